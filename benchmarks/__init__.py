@@ -1,0 +1,1 @@
+"""Timings of forecog, alone and beside its peers."""

@@ -1,0 +1,5 @@
+"""The command line: arguments, progress bars and exit codes. The only code that prints."""
+
+from forecog.cli.app import main
+
+__all__ = ["main"]

@@ -1,0 +1,58 @@
+"""The `forecog` command, and how errors become exit codes."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from forecog import __version__
+from forecog.cli.console import ExitCode, tell
+from forecog.errors import ForecogError, InputError
+
+# Each is the function of the same name in the module of the same name, imported only when it is called.
+COMMANDS = {
+    "demo": "Try everything on a synthetic cohort.",
+    "simulate": "Write a synthetic cohort in the ADNIMERGE layout.",
+    "check": "Say what forecog makes of a cohort table.",
+    "evaluate": "Cross-validate models and write a report.",
+    "train": "Fit a model on a whole cohort and save it.",
+    "predict": "Forecast people with a saved model.",
+    "validate": "Test a saved model on another cohort.",
+    "reproduce": "Run every experiment of a paper on your own data.",
+    "trial": "Plan a trial from a run's forecasts.",
+    "mri": "Turn raw T1 scans into model inputs.",
+    "radiomics": "Measure shape and texture in each region of a mask.",
+    "serve": "Open a model as a local prognosis page.",
+    "info": "Describe a saved model, or this installation.",
+}
+
+app = App(
+    name="forecog",
+    help="Forecast Alzheimer's progression from cohort tables and raw T1 MRI. For research, not for care.",
+    version=__version__,
+    default_parameter=Parameter(negative=(), consume_multiple=True),
+    result_action="return_value",
+)
+for position, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"forecog.cli.{name}:{name}", name=name, help=summary, sort_key=position)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit code."""
+    try:
+        return app(arguments, exit_on_error=False) or ExitCode.DONE
+    except CycloptsError:
+        return ExitCode.BAD_INPUT
+    except ForecogError as error:
+        tell(f"Error: {error}")
+        return ExitCode.BAD_INPUT if isinstance(error, InputError) else ExitCode.FAILED
+    except KeyboardInterrupt:
+        tell("Stopped. Finished work is kept, and the same command resumes it.")
+        return ExitCode.INTERRUPTED
+
+
+def main() -> NoReturn:
+    sys.exit(run(sys.argv[1:]))
