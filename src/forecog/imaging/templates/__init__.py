@@ -1,0 +1,33 @@
+"""The MNI's ICBM152 2009c symmetric head and the CerebrA atlas, under the notice in `COPYING`."""
+
+from forecog.imaging.templates.images import (
+    AFFINE,
+    CLASSES,
+    PRIOR_AFFINE,
+    SHAPE,
+    SPACE,
+    cerebra,
+    intracranial,
+    priors,
+    t1,
+    tissues,
+)
+from forecog.imaging.templates.labels import GROUPS, LOBES, REGIONS, Region, labels_of
+
+__all__ = [
+    "AFFINE",
+    "CLASSES",
+    "GROUPS",
+    "LOBES",
+    "PRIOR_AFFINE",
+    "REGIONS",
+    "SHAPE",
+    "SPACE",
+    "Region",
+    "cerebra",
+    "intracranial",
+    "labels_of",
+    "priors",
+    "t1",
+    "tissues",
+]

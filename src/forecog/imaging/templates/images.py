@@ -1,0 +1,47 @@
+"""The template's images. Each is read on first use and shared, so it is read-only."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+SPACE = "MNI152NLin2009cSym"
+SHAPE = (193, 229, 193)
+AFFINE = np.array([[1.0, 0, 0, -96], [0, 1, 0, -132], [0, 0, 1, -78], [0, 0, 0, 1]])
+PRIOR_AFFINE = AFFINE @ np.diag([2.0, 2, 2, 1])
+CLASSES = ("gm", "wm", "csf", "bone", "soft tissue", "air")
+
+
+def t1() -> np.ndarray:
+    """The whole head at 1 mm, as uint8. CSF is near 72, grey matter 171 and white matter 223."""
+    return _read("t1")
+
+
+def intracranial() -> np.ndarray:
+    """The inside of the skull at 1 mm, as booleans."""
+    return _read("intracranial")
+
+
+def tissues() -> np.ndarray:
+    """Grey matter, white matter and CSF at 1 mm, along the first axis, as uint8 in which 255 is certainty."""
+    return _read("tissues")
+
+
+def priors() -> np.ndarray:
+    """Each of `CLASSES` at 2 mm (see `PRIOR_AFFINE`), along the first axis, as uint8 in which 255 is certainty."""
+    return _read("priors")
+
+
+def cerebra() -> np.ndarray:
+    """CerebrA's labels at 1 mm, as uint8. Cerebral white matter has none."""
+    return _read("cerebra")
+
+
+@cache
+def _read(name: str) -> np.ndarray:
+    with (files(__package__) / f"{name}.npz").open("rb") as file, np.load(file) as archive:
+        image = archive["image"]
+    image.flags.writeable = False
+    return image

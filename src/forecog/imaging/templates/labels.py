@@ -1,0 +1,44 @@
+"""CerebrA's label table, and the groups of labels whose volumes are reported."""
+
+from __future__ import annotations
+
+import csv
+from importlib.resources import files
+from typing import Literal, NamedTuple
+
+
+class Region(NamedTuple):
+    """One CerebrA label. `lobe` is empty outside the cerebral cortex."""
+
+    label: int
+    name: str
+    side: str
+    lobe: str
+
+
+def _read_table() -> tuple[Region, ...]:
+    _, *rows = csv.reader((files(__package__) / "cerebra.csv").read_text(encoding="utf-8").splitlines())
+    return tuple(Region(int(label), *rest) for label, *rest in rows)
+
+
+def _named(*names: str) -> tuple[int, ...]:
+    return tuple(region.label for region in REGIONS if region.name in names)
+
+
+REGIONS = _read_table()
+LOBES = ("frontal", "parietal", "temporal", "occipital", "cingulate", "insula")
+GROUPS = {
+    "ventricles": _named("lateral ventricle", "inferior lateral ventricle"),
+    "inferior_horn": _named("inferior lateral ventricle"),
+    "hippocampus": _named("hippocampus"),
+    "amygdala": _named("amygdala"),
+    "entorhinal": _named("entorhinal"),
+    "fusiform": _named("fusiform"),
+    "middle_temporal": _named("middle temporal"),
+    **{lobe: tuple(region.label for region in REGIONS if region.lobe == lobe) for lobe in LOBES},
+}
+
+
+def labels_of(group: str, *, side: Literal["left", "right"] | None = None) -> tuple[int, ...]:
+    """The labels of one of `GROUPS`, on one side or both."""
+    return tuple(label for label in GROUPS[group] if side in (None, REGIONS[label - 1].side))
