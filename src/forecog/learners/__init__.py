@@ -1,0 +1,19 @@
+"""Learners: preprocessing, the papers' networks, the ensemble and their comparators."""
+
+from forecog.learners.forecast import Forecast, interpolate
+from forecog.learners.protocol import Array, Learner, Predictor
+from forecog.learners.registry import FAMILIES, OWN_MODELS, VARIANTS, find_variant, learner_class, make_learner
+
+__all__ = [
+    "FAMILIES",
+    "OWN_MODELS",
+    "VARIANTS",
+    "Array",
+    "Forecast",
+    "Learner",
+    "Predictor",
+    "find_variant",
+    "interpolate",
+    "learner_class",
+    "make_learner",
+]

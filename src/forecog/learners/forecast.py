@@ -1,0 +1,83 @@
+"""What a predictor returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from forecog.errors import ForecogError
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """Forecasts for some starts. A predictor fills the parts that it has; the rest stay None or empty.
+
+    Arrays are starts by horizons unless they say otherwise.
+    """
+
+    horizons: np.ndarray
+    """Years from each start, increasing."""
+    risk: np.ndarray | None = None
+    """The chance of the endpoint by each horizon."""
+    competing_risk: np.ndarray | None = None
+    """The chance of the competing event, before the endpoint, by each horizon."""
+    median_years: np.ndarray | None = None
+    """One value a start: when its risk reaches one half, or NaN if not within the training follow-up."""
+    mean_years: np.ndarray | None = None
+    """One value a start: the mean time free of the endpoint, restricted to the training follow-up."""
+    classes: np.ndarray | None = None
+    """Probabilities, as starts by `Question.classes`."""
+    stages: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The probability of each of `Question.stages`. With `competing_risk` they sum to one."""
+    scores: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The central forecast of each of `Question.scores`."""
+    lows: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """With `highs`, each score's 90% interval."""
+    highs: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Every array that has a row a start, under a flat name such as `risk` or `scores/mmse`."""
+        flat = {}
+        for part in fields(self)[1:]:
+            value = getattr(self, part.name)
+            if isinstance(value, Mapping):
+                flat |= {f"{part.name}/{name}": array for name, array in value.items()}
+            elif value is not None:
+                flat[part.name] = value
+        return flat
+
+    @classmethod
+    def from_arrays(cls, horizons: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Forecast:
+        parts: dict = {}
+        for key, array in arrays.items():
+            part, nested, name = key.partition("/")
+            parts[part] = {**parts.get(part, {}), name: array} if nested else array
+        return cls(horizons, **parts)
+
+    def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Forecast:
+        return self.from_arrays(self.horizons, {key: change(array) for key, array in self.arrays().items()})
+
+    def take(self, starts: np.ndarray) -> Forecast:
+        return self.map(lambda array: array[starts])
+
+    @classmethod
+    def concatenate(cls, forecasts: Sequence[Forecast]) -> Forecast:
+        parts = [forecast.arrays() for forecast in forecasts]
+        if any(part.keys() != parts[0].keys() for part in parts):
+            raise ForecogError("Some folds could not forecast every outcome. Use fewer folds, or more people.")
+        joined = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        return cls.from_arrays(forecasts[0].horizons, joined)
+
+
+def interpolate(known_times: np.ndarray, curves: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Each row of `curves` at `times`: linear between `known_times`, and level outside them.
+
+    `times` is one list for every row, or a column with one time a row.
+    """
+    position = np.atleast_2d(np.interp(times, known_times, np.arange(len(known_times))))
+    before = np.floor(position).astype(int)
+    after = np.minimum(before + 1, len(known_times) - 1)
+    first, second = np.take_along_axis(curves, before, axis=1), np.take_along_axis(curves, after, axis=1)
+    return first + (position - before) * (second - first)

@@ -1,0 +1,58 @@
+"""What every learner is: settings that can be fitted, giving a predictor that can be stored."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, Protocol
+
+import numpy as np
+from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+
+from forecog.learners.forecast import Forecast
+from forecog.tasks import Examples, Settings, Starts
+
+
+def _store_array(array: np.ndarray, info: SerializationInfo) -> str:
+    assert info.context is not None
+    key = str(len(info.context))
+    info.context[key] = np.asarray(array, order="C")
+    return key
+
+
+def _fetch_array(key: Any, info: ValidationInfo) -> np.ndarray:
+    if not isinstance(key, str) or key not in (info.context or {}):
+        raise ValueError("an array is missing")
+    assert info.context is not None
+    return info.context[key]
+
+
+Array = Annotated[np.ndarray, PlainValidator(_fetch_array), PlainSerializer(_store_array)]
+"""A predictor's field of this type is stored beside the model's JSON, which holds only its key."""
+
+
+class Predictor(Protocol):
+    """A fitted learner: a frozen dataclass of `Array`s, JSON values and other such dataclasses.
+
+    Its fields are the stored format. It holds no participant's row, and a start's forecast never depends on others.
+    """
+
+    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast: ...
+
+
+class Learner(Settings):
+    """A way to fit a predictor. Its fields are what `--set family.field=value` changes."""
+
+    stores: ClassVar[type[Any] | None]
+    """The class of its predictors, or None if they would have to hold participants' rows and so cannot be saved."""
+
+    @abstractmethod
+    def fit(self, examples: Examples, seed: int) -> Predictor:
+        """Learn from `examples` alone. Safe to call from several threads at once."""
+
+    def fits_together(self) -> bool:
+        """Whether `fit_many` beats separate fits on this machine, as it does on a GPU."""
+        return False
+
+    def fit_many(self, training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Predictor]:
+        return [self.fit(examples, seed) for examples, seed in zip(training_sets, seeds, strict=True)]

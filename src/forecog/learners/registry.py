@@ -1,0 +1,78 @@
+"""Every model by name. A name is a family of learners with some of its settings fixed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pkgutil import resolve_name
+from typing import Any
+
+from forecog.errors import InputError
+from forecog.learners.protocol import Learner
+from forecog.tasks import TaskName
+
+# Imported only when used, since some bring JAX, LightGBM or scikit-learn with them.
+FAMILIES = {
+    "ensemble": "forecog.learners.ensemble:Ensemble",
+    "span-aed": "forecog.learners.nets:SpanAed",
+    "ktmnet": "forecog.learners.nets:KtmNet",
+    "cox": "forecog.learners.cox:Cox",
+    "logistic": "forecog.learners.linear:Logistic",
+    "elastic-net": "forecog.learners.linear:ElasticNet",
+    "svr": "forecog.learners.memorising:Svr",
+    "svm": "forecog.learners.memorising:Svm",
+    "random-forest": "forecog.learners.memorising:RandomForest",
+    "carry-forward": "forecog.learners.trivial:CarryForward",
+    "average": "forecog.learners.trivial:Average",
+}
+OWN_MODELS: dict[TaskName, str] = {"forecast": "ensemble", "conversion": "span-aed", "trajectory": "ktmnet"}
+
+
+@dataclass(frozen=True)
+class Variant:
+    family: str
+    tasks: tuple[TaskName, ...]
+    summary: str
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _span(summary: str, **fixed: Any) -> Variant:
+    return Variant("span-aed", ("conversion",), summary, fixed)
+
+
+def _ktmnet(summary: str, **fixed: Any) -> Variant:
+    return Variant("ktmnet", ("trajectory",), summary, fixed)
+
+
+VARIANTS = {
+    "ensemble": Variant("ensemble", ("forecast",), "a calibrated blend of unlike learners, from the whole history"),
+    "span-aed": _span("stacked polynomial attention, fused by adaptive exponential decay"),
+    "ktmnet": _ktmnet("the kernelised and tensorised multitask network"),
+    "cox": Variant("cox", ("conversion", "forecast"), "ridge Cox regression on the latest values"),
+    "logistic": Variant("logistic", ("conversion", "trajectory"), "ridge logistic regression"),
+    "elastic-net": Variant("elastic-net", ("trajectory",), "elastic net regression, one for each horizon"),
+    "svr": Variant("svr", ("trajectory",), "support vector regression, one for each horizon"),
+    "svm": Variant("svm", ("conversion", "trajectory"), "a support vector classifier"),
+    "random-forest": Variant("random-forest", ("conversion", "trajectory"), "random forests"),
+    "carry-forward": Variant("carry-forward", ("trajectory", "forecast"), "the last score and diagnosis, unchanged"),
+    "average": Variant("average", ("conversion", "trajectory", "forecast"), "the same forecast for everyone"),
+}
+
+
+def find_variant(name: str) -> Variant:
+    if name not in VARIANTS:
+        guess = get_close_matches(name.lower(), VARIANTS, n=1)
+        remedy = f'Did you mean "{guess[0]}"?' if guess else f"Choose from {', '.join(VARIANTS)}."
+        raise InputError(f'There is no model called "{name}". {remedy}')
+    return VARIANTS[name]
+
+
+def learner_class(family: str) -> type[Learner]:
+    return resolve_name(FAMILIES[family])
+
+
+def make_learner(name: str, settings: Mapping[str, Any] | None = None) -> Learner:
+    """The model called `name`, with `settings` for its family. What the name fixes cannot be changed."""
+    variant = find_variant(name)
+    return learner_class(variant.family).parse({**(settings or {}), **variant.fixed}, place=variant.family)

@@ -1,0 +1,130 @@
+"""Starting visits, and what came of them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from forecog.tasks.question import Question
+
+UNLABELLED = -1
+
+
+class Event(IntEnum):
+    CENSORED = 0
+    ENDPOINT = 1
+    COMPETING = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Starts:
+    """The visits that forecasts start from.
+
+    `visits` is laid out like `Cohort.visits` and has a column for every input and score, blank where the table had
+    none. `rows` are the starts' positions in it, in increasing order. A forecast may use its own row and the same
+    participant's earlier rows, and nothing else.
+    """
+
+    visits: pd.DataFrame
+    rows: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def participants(self) -> np.ndarray:
+        return self.visits["participant"].to_numpy()[self.rows]
+
+    @cached_property
+    def known(self) -> pd.DataFrame:
+        """A row a start: the latest value of every column, up to and including the starting visit."""
+        visits = self.visits
+        if not visits["participant"].is_unique:
+            visits = pd.concat([visits["participant"], visits.groupby("participant", sort=False).ffill()], axis=1)
+        return visits.iloc[self.rows].reset_index(drop=True)
+
+    def take(self, keep: np.ndarray) -> Starts:
+        """The starts where `keep` is true, without the visits that none of them may use."""
+        is_start = np.zeros(len(self.visits), dtype=bool)
+        is_start[self.rows[keep]] = True
+        backwards = self.visits["participant"].to_numpy()[::-1]
+        usable = pd.Series(is_start[::-1]).groupby(backwards, sort=False).cummax().to_numpy()[::-1]
+        return Starts(self.visits[usable].reset_index(drop=True), np.flatnonzero(is_start[usable]))
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Starts with their outcomes, to learn from or to be scored against. A participant may have several starts."""
+
+    question: Question
+    starts: Starts
+    time: np.ndarray
+    """Years from each start to its event or censoring. NaN where the start is not at risk or was not followed."""
+    event: np.ndarray
+    """An `Event` for each start."""
+    label: np.ndarray
+    """Each start's position in `question.classes`, or `UNLABELLED`."""
+    later: pd.DataFrame
+    """A row for each start and later visit, in that order: `start` (a position), `time` (years from it),
+    `diagnosis` (`dead` included) and a column a score. Where the question has fixed horizons, `time` is one of them."""
+    left_out: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
+    """Why each participant of the cohort who has no start was left out, in the order that the rules were applied."""
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @property
+    def at_risk(self) -> np.ndarray:
+        return ~np.isnan(self.time)
+
+    @cached_property
+    def person(self) -> np.ndarray:
+        """Each start's participant, numbered from 0."""
+        return pd.factorize(self.starts.participants)[0]
+
+    @property
+    def people(self) -> int:
+        return int(self.person.max(initial=-1)) + 1
+
+    @property
+    def follow_up(self) -> float:
+        """The longest time, in years, over which any outcome was seen."""
+        return float(np.nanmax(np.concatenate([[0.0], self.time, self.later["time"]])))
+
+    def score_table(self) -> np.ndarray:
+        """The first score as starts by `question.horizons`, with NaN where it was not measured."""
+        table = np.full((len(self), len(self.question.horizons)), np.nan)
+        column = np.searchsorted(self.question.horizons, self.later["time"])
+        table[self.later["start"], column] = self.later[self.question.scores[0].name]
+        return table
+
+    def take(self, keep: np.ndarray) -> Examples:
+        """The examples where the boolean array `keep` is true."""
+        later = self.later[keep[self.later["start"]]].reset_index(drop=True)
+        later["start"] = (np.cumsum(keep) - 1)[later["start"]]
+        return replace(
+            self,
+            starts=self.starts.take(keep),
+            time=self.time[keep],
+            event=self.event[keep],
+            label=self.label[keep],
+            later=later,
+            left_out=self.left_out[:0],
+        )
+
+    def of_people(self, participants: Collection[str]) -> Examples:
+        return self.take(pd.Series(self.starts.participants).isin(participants).to_numpy())
+
+    def assign_folds(self, folds: int, seed: int) -> np.ndarray:
+        """Each start's fold. A person is in one fold, and folds are alike in outcomes and classes."""
+        outcome = pd.DataFrame({"event": self.event, "label": self.label}).groupby(self.person).max()
+        shuffled = np.random.default_rng(seed).permutation(self.people)
+        dealt = np.lexsort((shuffled, outcome["label"], outcome["event"]))
+        fold_of_person = np.empty(self.people, dtype=int)
+        fold_of_person[dealt] = np.arange(self.people) % folds
+        return fold_of_person[self.person]

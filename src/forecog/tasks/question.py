@@ -1,0 +1,42 @@
+"""What a model is asked: from which measures, about which outcomes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from forecog.cohort import Measure
+
+TaskName = Literal["conversion", "trajectory", "forecast"]
+Endpoint = Literal["dementia", "alzheimer", "impairment"]
+
+ENDPOINT_LABELS: dict[Endpoint, str] = {
+    "dementia": "dementia",
+    "alzheimer": "dementia due to Alzheimer's disease",
+    "impairment": "first impairment",
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    """A task as one cohort can pose it. It holds names and ranges, and nothing about any person."""
+
+    task: TaskName
+    inputs: tuple[Measure, ...]
+    """The only measures that a learner may use."""
+    endpoint: Endpoint | None = None
+    """The event whose risk is asked for, if any."""
+    competing: bool = False
+    """Whether the cohort records an event that forestalls the endpoint: death, or another kind of dementia."""
+    scores: tuple[Measure, ...] = ()
+    """The measures whose later values are asked for."""
+    horizons: tuple[float, ...] = ()
+    """The only times, in years, at which scores are asked for. Empty where any time may be."""
+    classes: tuple[str, ...] = ()
+    """The classes that each start is to be sorted into, if any."""
+    stages: tuple[str, ...] = ()
+    """The diagnoses whose later probabilities are asked for, mildest first."""
+
+    @property
+    def input_names(self) -> list[str]:
+        return [measure.name for measure in self.inputs]

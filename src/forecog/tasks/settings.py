@@ -1,0 +1,33 @@
+"""The base of every group of settings: frozen, and strict about unknown keys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from forecog.errors import InputError
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], *, place: str = "") -> Self:
+        """Settings from a user's values, or one error that lists every bad key. `place` prefixes the keys."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError("\n".join(cls._describe(problem, place) for problem in error.errors())) from None
+
+    @classmethod
+    def _describe(cls, problem: Mapping[str, Any], place: str) -> str:
+        key = ".".join(part for part in (place, *problem["loc"]) if part and isinstance(part, str))
+        if problem["type"] != "extra_forbidden":
+            message = problem["msg"].removeprefix("Value error, ")
+            return f"Setting {key} = {problem['input']!r}: {message}." if problem["loc"] else f"{message}."
+        guess = get_close_matches(problem["loc"][-1], cls.model_fields, n=1)
+        remedy = f'Did you mean "{guess[0]}"?' if guess else f"Choose from: {', '.join(cls.model_fields) or 'none'}."
+        return f'There is no setting "{key}". {remedy}'
