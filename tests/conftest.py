@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from forecog.cli.app import run
 
+pytest_plugins = ["tests.cluster"]
+
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
@@ -21,7 +22,8 @@ PathLike = str | os.PathLike[str]
 PARTIAL_PREFIX = ".partial-"
 LOCK_NAME = ".lock"
 # What a spreadsheet would run as a formula.
-_FORMULA = r"^([=+\-@\t\r])"
+_FORMULA_STARTS = tuple("=+-@\t\r")
+_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -31,8 +33,9 @@ def atomic(path: PathLike) -> Iterator[Path]:
     The sibling keeps the suffixes of `path`, for libraries that choose a format by them.
     """
     target = Path(path)
-    partial = target.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(4)}-{target.name}")
+    partial = target.parent.joinpath(f"{PARTIAL_PREFIX}{secrets.token_hex(4)}-{target.name}")
     with _naming_failures(target):
+        _require_file_name(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
@@ -58,9 +61,10 @@ def write_json(path: PathLike, content: Any) -> None:
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
     """A table as CSV without its index. Text that a spreadsheet would run gets a leading apostrophe."""
-    text = table.select_dtypes(include=["object", "string", "category"])
-    safe = table.assign(**{name: text[name].astype("str").str.replace(_FORMULA, r"'\1", regex=True) for name in text})
-    safe.columns = table.columns.astype("str").str.replace(_FORMULA, r"'\1", regex=True)
+    safe = table.rename(columns=_as_text)
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind in "OU":
+            safe.isetitem(position, table.iloc[:, position].map(_as_text))
     return safe.to_csv(index=False, lineterminator="\n").encode()
 
 
@@ -71,9 +75,7 @@ def write_csv(path: PathLike, table: pd.DataFrame) -> None:
 def publish(path: PathLike, content: bytes, *, overwrite: bool = False) -> None:
     """Write a user's result. A file with other content is replaced only if `overwrite` is set."""
     target = Path(path)
-    if target.is_dir():
-        raise InputError(f"{target} is a folder. Give the name of a file to write.")
-    if target.exists() and not overwrite:
+    if target.is_file() and not overwrite:
         if target.read_bytes() == content:
             return
         raise InputError(f"{target} already holds a different result. Choose another name, or pass --overwrite.")
@@ -81,13 +83,18 @@ def publish(path: PathLike, content: bytes, *, overwrite: bool = False) -> None:
 
 
 @contextmanager
-def locked(folder: PathLike, name: str = LOCK_NAME) -> Iterator[None]:
-    """Hold a folder against other runs. The system lets go of the lock if this process dies."""
+def locked(folder: PathLike, name: str = LOCK_NAME, *, wait: bool = False) -> Iterator[None]:
+    """Hold a folder against other runs. The system lets go of the lock if this process dies.
+
+    If another run holds it, that is an error unless `wait` is set. `name` may lie in a subfolder.
+    """
     from filelock import FileLock, Timeout
 
-    lock = FileLock(Path(folder, name), blocking=False)
+    lock = FileLock(Path(folder, name), blocking=wait)
     with _naming_failures(Path(folder)):
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        if Path(folder).is_file():
+            raise InputError(f"{folder} is a file. Give the name of a folder to write to.")
+        Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire()
         except Timeout:
@@ -96,6 +103,18 @@ def locked(folder: PathLike, name: str = LOCK_NAME) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def remove(*paths: PathLike) -> None:
+    """Delete those of these files that exist."""
+    for path in map(Path, paths):
+        with _naming_failures(path):
+            path.unlink(missing_ok=True)
+
+
+def remove_partials(folder: PathLike, ending: str = "") -> None:
+    """Clear what a killed run was writing in `folder`, under names that match the glob `*ending`. Hold its lock."""
+    remove(*Path(folder).glob(f"{PARTIAL_PREFIX}*{ending}"))
 
 
 def file_digest(path: PathLike) -> str:
@@ -108,12 +127,22 @@ def fingerprint(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def _require_file_name(target: Path) -> None:
+    if target.exists() and not target.is_file():
+        kind = "a folder" if target.is_dir() else "a device or a pipe"
+        raise InputError(f"{target} is {kind}. Give the name of a file to write.")
+
+
 @contextmanager
 def _naming_failures(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        reason = error.strerror or error
+        remedy = "Free some space or choose" if error.errno in _OUT_OF_SPACE else "Choose"
         raise ForecogError(
-            f"{path} cannot be written: {reason}. Free some space or choose another place, then run the command again."
+            f"{path} cannot be written: {error.strerror or error}. {remedy} another place, then run the command again."
         ) from error

@@ -1,0 +1,6 @@
+"""Running independent jobs on threads, processes or a Dask cluster, through one call."""
+
+from forecog.workers.allowance import available_cpus, available_memory
+from forecog.workers.jobs import Progress, Shard, Workers, no_progress
+
+__all__ = ["Progress", "Shard", "Workers", "available_cpus", "available_memory", "no_progress"]

@@ -1,0 +1,115 @@
+"""Which jobs a run takes, where they run, and how it tells of its progress."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import TypeVar
+
+from forecog.errors import ForecogError, InputError
+from forecog.workers.allowance import available_cpus, available_memory
+from forecog.workers.pools import Lost, on_cluster, on_processes, on_threads
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+Progress = Callable[[str, int, int], None]
+"""Called with what is being done, how many steps are finished, and how many there are."""
+
+
+def no_progress(activity: str, done: int, total: int) -> None:
+    """The default `Progress`: the library itself never prints."""
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Part `index` of `total`, counted from 1, for job arrays."""
+
+    index: int = 1
+    total: int = 1
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.index <= self.total:
+            raise _bad_shard(f"{self.index}/{self.total}")
+
+    @classmethod
+    def parse(cls, text: str) -> Shard:
+        index, _, total = text.partition("/")
+        if not (index.isdecimal() and total.isdecimal()):
+            raise _bad_shard(text)
+        return cls(int(index), int(total))
+
+    def select(self, jobs: Sequence[Job]) -> list[Job]:
+        return list(jobs[self.index - 1 :: self.total])
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Where jobs run: at most `count` local workers (by default one a CPU), or the Dask cluster at `scheduler`."""
+
+    count: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.count is not None and self.count < 1:
+            raise InputError(f"The number of workers (--nprocs) is {self.count}. Give 1 or more, or leave it out.")
+
+    @property
+    def cpus(self) -> int:
+        """How many of this machine's CPUs the jobs may keep busy."""
+        allowed = available_cpus()
+        return min(self.count or allowed, allowed)
+
+    def map(
+        self,
+        function: Callable[[Job], Result],
+        jobs: Sequence[Job],
+        *,
+        processes: bool = False,
+        memory: int = 0,
+        if_lost: Callable[[Job], Result] | None = None,
+    ) -> Generator[tuple[Job, Result]]:
+        """Yield each job with its result as it finishes. An error in `function` stops the remaining jobs.
+
+        Parameters
+        ----------
+        processes
+            Run local jobs in processes, for work that holds the GIL or may crash, instead of threads.
+        memory
+            The bytes that one job needs. No more run at once here than fit.
+        if_lost
+            Gives the result of a job whose worker died each time it was tried. Without it, such a job is an error once
+            the others have finished.
+        """
+        lost = 0
+        with closing(self._run(function, jobs, processes, memory)) as finished:
+            for job, result in finished:
+                if not isinstance(result, Lost):
+                    yield job, result
+                elif if_lost:
+                    yield job, if_lost(job)
+                else:
+                    lost += 1
+        if lost:
+            raise ForecogError(
+                f"The workers running {lost} of {len(jobs)} jobs died, most likely for lack of memory. "
+                "Allow more memory or fewer workers, then run the command again."
+            )
+
+    def _run(
+        self, function: Callable[[Job], Result], jobs: Sequence[Job], processes: bool, memory: int
+    ) -> Generator[tuple[Job, Result | Lost]]:
+        if jobs and self.scheduler:
+            return on_cluster(function, jobs, self.scheduler)
+        cpus = self.cpus
+        count = max(1, min(cpus, len(jobs), available_memory() // memory if memory else cpus))
+        if processes and len(jobs) > 1:
+            return on_processes(function, jobs, count, threads_each=cpus // count)
+        if count > 1:
+            return on_threads(function, jobs, count, threads_each=cpus // count)
+        return ((job, function(job)) for job in jobs)
+
+
+def _bad_shard(text: str) -> InputError:
+    return InputError(f'--shard "{text}" is not I/N with I from 1 to N. Write, say, --shard 2/8.')
