@@ -1,0 +1,121 @@
+"""Drawing a cohort, and asking for the truth behind it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort.cohort import Cohort
+from forecog.cohort.simulation import biomarkers, clinic, course, study, truth
+from forecog.cohort.simulation.gaps import leave_gaps
+from forecog.cohort.simulation.people import draw_people
+from forecog.cohort.simulation.table import adnimerge_table
+from forecog.errors import InputError
+
+MOST_PEOPLE = 200_000
+TRUE_AT_A_VISIT = (
+    *("participant", "ptid", "years", "date", "severity", "atrophy"),
+    *("hippocampus_scale", "ventricle_scale", "head_size", "field_strength"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """A synthetic cohort, and the truth that a real one hides."""
+
+    table: pd.DataFrame = field(repr=False)
+    """ADNIMERGE's 116 columns, and a last one, `SYNTHETIC`."""
+    true_visits: pd.DataFrame = field(repr=False)
+    """A row a visit, in order: `severity` (MCI begins at 0 and dementia at 1), `atrophy` (0 to 1), the volumes of
+    hippocampus and ventricles over their intact ones, the head's volume over the average, and the scanner's tesla."""
+    seed: int
+    deaths: bool
+    _people: pd.DataFrame = field(repr=False)
+    _last_assessed: np.ndarray = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"<Synthetic cohort: {len(self._people):,} participants, {len(self.table):,} visits, seed {self.seed}>"
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        """`table` as `read_cohort` reads it, with a `dead` row for each death during follow-up."""
+        from forecog.cohort import read_cohort
+
+        cohort = read_cohort(self.table)
+        return replace(cohort, visits=self._with_deaths(cohort.visits)) if self.deaths else cohort
+
+    @property
+    def true_outcomes(self) -> pd.DataFrame:
+        """A row a participant, as if nobody left: years to onset, to the visit that diagnoses it, and to death.
+
+        What never happens is infinity, and dementia at baseline is 0. The cohort shows events up to `leaving_years`.
+        """
+        outcomes = self._people.assign(diagnosis_years=truth.first_diagnosis(self._people, self._last_assessed))
+        return outcomes[["participant", "onset_years", "diagnosis_years", "death_years", "leaving_years"]]
+
+    def true_risk(self, horizons: float | Sequence[float] | np.ndarray) -> pd.DataFrame:
+        """`risk_dementia` and `risk_death`, in a row for each participant and horizon (years from baseline).
+
+        `risk_dementia` is the probability that a visit on or before the horizon diagnoses dementia, had the person
+        stayed in the study, given their hidden state at baseline and the days on which they would attend.
+        `risk_death` is that of dying by then, undiagnosed. Both are NaN for those with dementia at baseline.
+        """
+        years = np.atleast_1d(np.asarray(horizons, dtype=float))
+        if not (years.size and ((years >= 0) & (years <= study.LONGEST_YEARS)).all()):
+            raise InputError(f"The simulated study runs for {study.LONGEST_YEARS} years. Give horizons within that.")
+        risks = np.stack([truth.true_risks(self._people, self._last_assessed, horizon) for horizon in years], axis=-1)
+        return pd.DataFrame(
+            {
+                "participant": self._people["participant"].array.repeat(len(years)),
+                "horizon": np.tile(years, len(self._people)),
+                "risk_dementia": risks[0].ravel(),
+                "risk_death": risks[1].ravel(),
+            }
+        )
+
+    def _with_deaths(self, visits: pd.DataFrame) -> pd.DataFrame:
+        died = self._people[self._people["death_years"] < self._people["leaving_years"]]
+        years = died["death_years"]
+        date = died["enrolled"] + pd.to_timedelta(np.ceil(years * study.DAYS_A_YEAR), unit="D")
+        rows = died[["participant"]].assign(years=years, origin=years, date=date, diagnosis="dead")
+        joined = pd.concat([visits, rows]).astype(visits.dtypes)
+        return joined.sort_values(["participant", "years"], ignore_index=True)
+
+
+def simulate_cohort(
+    n: int = 1200, *, seed: int = 0, confounded: bool = True, deaths: bool = False, dropout: bool = True
+) -> Simulation:
+    """Draw a synthetic cohort of `n` participants. The same arguments give the same cohort.
+
+    Parameters
+    ----------
+    confounded
+        As in ADNI, the first phase enrols no early MCI, people with dementia are followed for two years, and the
+        most impaired miss a test. If false, phase, site, field strength and gaps say nothing of stage or outcome.
+    deaths
+        Let people die. The table cannot record it, so the deaths appear only in `cohort`.
+    dropout
+        If false, everyone is followed for twelve years or until death, so no shorter horizon is censored.
+    """
+    if not 1 <= n <= MOST_PEOPLE:
+        raise InputError(f"A cohort of {n:,} participants cannot be simulated. Ask for 1 to {MOST_PEOPLE:,}.")
+    if seed < 0:
+        raise InputError(f"The seed {seed} is negative. Give a whole number from 0 up.")
+    rng = np.random.default_rng(seed)
+    people = clinic.screen(course.draw_course(draw_people(n, rng), rng, deaths=deaths), rng)
+    people = study.enrol(people, rng, confounded=confounded)
+    calendar = study.draw_calendar(people, rng)
+    leaving = study.draw_leaving(people, calendar, rng, confounded=confounded)
+    people = people.assign(
+        participant=people["ptid"], leaving_years=leaving if dropout else calendar.last_assessed[:, -1]
+    )
+    visits = course.advance(study.list_visits(people, calendar))
+    visits["diagnosis"] = clinic.diagnose(visits, rng)
+    measures = clinic.give_tests(visits, rng) | biomarkers.measure_biomarkers(visits, rng)
+    measures = leave_gaps(measures, visits, rng, confounded=confounded)
+    table = adnimerge_table(visits, measures | clinic.composites(measures), rng)
+    return Simulation(table, visits[list(TRUE_AT_A_VISIT)], seed, deaths, people, calendar.last_assessed)

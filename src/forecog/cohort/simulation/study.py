@@ -1,0 +1,108 @@
+"""The study's design: who joins which phase and site, when they are seen, and when they leave."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+DAYS_A_YEAR = 365.25
+LONGEST_YEARS = 12
+MONTHS = np.array([0, 3, *range(6, 12 * LONGEST_YEARS + 1, 6)])
+DOWNLOADED = np.datetime64("2023-08-30")
+
+PHASES = ("ADNI1", "ADNIGO", "ADNI2", "ADNI3")
+PHASE_OPENS = np.array(["2005-09-01", "2010-03-01", "2011-03-01", "2017-01-01"], dtype="datetime64[D]")
+ENROLMENT_DAYS = np.array([730, 360, 900, 1000])
+# The share of each enrolment label that joins each phase. Early MCI did not exist in the first.
+PHASE_SHARES = pd.DataFrame(
+    {
+        "CN": [0.50, 0.0, 0.38, 0.12],
+        "EMCI": [0.0, 0.36, 0.54, 0.10],
+        "LMCI": [0.71, 0.0, 0.24, 0.05],
+        "AD": [0.56, 0.0, 0.36, 0.08],
+    }
+)
+EVEN_SHARES = [0.48, 0.08, 0.36, 0.08]
+SITES = 57
+FIRST_SITE = 701
+FIRST_RID = 90001
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """A row a person and a column for each of `MONTHS`, drawn to the end whether or not the person stays."""
+
+    days: np.ndarray
+    attended: np.ndarray
+    clinic: np.ndarray
+    """Tests are given: not a telephone call, nor a scan alone."""
+    assessed: np.ndarray
+    """Attended, and a diagnosis recorded."""
+
+    @property
+    def last_assessed(self) -> np.ndarray:
+        """Years from baseline to the latest visit so far with a diagnosis."""
+        return np.maximum.accumulate(self.days * self.assessed, axis=1) / DAYS_A_YEAR
+
+
+def enrol(people: pd.DataFrame, rng: np.random.Generator, *, confounded: bool) -> pd.DataFrame:
+    """Give each person a phase, a site and a date, and number them in order of that date."""
+    n = len(people)
+    shares = PHASE_SHARES.T.loc[people["label"]].to_numpy() if confounded else np.tile(EVEN_SHARES, (n, 1))
+    phase = rng.multinomial(1, shares).argmax(axis=1)
+    site_sizes = rng.gamma(2.5, size=SITES)
+    site = rng.choice(SITES, n, p=site_sizes / site_sizes.sum())
+    enrolled = people.assign(
+        phase=pd.Categorical.from_codes(phase, PHASES),
+        field_strength=np.where(phase == 0, 1.5, 3.0),
+        site=FIRST_SITE + site,
+        scanner_gain=rng.lognormal(0, 0.015, SITES)[site],
+        enrolled=PHASE_OPENS[phase] + rng.integers(ENROLMENT_DAYS[phase]),
+    ).sort_values("enrolled", kind="stable", ignore_index=True)
+    rid = FIRST_RID + enrolled.index.to_series()
+    return enrolled.assign(rid=rid, ptid=enrolled["site"].astype("str") + "_S_" + rid.astype("str"))
+
+
+def draw_calendar(people: pd.DataFrame, rng: np.random.Generator) -> Calendar:
+    shape = len(people), len(MONTHS)
+    phase = people["phase"].cat.codes.to_numpy()[:, None]
+    first, last = phase == 0, phase == len(PHASES) - 1
+    baseline = MONTHS == 0
+    clinic = (MONTHS % 12 == 0) | ((MONTHS == 6) & ~last) | ((MONTHS == 18) & first)
+    planned = np.where(MONTHS == 3, ~first & ~last, clinic | ~last)
+    attended = baseline | (planned & (rng.random(shape) < np.where(clinic, np.where(MONTHS <= 24, 0.95, 0.88), 0.55)))
+    lateness = rng.normal(4, 14, shape).clip(-35, 45)
+    return Calendar(
+        days=np.where(baseline, 0, MONTHS / 12 * DAYS_A_YEAR + lateness).round().astype(int),
+        attended=attended,
+        clinic=clinic,
+        assessed=baseline | (attended & clinic & (rng.random(shape) < 0.985)),
+    )
+
+
+def draw_leaving(people: pd.DataFrame, calendar: Calendar, rng: np.random.Generator, *, confounded: bool) -> np.ndarray:
+    """Years until each person leaves, which they do straight after a visit with a diagnosis. Nothing is heard later."""
+    stay = 7.0 * rng.weibull(1.6, len(people))
+    stay = np.minimum(stay, (DOWNLOADED - people["enrolled"]).dt.days / DAYS_A_YEAR).to_numpy()
+    if confounded:
+        stay = np.where(people["group"] == "Dementia", np.minimum(stay, 2.2), stay)
+    times = calendar.last_assessed
+    return np.where(times <= stay[:, None], times, 0).max(axis=1)
+
+
+def list_visits(people: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
+    """A row for each visit that takes place, in order, holding that person's baseline columns too."""
+    years = calendar.days / DAYS_A_YEAR
+    end = np.minimum(people["leaving_years"], people["death_years"]).to_numpy()
+    person, slot = took_place = np.nonzero(calendar.attended & (years <= end[:, None]))
+    visits = people.iloc[person].reset_index(names="person")
+    return visits.assign(
+        month=MONTHS[slot],
+        days=calendar.days[took_place],
+        years=years[took_place],
+        date=visits["enrolled"] + calendar.days[took_place].astype("timedelta64[D]"),
+        clinic=calendar.clinic[took_place],
+        assessed=calendar.assessed[took_place],
+    )
