@@ -1,0 +1,172 @@
+"""From an image and a mask to a table of features."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from forecog.errors import InputError
+from forecog.radiomics.alignment import Source, align
+from forecog.radiomics.binning import Binning
+from forecog.radiomics.firstorder import histogram_features, intensity_features, robust_features
+from forecog.radiomics.glcm import glcm_features
+from forecog.radiomics.glrlm import glrlm_features
+from forecog.radiomics.glszm import glszm_features
+from forecog.radiomics.labels import Stretches, find_labels
+from forecog.radiomics.lattice import Lattice
+from forecog.radiomics.names import CLASSES, FEATURES, feature_names
+from forecog.radiomics.neighbourhood import gldm_features, ngtdm_features
+from forecog.radiomics.region import Gap, Region
+from forecog.radiomics.shape import axis_features, size_features
+from forecog.workers import Workers
+
+
+class _Group(NamedTuple):
+    """Features that are defined, or left blank, together."""
+
+    family: str
+    title: str
+    measure: Callable[[Region], dict[str, float]]
+    needs_levels: bool
+
+
+_GROUPS = (
+    _Group("shape", "shape", size_features, False),
+    _Group("shape", "axis lengths", axis_features, False),
+    _Group("firstorder", "firstorder", intensity_features, False),
+    _Group("firstorder", "RobustMeanAbsoluteDeviation", robust_features, False),
+    _Group("firstorder", "Entropy, Uniformity", histogram_features, True),
+    _Group("glcm", "glcm", glcm_features, True),
+    _Group("gldm", "gldm", gldm_features, True),
+    _Group("glrlm", "glrlm", glrlm_features, True),
+    _Group("glszm", "glszm", glszm_features, True),
+    _Group("ngtdm", "ngtdm", ngtdm_features, True),
+)
+
+
+def extract_features(
+    image: Source,
+    mask: Source,
+    *,
+    spacing: Sequence[float] | None = None,
+    labels: Iterable[int] | None = None,
+    classes: Iterable[str] = CLASSES,
+    bin_count: int | None = None,
+    bin_width: float | None = None,
+    threads: int | None = None,
+) -> pd.DataFrame:
+    """Measure shape, intensity and texture in each region of a mask.
+
+    Parameters
+    ----------
+    image, mask
+        Arrays, nibabel images or paths. The mask holds whole numbers, with 0 for the background.
+    spacing
+        For bare arrays, the voxel size in mm along each array axis (1 mm if not given).
+    labels
+        The regions to measure, in the order of the rows. By default every label, in rising order.
+    classes
+        Any of shape, firstorder, glcm, gldm, glrlm, glszm and ngtdm.
+    bin_count, bin_width
+        Cut each region's intensity range into this many grey levels (32 by default), or into bins of this width.
+    threads
+        By default one a CPU.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row a label: `label`; the features under PyRadiomics' names, with lengths in mm; `voxels` measured;
+        `nan_voxels` left out for having no finite intensity; and `gaps`, which says why any feature is blank.
+
+    Examples
+    --------
+    >>> image = np.arange(27.0).reshape(3, 3, 3)
+    >>> extract_features(image, image > 0, spacing=(1, 1, 2)).original_shape_VoxelVolume.item()
+    52.0
+    """
+    binning, classes = Binning.choose(bin_count, bin_width), _checked_classes(classes)
+    if threads is not None and threads < 1:
+        raise InputError(f"The number of threads is {threads}. Give 1 or more.")
+    pair = align(image, mask, spacing)
+    found = find_labels(pair.mask, pair.mask_name)
+    if labels is None and not found:
+        raise InputError(f"{pair.mask_name} is empty: every voxel is 0. Give a mask with at least one region.")
+    labels = list(found) if labels is None else _checked_labels(labels)
+    job = _Job(pair.image.ravel(), found, Lattice.of(pair.image.shape, pair.axes), binning, classes)
+    largest_first = sorted(labels, key=lambda label: -len(found.get(label, ())))
+    rows = dict(Workers(threads).map(job.measure, largest_first))
+    return _table(labels, [rows[label] for label in labels], classes)
+
+
+class _Row(NamedTuple):
+    features: list[float]
+    voxels: int
+    nan_voxels: int
+    gaps: str
+
+
+@dataclass(frozen=True)
+class _Job:
+    intensities: np.ndarray
+    found: dict[int, Stretches]
+    lattice: Lattice
+    binning: Binning
+    classes: list[str]
+
+    def measure(self, label: int) -> _Row:
+        if label not in self.found:
+            return self._blank(0, "the mask has no voxel with this label")
+        positions = self.found[label].positions()
+        values = self.intensities.take(positions).astype(np.float64, copy=False)
+        finite = np.isfinite(values)
+        if left_out := values.size - int(np.count_nonzero(finite)):
+            positions, values = positions[finite], values[finite]
+        if not values.size:
+            return self._blank(left_out, "no voxel has a finite intensity")
+        features, gaps = _features(Region(positions, values, self.lattice, self.binning), self.classes)
+        return _Row(features, values.size, left_out, gaps)
+
+    def _blank(self, left_out: int, reason: str) -> _Row:
+        return _Row([math.nan] * len(feature_names(self.classes)), 0, left_out, f"all features: {reason}.")
+
+
+def _features(region: Region, classes: list[str]) -> tuple[list[float], str]:
+    """The features in the table's order, and a sentence for each reason to leave some blank."""
+    measured: dict[str, dict[str, float]] = {family: {} for family in classes}
+    gaps: dict[str, list[str]] = {}
+    for group in (group for group in _GROUPS if group.family in classes):
+        try:
+            if group.needs_levels and region.obstacle:
+                raise Gap(region.obstacle)
+            measured[group.family] |= group.measure(region)
+        except Gap as gap:
+            gaps.setdefault(str(gap), []).append(group.title)
+    features = [measured[family].get(name, math.nan) for family in classes for name in FEATURES[family]]
+    return features, " ".join(f"{', '.join(titles)}: {reason}." for reason, titles in gaps.items())
+
+
+def _table(labels: list[int], rows: list[_Row], classes: list[str]) -> pd.DataFrame:
+    features, voxels, nan_voxels, gaps = zip(*rows, strict=True)
+    columns = dict(zip(feature_names(classes), np.transpose(features), strict=True))
+    return pd.DataFrame({"label": labels, **columns, "voxels": voxels, "nan_voxels": nan_voxels, "gaps": gaps})
+
+
+def _checked_classes(classes: Iterable[str]) -> list[str]:
+    chosen = {name.lower() for name in ([classes] if isinstance(classes, str) else classes)}
+    if not chosen or not chosen <= set(CLASSES):
+        problem = f'"{min(chosen - set(CLASSES))}" is not a feature class' if chosen else "No feature class was chosen"
+        raise InputError(f"{problem}. Choose from {', '.join(CLASSES)}.")
+    return [name for name in CLASSES if name in chosen]
+
+
+def _checked_labels(labels: Iterable[int]) -> list[int]:
+    chosen = list(dict.fromkeys([labels] if isinstance(labels, Integral) else labels))
+    if not chosen or not all(label and float(label).is_integer() for label in chosen):
+        raise InputError(f"The labels are {chosen}. Give whole numbers other than 0, which is the background.")
+    return [int(label) for label in chosen]
