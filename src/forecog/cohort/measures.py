@@ -5,9 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Modality = Literal[
-    "demographics", "genetics", "cognitive", "mri", "radiomics", "pet", "csf", "other", "context"
-]
+Modality = Literal["demographics", "genetics", "cognitive", "mri", "radiomics", "pet", "csf", "other", "context"]
 """`context` measures (site, phase, field strength, race, ethnicity) serve audits, and are inputs only if named."""
 
 Kind = Literal["continuous", "whole", "category"]

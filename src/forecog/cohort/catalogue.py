@@ -1,0 +1,109 @@
+"""The measures that forecog knows by name, with the units and ranges that every layout lands in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
+from typing import Any
+
+from forecog.cohort.measures import Measure
+
+
+def _score(
+    name: str, label: str, low: float, high: float, worse: Any, test: str, *aliases: str, **more: Any
+) -> Measure:
+    defaults = {"kind": "whole", "unit": "points", "score": True, "tests": (test,) if test else ()}
+    return Measure(name, label, "cognitive", low=low, high=high, worse=worse, aliases=aliases, **defaults | more)
+
+
+def _composite(name: str, label: str, test: str, alias: str) -> Measure:
+    tests = ("adas", "logical_memory", "mmse", test)
+    return Measure(name, label, "cognitive", unit="z", low=-100, high=30, worse="low", tests=tests, aliases=(alias,))
+
+
+def _everyday_cognition() -> Iterator[Measure]:
+    domains = {"memory": "Mem", "language": "Lang", "visuospatial": "Visspat", "planning": "Plan"}
+    domains |= {"organisation": "Organ", "attention": "Divatt", "total": "Total"}
+    for rater, prefix in (("self", "EcogPt"), ("partner", "EcogSP")):
+        for domain, suffix in domains.items():
+            label = f"ECog {domain} ({rater})"
+            yield _score(f"ecog_{rater}_{domain}", label, 1, 4, "high", "ecog", prefix + suffix, kind="continuous")
+
+
+def _volume(name: str, label: str, low: float, high: float, worse: Any, *aliases: str) -> Measure:
+    return Measure(name, label, "mri", unit="ml", low=low, high=high, worse=worse, aliases=aliases)
+
+
+def _uptake(name: str, label: str, worse: Any, *aliases: str) -> Measure:
+    return Measure(name, label, "pet", unit="SUVR", low=0.1, high=5, worse=worse, aliases=aliases)
+
+
+def _protein(name: str, label: str, low: float, high: float, worse: Any, *aliases: str) -> Measure:
+    return Measure(name, label, "csf", unit="pg/ml", low=low, high=high, worse=worse, aliases=aliases)
+
+
+def _context(name: str, label: str, *aliases: str, constant: bool = False) -> Measure:
+    return Measure(name, label, "context", "category", constant=constant, aliases=aliases)
+
+
+_MARITAL_STATUSES = ("married", "widowed", "divorced", "never married")
+
+# fmt: off
+_MEASURES = (
+    Measure("age", "Age", "demographics", unit="years", low=16, high=120, worse="high", aliases=("age at visit",)),
+    Measure("sex", "Sex", "demographics", "category", categories=("F", "M"), constant=True,
+            aliases=("gender", "PTGENDER", "M/F")),
+    Measure("education", "Education", "demographics", "whole", "years", 0, 36, worse="low", constant=True,
+            aliases=("PTEDUCAT", "years of education")),
+    Measure("marital_status", "Marital status", "demographics", "category", categories=_MARITAL_STATUSES,
+            aliases=("PTMARRY",)),
+    Measure("apoe4", "APOE ε4 alleles", "genetics", "whole", "", 0, 2, worse="high", constant=True,
+            aliases=("APOE e4",)),
+    _score("mmse", "MMSE", 0, 30, "low", "mmse", "MMSCORE", "MMSE total", "MMSE score"),
+    _score("moca", "MoCA", 0, 30, "low", "moca", "MoCA total", "MoCA score"),
+    _score("cdr_sb", "CDR sum of boxes", 0, 18, "high", "cdr", "CDRSUM", "CDR-SOB", "sumbox", kind="continuous"),
+    _score("cdr_global", "Global CDR", 0, 3, "high", "cdr", "CDR", "CDGLOBAL", "CDRGLOB", kind="continuous"),
+    _score("adas11", "ADAS-Cog 11", 0, 70, "high", "adas", "ADAS-Cog 11", kind="continuous"),
+    _score("adas13", "ADAS-Cog 13", 0, 85, "high", "adas", "ADAS-Cog 13", kind="continuous"),
+    _score("adas_q4", "ADAS delayed word recall", 0, 10, "high", "adas"),
+    _score("ravlt_immediate", "RAVLT immediate", 0, 75, "low", "ravlt"),
+    _score("ravlt_learning", "RAVLT learning", -15, 15, "low", "ravlt"),
+    _score("ravlt_forgetting", "RAVLT forgetting", -15, 15, "high", "ravlt"),
+    _score("ravlt_percent_forgetting", "RAVLT percent forgetting", -1400, 100, "high", "ravlt",
+           "RAVLT_perc_forgetting", kind="continuous", unit="%", score=False),
+    _score("logical_memory_delayed", "Logical Memory delayed recall", 0, 25, "low", "logical_memory", "LDELTOTAL"),
+    _score("digit_symbol", "Digit symbol substitution", 0, 93, "low", "digit_symbol", "DIGITSCOR"),
+    _score("trails_b", "Trail Making B", 0, 300, "high", "trails", "TRABSCOR", unit="s"),
+    _score("faq", "Functional Activities Questionnaire", 0, 30, "high", "faq", "FAQTOTAL"),
+    _composite("mpacc_digit", "mPACC with digit symbol", "digit_symbol", "mPACCdigit"),
+    _composite("mpacc_trails", "mPACC with Trails B", "trails", "mPACCtrailsB"),
+    *_everyday_cognition(),
+    _volume("ventricles", "Ventricles", 1, 500, "high"),
+    _volume("hippocampus", "Hippocampus", 0.5, 20, "low"),
+    _volume("whole_brain", "Whole brain", 300, 2500, "low"),
+    _volume("entorhinal", "Entorhinal cortex", 0.2, 20, "low"),
+    _volume("fusiform", "Fusiform gyrus", 2, 60, "low"),
+    _volume("middle_temporal", "Middle temporal gyrus", 2, 80, "low", "MidTemp"),
+    _volume("icv", "Intracranial volume", 200, 5000, None, "eTIV", "TIV"),
+    _volume("gm", "Grey matter", 100, 1500, "low"),
+    _volume("wm", "White matter", 100, 1500, "low"),
+    _volume("csf", "CSF volume", 10, 1500, "high"),
+    _uptake("fdg", "FDG PET", "low"),
+    _uptake("pib", "PiB PET", "high"),
+    _uptake("av45", "Florbetapir PET", "high", "florbetapir"),
+    _uptake("fbb", "Florbetaben PET", "high", "florbetaben"),
+    Measure("centiloids", "Amyloid PET", "pet", unit="CL", low=-100, high=500, worse="high", aliases=("centiloid",)),
+    _uptake("tau_pet", "Tau PET, temporal (flortaucipir)", "high"),
+    _protein("abeta", "CSF Aβ42", 10, 10_000, "low", "ABETA42"),
+    _protein("tau", "CSF total tau", 5, 10_000, "high", "t-tau"),
+    _protein("ptau", "CSF p-tau181", 1, 1000, "high", "ptau181"),
+    _context("site", "Site", "centre", "center"),
+    _context("phase", "Study phase", "COLPROT"),
+    _context("field_strength", "Field strength", "FLDSTRENG"),
+    _context("race", "Race", "PTRACCAT", constant=True),
+    _context("ethnicity", "Ethnicity", "PTETHCAT", constant=True),
+    Measure("mmse_converted", "MMSE converted from MoCA", "context", "whole", low=0, high=1),
+)
+# fmt: on
+
+CATALOGUE: Mapping[str, Measure] = MappingProxyType({measure.name: measure for measure in _MEASURES})

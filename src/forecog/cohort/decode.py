@@ -1,0 +1,120 @@
+"""One column's cells as the values of a measure or role, with every cell that cannot be one reported by row."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from forecog.cohort.findings import Findings, Problem, count, printable, quoted, some
+from forecog.cohort.layouts import Field
+from forecog.cohort.measures import Measure
+from forecog.cohort.sheets import DateOrder, distinct, label_key, to_days, to_numbers
+from forecog.cohort.sheets.numbers import DecimalMark
+from forecog.cohort.vocabulary import Codes
+
+_USE_A_MAP = "in a --columns map"
+
+
+@dataclass(frozen=True)
+class Column:
+    """Each reading gives a gap for a cell that it reports."""
+
+    file: str
+    name: str
+    cells: pa.Array
+    rows: np.ndarray
+    findings: Findings
+
+    def numbers(self, field: Field, measure: Measure, missing: Sequence[float | str], mark: DecimalMark) -> np.ndarray:
+        """`missing` holds the codes of the whole table, which count only where they are impossible values."""
+        values = to_numbers(self.cells, mark, limits=measure.modality in ("csf", "other"))
+        low = -np.inf if measure.low is None else measure.low
+        high = np.inf if measure.high is None else measure.high
+        unbounded = measure.low is None and measure.high is None
+        general = [
+            code for code in missing if isinstance(code, str) or unbounded or not low <= code * field.scale <= high
+        ]
+        for code in (*field.missing, *general):
+            values[self._is(code) if isinstance(code, str) else values == code] = np.nan
+        unreadable = np.isinf(values)
+        if unreadable.any():
+            self._report_unreadable(unreadable)
+        # Dividing gives 7.1 for 7100 mm3, where multiplying gives 7.1000000000000005.
+        values = values if field.scale == 1 else values / (1 / field.scale)
+        impossible = ((values < low) | (values > high)) & ~unreadable
+        if impossible.any():
+            self._report_impossible(impossible, values, measure)
+        values[unreadable | impossible] = np.nan
+        return values
+
+    def labels(self, codes: Codes, missing: Sequence[float | str], *, closed: bool, dtype: type = object) -> np.ndarray:
+        """Cells looked up in `codes`. Unless the set is `closed`, any other label stands for itself."""
+        texts, places = distinct(self.cells)
+        meanings = {**dict.fromkeys(label_key(str(code)) for code in missing), **codes, "": None}
+        keys = [label_key(text) for text in texts]
+        if closed and (unknown := np.array([key not in meanings for key in keys], bool)[places]).any():
+            expected = some([meaning for meaning in dict.fromkeys(codes.values()) if meaning is not None])
+            what = f"{self._shown(unknown)} cannot be understood"
+            self.report(unknown, what, f"Use {expected}, or say what the codes mean {_USE_A_MAP}.")
+        own = [None if closed else _category(text, key) for text, key in zip(texts, keys, strict=True)]
+        return np.array([meanings.get(key, label) for key, label in zip(keys, own, strict=True)], dtype)[places]
+
+    def texts(self) -> np.ndarray:
+        texts, places = distinct(self.cells)
+        return np.array([text or None for text in texts], object)[places]
+
+    def days(self, order: DateOrder | None, missing: Sequence[float | str], *, partial: bool) -> np.ndarray:
+        days, ambiguous = to_days(self.cells, order, partial=partial)
+        for code in missing if np.isinf(days).any() or any(isinstance(code, str) for code in missing) else ():
+            days[self._is(str(code))] = np.nan
+        if ambiguous.any():
+            what = f"nothing settles whether the day or the month comes first in {self._shown(ambiguous)}"
+            self.report(ambiguous, what, "Pass --dates day-first or --dates month-first.", skippable=False)
+        if (unreadable := np.isinf(days)).any():
+            what = (
+                f"{self._shown(unreadable)} cannot be read as a date{f' with the {order[:-6]} first' if order else ''}"
+            )
+            self.report(unreadable, what, "Write dates as 2024-03-31.")
+        return np.where(unreadable, np.nan, days)
+
+    def report(self, cells: np.ndarray, what: str, remedy: str, *, skippable: bool = True) -> None:
+        problem = Problem(self.file, what, remedy, printable(self.name), tuple(self.rows[cells].tolist()), skippable)
+        if all(
+            (each.file, each.column, each.rows) != (self.file, problem.column, problem.rows)
+            for each in self.findings.problems
+        ):
+            self.findings.problems.append(problem)
+
+    def _is(self, code: str) -> np.ndarray:
+        texts, places = distinct(self.cells)
+        return np.array([label_key(text) == label_key(code) for text in texts], bool)[places]
+
+    def _shown(self, cells: np.ndarray) -> str:
+        texts, places = distinct(self.cells.filter(cells))
+        return quoted(texts[place] for place in places[:1000])
+
+    def _report_unreadable(self, cells: np.ndarray) -> None:
+        shown = self._shown(cells)
+        remedy = f"Correct the cells, or if they mean missing, list them under missing_codes {_USE_A_MAP}."
+        if np.isfinite(to_numbers(self.cells.filter(cells), ",")).all():
+            remedy = "The comma could mark decimals or thousands: write a decimal point, and no thousands mark."
+        self.report(cells, f"{shown} cannot be read as a number", remedy)
+
+    def _report_impossible(self, cells: np.ndarray, values: np.ndarray, measure: Measure) -> None:
+        unit = "" if measure.unit in ("", "points") else f" {measure.unit}"
+        bounds = f"{measure.low:g}{'-' if (measure.low or 0) >= 0 else ' to '}{measure.high:g}{unit}"
+        what = f"{count(cells.sum(), 'value lies', 'values lie')} outside {bounds}: {self._shown(cells)}"
+        remedy = f"Correct the cells, or if they mean missing, list them under missing_codes {_USE_A_MAP}."
+        if measure.unit in ("ml", "pg/ml"):
+            for factor, size in ((1e-3, "large"), (1e3, "small")):
+                if np.median(values[cells]) > 0 and measure.low <= np.median(values[cells]) * factor <= measure.high:
+                    remedy = f"They are 1,000 times too {size}: convert them, or give their unit {_USE_A_MAP}."
+        self.report(cells, what, remedy)
+
+
+def _category(text: str, key: str) -> str:
+    """Site `002` is site `2`, as it would be once a spreadsheet had saved it."""
+    return key if text.isdecimal() and len(text) < 12 else text

@@ -1,0 +1,69 @@
+"""What every ADNI layout shares: its IDs, its visit codes, and screening as part of baseline."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort.findings import Findings, count
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either, pick
+
+MISSING = (-1, -4)
+FREESURFER = "freesurfer"
+ELECSYS = "elecsys"
+
+_PTID = re.compile(r"(?:sub-)?(?:ADNI)?\d{3}[_-]?S[_-]?(\d{4,7})", re.IGNORECASE)
+_MONTH = re.compile(r"(?:4_|ses-)?([my])(\d{1,3})")
+# Where two of these visits hold the same measure, the lower rank wins.
+_BASELINE_RANKS = {"bl": 0, "4_bl": 0, "v03": 0, "m0": 1, "scmri": 2, "v02": 2, "sc": 3, "4_sc": 3, "v01": 3}
+
+
+def roster_id(participant: str) -> str:
+    """The RID within `002_S_0413`, `sub-ADNI002S0413` or `0413`. Any other ID is returned as it is."""
+    digits = match[1] if (match := _PTID.fullmatch(participant)) else participant
+    return digits.lstrip("0") or digits if digits.isdecimal() else participant
+
+
+def nominal_years(visit: str) -> float:
+    """When a visit such as `bl`, `m06` or `ses-M012` was planned for."""
+    if visit.lower() in _BASELINE_RANKS:
+        return 0
+    match = _MONTH.fullmatch(visit.lower())
+    return int(match[2]) / (12 if match[1] == "m" else 1) if match else np.nan
+
+
+def each_text(texts: np.ndarray, convert: Callable[[str], object], dtype: type = object) -> np.ndarray:
+    """Convert each distinct text once. Gaps stay gaps."""
+    places, labels = pd.factorize(texts)
+    return pick(np.array([convert(label) for label in labels], dtype), places)
+
+
+def baseline_rank(records: Records) -> np.ndarray:
+    """NaN for the visits that are not part of baseline."""
+    return each_text(records.texts("visit"), lambda visit: _BASELINE_RANKS.get(visit.lower(), np.nan), float)
+
+
+def without_screen_failures(records: Records, findings: Findings) -> Records:
+    failed = each_text(records.texts("visit"), lambda visit: visit.lower() == "f", float) == 1
+    if failed.any():
+        findings.notes.append(f"{count(failed.sum(), 'row')} of failed screenings left out.")
+    return records.take(~failed)
+
+
+def fold_screening(records: Records) -> None:
+    """Give screening rows the time of the baseline, so that they merge into it and fill its gaps."""
+    rank = baseline_rank(records)
+    folded = ~np.isnan(rank)
+    records["_rank"] = np.nan_to_num(rank) + np.nan_to_num(records.numbers("_rank"))
+    if not (rank > 0).any():
+        return
+    people, dates = Groups(records["participant"]), records.numbers("date")
+    best = rank == people.lowest(np.where(np.isnan(dates), np.nan, rank))
+    baseline = people.first(dates, best)
+    delay = np.where(folded, (dates - baseline) / DAYS_A_YEAR, np.nan)
+    records["_delay"] = either(records.numbers("_delay"), delay)
+    records["date"] = np.where(folded, baseline, dates)
+    records["years"] = np.where(folded, 0, records.numbers("years"))

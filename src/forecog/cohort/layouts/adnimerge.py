@@ -1,0 +1,84 @@
+"""Every generation of ADNIMERGE, its R export, and TADPOLE, which extends it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import Findings
+from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, Field, Layout, known
+from forecog.cohort.records import DAYS_A_YEAR, Records, either
+from forecog.cohort.vocabulary import DIAGNOSIS, codes
+
+DXCHANGE = codes({"CN": "1|7|9", "MCI": "2|4|8", "dementia": "3|5|6"})
+# ADNI's "AD" is dementia of any cause.
+ANY_DEMENTIA = {**DIAGNOSIS, "ad": "dementia"}
+
+
+def _field(name: str) -> Field:
+    if CATALOGUE[name].is_volume:
+        return Field(*known(name), scale=1e-3, source=adni.FREESURFER)
+    if CATALOGUE[name].modality == "csf":
+        return Field(*known(name), f"{name}_UPENNBIOMK9_04_19_17", source=adni.ELECSYS)
+    return Field(*known(name), missing=range(995, 1000) if name == "trails_b" else ())
+
+
+def _derive(records: Records, findings: Findings) -> Records:
+    records = adni.without_screen_failures(records, findings)
+    records["participant"] = adni.each_text(records["participant"], adni.roster_id)
+    dated = (records.numbers("date") - records.numbers("_baseline_date")) / DAYS_A_YEAR
+    planned = adni.each_text(records.texts("visit"), adni.nominal_years, float)
+    records["years"] = either(dated, records.numbers("years"), records.numbers("_month") / 12, planned)
+    adni.fold_screening(records)
+
+    screened = np.where(np.isnan(adni.baseline_rank(records)), None, records.texts("_screening_diagnosis"))
+    stated = either(records.texts("diagnosis"), records.texts("_change"))
+    records["diagnosis"] = np.where((stated == "MCI") & np.isin(screened, ["EMCI", "LMCI"]), screened, stated)
+    records["_fallback_diagnosis"] = screened
+    return records
+
+
+ADNIMERGE = Layout(
+    "ADNIMERGE",
+    {
+        "participant": Field("RID", "PTID"),
+        "visit": Field("VISCODE"),
+        "date": Field("EXAMDATE"),
+        "years": Field("Years_bl"),
+        "_month": Field("Month_bl", "M", "Month"),
+        "_baseline_date": Field("EXAMDATE_bl", cells="date"),
+        "diagnosis": Field("DX", codes=ANY_DEMENTIA),
+        "_change": Field("DXCHANGE", codes=DXCHANGE, cells="text"),
+        "_screening_diagnosis": Field("DX_bl", codes=ANY_DEMENTIA, cells="text"),
+        "baseline_age": Field("AGE"),
+        "synthetic": Field("SYNTHETIC"),
+        **{name: _field(name) for name in CATALOGUE if name != "age"},
+    },
+    signature=["RID|PTID", "DX_bl|DX|AGE|Years_bl|ADAS13|CDRSB|MMSE", "VISCODE|EXAMDATE|Years_bl|M|Month|PTGENDER"],
+    ignored={
+        ".*bl": "it repeats the baseline row",
+        "m|month": "the dates time the visits",
+        "ptid|imageuid": IDENTIFIER,
+        "origprot|fsversion": BOOKKEEPING,
+        "updatestamp": FUTURE,
+    },
+    missing=adni.MISSING,
+    clock="date",
+    converts_moca=False,
+    derive=_derive,
+)
+
+TADPOLE = replace(
+    ADNIMERGE,
+    name="TADPOLE",
+    signature=["RID", "D1|D2|DXCHANGE|ST10CV_UCSFFSX_11_02_15_UCSFFSX51_08_01_16", "DX|DX_bl", "AGE"],
+    ignored={
+        "d1|d2": FUTURE,
+        ".*ucsffsl.*": "FreeSurfer's longitudinal stream uses all of a person's scans, later ones too",
+        **ADNIMERGE.ignored,
+    },
+    others="it is not among the measures that ADNIMERGE summarises",
+)

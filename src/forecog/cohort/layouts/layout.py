@@ -1,0 +1,109 @@
+"""A layout says, as data, what the columns of one kind of table mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import Findings
+from forecog.cohort.measures import Measure
+from forecog.cohort.records import Records
+from forecog.cohort.sheets import name_key
+from forecog.cohort.vocabulary import Codes
+
+CellType = Literal["number", "text", "date", "rough date"]
+
+# What a column can be other than a measure. Times that are numbers are in years.
+ROLES: Mapping[str, CellType] = {
+    "participant": "text",
+    "visit": "text",
+    "years": "number",
+    "origin": "number",
+    "date": "date",
+    "diagnosis": "text",
+    "mci_stage": "text",
+    "cause": "text",
+    "baseline_age": "number",
+    "birth_date": "rough date",
+    "event": "number",
+    "onset_years": "number",
+    "onset_age": "number",
+    "onset_date": "date",
+    "death_years": "number",
+    "death_age": "number",
+    "death_date": "date",
+    "synthetic": "text",
+    "sources": "text",
+}
+
+FUTURE = "it is worked out from later visits"
+IDENTIFIER = "it is an identifier"
+BOOKKEEPING = "it is bookkeeping"
+
+
+class Field:
+    """Where a measure or role is found, and how its cells are coded.
+
+    Of several `columns`, the first that the table has is read. A field whose name begins with an underscore
+    serves only the layout's own `derive`.
+    """
+
+    def __init__(
+        self,
+        *columns: str,
+        scale: float = 1,
+        missing: Collection[float | str] = (),
+        codes: Codes | None = None,
+        source: str = "",
+        cells: CellType | None = None,
+        measure: Measure | None = None,
+    ) -> None:
+        self.columns = columns
+        self.keys = tuple(map(name_key, columns))
+        self.scale = scale
+        self.missing = tuple(missing)
+        self.codes = codes or {}
+        self.source = source
+        self.cells = cells
+        self.measure = measure
+
+
+def known(name: str) -> tuple[str, ...]:
+    """Every name of a measure of the catalogue."""
+    return (name, *CATALOGUE[name].aliases)
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    name: str
+    fields: Mapping[str, Field | Sequence[Field]]
+    """Of several fields under one name, the first that the table has is read."""
+    signature: Sequence[str] = ()
+    """A table has this layout if it has one column from each of these `"A|B"`."""
+    ignored: Mapping[str, str] = field(default_factory=dict)
+    """Why columns are not read, by a pattern that their keys match."""
+    others: str = ""
+    """Why any other column is not read. Without a reason, it becomes a predictor."""
+    missing: tuple[float | str, ...] = ()
+    """Codes for a gap in any column where they are not possible values."""
+    clock: Literal["years", "date", "age"] = "years"
+    """What times a visit, where a row has more than one of these."""
+    converts_moca: bool = True
+    notes: tuple[str, ...] = ()
+    derive: Callable[[Records, Findings], Records] | None = None
+    """What a map cannot say."""
+
+    def matches(self, keys: Collection[str]) -> bool:
+        return all(any(name_key(name) in keys for name in names.split("|")) for names in self.signature)
+
+    @cached_property
+    def choices(self) -> Sequence[tuple[str, Field]]:
+        nested = ((name, [each] if isinstance(each, Field) else each) for name, each in self.fields.items())
+        return [(name, each) for name, several in nested for each in several]
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(key for _, each in self.choices for key in each.keys)

@@ -1,0 +1,69 @@
+"""forecog's own layout: a row a visit, under the catalogue's names."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import Findings, Problem, quoted
+from forecog.cohort.layouts.layout import Field, Layout, known
+from forecog.cohort.measures import Measure
+from forecog.cohort.records import DAYS_A_YEAR, Records
+from forecog.cohort.vocabulary import APOE_GENOTYPE
+
+YEARS_IN = {"years": 1, "months": 1 / 12, "weeks": 7 / DAYS_A_YEAR, "days": 1 / DAYS_A_YEAR}
+# How many of a catalogue unit each other unit is.
+UNITS: dict[str, dict[str, float]] = {
+    "years": YEARS_IN,
+    "ml": {"ml": 1, "cm3": 1, "cc": 1, "mm3": 1e-3, "l": 1e3},
+    "pg/ml": {"pg/ml": 1, "ng/l": 1, "ng/ml": 1e3},
+    "s": {"s": 1, "seconds": 1, "minutes": 60},
+}
+
+
+def _with_units(measure: Measure) -> list[Field]:
+    """A measure under any of its names, with or without a unit after it: `Hippocampus (mm3)`."""
+    names = known(measure.name)
+    units = {unit: scale for unit, scale in UNITS.get(measure.unit, {}).items() if unit != "l"}
+    return [Field(*names), *(Field(*(f"{name} {unit}" for name in names), scale=units[unit]) for unit in units)]
+
+
+def _apply_sources(records: Records, findings: Findings) -> Records:
+    """Read `mri=freesurfer; mri.icv=atlas`, in which a measure's own entry overrides its modality's."""
+    stated = sorted(set(records.texts("sources")) - {None})
+    if len(stated) > 1:
+        what, remedy = f"the rows have different sources, {quoted(stated)}", "Keep the rows of one source."
+        findings.problems.append(Problem(records["_file"][0], what, remedy, "sources", skippable=False))
+    entries = (entry.partition("=") for text in stated[:1] for entry in text.split(";"))
+    sources = {name.strip(): source.strip() for name, _, source in entries}
+    for name, measure in records.measures.items() if sources else ():
+        source = sources.get(f"{measure.modality}.{name}", sources.get(measure.modality, measure.source))
+        records.measures[name] = replace(measure, source=source)
+    return records
+
+
+MEASURES = {name: _with_units(measure) for name, measure in CATALOGUE.items()}
+MEASURES["apoe4"].append(Field("APOE", "APOE genotype", codes=APOE_GENOTYPE))
+
+TIDY = Layout(
+    "tidy",
+    {
+        "participant": Field("participant", "participant_id"),
+        "visit": Field("visit", "session", "session_id", "viscode"),
+        "years": [Field(unit, scale=scale) for unit, scale in YEARS_IN.items()],
+        "origin": Field("origin"),
+        "date": Field("date", "visit date", "exam date"),
+        "diagnosis": Field("diagnosis", "dx"),
+        "mci_stage": Field("mci_stage"),
+        "cause": Field("cause"),
+        "baseline_age": Field("baseline_age", "age_bl", "age at baseline"),
+        "birth_date": Field("birth_date", "date of birth", "dob"),
+        "death_date": Field("death_date", "date of death"),
+        "death_age": Field("death_age", "age at death"),
+        "synthetic": Field("synthetic"),
+        "sources": Field("sources"),
+        **MEASURES,
+    },
+    signature=["participant|participant_id"],
+    derive=_apply_sources,
+)

@@ -1,0 +1,83 @@
+"""Columns that no layout names. They become predictors, unless they are IDs, dates, outcomes or free text."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+import numpy as np
+import pyarrow as pa
+
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.layouts.layout import FUTURE, IDENTIFIER, ROLES
+from forecog.cohort.measures import Measure
+from forecog.cohort.sheets import distinct, label_key, tidy_text, to_days, to_numbers
+from forecog.cohort.sheets.numbers import DecimalMark
+from forecog.cohort.vocabulary import YES_NO
+
+MAX_CATEGORIES = 20
+MAX_CATEGORY_LENGTH = 40
+RADIOMICS = re.compile(r"\w+_(shape|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_\w+")
+
+# Each pattern is matched against a whole name, in lower case with underscores between its words.
+_NEVER_INPUTS = {
+    r"|unnamed_\d+|x|index|level_0|index_level_\d+|row|row_?(no|num|number|names)": "it has no name, or numbers the rows",
+    r"(.*_)?(id|uid|rid|ptid|naccid|mrn|guid|subject|patient|name|surname|initials|(subject|patient|record|image)u?id)"
+    r"|id_.*|.*(record|patient|subject|hospital|nhs|case)_(no|num|number|code)": IDENTIFIER,
+    r"(.*_)?(date|datetime|timestamp|stamp|dob)(_.*)?|(exam|vis|visit|scan|user|birth)date\d?": "it is a date",
+    r"(.*_)?(comments?|notes?|remarks?)": "it is free text",
+    r"years|months|weeks|days|wave|visit_(no|num|number|code)": "another column times the visits",
+    r"dem|agedem|nacc(idem|mcii|norm|avst|nvst|days|died|actv|yod|mod|autp|nurp)|decage|died|dead|death|deceased"
+    r"|event|outcome|censored|convert(ed|er)|conversion|progress(ed|or)|n_?visits|follow_?up(_(years|months|days|time))?"
+    r"|(.*_)?(time|years|months|days)_to_(event|dementia|death|conversion|ad|mci|onset)"
+    r"|age_(at_|of_)?(death|dementia|onset|conversion)|(final|last|future)_(dx|diagnosis|status)|ever_.*dement.*": FUTURE,
+}
+_PATTERNS = [(re.compile(pattern), reason) for pattern, reason in _NEVER_INPUTS.items()]
+
+
+def measure_name(column: str) -> str:
+    """`School certificate` is `school_certificate`. Radiomics keep their names."""
+    text = unicodedata.normalize("NFKC", column).strip()
+    return text if RADIOMICS.fullmatch(text) else re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
+
+
+def refused_by_name(column: str) -> str:
+    """Why a column's name alone keeps it from being a predictor, or nothing."""
+    if RADIOMICS.fullmatch(column):
+        return ""
+    name = measure_name(column)
+    if name in CATALOGUE or name in ROLES:
+        return f"the name {name} is taken"
+    spaced = measure_name(re.sub(r"(?<=[a-z])(?=ID$|Id$|Date)", "_", column))
+    return next((reason for pattern, reason in _PATTERNS if pattern.fullmatch(name) or pattern.fullmatch(spaced)), "")
+
+
+def imaging_measure(column: str) -> Measure | None:
+    """The volume or radiomics feature that a name like `amygdala_ml` or `csf_glcm_Contrast` stands for."""
+    name = measure_name(column)
+    if RADIOMICS.fullmatch(name):
+        return Measure(name, name.replace("_", " "), "radiomics")
+    if name.endswith("_ml") and not re.search(r"_([pnumμ]?g|[pnumμ]?mol|i?u|per)_ml$", name):
+        region = name.removesuffix("_ml")
+        return Measure(region, region.replace("_", " ").capitalize(), "mri", unit="ml", low=0, high=5000)
+    return None
+
+
+def infer(column: str, cells: pa.Array, mark: DecimalMark) -> Measure | str:
+    """The measure that a column's cells amount to, or the reason why they are none."""
+    name, label = measure_name(column), tidy_text(column)
+    numbers = to_numbers(cells, mark, limits=True)
+    readable, unreadable = np.isfinite(numbers), np.isinf(numbers)
+    if readable.sum() >= unreadable.sum():
+        whole = readable.any() and not (numbers[readable] % 1).any()
+        return Measure(name, label, kind="whole" if whole else "continuous", aliases=(label,))
+    texts = [text for text in distinct(cells)[0] if text]
+    days, ambiguous = to_days(pa.array(texts[:50]))
+    if np.mean(np.isfinite(days) | ambiguous) > 0.5:
+        return "it is a date"
+    keys = set(map(label_key, texts[: 4 * MAX_CATEGORIES]))
+    if keys <= YES_NO.keys():
+        return Measure(name, label, kind="whole", low=0, high=1, aliases=(label,))
+    if len(keys) > MAX_CATEGORIES or max(map(len, texts)) > MAX_CATEGORY_LENGTH:
+        return "it is free text or an identifier"
+    return Measure(name, label, kind="category", aliases=(label,))

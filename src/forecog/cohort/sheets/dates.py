@@ -1,0 +1,80 @@
+"""Dates in the spellings that cohorts use, as days since 1970. Day and month are never guessed."""
+
+from __future__ import annotations
+
+import math
+import re
+from datetime import date
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from forecog.cohort.sheets.text import distinct
+
+DateOrder = Literal["day-first", "month-first"]
+
+_EPOCH = date(1970, 1, 1).toordinal()
+_SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal() - _EPOCH
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_TIME = r"(?:(?:t|,? |_|:)\d\d?[:_]\d\d.*)?"
+_YEAR = r"(?P<y>\d{4}|\d\d)"
+_SPELLINGS = [
+    re.compile(spelling + _TIME, re.ASCII)
+    for spelling in (
+        r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+        r"(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?" + _YEAR,
+        r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
+        r"(?P<d>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<name>[a-z]{3})[a-z]*[-/., ]*" + _YEAR,
+        r"(?P<name>[a-z]{3})[a-z]*[-/. ]+(?P<d>\d\d?)(?:st|nd|rd|th)?[-/., ]+" + _YEAR,
+    )
+]
+_WITHOUT_DAY = [
+    re.compile(spelling, re.ASCII)
+    for spelling in (r"(?P<m>\d\d?)[-/.](?:--/)?(?P<y>\d{4})", r"(?P<y>\d{4})(?:[-/](?P<m>\d\d?))?")
+]
+_SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?", re.ASCII)
+
+
+def to_days(cells: pa.Array, order: DateOrder | None = None, *, partial: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Days, with NaN for a blank and infinity for a cell that is no date; and which cells are ambiguous.
+
+    Without an `order`, the column settles its own only if it reads one way and not the other.
+    With `partial`, a month or a year alone stands for its middle.
+    """
+    texts, places = distinct(cells)
+    spellings = _SPELLINGS + _WITHOUT_DAY if partial else _SPELLINGS
+    day_first, month_first = np.array([_both_ways(text.lower(), spellings) for text in texts]).reshape(-1, 2).T
+    if order is None:
+        only_day_first = (np.isfinite(day_first) & np.isinf(month_first)).any()
+        only_month_first = (np.isinf(day_first) & np.isfinite(month_first)).any()
+        if only_day_first == only_month_first:
+            ambiguous = np.isfinite(np.minimum(day_first, month_first)) & (day_first != month_first)
+            return np.where(ambiguous, np.nan, day_first)[places], ambiguous[places]
+        order = "day-first" if only_day_first else "month-first"
+    return (day_first if order == "day-first" else month_first)[places], np.zeros(len(places), bool)
+
+
+def _both_ways(text: str, spellings: list[re.Pattern[str]]) -> tuple[float, float]:
+    """The day that a text names if days come first, and if months do."""
+    if not text:
+        return math.nan, math.nan
+    for spelling in spellings:
+        if match := spelling.fullmatch(text):
+            parts = match.groupdict()
+            if "a" in parts:
+                return _day(parts["y"], parts["b"], parts["a"]), _day(parts["y"], parts["a"], parts["b"])
+            if "name" in parts:
+                parts["m"] = _MONTHS.index(parts["name"]) + 1 if parts["name"] in _MONTHS else 13
+            day = _day(parts["y"], parts["m"], parts.get("d", 15)) if parts["m"] else _day(parts["y"], 7, 1)
+            return day, day
+    day = int(text[:5]) + _SPREADSHEET_EPOCH if _SERIAL.fullmatch(text) else math.inf
+    return day, day
+
+
+def _day(year: str, month: str | int, day: str | int) -> float:
+    full_year = int(year) if len(year) == 4 else int(year) + (1900 if int(year) > 68 else 2000)
+    try:
+        return date(full_year, int(month), int(day)).toordinal() - _EPOCH if 1850 < full_year < 2200 else math.inf
+    except ValueError:
+        return math.inf

@@ -1,0 +1,62 @@
+"""A table whose header is known and whose cells are loaded only for the columns that are wanted."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from forecog.cohort.sheets.text import name_key
+from forecog.errors import InputError
+
+MAX_ROWS = 5_000_000
+MAX_COLUMNS = 20_000
+MAX_CELLS = 200_000_000
+MAX_BYTES = 4 * 2**30
+HEADER_WITHIN = 30
+
+
+@dataclass(frozen=True)
+class Cells:
+    columns: Mapping[int, pa.Array]
+    """By position in the header. Each holds text or float64."""
+    rows: np.ndarray
+    """The number of each row, as the user sees it."""
+    ragged: tuple[int, ...] = ()
+    """Rows left out because they have more or fewer cells than the header."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    header: tuple[str, ...]
+    load: Callable[[Sequence[int]], Cells]
+
+    def __post_init__(self) -> None:
+        check_size(self.name, columns=len(self.header))
+
+
+def check_size(name: str, *, rows: int = 0, columns: int = 0, size: int = 0, max_size: int = MAX_BYTES) -> None:
+    for amount, limit, unit in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells in the columns that are read"),
+        (size / 2**20, max_size // 2**20, "MB of uncompressed content"),
+    ):
+        if amount > limit:
+            raise InputError(f"{name} has more than {limit:,} {unit}, which is the limit. Keep only what you need.")
+
+
+def header_score(row: Sequence[str], known: Container[str]) -> tuple[int, int]:
+    """How much a row looks like a header: by the names in it that a layout knows, then by its words."""
+    words = {name_key(cell) for cell in row if any(map(str.isalpha, cell[:40]))}
+    familiar = sum(word in known for word in words)
+    return (familiar if familiar > 1 else 0), len(words)
+
+
+def find_header(rows: Sequence[Sequence[str]], known: Container[str]) -> tuple[tuple[int, int], int]:
+    """The score and the position of the header among the first rows, under any title."""
+    scores = [header_score(row, known) for row in rows[:HEADER_WITHIN]] or [(0, 0)]
+    return max(scores), scores.index(max(scores))

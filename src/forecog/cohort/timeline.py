@@ -1,0 +1,182 @@
+"""From records to visits: each person's rows timed, in order, merged where they are one visit, and ended by death."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import Findings
+from forecog.cohort.outcomes import death_rows, diagnose_from_onset
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, blank_like, either, pick, stack
+
+SAME_VISIT = 0.4 / DAYS_A_YEAR
+LONGEST_FOLLOW_UP = 80
+_CLINICAL = ("diagnosis", "mci_stage", "cause")
+_INBORN = ("sex", "apoe4")
+
+
+def into_visits(records: Records, clock: str, findings: Findings) -> tuple[Records, tuple[str, ...]]:
+    """A row a visit, with `years` since the first; and the people of whom nothing but an ID is known."""
+    everyone = records["participant"]
+    records = _informative(records)
+    records["_time"] = _times(records, clock)
+    records = _timed(records, findings)
+    _add_ages(records, findings)
+    diagnose_from_onset(records, findings)
+    _split_diagnoses(records)
+    records = _merged(_in_order(stack([records, *death_rows(records)])), findings)
+    records = _until_death(records, findings)
+    records["years"] = records["_time"] - Groups(records["participant"]).lowest(records["_time"])
+    records = _within_a_lifetime(records, findings)
+    _fill_constants(records, findings)
+    empty = set(everyone) - set(records["participant"])
+    return records, tuple(sorted(empty))
+
+
+def _informative(records: Records) -> Records:
+    """Leave out people with nothing to forecast from, and rows that hold nothing but an ID."""
+    facts = [name for name, measure in records.measures.items() if measure.modality != "context"]
+    told = np.zeros(len(records), bool)
+    for name in (*facts, "diagnosis", "_fallback_diagnosis", "event", "baseline_age", "birth_date"):
+        if name in records and not told.all():
+            told |= ~pd.isna(records[name])
+    if told.all():
+        return records
+    timed = ~np.isnan(either(records.numbers("years"), records.numbers("date")))
+    return records.take(told | (timed & (Groups(records["participant"]).count(told) > 0)))
+
+
+def _times(records: Records, clock: str) -> np.ndarray:
+    """Years on each person's own clock. A row that lacks the chosen clock is placed by another that it has."""
+    readings = {"years": records.numbers("years"), "date": records.numbers("date") / DAYS_A_YEAR}
+    time = records.numbers("age") if clock == "age" else readings.pop(clock)
+    if not np.isnan(time).any():
+        return time
+    people = Groups(records["participant"])
+    for other in readings.values():
+        unset = people.count(~np.isnan(time)) == 0
+        time = either(time, other + np.where(unset, 0, people.first(time - other)))
+    return np.where(np.isnan(time) & (people.count(np.ones(len(time), bool)) == 1), 0, time)
+
+
+def _timed(records: Records, findings: Findings) -> Records:
+    untimed = np.isnan(records["_time"])
+    reported = {(problem.file, row) for problem in findings.problems for row in problem.rows} if untimed.any() else ()
+    fresh = [at for at in np.flatnonzero(untimed) if (records["_file"][at], records["_row"][at]) not in reported]
+    what = "people with several rows have visits with no time"
+    remedy = "Give each visit its date or its years since the first, or name the column of time in a --columns map."
+    findings.problems += records.problems(np.array(fresh, int), what, remedy, skippable=not untimed.all())
+    records["_delay"] = either(records.numbers("_delay"), records.numbers("origin") - records.numbers("years"))
+    return records.take(~untimed)
+
+
+def _add_ages(records: Records, findings: Findings) -> None:
+    if not any(name in records for name in ("age", "baseline_age", "birth_date")):
+        return
+    people, time = Groups(records["participant"]), records["_time"]
+    elapsed = either(records.numbers("years"), time - people.lowest(time))
+    lived = (records.numbers("date") - people.first(records.numbers("birth_date"))) / DAYS_A_YEAR
+    age = either(records.numbers("age"), lived, records.numbers("baseline_age") + elapsed)
+    earliest = people.first_row(time == people.lowest(np.where(np.isnan(age), np.nan, time)))
+    first_age, since = pick(age, earliest), time - pick(time, earliest)
+    stuck = (age == first_age) & (since > 1.1)
+    stuck = (people.count(stuck) > 0) & (people.highest(age) == people.lowest(age))
+    if stuck.any():
+        findings.notes.append("Where a person's age never changes, it is read as the age at their first visit.")
+    age = np.where(stuck | (np.isnan(age) & (since >= 0)), first_age + since, age)
+    measure = CATALOGUE["age"]
+    impossible = (age < measure.low) | (age > measure.high)
+    what = f"the age at the visit works out at less than {measure.low} or more than {measure.high}"
+    findings.problems += records.problems(impossible, what, "Check the dates, and the unit of time.")
+    records.add(measure, np.where(impossible, np.nan, age))
+
+
+def _split_diagnoses(records: Records) -> None:
+    """EMCI is MCI at an early stage, and AD is dementia with a cause."""
+    label = records.texts("diagnosis")
+    if "_fallback_diagnosis" in records:
+        visits = Groups(records["participant"], records["_time"])
+        label = np.where(visits.count(~pd.isna(label)) == 0, records["_fallback_diagnosis"], label)
+    early, late, alzheimer = label == "EMCI", label == "LMCI", label == "AD"
+    records["diagnosis"] = label = np.where(early | late, "MCI", np.where(alzheimer, "dementia", label))
+    stage = np.where(early, "early", np.where(late, "late", records.texts("mci_stage")))
+    records["mci_stage"] = np.where(label == "MCI", stage, None)
+    records["cause"] = np.where(label == "dementia", np.where(alzheimer, "alzheimer", records.texts("cause")), None)
+
+
+def _in_order(records: Records) -> Records:
+    records["_rank"] = np.nan_to_num(records.numbers("_rank"))
+    records["_person"] = pd.factorize(records["participant"], sort=True)[0].astype(float)
+    dead = records["diagnosis"] == "dead"
+    order = np.lexsort((records["_rank"], dead, records["_time"], records["_person"]))
+    return records if (np.diff(order) == 1).all() else records.take(order)
+
+
+def _merged(records: Records, findings: Findings) -> Records:
+    """Rows of one person and time are one visit. They may fill each other's gaps, and must not disagree."""
+    dead = records["diagnosis"] == "dead"
+    fresh = np.ones(len(records), bool)
+    fresh[1:] = (np.diff(records["_person"]) != 0) | (np.diff(records["_time"]) > SAME_VISIT) | np.diff(dead)
+    if fresh.all():
+        return records
+    visits, rank = Groups(np.cumsum(fresh)), records["_rank"]
+    disputes: dict[str, np.ndarray] = {}
+    for name in (*_CLINICAL, *records.measures):
+        values = records[name]
+        known = ~pd.isna(values)
+        winner = visits.first_row(known)
+        chosen = pick(values, winner)
+        same = values == chosen if values.dtype == object else np.isclose(values, chosen)
+        disputed = known & ~same & (rank == rank[winner])
+        if disputed.any():
+            disputes[name] = visits.count(disputed) > 0
+            chosen = np.where(disputes[name], blank_like(values), chosen)
+        records[name] = chosen
+    if disputes:
+        what = f"rows for the same person and time disagree on {', '.join(list(disputes)[:6])}"
+        rows = np.any(list(disputes.values()), axis=0)
+        findings.problems += records.problems(rows, what, "Keep one row a visit, or correct the times.")
+    records["_delay"] = visits.highest(records.numbers("_delay"))
+    records["date"] = visits.first(records.numbers("date"))
+    records["mci_stage"] = np.where(records["diagnosis"] == "MCI", records["mci_stage"], None)
+    records["cause"] = np.where(records["diagnosis"] == "dementia", records["cause"], None)
+    return records.take(fresh)
+
+
+def _until_death(records: Records, findings: Findings) -> Records:
+    dead = records["diagnosis"] == "dead"
+    if not dead.any():
+        return records
+    people = Groups(records["_person"])
+    death = people.first_row(dead)
+    later = (death >= 0) & (np.arange(len(records)) > death)
+    # Cohorts that list every wave go on repeating a person's fixed facts after their death.
+    observed = ~pd.isna(records["diagnosis"])
+    for name, measure in records.measures.items():
+        if measure.modality not in ("demographics", "genetics", "context") and later.any():
+            observed |= ~pd.isna(records[name])
+        records[name] = np.where(dead, blank_like(records[name]), records[name])
+    what, remedy = "a visit comes after the person's death", "Correct the time of the visit or of the death."
+    findings.problems += records.problems(later & observed & ~dead, what, remedy)
+    return records.take(~later & (people.count(~later & ~dead) > 0))
+
+
+def _within_a_lifetime(records: Records, findings: Findings) -> Records:
+    beyond = records["years"] > LONGEST_FOLLOW_UP
+    what = f"a visit comes more than {LONGEST_FOLLOW_UP} years after the person's first"
+    remedy = "Check the dates. If the times are months or days, name the column so."
+    findings.problems += records.problems(beyond, what, remedy, skippable=False)
+    return records.take(~beyond)
+
+
+def _fill_constants(records: Records, findings: Findings) -> None:
+    """Carry fixed facts forward. Only those that a person is born with also go backwards."""
+    people, alive = Groups(records["_person"]), records["diagnosis"] != "dead"
+    for name in [name for name, measure in records.measures.items() if measure.constant]:
+        values = records[name]
+        filled = people.first(values) if name in _INBORN else people.carried_forward(values)
+        changing = people.count(~pd.isna(values) & (values != filled)) > 0
+        what, remedy = f"a person's {name} differs between visits", "Correct it, or check that the ID is one person's."
+        findings.problems += records.problems(changing & alive, what, remedy)
+        records[name] = np.where(alive & ~changing, filled, blank_like(values))
