@@ -36,6 +36,9 @@ class Forecast:
     lows: Mapping[str, np.ndarray] = field(default_factory=dict)
     """With `highs`, each score's 90% interval."""
     highs: Mapping[str, np.ndarray] = field(default_factory=dict)
+    lows_50: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """With `highs_50`, the 50% interval that TADPOLE scores. Filled on request, from a predictor's `intervals`."""
+    highs_50: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Every array that has a row a start, under a flat name such as `risk` or `scores/mmse`."""

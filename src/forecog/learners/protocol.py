@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from forecog.learners.forecast import Forecast
-from forecog.tasks import Examples, Settings, Starts
+from forecog.tasks import Examples, Question, Settings, Starts
 
 
 def _store_array(array: np.ndarray, info: SerializationInfo) -> str:
@@ -49,6 +49,9 @@ class Learner(Settings):
     @abstractmethod
     def fit(self, examples: Examples, seed: int) -> Predictor:
         """Learn from `examples` alone. Safe to call from several threads at once."""
+
+    def check(self, question: Question) -> None:
+        """Raise `InputError` if this learner cannot answer `question`. Cheap, so that a run can ask first."""
 
     def fits_together(self) -> bool:
         """Whether `fit_many` beats separate fits on this machine, as it does on a GPU."""

@@ -1,8 +1,13 @@
 """Tasks: who is eligible, when the clock starts, and what is to be forecast."""
 
+from forecog.tasks.build import build_examples, task_support
+from forecog.tasks.endpoints import at_risk, past_risk
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Starts
 from forecog.tasks.question import ENDPOINT_LABELS, Endpoint, Question, TaskName
+from forecog.tasks.rules import TaskSettings
+from forecog.tasks.selection import latest_starts
 from forecog.tasks.settings import Settings
+from forecog.tasks.trajectory import class_from
 
 __all__ = [
     "ENDPOINT_LABELS",
@@ -14,4 +19,11 @@ __all__ = [
     "Settings",
     "Starts",
     "TaskName",
+    "TaskSettings",
+    "at_risk",
+    "build_examples",
+    "class_from",
+    "latest_starts",
+    "past_risk",
+    "task_support",
 ]

@@ -103,7 +103,7 @@ class Examples:
         table[self.later["start"], column] = self.later[self.question.scores[0].name]
         return table
 
-    def take(self, keep: np.ndarray) -> Examples:
+    def take(self, keep: np.ndarray, *, left_out: pd.Series | None = None) -> Examples:
         """The examples where the boolean array `keep` is true."""
         later = self.later[keep[self.later["start"]]].reset_index(drop=True)
         later["start"] = (np.cumsum(keep) - 1)[later["start"]]
@@ -114,7 +114,7 @@ class Examples:
             event=self.event[keep],
             label=self.label[keep],
             later=later,
-            left_out=self.left_out[:0],
+            left_out=self.left_out[:0] if left_out is None else left_out,
         )
 
     def of_people(self, participants: Collection[str]) -> Examples:

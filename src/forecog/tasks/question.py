@@ -24,6 +24,8 @@ class Question:
     task: TaskName
     inputs: tuple[Measure, ...]
     """The only measures that a learner may use."""
+    population: tuple[str, ...] = ()
+    """The diagnoses that a start may have. Empty where it may have any."""
     endpoint: Endpoint | None = None
     """The event whose risk is asked for, if any."""
     competing: bool = False
@@ -40,3 +42,8 @@ class Question:
     @property
     def input_names(self) -> list[str]:
         return [measure.name for measure in self.inputs]
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """The inputs and the scores, by name."""
+        return {measure.name: measure for measure in (*self.inputs, *self.scores)}

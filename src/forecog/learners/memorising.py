@@ -1,0 +1,107 @@
+"""Comparators that can be evaluated but not saved.
+
+Support vectors are participants' rows, and the leaves of fully grown trees are participants' outcomes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+
+from forecog.learners.forecast import Forecast
+from forecog.learners.preprocessing import Preprocessor
+from forecog.learners.protocol import Learner
+from forecog.learners.targets import fit_to_classes, fit_to_scores, require_classes, score_forecast, softmax
+from forecog.tasks import Examples, Question, Starts
+
+
+@dataclass(frozen=True, eq=False)
+class Estimators:
+    question: Question
+    preprocessor: Preprocessor
+    regressors: list[Any]
+    classifier: Any
+
+    @classmethod
+    def fit(
+        cls, examples: Examples, *, regressor: Callable[[], Any] | None = None, classifier: Any = None
+    ) -> Estimators:
+        question = examples.question
+        preprocessor = Preprocessor.fit(examples.starts, question.inputs)
+        inputs = preprocessor.transform(examples.starts)
+        return cls(
+            question,
+            preprocessor,
+            fit_to_scores(regressor, inputs, examples) if regressor and question.scores else [],
+            fit_to_classes(classifier, inputs, examples) if classifier is not None and question.classes else None,
+        )
+
+    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
+        inputs, question = self.preprocessor.transform(starts), self.question
+        scores, classes = {}, None
+        if self.regressors:
+            values = np.column_stack([regressor.predict(inputs) for regressor in self.regressors])
+            scores = score_forecast(question.scores[0], question.horizons, values, horizons)
+        if self.classifier is not None:
+            classes = np.zeros((len(starts), len(question.classes)))
+            classes[:, self.classifier.classes_] = self._probabilities(inputs)
+        return Forecast(horizons, scores=scores, classes=classes)
+
+    def _probabilities(self, inputs: np.ndarray) -> np.ndarray:
+        """An SVM has none, so its margins stand in: they rank and choose as it does, but are not calibrated."""
+        if hasattr(self.classifier, "predict_proba"):
+            return self.classifier.predict_proba(inputs)
+        margins = self.classifier.decision_function(inputs)
+        return softmax(np.column_stack([-margins, margins]) if margins.ndim == 1 else margins)
+
+
+class Svr(Learner):
+    stores = None
+
+    cost: PositiveFloat = 1.0
+    """For a standardised score."""
+
+    def fit(self, examples: Examples, seed: int) -> Estimators:
+        from sklearn.svm import SVR
+
+        spread = float(np.nanstd(examples.score_table())) or 1.0
+        return Estimators.fit(examples, regressor=lambda: SVR(C=self.cost * spread, epsilon=0.1 * spread))
+
+
+class Svm(Learner):
+    stores = None
+
+    cost: PositiveFloat = 1.0
+
+    def check(self, question: Question) -> None:
+        require_classes(question, "svm")
+
+    def fit(self, examples: Examples, seed: int) -> Estimators:
+        from sklearn.svm import SVC
+
+        return Estimators.fit(examples, classifier=SVC(C=self.cost))
+
+
+class RandomForest(Learner):
+    stores = None
+
+    trees: PositiveInt = 100
+
+    def check(self, question: Question) -> None:
+        if not question.scores:
+            require_classes(question, "random-forest")
+
+    def fit(self, examples: Examples, seed: int) -> Estimators:
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+        return Estimators.fit(
+            examples,
+            regressor=lambda: RandomForestRegressor(
+                self.trees, max_features=1 / 3, min_samples_leaf=5, random_state=seed
+            ),
+            classifier=RandomForestClassifier(self.trees, random_state=seed),
+        )

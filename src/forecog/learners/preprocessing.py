@@ -1,0 +1,108 @@
+"""From measures to a complete numeric matrix, as the papers do it, fitted on training people only."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import Measure
+from forecog.errors import InputError
+from forecog.learners.mice import Mice
+from forecog.learners.protocol import Array
+from forecog.tasks import Starts
+
+Scaling = Literal["z-score", "span-aed"]
+
+# Fewer values than this would make a stored mean or category little more than those people's own.
+MIN_VALUES = 5
+MAX_CHAINED_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class Column:
+    source: Measure
+    category: str | None = None
+    over_icv: bool = False
+
+    def read(self, known: pd.DataFrame) -> np.ndarray:
+        values = known[self.source.name]
+        if self.category is not None:
+            return np.where(values.isna(), np.nan, values.eq(self.category))
+        numbers = values.to_numpy(dtype=float)
+        return numbers / known["icv"].to_numpy(dtype=float) if self.over_icv else numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessor:
+    """One-hot categories, scaling and MICE.
+
+    `z-score` standardises every column. `span-aed` divides volumes by ICV, divides scores with a fixed range by
+    their maximum, leaves one-hot columns as they are, and standardises the rest.
+    """
+
+    columns: tuple[Column, ...]
+    mean: Array
+    sd: Array
+    gain: Array
+    """With `offset`, takes a standardised column to its final scale."""
+    offset: Array
+    chained: Array
+    """The columns that MICE fills. Radiomics, which are all present or all absent, get their mean."""
+    mice: Mice
+
+    @classmethod
+    def fit(cls, starts: Starts, measures: Sequence[Measure], *, scaling: Scaling = "z-score") -> Preprocessor:
+        known = starts.known
+        over_icv = scaling == "span-aed" and any(m.name == "icv" for m in measures) and known["icv"].notna().any()
+        columns = [column for measure in measures for column in _columns(measure, known, over_icv)]
+        columns = [column for column in columns if _varies(column.read(known))]
+        if not columns:
+            raise InputError("No input varies among the training people. Check the table, --inputs and --exclude.")
+        values = _read(columns, known)
+        mean, sd = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
+        maximum = np.array([_maximum(column) if scaling == "span-aed" else np.nan for column in columns])
+        gain, offset = np.nan_to_num(sd / maximum, nan=1.0), np.nan_to_num(mean / maximum)
+        chained = np.flatnonzero([column.source.modality != "radiomics" for column in columns])[:MAX_CHAINED_COLUMNS]
+        return cls(tuple(columns), mean, sd, gain, offset, chained, Mice.fit(((values - mean) / sd)[:, chained]))
+
+    @property
+    def sources(self) -> list[Measure]:
+        """The measure behind each column."""
+        return [column.source for column in self.columns]
+
+    def transform(self, starts: Starts) -> np.ndarray:
+        standard = (_read(self.columns, starts.known) - self.mean) / self.sd
+        standard[:, self.chained] = self.mice.fill(standard[:, self.chained])
+        return np.nan_to_num(standard) * self.gain + self.offset
+
+
+def _columns(measure: Measure, known: pd.DataFrame, over_icv: bool) -> list[Column]:
+    if measure.kind != "category":
+        return [Column(measure, over_icv=over_icv and measure.is_volume and measure.name != "icv")]
+    counts = known[measure.name].value_counts()
+    categories = sorted(counts.index[counts >= MIN_VALUES])
+    return [
+        Column(measure, category)
+        for category in (categories[1:] if len(counts) == len(categories) == 2 else categories)
+    ]
+
+
+def _read(columns: Sequence[Column], known: pd.DataFrame) -> np.ndarray:
+    return np.column_stack([column.read(known) for column in columns])
+
+
+def _varies(values: np.ndarray) -> bool:
+    seen = values[~np.isnan(values)]
+    return len(seen) >= MIN_VALUES and np.ptp(seen) > 1e-9 * np.abs(seen).max()
+
+
+def _maximum(column: Column) -> float:
+    """What a bounded column is divided by, or NaN for one that is standardised."""
+    measure = column.source
+    if column.category is not None:
+        return 1.0
+    return measure.high if measure.score and measure.high and measure.low is not None else np.nan

@@ -1,0 +1,81 @@
+"""The rules that a model must beat to be worth anything."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forecog.errors import InputError
+from forecog.learners.forecast import Forecast
+from forecog.learners.hazard_curves import HazardCurves
+from forecog.learners.protocol import Array, Learner
+from forecog.tasks import UNLABELLED, Examples, Question, Starts, class_from
+
+
+@dataclass(frozen=True, eq=False)
+class AveragePredictor:
+    curves: HazardCurves | None
+    class_shares: Array
+    score_means: dict[str, float]
+
+    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
+        one = self.curves.forecast(np.zeros(1), horizons) if self.curves else Forecast(horizons)
+        scores = {name: np.full((1, len(horizons)), mean) for name, mean in self.score_means.items()}
+        one = replace(one, scores=scores, classes=self.class_shares[None] if len(self.class_shares) else None)
+        return one.take(np.zeros(len(starts), dtype=int))
+
+
+class Average(Learner):
+    """The training people's risk curve, class shares and mean scores, for everyone."""
+
+    stores = AveragePredictor
+
+    def fit(self, examples: Examples, seed: int) -> AveragePredictor:
+        followed = examples.at_risk
+        time, event = examples.time[followed], examples.event[followed]
+        curves = HazardCurves.fit(time, event, np.zeros(len(time))) if followed.any() else None
+        return AveragePredictor(curves, class_shares(examples), _score_means(examples))
+
+
+@dataclass(frozen=True, eq=False)
+class CarryForwardPredictor:
+    classes: tuple[str, ...]
+    class_shares: Array
+    score_means: dict[str, float]
+
+    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
+        known = starts.known
+        scores = {
+            name: np.repeat(known[name].fillna(mean).to_numpy()[:, None], len(horizons), axis=1)
+            for name, mean in self.score_means.items()
+        }
+        if not self.classes:
+            return Forecast(horizons, scores=scores)
+        diagnosis = known["diagnosis"]
+        unchanged = class_from(diagnosis, diagnosis, diagnosis.eq("dementia"), self.classes)
+        classes = np.column_stack([unchanged.eq(name) for name in self.classes]).astype(float)
+        classes[unchanged.isna()] = self.class_shares
+        return Forecast(horizons, scores=scores, classes=classes)
+
+
+class CarryForward(Learner):
+    """Nothing changes: the latest score stays, and so does the diagnosis. It may use both, inputs or not."""
+
+    stores = CarryForwardPredictor
+
+    def check(self, question: Question) -> None:
+        if not question.scores:
+            raise InputError("carry-forward forecasts scores, and this task has none. Choose another model.")
+
+    def fit(self, examples: Examples, seed: int) -> CarryForwardPredictor:
+        return CarryForwardPredictor(examples.question.classes, class_shares(examples), _score_means(examples))
+
+
+def class_shares(examples: Examples) -> np.ndarray:
+    counts = np.bincount(examples.label[examples.label != UNLABELLED], minlength=len(examples.question.classes))
+    return counts / max(counts.sum(), 1)
+
+
+def _score_means(examples: Examples) -> dict[str, float]:
+    return {score.name: float(examples.later[score.name].mean()) for score in examples.question.scores}

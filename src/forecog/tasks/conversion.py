@@ -1,0 +1,70 @@
+"""The task of SPAN-AED: from baseline, early or late MCI and the time to dementia."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from forecog.cohort import Cohort
+from forecog.tasks.endpoints import time_to_event
+from forecog.tasks.examples import Event, Examples
+from forecog.tasks.inputs import as_in_paper, choose_inputs
+from forecog.tasks.question import Question
+from forecog.tasks.rules import TaskSettings
+from forecog.tasks.selection import MIN_EVENTS, Selection
+
+STAGES = {"early": "early MCI", "late": "late MCI"}
+PAPER_INPUTS = (
+    *("age", "sex", "education", "marital_status", "apoe4", "cdr_sb", "mmse", "adas11", "adas13", "faq"),
+    *("ravlt_immediate", "ravlt_learning", "ravlt_forgetting", "ravlt_percent_forgetting"),
+    *("ventricles", "hippocampus", "whole_brain", "entorhinal", "fusiform", "middle_temporal", "icv"),
+    *("fdg", "pib", "av45"),
+)
+_DEFINES_STAGE = {"logical_memory": "early and late MCI are defined by Logical Memory"}
+_SEVERITY = {"CN": 0, "MCI": 1, "nondemented": 1, "dementia": 2}
+
+
+def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
+    visits = cohort.visits
+    population = question.population if question else _population(visits, settings)
+    outcomes = time_to_event(visits, settings)
+    outcomes["time"] += settings.conversion.delay_years * outcomes["event"].eq(Event.CENSORED)
+
+    selection = Selection(cohort, baseline_only=True, where=settings.where)
+    selection.require(visits["diagnosis"].notna(), "no diagnosis at baseline")
+    other = "dementia" if len(population) > 1 else f"a diagnosis other than {population[0]}"
+    selection.require(visits["diagnosis"].isin(population), f"{other} at baseline")
+    selection.require(outcomes["time"].notna(), "no diagnosis after baseline")
+    if settings.protocol == "as-published":
+        selection.require(~_ever_reverts(visits), "a later return to a milder diagnosis")
+    selection.require_enough("conversion")
+
+    question = question or _pose(cohort, settings, selection, outcomes, population)
+    selection.require_events(outcomes, question, "Add people or follow-up, or widen --where.")
+    return selection.examples(cohort, question, outcomes=outcomes, label=visits["mci_stage"].map(STAGES))
+
+
+def _population(visits: pd.DataFrame, settings: TaskSettings) -> tuple[str, ...]:
+    if settings.endpoint == "impairment":
+        return ("CN",)
+    records_mci = visits.drop_duplicates("participant")["diagnosis"].eq("MCI").any()
+    return ("MCI",) if records_mci else ("CN", "MCI", "nondemented")
+
+
+def _ever_reverts(visits: pd.DataFrame) -> pd.Series:
+    person, severity = visits["participant"], visits["diagnosis"].map(_SEVERITY)
+    return (severity < severity.groupby(person).cummax()).groupby(person).transform("any")
+
+
+def _pose(
+    cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes: pd.DataFrame, population: tuple[str, ...]
+) -> Question:
+    staged = all(selection.starts["mci_stage"].eq(stage).sum() >= MIN_EVENTS for stage in STAGES)
+    usual = as_in_paper(cohort.measures, PAPER_INPUTS)
+    return Question(
+        "conversion",
+        choose_inputs(cohort.measures, settings, usual=usual, barred=_DEFINES_STAGE if staged else None),
+        population=population,
+        endpoint=settings.endpoint,
+        competing=selection.people_with(Event.COMPETING, outcomes) >= MIN_EVENTS,
+        classes=tuple(STAGES.values()) if staged else (),
+    )

@@ -1,0 +1,88 @@
+"""The default task: from any visit and the history before it, risks, stages and scores at any horizon."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import Cohort, Measure
+from forecog.errors import InputError
+from forecog.tasks.endpoints import time_to_event
+from forecog.tasks.examples import Event, Examples
+from forecog.tasks.inputs import choose_inputs, find_score, predictors
+from forecog.tasks.question import Question
+from forecog.tasks.rules import TaskSettings
+from forecog.tasks.selection import MIN_EVENTS, MIN_PEOPLE, Selection, visits_for
+
+MAIN_SCORES = ("mmse", "adas13", "cdr_sb", "ventricles")
+STAGES = ("CN", "MCI", "dementia")
+
+
+def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
+    outcomes = time_to_event(cohort.visits, settings)
+    selection = Selection(cohort, baseline_only=False, where=settings.where)
+    question = question or _pose(cohort, settings, selection, outcomes)
+    visits, scores = visits_for(cohort, question), [score.name for score in question.scores]
+
+    assessed = visits[["diagnosis", *scores]].notna().any(axis=1)
+    selection.require(assessed, "no diagnosis or score")
+    later = _later_visits(visits[assessed], scores)
+    scored = visits.index.isin(later.loc[later[scores].notna().any(axis=1), "start"])
+    selection.require(outcomes["time"].notna() | scored, "no later outcome")
+    selection.require_enough("forecast")
+    alternative = ", or forecast the scores alone with --set forecast.risk=false" if scores else ""
+    selection.require_events(outcomes, question, f"Add people or follow-up{alternative}.")
+    return selection.examples(cohort, question, outcomes=outcomes, later=later)
+
+
+def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes: pd.DataFrame) -> Question:
+    recorded = set(cohort.visits["diagnosis"].dropna()) - {"dead"}
+    measures = dict(cohort.measures)
+    if recorded:
+        categories = tuple(name for name in ("CN", "nondemented", "MCI", "dementia") if name in recorded)
+        measures["diagnosis"] = Measure("diagnosis", "Diagnosis", "cognitive", "category", categories=categories)
+    has_risk = settings.forecast.risk and bool(recorded)
+    scores = _scores(cohort, settings)
+    if not (has_risk or scores):
+        raise InputError(
+            "There is nothing to forecast: the table needs diagnoses, or a score measured at two or more visits. "
+            "Name one with --set forecast.scores=NAME."
+        )
+    staged = has_risk and settings.endpoint == "dementia" and "MCI" in recorded and "nondemented" not in recorded
+    return Question(
+        "forecast",
+        choose_inputs(measures, settings, usual=predictors(measures)),
+        endpoint=settings.endpoint if has_risk else None,
+        competing=has_risk and selection.people_with(Event.COMPETING, outcomes) >= MIN_EVENTS,
+        scores=scores,
+        stages=STAGES if staged else (),
+    )
+
+
+def _scores(cohort: Cohort, settings: TaskSettings) -> tuple[Measure, ...]:
+    def people_followed(score: Measure) -> int:
+        visits = cohort.visits
+        return visits.loc[visits[score.name].notna() & visits["participant"].duplicated(), "participant"].nunique()
+
+    if settings.forecast.scores is None:
+        main = (cohort.measures[name] for name in MAIN_SCORES if name in cohort.measures)
+        return tuple(score for score in main if people_followed(score) >= MIN_PEOPLE)
+    scores = tuple(dict.fromkeys(find_score(cohort.measures, n, "forecast.scores") for n in settings.forecast.scores))
+    for score in scores:
+        if (people := people_followed(score)) < MIN_PEOPLE:
+            raise InputError(
+                f'forecast.scores: "{score.name}" is measured after baseline in {people} people, '
+                f"and at least {MIN_PEOPLE} are needed. Leave it out."
+            )
+    return scores
+
+
+def _later_visits(visits: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
+    """Every pair of a visit, by its index, and a later visit of the same person."""
+    ahead = visits.groupby("participant", sort=False).cumcount(ascending=False).to_numpy()
+    start = np.repeat(np.arange(len(visits)), ahead)
+    target = start + 1 + np.arange(len(start)) - np.repeat(np.cumsum(ahead) - ahead, ahead)
+    later = visits[["diagnosis", *scores]].iloc[target].reset_index(drop=True)
+    later.insert(0, "time", visits["years"].to_numpy()[target] - visits["origin"].to_numpy()[start])
+    later.insert(0, "start", visits.index.to_numpy()[start])
+    return later[later["time"] > 0].reset_index(drop=True)

@@ -1,0 +1,111 @@
+"""Narrowing a cohort to a task's starts, with a record of who was left out and why."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import Cohort
+from forecog.errors import InputError
+from forecog.tasks.examples import UNLABELLED, Event, Examples, Starts
+from forecog.tasks.question import ENDPOINT_LABELS, Question
+from forecog.tasks.where import satisfies
+
+MIN_PEOPLE = 20
+MIN_EVENTS = 5
+
+
+def visits_for(cohort: Cohort, question: Question) -> pd.DataFrame:
+    """The cohort's visits, with a blank column for each of the question's measures that it lacks."""
+    visits = cohort.visits
+    blanks = {
+        name: pd.Series(np.nan, visits.index, dtype="str" if measure.kind == "category" else float)
+        for name, measure in question.measures.items()
+        if name not in visits
+    }
+    return pd.concat([visits, pd.DataFrame(blanks)], axis=1) if blanks else visits
+
+
+def latest_starts(cohort: Cohort, question: Question) -> Starts:
+    """Each participant's latest visit, with the history before it."""
+    visits = visits_for(cohort, question)
+    return Starts(visits, np.flatnonzero(~visits["participant"].duplicated(keep="last")))
+
+
+class Selection:
+    """Candidate starts, marked over all of a cohort's visits, that each rule narrows in turn."""
+
+    def __init__(self, cohort: Cohort, *, baseline_only: bool, where: str | None) -> None:
+        self.visits = cohort.visits
+        self.kept = pd.Series(True, self.visits.index)
+        self._left_out = [pd.Series("no visit", pd.Index(cohort.empty_participants, dtype="str"), dtype="str")]
+        if baseline_only:
+            self.kept &= ~self.visits["participant"].duplicated()
+        self.require(self.visits["diagnosis"].ne("dead"), "no visit")
+        if where:
+            facts = Starts(self.visits, np.arange(len(self.visits))).known
+            facts = facts.drop(columns=["participant", "origin", "date"])
+            self.require(satisfies(facts, where), f"outside --where {where}")
+
+    @property
+    def starts(self) -> pd.DataFrame:
+        return self.visits[self.kept]
+
+    def require(self, met: pd.Series, reason: str) -> None:
+        """Keep the starts where `met` is true. `reason` describes a person who loses their last one."""
+        person = self.visits["participant"]
+        before = pd.Index(person[self.kept].unique())
+        self.kept &= met
+        self._left_out.append(pd.Series(reason, before.difference(person[self.kept].unique()), dtype="str"))
+
+    @property
+    def left_out(self) -> pd.Series:
+        return pd.concat(self._left_out)
+
+    def require_enough(self, task: str) -> None:
+        people = self.starts["participant"].nunique()
+        if people < MIN_PEOPLE:
+            reasons = "; ".join(f"{count} with {why}" for why, count in self.left_out.value_counts(sort=False).items())
+            raise InputError(
+                f"The {task} task needs at least {MIN_PEOPLE} eligible people, and the table has {people}"
+                f"{f' (left out: {reasons})' if reasons else ''}. Add people or follow-up, or choose another task."
+            )
+
+    def people_with(self, event: Event, outcomes: pd.DataFrame) -> int:
+        return self.visits.loc[self.kept & outcomes["event"].eq(event), "participant"].nunique()
+
+    def require_events(self, outcomes: pd.DataFrame, question: Question, remedy: str) -> None:
+        events = self.people_with(Event.ENDPOINT, outcomes)
+        if question.endpoint and events < MIN_EVENTS:
+            raise InputError(
+                f"Too few events: {events} of {self.starts['participant'].nunique()} eligible people reach "
+                f"{ENDPOINT_LABELS[question.endpoint]}, and at least {MIN_EVENTS} must. {remedy}"
+            )
+
+    def examples(
+        self,
+        cohort: Cohort,
+        question: Question,
+        *,
+        outcomes: pd.DataFrame | None = None,
+        label: pd.Series | None = None,
+        later: pd.DataFrame | None = None,
+    ) -> Examples:
+        """The kept starts with their targets. Targets are indexed, and `later["start"]` counts, by visit."""
+        kept = self.kept.to_numpy()
+        if outcomes is None or question.endpoint is None:
+            outcomes = pd.DataFrame({"time": np.nan, "event": np.int8(Event.CENSORED)}, self.visits.index)
+        if not question.competing:
+            outcomes = outcomes.replace({"event": {Event.COMPETING: Event.CENSORED}})
+        if later is None:
+            later = pd.DataFrame({"start": 0, "time": 0.0, "diagnosis": ""}, pd.RangeIndex(0))
+        labels = pd.Index(question.classes).get_indexer(label) if label is not None else np.full(len(kept), UNLABELLED)
+        every_visit = Examples(
+            question,
+            Starts(visits_for(cohort, question), np.arange(len(kept))),
+            outcomes["time"].to_numpy(dtype=float),
+            outcomes["event"].to_numpy(dtype=np.int8),
+            labels,
+            later,
+        )
+        return every_visit.take(kept, left_out=self.left_out)
