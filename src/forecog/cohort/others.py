@@ -21,7 +21,7 @@ RADIOMICS = re.compile(r"\w+_(shape|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_\w+"
 
 # Each pattern is matched against a whole name, in lower case with underscores between its words.
 _NEVER_INPUTS = {
-    r"|unnamed_\d+|x|index|level_0|index_level_\d+|row|row_?(no|num|number|names)": "it has no name, or numbers the rows",
+    r"|unnamed_\d+|x|index|level_0|index_level_\d+|row|row_?(no|num|number|names)": "it numbers the rows",
     r"(.*_)?(id|uid|rid|ptid|naccid|mrn|guid|subject|patient|name|surname|initials|(subject|patient|record|image)u?id)"
     r"|id_.*|.*(record|patient|subject|hospital|nhs|case)_(no|num|number|code)": IDENTIFIER,
     r"(.*_)?(date|datetime|timestamp|stamp|dob)(_.*)?|(exam|vis|visit|scan|user|birth)date\d?": "it is a date",
@@ -30,7 +30,8 @@ _NEVER_INPUTS = {
     r"dem|agedem|nacc(idem|mcii|norm|avst|nvst|days|died|actv|yod|mod|autp|nurp)|decage|died|dead|death|deceased"
     r"|event|outcome|censored|convert(ed|er)|conversion|progress(ed|or)|n_?visits|follow_?up(_(years|months|days|time))?"
     r"|(.*_)?(time|years|months|days)_to_(event|dementia|death|conversion|ad|mci|onset)"
-    r"|age_(at_|of_)?(death|dementia|onset|conversion)|(final|last|future)_(dx|diagnosis|status)|ever_.*dement.*": FUTURE,
+    r"|age_(at_|of_)?(death|dementia|onset|conversion)"
+    r"|(final|last|future)_(dx|diagnosis|status)|ever_.*dement.*": FUTURE,
 }
 _PATTERNS = [(re.compile(pattern), reason) for pattern, reason in _NEVER_INPUTS.items()]
 
