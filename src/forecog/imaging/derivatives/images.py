@@ -1,0 +1,66 @@
+"""Writing a scan's images. Headers are new, so nothing that identifies the participant is carried over."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+
+from forecog import files
+from forecog.imaging import templates
+from forecog.imaging.features import TISSUES, WHITE
+from forecog.imaging.measure import Images
+
+_MNI_SPACE = 4
+_STEPS_TO_WHITE = 1000
+
+
+def write_images(paths: Mapping[str, Path], images: Images) -> None:
+    head, segmentation, normalised = images.head, images.segmentation, images.normalised
+
+    def native(kind: str, voxels: np.ndarray, slope: float = 1) -> None:
+        _write(paths[kind], head.as_stored(voxels), slope, head.stored_affine, head.space_code, head.synthetic)
+
+    def mni(kind: str, voxels: np.ndarray, slope: float = 1, affine: np.ndarray = normalised.affine) -> None:
+        _write(paths[kind], voxels, slope, affine, _MNI_SPACE, head.synthetic)
+
+    native("corrected", *_in_steps(segmentation.corrected, normalised.white / _STEPS_TO_WHITE))
+    for tissue, probability in zip(TISSUES, segmentation.probabilities, strict=True):
+        native(tissue, (probability * 255 + 0.5).astype(np.uint8), 1 / 255)
+    native("tissues", segmentation.tissues)
+    native("regions", segmentation.regions)
+    mni("mni_scan", *_in_steps(normalised.image, WHITE / _STEPS_TO_WHITE))
+    mni("mni_tissues", normalised.tissues)
+    points = np.moveaxis(segmentation.transform.deformation, 0, -1)[..., None, :]
+    mni("deformation", *_in_steps(points, np.abs(points).max() / np.iinfo(np.int16).max), templates.PRIOR_AFFINE)
+    files.write_json(
+        paths["affine"],
+        {
+            "Description": "The image gives, for each MNI voxel, its place in the scan in RAS+ mm, affine included.",
+            "AffineFromScanToMNI": segmentation.transform.affine.tolist(),
+        },
+    )
+
+
+def _in_steps(volume: np.ndarray, step: float) -> tuple[np.ndarray, float]:
+    """Voxels and their slope. Whole steps pack several times faster and smaller than floats, but cannot hold NaN."""
+    if np.isnan(volume).any():
+        return volume, 1
+    steps = volume / np.float32(step)
+    limit = np.iinfo(np.int16).max
+    return np.rint(steps, out=steps).clip(-limit, limit, out=steps).astype(np.int16), step
+
+
+def _write(path: Path, voxels: np.ndarray, slope: float, affine: np.ndarray, space: int, synthetic: bool) -> None:
+    image = nib.Nifti1Image(voxels, affine)
+    image.set_sform(affine, space)
+    image.set_qform(affine, space)
+    image.header.set_xyzt_units("mm")
+    image.header.set_slope_inter(slope, 0)
+    image.header["descrip"] = "forecog, from a synthetic scan" if synthetic else "forecog"
+    if voxels.ndim == 5:
+        image.header.set_intent("vector")
+    with files.atomic(path) as partial:
+        image.to_filename(partial)

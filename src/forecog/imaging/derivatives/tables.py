@@ -1,0 +1,55 @@
+"""The files that sum up the folder. They are made afresh from the records after every run."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+
+import pandas as pd
+
+from forecog import files
+from forecog.imaging import templates
+from forecog.imaging.derivatives.folder import Failure, Folder
+from forecog.imaging.result import Result, feature_table
+from forecog.imaging.sources import STATE_FOLDER
+
+_TISSUE_NAMES = "index\tname\tabbreviation\n1\tGray Matter\tGM\n2\tWhite Matter\tWM\n3\tCerebrospinal Fluid\tCSF\n"
+_NOT_BIDS = "features*.csv\nfailures.csv\nlogs/\n*qc.html\n*_qc.jpg\n*_record.json\n*_xfm.*\n"
+
+
+def write_tables(folder: Folder, results: Sequence[Result], failures: Sequence[Failure]) -> list[str]:
+    """Write them under the lock "tables", and return anything that the user should be told."""
+    files.remove_partials(folder.root)
+    table = files.csv_bytes(feature_table(results))
+    notes = _keep_edits(folder)
+    # The digest goes first, so that a run killed in between takes neither table for an edited one.
+    files.write_bytes(folder.root / STATE_FOLDER / hashlib.sha256(table).hexdigest(), b"")
+    files.write_bytes(folder.features, table)
+    if failures:
+        files.write_csv(folder.failures, pd.DataFrame(failures).drop(columns="traceback"))
+    else:
+        files.remove(folder.failures)
+    regions = "".join(f"{region.label}\t{region.side} {region.name}\n" for region in templates.REGIONS)
+    files.write_text(folder.root / "atlas-CerebrA_dseg.tsv", f"index\tname\n{regions}")
+    files.write_text(folder.root / "dseg.tsv", _TISSUE_NAMES)
+    if not (ignored := folder.root / ".bidsignore").exists():
+        files.write_text(ignored, _NOT_BIDS)
+    return notes
+
+
+def withdraw_tables(folder: Folder) -> list[str]:
+    """Take away the summaries of results that are about to be replaced, lest a broken-off run leave them standing."""
+    notes = _keep_edits(folder)
+    files.remove(folder.features, folder.page)
+    return notes
+
+
+def _keep_edits(folder: Folder) -> list[str]:
+    if not folder.features.exists():
+        return []
+    digest = files.file_digest(folder.features)
+    if (folder.root / STATE_FOLDER / digest).exists():
+        return []
+    copy = folder.features.with_stem(f"features-edited-{digest[:8]}")
+    files.write_bytes(copy, folder.features.read_bytes())
+    return [f"{folder.features} had been edited. It is made afresh, and the edited table is kept as {copy.name}."]

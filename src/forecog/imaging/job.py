@@ -1,0 +1,100 @@
+"""What a worker does with one scan: measure it and write its results."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+
+from forecog import __version__
+from forecog.errors import ForecogError, InputError
+from forecog.imaging.derivatives import Content, Failure, Folder, Record
+from forecog.imaging.method import Method
+from forecog.imaging.sources import Scan
+
+
+@dataclass(frozen=True)
+class Job:
+    """`overlap` writes the images on a second thread. `notify` is told if the kernels have to be compiled first."""
+
+    scan: Scan
+    folder: Folder
+    method: Method
+    overwrite: bool
+    overlap: bool
+    notify: Callable[[str], None] | None
+    release: str
+
+
+def run(job: Job) -> Failure | None:
+    """A bad scan is a `Failure`. What would stop every scan, such as a full disk, is an error."""
+    _require_same_setting(job)
+    scan, folder = job.scan, job.folder
+    with folder.lock(scan.name):
+        if record := folder.record(scan):  # Another run may have been here since this one was planned.
+            current = record.result.fingerprint == job.method.fingerprint and record.renewed_for(scan)
+            if current and folder.is_whole(scan):
+                return None
+            if not (current or job.overwrite):
+                return Failure.of(scan, f"Another run has just written a different {scan.name}. Pass --overwrite.")
+        folder.clear(scan)
+        try:
+            _measure_and_write(job)
+        except InputError as error:
+            failure = Failure.of(scan, str(error))
+        except ForecogError:
+            raise
+        except MemoryError:
+            failure = Failure.of(scan, f"{scan.path} needs more memory than is allowed. Allow more, or resample it.")
+        except Exception as error:
+            reason = f"{scan.path} could not be measured ({error!r}). If it is a sound T1 scan, please report this."
+            failure = Failure.of(scan, reason, traceback.format_exc())
+        else:
+            return None
+        folder.clear(scan)
+        return failure
+
+
+def lost(job: Job) -> Failure:
+    reason = "its worker died, most likely for lack of memory. Allow more memory or fewer workers, then run again."
+    return Failure.of(job.scan, f"{job.scan.path}: {reason}")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Sums then run in one order, so a scan's features do not depend on how many CPUs were free."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, user_api="blas"):
+        yield
+
+
+def _measure_and_write(job: Job) -> None:
+    from forecog.imaging import qc
+    from forecog.imaging.derivatives.images import write_images
+    from forecog.imaging.measure import measure, segment_scan
+    from forecog.imaging.qc.pictures import draw
+    from forecog.jit import on_compile
+
+    content = Content.of(job.scan)
+    paths = job.folder.outputs(job.scan)
+    with on_compile(job.notify) if job.notify else nullcontext(), one_blas_thread(), ThreadPoolExecutor(1) as beside:
+        images = segment_scan(job.scan, job.method)
+        written = beside.submit(write_images, paths, images)
+        if not job.overlap:
+            written.result()
+        result = measure(job.scan, images, job.method)
+        qc.write_scan_page(job.folder, result, draw(images))
+        written.result()
+    if content is None or Content.of(job.scan, content) != content:
+        raise InputError(f"{job.scan.path} changed while it was being read. Run the command again.")
+    job.folder.finish(Record(result, content))
+
+
+def _require_same_setting(job: Job) -> None:
+    if job.release != __version__:
+        raise ForecogError(f"A worker runs forecog {__version__}, not {job.release}. Install one release everywhere.")
+    if not job.folder.description.exists():
+        raise ForecogError(f"A worker cannot see {job.folder.root}. Put scans and results on a shared file system.")

@@ -1,0 +1,87 @@
+"""Which scans a run can reuse, which it must measure, and which results it may not replace unasked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from forecog.errors import InputError
+from forecog.imaging.derivatives import Content, Folder, Record
+from forecog.imaging.method import Method
+from forecog.imaging.sources import Found, Scan
+
+_NAMES_SHOWN = 3
+
+
+@dataclass
+class Plan:
+    """`moved` are reusable records whose files have new paths or times. `misnamed` scans now go by another name."""
+
+    to_measure: list[Scan] = field(default_factory=list)
+    moved: list[Record] = field(default_factory=list)
+    changed: list[Scan] = field(default_factory=list)
+    misnamed: list[Scan] = field(default_factory=list)
+    other_methods: set[str] = field(default_factory=set)
+
+    @property
+    def replaces(self) -> bool:
+        return bool(self.changed or self.misnamed or self.other_methods)
+
+    def require_no_replacement(self, folder: Folder, method: Method) -> None:
+        if self.other_methods:
+            problem = f"features made by {some_of(self.other_methods)}, which cannot be mixed with {method.fingerprint}"
+        elif self.changed:
+            problem = f"results from another image, participant or date for {some_of(s.name for s in self.changed)}"
+        elif self.misnamed:
+            problem = f"{some_of(s.name for s in self.misnamed)}, whose image now has another participant or date"
+        else:
+            return
+        raise InputError(f"{folder.root} holds {problem}. Choose another folder, or pass --overwrite to measure again.")
+
+
+def make_plan(folder: Folder, found: Found, chosen: Sequence[Scan], method: Method) -> Plan:
+    records = folder.records()
+    plan = Plan(
+        misnamed=misnamed(records, found),
+        other_methods={record.result.fingerprint for record in records.values()} - {method.fingerprint},
+    )
+    for scan in chosen:
+        record = records.get(scan.name)
+        renewed = record.renewed_for(scan) if record and record.result.fingerprint == method.fingerprint else None
+        if record and not renewed:
+            plan.changed.append(scan)
+        if not (renewed and folder.is_whole(scan)):
+            plan.to_measure.append(scan)
+        elif renewed != record:
+            plan.moved.append(renewed)
+    return plan
+
+
+def misnamed(records: Mapping[str, Record], found: Found) -> list[Scan]:
+    """Recorded scans whose very image the input now lists under another name, as when a date was corrected."""
+    names = {scan.name for scan in found.scans}
+    images = {(scan.path, scan.series) for scan in found.scans}
+    return [
+        record.scan
+        for name, record in records.items()
+        if name not in names
+        and (record.scan.path, record.scan.series) in images
+        and (content := Content.of(record.scan, record.content))
+        and content.digest == record.content.digest
+    ]
+
+
+def outdated(records: Mapping[str, Record], found: Found) -> set[str]:
+    """The names of the records that the input contradicts."""
+    changed = {
+        scan.name
+        for scan in found.scans
+        if (record := records.get(scan.name)) and not record.renewed_for(replace(scan, spm_maps=record.scan.spm_maps))
+    }
+    return changed | {scan.name for scan in misnamed(records, found)}
+
+
+def some_of(names: Iterable[str]) -> str:
+    ordered = sorted(names)
+    more = len(ordered) - _NAMES_SHOWN
+    return ", ".join(ordered[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

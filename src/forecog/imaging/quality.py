@@ -1,0 +1,56 @@
+"""What makes a scan doubtful. Each check looks at one scan alone, so no other participant decides its verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Check(NamedTuple):
+    title: str
+    low: float
+    high: float
+    meaning: str
+
+    def passes(self, value: float | None) -> bool:
+        return value is not None and self.low <= value <= self.high
+
+    @property
+    def expected(self) -> str:
+        if math.isinf(self.low):
+            return f"at most {self.high:g}"
+        return f"at least {self.low:g}" if math.isinf(self.high) else f"{self.low:g} to {self.high:g}"
+
+
+CHECKS = {
+    "affine_fit": Check("Fit to the template", 0.5, math.inf, "the head may be misplaced"),
+    "template_overlap": Check("Overlap with the template", 0.65, math.inf, "the warp or the tissues may be wrong"),
+    "contrast_to_noise": Check("Contrast to noise", 1.5, math.inf, "grey and white matter are hard to tell apart"),
+    "signal_to_noise": Check("Signal to noise", 8, math.inf, "the scan is noisy, or the head moved"),
+    "bias_range": Check("Range of the bias field", -math.inf, 3, "brightness is very uneven"),
+    "smallest_jacobian": Check("Smallest Jacobian", 0.02, math.inf, "the warp nearly folds"),
+    "coverage": Check("Share of the brain in view", 0.98, math.inf, "part of the brain is cut off"),
+    "missing": Check("Share of voxels with no value", -math.inf, 0.01, "tissues there are estimates"),
+    "voxel_mm": Check("Longest side of a voxel (mm)", -math.inf, 2.5, "small regions are blurred"),
+    "icv_ml": Check("Intracranial volume (ml)", 950, 2150, "the skull or the voxel size may be wrong"),
+    "grey_to_white": Check("Grey over white matter", 0.9, 2.1, "one tissue may have been taken for the other"),
+    "hippocampal_asymmetry": Check("Hippocampal asymmetry", -math.inf, 0.4, "one hippocampus may be misplaced"),
+}
+
+
+def volume_figures(volumes: Mapping[str, float]) -> dict[str, float]:
+    left, right = volumes["hippocampus_left"], volumes["hippocampus_right"]
+    return {
+        "icv_ml": volumes["icv"],
+        "grey_to_white": volumes["gm"] / volumes["wm"],
+        "hippocampal_asymmetry": abs(left - right) / ((left + right) / 2) if left + right else math.nan,
+    }
+
+
+def doubts_about(figures: Mapping[str, float]) -> list[str]:
+    return [
+        f"{check.title} is {figures[name]:.4g}, where {check.expected} is expected: {check.meaning}."
+        for name, check in CHECKS.items()
+        if not check.passes(figures[name])
+    ]

@@ -1,0 +1,77 @@
+"""One scan: where it is, whose it is, and what its results are called."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from forecog.files import fingerprint
+
+NIFTI_SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
+_LONGEST_LABEL = 48
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A NIfTI file, or a series in a folder of DICOM files.
+
+    Attributes
+    ----------
+    participant, session
+        As the source gave them, without `sub-` and `ses-`.
+    date
+        ISO, or blank.
+    entities
+        Further BIDS entities that tell a session's scans apart, such as `run-2`.
+    series
+        The DICOM series' UID, where its folder holds several.
+    label_suffix
+        Tells apart participants whose IDs differ only in what a BIDS label cannot hold.
+    spm_maps
+        SPM's GM, WM and CSF maps, where they stand in for the segmentation.
+    """
+
+    path: Path
+    participant: str
+    session: str = ""
+    date: str = ""
+    entities: str = ""
+    series: str = ""
+    label_suffix: str = ""
+    spm_maps: tuple[Path, ...] = ()
+
+    @property
+    def subject(self) -> str:
+        return f"sub-{bids_label(self.participant)}{self.label_suffix}"
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """The subject's folder and, if the scan has a session or a date, the session's."""
+        session = self.session or self.date
+        return (self.subject, f"ses-{bids_label(session)}") if session else (self.subject,)
+
+    @property
+    def name(self) -> str:
+        """What the names of the scan's results start with, such as `sub-01_ses-M06`."""
+        return "_".join(filter(None, (*self.folders, self.entities)))
+
+    def files(self) -> list[Path]:
+        """Every file that the scan's results depend on."""
+        images = visible_files(self.path.iterdir()) if self.path.is_dir() else [self.path]
+        return [*images, *self.spm_maps]
+
+
+def bids_label(text: str) -> str:
+    """The letters and digits of `text`, or a digest of it where they would make no usable file name."""
+    label = re.sub(r"[^A-Za-z0-9]", "", text)
+    return label if 0 < len(label) <= _LONGEST_LABEL else fingerprint(text)
+
+
+def nifti_stem(path: Path) -> str:
+    return NIFTI_SUFFIX.sub("", path.name)
+
+
+def visible_files(paths: Iterable[Path]) -> list[Path]:
+    return sorted(path for path in paths if not path.name.startswith(".") and path.is_file())

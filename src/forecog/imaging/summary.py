@@ -1,0 +1,127 @@
+"""Gathering a folder's finished scans into the feature table and the group page."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from forecog.errors import InputError
+from forecog.imaging.derivatives import Folder, Record
+from forecog.imaging.plan import outdated, some_of
+from forecog.imaging.result import TEXT_COLUMNS
+from forecog.imaging.sources import Found
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Batch:
+    """How a run went.
+
+    Attributes
+    ----------
+    features_file, page
+        The feature table and the group QC page, which cover every finished scan in the folder.
+    rows
+        How many scans those are.
+    measured
+        How many of them this run measured.
+    failures, doubtful
+        The reasons, by the scan's name. `failures` covers this run's scans only.
+    notes
+        Anything else that the user should know.
+    """
+
+    features_file: Path
+    page: Path
+    rows: int
+    measured: int
+    failures: dict[str, str]
+    doubtful: dict[str, list[str]]
+    notes: tuple[str, ...]
+
+    def features(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.read_csv(self.features_file, converters=dict.fromkeys(TEXT_COLUMNS, str))
+
+    def __repr__(self) -> str:
+        return (
+            f"{_scans(self.rows)} finished ({self.measured} in this run), "
+            f"{len(self.doubtful)} doubtful, {len(self.failures)} failed.\n"
+            f"Features: {self.features_file}\nQuality control: {self.page}"
+        )
+
+
+def gather(
+    folder: Folder,
+    found: Found,
+    *,
+    fingerprint: str | None,
+    chosen: Collection[str],
+    measured: int = 0,
+    notes: Iterable[str] = (),
+) -> Batch:
+    """Sum up the scans that have this `fingerprint`, or all of them, which must then share one."""
+    from forecog.imaging.derivatives.tables import write_tables
+    from forecog.imaging.qc import write_group_page
+
+    with folder.lock("tables"):
+        records = folder.records()
+        stale = outdated(records, found) | _by_other_methods(records, fingerprint, folder)
+        current = {name: record for name, record in records.items() if name not in stale}
+        results = [record.result for record in current.values()]
+        in_input = {scan.name for scan in found.scans}
+        failures = [
+            failure
+            for failure in folder.logged_failures()
+            if failure.scan not in current and (failure.scan in in_input or Path(failure.path).exists())
+        ]
+        waiting = in_input - current.keys() - {failure.scan for failure in failures}
+        warnings = [*_copies(current), *_about("not measured yet, and so not in the table", waiting)]
+        warnings += _about("left out of the table, since the input or the settings have changed", stale - waiting)
+        notes = [*notes, *write_tables(folder, results, failures), *warnings]
+        write_group_page(folder, results, failures, warnings)
+    notes += _about("kept from earlier runs, though not in this input", current.keys() - in_input)
+    if found.passed_over:
+        notes.append(f"Other images or series passed over, as no T1 or a visit's second one: {found.passed_over}.")
+    return Batch(
+        features_file=folder.features,
+        page=folder.page,
+        rows=len(results),
+        measured=measured,
+        failures={failure.scan: failure.reason for failure in failures if failure.scan in chosen},
+        doubtful={result.scan.name: result.doubts for result in results if result.doubts},
+        notes=tuple(notes),
+    )
+
+
+def _by_other_methods(records: Mapping[str, Record], fingerprint: str | None, folder: Folder) -> set[str]:
+    if fingerprint:
+        return {name for name, record in records.items() if record.result.fingerprint != fingerprint}
+    if len(fingerprints := {record.result.fingerprint for record in records.values()}) > 1:
+        raise InputError(
+            f"{folder.root} mixes features made by {some_of(fingerprints)}. "
+            "Measure all its scans with one set of options, passing --overwrite."
+        )
+    return set()
+
+
+def _copies(records: Mapping[str, Record]) -> list[str]:
+    """One image under two participants would sit on both sides of a split by person."""
+    names = defaultdict(list)
+    for name, record in records.items():
+        names[record.content.digest].append(name)
+    return [f"These are one and the same image: {some_of(same)}." for same in names.values() if len(same) > 1]
+
+
+def _about(state: str, names: Collection[str]) -> list[str]:
+    return [f"{_scans(len(names))} {state}: {some_of(names)}."] if names else []
+
+
+def _scans(count: int) -> str:
+    return f"{count:,} scan{'s' * (count != 1)}"
