@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort.cohort import Cohort
+from forecog.cohort.read import read_cohort
 from forecog.cohort.simulation import biomarkers, clinic, course, study, truth
 from forecog.cohort.simulation.gaps import leave_gaps
 from forecog.cohort.simulation.people import draw_people
@@ -38,13 +39,11 @@ class Simulation:
     _last_assessed: np.ndarray = field(repr=False)
 
     def __repr__(self) -> str:
-        return f"<Synthetic cohort: {len(self._people):,} participants, {len(self.table):,} visits, seed {self.seed}>"
+        return f"Simulation(synthetic, n={len(self._people)}, visits={len(self.table)}, seed={self.seed})"
 
     @cached_property
     def cohort(self) -> Cohort:
         """`table` as `read_cohort` reads it, with a `dead` row for each death during follow-up."""
-        from forecog.cohort import read_cohort
-
         cohort = read_cohort(self.table)
         return replace(cohort, visits=self._with_deaths(cohort.visits)) if self.deaths else cohort
 
@@ -99,7 +98,7 @@ def simulate_cohort(
     deaths
         Let people die. The table cannot record it, so the deaths appear only in `cohort`.
     dropout
-        If false, everyone is followed for twelve years or until death, so no shorter horizon is censored.
+        If false, everyone is followed for twelve years or until death, so no horizon is censored.
     """
     if not 1 <= n <= MOST_PEOPLE:
         raise InputError(f"A cohort of {n:,} participants cannot be simulated. Ask for 1 to {MOST_PEOPLE:,}.")
@@ -110,9 +109,7 @@ def simulate_cohort(
     people = study.enrol(people, rng, confounded=confounded)
     calendar = study.draw_calendar(people, rng)
     leaving = study.draw_leaving(people, calendar, rng, confounded=confounded)
-    people = people.assign(
-        participant=people["ptid"], leaving_years=leaving if dropout else calendar.last_assessed[:, -1]
-    )
+    people["leaving_years"] = leaving if dropout else float(study.LONGEST_YEARS)
     visits = course.advance(study.list_visits(people, calendar))
     visits["diagnosis"] = clinic.diagnose(visits, rng)
     measures = clinic.give_tests(visits, rng) | biomarkers.measure_biomarkers(visits, rng)

@@ -27,6 +27,7 @@ PHASE_SHARES = pd.DataFrame(
 EVEN_SHARES = [0.48, 0.08, 0.36, 0.08]
 SITES = 57
 FIRST_SITE = 701
+# Far above ADNI's own numbers, so that no row can be taken for a real person's.
 FIRST_RID = 90001
 
 
@@ -62,23 +63,24 @@ def enrol(people: pd.DataFrame, rng: np.random.Generator, *, confounded: bool) -
         enrolled=PHASE_OPENS[phase] + rng.integers(ENROLMENT_DAYS[phase]),
     ).sort_values("enrolled", kind="stable", ignore_index=True)
     rid = FIRST_RID + enrolled.index.to_series()
-    return enrolled.assign(rid=rid, ptid=enrolled["site"].astype("str") + "_S_" + rid.astype("str"))
+    participant = rid.astype("str")
+    return enrolled.assign(rid=rid, participant=participant, ptid=enrolled["site"].astype("str") + "_S_" + participant)
 
 
 def draw_calendar(people: pd.DataFrame, rng: np.random.Generator) -> Calendar:
     shape = len(people), len(MONTHS)
     phase = people["phase"].cat.codes.to_numpy()[:, None]
     first, last = phase == 0, phase == len(PHASES) - 1
-    baseline = MONTHS == 0
+    certain = np.isin(MONTHS, MONTHS[[0, -1]])
     clinic = (MONTHS % 12 == 0) | ((MONTHS == 6) & ~last) | ((MONTHS == 18) & first)
     planned = np.where(MONTHS == 3, ~first & ~last, clinic | ~last)
-    attended = baseline | (planned & (rng.random(shape) < np.where(clinic, np.where(MONTHS <= 24, 0.95, 0.88), 0.55)))
+    attended = certain | (planned & (rng.random(shape) < np.where(clinic, np.where(MONTHS <= 24, 0.95, 0.88), 0.55)))
     lateness = rng.normal(4, 14, shape).clip(-35, 45)
     return Calendar(
-        days=np.where(baseline, 0, MONTHS / 12 * DAYS_A_YEAR + lateness).round().astype(int),
+        days=(MONTHS / 12 * DAYS_A_YEAR + lateness * ~certain).round().astype(int),
         attended=attended,
         clinic=clinic,
-        assessed=baseline | (attended & clinic & (rng.random(shape) < 0.985)),
+        assessed=certain | (attended & clinic & (rng.random(shape) < 0.985)),
     )
 
 

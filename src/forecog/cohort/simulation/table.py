@@ -33,6 +33,8 @@ COLUMNS = (
 )
 FREESURFER_VERSIONS = tuple(f"Cross-Sectional FreeSurfer ({version})" for version in ("4.3", "5.1", "5.1", "6.0"))
 FIRST_IMAGE = 90_000_001
+# How far a row may stray. A full shuffle of a very large table would spend its time on cache misses.
+SHUFFLE_ROWS = 20_000
 
 
 def adnimerge_table(visits: pd.DataFrame, measures: dict[str, np.ndarray], rng: np.random.Generator) -> pd.DataFrame:
@@ -40,7 +42,7 @@ def adnimerge_table(visits: pd.DataFrame, measures: dict[str, np.ndarray], rng: 
     columns = {name: pd.Series(values) for name, values in measures.items()}
     columns |= {name: _capped(columns[name], *limits) for name, limits in ASSAY_LIMITS.items()}
     columns |= _person(visits, rng) | _visit(visits) | _scan(visits, columns["ICV"].notna())
-    order = rng.permutation(len(visits))
+    order = np.argsort(np.arange(len(visits)) + rng.uniform(0, SHUFFLE_ROWS, len(visits)))
     baseline = np.flatnonzero(visits["month"] == 0)[visits["person"]][order]
     shuffled = {twin: columns[name].array.take(baseline) for name, twin in BASELINE_TWINS.items()}
     shuffled |= {name: columns.pop(name).array.take(order) for name in list(columns)}
