@@ -1,0 +1,6 @@
+"""The default forecaster: a calibrated blend of unlike learners, from each person's whole history."""
+
+from forecog.learners.ensemble.learner import Ensemble
+from forecog.learners.ensemble.predictor import EnsemblePredictor
+
+__all__ = ["Ensemble", "EnsemblePredictor"]

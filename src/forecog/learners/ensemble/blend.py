@@ -1,0 +1,58 @@
+"""Weighing the members for each outcome, by their forecasts for people whom they never saw."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forecog.learners.ensemble.heads import MODES, Head
+from forecog.learners.protocol import Array
+
+EVENNESS = 300.0
+"""The penalty on unequal weights, which only a large cohort can overcome."""
+CALIBRATION = 100.0
+"""The penalty on weights that do not sum to one."""
+_STEPS = 12
+
+
+@dataclass(frozen=True)
+class Blend:
+    weights: Array
+    """Members by heads."""
+    intercept: Array
+    """Heads by modes."""
+
+    @classmethod
+    def fit(cls, heads: Sequence[Head], held_out: np.ndarray) -> Blend:
+        """`held_out` is members by starts by heads by modes."""
+        fits = np.array([_fit_head(head, held_out[:, :, h]) for h, head in enumerate(heads)])
+        return cls(fits[:, :-MODES].T, fits[:, -MODES:])
+
+    def combine(self, members: np.ndarray) -> np.ndarray:
+        return np.einsum("mh,mnhk->nhk", self.weights, members) + self.intercept
+
+
+def fit_common(head: Head, penalty: np.ndarray | None = None) -> np.ndarray:
+    """The one set of coefficients that suits every start best, by Newton's method."""
+    size = head.basis.shape[1]
+    penalty = np.eye(size) if penalty is None else penalty
+    coefficients = np.zeros(size)
+    for _ in range(_STEPS):
+        slopes, curvature = head.derivatives(coefficients.astype(np.float32))
+        hessian = np.tensordot(head.basis * curvature[:, None], head.basis, axes=((0, 2), (0, 2)))
+        step = np.linalg.solve(hessian + penalty, slopes.sum(axis=0, dtype=float) + penalty @ coefficients)
+        coefficients -= step / max(1.0, np.abs(step).max())
+    return coefficients
+
+
+def _fit_head(head: Head, held_out: np.ndarray) -> np.ndarray:
+    """The members' weights, then the intercept."""
+    count = len(held_out)
+    curves = np.einsum("mnk,nkj->nmj", held_out, head.basis)
+    departures = replace(head.shifted(held_out.mean(axis=0)), basis=np.hstack([curves, head.basis]))
+    penalty = np.eye(count + MODES)
+    penalty[:count, :count] = EVENNESS * (np.eye(count) - 1 / count) + CALIBRATION
+    weights = (1 / count + fit_common(departures, penalty)[:count]).clip(0)
+    return np.append(weights, fit_common(head.shifted(np.tensordot(weights, held_out, axes=1))))

@@ -1,0 +1,134 @@
+"""From a cohort's measures, however many and of whatever kind, to a modest table of comparable numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import Measure
+from forecog.learners.ensemble.scale import Scale
+from forecog.learners.protocol import Array
+from forecog.tasks import Event, Examples
+
+FEWEST_PEOPLE = 5
+"""Nothing is learned, or stored, about a measure, a category or a leaf that has fewer."""
+CROWDED = 32
+"""A modality with more columns keeps its clear predictors, and principal components of the rest."""
+_COMPONENTS = 8
+_MOST_LEVELS = 8
+_MOST_ROWS = 10_000
+_MOST_SPREADS = 6.0
+
+
+@dataclass(frozen=True)
+class Source:
+    """A numeric measure, or whether a category has one level."""
+
+    measure: str
+    level: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Principal components of some sources."""
+
+    sources: Array
+    loadings: Array
+
+    def apply(self, scaled: np.ndarray) -> np.ndarray:
+        block = scaled[:, self.sources]
+        gaps = np.isnan(block)
+        return np.where(gaps.all(axis=1, keepdims=True), np.nan, np.where(gaps, 0.0, block) @ self.loadings)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The `kept` sources in standard units, then the `summaries` of crowded modalities."""
+
+    sources: tuple[Source, ...]
+    scale: Scale
+    kept: Array
+    summaries: tuple[Summary, ...]
+
+    @classmethod
+    def fit(cls, examples: Examples) -> Columns:
+        visits, inputs = examples.starts.visits, {measure.name: measure for measure in examples.question.inputs}
+        person = pd.factorize(visits["participant"])[0]
+        sources = [source for measure in inputs.values() for source in _sources(measure, visits[measure.name], person)]
+        values = _read(sources, visits)
+        scale = Scale.fit(values, most_bend=0.8)
+        scaled = scale.forward(values).clip(-_MOST_SPREADS, _MOST_SPREADS)
+        scores = {measure.name for measure in examples.question.scores}
+        groups = np.array(["score" if s.measure in scores else inputs[s.measure].modality for s in sources])
+        kept, summaries = np.ones(len(sources), dtype=bool), []
+        for group in sorted(set(groups) - {"score"}):
+            if len(crowd := np.flatnonzero(groups == group)) > CROWDED:
+                rest = np.setdiff1d(crowd, crowd[_clear_predictors(scaled[:, crowd], person, examples)])
+                kept[rest] = False
+                summaries.append(Summary(rest, _principal_axes(scaled[:, rest])))
+        return cls(tuple(sources), scale, np.flatnonzero(kept), tuple(summaries))
+
+    def encode(self, visits: pd.DataFrame) -> np.ndarray:
+        """Visits by columns, with NaN for gaps."""
+        scaled = self.scale.forward(_read(self.sources, visits)).clip(-_MOST_SPREADS, _MOST_SPREADS)
+        return np.hstack([scaled[:, self.kept], *(summary.apply(scaled) for summary in self.summaries)])
+
+    @property
+    def measures(self) -> list[str | None]:
+        """The measure behind each column, or None for a principal component."""
+        components = sum(summary.loadings.shape[1] for summary in self.summaries)
+        return [self.sources[source].measure for source in self.kept] + [None] * components
+
+    def unscale(self, column: int, scaled: np.ndarray) -> np.ndarray:
+        """Values of one kept column, in its measure's own units."""
+        return Scale(*(part[self.kept[column]] for part in vars(self.scale).values())).backward(scaled)
+
+
+def _sources(measure: Measure, column: pd.Series, person: np.ndarray) -> list[Source]:
+    if measure.kind != "category":
+        known = column.notna().to_numpy()
+        usable = len(np.unique(person[known])) >= FEWEST_PEOPLE and column.min() < column.max()
+        return [Source(measure.name)] if usable else []
+    people = pd.Series(person).groupby(column.to_numpy(dtype=object)).nunique()
+    common = people[people >= FEWEST_PEOPLE].sort_values(ascending=False, kind="stable").index[:_MOST_LEVELS]
+    return [Source(measure.name, level) for level in (common if len(people) > 2 else common[1:])]
+
+
+def _read(sources: Sequence[Source], visits: pd.DataFrame) -> np.ndarray:
+    values = np.empty((len(visits), len(sources)), order="F")
+    for position, source in enumerate(sources):
+        column = visits[source.measure]
+        if source.level is None:
+            values[:, position] = column.to_numpy(dtype=float)
+        else:
+            values[:, position] = np.where(column.isna(), np.nan, column == source.level)
+    return values
+
+
+def _clear_predictors(scaled: np.ndarray, person: np.ndarray, examples: Examples) -> np.ndarray:
+    """The columns whose first values go with an outcome far beyond what chance gives among so many."""
+    outcomes = pd.DataFrame({"event": np.where(examples.at_risk, examples.event == Event.ENDPOINT, np.nan)})
+    scores = examples.later.groupby("start")[[measure.name for measure in examples.question.scores]].mean()
+    by_person = outcomes.join(scores.set_axis(range(scores.shape[1]), axis=1)).groupby(examples.person).first()
+    first, second = _standard(pd.DataFrame(scaled).groupby(person).first()), _standard(by_person)
+    together = (first != 0).T.astype(float) @ (second != 0)
+    evidence = np.abs(first.T @ second / np.sqrt(together + 1)).max(axis=1)
+    best = np.argsort(-evidence, kind="stable")[: CROWDED - _COMPONENTS]
+    return best[evidence[best] > np.sqrt(2 * np.log(together.size)) + 0.5]
+
+
+def _standard(table: pd.DataFrame) -> np.ndarray:
+    return ((table - table.mean()) / table.std()).fillna(0.0).to_numpy()
+
+
+def _principal_axes(scaled: np.ndarray) -> np.ndarray:
+    """Loadings that give components of unit variance."""
+    rows = scaled[~np.isnan(scaled).all(axis=1)]
+    rows = np.nan_to_num(rows[:: -(-len(rows) // _MOST_ROWS)])
+    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+    # With few rows, the axes would span the rows themselves.
+    count = max(1, min(_COMPONENTS, len(rows) // (2 * FEWEST_PEOPLE)))
+    return (axes / np.sqrt(variances.clip(0.1)))[:, ::-1][:, :count]

@@ -1,0 +1,64 @@
+"""The latent disease course: a few factors behind every measure's level, through which measures inform each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from forecog.learners.ensemble.trends import UNKNOWN
+from forecog.learners.protocol import Array
+
+_MOST_FACTORS = 8
+_LEAST_UNIQUE = 0.05
+_DOUBT = 20
+"""A correlation seen in this many starts is halved."""
+
+
+class Position(NamedTuple):
+    """Where each start lies, given all its measures."""
+
+    factors: np.ndarray
+    level: np.ndarray
+    variance: np.ndarray
+
+
+@dataclass(frozen=True)
+class Course:
+    """A factor model of true levels: mean + loadings x factors + a part unique to each column."""
+
+    mean: Array
+    loadings: Array
+    unique: Array
+
+    @classmethod
+    def fit(cls, level: np.ndarray, variance: np.ndarray) -> Course:
+        """Principal-axis factors of the covariance between filtered levels, less their own error."""
+        known = (variance < UNKNOWN / 2).astype(float)
+        counts = known.T @ known
+        mean = (known * level).sum(axis=0) / counts.diagonal().clip(1)
+        centred = known * (level - mean)
+        covariance = centred.T @ centred / (counts + _DOUBT)
+        error = (known * variance).sum(axis=0) / (counts.diagonal() + _DOUBT)
+        total = np.maximum(covariance.diagonal() - error, covariance.diagonal() / 4).clip(_LEAST_UNIQUE)
+        unique, count = total / 2, min(_MOST_FACTORS, len(mean) // 2)
+        for _ in range(20):
+            np.fill_diagonal(covariance, total - unique)
+            variances, axes = np.linalg.eigh(covariance)
+            loadings = (axes * np.sqrt(variances.clip(0)))[:, ::-1][:, :count]
+            unique = np.maximum(total - (loadings**2).sum(axis=1), _LEAST_UNIQUE * total)
+        return cls(mean, loadings, unique)
+
+    def locate(self, level: np.ndarray, variance: np.ndarray) -> Position:
+        """Posterior levels: a measure that is noisy, stale or absent is drawn to what the others imply."""
+        columns, count = self.loadings.shape
+        precision = (variance < UNKNOWN / 2) / (variance + self.unique)
+        outer = (self.loadings[:, :, None] * self.loadings[:, None, :]).reshape(columns, count * count)
+        doubt = np.linalg.inv(np.eye(count) + (precision @ outer).reshape(len(level), count, count))
+        factors = np.einsum("nkl,nl->nk", doubt, (precision * (level - self.mean)) @ self.loadings)
+        implied = self.mean + factors @ self.loadings.T
+        trust = self.unique * precision
+        implied_variance = doubt.reshape(len(level), count * count) @ outer.T
+        posterior_variance = (1 - trust) * (self.unique + (1 - trust) * implied_variance)
+        return Position(factors, implied + trust * (level - implied), posterior_variance)

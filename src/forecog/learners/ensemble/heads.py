@@ -1,0 +1,112 @@
+"""What every member learns: for each outcome, a smooth curve over the horizon, given by a few coefficients."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from forecog.learners.protocol import Array
+
+MODES = 3
+"""A curve's coefficients: its height, its tilt and its bow."""
+_MODE_SIZES = (1.0, 0.6, 0.3)
+_MOST_SLOTS = 10
+SOFTNESS = 0.5
+"""Errors in a score count by their square below this many typical errors, and by their size above it."""
+
+
+class Member(Protocol):
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """Coefficients, as starts by heads by `MODES`."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Spreads the training horizons evenly over -1 to 1, so that curves bend where the data is."""
+
+    knots: Array
+
+    @classmethod
+    def fit(cls, times: np.ndarray) -> Clock:
+        knots = np.quantile(times, [0.0, 0.25, 0.5, 0.75, 0.95]).round(1)
+        return cls(np.unique([0.0, *knots[1:], 0.1 if knots[-1] == 0 else knots[-1]]))
+
+    def phase(self, times: np.ndarray) -> np.ndarray:
+        return np.interp(times, self.knots, np.linspace(-1, 1, len(self.knots)))
+
+    def basis(self, times: np.ndarray) -> np.ndarray:
+        """Each mode's value at `times`, with the modes on a new axis before the last."""
+        phase = self.phase(times)
+        modes = (np.ones_like(phase), phase, 1.5 * phase**2 - 0.5)
+        return np.stack([size * mode for size, mode in zip(_MODE_SIZES, modes, strict=True)], axis=-2)
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """One outcome's targets, as starts by slots. A slot is a later visit or an interval, and is empty at weight 0."""
+
+    basis: np.ndarray
+    """Starts by `MODES` by slots."""
+    offset: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray
+    binary: bool
+    """Whether curves are log-odds of a 0 or 1, rather than the median of a number."""
+
+    def __post_init__(self) -> None:
+        for name in ("basis", "offset", "target", "weight"):
+            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype=np.float32))
+
+    def take(self, rows: np.ndarray) -> Head:
+        return Head(self.basis[rows], self.offset[rows], self.target[rows], self.weight[rows], self.binary)
+
+    def curves(self, coefficients: np.ndarray) -> np.ndarray:
+        return self.offset + np.einsum("...k,...kj->...j", coefficients, self.basis)
+
+    def shifted(self, coefficients: np.ndarray) -> Head:
+        """The same targets, with what `coefficients` explain taken as given."""
+        return replace(self, offset=self.curves(coefficients))
+
+    def loss(self, coefficients: np.ndarray) -> np.ndarray:
+        """Each start's loss: cross-entropy, or an absolute error with a rounded tip."""
+        curves = self.curves(coefficients)
+        if self.binary:
+            losses = np.maximum(curves, 0) + np.log1p(np.exp(-np.abs(curves))) - self.target * curves
+        else:
+            losses = np.sqrt(SOFTNESS**2 + (curves - self.target) ** 2)
+        return np.einsum("...j,...j->...", self.weight, losses)
+
+    def derivatives(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The loss's gradient in the coefficients, and each slot's curvature (for a score, a bound on it)."""
+        curves = self.curves(coefficients)
+        if self.binary:
+            chance = sigmoid(curves)
+            slope, curvature = self.weight * (chance - self.target), self.weight * chance * (1 - chance)
+        else:
+            error = curves - self.target
+            curvature = self.weight / np.sqrt(SOFTNESS**2 + error**2)
+            slope = curvature * error
+        return np.einsum("...j,...kj->...k", slope, self.basis), curvature
+
+    def hessians(self, curvature: np.ndarray) -> np.ndarray:
+        """Starts by `MODES` by `MODES`."""
+        return (self.basis * curvature[..., None, :]) @ self.basis.swapaxes(-1, -2)
+
+
+def sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+
+
+def fill_slots(later: pd.DataFrame, starts: int, *columns: pd.Series) -> tuple[np.ndarray, ...]:
+    """Later visits as tables of starts by slots: whether a slot is used, then each of their `columns`.
+
+    A start with more later visits than slots keeps an evenly spread choice of them.
+    """
+    counts = np.bincount(later["start"], minlength=starts)[:, None]
+    slots = np.arange(counts.max().clip(1, _MOST_SLOTS))
+    used = slots < counts
+    chosen = counts.cumsum(axis=0) - counts + slots * np.maximum(counts, len(slots)) // len(slots)
+    return used, *(np.append(column, 0.0)[np.where(used, chosen, -1)] for column in columns)

@@ -1,0 +1,58 @@
+"""A smooth, invertible change of units that centres a measure and takes out its skew."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecog.learners.protocol import Array
+
+_WINSOR = 0.005
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Standardise, bend along the hyperbola x - bend * sqrt(1 + x^2), and standardise again. One entry a column.
+
+    Unlike ranks it keeps nobody's value, and unlike a logarithm it needs no origin.
+    """
+
+    centre: Array
+    spread: Array
+    bend: Array
+    shift: Array
+    stretch: Array
+
+    @classmethod
+    def fit(cls, values: np.ndarray, *, most_bend: float) -> Scale:
+        """From rows by columns, with NaN for gaps. Every column must have a value."""
+        return cls(*np.array([_fit_column(column, most_bend) for column in values.T]).reshape(-1, 5).T)
+
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        return (_bent((values - self.centre) / self.spread, self.bend) - self.shift) / self.stretch
+
+    def backward(self, scaled: np.ndarray) -> np.ndarray:
+        bent, flatness = scaled * self.stretch + self.shift, 1 - self.bend**2
+        return (bent + self.bend * np.sqrt(bent**2 + flatness)) / flatness * self.spread + self.centre
+
+
+def _bent(standard: np.ndarray, bend: np.ndarray) -> np.ndarray:
+    return standard - bend * np.sqrt(1 + standard**2)
+
+
+def _fit_column(column: np.ndarray, most_bend: float) -> tuple[float, ...]:
+    values = column[~np.isnan(column)]
+    low, high = np.quantile(values, [_WINSOR, 1 - _WINSOR])
+    if low < high:
+        values = values.clip(low, high)
+    centre, spread = values.mean(), values.std()
+    if values.min() == values.max():
+        return centre, 1.0, 0.0, 0.0, 1.0
+    two_valued = np.isin(values, (values.min(), values.max())).all()
+    bends = np.zeros(1) if two_valued else np.linspace(-most_bend, most_bend, 9)
+    bent = _bent((values - centre) / spread, bends[:, None])
+    shifts, stretches = bent.mean(axis=1), bent.std(axis=1)
+    deviations = bent - shifts[:, None]
+    best = np.abs((deviations**2 * deviations).mean(axis=1) / stretches**3).argmin()
+    return centre, spread, bends[best], shifts[best], stretches[best]

@@ -1,0 +1,125 @@
+"""Each measure's true level and pace, filtered from its noisy values at irregular visits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from forecog.learners.protocol import Array
+
+UNKNOWN = 1e4
+"""The variance of a level that has never been measured."""
+_NOISES = (0.002, 0.01, 0.04, 0.1, 0.2, 0.35, 0.55)
+_PACES = (0.005, 0.015, 0.035, 0.07, 0.15)
+_WANDER_YEARS = 3.0
+_MOST_VISITS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """When each visit took place, and its turn among the same person's visits."""
+
+    years: np.ndarray
+    turn: np.ndarray
+
+    @classmethod
+    def of(cls, visits: pd.DataFrame) -> Timeline:
+        position = np.arange(len(visits))
+        first = np.diff(pd.factorize(visits["participant"])[0], prepend=-1) != 0
+        return cls(visits["years"].to_numpy(dtype=float), position - np.maximum.accumulate(position * first))
+
+    def later_turns(self) -> Iterator[np.ndarray]:
+        """Everyone's second visit, then everyone's third, and so on. The visit before each is the row above it."""
+        order = np.argsort(self.turn, kind="stable")
+        yield from np.split(order, np.cumsum(np.bincount(self.turn))[:-1])[1:]
+
+    def accumulate(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """Each visit's row combined with the same person's earlier rows."""
+        result = values.copy()
+        for rows in self.later_turns():
+            result[rows] = combine(result[rows - 1], values[rows])
+        return result
+
+    def last_measured(self, values: np.ndarray) -> np.ndarray:
+        """For each cell, the row of the person's latest value so far, or their first row if there is none."""
+        position = np.arange(len(values))[:, None]
+        return np.maximum.accumulate(position * (~np.isnan(values) | (self.turn == 0)[:, None]), axis=0)
+
+
+class State(NamedTuple):
+    """What the visits so far say of each measure: visits by columns."""
+
+    level: np.ndarray
+    pace: np.ndarray
+    """Change a year, beyond the cohort's drift."""
+    level_variance: np.ndarray
+    covariance: np.ndarray
+    pace_variance: np.ndarray
+    surprise: np.ndarray
+    """Twice the negative log-likelihood of the visit's value."""
+
+
+@dataclass(frozen=True)
+class Trends:
+    """A Kalman filter for each column: a level that wanders and moves at the person's own pace, seen through noise."""
+
+    drift: Array
+    noise: Array
+    pace_variance: Array
+
+    @classmethod
+    def fit(cls, values: np.ndarray, timeline: Timeline) -> Trends:
+        """The cohort's mean drift, with whichever noise and spread of paces on a grid is most likely."""
+        before = timeline.last_measured(values)[:-1]
+        change = values[1:] - np.take_along_axis(values, before, axis=0)
+        paired = ~np.isnan(change) & (timeline.turn[1:] > 0)[:, None]
+        years = timeline.years[1:, None] - timeline.years[before]
+        drift = change.sum(axis=0, where=paired) / years.sum(axis=0, where=paired).clip(1.0)
+
+        person = np.cumsum(timeline.turn == 0)
+        sample = person % -(-len(values) // _MOST_VISITS) == 0
+        values, timeline = values[sample], Timeline(timeline.years[sample], timeline.turn[sample])
+        grid = np.array(list(product(_NOISES, np.square(_PACES))))
+        surprises = [cls(drift, noise, pace).filter(values, timeline).surprise.sum(axis=0) for noise, pace in grid]
+        return cls(drift, *grid[np.argmin(surprises, axis=0)].T)
+
+    def filter(self, values: np.ndarray, timeline: Timeline) -> State:
+        states = np.empty((len(State._fields), *values.shape))
+        first = np.flatnonzero(timeline.turn == 0)
+        zero = np.zeros_like(values[first])
+        states[:, first] = self._observe(
+            State(zero, zero, zero + UNKNOWN, zero, zero + self.pace_variance, zero), values[first]
+        )
+        for rows in timeline.later_turns():
+            years = (timeline.years[rows] - timeline.years[rows - 1])[:, None]
+            states[:, rows] = self._observe(self._wait(State(*states[:, rows - 1]), years), values[rows])
+        return State(*states)
+
+    def _wait(self, state: State, years: np.ndarray) -> State:
+        covariance = state.covariance + years * state.pace_variance
+        growth = state.covariance + covariance + _WANDER_YEARS * self.pace_variance
+        return state._replace(
+            level=state.level + years * (state.pace + self.drift),
+            level_variance=state.level_variance + years * growth,
+            covariance=covariance,
+        )
+
+    def _observe(self, state: State, values: np.ndarray) -> State:
+        seen = ~np.isnan(values)
+        error = np.where(seen, values - state.level, 0.0)
+        variance = state.level_variance + self.noise
+        precision = seen / variance
+        level_gain, pace_gain = state.level_variance * precision, state.covariance * precision
+        return State(
+            state.level + level_gain * error,
+            state.pace + pace_gain * error,
+            state.level_variance * (1 - level_gain),
+            state.covariance * (1 - level_gain),
+            state.pace_variance - pace_gain * state.covariance,
+            seen * np.log(variance) + error**2 * precision,
+        )
