@@ -1,0 +1,46 @@
+"""Resampling people, each with all of their rows."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from forecog.stats.statistic import Statistic
+
+MOST_UNITS = 2000
+
+
+def bootstrap_weights(person: np.ndarray, resamples: int, *, seed: int) -> np.ndarray:
+    """Resamples by rows: how often each row's person was drawn. `person` numbers people from 0."""
+    people = int(person.max(initial=0)) + 1
+    drawn = np.random.default_rng(seed).integers(people, size=(resamples, people))
+    drawn += people * np.arange(resamples)[:, None]
+    counts = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+    return counts.astype(float)[:, person]
+
+
+class Bootstrap:
+    """One set of resamples for every statistic, so that the difference of two statistics' draws is paired.
+
+    More than `MOST_UNITS` people are dealt at random into that many units, which are resampled whole. Units are as
+    independent as people are, so intervals mean the same, and memory does not grow with the cohort.
+    """
+
+    def __init__(self, people: int, resamples: int, *, seed: int) -> None:
+        self._units = min(people, MOST_UNITS)
+        self._unit = np.random.default_rng([seed, 1]).permutation(people) % self._units
+        self._counts = np.ascontiguousarray(bootstrap_weights(np.arange(self._units), resamples, seed=seed).T)
+
+    def draws(self, statistic: Statistic, person: np.ndarray) -> np.ndarray:
+        """The statistic in each resample. `person` has an entry for each of its rows."""
+        unit = self._unit[person]
+        sums = np.array([np.bincount(unit, term, self._units) for term in statistic.terms])
+        return statistic.from_sums(sums @ self._counts)
+
+
+def interval(draws: np.ndarray) -> tuple[float, float]:
+    """The central 95% of the draws, or NaN if the statistic is undefined in more than a tenth of them."""
+    defined = np.sort(draws[np.isfinite(draws)])
+    if len(defined) < max(2, 0.9 * len(draws)):
+        return np.nan, np.nan
+    low, high = np.interp([0.025, 0.975], np.linspace(0, 1, len(defined)), defined)
+    return float(low), float(high)
