@@ -121,7 +121,7 @@ def _word_list(scores: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _everyday_cognition(visits: pd.DataFrame, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    ratings = {}
+    ratings: dict[str, np.ndarray] = {}
     for rater, test in ECOG_RATERS.items():
         rise = test.give(visits, rng) - 1
         domains = {name: rng.normal(1 + share * rise, 0.12 + 0.2 * rise) for name, share in ECOG_DOMAINS.items()}

@@ -100,8 +100,9 @@ def _flow(source: np.ndarray, sink: np.ndarray, reach: np.ndarray) -> np.ndarray
     """A flow whose divergence is `source`, drained by `sink`, and faded out by `reach`."""
     shape = [fft.next_fast_len(size, real=True) for size in NODES]
     frequencies = np.ix_(fft.fftfreq(shape[0]), fft.fftfreq(shape[1]), fft.rfftfreq(shape[2]))
-    laplacian = sum(-((2 * np.pi * frequency.astype(np.float32)) ** 2) for frequency in frequencies)
+    x, y, z = (2 * np.pi * frequency.astype(np.float32) for frequency in frequencies)
+    laplacian = -(x**2 + y**2 + z**2)
     laplacian[0, 0, 0] = np.inf
     spectrum = fft.rfftn(source - sink * (source.sum() / sink.sum()), shape) / laplacian
-    slopes = [fft.irfftn(spectrum * (2j * np.pi * frequency).astype(np.complex64), shape) for frequency in frequencies]
+    slopes = [fft.irfftn(1j * wavenumber * spectrum, shape) for wavenumber in (x, y, z)]
     return np.stack([slope[: NODES[0], : NODES[1], : NODES[2]] * reach for slope in slopes])
