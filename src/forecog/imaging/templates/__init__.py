@@ -10,9 +10,10 @@ from forecog.imaging.templates.images import (
     intracranial,
     priors,
     t1,
+    territories,
     tissues,
 )
-from forecog.imaging.templates.labels import GROUPS, LOBES, REGIONS, Region, labels_of
+from forecog.imaging.templates.labels import GROUPS, LOBES, REGIONS, Region, labels_named, labels_of
 
 __all__ = [
     "AFFINE",
@@ -26,8 +27,10 @@ __all__ = [
     "Region",
     "cerebra",
     "intracranial",
+    "labels_named",
     "labels_of",
     "priors",
     "t1",
+    "territories",
     "tissues",
 ]

@@ -39,6 +39,11 @@ def cerebra() -> np.ndarray:
     return _read("cerebra")
 
 
+def territories() -> np.ndarray:
+    """At 1 mm, the nearest CerebrA label within 5 mm that is not a ventricle, as uint8."""
+    return _read("territories")
+
+
 @cache
 def _read(name: str) -> np.ndarray:
     with (files(__package__) / f"{name}.npz").open("rb") as file, np.load(file) as archive:

@@ -21,20 +21,21 @@ def _read_table() -> tuple[Region, ...]:
     return tuple(Region(int(label), *rest) for label, *rest in rows)
 
 
-def _named(*names: str) -> tuple[int, ...]:
+def labels_named(*names: str) -> tuple[int, ...]:
+    """The labels, on both sides, of the regions with these names."""
     return tuple(region.label for region in REGIONS if region.name in names)
 
 
 REGIONS = _read_table()
 LOBES = ("frontal", "parietal", "temporal", "occipital", "cingulate", "insula")
 GROUPS = {
-    "ventricles": _named("lateral ventricle", "inferior lateral ventricle"),
-    "inferior_horn": _named("inferior lateral ventricle"),
-    "hippocampus": _named("hippocampus"),
-    "amygdala": _named("amygdala"),
-    "entorhinal": _named("entorhinal"),
-    "fusiform": _named("fusiform"),
-    "middle_temporal": _named("middle temporal"),
+    "ventricles": labels_named("lateral ventricle", "inferior lateral ventricle"),
+    "inferior_horn": labels_named("inferior lateral ventricle"),
+    "hippocampus": labels_named("hippocampus"),
+    "amygdala": labels_named("amygdala"),
+    "entorhinal": labels_named("entorhinal"),
+    "fusiform": labels_named("fusiform"),
+    "middle_temporal": labels_named("middle temporal"),
     **{lobe: tuple(region.label for region in REGIONS if region.lobe == lobe) for lobe in LOBES},
 }
 

@@ -1,0 +1,7 @@
+"""Unified segmentation of a T1-weighted head into tissues and CerebrA's regions."""
+
+from forecog.imaging.segmentation.pipeline import segment
+from forecog.imaging.segmentation.result import Quality, Segmentation
+from forecog.imaging.segmentation.transform import Transform
+
+__all__ = ["Quality", "Segmentation", "Transform", "segment"]

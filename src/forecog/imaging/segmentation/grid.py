@@ -1,0 +1,99 @@
+"""Regular grids of voxels, and the filters that act on one axis at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A grid's shape and its voxel-to-millimetre matrix. Arrays on it may have leading axes of channels."""
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
+
+    @classmethod
+    def spanning(cls, low: Sequence[float], high: Sequence[float], spacing: float) -> Grid:
+        """An upright grid of cubes, centred on the box between two corners and covering it."""
+        counts = np.ceil(np.subtract(high, low) / spacing).astype(int) + 1
+        affine = np.diag([spacing, spacing, spacing, 1.0])
+        affine[:3, 3] = (np.add(low, high) - (counts - 1) * spacing) / 2
+        return cls(tuple(counts.tolist()), affine)
+
+    @property
+    def spacing(self) -> np.ndarray:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.affine))) / 1000
+
+    def moved(self, matrix: np.ndarray) -> Grid:
+        """The same voxels, placed in another space."""
+        return Grid(self.shape, matrix @ self.affine)
+
+    def cropped(self, box: Box) -> Grid:
+        shift = np.eye(4)
+        shift[:3, 3] = [side.start for side in box]
+        return Grid(tuple(side.stop - side.start for side in box), self.affine @ shift)
+
+    def thinned(self, step: int) -> Grid:
+        """The grid of `array[::step, ::step, ::step]`."""
+        return Grid(tuple(-(-size // step) for size in self.shape), self.affine @ np.diag([step, step, step, 1]))
+
+    def respaced(self, spacing: float) -> Grid:
+        """A grid with the same centre and axes that covers this one."""
+        reach = (np.array(self.shape) - 1) / 2
+        counts = np.ceil(2 * reach * self.spacing / spacing - 1e-3).astype(int) + 1
+        change = np.diag([*(spacing / self.spacing), 1])
+        change[:3, 3] = reach - (counts - 1) / 2 * spacing / self.spacing
+        return Grid(tuple(counts.tolist()), self.affine @ change)
+
+    def points(self, voxels: np.ndarray) -> np.ndarray:
+        """Where voxels (3, N) lie."""
+        return self.affine[:3, :3] @ voxels + self.affine[:3, 3:]
+
+    def box_around(self, points: np.ndarray, *, margin: float) -> Box:
+        """The voxels within `margin` millimetres of the box that holds some points (3, N)."""
+        voxels = np.linalg.solve(self.affine[:3, :3], points - self.affine[:3, 3:])
+        low = np.clip(np.floor(voxels.min(axis=1) - margin / self.spacing), 0, np.array(self.shape) - 2)
+        high = np.clip(np.ceil(voxels.max(axis=1) + margin / self.spacing) + 1, low + 2, self.shape)
+        return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
+
+
+def regrid(array: np.ndarray, source: Grid, target: Grid, *, blur: float = 0) -> np.ndarray:
+    """Move an array to a grid with parallel axes: linearly, or through a Gaussian of `blur` millimetres' deviation."""
+    change = np.linalg.solve(source.affine, target.affine)
+    matrices = [
+        _weights(change[axis, axis] * np.arange(count) + change[axis, 3], source.shape[axis], blur / step)
+        for axis, (count, step) in enumerate(zip(target.shape, source.spacing, strict=True))
+    ]
+    return along_axes(array, matrices)
+
+
+def smooth(array: np.ndarray, grid: Grid, blur: float) -> np.ndarray:
+    return regrid(array, grid, grid, blur=blur)
+
+
+def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Multiply each of the last three axes by its own matrix, which is far quicker than filtering line by line."""
+    first, second, third = matrices
+    *channels, rows, columns, layers = array.shape
+    array = first @ array.astype(np.float32, copy=False).reshape(-1, rows, columns * layers)
+    array = second @ array.reshape(-1, columns, layers)
+    return (array.reshape(-1, layers) @ third.T).reshape(*channels, len(first), len(second), len(third))
+
+
+def _weights(positions: np.ndarray, count: int, blur: float) -> np.ndarray:
+    """Each position's weights over `count` voxels. Positions past the ends take the end's value."""
+    distance = np.abs(np.arange(count) - np.clip(positions, 0, count - 1)[:, None])
+    # Linear interpolation already blurs by this much, and a narrower Gaussian would miss voxels.
+    weights = (
+        np.exp(-0.5 * (distance / blur) ** 2) * (distance < 4 * blur) if blur > 0.4 else np.maximum(1 - distance, 0)
+    )
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

@@ -1,0 +1,47 @@
+"""Volumes and quality figures."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from forecog.imaging import templates
+from forecog.imaging.segmentation.priors import CSF, GM, PRIOR_GRID, WM, class_priors
+from forecog.imaging.segmentation.regions import Regions
+from forecog.imaging.segmentation.result import Quality
+from forecog.imaging.segmentation.sampling import resample
+from forecog.imaging.segmentation.tissues import Tissues
+from forecog.imaging.segmentation.unified import Model
+
+
+def measure_volumes(tissues: Tissues, regions: Regions, *, voxel_ml: float) -> dict[str, float]:
+    gm, wm, csf = (tissues.probabilities.sum(axis=(1, 2, 3), dtype=float) * voxel_ml).tolist()
+    volumes = {"gm": gm, "wm": wm, "csf": csf, "icv": gm + wm + csf, "whole_brain": gm + wm}
+    for group in templates.GROUPS:
+        for side in (None, "left", "right"):
+            labels = list(templates.labels_of(group, side=side))
+            volumes[f"{group}_{side}" if side else group] = float(regions.volumes[labels].sum() * voxel_ml)
+    return volumes
+
+
+def measure_quality(
+    corrected: np.ndarray, missing: np.ndarray, tissues: Tissues, model: Model, *, affine_fit: float
+) -> Quality:
+    """`corrected` and `missing` are on the tissues' grid."""
+    expected = model.warp.pull(class_priors()[: CSF + 1], PRIOR_GRID, model.lattice)
+    found = resample(tissues.probabilities[: WM + 1], tissues.grid, model.lattice, outside=np.nan)
+    brain, seen = expected[GM] + expected[WM] > 0.5, np.isfinite(found[GM])
+    grey, white = (corrected[tissues.labels == tissue + 1] for tissue in (GM, WM))
+    return Quality(
+        affine_fit=affine_fit,
+        template_overlap=float(np.mean([_dice(found[k] > 0.5, seen & (expected[k] > 0.5)) for k in (GM, WM)])),
+        contrast_to_noise=float((white.mean() - grey.mean()) / np.sqrt(white.var() + grey.var())),
+        signal_to_noise=float(white.mean() / max(white.std(), 1e-3)),
+        bias_range=float(np.exp(np.ptp(np.percentile(model.log_bias[brain & seen], (1, 99))))),
+        smallest_jacobian=float(model.warp.jacobians().min()),
+        coverage=float(seen[brain].mean()),
+        missing=float(missing[tissues.labels > 0].mean()),
+    )
+
+
+def _dice(a: np.ndarray, b: np.ndarray) -> float:
+    return float(2 * (a & b).sum() / (a.sum() + b.sum()))

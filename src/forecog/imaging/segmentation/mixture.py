@@ -1,0 +1,84 @@
+"""Each class's intensities as a mixture of Gaussians. Both EM steps work on histograms, so their cost is one pass."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecog.jit import kernel
+
+# Gaussians for grey matter, white matter, CSF, bone, soft tissue and air.
+OWNERS = np.repeat(np.arange(6), (1, 1, 2, 3, 4, 2))
+BINS = 512
+BIN_WIDTH = 2.5 / BINS
+LEVELS = np.arange(BINS) * BIN_WIDTH
+LEAST_VARIANCE = 0.015**2
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """Gaussians over intensities in which white matter is near 1. `shares` sum to 1 within each class."""
+
+    means: np.ndarray
+    variances: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def spread_over(cls, histograms: np.ndarray) -> Mixture:
+        """A start: each class's Gaussians sit at even quantiles of its histogram."""
+        counts = np.bincount(OWNERS)[OWNERS]
+        quantiles = (np.arange(len(OWNERS)) - np.searchsorted(OWNERS, OWNERS) + 0.5) / counts
+        cumulative = histograms.cumsum(axis=1)[OWNERS]
+        means = LEVELS[(cumulative >= quantiles[:, None] * cumulative[:, -1:]).argmax(axis=1)]
+        return cls(means, np.full(len(OWNERS), 0.1**2), 1 / counts)
+
+    def refitted(self, histograms: np.ndarray) -> Mixture:
+        mixture = self
+        for _ in range(3):
+            densities = mixture._densities()
+            counts = densities / _by_class(densities)[OWNERS] * (histograms[OWNERS] + 1e-6)
+            totals = counts.sum(axis=1)
+            means = counts @ LEVELS / totals
+            variances = np.maximum(counts @ LEVELS**2 / totals - means**2, LEAST_VARIANCE)
+            mixture = Mixture(means, variances, totals / _by_class(totals)[OWNERS])
+        return mixture
+
+    def likelihoods(self) -> np.ndarray:
+        """(bins, classes)."""
+        return np.ascontiguousarray(_by_class(self._densities()).T, np.float32)
+
+    def _densities(self) -> np.ndarray:
+        squares = (LEVELS - self.means[:, None]) ** 2 / self.variances[:, None]
+        return (self.shares / np.sqrt(self.variances))[:, None] * np.exp(-0.5 * np.minimum(squares, 50))
+
+
+def classify(values: np.ndarray, priors: np.ndarray, likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each class's posterior, shaped like `priors` and NaN where `values` are, and its histogram of intensities."""
+    posteriors, histograms = np.empty_like(priors), np.zeros((BINS, len(priors)))
+    _classify(values.ravel(), priors.reshape(len(priors), -1), likelihoods, posteriors.reshape(6, -1), histograms)
+    return posteriors, histograms.T
+
+
+def _by_class(components: np.ndarray) -> np.ndarray:
+    return np.add.reduceat(components, np.searchsorted(OWNERS, np.arange(6)))
+
+
+@kernel(error_model="numpy", fastmath={"contract", "reassoc"})
+def _classify(
+    values: np.ndarray, priors: np.ndarray, likelihoods: np.ndarray, posteriors: np.ndarray, histograms: np.ndarray
+) -> None:
+    for voxel in range(len(values)):
+        if not values[voxel] >= 0:
+            for k in range(6):
+                posteriors[k, voxel] = np.nan
+            continue
+        level = np.uint64(min(values[voxel] * (1 / BIN_WIDTH) + 0.5, BINS - 1))
+        total = np.float32(1e-30)
+        for k in range(6):
+            total += priors[k, voxel] * likelihoods[level, k]
+        scale = np.float32(1) / total
+        for k in range(6):
+            posterior = priors[k, voxel] * likelihoods[level, k] * scale
+            posteriors[k, voxel] = posterior
+            histograms[level, k] += posterior

@@ -1,0 +1,101 @@
+"""Unified segmentation (Ashburner and Friston, 2005): one EM loop over the mixture, the bias field and the warp."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from forecog.imaging.segmentation.bias import refit_bias
+from forecog.imaging.segmentation.conditioning import Scan
+from forecog.imaging.segmentation.grid import Box, Grid, regrid
+from forecog.imaging.segmentation.mixture import BINS, Mixture, classify
+from forecog.imaging.segmentation.priors import CRANIUM, CSF, PRIOR_GRID, WM, class_priors, lenient_priors
+from forecog.imaging.segmentation.sampling import resample
+from forecog.imaging.segmentation.warp import Warp, improve
+
+
+class Stage(NamedTuple):
+    """Rounds of EM on a lattice of `spacing` mm. Each round takes `steps` steps of the warp, smooth over `blur` mm."""
+
+    spacing: float
+    rounds: int
+    steps: int
+    blur: float = 0
+
+
+STAGES = (Stage(4, 8, 0), Stage(4, 6, 2, 10), Stage(3, 8, 2, 6), Stage(2.4, 4, 2, 5))
+STIFFNESS = 0.15
+DAMPING = 1e-3
+WEIGHT_POWER = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A fitted model. Its fields live in the aligned space, into which the affine step puts the scan.
+
+    `grid` places the scan's voxels there, and `weights` scale the template's classes to this head's proportions.
+    """
+
+    grid: Grid
+    warp: Warp
+    lattice: Grid
+    log_bias: np.ndarray
+    mixture: Mixture
+    weights: np.ndarray
+
+    def bias_on(self, grid: Grid) -> np.ndarray:
+        return resample(np.exp(self.log_bias), self.lattice, grid)
+
+    def cranium(self) -> Box:
+        """The part of the scan that holds the skull's cavity."""
+        cavity = self.warp.pull(class_priors()[: CSF + 1].sum(axis=0), PRIOR_GRID, self.lattice) > 0.5
+        return self.grid.box_around(self.lattice.points(np.argwhere(cavity).T), margin=9)
+
+
+def fit_model(scan: Scan, to_scan: np.ndarray) -> Model:
+    model = _first_guess(scan.values, scan.grid.moved(np.linalg.inv(to_scan)))
+    for stage in STAGES:
+        model = _run(stage, model, scan.values)
+    return model
+
+
+def weighted(priors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Scale the classes, in place, so that they still sum to 1."""
+    priors *= weights.astype(np.float32).reshape(-1, *[1] * (priors.ndim - 1))
+    priors /= priors.sum(axis=0)
+    return priors
+
+
+def _first_guess(values: np.ndarray, grid: Grid) -> Model:
+    lattice = Grid.spanning(*CRANIUM, STAGES[0].spacing)
+    values, priors = resample(values, grid, lattice, outside=np.nan), regrid(lenient_priors(), PRIOR_GRID, lattice)
+    white = np.nanpercentile(values[priors[WM] > 0.8], 60)
+    _, histograms = classify(values / white, priors, np.ones((BINS, 6), np.float32))
+    log_bias = np.full(lattice.shape, np.log(white), np.float32)
+    return Model(grid, Warp.identity(lattice), lattice, log_bias, Mixture.spread_over(histograms), np.ones(6))
+
+
+def _run(stage: Stage, model: Model, scan: np.ndarray) -> Model:
+    lattice = Grid.spanning(*CRANIUM, stage.spacing)
+    values = resample(scan, model.grid, lattice, outside=np.nan)
+    seen = np.isfinite(values).astype(np.float32)
+    warp, mixture, weights = model.warp.on(lattice.respaced(2 * stage.spacing)), model.mixture, model.weights
+    log_bias = regrid(model.log_bias, model.lattice, lattice)
+    priors = weighted(warp.pull(lenient_priors(), PRIOR_GRID, lattice), weights)
+    for _ in range(stage.rounds):
+        corrected = values * np.exp(-log_bias)
+        posteriors, histograms = classify(corrected, priors, mixture.likelihoods())
+        mixture = mixture.refitted(histograms)
+        log_bias = refit_bias(log_bias, corrected, posteriors, mixture, lattice)
+        if stage.steps:
+            weights = (
+                weights * ((histograms.sum(axis=1) + 1) / (np.tensordot(priors, seen, axes=3) + 1)) ** WEIGHT_POWER
+            )
+        for _ in range(stage.steps):
+            warp = improve(
+                warp, posteriors[:5], priors[:5], lattice, blur=stage.blur, damping=DAMPING, stiffness=STIFFNESS
+            )
+            priors = weighted(warp.pull(lenient_priors(), PRIOR_GRID, lattice), weights)
+    return Model(model.grid, warp.unfolded(), lattice, log_bias, mixture, weights)

@@ -1,0 +1,122 @@
+"""A smooth warp that does not fold, grown by composing small steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecog.imaging.segmentation.grid import Grid, regrid, smooth
+from forecog.imaging.segmentation.sampling import resample
+from forecog.jit import kernel
+
+SMALLEST_JACOBIAN = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """Takes a point `p` to `p + shift(p)`. The shifts (3, X, Y, Z) are millimetres, linear between upright `knots`."""
+
+    shift: np.ndarray
+    knots: Grid
+
+    @classmethod
+    def identity(cls, knots: Grid) -> Warp:
+        return cls(np.zeros((3, *knots.shape), np.float32), knots)
+
+    def on(self, knots: Grid) -> Warp:
+        return Warp(regrid(self.shift, self.knots, knots), knots)
+
+    def pull(self, array: np.ndarray, source: Grid, lattice: Grid) -> np.ndarray:
+        """The array's values at the places to which an upright lattice is taken."""
+        return resample(array, source, lattice, shift=self.on(lattice).shift)
+
+    def after(self, step: np.ndarray) -> Warp:
+        return Warp(step + resample(self.shift, self.knots, self.knots, shift=step), self.knots)
+
+    def jacobians(self) -> np.ndarray:
+        """At each knot, the least change of volume among the corners of the cells that meet there."""
+        result = np.full(self.knots.shape, np.inf, np.float32)
+        _corner_jacobians(self.shift / np.float32(self.knots.spacing[0]), result)
+        return result
+
+    def unfolded(self) -> Warp:
+        """Smooth the places that have nearly collapsed, until there are none."""
+        warp, reach = self, self.knots.spacing[0]
+        while (collapsed := warp.jacobians() < SMALLEST_JACOBIAN).any():
+            share = np.minimum(8 * smooth(collapsed, self.knots, reach), 1)
+            warp = Warp(warp.shift + share * (smooth(warp.shift, self.knots, reach) - warp.shift), self.knots)
+        return warp
+
+    def inverse(self, knots: Grid) -> Warp:
+        """By damped fixed-point iteration, which converges wherever the warp stretches less than fourfold."""
+        shift = -self.on(knots).shift
+        for _ in range(24):
+            shift -= 0.5 * (shift + resample(self.shift, self.knots, knots, shift=shift))
+        return Warp(shift, knots)
+
+
+def improve(
+    warp: Warp, fixed: np.ndarray, moved: np.ndarray, lattice: Grid, *, blur: float, damping: float, stiffness: float
+) -> Warp:
+    """One Gauss-Newton step that brings `moved`, the template through the warp so far, nearer to `fixed`.
+
+    Both are (channels, X, Y, Z) on the lattice, and NaN in `fixed` exerts no force. The step is smooth over `blur`
+    millimetres, and shortened where squared gradients are under `damping` per square millimetre. `stiffness`, from 0
+    to 1, is how far the whole warp then relaxes towards a smooth one.
+    """
+    spacing = float(lattice.spacing[0])
+    forces = np.zeros((4, *lattice.shape), np.float32)
+    _forces(fixed, moved, forces)
+    forces = regrid(forces, lattice, warp.knots, blur=blur)
+    warp = warp.after(spacing * forces[:3] / (forces[3] + damping * spacing**2))
+    relaxed = smooth(warp.shift, warp.knots, warp.knots.spacing[0])
+    return Warp(warp.shift + stiffness * (relaxed - warp.shift), warp.knots)
+
+
+@kernel(fastmath={"contract"})
+def _forces(fixed: np.ndarray, moved: np.ndarray, forces: np.ndarray) -> None:
+    """The mismatch times the two images' mean gradient, and the curvature; the mismatch in it bounds the step."""
+    count, plane, row = fixed[0].size, fixed.shape[2] * fixed.shape[3], fixed.shape[3]
+    out = forces.reshape(4, count)
+    quarter = np.float32(0.25)
+    for channel in range(len(fixed)):
+        f, m = fixed[channel].reshape(count), moved[channel].reshape(count)
+        dx, dy, dz = np.uint64(plane), np.uint64(row), np.uint64(1)
+        for start in range(plane, count - plane, plane):
+            for first in range(start + row, start + plane - row, row):
+                for k in range(1, row - 1):
+                    at = np.uint64(first + k)
+                    x = quarter * (f[at + dx] - f[at - dx] + m[at + dx] - m[at - dx])
+                    y = quarter * (f[at + dy] - f[at - dy] + m[at + dy] - m[at - dy])
+                    z = quarter * (f[at + dz] - f[at - dz] + m[at + dz] - m[at - dz])
+                    mismatch = f[at] - m[at]
+                    curvature = x * x + y * y + z * z + quarter * mismatch * mismatch
+                    if curvature == curvature:
+                        out[0, at] += mismatch * x
+                        out[1, at] += mismatch * y
+                        out[2, at] += mismatch * z
+                        out[3, at] += curvature
+
+
+@kernel(fastmath=True)
+def _corner_jacobians(shift: np.ndarray, result: np.ndarray) -> None:
+    nx, ny, nz = result.shape
+    one = np.float32(1)
+    for corner in range(8):
+        p, q, r = corner & 1, corner >> 1 & 1, corner >> 2
+        for i in range(nx - 1):
+            for j in range(ny - 1):
+                for k in range(nz - 1):
+                    x, y, z = i + p, j + q, k + r
+                    xx = shift[0, i + 1, y, z] - shift[0, i, y, z] + one
+                    yx = shift[1, i + 1, y, z] - shift[1, i, y, z]
+                    zx = shift[2, i + 1, y, z] - shift[2, i, y, z]
+                    xy = shift[0, x, j + 1, z] - shift[0, x, j, z]
+                    yy = shift[1, x, j + 1, z] - shift[1, x, j, z] + one
+                    zy = shift[2, x, j + 1, z] - shift[2, x, j, z]
+                    xz = shift[0, x, y, k + 1] - shift[0, x, y, k]
+                    yz = shift[1, x, y, k + 1] - shift[1, x, y, k]
+                    zz = shift[2, x, y, k + 1] - shift[2, x, y, k] + one
+                    jacobian = xx * (yy * zz - yz * zy) - xy * (yx * zz - yz * zx) + xz * (yx * zy - yy * zx)
+                    result[x, y, z] = min(result[x, y, z], jacobian)
