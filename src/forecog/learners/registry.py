@@ -45,10 +45,33 @@ def _ktmnet(summary: str, **fixed: Any) -> Variant:
     return Variant("ktmnet", ("trajectory",), summary, fixed)
 
 
+_RA = "residual-attention"
+_C1 = ("mri", "pet", "risk-factors")
+
 VARIANTS = {
     "ensemble": Variant("ensemble", ("forecast",), "a calibrated blend of unlike learners, from the whole history"),
     "span-aed": _span("stacked polynomial attention, fused by adaptive exponential decay"),
+    "span-concat": _span("SPAN, fused by concatenation", fusion="concat"),
+    "span-clinical": _span("SPAN on the clinical inputs alone, which include volumes and PET", branches="clinical"),
+    "span-imaging": _span("SPAN on radiomics alone, or without them on MRI volumes", branches="imaging"),
+    "ra-aed": _span("residual attention, fused by adaptive exponential decay", encoder=_RA),
+    "ra-concat": _span("residual attention, fused by concatenation", encoder=_RA, fusion="concat"),
+    "ra-clinical": _span("residual attention on the clinical inputs alone", encoder=_RA, branches="clinical"),
+    "ra-imaging": _span("residual attention on imaging alone", encoder=_RA, branches="imaging"),
+    "mlp-aed": _span("plain dense layers, fused by adaptive exponential decay", encoder="mlp"),
+    "mlp-concat": _span("plain dense layers, fused by concatenation", encoder="mlp", fusion="concat"),
+    "mlp-clinical": _span("plain dense layers on the clinical inputs alone", encoder="mlp", branches="clinical"),
+    "mlp-imaging": _span("plain dense layers on imaging alone", encoder="mlp", branches="imaging"),
     "ktmnet": _ktmnet("the kernelised and tensorised multitask network"),
+    "ktmnet-direct": _ktmnet("KTMnet with its fusion layers straight to the heads", body="direct"),
+    "ktmnet-dense": _ktmnet("KTMnet with a plain dense layer of 100 for its body", body="dense"),
+    "ktmnet-gaussian": _ktmnet("KTMnet with the Gaussian layer and no convolutions", body="gaussian"),
+    "ktmnet-scores-only": _ktmnet("KTMnet without its class head", targets="scores"),
+    "ktmnet-classes-only": _ktmnet("KTMnet without its score head", targets="classes"),
+    "ktmnet-c1": _ktmnet("KTMnet on MRI, PET and risk factors", modalities=_C1),
+    "ktmnet-c2": _ktmnet("KTMnet on MRI, PET, risk factors and cognitive tests", modalities=(*_C1, "cognitive")),
+    "ktmnet-c3": _ktmnet("KTMnet on MRI, PET, risk factors and CSF", modalities=(*_C1, "csf")),
+    "ktmnet-c4": _ktmnet("KTMnet on all five of the paper's modalities", modalities=(*_C1, "cognitive", "csf")),
     "cox": Variant("cox", ("conversion", "forecast"), "ridge Cox regression on the latest values"),
     "logistic": Variant("logistic", ("conversion", "trajectory"), "ridge logistic regression"),
     "elastic-net": Variant("elastic-net", ("trajectory",), "elastic net regression, one for each horizon"),

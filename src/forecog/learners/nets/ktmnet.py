@@ -1,0 +1,185 @@
+"""KTMnet as a learner: a score at fixed times and the class at the last of them, from a baseline visit."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from forecog.cohort import Measure
+from forecog.errors import InputError
+from forecog.learners.forecast import Forecast
+from forecog.learners.nets import ktm_network
+from forecog.learners.nets.ktm_network import Activation, Body, KtmNetwork
+from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, Width, in_chunks, require_shapes, with_shapes
+from forecog.learners.nets.lesson import Lesson, Schedule, bucket, resize
+from forecog.learners.preprocessing import Preprocessor
+from forecog.learners.protocol import Array
+from forecog.learners.targets import require_classes, score_forecast
+from forecog.tasks import Examples, Question, Starts
+
+Modality = Literal["mri", "pet", "cognitive", "csf", "risk-factors", "radiomics", "other"]
+
+MAX_COLUMNS = 2000
+_VALIDATION_FOLDS = 10
+_RENAMED: dict[str, str] = {"demographics": "risk-factors", "genetics": "risk-factors", "context": "other"}
+
+
+@dataclass(frozen=True, eq=False)
+class KtmNetPredictor:
+    network: KtmNetwork
+    preprocessor: Preprocessor
+    weights: dict[str, Array]
+    gamma: float
+    """The Gaussian layer's, frozen from the training people."""
+    score: Measure
+    floor: float
+    """The score that a rectified output of zero stands for."""
+    times: tuple[float, ...]
+
+    def __post_init__(self) -> None:
+        require_shapes(self.weights, self.network.shapes(len(self.preprocessor.columns)))
+
+    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
+        inputs = self.preprocessor.transform(starts)
+        weights = {name: array.astype(float) for name, array in self.weights.items()}
+        outputs = in_chunks(
+            lambda rows: np.hstack(self.network.forward(weights, inputs[rows], self.gamma)), len(inputs)
+        )
+        values, log_chances = np.split(outputs, [self.network.scores], axis=1)
+        return Forecast(
+            horizons,
+            classes=np.exp(log_chances) if self.network.classes else None,
+            scores=score_forecast(self.score, self.times, self.floor + values, horizons) if self.network.scores else {},
+        )
+
+
+class KtmNet(NetworkLearner):
+    """The kernelised and tensorised multitask network (Tabarestani et al. 2022)."""
+
+    stores = KtmNetPredictor
+
+    body: Body = "tensorised"
+    """What lies between the fusion and the heads. The others are the paper's ablations."""
+    targets: Literal["both", "scores", "classes"] = "both"
+    modalities: tuple[Modality, ...] = ()
+    """The branches, each of which must have an input. By default, all that have."""
+    filters: Width = 64
+    kernel_size: int = Field(3, ge=1, le=10)
+    activation: Activation = "relu"
+    dropout: float = Field(0.1, ge=0, le=0.9)
+    alpha: NonNegativeFloat = 1.0
+    """The weight of the scores' mean squared error."""
+    beta: NonNegativeFloat = 75.0
+    """The weight of the classes' cross-entropy."""
+    l1: NonNegativeFloat = 0.01
+    """On the heads' weights."""
+    centre_l1: NonNegativeFloat = 0.0
+    """On the Gaussian layer's centres."""
+    learning_rate: PositiveFloat = 1e-3
+    batch_size: int = Field(150, ge=1, le=4096)
+    epochs: Epochs = 200
+    patience: Epochs = 30
+
+    def check(self, question: Question) -> None:
+        if not question.horizons:
+            raise InputError("ktmnet forecasts at fixed times, and this task has none. Use --task trajectory.")
+        if self.targets == "classes":
+            require_classes(question, "ktmnet-classes-only")
+        present = set(map(_modality, question.inputs))
+        if absent := [modality for modality in self.modalities if modality not in present]:
+            raise InputError(
+                f"This variant of ktmnet needs {' and '.join(absent)} inputs, and there are none. "
+                "Add them, or choose another model."
+            )
+
+    def plan(self, examples: Examples, seed: int) -> Plan:
+        question = examples.question
+        self.check(question)
+        network = self._network(question)
+        floor = _floor(question.scores[0], examples.score_table())
+        targets = _targets(examples, network, floor)
+        usable = targets["measured"].any(axis=1) | targets["classes"].any(axis=1)
+        validating = _validation_people(examples, usable, seed)
+        preprocessor = self._preprocessor(examples)
+        inputs = preprocessor.transform(examples.starts)
+        widths = list(Counter(map(_modality, preprocessor.sources)).values())
+        weights = ktm_network.initial_weights(network, widths, np.random.default_rng(seed))
+        weights["heads.bias"] = _base_rates(targets)
+        gamma = ktm_network.initial_gamma(weights, inputs)
+
+        room = bucket(inputs.shape[1], least=48, per_doubling=2)
+        arrays = targets | {"inputs": resize(inputs, (len(inputs), room))}
+        numbers = {name: getattr(self, name) for name in ("alpha", "beta", "l1", "centre_l1", "dropout")}
+        lesson = Lesson(
+            network,
+            with_shapes(weights, network.shapes(room)),
+            {name: array[usable & ~validating] for name, array in arrays.items()},
+            {name: array[validating] for name, array in arrays.items()},
+            Schedule(self.epochs, self.patience, self.learning_rate),
+            seed,
+            self.batch_size,
+            with_shapes(ktm_network.fusion_masks(widths), network.shapes(room)) | numbers | {"gamma": gamma},
+        )
+
+        def finish(trained: Mapping[str, np.ndarray]) -> KtmNetPredictor:
+            kept = with_shapes(trained, network.shapes(inputs.shape[1]))
+            return KtmNetPredictor(network, preprocessor, kept, gamma, question.scores[0], floor, question.horizons)
+
+        return Plan(lesson, finish)
+
+    def _network(self, question: Question) -> KtmNetwork:
+        scores = 0 if self.targets == "classes" else len(question.horizons)
+        classes = 0 if self.targets == "scores" else len(question.classes)
+        if self.body != "tensorised":
+            return KtmNetwork(scores, classes, self.body)
+        return KtmNetwork(scores, classes, self.body, self.filters, self.kernel_size, self.activation)
+
+    def _preprocessor(self, examples: Examples) -> Preprocessor:
+        """Its columns lie modality by modality."""
+        wanted = [each for each in get_args(Modality) if each in self.modalities or not self.modalities]
+        measures = [measure for each in wanted for measure in examples.question.inputs if _modality(measure) == each]
+        if len(measures) > MAX_COLUMNS:
+            raise InputError(
+                f"ktmnet takes at most {MAX_COLUMNS:,} inputs, and was given {len(measures):,}. "
+                "Narrow them with --inputs or --exclude."
+            )
+        return Preprocessor.fit(examples.starts, measures)
+
+
+def _modality(measure: Measure) -> str:
+    return _RENAMED.get(measure.modality, measure.modality)
+
+
+def _floor(score: Measure, values: np.ndarray) -> float:
+    return float(np.nanmean(values) - 6 * np.nanstd(values)) if score.low is None else score.low
+
+
+def _targets(examples: Examples, network: KtmNetwork, floor: float) -> dict[str, np.ndarray]:
+    scores = examples.score_table()[:, : network.scores] - floor
+    classes = examples.label[:, None] == np.arange(network.classes)
+    return {"scores": np.nan_to_num(scores), "measured": ~np.isnan(scores), "classes": classes}
+
+
+def _base_rates(targets: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Biases that forecast the mean score and each class's share. From zero, a rectified output can die at once."""
+    means = targets["scores"].sum(axis=0) / np.maximum(targets["measured"].sum(axis=0), 1)
+    counts = targets["classes"].sum(axis=0) + 1
+    return np.concatenate([means, np.log(counts / counts.sum())])
+
+
+def _validation_people(examples: Examples, usable: np.ndarray, seed: int) -> np.ndarray:
+    """A tenth of the people who have a target."""
+    having = examples if usable.all() else examples.take(usable)
+    if having.people < _VALIDATION_FOLDS:
+        raise InputError(
+            f"ktmnet needs at least {_VALIDATION_FOLDS} training people with a target, and has {having.people}. "
+            "Add people or follow-up."
+        )
+    validating = usable.copy()
+    validating[usable] = having.assign_folds(_VALIDATION_FOLDS, seed) == 0
+    return validating

@@ -1,0 +1,77 @@
+"""What the networks share as learners: a lesson is prepared in NumPy, trained under JAX, and made a predictor."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from forecog.learners.nets.layers import Shapes
+from forecog.learners.nets.lesson import Lesson, resize
+from forecog.learners.protocol import Learner, Predictor
+from forecog.tasks import Examples
+
+Epochs = Annotated[int, Field(ge=1, le=1_000_000)]
+Width = Annotated[int, Field(ge=1, le=1024)]
+
+_PEOPLE_AT_ONCE = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    lesson: Lesson
+    finish: Callable[[Mapping[str, np.ndarray]], Predictor]
+    """Makes the predictor from the trained weights."""
+
+
+class NetworkLearner(Learner):
+    @abstractmethod
+    def plan(self, examples: Examples, seed: int) -> Plan:
+        """Everything about a fit but the training itself."""
+
+    def fit(self, examples: Examples, seed: int) -> Predictor:
+        plan = self.plan(examples, seed)
+        from forecog.learners.nets.training import train
+
+        return plan.finish(train(plan.lesson).weights)
+
+    def fits_together(self) -> bool:
+        from forecog.learners.nets.training import on_accelerator
+
+        return on_accelerator()
+
+    def fit_many(self, training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Predictor]:
+        return fit_together([self] * len(training_sets), training_sets, seeds)
+
+
+def fit_together(
+    learners: Sequence[NetworkLearner], training_sets: Sequence[Examples], seeds: Sequence[int]
+) -> list[Predictor]:
+    """Fit each learner to its own examples. Those that differ only in numbers or inputs train as one program."""
+    from forecog.learners.nets.training import train_together
+
+    plans = [learner.plan(*job) for learner, *job in zip(learners, training_sets, seeds, strict=True)]
+    trained = train_together([plan.lesson for plan in plans])
+    return [plan.finish(result.weights) for plan, result in zip(plans, trained, strict=True)]
+
+
+def with_shapes(arrays: Mapping[str, np.ndarray], shapes: Shapes) -> dict[str, np.ndarray]:
+    """`arrays`, with those that `shapes` names padded or cropped. Weights of zero on inputs of zero stay zero."""
+    return {name: resize(array, shapes[name]) if name in shapes else array for name, array in arrays.items()}
+
+
+def require_shapes(weights: Mapping[str, np.ndarray], shapes: Shapes) -> None:
+    """Refuse stored weights that do not belong to the stored structure."""
+    if {name: array.shape for name, array in weights.items()} != shapes:
+        raise ValueError("the weights do not fit the network")
+
+
+def in_chunks(forward: Callable[[slice], np.ndarray], people: int) -> np.ndarray:
+    """`forward` on a few hundred people at a time, so that memory does not grow with the widest layer."""
+    starts = range(0, max(people, 1), _PEOPLE_AT_ONCE)
+    return np.concatenate([forward(slice(start, start + _PEOPLE_AT_ONCE)) for start in starts])

@@ -1,0 +1,151 @@
+"""SPAN-AED as a learner: early or late MCI, and the time to dementia, from a baseline visit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveFloat
+
+from forecog.cohort import Measure
+from forecog.errors import InputError
+from forecog.learners.forecast import Forecast
+from forecog.learners.hazard_curves import HazardCurves
+from forecog.learners.nets.cox_loss import risk_sets
+from forecog.learners.nets.layers import glorot, sigmoid
+from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, Width, require_shapes, with_shapes
+from forecog.learners.nets.lesson import Lesson, Schedule, bucket, resize
+from forecog.learners.nets.span_inputs import RadiomicsKind, branch_inputs, fit_preprocessors, radiomics_of
+from forecog.learners.nets.span_network import Branch, Encoder, Fusion, SpanNetwork
+from forecog.learners.preprocessing import Preprocessor
+from forecog.learners.protocol import Array
+from forecog.tasks import UNLABELLED, Event, Examples, Question, Starts
+
+_VALIDATION_FOLDS = 5
+_VALIDATE_EVERY = 5
+_PLATEAU = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class SpanAedPredictor:
+    network: SpanNetwork
+    preprocessors: dict[Branch, Preprocessor]
+    weights: dict[str, Array]
+    curves: HazardCurves
+    staged: bool
+    """Whether the stage head had early and late labels to learn from."""
+
+    def __post_init__(self) -> None:
+        if set(self.preprocessors) != set(self.network.branches):
+            raise ValueError("the inputs do not fit the network")
+        require_shapes(self.weights, self.network.shapes(_columns(self.preprocessors)))
+
+    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
+        log_hazard, log_odds = self.network.forward(self.weights, branch_inputs(starts, self.preprocessors))
+        classes = sigmoid(np.column_stack([-log_odds, log_odds])) if self.staged else None
+        return replace(self.curves.forecast(log_hazard, horizons), classes=classes)
+
+
+class SpanAed(NetworkLearner):
+    """Stacked polynomial attention, fused by adaptive exponential decay (Ho, Jeong and Kim 2023)."""
+
+    stores = SpanAedPredictor
+
+    encoder: Encoder = "span"
+    fusion: Fusion = "aed"
+    branches: Literal["both", "clinical", "imaging"] = "both"
+    imaging: Literal["auto", "radiomics", "volumes"] = "auto"
+    """What the imaging branch takes. `auto` is radiomics if there are any, and otherwise the MRI volumes."""
+    tissues: tuple[str, ...] = Field(("csf",), min_length=1)
+    """With `kinds`, which radiomics: `gm`, `wm`, `csf`, or any other region that has them."""
+    kinds: tuple[RadiomicsKind, ...] = Field(("texture",), min_length=1)
+    widths: tuple[Width, ...] = Field((32, 22), min_length=1, max_length=8)
+    """Of each block in a branch."""
+    degree: int = Field(3, ge=1, le=8)
+    dropout: float = Field(0.2, ge=0, le=0.9)
+    """After the first block. Later blocks have 0.7 times as much."""
+    l2: NonNegativeFloat = 1e-5
+    learning_rate: PositiveFloat = 1e-3
+    epochs: Epochs = 1000
+    """Each is one step on all the training people."""
+    patience: Epochs = 100
+
+    def check(self, question: Question) -> None:
+        if question.endpoint is None:
+            raise InputError("span-aed forecasts a risk, and this task has none. Choose another model.")
+        self._branch_measures(question)
+
+    def plan(self, examples: Examples, seed: int) -> Plan:
+        self.check(examples.question)
+        examples = examples if examples.at_risk.all() else examples.take(examples.at_risk)
+        validating = _validation_people(examples, seed)
+        preprocessors = fit_preprocessors(examples.starts, self._branch_measures(examples.question))
+        if not preprocessors:
+            kind = "" if self.branches == "both" else f"{self.branches} "
+            raise InputError(
+                f"No {kind}input varies among the training people. Check the table, --inputs and --exclude."
+            )
+        fusion = self.fusion if len(preprocessors) == 2 else "aed"
+        network = SpanNetwork(tuple(preprocessors), self.encoder, fusion, self.widths, self.degree)
+        inputs, columns = branch_inputs(examples.starts, preprocessors), _columns(preprocessors)
+        room = {branch: bucket(count, least=32, per_doubling=2) for branch, count in columns.items()}
+        padded = inputs | {branch: resize(inputs[branch], (len(examples), room[branch])) for branch in room}
+        lesson = Lesson(
+            network,
+            with_shapes(glorot(network.shapes(columns), np.random.default_rng(seed)), network.shapes(room)),
+            _full_batch(examples, padded, ~validating),
+            _full_batch(examples, padded, validating),
+            Schedule(self.epochs, self.patience, self.learning_rate, validate_every=_VALIDATE_EVERY, plateau=_PLATEAU),
+            seed,
+            constants={"dropout": self.dropout, "l2": self.l2},
+        )
+
+        def finish(trained: Mapping[str, np.ndarray]) -> SpanAedPredictor:
+            weights = with_shapes(trained, network.shapes(columns))
+            curves = HazardCurves.fit(examples.time, examples.event, network.forward(weights, inputs)[0])
+            return SpanAedPredictor(network, preprocessors, weights, curves, staged=bool(examples.question.classes))
+
+        return Plan(lesson, finish)
+
+    def _branch_measures(self, question: Question) -> dict[Branch, list[Measure]]:
+        clinical = [measure for measure in question.inputs if measure.modality != "radiomics"]
+        imaging = [] if self.branches == "clinical" else self._imaging_measures(question.inputs)
+        clinical = [] if self.branches == "imaging" else [measure for measure in clinical if measure not in imaging]
+        if not clinical and not imaging:
+            wanted = "MRI volumes or radiomics. Add --imaging" if self.branches == "imaging" else "clinical inputs"
+            raise InputError(f"This variant of span-aed needs {wanted}, or choose another model.")
+        return {"clinical": clinical, "imaging": imaging}
+
+    def _imaging_measures(self, inputs: tuple[Measure, ...]) -> list[Measure]:
+        has_radiomics = any(measure.modality == "radiomics" for measure in inputs)
+        if self.imaging == "volumes" or (self.imaging == "auto" and not has_radiomics):
+            return [measure for measure in inputs if measure.modality == "mri"]
+        if chosen := radiomics_of(inputs, self.tissues, self.kinds):
+            return chosen
+        remedy = "Set span-aed.tissues and span-aed.kinds to some that they have" if has_radiomics else "Add --imaging"
+        wanted = f"{' or '.join(self.kinds)} radiomics of {' or '.join(self.tissues)}"
+        raise InputError(f"This variant of span-aed needs {wanted}, and the inputs have none. {remedy}.")
+
+
+def _columns(preprocessors: Mapping[Branch, Preprocessor]) -> dict[Branch, int]:
+    return {branch: len(preprocessor.columns) for branch, preprocessor in preprocessors.items()}
+
+
+def _validation_people(examples: Examples, seed: int) -> np.ndarray:
+    """A fifth of the people. Folds are dealt by outcome, so with enough events each has one."""
+    events = len(set(examples.person[examples.event == Event.ENDPOINT]))
+    if events < _VALIDATION_FOLDS:
+        raise InputError(
+            f"span-aed needs at least {_VALIDATION_FOLDS} events among its training people, and has {events} among "
+            f"{examples.people}. Add people or follow-up, or choose cox."
+        )
+    return examples.assign_folds(_VALIDATION_FOLDS, seed) == 0
+
+
+def _full_batch(examples: Examples, inputs: Mapping[str, np.ndarray], chosen: np.ndarray) -> dict[str, np.ndarray]:
+    rows = np.flatnonzero(chosen)
+    order, risks = risk_sets(examples.time[rows], examples.event[rows] == Event.ENDPOINT)
+    arrays = {**inputs, "late": examples.label == 1, "staged": examples.label != UNLABELLED}
+    return {name: array[rows[order]] for name, array in arrays.items()} | risks

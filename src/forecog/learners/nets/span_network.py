@@ -1,0 +1,120 @@
+"""SPAN-AED's layers and loss (Ho, Jeong and Kim 2023, Eq. 1-7).
+
+Inside the network a person is a column, so that sums over a few units run along many people at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from forecog.learners.nets.cox_loss import cox_loss
+from forecog.learners.nets.layers import Shapes, dropout, masked_mean, namespace, relu, selu, sigmoid, softmax
+from forecog.learners.nets.lesson import Tensor, Tensors
+
+Branch = Literal["clinical", "imaging"]
+Encoder = Literal["span", "residual-attention", "mlp"]
+Fusion = Literal["aed", "concat"]
+
+_LATER_DROPOUT = 0.7
+_PENALISED = ("gate.decay", "gate.kernel", "heads.kernel")
+
+
+@dataclass(frozen=True)
+class SpanNetwork:
+    """The network's structure. Calling it gives the loss."""
+
+    branches: tuple[Branch, ...]
+    encoder: Encoder = "span"
+    fusion: Fusion = "aed"
+    widths: tuple[int, ...] = (32, 22)
+    degree: int = 3
+
+    def shapes(self, columns: Mapping[Branch, int]) -> Shapes:
+        shapes: dict[str, tuple[int, ...]] = {}
+        for branch in self.branches:
+            for block, (inputs, width) in enumerate(zip((columns[branch], *self.widths), self.widths, strict=False)):
+                for name, size in ((f"{branch}.{block}.first", inputs), (f"{branch}.{block}.second", width)):
+                    shapes |= {f"{name}.kernel": (size, width), f"{name}.bias": (width,)}
+                    if self.encoder == "span":
+                        shapes[f"{name}.polynomial"] = (self.degree, 1)
+        width = self.widths[-1]
+        if self.fusion == "concat":
+            width *= len(self.branches)
+        elif len(self.branches) == 2:
+            shapes |= {"gate.decay": (width, width), "gate.kernel": (width, width), "gate.bias": (width,)}
+        return shapes | {"heads.kernel": (width, 2), "heads.bias": (2,)}
+
+    def forward(self, weights: Tensors, batch: Tensors, rate: Tensor = 0.0, key: Tensor = None) -> Tensor:
+        """Two rows: each person's log-hazard, and their log-odds of late MCI (Eq. 4).
+
+        `batch` holds each branch's inputs as people by columns, and `scanned`, which is zero for a person with no scan.
+        """
+        encoded = {branch: self._encode(weights, branch, batch[branch].T, rate, key) for branch in self.branches}
+        return dense(weights, "heads", self._fuse(weights, encoded, batch["scanned"]))
+
+    def __call__(self, weights: Tensors, batch: Tensors, constants: Tensors, key: Tensor | None) -> Tensor:
+        log_hazard, log_odds = self.forward(weights, batch, constants["dropout"], key)
+        loss = cox_loss(log_hazard, batch) + stage_loss(log_odds, batch)
+        if key is None:
+            return loss
+        return loss + constants["l2"] * sum((weights[name] ** 2).sum() for name in _PENALISED if name in weights)
+
+    def _encode(self, weights: Tensors, branch: Branch, z: Tensor, rate: Tensor, key: Tensor | None) -> Tensor:
+        for block in range(len(self.widths)):
+            z = BLOCKS[self.encoder](weights, f"{branch}.{block}", z)
+            stream = 2 * block + (branch == "imaging")
+            z = dropout(z, rate * _LATER_DROPOUT if block else rate, key, stream, people_axis=1)
+        return z
+
+    def _fuse(self, weights: Tensors, encoded: Mapping[Branch, Tensor], scanned: Tensor) -> Tensor:
+        if "imaging" not in encoded:
+            return encoded["clinical"]
+        if "clinical" not in encoded:
+            return encoded["imaging"] * scanned
+        clinical, imaging = encoded["clinical"], encoded["imaging"]
+        if self.fusion == "concat":
+            return namespace(clinical).concat([clinical, imaging * scanned])
+        return clinical + scanned * (1 - decay_gate(weights, clinical)) * (imaging - clinical)
+
+
+def dense(weights: Tensors, name: str, z: Tensor) -> Tensor:
+    return weights[f"{name}.kernel"].T @ z + weights[f"{name}.bias"][:, None]
+
+
+def polynomial_attention(weights: Tensors, name: str, z: Tensor) -> Tensor:
+    """Eq. 1. The polynomial's constant term is left out, because a softmax cancels it."""
+    x, coefficients = dense(weights, name, z), weights[f"{name}.polynomial"]
+    polynomial = 0.0
+    for power in reversed(range(len(coefficients))):
+        polynomial = (polynomial + coefficients[power]) * x
+    return x * softmax(polynomial, axis=0)
+
+
+def span_block(weights: Tensors, name: str, z: Tensor) -> Tensor:
+    """Eq. 1-2."""
+    return selu(polynomial_attention(weights, f"{name}.second", polynomial_attention(weights, f"{name}.first", z)))
+
+
+def residual_attention_block(weights: Tensors, name: str, z: Tensor) -> Tensor:
+    x = dense(weights, f"{name}.first", z)
+    return selu(x + x * softmax(dense(weights, f"{name}.second", x), axis=0))
+
+
+def mlp_block(weights: Tensors, name: str, z: Tensor) -> Tensor:
+    return selu(dense(weights, f"{name}.second", selu(dense(weights, f"{name}.first", z))))
+
+
+BLOCKS = {"span": span_block, "residual-attention": residual_attention_block, "mlp": mlp_block}
+
+
+def decay_gate(weights: Tensors, clinical: Tensor) -> Tensor:
+    """Eq. 3: each person's share of the clinical branch. A sigmoid keeps order, so the pooling can come first."""
+    decayed = namespace(clinical).exp(-relu(weights["gate.decay"].T @ clinical))
+    return sigmoid(dense(weights, "gate", decayed).max(axis=0))
+
+
+def stage_loss(log_odds: Tensor, batch: Tensors) -> Tensor:
+    """Eq. 5, over the people who are labelled early or late."""
+    return masked_mean(namespace(log_odds).logaddexp(0, log_odds) - batch["late"] * log_odds, batch["staged"])
