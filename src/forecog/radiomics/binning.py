@@ -30,7 +30,7 @@ class Binning:
             raise InputError(f"The bin count is {count}. Give a whole number from 2 to {MAX_LEVELS:,}.")
         if width is not None and not 0 < width < math.inf:
             raise InputError(f"The bin width is {width}. Give a positive number, in the image's units.")
-        return cls(int(count or DEFAULT_BIN_COUNT), width)
+        return cls(int(count or DEFAULT_BIN_COUNT), None if width is None else float(width))
 
     def obstacle(self, low: float, high: float) -> str | None:
         """Why intensities from `low` to `high` have no texture under this binning, if so."""
@@ -46,28 +46,21 @@ class Binning:
         return None
 
     def levels(self, values: np.ndarray, low: float, high: float) -> np.ndarray:
-        """The grey level of each value. A bin holds its lower edge."""
-        if self.width is None:
-            edges = np.linspace(low, high, self.count + 1)
-        else:
-            edges = np.arange(low - low % self.width, high + 2 * self.width, self.width)
-        bins_per_unit = (edges.size - 1) / (edges[-1] - edges[0])
-        edges[0], edges[-1], origin = -np.inf, np.inf, edges[0]
+        """The grey level of each value. The edges round as PyRadiomics' do, from `np.linspace` or `np.arange`."""
         levels = np.empty(values.size, np.uint16)
-        _digitise(values, edges, origin, bins_per_unit, levels)
+        if self.width is None:
+            _digitise(values, low, (high - low) / self.count, self.count, levels)
+        else:
+            origin = low - low % self.width
+            _digitise(values, origin, (origin + self.width) - origin, MAX_LEVELS + 1, levels)
         return levels
 
 
-@kernel
-def _digitise(values: np.ndarray, edges: np.ndarray, origin: float, bins_per_unit: float, levels: np.ndarray) -> None:
-    """`np.digitize` for even edges: arithmetic finds the bin, and the edges themselves settle any rounding."""
-    last = edges.size - 2
+@kernel(error_model="numpy")
+def _digitise(values: np.ndarray, origin: float, step: float, top: int, levels: np.ndarray) -> None:
+    """A bin holds its lower edge. Division finds the bin, and the edges themselves settle any rounding."""
     for voxel in range(values.size):
         value = values[voxel]
-        guess = (value - origin) * bins_per_unit
-        index = int(guess) if 0 <= guess < last else last
-        while value < edges[index]:
-            index -= 1
-        while value >= edges[index + 1]:
-            index += 1
-        levels[voxel] = index + 1
+        below = np.floor((value - origin) / step)
+        below += 1.0 if value >= (below + 1) * step + origin else -1.0 if value < below * step + origin else 0.0
+        levels[voxel] = min(below + 1, top) if below > 0 else 1

@@ -13,77 +13,87 @@ import numpy as np
 from forecog.jit import kernel
 from forecog.radiomics.region import Region
 
+Step = tuple[float, ...]
+
 _NO_VERTEX = -(2**20)
 
 
 def diameters(region: Region) -> tuple[float, list[float]]:
     """In mm: the diameter in space, and the longest within any plane across each of the three array axes."""
-    x_side, y_side, z_side = (2 * side for side in region.box)
-    z_ends = np.full((2, x_side, y_side), _NO_VERTEX, np.int32)
-    y_ends = np.full((2, z_side, x_side), _NO_VERTEX, np.int32)
-    _find_ends(region.cells, region.blocks.inside, region.box[1], region.box[2], z_ends, y_ends)
-    half_steps = region.lattice.axes / 2
-    across_x, x_corners = _longest_in_planes(z_ends, half_steps[:, [1, 2]])
-    across_y, y_corners = _longest_in_planes(z_ends.transpose(0, 2, 1).copy(), half_steps[:, [0, 2]])
-    across_z, _ = _longest_in_planes(y_ends, half_steps[:, [0, 1]])
-    end, x, y = np.nonzero(x_corners & y_corners.transpose(0, 2, 1))
-    points = half_steps @ np.array([x, y, z_ends[end, x, y] * (2 * end - 1)])
-    return _longest_between(points, x.size), [across_x, across_y, across_z]
-
-
-def _longest_in_planes(ends: np.ndarray, half_steps: np.ndarray) -> tuple[float, np.ndarray]:
-    corners = np.zeros(ends.shape, np.bool_)
-    rows = ends.shape[2]
-    longest = _sweep_planes(ends, half_steps.copy(), corners, np.empty(rows, np.int64), np.empty((3, 2 * rows)))
-    return longest, corners
-
-
-@kernel(error_model="numpy")
-def _find_ends(
-    cells: np.ndarray, inside: np.ndarray, rows: int, columns: int, z_ends: np.ndarray, y_ends: np.ndarray
-) -> None:
-    """For each line along z, and each along y, its first vertex (negated) and its last."""
-    faces = 1 << 4 | 1 << 10 | 1 << 12 | 1 << 14 | 1 << 16 | 1 << 22
-    for voxel in range(cells.size):
-        exposed = ~np.int64(inside[voxel]) & faces
-        if not exposed:
-            continue
-        line = cells[voxel] // columns
-        x0, y0, z0 = 2 * (line // rows), 2 * (line % rows), 2 * (cells[voxel] % columns)
-        for dx, dy, dz in ((-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1)):
-            if exposed >> (13 + 9 * dx + 3 * dy + dz) & 1:
-                x, y, z = x0 + dx, y0 + dy, z0 + dz
-                z_ends[0, x, y], z_ends[1, x, y] = max(z_ends[0, x, y], -z), max(z_ends[1, x, y], z)
-                y_ends[0, z, x], y_ends[1, z, x] = max(y_ends[0, z, x], -y), max(y_ends[1, z, x], y)
+    z_ends, y_ends = _find_ends(region.cells, region.inside, region.box)
+    x, y, z = map(tuple, (region.lattice.axes.T / 2).tolist())
+    in_space, *in_planes = _measure(z_ends, y_ends, x, y, z)
+    return in_space, in_planes
 
 
 @kernel
-def _sweep_planes(
-    ends: np.ndarray, half_steps: np.ndarray, corners: np.ndarray, hull: np.ndarray, points: np.ndarray
-) -> float:
-    """Mark the corners of each plane's hull, and return the longest distance within any plane."""
-    longest = 0.0
-    for plane in range(ends.shape[1]):
-        count = 0
+def _measure(z_ends: np.ndarray, y_ends: np.ndarray, x: Step, y: Step, z: Step) -> tuple[float, ...]:
+    corners = np.empty(3 * max(z_ends.size, y_ends.size)).reshape(-1, 3)
+    first, second = np.int64(0), np.int64(1)  # Numba would compile the sweep afresh for each literal.
+    across_z, _ = _sweep_planes(y_ends, first, (z, x, y), corners)
+    across_y, _ = _sweep_planes(z_ends, second, (y, x, z), corners)
+    across_x, count = _sweep_planes(z_ends, first, (x, y, z), corners)
+    return _longest_between(corners[:count], max(across_x, across_y, across_z)), across_x, across_y, across_z
+
+
+@kernel(error_model="numpy")
+def _find_ends(cells: np.ndarray, inside: np.ndarray, box: tuple[int, int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """For each line along z, and each along y, its first vertex (negated) and its last."""
+    slices, rows, columns = box
+    z_ends = np.full((2 * slices, 2 * rows, 2), _NO_VERTEX, np.int32)
+    y_ends = np.full((2 * columns, 2 * slices, 2), _NO_VERTEX, np.int32)
+    faces = 1 << 4 | 1 << 10 | 1 << 12 | 1 << 14 | 1 << 16 | 1 << 22
+    x0 = y0 = line_start = 0
+    for voxel in range(cells.size):
+        if inside[voxel] & faces == faces:
+            continue
+        if cells[voxel] >= line_start + columns:
+            line = cells[voxel] // columns
+            x0, y0, line_start = 2 * (line // rows), 2 * (line % rows), line * columns
+        z0 = 2 * (cells[voxel] - line_start)
+        for dx, dy, dz in ((-1, 0, 0), (1, 0, 0), (0, -1, 0), (0, 1, 0), (0, 0, -1), (0, 0, 1)):
+            # A face with no vertex is written too, out of reach: a branch here would be guessed wrong too often.
+            hidden = (inside[voxel] >> (13 + 9 * dx + 3 * dy + dz) & 1) * 2 * _NO_VERTEX
+            x, y, z = np.uint64(x0 + dx), np.uint64(y0 + dy), np.uint64(z0 + dz)
+            z_ends[x, y, 0] = max(z_ends[x, y, 0], hidden - z0 - dz)
+            z_ends[x, y, 1] = max(z_ends[x, y, 1], hidden + z0 + dz)
+            y_ends[z, x, 0] = max(y_ends[z, x, 0], hidden - y0 - dy)
+            y_ends[z, x, 1] = max(y_ends[z, x, 1], hidden + y0 + dy)
+    return z_ends, y_ends
+
+
+@kernel
+def _sweep_planes(ends: np.ndarray, across: int, steps: tuple[Step, ...], corners: np.ndarray) -> tuple[float, int]:
+    """Find each plane's hull. Returns the longest distance within a plane, and how many `corners` were listed.
+
+    `steps` are the half steps in mm from plane to plane, from row to row, and along a row.
+    """
+    longest, count, hull = 0.0, 0, np.empty(ends.shape[1 - across], np.int64)
+    for plane in range(ends.shape[across]):
+        first = count
         for end in range(2):
-            heights = ends[end, plane]
+            heights = ends[:, plane, end] if across else ends[plane, :, end]
             for corner in range(_upper_hull(heights, hull)):
                 row = hull[corner]
-                corners[end, plane, row] = True
+                height = heights[row] * (2 * end - 1)
                 for axis in range(3):
-                    points[axis, count] = half_steps[axis, 0] * row + half_steps[axis, 1] * heights[row] * (2 * end - 1)
+                    corners[count, axis] = steps[0][axis] * plane + steps[1][axis] * row + steps[2][axis] * height
                 count += 1
-        longest = max(longest, _longest_between(points, count))
-    return longest
+        longest = _longest_between(corners[first:count], longest)
+    return longest, count
 
 
 @kernel(inline="always")
 def _upper_hull(heights: np.ndarray, hull: np.ndarray) -> int:
     """Andrew's monotone chain: put the rows of the corners in `hull`, and return their number."""
+    bulges = 0
+    for row in range(1, heights.size - 2):  # Only a row that stands above its neighbours can be a corner.
+        chord = max(heights[row - 1] + heights[row + 1], heights[max(row - 2, 0)] + heights[row + 2])
+        hull[bulges] = row
+        bulges += 2 * heights[row] > chord
     size = 0
-    for row in range(heights.size):
-        if heights[row] == _NO_VERTEX:
-            continue
+    for bulge in range(bulges):
+        row = hull[bulge]
         while size >= 2:
             base, middle = hull[size - 2], hull[size - 1]
             if (heights[middle] - heights[base]) * (row - base) > (heights[row] - heights[base]) * (middle - base):
@@ -95,10 +105,31 @@ def _upper_hull(heights: np.ndarray, hull: np.ndarray) -> int:
 
 
 @kernel(fastmath=True)
-def _longest_between(points: np.ndarray, count: int) -> float:
-    longest = 0.0
-    for i in range(count):
-        for j in range(i):
-            x, y, z = points[0, i] - points[0, j], points[1, i] - points[1, j], points[2, i] - points[2, j]
-            longest = max(longest, x * x + y * y + z * z)
+def _longest_between(points: np.ndarray, known: float) -> float:
+    """The longest distance between two points if that exceeds `known`, else `known`."""
+    x_low = y_low = z_low = 1e300
+    x_high = y_high = z_high = -1e300
+    for i in range(len(points)):
+        x_low, y_low, z_low = min(x_low, points[i, 0]), min(y_low, points[i, 1]), min(z_low, points[i, 2])
+        x_high, y_high, z_high = max(x_high, points[i, 0]), max(y_high, points[i, 1]), max(z_high, points[i, 2])
+    xs, ys, zs = np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
+    radius = 0.0
+    for i in range(len(points)):
+        x, y, z = (
+            points[i, 0] - (x_low + x_high) / 2,
+            points[i, 1] - (y_low + y_high) / 2,
+            points[i, 2] - (z_low + z_high) / 2,
+        )
+        xs[i], ys[i], zs[i], radius = x, y, z, max(radius, x * x + y * y + z * z)
+    # All the points lie in a ball, so one that is near its centre is not far from any other.
+    too_central = max(known - math.sqrt(radius), 0.0) ** 2
+    longest, kept = known * known, 0
+    for i in range(len(points)):
+        x, y, z = xs[i], ys[i], zs[i]
+        if x * x + y * y + z * z >= too_central:
+            for j in range(kept):
+                square = (x - xs[j]) ** 2 + (y - ys[j]) ** 2 + (z - zs[j]) ** 2
+                longest = square if square > longest else longest
+            xs[kept], ys[kept], zs[kept] = x, y, z
+            kept += 1
     return math.sqrt(longest)

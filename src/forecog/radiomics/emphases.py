@@ -2,39 +2,82 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
 
 import numpy as np
 
-from forecog.radiomics.distributions import averaged, entropy, variance
-from forecog.radiomics.region import Region
+from forecog.jit import kernel
 
 
-def emphases(counts: np.ndarray, sizes: np.ndarray, region: Region, words: Mapping[str, str]) -> dict[str, float]:
-    """Features of `counts[direction, used level, size]`, averaged over the directions and named with `words`."""
-    levels, sizes = region.used_levels.astype(float), sizes.astype(float)
-    total = counts.sum(axis=(1, 2))
-    shares = counts / total[:, None, None]
-    by_level, by_size = shares.sum(axis=2), shares.sum(axis=1)
-    low, high = levels**-2, levels**2
-    small, large = shares @ sizes**-2, shares @ sizes**2
-    level_energy, size_energy = np.vecdot(by_level, by_level), np.vecdot(by_size, by_size)
-    features = {
-        "{small}Emphasis": small.sum(axis=1),
-        "{large}Emphasis": large.sum(axis=1),
-        "LowGrayLevel{of_level}Emphasis": by_level @ low,
-        "HighGrayLevel{of_level}Emphasis": by_level @ high,
-        "{small}LowGrayLevelEmphasis": small @ low,
-        "{small}HighGrayLevelEmphasis": small @ high,
-        "{large}LowGrayLevelEmphasis": large @ low,
-        "{large}HighGrayLevelEmphasis": large @ high,
-        "GrayLevelNonUniformity": level_energy * total,
-        "GrayLevelNonUniformityNormalized": level_energy,
-        "{size}NonUniformity": size_energy * total,
-        "{size}NonUniformityNormalized": size_energy,
-        "GrayLevelVariance": variance(by_level, levels),
-        "{unit}Variance": variance(by_size, sizes),
-        "{unit}Entropy": entropy(shares.reshape(total.size, -1)),
-        "{unit}Percentage": total / region.cells.size,
-    }
-    return {name.format_map(words): value for name, value in averaged(features).items()}
+class Emphases:
+    """The 16 features, under the words that one class uses for them."""
+
+    def __init__(self, *, small: str, large: str, of_level: str, size: str, unit: str) -> None:
+        self._names = (
+            *(f"{small}Emphasis", f"{small}LowGrayLevelEmphasis", f"{small}HighGrayLevelEmphasis"),
+            *(f"{large}Emphasis", f"{large}LowGrayLevelEmphasis", f"{large}HighGrayLevelEmphasis"),
+            *(f"LowGrayLevel{of_level}Emphasis", f"HighGrayLevel{of_level}Emphasis"),
+            *("GrayLevelNonUniformity", "GrayLevelNonUniformityNormalized", "GrayLevelVariance"),
+            *(f"{size}NonUniformity", f"{size}NonUniformityNormalized", f"{unit}Variance"),
+            *(f"{unit}Entropy", f"{unit}Percentage"),
+        )
+
+    def measure(self, counts: np.ndarray, sizes: np.ndarray, voxels: int) -> dict[str, float]:
+        """Each feature of `counts[direction, level, k]`, of items of `sizes[k]` voxels, averaged over directions."""
+        means = np.zeros(len(self._names))
+        _average(counts, sizes, voxels, means)
+        return dict(zip(self._names, means.tolist(), strict=True))
+
+
+@kernel(error_model="numpy")
+def _average(counts: np.ndarray, sizes: np.ndarray, voxels: int, means: np.ndarray) -> None:
+    levels = np.arange(counts.shape[1])
+    for direction in range(len(counts)):
+        by_level, by_size = np.zeros(levels.size), np.zeros(sizes.size)
+        total = 0
+        for level in range(1, levels.size):
+            for k in range(sizes.size):
+                total += counts[direction, level, k]
+        small = small_low = small_high = large = large_low = large_high = low = high = entropy = 0.0
+        for level in range(1, levels.size):
+            row_small = row_large = 0.0
+            for k in range(sizes.size):
+                if counts[direction, level, k]:
+                    share = counts[direction, level, k] / total
+                    by_level[level] += share
+                    by_size[k] += share
+                    row_small += share / (sizes[k] * sizes[k])
+                    row_large += share * (sizes[k] * sizes[k])
+                    entropy -= share * math.log2(share)
+            square = level * level
+            small, small_low, small_high = (
+                small + row_small,
+                small_low + row_small / square,
+                small_high + row_small * square,
+            )
+            large, large_low, large_high = (
+                large + row_large,
+                large_low + row_large / square,
+                large_high + row_large * square,
+            )
+            low, high = low + by_level[level] / square, high + by_level[level] * square
+        features = (
+            *(small, small_low, small_high, large, large_low, large_high, low, high),
+            *_spread(by_level, levels, total),
+            *_spread(by_size, sizes, total),
+            *(entropy, total / voxels),
+        )
+        for index in range(means.size):
+            means[index] += features[index] / len(counts)
+
+
+@kernel
+def _spread(shares: np.ndarray, values: np.ndarray, total: int) -> tuple[float, float, float]:
+    """The non-uniformity, the same normalised, and the variance."""
+    mean = energy = variance = 0.0
+    for k in range(shares.size):
+        mean += shares[k] * values[k]
+        energy += shares[k] * shares[k]
+    for k in range(shares.size):
+        variance += shares[k] * (values[k] - mean) * (values[k] - mean)
+    return energy * total, energy, variance

@@ -99,7 +99,7 @@ def extract_features(
         raise InputError(f"{pair.mask_name} is empty: every voxel is 0. Give a mask with at least one region.")
     labels = list(found) if labels is None else _checked_labels(labels)
     job = _Job(pair.image.ravel(), found, Lattice.of(pair.image.shape, pair.axes), binning, classes)
-    largest_first = sorted(labels, key=lambda label: -len(found.get(label, ())))
+    largest_first = sorted(labels, key=lambda label: -found[label].size if label in found else 0)
     rows = dict(Workers(threads).map(job.measure, largest_first))
     return _table(labels, [rows[label] for label in labels], classes)
 
@@ -124,9 +124,9 @@ class _Job:
             return self._blank(0, "the mask has no voxel with this label")
         positions = self.found[label].positions()
         values = self.intensities.take(positions).astype(np.float64, copy=False)
-        finite = np.isfinite(values)
-        if left_out := values.size - int(np.count_nonzero(finite)):
+        if self.intensities.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             positions, values = positions[finite], values[finite]
+        left_out = self.found[label].size - values.size
         if not values.size:
             return self._blank(left_out, "no voxel has a finite intensity")
         features, gaps = _features(Region(positions, values, self.lattice, self.binning), self.classes)

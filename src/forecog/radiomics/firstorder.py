@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from forecog.jit import kernel
-from forecog.radiomics.distributions import entropy
 from forecog.radiomics.region import Gap, Region
 
 
@@ -15,6 +14,7 @@ def intensity_features(region: Region) -> dict[str, float]:
     values = region.sorted_values
     p10, p25, median, p75, p90 = (_quantile(values, share) for share in (0.1, 0.25, 0.5, 0.75, 0.9))
     mean, deviation, variance, third, fourth = _moments(values)
+    low, high = float(values[0]), float(values[-1])
     mean_square = variance + mean * mean
     return {
         "10Percentile": p10,
@@ -22,12 +22,12 @@ def intensity_features(region: Region) -> dict[str, float]:
         "Energy": mean_square * values.size,
         "InterquartileRange": p75 - p25,
         "Kurtosis": fourth / (variance * variance) if variance * variance else 0.0,
-        "Maximum": region.high,
+        "Maximum": high,
         "MeanAbsoluteDeviation": deviation,
         "Mean": mean,
         "Median": median,
-        "Minimum": region.low,
-        "Range": region.high - region.low,
+        "Minimum": low,
+        "Range": high - low,
         "RootMeanSquared": math.sqrt(mean_square),
         "Skewness": third / variance / math.sqrt(variance) if variance else 0.0,
         "TotalEnergy": mean_square * values.size * region.lattice.voxel_volume,
@@ -44,8 +44,8 @@ def robust_features(region: Region) -> dict[str, float]:
 
 
 def histogram_features(region: Region) -> dict[str, float]:
-    shares = region.histogram / region.values.size
-    return {"Entropy": float(entropy(shares)), "Uniformity": float(shares @ shares)}
+    shares = region.histogram[region.histogram > 0] / region.size
+    return {"Entropy": float(-shares @ np.log2(shares)), "Uniformity": float(shares @ shares)}
 
 
 def _quantile(ordered: np.ndarray, share: float) -> float:

@@ -1,130 +1,221 @@
-"""Grey-level co-occurrence: which levels lie side by side, in each of 13 directions."""
+"""Grey-level co-occurrence: which levels lie side by side, in each of 13 directions.
+
+A direction's symmetric distribution p(i, j) is a list of its non-zero entries with i <= j: `pairs` holds the two
+levels, and `shares` holds p(i, j) + p(j, i), or p(i, i) on the diagonal.
+"""
 
 from __future__ import annotations
 
 import math
+from collections import namedtuple
 
 import numpy as np
 
 from forecog.jit import kernel
-from forecog.radiomics.distributions import averaged, entropy, variance
+from forecog.radiomics.names import FEATURES
 from forecog.radiomics.region import DIRECTIONS, Gap, Region
 
-# Above this many grey levels, directions are taken one at a time and only one eigenvalue is sought.
-_MANY_LEVELS = 256
+_Features = namedtuple("_Features", FEATURES["glcm"])  # type: ignore[misc]
 
 
 def glcm_features(region: Region) -> dict[str, float]:
     steps = region.steps[:DIRECTIONS][region.paired_directions]
     if not steps.size:
         raise Gap("no two voxels touch")
-    batches = steps[:, None] if region.used_levels.size > _MANY_LEVELS else steps[None]
-    parts = [_by_direction(region, batch) for batch in batches]
-    return averaged({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-
-
-def _by_direction(region: Region, steps: np.ndarray) -> dict[str, np.ndarray]:
-    levels, top = region.used_levels, region.used_levels[-1]
-    counts = np.zeros((steps.size, levels.size + 1, levels.size + 1), np.uint32)
-    _count_pairs(region.grid, region.cells, steps, region.ranks, counts)
-    joint = np.empty((steps.size, levels.size, levels.size))
-    by_level, by_difference, by_sum = (np.zeros((steps.size, size)) for size in (levels.size, top, 2 * top + 1))
-    peak, energy, joint_entropy = summary = np.zeros((3, steps.size))
-    _summarise(counts, levels, joint, by_level, by_difference, by_sum, summary)
-
-    differences = np.arange(float(top))
-    mean, level_entropy = by_level @ levels, entropy(by_level)
-    spread = np.where(level_entropy > 0, variance(by_level, levels), 0)
-    contrast = by_difference @ differences**2
-    covariance = spread - contrast / 2
-    centred_sums = np.arange(2.0 * top + 1) - 2 * mean[:, None]
-    tendency = by_sum * centred_sums**2
-    information = np.maximum(2 * level_entropy - joint_entropy, 0)
-    return {
-        "Autocorrelation": covariance + mean**2,
-        "ClusterProminence": np.vecdot(tendency, centred_sums**2),
-        "ClusterShade": np.vecdot(tendency, centred_sums),
-        "ClusterTendency": tendency.sum(axis=1),
-        "Contrast": contrast,
-        "Correlation": np.divide(covariance, spread, out=np.ones(steps.size), where=spread > 0),
-        "DifferenceAverage": by_difference @ differences,
-        "DifferenceEntropy": entropy(by_difference),
-        "DifferenceVariance": variance(by_difference, differences),
-        "Id": by_difference @ (1 / (1 + differences)),
-        "Idm": by_difference @ (1 / (1 + differences**2)),
-        "Idmn": by_difference @ (1 / (1 + (differences / top) ** 2)),
-        "Idn": by_difference @ (1 / (1 + differences / top)),
-        "Imc1": np.divide(-information, level_entropy, out=np.zeros(steps.size), where=spread > 0),
-        "Imc2": np.sqrt(-np.expm1(-2 * information)),
-        "InverseVariance": by_difference[:, 1:] @ (1 / differences[1:] ** 2),
-        "JointAverage": mean,
-        "JointEnergy": energy,
-        "JointEntropy": joint_entropy,
-        "MCC": _maximal_correlation(joint, by_level),
-        "MaximumProbability": peak,
-        "SumAverage": 2 * mean,
-        "SumEntropy": entropy(by_sum),
-        "SumSquares": spread,
-    }
-
-
-def _maximal_correlation(joint: np.ndarray, by_level: np.ndarray) -> np.ndarray:
-    """The second largest singular value of p(i, j) / sqrt(p(i) p(j)), which overwrites `joint`.
-
-    That matrix is symmetric, so its eigenvalues are real. Haralick's Q is similar to its square.
-    """
-    scale = 1 / np.sqrt(np.maximum(by_level, 1e-300))
-    joint *= scale[:, :, None]
-    joint *= scale[:, None, :]
-    if joint.shape[1] <= _MANY_LEVELS:
-        return np.sort(np.abs(np.linalg.eigvalsh(joint)))[:, -2]
-    from scipy.sparse import csr_array
-    from scipy.sparse.linalg import LinearOperator, eigsh
-
-    matrix, first = csr_array(joint[0]), np.sqrt(by_level[0])
-    rest = LinearOperator(matrix.shape, lambda vector: matrix @ vector - first * (first @ vector), dtype=float)
-    if np.count_nonzero(first) == 1:
-        return np.zeros(1)
-    start = np.random.default_rng(0).normal(size=first.size)
-    return np.abs(eigsh(rest, k=1, v0=start, tol=1e-10, return_eigenvectors=False))
-
-
-@kernel
-def _count_pairs(grid: np.ndarray, cells: np.ndarray, steps: np.ndarray, ranks: np.ndarray, counts: np.ndarray) -> None:
-    """Column 0 of `counts` takes the neighbours outside the region, which is quicker than skipping them."""
-    for direction in range(steps.size):
-        matrix, step = counts[direction], steps[direction]
-        for cell in cells:
-            matrix[ranks[grid[cell]], ranks[grid[np.uint64(cell + step)]]] += 1
+    side = region.histogram.size
+    room = min(region.size, side * side // 2)
+    scratch = np.zeros(side * side, np.uint32), np.empty((room, 2), np.uint16), np.empty(room)
+    means = np.zeros(len(FEATURES["glcm"]))
+    _average(region.grid, region.cells, region.levels, steps, side, *scratch, means)
+    return dict(zip(FEATURES["glcm"], means.tolist(), strict=True))
 
 
 @kernel(error_model="numpy")
-def _summarise(
-    counts: np.ndarray,
+def _average(
+    grid: np.ndarray,
+    cells: np.ndarray,
     levels: np.ndarray,
-    joint: np.ndarray,
-    by_level: np.ndarray,
-    by_difference: np.ndarray,
-    by_sum: np.ndarray,
-    summary: np.ndarray,
+    steps: np.ndarray,
+    side: int,
+    counts: np.ndarray,
+    pairs: np.ndarray,
+    shares: np.ndarray,
+    means: np.ndarray,
 ) -> None:
-    """Fill the symmetric joint distribution, its three margins, and its maximum, energy and entropy."""
-    for direction in range(counts.shape[0]):
-        matrix = counts[direction]
-        pairs = 0
-        for i in range(levels.size):
-            for j in range(levels.size):
-                pairs += matrix[i + 1, j + 1]
-        peak = energy = bits = 0.0
-        for i in range(levels.size):
-            for j in range(levels.size):
-                share = (matrix[i + 1, j + 1] + matrix[j + 1, i + 1]) / (2 * pairs)
-                joint[direction, i, j] = share
-                if share > 0:
-                    by_level[direction, i] += share
-                    by_difference[direction, abs(levels[i] - levels[j])] += share
-                    by_sum[direction, levels[i] + levels[j]] += share
-                    peak = max(peak, share)
-                    energy += share * share
-                    bits -= share * math.log2(share)
-        summary[0, direction], summary[1, direction], summary[2, direction] = peak, energy, bits
+    for step in steps:
+        # Neighbours outside the region are counted too, under level 0, which is quicker than skipping them.
+        for voxel in range(cells.size):
+            counts[np.uint64(levels[voxel] * side + grid[np.uint64(cells[voxel] + step)])] += 1
+        entries = total = 0
+        for difference in range(side):  # By diagonals, so that sums by level do not wait for each other.
+            for i in range(1, side - difference):
+                j = i + difference
+                upper, lower = np.uint64(i * side + j), np.uint64(j * side + i)
+                count = counts[upper] + counts[lower] * (i != j)
+                if count:
+                    pairs[entries, 0], pairs[entries, 1], shares[entries] = i, j, count
+                    counts[upper] = counts[lower] = 0
+                    entries, total = entries + 1, total + count
+        for entry in range(entries):
+            shares[entry] /= total
+        features = _describe(pairs[:entries], shares[:entries], side - 1)
+        for index in range(means.size):
+            means[index] += features[index] / steps.size
+
+
+@kernel(error_model="numpy")
+def _describe(pairs: np.ndarray, shares: np.ndarray, top: int) -> _Features:
+    """The features of one direction. `top` is the region's highest grey level."""
+    by_level, by_difference, by_sum = np.zeros(top + 1), np.zeros(top), np.zeros(2 * top + 1)
+    peak = energy = joint_entropy = mean = mean_difference = 0.0
+    for entry in range(shares.size):
+        i, j, share = pairs[entry, 0], pairs[entry, 1], shares[entry]
+        by_level[i] += share / 2
+        by_level[j] += share / 2
+        by_difference[j - i] += share
+        by_sum[i + j] += share
+        cell = share if i == j else share / 2
+        peak, energy, joint_entropy = max(peak, cell), energy + share * cell, joint_entropy - share * math.log2(cell)
+        mean, mean_difference = mean + share * (i + j) / 2, mean_difference + share * (j - i)
+
+    tendency = shade = prominence = 0.0
+    for k in range(by_sum.size):
+        offset = k - 2 * mean
+        term = by_sum[k] * offset * offset
+        tendency, shade, prominence = tendency + term, shade + term * offset, prominence + term * offset * offset
+
+    contrast = difference_variance = inverse = moment = inverse_scaled = moment_scaled = inverse_variance = 0.0
+    for k in range(top):
+        share = by_difference[k]
+        contrast += share * k * k
+        difference_variance += share * (k - mean_difference) * (k - mean_difference)
+        inverse += share / (1 + k)
+        moment += share / (1 + k * k)
+        inverse_scaled += share / (1 + k / top)
+        moment_scaled += share / (1 + k * k / (top * top))
+        inverse_variance += share / (k * k) if k else 0.0
+
+    # i + j and i - j have the variances 2 (variance + covariance) and 2 (variance - covariance).
+    variance, covariance = (tendency + contrast) / 4, (tendency - contrast) / 4
+    level_entropy = _entropy(by_level)
+    information = max(2 * level_entropy - joint_entropy, 0.0)
+    correlation, information_share, maximal_correlation = 1.0, 0.0, 0.0  # PyRadiomics' values for a single level
+    if variance:
+        correlation, information_share = covariance / variance, information / level_entropy
+        maximal_correlation = _maximal_correlation(pairs, shares, by_level)
+    return _Features(  # type: ignore[call-arg]
+        Autocorrelation=covariance + mean * mean,
+        ClusterProminence=prominence,
+        ClusterShade=shade,
+        ClusterTendency=tendency,
+        Contrast=contrast,
+        Correlation=correlation,
+        DifferenceAverage=mean_difference,
+        DifferenceEntropy=_entropy(by_difference),
+        DifferenceVariance=difference_variance,
+        Id=inverse,
+        Idm=moment,
+        Idmn=moment_scaled,
+        Idn=inverse_scaled,
+        Imc1=-information_share,
+        Imc2=math.sqrt(-math.expm1(-2 * information)),
+        InverseVariance=inverse_variance,
+        JointAverage=mean,
+        JointEnergy=energy,
+        JointEntropy=joint_entropy,
+        MCC=maximal_correlation,
+        MaximumProbability=peak,
+        SumAverage=2 * mean,
+        SumEntropy=_entropy(by_sum),
+        SumSquares=variance,
+    )
+
+
+@kernel
+def _entropy(shares: np.ndarray) -> float:
+    bits = 0.0
+    for share in shares:
+        if share:
+            bits -= share * math.log2(share)
+    return bits
+
+
+@kernel(error_model="numpy")
+def _maximal_correlation(pairs: np.ndarray, shares: np.ndarray, by_level: np.ndarray) -> float:
+    """The root of the second eigenvalue of Haralick's Q, by Lanczos iteration. Overwrites `shares`.
+
+    Q is similar to the square of A = p(i, j) / sqrt(p(i) p(j)). A is symmetric, so the eigenvalues are real, and its
+    first eigenvector is sqrt(p(i)), which the iteration is kept clear of. A full decomposition would take longer
+    than all the other GLCM features together, and minutes with thousands of levels.
+    """
+    side = by_level.size
+    basis = np.empty(side * (side + 1)).reshape(side + 1, side)
+    between, diagonal, beside = np.zeros(side), np.zeros(side), np.zeros(side)
+    for level in range(side):
+        basis[0, level] = math.sqrt(by_level[level])
+        basis[1, level] = (level + math.cos(level * level)) * basis[0, level]  # a trend, made irregular
+    for entry in range(shares.size):
+        shares[entry] /= 2 * basis[0, pairs[entry, 0]] * basis[0, pairs[entry, 1]]
+    _orthonormalise(basis[:2])
+    largest = 0.0
+    for k in range(1, side):
+        diagonal[k] = _multiply(pairs, shares, basis[k], between)
+        previous, largest = largest, _top_eigenvalue(diagonal[: k + 1], beside, max(largest, diagonal[k]) + beside[k])
+        if largest - previous <= 1e-13 * largest or k == side - 1:
+            break
+        _multiply(pairs, shares, between, basis[k + 1])
+        beside[k + 1] = _orthonormalise(basis[: k + 2])
+        if beside[k + 1] < 1e-14:
+            break
+    return math.sqrt(min(largest, 1.0))
+
+
+@kernel
+def _multiply(pairs: np.ndarray, weights: np.ndarray, vector: np.ndarray, product: np.ndarray) -> float:
+    """Apply the sum of a sparse triangle and its transpose. Returns the product's squared length."""
+    for level in range(product.size):
+        product[level] = 0.0
+    for entry in range(weights.size):
+        i, j = pairs[entry, 0], pairs[entry, 1]
+        product[i] += weights[entry] * vector[j]
+        product[j] += weights[entry] * vector[i]
+    return _dot(product, product)
+
+
+@kernel(error_model="numpy")
+def _orthonormalise(basis: np.ndarray) -> float:
+    """Make the last row a unit vector across all the others. Returns its length before it was scaled."""
+    last = basis[-1]
+    for turn in range(2 * (len(basis) - 1)):  # twice, to remove the rounding of the first time
+        other = basis[turn % (len(basis) - 1)]
+        overlap = _dot(last, other)
+        for level in range(last.size):
+            last[level] -= overlap * other[level]
+    length = math.sqrt(_dot(last, last))
+    for level in range(last.size):
+        last[level] /= length
+    return length
+
+
+@kernel(fastmath={"reassoc"})
+def _dot(one: np.ndarray, other: np.ndarray) -> float:
+    total = 0.0
+    for level in range(one.size):
+        total += one[level] * other[level]
+    return total
+
+
+@kernel(error_model="numpy")
+def _top_eigenvalue(diagonal: np.ndarray, beside: np.ndarray, above: float) -> float:
+    """Of a tridiagonal matrix with rows from 1, by Newton's method on its determinant from `above`."""
+    while True:
+        pivot, pivot_slope, log_slope = 1.0, 0.0, 0.0
+        for k in range(1, diagonal.size):
+            pull = beside[k] * beside[k] / pivot
+            pivot, pivot_slope = above - diagonal[k] - pull, 1 + pull * pivot_slope / pivot
+            if pivot <= 0:
+                return above
+            log_slope += pivot_slope / pivot
+        if not above * log_slope < 1e15:
+            return above
+        above -= 1 / log_slope

@@ -5,21 +5,22 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.jit import kernel
-from forecog.radiomics.emphases import emphases
-from forecog.radiomics.region import BLOCK, DIRECTIONS, Gap, Region
+from forecog.radiomics.emphases import Emphases
+from forecog.radiomics.region import BLOCK, Gap, Region
 
-_WORDS = {"small": "ShortRun", "large": "LongRun", "of_level": "Run", "size": "RunLength", "unit": "Run"}
+_EMPHASES = Emphases(small="ShortRun", large="LongRun", of_level="Run", size="RunLength", unit="Run")
 
 
 def glrlm_features(region: Region) -> dict[str, float]:
     kept = [paired or _shares_a_line(region, BLOCK[k]) for k, paired in enumerate(region.paired_directions)]
-    steps = region.steps[:DIRECTIONS][kept]
-    if not steps.size:
+    directions = np.flatnonzero(kept)
+    if not directions.size:
         raise Gap("no two voxels lie on one line")
-    at_least = np.zeros((steps.size, max(region.box), region.used_levels.size + 1), np.uint32)
-    longest = _count_runs(region.grid, region.cells, steps, region.ranks, np.empty_like(region.grid), at_least)
-    counts = at_least[:, 1 : longest + 1, 1:] - at_least[:, 2 : longest + 2, 1:]
-    return emphases(counts.transpose(0, 2, 1), np.arange(1, longest + 1), region, _WORDS)
+    counts = np.zeros((directions.size, region.histogram.size, max(region.box)), np.int64)
+    counts[:, :, 1] = region.histogram
+    ends = np.empty(region.size, np.uint32)
+    longest = _count_runs(region.grid, region.cells, region.same_level, directions, region.steps, ends, counts)
+    return _EMPHASES.measure(counts, np.arange(longest + 1), region.size)
 
 
 def _shares_a_line(region: Region, direction: np.ndarray) -> bool:
@@ -30,19 +31,30 @@ def _shares_a_line(region: Region, direction: np.ndarray) -> bool:
 
 @kernel
 def _count_runs(
-    grid: np.ndarray, cells: np.ndarray, steps: np.ndarray, ranks: np.ndarray, so_far: np.ndarray, at_least: np.ndarray
+    grid: np.ndarray,
+    cells: np.ndarray,
+    same_level: np.ndarray,
+    directions: np.ndarray,
+    steps: np.ndarray,
+    ends: np.ndarray,
+    counts: np.ndarray,
 ) -> int:
-    """Count the runs of at least each length, and return the longest.
+    """Correct `counts`, in which every voxel starts as a run of its own, and return the longest run.
 
-    A run of at least n voxels has exactly one nth voxel, so no voxel has to know whether it ends its run.
+    Most voxels are just that. The ends of the other runs are listed without branching, then followed back.
     """
-    longest = 0
-    for direction in range(steps.size):
-        matrix, step = at_least[direction], steps[direction]
-        for cell in cells:
-            level, before = grid[cell], np.uint64(cell + step)
-            length = np.uint16(so_far[before] * (grid[before] == level) + 1)
-            so_far[cell] = length
-            matrix[length, ranks[level]] += 1
+    longest = 1
+    for row in range(directions.size):
+        behind, ahead, step = 1 << directions[row], 1 << 26 - directions[row], steps[directions[row]]
+        found = 0
+        for voxel in range(cells.size):
+            ends[np.uint64(found)] = cells[voxel]
+            found += same_level[voxel] & (behind | ahead) == behind
+        for run in range(found):
+            level, length = grid[ends[run]], 2
+            while grid[np.uint64(ends[run] + length * step)] == level:
+                length += 1
+            counts[row, level, np.uint64(length)] += 1
+            counts[row, level, 1] -= length
             longest = max(longest, length)
     return longest

@@ -5,31 +5,16 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.jit import kernel
-from forecog.radiomics.emphases import emphases
+from forecog.radiomics.emphases import Emphases
 from forecog.radiomics.region import BLOCK, DIRECTIONS, Region
 
-_WORDS = {"small": "SmallArea", "large": "LargeArea", "of_level": "Zone", "size": "SizeZone", "unit": "Zone"}
+_EMPHASES = Emphases(small="SmallArea", large="LargeArea", of_level="Zone", size="SizeZone", unit="Zone")
 
 
 def glszm_features(region: Region) -> dict[str, float]:
-    parents, sizes, levels = np.empty((3, region.cells.size), np.uint32)
     zone_at = np.empty(region.grid.size, np.uint32)
-    started = _grow_zones(
-        region.cells,
-        region.levels,
-        region.blocks.same_level,
-        region.steps,
-        *_SHORTCUTS,
-        zone_at,
-        parents,
-        sizes,
-        levels,
-    )
-    whole = np.flatnonzero(sizes[:started])
-    distinct = np.unique(sizes[whole])
-    cells = (region.ranks[levels[whole]] - np.intp(1)) * distinct.size + distinct.searchsorted(sizes[whole])
-    counts = np.bincount(cells, minlength=region.used_levels.size * distinct.size)
-    return emphases(counts.reshape(1, -1, distinct.size), distinct, region, _WORDS)
+    zones = _grow_zones(region.cells, region.levels, region.same_level, region.steps, *_SHORTCUTS, zone_at)
+    return _EMPHASES.measure(*_count_zones(*zones, region.histogram.size), region.size)
 
 
 def _shortcuts() -> tuple[np.ndarray, np.ndarray]:
@@ -56,11 +41,10 @@ def _grow_zones(
     to_join: np.ndarray,
     left_to_join: np.ndarray,
     zone_at: np.ndarray,
-    parents: np.ndarray,
-    sizes: np.ndarray,
-    levels: np.ndarray,
-) -> int:
-    """Union-find in one sweep. Returns how many zones were started; one that was merged into another has size 0."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Union-find in one sweep. Returns each zone's level and size; one that was merged into another has size 0."""
+    parents, sizes = np.empty(cells.size, np.uint32), np.empty(cells.size, np.uint32)
+    levels = np.empty(cells.size, np.uint32)
     started = 0
     for voxel in range(cells.size):
         cell, pending = cells[voxel], same_level[voxel] & (to_join.size - 1)
@@ -79,7 +63,24 @@ def _grow_zones(
         if parents[child] != child:
             sizes[parents[child]] += sizes[child]
             sizes[child] = 0
-    return started
+    return levels[:started], sizes[:started]
+
+
+@kernel
+def _count_zones(levels: np.ndarray, sizes: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Counts by level and size, with a column only for each size that occurs, and those sizes."""
+    largest = 0
+    for size in sizes:
+        largest = max(largest, size)
+    column_of, distinct, columns = np.zeros(largest + 1, np.int64), np.empty(sizes.size + 1, np.int64), 1
+    distinct[0] = 0
+    for size in sizes:
+        if size and not column_of[size]:
+            column_of[size], distinct[columns], columns = columns, size, columns + 1
+    counts = np.zeros(side * columns, np.int64).reshape(1, side, columns)
+    for zone in range(sizes.size):
+        counts[0, levels[zone], column_of[sizes[zone]]] += sizes[zone] > 0
+    return counts, distinct[:columns]
 
 
 @kernel(inline="always")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,12 +21,10 @@ class Stretches:
 
     starts: np.ndarray
     lengths: np.ndarray
-
-    def __len__(self) -> int:
-        return int(self.lengths.sum())
+    size: int
 
     def positions(self) -> np.ndarray:
-        positions = np.empty(len(self), np.int64)
+        positions = np.empty(self.size, np.int64)
         _expand(self.starts, self.lengths, positions)
         return positions
 
@@ -46,8 +45,8 @@ def find_labels(mask: np.ndarray, name: str) -> dict[int, Stretches]:
             "and the mask second."
         )
     return {
-        int(values[first]): Stretches(starts[first:last], lengths[first:last])
-        for first, last in zip(cuts[:-1], cuts[1:], strict=True)
+        int(values[first]): Stretches(starts[first:last], lengths[first:last], int(lengths[first:last].sum()))
+        for first, last in pairwise(cuts)
         if values[first]
     }
 
@@ -62,7 +61,7 @@ def _whole_numbers(values: np.ndarray, name: str) -> np.ndarray:
             )
         values = np.rint(values).astype(np.int64)
     # NumPy sorts 16-bit integers in linear time.
-    return values.astype(np.int16) if -(2**15) <= int(values.min()) and int(values.max()) < 2**15 else values
+    return values.astype(np.int16) if max(-int(values.min()), int(values.max())) < 2**15 else values
 
 
 @kernel

@@ -13,13 +13,22 @@ from forecog.radiomics.cubes import CASES, cube_table
 
 @dataclass(frozen=True)
 class Lattice:
-    """Column `k` of `axes` is one step along array axis `k`, in mm; `planes[k]` is the nearest axis of the head."""
+    """A grid of `shape` voxels, measured in mm.
+
+    Attributes
+    ----------
+    axes, planes
+        Column `k` of `axes` is one step along array axis `k`, and `planes[k]` is the nearest axis of the head.
+    corner_volumes, corner_areas
+        For each case of cube, its part of the mesh's volume and area, shared out among its inside corners.
+    """
 
     shape: tuple[int, ...]
     axes: np.ndarray
     planes: list[int]
     voxel_volume: float
-    case_areas: np.ndarray
+    corner_volumes: np.ndarray
+    corner_areas: np.ndarray
 
     @classmethod
     def of(cls, shape: tuple[int, ...], axes: np.ndarray) -> Lattice:
@@ -27,4 +36,6 @@ class Lattice:
         faces = np.cross(axes.T[[1, 2, 0]], axes.T[[2, 0, 1]])
         table = cube_table()
         areas = np.bincount(table.case_of_triangle, np.linalg.norm(table.vector_areas @ faces, axis=1), CASES)
-        return cls(shape, axes, planes, abs(float(faces[0] @ axes[:, 0])), areas)
+        volume = abs(float(faces[0] @ axes[:, 0]))
+        corners = np.maximum(np.bitwise_count(np.arange(CASES)), 1)
+        return cls(shape, axes, planes, volume, table.volumes * volume / corners, areas / corners)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,81 +13,49 @@ from forecog.radiomics.lattice import Lattice
 # A voxel's 3x3x3 block in storage order: the 13 neighbours stored before it, itself, then the 13 after it.
 BLOCK = np.array(list(product((-1, 0, 1), repeat=3)))
 DIRECTIONS = 13
+# Few enough cells for their blocks to stay in the processor's first cache.
+_CHUNK = 512
 
 
 class Gap(Exception):
     """A class of features is not defined for a region. The message says why."""
 
 
-class Blocks(NamedTuple):
-    """What each voxel sees in its block. Bit `k` of a mask stands for `BLOCK[k]`."""
-
-    inside: np.ndarray
-    same_level: np.ndarray
-    level_sum: np.ndarray
-
-
 class Region:
     """The voxels at `positions` of a flattened image, in their own box with a margin of one empty voxel.
 
-    `cells` are the voxels' rising positions in the flattened box, so a neighbour is always a fixed step away.
+    Attributes
+    ----------
+    cells, steps
+        The voxels' rising positions in the flattened box, and how far from a cell each voxel of its block lies.
+    levels, grid, histogram
+        Grey levels by voxel, by cell (0 outside) and counted. All are 1 where the binning meets an `obstacle`.
+    inside, same_level
+        By voxel, bit `k` says whether `BLOCK[k]` is in the region, and whether it has the voxel's own level.
+    level_sum
+        By voxel, the sum of the levels in its block.
+    paired_directions
+        Whether any two voxels touch, in each direction.
     """
 
     def __init__(self, positions: np.ndarray, values: np.ndarray, lattice: Lattice, binning: Binning) -> None:
-        self.values, self.lattice, self.binning = values, lattice, binning
-        self.low, self.high = float(values.min()), float(values.max())
-        self.obstacle = binning.obstacle(self.low, self.high)
-        self.cells = np.empty(values.size, np.uint32)
-        self.box = _crop(positions, lattice.shape[1], lattice.shape[2], self.cells)
-        self.steps = BLOCK @ (self.box[1] * self.box[2], self.box[2], 1)
-
-    @cached_property
-    def sorted_values(self) -> np.ndarray:
-        return np.sort(self.values)
-
-    @cached_property
-    def levels(self) -> np.ndarray:
-        """Each voxel's grey level; all 1 where the binning meets an obstacle."""
-        if self.obstacle:
-            return np.ones(self.values.size, np.uint16)
-        return self.binning.levels(self.values, self.low, self.high)
-
-    @cached_property
-    def grid(self) -> np.ndarray:
-        """The flattened box of grey levels, with 0 outside the region."""
-        grid = np.zeros(self.box[0] * self.box[1] * self.box[2], np.uint16)
-        grid[self.cells] = self.levels
-        return grid
-
-    @cached_property
-    def histogram(self) -> np.ndarray:
-        """How many voxels have each grey level, from 0 to the highest."""
-        return np.bincount(self.levels)
-
-    @cached_property
-    def used_levels(self) -> np.ndarray:
-        return np.flatnonzero(self.histogram)
-
-    @cached_property
-    def ranks(self) -> np.ndarray:
-        """Each grey level's place among those in use, counted from 1, which keeps the matrices small."""
-        return np.cumsum(self.histogram > 0, dtype=np.uint16)
-
-    @cached_property
-    def paired_directions(self) -> np.ndarray:
-        """Whether any two voxels touch, in each direction."""
-        return np.bitwise_or.reduce(self.blocks.inside) >> np.arange(DIRECTIONS) & 1 == 1
-
-    @cached_property
-    def blocks(self) -> Blocks:
-        blocks = Blocks(*np.empty((3, self.cells.size), np.uint32))
-        _look_around(self.grid, self.cells, self.box[1] * self.box[2], self.box[2], *blocks)
-        return blocks
+        self.lattice, self.size, self.sorted_values = lattice, values.size, np.sort(values)
+        low, high = float(self.sorted_values[0]), float(self.sorted_values[-1])
+        self.obstacle = binning.obstacle(low, high)
+        self.levels = np.ones(self.size, np.uint16) if self.obstacle else binning.levels(values, low, high)
+        self.box, self.cells, self.grid, self.histogram = _lay_out(positions, self.levels, *lattice.shape[1:])
+        _, rows, columns = self.box
+        self.steps = BLOCK.dot((rows * columns, columns, 1))
+        self.inside, self.same_level, self.level_sum = blocks = np.empty((3, self.size), np.uint32)
+        seen = _look_around(self.grid, self.cells, rows * columns, columns, np.empty(3 * _CHUNK, np.uint32), blocks)
+        self.paired_directions = [bool(seen >> direction & 1) for direction in range(DIRECTIONS)]
 
 
 @kernel(error_model="numpy")
-def _crop(positions: np.ndarray, rows: int, columns: int, cells: np.ndarray) -> tuple[int, int, int]:
-    """Fill `cells` and return the sides of the box. Division is slow, so it is done once a line."""
+def _lay_out(
+    positions: np.ndarray, levels: np.ndarray, rows: int, columns: int
+) -> tuple[tuple[int, int, int], np.ndarray, np.ndarray, np.ndarray]:
+    """The sides of the box, the cells, the grid and the histogram. Division is slow, so it is done once a line."""
     y_low, y_high, z_low, z_high = rows, 0, columns, 0
     line_start = -columns
     for position in positions:
@@ -99,7 +65,13 @@ def _crop(positions: np.ndarray, rows: int, columns: int, cells: np.ndarray) -> 
             y_low, y_high = min(y_low, y), max(y_high, y)
         z_low, z_high = min(z_low, position - line_start), max(z_high, position - line_start)
     x_low, x_high = positions[0] // (rows * columns), positions[-1] // (rows * columns)
-    box_rows, box_columns = y_high - y_low + 3, z_high - z_low + 3
+    box_slices, box_rows, box_columns = x_high - x_low + 3, y_high - y_low + 3, z_high - z_low + 3
+    cells = np.empty(positions.size, np.uint32)
+    grid = np.zeros(box_slices * box_rows * box_columns, np.uint16)
+    top = 0
+    for level in levels:
+        top = max(top, level)
+    histogram = np.zeros(top + 1, np.int64)
     line_start, shift = -columns, 0
     for voxel in range(positions.size):
         position = positions[voxel]
@@ -109,28 +81,40 @@ def _crop(positions: np.ndarray, rows: int, columns: int, cells: np.ndarray) -> 
             box_line = (line // rows - x_low + 1) * box_rows + line % rows - y_low + 1
             shift = box_line * box_columns + 1 - z_low - line_start
         cells[voxel] = position + shift
-    return x_high - x_low + 3, box_rows, box_columns
+        grid[cells[voxel]] = levels[voxel]
+        histogram[levels[voxel]] += 1
+    return (box_slices, box_rows, box_columns), cells, grid, histogram
 
 
 @kernel
 def _look_around(
-    grid: np.ndarray,
-    cells: np.ndarray,
-    slice_step: int,
-    line_step: int,
-    inside: np.ndarray,
-    same_level: np.ndarray,
-    level_sum: np.ndarray,
-) -> None:
-    for voxel in range(cells.size):
-        own = grid[cells[voxel]]
-        present = same = total = 0
-        for x in range(3):
-            for y in range(3):
-                for z in range(3):
-                    # An unsigned index spares Numba its test for negative ones.
-                    level = grid[np.uint64(cells[voxel] + (x - 1) * slice_step + (y - 1) * line_step + z - 1)]
-                    present |= (level != 0) << (9 * x + 3 * y + z)
-                    same |= (level == own) << (9 * x + 3 * y + z)
-                    total += level
-        inside[voxel], same_level[voxel], level_sum[voxel] = present, same, total
+    grid: np.ndarray, cells: np.ndarray, slice_step: int, line_step: int, chunk: np.ndarray, blocks: np.ndarray
+) -> int:
+    """Fill the three rows of `blocks`, and return the bits that are set in any voxel's `inside`.
+
+    Vector instructions do a whole chunk of the grid, empty cells and all, sooner than its voxels one by one.
+    """
+    first = seen = 0
+    while first < cells.size:
+        start, last = np.int64(cells[first]), first
+        while last + 1 < cells.size and cells[last + 1] < start + _CHUNK:
+            last += 1
+        for offset in range(cells[last] - start + 1):
+            # Unsigned indices spare Numba its test for negative ones, here and in the other kernels.
+            own = grid[np.uint64(start + offset)]
+            inside = same = total = np.uint32(0)
+            for x in range(3):
+                for y in range(3):
+                    line = start + offset + (x - 1) * slice_step + (y - 1) * line_step - 1
+                    for z in range(3):
+                        level, bit = grid[np.uint64(line + z)], np.uint32(1 << 9 * x + 3 * y + z)
+                        inside = np.uint32(inside | bit) if level else inside
+                        same = np.uint32(same | bit) if level == own else same
+                        total = np.uint32(total + level)
+            chunk[offset], chunk[_CHUNK + offset], chunk[2 * _CHUNK + offset] = inside, same, total
+        for voxel in range(first, last + 1):
+            for fact in range(3):
+                blocks[fact, np.uint64(voxel)] = chunk[np.uint64(fact * _CHUNK + cells[np.uint64(voxel)] - start)]
+            seen |= blocks[0, np.uint64(voxel)]
+        first = last + 1
+    return seen

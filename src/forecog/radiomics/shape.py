@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
+from itertools import product
 
 import numpy as np
 
 from forecog.jit import kernel
-from forecog.radiomics.cubes import CASES, cube_table
 from forecog.radiomics.diameters import diameters
 from forecog.radiomics.region import Gap, Region
 
@@ -15,7 +15,7 @@ _PLANES = ("Row", "Column", "Slice")  # sagittal, coronal, axial
 
 
 def size_features(region: Region) -> dict[str, float]:
-    volume, area = _mesh(region)
+    volume, area = _sum_over_cubes(region.inside, region.lattice.corner_volumes, region.lattice.corner_areas)
     longest, in_planes = diameters(region)
     return {
         "Maximum3DDiameter": longest,
@@ -24,20 +24,23 @@ def size_features(region: Region) -> dict[str, float]:
         "Sphericity": math.cbrt(36 * math.pi * volume**2) / area,
         "SurfaceArea": area,
         "SurfaceVolumeRatio": area / volume,
-        "VoxelVolume": region.cells.size * region.lattice.voxel_volume,
+        "VoxelVolume": region.size * region.lattice.voxel_volume,
     }
 
 
 def axis_features(region: Region) -> dict[str, float]:
-    count = region.cells.size
+    count = region.size
     if count == 1:
         raise Gap("one voxel has no axes")
     # Python's integers are exact at any size, so a flat region has no thickness made of rounding.
-    sums = np.array(_sum_coordinates(region.cells, region.box[1], region.box[2]), dtype=object)
-    first, second = sums[:3], sums[3:].reshape(3, 3)
-    covariance = ((count * second - np.outer(first, first)) / (count * (count - 1))).astype(float)
-    variances = np.linalg.eigvalsh(region.lattice.axes @ covariance @ region.lattice.axes.T)
-    least, minor, major = 4 * np.sqrt(np.where(variances > 1e-14 * variances[-1], variances, 0))
+    *firsts, seconds = _sum_coordinates(region.cells, region.box[1], region.box[2])
+    scatter = [count * both - one * other for both, (one, other) in zip(seconds, product(firsts, firsts), strict=True)]
+    axes = region.lattice.axes
+    variances = np.linalg.eigvalsh(axes.dot(np.array(scatter, float).reshape(3, 3)).dot(axes.T)).tolist()
+    least, minor, major = (
+        4 * math.sqrt(variance / (count * (count - 1))) if variance > 1e-14 * variances[-1] else 0.0
+        for variance in variances
+    )
     return {
         "Elongation": minor / major,
         "Flatness": least / major,
@@ -47,17 +50,10 @@ def axis_features(region: Region) -> dict[str, float]:
     }
 
 
-def _mesh(region: Region) -> tuple[float, float]:
-    """The mesh's volume and area, from how often each case of cube occurs."""
-    sightings = np.zeros(CASES, np.int64)
-    _sight_cubes(region.blocks.inside, sightings)
-    cubes = sightings / np.maximum(np.bitwise_count(np.arange(CASES)), 1)
-    return cubes @ cube_table().volumes * region.lattice.voxel_volume, cubes @ region.lattice.case_areas
-
-
-@kernel
-def _sight_cubes(inside: np.ndarray, sightings: np.ndarray) -> None:
-    """Count the eight cubes about each voxel, so a cube is seen once from each of its inside corners."""
+@kernel(error_model="numpy")
+def _sum_over_cubes(inside: np.ndarray, volumes: np.ndarray, areas: np.ndarray) -> tuple[float, float]:
+    """The mesh's volume and area, from the eight cubes about each voxel and one corner's share of each case."""
+    sightings = np.zeros(volumes.size, np.int64)
     buried = 0
     for block in inside:
         if block == 2**27 - 1:
@@ -67,10 +63,14 @@ def _sight_cubes(inside: np.ndarray, sightings: np.ndarray) -> None:
             bits = block >> first
             sightings[bits & 3 | bits >> 1 & 12 | bits >> 5 & 48 | bits >> 6 & 192] += 1
     sightings[255] += 8 * buried
+    volume = area = 0.0
+    for case in range(sightings.size):
+        volume, area = volume + sightings[case] * volumes[case], area + sightings[case] * areas[case]
+    return volume, area
 
 
 @kernel(error_model="numpy")
-def _sum_coordinates(cells: np.ndarray, rows: int, columns: int) -> tuple[int, ...]:
+def _sum_coordinates(cells: np.ndarray, rows: int, columns: int) -> tuple[int, int, int, tuple[int, ...]]:
     """The sums of the voxels' coordinates, then of their products."""
     x_sum = y_sum = z_sum = xx = xy = xz = yy = yz = zz = x = y = line_start = 0
     for cell in cells:
@@ -80,4 +80,4 @@ def _sum_coordinates(cells: np.ndarray, rows: int, columns: int) -> tuple[int, .
         z = cell - line_start
         x_sum, y_sum, z_sum = x_sum + x, y_sum + y, z_sum + z
         xx, xy, xz, yy, yz, zz = xx + x * x, xy + x * y, xz + x * z, yy + y * y, yz + y * z, zz + z * z
-    return x_sum, y_sum, z_sum, xx, xy, xz, xy, yy, yz, xz, yz, zz
+    return x_sum, y_sum, z_sum, (xx, xy, xz, xy, yy, yz, xz, yz, zz)
