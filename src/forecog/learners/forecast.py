@@ -9,6 +9,8 @@ import numpy as np
 
 from forecog.errors import ForecogError
 
+_TIMELESS = ("median_years", "mean_years", "classes")
+
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
@@ -65,6 +67,11 @@ class Forecast:
     def take(self, starts: np.ndarray) -> Forecast:
         return self.map(lambda array: array[starts])
 
+    def at(self, positions: np.ndarray, horizons: np.ndarray) -> Forecast:
+        """The forecasts at these positions among the present horizons, labelled as `horizons`."""
+        arrays = {key: array if key in _TIMELESS else array[:, positions] for key, array in self.arrays().items()}
+        return self.from_arrays(horizons, arrays)
+
     @classmethod
     def concatenate(cls, forecasts: Sequence[Forecast]) -> Forecast:
         parts = [forecast.arrays() for forecast in forecasts]
@@ -77,7 +84,7 @@ class Forecast:
 def interpolate(known_times: np.ndarray, curves: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Each row of `curves` at `times`: linear between `known_times`, and level outside them.
 
-    `times` is one list for every row, or a column with one time a row.
+    `times` is one list for every row, or a row of times for each.
     """
     position = np.atleast_2d(np.interp(times, known_times, np.arange(len(known_times))))
     before = np.floor(position).astype(int)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.tasks import conversion, forecast, trajectory
@@ -15,7 +17,8 @@ _BUILDERS = {"forecast": forecast.build, "conversion": conversion.build, "trajec
 def build_examples(cohort: Cohort, settings: TaskSettings, question: Question | None = None) -> Examples:
     """The eligible starts and their outcomes. Pass a fitted model's `question` to ask it of another cohort."""
     _check_endpoint(cohort, settings)
-    return _BUILDERS[settings.task](cohort, settings, question)
+    examples = _BUILDERS[settings.task](cohort, settings, question)
+    return replace(examples, rules=settings, layout=cohort.layout, synthetic=cohort.synthetic)
 
 
 def task_support(cohort: Cohort) -> dict[TaskName, str]:

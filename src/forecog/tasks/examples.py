@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.tasks.question import Question
+from forecog.tasks.rules import TaskSettings
 
 UNLABELLED = -1
 
@@ -56,6 +57,14 @@ class Starts:
         usable = pd.Series(is_start[::-1]).groupby(backwards, sort=False).cummax().to_numpy()[::-1]
         return Starts(self.visits[usable].reset_index(drop=True), np.flatnonzero(is_start[usable]))
 
+    def chunks(self, size: int) -> Iterator[Starts]:
+        """The same starts, at most `size` at a time, each lot with just the visits that it needs."""
+        first_visits = np.flatnonzero(~self.visits["participant"].duplicated())
+        for begin in range(0, len(self), size):
+            rows = self.rows[begin : begin + size]
+            first = first_visits[np.searchsorted(first_visits, rows[0], side="right") - 1]
+            yield Starts(self.visits.iloc[first : rows[-1] + 1].reset_index(drop=True), rows - first)
+
 
 @dataclass(frozen=True, eq=False)
 class Examples:
@@ -74,6 +83,9 @@ class Examples:
     `diagnosis` (`dead` included) and a column a score. Where the question has fixed horizons, `time` is one of them."""
     left_out: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
     """Why each participant of the cohort who has no start was left out, in the order that the rules were applied."""
+    rules: TaskSettings = field(default_factory=TaskSettings)
+    layout: str = "tidy"
+    synthetic: bool = False
 
     def __len__(self) -> int:
         return len(self.starts)

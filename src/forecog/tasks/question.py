@@ -40,6 +40,10 @@ class Question:
     """The diagnoses whose later probabilities are asked for, mildest first."""
 
     @property
+    def competing_label(self) -> str:
+        return "death or another dementia" if self.endpoint == "alzheimer" else "death"
+
+    @property
     def input_names(self) -> list[str]:
         return [measure.name for measure in self.inputs]
 

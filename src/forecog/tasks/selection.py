@@ -16,14 +16,21 @@ MIN_EVENTS = 5
 
 
 def visits_for(cohort: Cohort, question: Question) -> pd.DataFrame:
-    """The cohort's visits, with a blank column for each of the question's measures that it lacks."""
-    visits = cohort.visits
-    blanks = {
-        name: pd.Series(np.nan, visits.index, dtype="str" if measure.kind == "category" else float)
-        for name, measure in question.measures.items()
-        if name not in visits
-    }
-    return pd.concat([visits, pd.DataFrame(blanks)], axis=1) if blanks else visits
+    """The cohort's visits, with each of the question's measures as the kind that it expects, and blank if absent."""
+    visits, supplied = cohort.visits, {}
+    for name, measure in question.measures.items():
+        category = measure.kind == "category"
+        if name in visits and category != pd.api.types.is_numeric_dtype(visits[name]):
+            continue
+        if name not in visits or visits[name].isna().all():
+            supplied[name] = pd.Series(np.nan, visits.index, dtype="str" if category else float)
+        elif category:
+            supplied[name] = visits[name].map("{:g}".format, na_action="ignore").astype("str")
+        else:
+            raise InputError(f'Column "{name}" holds text, and the model was trained on numbers. Make it numeric.')
+    if not supplied:
+        return visits
+    return pd.concat([visits.drop(columns=list(supplied), errors="ignore"), pd.DataFrame(supplied)], axis=1)
 
 
 def latest_starts(cohort: Cohort, question: Question) -> Starts:

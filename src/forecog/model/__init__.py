@@ -1,0 +1,30 @@
+"""A fitted model, its card, its file, and its forecasts for new people."""
+
+from forecog.model.archive import stored_type
+from forecog.model.card import Card
+from forecog.model.cautions import mismatched_sources, require_some_input
+from forecog.model.effects import by_measure, by_modality, effects
+from forecog.model.model import Model, Recipe, load_model
+from forecog.model.prognosis import Prognosis, forecast_columns, risk_column
+from forecog.model.summary import InputSummary, Performance, TrainingSummary
+from forecog.model.tadpole import tadpole_submission
+
+__all__ = [
+    "Card",
+    "InputSummary",
+    "Model",
+    "Performance",
+    "Prognosis",
+    "Recipe",
+    "TrainingSummary",
+    "by_measure",
+    "by_modality",
+    "effects",
+    "forecast_columns",
+    "load_model",
+    "mismatched_sources",
+    "require_some_input",
+    "risk_column",
+    "stored_type",
+    "tadpole_submission",
+]

@@ -1,0 +1,96 @@
+"""The `.forecog` file: a zip of `model.json` and `arrays.safetensors`. Nothing in it is code or a path."""
+
+from __future__ import annotations
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from pydantic import TypeAdapter
+
+from forecog.errors import InputError
+from forecog.files import PathLike, publish
+from forecog.learners import Predictor, find_variant, learner_class
+from forecog.model.card import Card
+from forecog.model.harmonise import ComBat
+
+FORMAT = 1
+# Unpacked sizes, in bytes.
+LIMITS = {"model.json": 32 * 2**20, "arrays.safetensors": 256 * 2**20}
+
+
+def stored_type(name: str) -> type:
+    """The class in which the model called `name` is saved."""
+    stores = learner_class(find_variant(name).family).stores
+    if stores is None:
+        raise InputError(
+            f"{name} can be evaluated but not saved, since its file would hold participants' own values. "
+            "Train another model."
+        )
+    return stores
+
+
+def write(path: PathLike, card: Card, predictor: Predictor, harmoniser: ComBat | None, *, overwrite: bool) -> None:
+    arrays: dict[str, np.ndarray] = {}
+    parts = {"card": card, "predictor": predictor, "harmoniser": harmoniser}
+    content = {
+        key: adapter.dump_python(parts[key], mode="json", context=arrays)
+        for key, adapter in _adapters(card.name).items()
+    }
+    members = json.dumps({"format": FORMAT, **content}, indent=1).encode(), safetensors.numpy.save(arrays)
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, member in zip(LIMITS, members, strict=True):
+            # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, compresslevel=1)
+    publish(path, packed.getvalue(), overwrite=overwrite)
+
+
+def read(path: PathLike) -> tuple[Card, Predictor, ComBat | None]:
+    if not Path(path).is_file():
+        raise InputError(f"{path}: there is no such model file. Make one with `forecog train`.")
+    with blaming(path), zipfile.ZipFile(path) as archive:
+        content = json.loads(_member(archive, "model.json"))
+        if content["format"] > FORMAT:
+            raise InputError(
+                f"{path} is in model format {content['format']}, and this forecog reads up to {FORMAT}. Upgrade forecog."
+            )
+        arrays = safetensors.numpy.load(_member(archive, "arrays.safetensors"))
+        adapters = _adapters(content["card"]["name"])
+        card, predictor, harmoniser = (adapters[key].validate_python(content[key], context=arrays) for key in adapters)
+    return card, predictor, harmoniser
+
+
+@contextmanager
+def blaming(path: PathLike) -> Iterator[None]:
+    """Whatever goes wrong in making sense of a file is that file's fault."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, InputError) and str(path) in str(error):
+            raise
+        raise InputError(
+            f"{path} is not a forecog model, or is damaged ({str(error).splitlines()[0][:200] if str(error) else 'unreadable'}). "
+            "Copy it again, or make one with `forecog train`."
+        ) from error
+
+
+def _adapters(name: str) -> dict[str, TypeAdapter]:
+    return {
+        "card": TypeAdapter(Card),
+        "predictor": TypeAdapter(stored_type(name)),
+        "harmoniser": TypeAdapter(ComBat | None),
+    }
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    info = archive.getinfo(name)
+    if info.file_size > LIMITS[name] or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} must be deflated and unpack to at most {LIMITS[name] // 2**20} MB")
+    with archive.open(info) as member:
+        return member.read(info.file_size)

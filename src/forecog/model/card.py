@@ -1,0 +1,86 @@
+"""The model card: what a model was asked, what it learned from, and how well it did."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from forecog.learners import find_variant
+from forecog.model.summary import Performance, TrainingSummary
+from forecog.tasks import ENDPOINT_LABELS, Question, TaskSettings
+
+USUAL_HORIZONS = (1.0, 3.0, 5.0)
+_MOST_NAMED = 40
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    settings: dict[str, Any]
+    seed: int
+    rules: TaskSettings
+    question: Question
+    training: TrainingSummary
+    version: str
+    """Of the forecog that fitted it."""
+    performance: tuple[Performance, ...] = ()
+
+    @property
+    def horizons(self) -> tuple[float, ...]:
+        """The horizons of a forecast when none are asked for."""
+        supported = tuple(years for years in USUAL_HORIZONS if years <= self.training.follow_up)
+        return self.question.horizons or supported or (self.training.follow_up,)
+
+    def facts(self) -> dict[str, str]:
+        """The card as headings and plain sentences."""
+        return {
+            "Model": f"{self.name}: {find_variant(self.name).summary} (forecog {self.version})",
+            "Forecasts": self._outputs(),
+            "Trained on": self._people(),
+            "Horizons": f"up to {self.training.follow_up:g} years",
+            **self._inputs(),
+            "Validation": self._validation(),
+            "Use": "For research only. It is not a medical device, and its risks may not carry over to other people.",
+        }
+
+    def __str__(self) -> str:
+        facts = self.facts()
+        width = max(map(len, facts))
+        return "\n".join(f"{heading:<{width}}  {text}" for heading, text in facts.items())
+
+    def _outputs(self) -> str:
+        question = self.question
+        outputs = [f"the risk of {ENDPOINT_LABELS[question.endpoint]}"] if question.endpoint else []
+        outputs += [f"the risk of {question.competing_label} before it"] if question.competing else []
+        outputs += [score.label for score in question.scores]
+        outputs += [f"the class ({', '.join(question.classes)})"] if question.classes else []
+        return f"{question.task} task: {'; '.join(outputs)}"
+
+    def _people(self) -> str:
+        training, rules, question = self.training, self.rules, self.question
+        parts = [f"{training.people:,} {'SYNTHETIC ' if training.synthetic else ''}people ({training.layout} layout)"]
+        parts += [f"{question.population[0]} at baseline"] if len(question.population) == 1 else []
+        parts += [f"where {rules.where}"] if rules.where else []
+        parts += [f"{training.events:,} reached {ENDPOINT_LABELS[question.endpoint]}"] if question.endpoint else []
+        parts += ["chosen as published, by their later visits"] if rules.protocol == "as-published" else []
+        return "; ".join(parts)
+
+    def _inputs(self) -> dict[str, str]:
+        by_modality: dict[str, list[str]] = {}
+        for measure in self.question.inputs:
+            by_modality.setdefault(measure.modality, []).append(measure.name)
+        sources = sorted({measure.source for measure in self.question.inputs} - {""})
+        return {
+            f"Inputs, {modality}": ", ".join(names) if len(names) <= _MOST_NAMED else f"{len(names)} measures"
+            for modality, names in by_modality.items()
+        } | ({"Measured by": ", ".join(sources)} if sources else {})
+
+    def _validation(self) -> str:
+        if not self.performance:
+            return "none stored. Train with --folds 5 to store cross-validated figures."
+        figures = (
+            f"{each.label} {each.value:.3g}" + ("" if each.low is None else f" ({each.low:.3g} to {each.high:.3g})")
+            for each in self.performance
+        )
+        caveat = " On synthetic people, this is no evidence of accuracy." if self.training.synthetic else ""
+        return f"cross-validated, with 95% intervals: {'; '.join(figures)}.{caveat}"

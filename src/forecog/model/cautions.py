@@ -1,0 +1,79 @@
+"""What to bear in mind about each person's forecast."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import Cohort
+from forecog.errors import InputError
+from forecog.model.card import Card
+from forecog.model.effects import by_measure, by_modality
+
+_USUALLY_PRESENT = 0.5
+# Among hundreds of radiomics, a few are always unusual.
+_UNUSUAL_SHARE = 0.1
+
+
+def mismatched_sources(card: Card, cohort: Cohort) -> dict[str, tuple[str, str]]:
+    """The measures known to be made one way in training and another way here, with both sources."""
+    return {
+        name: (trained.source, here.source)
+        for name, trained in card.question.measures.items()
+        if (here := cohort.measures.get(name)) and "" != trained.source != here.source != ""
+        if cohort.visits[name].notna().any()
+    }
+
+
+def require_same_sources(card: Card, cohort: Cohort) -> None:
+    for name, (trained, here) in mismatched_sources(card, cohort).items():
+        raise InputError(
+            f'"{name}" comes from {here} here, and from {trained} in the training data, so their scales differ. '
+            "Measure it as in training, leave it out of the table, or see what the difference costs with "
+            "`forecog validate`."
+        )
+
+
+def require_some_input(card: Card, cohort: Cohort) -> None:
+    names = card.question.input_names
+    if not cohort.measures.keys() & names and names != ["diagnosis"]:
+        raise InputError(
+            f"The table has none of the model's inputs ({', '.join(names[:20])}). "
+            "Check the file, or rename its columns with --columns."
+        )
+
+
+def unusual(card: Card, known: pd.DataFrame) -> dict[str, np.ndarray]:
+    """For each input, who lies outside the training data."""
+    return {
+        name: np.mean([each.unusual(known[each.measure.name]) for each in group], axis=0) > _UNUSUAL_SHARE
+        for name, group in by_measure(card).items()
+    }
+
+
+def absent_modalities(card: Card, known: pd.DataFrame) -> dict[str, np.ndarray]:
+    """For each modality that most training people had, who has none of it."""
+    return {
+        modality: known[[each.measure.name for each in group]].isna().all(axis=1).to_numpy()
+        for modality, group in by_modality(card).items()
+        if min(each.missing for each in group) < _USUALLY_PRESENT
+    }
+
+
+def listed(flags: Mapping[str, np.ndarray], count: int, *, prefix: str = "", separator: str = ", ") -> np.ndarray:
+    """For each of `count` people, the names whose flag is set, after `prefix`; or an empty text."""
+    texts = np.full(count, "", dtype=object)
+    for name, flag in flags.items():
+        texts[flag] = np.where(texts[flag] == "", prefix + name, texts[flag] + (separator + name))
+    return texts
+
+
+def joined(*columns: np.ndarray) -> np.ndarray:
+    """Row by row, the texts that are not empty, with semicolons between them."""
+    texts = columns[0].copy()
+    for column in columns[1:]:
+        rows = column != ""
+        texts[rows] = np.where(texts[rows] == "", column[rows], texts[rows] + "; " + column[rows])
+    return texts

@@ -1,0 +1,69 @@
+"""What each measure does to a forecast: the change when its whole history is made typical."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+
+from forecog.learners import Forecast
+from forecog.model.card import Card
+from forecog.model.summary import InputSummary
+from forecog.tasks import Starts
+
+Groups = Mapping[str, Sequence[InputSummary]]
+
+_CELLS_AT_ONCE = 5_000_000
+
+
+class Forecaster(Protocol):
+    def __call__(self, starts: Starts, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast: ...
+
+
+def by_measure(card: Card) -> Groups:
+    """Each input on its own, except that radiomics, which mean little singly, go together."""
+    return _grouped(card, lambda each: "radiomics" if each.measure.modality == "radiomics" else each.measure.name)
+
+
+def by_modality(card: Card) -> Groups:
+    return _grouped(card, lambda each: each.measure.modality)
+
+
+def main_output(forecast: Forecast) -> np.ndarray:
+    """What is explained, at the last horizon: the risk, or else the first score, or else the chance of the last class."""
+    curves = next(part for part in (forecast.risk, *forecast.scores.values(), forecast.classes) if part is not None)
+    return curves[:, -1]
+
+
+def effects(forecaster: Forecaster, starts: Starts, groups: Groups, horizon: float) -> np.ndarray:
+    """Starts by groups: the main output, less what it would be if that group's measured values were typical."""
+    cells_a_start = (len(groups) + 1) * starts.visits.size / len(starts)
+    parts = []
+    for chunk in starts.chunks(max(1, int(_CELLS_AT_ONCE / cells_a_start))):
+        outputs = main_output(forecaster(_what_ifs(chunk, groups), np.array([horizon]))).reshape(-1, len(chunk))
+        parts.append((outputs[0] - outputs[1:]).T)
+    return np.concatenate(parts)
+
+
+def _grouped(card: Card, key: Callable[[InputSummary], str]) -> Groups:
+    groups: dict[str, list[InputSummary]] = {}
+    for summary in card.training.inputs:
+        groups.setdefault(key(summary), []).append(summary)
+    return groups
+
+
+def _what_ifs(starts: Starts, groups: Groups) -> Starts:
+    """The starts as they are, then once more for each group, as different people."""
+    visits, count, copies = starts.visits, len(starts.visits), len(groups) + 1
+    columns = {name: np.tile(column.to_numpy(), copies) for name, column in visits.items()}
+    person = pd.factorize(visits["participant"])[0]
+    columns["participant"] = np.strings.zfill((np.arange(copies)[:, None] * count + person).ravel().astype(str), 9)
+    for copy, group in enumerate(groups.values(), start=1):
+        for summary in group:
+            values = columns[summary.measure.name][copy * count : (copy + 1) * count]
+            values[~pd.isna(values)] = summary.typical
+    rows = (np.arange(copies)[:, None] * count + starts.rows).ravel()
+    text = {name: pd.array(columns[name], "str") for name, dtype in visits.dtypes.items() if dtype == "str"}
+    return Starts(pd.DataFrame(columns | text), rows)

@@ -1,0 +1,132 @@
+"""The one fitted model that serves cross-validation, the saved file, the command line and the page."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecog import __version__
+from forecog.cohort import Cohort, read_cohort
+from forecog.cohort.sheets import Sources
+from forecog.errors import InputError
+from forecog.files import PathLike
+from forecog.learners import Forecast, Learner, Predictor, make_learner
+from forecog.model import archive
+from forecog.model.card import Card
+from forecog.model.harmonise import ComBat
+from forecog.model.prognosis import Prognosis
+from forecog.model.summary import TrainingSummary
+from forecog.tasks import Examples, Starts
+from forecog.workers import Workers
+
+_CHUNK = 5000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to fit a model: its name, its family's settings, and any column whose batches are to be harmonised."""
+
+    name: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    harmonise: str | None = None
+
+    @property
+    def learner(self) -> Learner:
+        return make_learner(self.name, self.settings)
+
+    def fit(self, examples: Examples, seed: int) -> Model:
+        return self.fit_many([examples], [seed])[0]
+
+    def fit_many(self, training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Model]:
+        """A model for each training set, none of which sees another's people."""
+        learner = self.learner
+        summaries = [TrainingSummary.of(examples) for examples in training_sets]
+        sets, harmonisers = zip(*map(self._prepare, training_sets, summaries), strict=True)
+        for examples in sets:
+            learner.check(examples.question)
+        fitted = learner.fit_many(sets, seeds) if len(sets) > 1 else [learner.fit(sets[0], seeds[0])]
+        settings = learner.model_dump(mode="json")
+        cards = (
+            Card(self.name, settings, seed, examples.rules, examples.question, summary, __version__)
+            for examples, summary, seed in zip(sets, summaries, seeds, strict=True)
+        )
+        return list(map(Model, cards, fitted, harmonisers))
+
+    def _prepare(self, examples: Examples, summary: TrainingSummary) -> tuple[Examples, ComBat | None]:
+        """The examples as the learner sees them: with the inputs and categories that enough of these people have."""
+        if not summary.inputs:
+            raise InputError("Too few training people have any of the inputs. Check the table, --inputs and --exclude.")
+        question = replace(examples.question, inputs=tuple(each.measure for each in summary.inputs))
+        harmoniser = ComBat.fit(examples.starts, question, self.harmonise) if self.harmonise else None
+        starts = harmoniser.apply(examples.starts) if harmoniser else examples.starts
+        return replace(examples, question=question, starts=starts), harmoniser
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A fitted forecaster. It holds no participant's row or ID."""
+
+    card: Card
+    predictor: Predictor
+    harmoniser: ComBat | None = None
+
+    def predict(
+        self, cohort: Cohort | Sources, *, horizons: Sequence[float] | None = None, explain: bool = False
+    ) -> pd.DataFrame:
+        """A row a participant and horizon, in years from that participant's latest visit.
+
+        >>> model.predict("new_people.csv", horizons=[1, 3, 5])
+        """
+        return self.prognosis(cohort).table(horizons, explain=explain)
+
+    def prognosis(self, cohort: Cohort | Sources) -> Prognosis:
+        """The people of `cohort` as this model sees them, from which tables and explanations are drawn."""
+        return Prognosis(self.card, self.forecast, cohort if isinstance(cohort, Cohort) else read_cohort(cohort))
+
+    def forecast(self, starts: Starts, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
+        """Forecasts as arrays. A horizon beyond the training follow-up gets the figures at its end."""
+        supported, position = np.unique(np.minimum(horizons, self.card.training.follow_up), return_inverse=True)
+
+        def forecast_chunk(chunk: Starts) -> Forecast:
+            chunk = self.harmoniser.apply(chunk) if self.harmoniser else chunk
+            forecast = self.predictor.predict(chunk, supported)
+            if half_intervals and hasattr(self.predictor, "intervals"):
+                lows, highs = self.predictor.intervals(chunk, supported, 0.5)
+                forecast = replace(forecast, lows_50=lows, highs_50=highs)
+            return forecast.at(position, horizons)
+
+        if len(starts) <= _CHUNK:
+            return forecast_chunk(starts)
+        chunks = list(starts.chunks(_CHUNK))
+        forecasts = dict(Workers().map(forecast_chunk, chunks))
+        return Forecast.concatenate([forecasts[chunk] for chunk in chunks])
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a `.forecog` file, which is safe to share."""
+        archive.write(path, self.card, self.predictor, self.harmoniser, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        return str(self.card)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+
+def load_model(path: PathLike) -> Model:
+    """Open a `.forecog` file. Nothing in it is run as code."""
+    model = Model(*archive.read(path))
+    with archive.blaming(path):
+        model.forecast(_blank_start(model.card), np.array([1.0]))
+    return model
+
+
+def _blank_start(card: Card) -> Starts:
+    """A visit with nothing measured, to find out at once whether a file's parts fit together."""
+    text = ["participant", "diagnosis", *(m.name for m in card.question.inputs if m.kind == "category")]
+    blank = pd.DataFrame(np.nan, [0], ["diagnosis", *card.question.measures.keys() - {"diagnosis"}])
+    return Starts(blank.assign(participant="", years=0.0, origin=0.0).astype(dict.fromkeys(text, "str")), np.array([0]))

@@ -1,0 +1,171 @@
+"""A model's forecasts for the people of a table, each from their latest visit."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import Cohort
+from forecog.errors import InputError
+from forecog.learners import Forecast
+from forecog.model import cautions
+from forecog.model.card import Card
+from forecog.model.effects import Forecaster, by_measure, effects
+from forecog.tasks import ENDPOINT_LABELS, Question, Starts, latest_starts, past_risk
+
+MAX_HORIZONS = 240
+_DECIMALS = 4
+_DRIVERS_NAMED = 3
+
+
+class Prognosis:
+    """Who can be forecast, what to bear in mind about them, and their forecasts as tables."""
+
+    def __init__(self, card: Card, forecaster: Forecaster, cohort: Cohort) -> None:
+        cautions.require_some_input(card, cohort)
+        cautions.require_same_sources(card, cohort)
+        self.card, self.cohort, self._forecaster = card, cohort, forecaster
+        everyone = latest_starts(cohort, card.question)
+        dead = everyone.known["diagnosis"].eq("dead").to_numpy()
+        blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
+        refused = dead | blank
+        self.starts: Starts = everyone.take(~refused) if refused.any() else everyone
+        """The people who get a forecast."""
+        self.refusals: dict[str, str] = {
+            **dict.fromkeys((*cohort.empty_participants, *everyone.participants[blank]), "none of the inputs is given"),
+            **dict.fromkeys(everyone.participants[dead], "this person has died"),
+        }
+        """The others, with the reason."""
+
+    def forecast(self, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
+        """The forecasts of `starts`. Risks are NaN for anyone who has already reached the endpoint."""
+        if not len(self.starts):
+            return Forecast(horizons)
+        forecast = self._forecaster(self.starts, horizons, half_intervals=half_intervals)
+        risks = Forecast(horizons, forecast.risk, forecast.competing_risk, forecast.median_years, forecast.mean_years)
+        return replace(forecast, **risks.map(self._blank_past_risk).arrays())
+
+    def table(self, horizons: Sequence[float] | None = None, *, explain: bool = False) -> pd.DataFrame:
+        """A row a participant and horizon. With `explain`, what raised and lowered the main output at the last one."""
+        years = checked_horizons(self.card.horizons if horizons is None else horizons)
+        people = self._texts(years[-1] if explain else None)
+        columns = forecast_columns(self.forecast(years), self.card.question, self.card.training.follow_up)
+        table = pd.DataFrame({**_rows(self.starts.participants, years), **columns})
+        table = table.assign(**{name: np.repeat(texts, len(years)) for name, texts in people.items()})
+        limit = self.card.training.follow_up
+        beyond = {
+            f"beyond the training follow-up, so these are the figures at {limit:g} years": table["horizon"] > limit
+        }
+        table["warnings"] = cautions.joined(table["warnings"].to_numpy(object), cautions.listed(beyond, len(table)))
+        if self.refusals:
+            reasons = np.repeat([f"no forecast: {reason}" for reason in self.refusals.values()], len(years))
+            refused = pd.DataFrame({**_rows(np.array(list(self.refusals)), years), "warnings": reasons})
+            table = pd.concat([table, refused], ignore_index=True)
+        return table
+
+    def explanation(self, horizon: float) -> pd.DataFrame:
+        """A row a participant and measured input, largest effect first.
+
+        `effect` is the main output at `horizon` (the risk, or else the first score) less what it would be if every
+        value of that measure were `typical` of the training people. It describes the model, and is not a cause.
+        """
+        groups, known = by_measure(self.card), self.starts.known
+        change = effects(self._forecaster, self.starts, groups, horizon) if len(known) else np.empty((0, len(groups)))
+        change = self._blank_past_risk(change)
+        parts = []
+        for column, (name, (first, *others)) in enumerate(groups.items()):
+            latest = known[first.measure.name]
+            alone = {"label": first.measure.label, "value": latest.astype(object), "typical": first.typical}
+            described = {"label": "Radiomics", "value": None, "typical": None} if others else alone
+            part = {"participant": known["participant"], "measure": name, **described, "effect": change[:, column]}
+            parts.append(pd.DataFrame(part)[latest.notna()])
+        table = pd.concat(parts).dropna(subset="effect").round({"effect": _DECIMALS})
+        return table.iloc[np.lexsort((-table["effect"].abs(), table.index))].reset_index(drop=True)
+
+    @cached_property
+    def unusual(self) -> dict[str, np.ndarray]:
+        """For each input, which of `starts` lie outside the training data."""
+        return cautions.unusual(self.card, self.starts.known)
+
+    @cached_property
+    def warnings(self) -> np.ndarray:
+        """A text for each of `starts`, empty where there is nothing to say."""
+        known, question, count = self.starts.known, self.card.question, len(self.starts)
+        flags = {
+            "synthetic: not a real forecast": np.full(count, self.card.training.synthetic or self.cohort.synthetic)
+        }
+        if question.endpoint:
+            reached = "is already impaired" if question.endpoint == "impairment" else "already has dementia"
+            flags[f"{reached}, so no risk of {ENDPOINT_LABELS[question.endpoint]} is given"] = self._past_risk
+        if len(question.population) == 1:
+            other = (known["diagnosis"].notna() & known["diagnosis"].ne(question.population[0])).to_numpy()
+            flags[f"the model was trained only on people with {question.population[0]}"] = other & ~self._past_risk
+        return cautions.joined(
+            cautions.listed(flags, count, separator="; "),
+            cautions.listed(self.unusual, count, prefix="outside the training data: "),
+            cautions.listed(cautions.absent_modalities(self.card, known), count, prefix="not measured: "),
+        )
+
+    @cached_property
+    def _past_risk(self) -> np.ndarray:
+        endpoint = self.card.question.endpoint
+        return past_risk(self.starts.known["diagnosis"], endpoint or "dementia").to_numpy() & bool(endpoint)
+
+    def _blank_past_risk(self, values: np.ndarray) -> np.ndarray:
+        return np.where(self._past_risk, np.nan, values.T).T
+
+    def _texts(self, explained_at: float | None) -> dict[str, np.ndarray]:
+        if explained_at is None:
+            return {"warnings": self.warnings}
+        table = self.explanation(explained_at)
+        drivers = {"raised_by": table[table["effect"] > 0], "lowered_by": table[table["effect"] < 0]}
+        return {name: self._named(rows) for name, rows in drivers.items()} | {"warnings": self.warnings}
+
+    def _named(self, drivers: pd.DataFrame) -> np.ndarray:
+        top = drivers.groupby("participant").head(_DRIVERS_NAMED)
+        texts: dict[str, list[str]] = {}
+        for person, label, value, effect in top[["participant", "label", "value", "effect"]].to_numpy():
+            shown = "" if value is None else f" {value}" if isinstance(value, str) else f" {value:.4g}"
+            texts.setdefault(person, []).append(f"{label}{shown} ({effect:+.3f})")
+        return np.array(["; ".join(texts.get(person, ())) for person in self.starts.participants], dtype=object)
+
+
+def checked_horizons(horizons: Sequence[float]) -> np.ndarray:
+    years = np.unique(np.asarray(horizons, dtype=float))
+    if not (0 < len(years) <= MAX_HORIZONS and np.isfinite(years).all() and years[0] >= 0):
+        raise InputError(f"Horizons must be 1 to {MAX_HORIZONS} numbers of years, none negative, such as 1 3 5.")
+    return years
+
+
+def risk_column(question: Question) -> str:
+    return "risk_impairment" if question.endpoint == "impairment" else "risk_dementia"
+
+
+def forecast_columns(forecast: Forecast, question: Question, follow_up: float) -> dict[str, np.ndarray]:
+    """A forecast as the columns of a table with a row a start and horizon."""
+    competing = "risk_competing" if question.endpoint == "alzheimer" else "risk_death"
+    curves = {risk_column(question): forecast.risk, competing: forecast.competing_risk}
+    curves |= {f"p_{stage.lower()}": chance for stage, chance in forecast.stages.items()}
+    for name, central in forecast.scores.items():
+        curves |= {name: central, f"{name}_low": forecast.lows.get(name), f"{name}_high": forecast.highs.get(name)}
+    columns = {name: curve.ravel() for name, curve in curves.items() if curve is not None}
+    timeless = {} if forecast.mean_years is None else {"mean_years_free": forecast.mean_years}
+    if forecast.classes is not None:
+        names = ("class_" + re.sub(r"\W+", "_", name.lower()) for name in question.classes)
+        timeless |= dict(zip(names, forecast.classes.T, strict=True))
+    columns |= {name: np.repeat(values, len(forecast.horizons)) for name, values in timeless.items()}
+    columns = {name: values.astype(float).round(_DECIMALS) for name, values in columns.items()}
+    if forecast.median_years is not None and forecast.risk is not None:
+        medians = pd.Series(forecast.median_years).map("{:.1f} years".format, na_action="ignore").astype(object)
+        medians = medians.fillna(f"not reached within {follow_up:g} years").mask(np.isnan(forecast.risk[:, 0]), None)
+        columns["median_onset"] = np.repeat(medians.to_numpy(), len(forecast.horizons))
+    return columns
+
+
+def _rows(participants: np.ndarray, horizons: np.ndarray) -> dict[str, np.ndarray]:
+    return {"participant": np.repeat(participants, len(horizons)), "horizon": np.tile(horizons, len(participants))}

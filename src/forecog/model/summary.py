@@ -1,0 +1,103 @@
+"""What a model remembers of its training people: aggregates only."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import CATALOGUE, Measure
+from forecog.learners.preprocessing import MIN_VALUES
+from forecog.tasks import Event, Examples
+
+_MARGIN = 0.1
+
+
+@dataclass(frozen=True)
+class InputSummary:
+    """One input over the training starts. Figures are rounded, and the range is not that of any two people."""
+
+    measure: Measure
+    missing: float
+    """The share of starts without it."""
+    typical: float | str
+    """The median, or the commonest category, among those at risk."""
+    mean: float | None = None
+    sd: float | None = None
+    low: float | None = None
+    """With `high`, the middle 98% widened by a tenth on each side. A value outside is unusual."""
+    high: float | None = None
+    shares: dict[str, float] = field(default_factory=dict)
+    """Of each category that enough people have."""
+
+    def unusual(self, values: pd.Series) -> np.ndarray:
+        if self.measure.kind == "category":
+            return (values.notna() & ~values.isin(list(self.shares))).to_numpy()
+        numbers = values.to_numpy(dtype=float)
+        return (numbers < self.low) | (numbers > self.high)
+
+
+@dataclass(frozen=True)
+class TrainingSummary:
+    people: int
+    starts: int
+    events: int
+    """People who reached the endpoint."""
+    competing_events: int
+    follow_up: float
+    """The longest horizon, in years, that the training data speaks to."""
+    layout: str
+    synthetic: bool
+    inputs: tuple[InputSummary, ...]
+    """The inputs that enough people had to learn from."""
+
+    @classmethod
+    def of(cls, examples: Examples) -> TrainingSummary:
+        known = examples.starts.known
+        at_risk = examples.at_risk
+        inputs = (_summarise(m, known[m.name], examples.person, at_risk) for m in examples.question.inputs)
+        events, competing = (len(np.unique(examples.person[examples.event == kind])) for kind in list(Event)[1:])
+        return cls(
+            examples.people,
+            len(examples),
+            events,
+            competing,
+            max(examples.question.horizons, default=0) or max(round(examples.follow_up, 1), 0.1),
+            examples.layout,
+            examples.synthetic,
+            tuple(summary for summary in inputs if summary),
+        )
+
+
+@dataclass(frozen=True)
+class Performance:
+    """One cross-validated figure of a model, with its 95% interval."""
+
+    metric: str
+    label: str
+    value: float
+    low: float | None
+    high: float | None
+
+
+def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk: np.ndarray) -> InputSummary | None:
+    seen = values.notna().to_numpy()
+    if len(np.unique(person[seen])) < MIN_VALUES:
+        return None
+    missing = round(float(1 - seen.mean()), 3)
+    reference = seen & at_risk if (seen & at_risk).sum() >= MIN_VALUES else seen
+    if measure.kind == "category":
+        people = pd.Series(person).groupby(values.to_numpy()).nunique()
+        shares = values.value_counts(normalize=True)[people.index[people >= MIN_VALUES]].round(3)
+        if shares.empty:
+            return None
+        typical = values[reference].value_counts().reindex(shares.index, fill_value=0).idxmax()
+        if measure.name not in CATALOGUE or measure.modality == "context":
+            measure = replace(measure, categories=tuple(shares.index))
+        return InputSummary(measure, missing, typical, shares=shares.to_dict())
+    numbers = values.to_numpy(dtype=float)
+    low, high = np.quantile(numbers[seen], [0.01, 0.99])
+    margin = _MARGIN * (high - low) + 1e-3 * max(abs(low), abs(high))
+    figures = np.median(numbers[reference]), numbers[seen].mean(), numbers[seen].std(), low - margin, high + margin
+    return InputSummary(measure, missing, *(float(f"{figure:.4g}") for figure in figures))

@@ -1,0 +1,85 @@
+"""Everything that a report shows. It is all aggregates, so a report can be shared."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from forecog.evaluation import Assessment
+from forecog.model import Card
+from forecog.tasks import Question, TaskSettings
+
+
+@dataclass(frozen=True)
+class Design:
+    """How the held-out forecasts were made."""
+
+    folds: int
+    repeats: int
+    seed: int
+    resamples: int
+    leave_out: str | None = None
+    """The column, such as `site`, whose groups were held out whole."""
+    harmonise: str | None = None
+    """The column whose batches ComBat harmonised inside the folds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Paper:
+    """A paper whose experiments were run."""
+
+    name: str
+    """`span-aed` or `ktmnet`."""
+    citation: str
+    published: pd.DataFrame
+    """The authors' own figures on ADNI, with the columns of `metrics.csv`."""
+    comparable: bool
+    """False where the data is not ADNI."""
+    experiments: Mapping[str, tuple[str, ...]]
+    """Each of its tables and figures that compares variants, by title, with the models in it."""
+
+
+@dataclass(frozen=True, eq=False)
+class External:
+    """A frozen model tested on another cohort."""
+
+    card: Card
+    case_mix: pd.DataFrame
+    recalibration: pd.DataFrame
+    absent_inputs: tuple[str, ...]
+    other_sources: Mapping[str, tuple[str, str]]
+    """Measures made one way in training and another way here, with both sources."""
+    overlap_checked: bool
+    """Whether these people were checked against the training people."""
+
+
+@dataclass(frozen=True, eq=False)
+class Content:
+    rules: TaskSettings
+    question: Question
+    layout: str
+    synthetic: bool
+    notes: tuple[str, ...]
+    """Choices made in reading the cohort."""
+    design: Design
+    """With no folds in an external validation."""
+    models: Mapping[str, str]
+    """What each model is, the one of chief interest first."""
+    settings: Mapping[str, Mapping[str, Any]]
+    """Each model's settings."""
+    assessment: Assessment
+    other_protocols: Mapping[str, Assessment] = field(default_factory=dict)
+    """Lighter assessments, under `as-published` or `onset-midway`."""
+    importance: pd.DataFrame | None = None
+    """For the first model: `level` (`measure` or `modality`), `name`, `label` and `effect`, the mean absolute change
+    in held-out people's main output (risk, else the first score) at `horizon` when that input is made typical."""
+    tuning: pd.DataFrame | None = None
+    """A row a candidate: `protocol`, `model`, `candidate` (its settings as text), `error` (the mean over the inner
+    folds; lower is better) and `chosen` (in how many folds it won)."""
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """Models or experiments that could not run, with the reason."""
+    paper: Paper | None = None
+    external: External | None = None
