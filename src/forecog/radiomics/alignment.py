@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from nibabel.nifti1 import Nifti1Header
 from nibabel.orientations import apply_orientation, inv_ornt_aff, io_orientation
 from nibabel.spatialimages import SpatialImage
 
@@ -53,7 +54,7 @@ def _volume(source: Source, name: str) -> _Volume:
     if isinstance(source, str | os.PathLike):
         source, name = load_image(source), str(source)
     if isinstance(source, SpatialImage):
-        shape = checked_shape(source.shape, source.dataobj.dtype, name)
+        shape = checked_shape(source.shape, source.get_data_dtype(), name)
         return _Volume(np.asarray(source.dataobj).reshape(shape), _affine_in_mm(source, name), name)
     voxels = np.asarray(source)
     return _Volume(voxels.reshape(checked_shape(voxels.shape, voxels.dtype, name)), None, name)
@@ -64,7 +65,7 @@ def _affine_in_mm(image: SpatialImage, name: str) -> np.ndarray | None:
         return None
     if not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine[:3, :3]) < 3:
         raise InputError(f"{name} has an affine that gives its voxels no size. Export it again with its geometry.")
-    unit = int(getattr(image.header, "get", {}.get)("xyzt_units", 0)) % 8
+    unit = int(image.header["xyzt_units"]) % 8 if isinstance(image.header, Nifti1Header) else 0
     return np.diag([_MM_PER_UNIT.get(unit, 1.0)] * 3 + [1.0]) @ image.affine
 
 

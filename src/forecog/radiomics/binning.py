@@ -41,7 +41,7 @@ class Binning:
         span = f"the intensity range ({low:g} to {high:g})"
         if high - low < self.width:
             return f"{span} is narrower than one bin of width {self.width:g}; lower the bin width or use a bin count"
-        if high // self.width - low // self.width >= MAX_LEVELS:
+        if not high // self.width - low // self.width < MAX_LEVELS:
             return f"{span} needs over {MAX_LEVELS:,} bins of width {self.width:g}; raise the width or use a bin count"
         return None
 

@@ -63,7 +63,9 @@ def _find_ends(cells: np.ndarray, inside: np.ndarray, box: tuple[int, int, int])
 
 
 @kernel
-def _sweep_planes(ends: np.ndarray, across: int, steps: tuple[Step, ...], corners: np.ndarray) -> tuple[float, int]:
+def _sweep_planes(
+    ends: np.ndarray, across: np.int64, steps: tuple[Step, ...], corners: np.ndarray
+) -> tuple[float, int]:
     """Find each plane's hull. Returns the longest distance within a plane, and how many `corners` were listed.
 
     `steps` are the half steps in mm from plane to plane, from row to row, and along a row.

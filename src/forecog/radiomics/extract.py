@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -166,7 +166,7 @@ def _checked_classes(classes: Iterable[str]) -> list[str]:
 
 
 def _checked_labels(labels: Iterable[int]) -> list[int]:
-    chosen = list(dict.fromkeys([labels] if isinstance(labels, Integral) else labels))
-    if not chosen or not all(label and float(label).is_integer() for label in chosen):
+    chosen = list(dict.fromkeys(labels))
+    if not chosen or not all(isinstance(label, Real) and label and label % 1 == 0 for label in chosen):
         raise InputError(f"The labels are {chosen}. Give whole numbers other than 0, which is the background.")
     return [int(label) for label in chosen]
