@@ -140,7 +140,6 @@ def test_workers_stop_with_their_parent(tmp_path, ctrl_c):
     with subprocess.Popen([sys.executable, script], start_new_session=True, **pipes) as parent:
         worker = psutil.Process(int(parent.stdout.readline()))
         os.killpg(parent.pid, signal.SIGINT) if ctrl_c else parent.kill()
-        parent.wait(timeout=60)
         later_jobs, errors = parent.communicate(timeout=60)  # Returns once the worker has let go of the pipes.
     assert not later_jobs
     assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE

@@ -141,8 +141,7 @@ def _make_way(folder: Folder, plan: Plan) -> list[str]:
         with folder.lock("tables"):
             notes = withdraw_tables(folder)
     for scan in plan.misnamed:
-        with folder.lock(scan.name):
-            folder.clear(scan)
+        folder.forget(scan)
     for record in plan.moved:
         with folder.lock(record.scan.name):
             if (stored := folder.record(record.scan)) and stored.result.features == record.result.features:

@@ -6,6 +6,7 @@ import operator
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import closing, suppress
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 
 ATTEMPTS = 2
 CONNECT_SECONDS = 20.0
+_WATCH_SECONDS = 0.1
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -149,7 +151,9 @@ def _serve(parent: int) -> None:
 
     def follow_parent() -> None:
         with suppress(psutil.NoSuchProcess):
-            psutil.Process(parent).wait()
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCH_SECONDS)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

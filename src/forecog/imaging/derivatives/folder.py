@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -102,12 +103,19 @@ class Folder:
         files.write_json(self._path(record.scan, _RECORD), {"ForecogFormat": FORMAT, **record.to_json()})
 
     def clear(self, scan: Scan) -> None:
-        """Remove all trace of a scan, whose lock the caller holds."""
+        """Remove a scan's files. The caller holds its lock."""
         record = self._path(scan, _RECORD)
         outputs = [record, *self.outputs(scan).values()]
         files.remove(*outputs, self._log(scan.name))
         for output in outputs:
             files.remove_partials(output.parent, f"-{output.name}")
+
+    def forget(self, scan: Scan) -> None:
+        """Clear a scan that will not be measured under this name again, and drop the folders that this empties."""
+        with self.lock(scan.name):
+            self.clear(scan)
+            with suppress(OSError):
+                os.removedirs(self._path(scan, _RECORD).parent)
 
     def log(self, failure: Failure) -> None:
         files.write_json(self._log(failure.scan), asdict(failure))

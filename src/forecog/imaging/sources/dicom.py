@@ -43,6 +43,7 @@ def series_in(folder: Path, *, fallback_participant: str) -> list[Series]:
                 series=uid * (len(ordered) > 1),
             ),
             f"{header.get('SeriesDescription', '')} {header.get('ProtocolName', '')}",
+            header.get("StudyInstanceUID", ""),
         )
         for uid, header in ordered
         if header.get("Modality", "MR") == "MR"

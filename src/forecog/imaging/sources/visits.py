@@ -19,16 +19,19 @@ _CORRECTIONS = re.compile(r"gradwarp|b1.correction|n3|scaled")
 
 
 class Series(NamedTuple):
+    """`study` tells apart the DICOM studies of one ID and date, which may be different people after anonymising."""
+
     scan: Scan
     description: str
+    study: str = ""
 
 
 def one_t1_a_visit(series: Iterable[Series]) -> list[Scan]:
     """The best T1 of each participant and date: the first acquisition, in its most corrected copy."""
     visits = defaultdict(list)
-    for scan, description in series:
+    for scan, description, study in series:
         if not _NOT_T1.search(description.lower()):
-            visits[scan.participant, scan.date].append(Series(scan, description.lower()))
+            visits[scan.participant, scan.date, study].append(Series(scan, description.lower()))
     best = ((min(candidates, key=_rank), len(candidates)) for candidates in visits.values())
     # A visit's only series gets its chance whatever it is called, since the segmentation refuses what is no T1.
     return [chosen.scan for chosen, count in best if count == 1 or _T1.search(chosen.description)]
