@@ -35,6 +35,7 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=(), consume_multiple=True),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 for position, (name, summary) in enumerate(COMMANDS.items()):
     app.command(f"forecog.cli.{name}:{name}", name=name, help=summary, sort_key=position)
