@@ -60,8 +60,6 @@ class KtmNetwork:
         return relu(outputs[:, : self.scores]), log_softmax(logits) if self.classes else logits
 
     def __call__(self, weights: Tensors, batch: Tensors, constants: Tensors, key: Tensor | None) -> Tensor:
-        # Masking the blocks that would join two modalities keeps their gradients, and so themselves, at zero.
-        weights = {**weights, **{name: weights[name] * constants[name] for name in _fusion_shapes(0)}}
         scores, log_chances = self.forward(weights, batch["inputs"], constants["gamma"], constants["dropout"], key)
         squared_error = masked_mean((scores - batch["scores"]) ** 2, batch["measured"])
         cross_entropy = masked_mean(-(log_chances * batch["classes"]).sum(axis=1), batch["classes"].sum(axis=1))

@@ -123,7 +123,8 @@ class KtmNet(NetworkLearner):
             Schedule(self.epochs, self.patience, self.learning_rate),
             seed,
             self.batch_size,
-            with_shapes(ktm_network.fusion_masks(widths), network.shapes(room)) | numbers | {"gamma": gamma},
+            constants=numbers | {"gamma": gamma},
+            pace=with_shapes(ktm_network.fusion_masks(widths), network.shapes(room)),
         )
 
         def finish(trained: Mapping[str, np.ndarray]) -> KtmNetPredictor:

@@ -34,8 +34,8 @@ class Schedule(NamedTuple):
     """Decoupled, as in AdamW."""
     validate_every: int = 1
     """In epochs."""
-    plateau: float = 0.0
-    """Patience is not used up until the training loss has fallen this far below that of the first epochs."""
+    warm_up: int = 0
+    """Weights from before this epoch are not kept, however good, and patience starts from it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +52,8 @@ class Lesson:
     """None passes all rows at once, in the order given."""
     constants: Mapping[str, Any] = field(default_factory=dict)
     """Numbers and arrays that the loss needs and that are not trained. Changing their values never recompiles."""
+    pace: Mapping[str, Any] = field(default_factory=dict)
+    """Multiplies the learning rate of the named weights, as a whole or one by one. Zero holds a weight still."""
 
 
 @dataclass(frozen=True, eq=False)

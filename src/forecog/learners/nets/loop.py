@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -26,6 +27,7 @@ class Rows(NamedTuple):
 
 class Inputs(NamedTuple):
     weights: Tensors
+    pace: Tensors
     constants: Tensors
     training: Rows
     validation: Rows
@@ -44,27 +46,23 @@ class _Learning(NamedTuple):
     vector: Tensor
     """Every weight end to end, so that Adam is one pass however many layers there are."""
     moments: optax.OptState
-    loss: Tensor
-    """Of the latest training batch."""
 
 
 class _State(NamedTuple):
     learning: _Learning
     best: Outcome
-    opening_loss: Tensor
-    patient_since: Tensor
 
 
 def fit(loss: Loss, batch_size: int | None, inputs: Inputs) -> Outcome:
     """Train until the epochs or the patience run out. A validation loss that is not finite is never the best."""
     schedule = inputs.schedule
     vector, unravel = ravel_pytree(inputs.weights)
+    step_sizes = schedule.learning_rate * ravel_pytree(inputs.pace)[0]
 
     def learn(learning: _Learning, batch: Tensors, key: Tensor) -> _Learning:
-        value, gradients = jax.value_and_grad(loss)(unravel(learning.vector), batch, inputs.constants, key)
+        gradients = jax.grad(loss)(unravel(learning.vector), batch, inputs.constants, key)
         direction, moments = _ADAM.update(ravel_pytree(gradients)[0], learning.moments)
-        change = schedule.learning_rate * (direction + schedule.weight_decay * learning.vector)
-        return _Learning(learning.vector - change, moments, value)
+        return _Learning(learning.vector - step_sizes * (direction + schedule.weight_decay * learning.vector), moments)
 
     def run_epoch(epoch: Tensor, learning: _Learning) -> _Learning:
         key = random_bits(inputs.key, epoch)
@@ -93,20 +91,15 @@ def fit(loss: Loss, batch_size: int | None, inputs: Inputs) -> Outcome:
         epoch = jnp.minimum(start + schedule.validate_every, schedule.epochs)
         learning = lax.fori_loop(start, epoch, run_epoch, state.learning)
         now = Outcome(learning.vector, validate(learning.vector), epoch, epoch)
-        improved = now.validation_loss < state.best.validation_loss
-        best = jax.tree.map(lambda new, old: jnp.where(improved, new, old), now, state.best._replace(epochs_run=epoch))
-        opening_loss = jnp.where(start == 0, learning.loss, state.opening_loss)
-        on_plateau = (schedule.plateau > 0) & (learning.loss > opening_loss - schedule.plateau)
-        return _State(learning, best, opening_loss, jnp.where(improved | on_plateau, epoch, state.patient_since))
+        to_beat = jnp.where(state.best.best_epoch < schedule.warm_up, jnp.inf, state.best.validation_loss)
+        keep = partial(jnp.where, now.validation_loss < to_beat)
+        return _State(learning, jax.tree.map(keep, now, state.best._replace(epochs_run=epoch)))
 
     def goes_on(state: _State) -> Tensor:
-        epoch = state.best.epochs_run
-        return (epoch < schedule.epochs) & (epoch - state.patient_since < schedule.patience)
+        epoch, patient_since = state.best.epochs_run, jnp.maximum(state.best.best_epoch, schedule.warm_up)
+        return (epoch < schedule.epochs) & (epoch - patient_since < schedule.patience)
 
-    zero, infinity = jnp.int32(0), jnp.float32(jnp.inf)
-    first = _State(
-        _Learning(vector, _ADAM.init(vector), infinity), Outcome(vector, infinity, zero, zero), infinity, zero
-    )
+    first = _State(_Learning(vector, _ADAM.init(vector)), Outcome(vector, jnp.float32(jnp.inf), *[jnp.int32(0)] * 2))
     best = lax.while_loop(goes_on, advance, first).best
     return best._replace(weights=unravel(best.weights))
 

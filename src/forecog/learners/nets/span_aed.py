@@ -13,10 +13,11 @@ from forecog.cohort import Measure
 from forecog.errors import InputError
 from forecog.learners.forecast import Forecast
 from forecog.learners.hazard_curves import HazardCurves
+from forecog.learners.nets import span_start
 from forecog.learners.nets.cox_loss import risk_sets
 from forecog.learners.nets.layers import glorot, sigmoid
 from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, Width, require_shapes, with_shapes
-from forecog.learners.nets.lesson import Lesson, Schedule, bucket, resize
+from forecog.learners.nets.lesson import Lesson, Schedule, bucket
 from forecog.learners.nets.span_inputs import RadiomicsKind, branch_inputs, fit_preprocessors, radiomics_of
 from forecog.learners.nets.span_network import Branch, Encoder, Fusion, SpanNetwork
 from forecog.learners.preprocessing import Preprocessor
@@ -25,7 +26,8 @@ from forecog.tasks import UNLABELLED, Event, Examples, Question, Starts
 
 _VALIDATION_FOLDS = 5
 _VALIDATE_EVERY = 5
-_PLATEAU = 0.02
+# How far Adam must have been able to move a weight before training may stop. The Glorot start has a plateau to cross.
+_WARM_UP = {"conditioned": 0.05, "glorot": 0.2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,9 +66,11 @@ class SpanAed(NetworkLearner):
     widths: tuple[Width, ...] = Field((32, 22), min_length=1, max_length=8)
     """Of each block in a branch."""
     degree: int = Field(3, ge=1, le=8)
-    dropout: float = Field(0.2, ge=0, le=0.9)
+    dropout: float = Field(0.3, ge=0, le=0.9)
     """After the first block. Later blocks have 0.7 times as much."""
     l2: NonNegativeFloat = 1e-5
+    start: Literal["conditioned", "glorot"] = "conditioned"
+    """`glorot` is the authors' plain initialisation, which starts on a plateau and ends worse."""
     learning_rate: PositiveFloat = 1e-3
     epochs: Epochs = 1000
     """Each is one step on all the training people."""
@@ -89,25 +93,37 @@ class SpanAed(NetworkLearner):
             )
         fusion = self.fusion if len(preprocessors) == 2 else "aed"
         network = SpanNetwork(tuple(preprocessors), self.encoder, fusion, self.widths, self.degree)
-        inputs, columns = branch_inputs(examples.starts, preprocessors), _columns(preprocessors)
-        room = {branch: bucket(count, least=32, per_doubling=2) for branch, count in columns.items()}
-        padded = inputs | {branch: resize(inputs[branch], (len(examples), room[branch])) for branch in room}
-        lesson = Lesson(
-            network,
-            with_shapes(glorot(network.shapes(columns), np.random.default_rng(seed)), network.shapes(room)),
-            _full_batch(examples, padded, ~validating),
-            _full_batch(examples, padded, validating),
-            Schedule(self.epochs, self.patience, self.learning_rate, validate_every=_VALIDATE_EVERY, plateau=_PLATEAU),
-            seed,
-            constants={"dropout": self.dropout, "l2": self.l2},
-        )
+        inputs = branch_inputs(examples.starts, preprocessors)
 
         def finish(trained: Mapping[str, np.ndarray]) -> SpanAedPredictor:
-            weights = with_shapes(trained, network.shapes(columns))
+            weights = with_shapes(trained, network.shapes(_columns(preprocessors)))
+            if self.start == "conditioned":
+                weights = span_start.for_paper_scaling(weights, preprocessors)
             curves = HazardCurves.fit(examples.time, examples.event, network.forward(weights, inputs)[0])
             return SpanAedPredictor(network, preprocessors, weights, curves, staged=bool(examples.question.classes))
 
-        return Plan(lesson, finish)
+        seen = span_start.standardised(inputs, preprocessors) if self.start == "conditioned" else inputs
+        return Plan(self._lesson(network, examples, seen, validating, seed), finish)
+
+    def _lesson(
+        self, network: SpanNetwork, examples: Examples, inputs: dict[str, np.ndarray], validating: np.ndarray, seed: int
+    ) -> Lesson:
+        columns = {branch: inputs[branch].shape[1] for branch in network.branches}
+        weights = glorot(network.shapes(columns), np.random.default_rng(seed))
+        weights, pace = span_start.conditioned(network, weights) if self.start == "conditioned" else (weights, {})
+        room = {branch: bucket(count, least=32, per_doubling=2) for branch, count in columns.items()}
+        inputs = with_shapes(inputs, {branch: (len(examples), count) for branch, count in room.items()})
+        warm_up = min(round(_WARM_UP[self.start] / self.learning_rate), self.epochs)
+        return Lesson(
+            network,
+            with_shapes(weights, network.shapes(room)),
+            _full_batch(examples, inputs, ~validating),
+            _full_batch(examples, inputs, validating),
+            Schedule(self.epochs, self.patience, self.learning_rate, validate_every=_VALIDATE_EVERY, warm_up=warm_up),
+            seed,
+            constants={"dropout": self.dropout, "l2": self.l2},
+            pace=pace,
+        )
 
     def _branch_measures(self, question: Question) -> dict[Branch, list[Measure]]:
         clinical = [measure for measure in question.inputs if measure.modality != "radiomics"]

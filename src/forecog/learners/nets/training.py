@@ -57,13 +57,16 @@ def _stack(*arrays: np.ndarray) -> np.ndarray:
 
 
 def _inputs(lesson: Lesson) -> Inputs:
-    whole = {"epochs", "patience", "validate_every"}
+    whole = {"epochs", "patience", "validate_every", "warm_up"}
     schedule = {
         name: np.asarray(value, np.int32 if name in whole else np.float32)
         for name, value in lesson.schedule._asdict().items()
     }
     return Inputs(
         weights={name: _narrowed(array) for name, array in lesson.weights.items()},
+        pace={
+            name: np.full(array.shape, lesson.pace.get(name, 1), np.float32) for name, array in lesson.weights.items()
+        },
         constants={name: _narrowed(value) for name, value in lesson.constants.items()},
         training=_padded(lesson.training, lesson.batch_size),
         validation=_padded(lesson.validation, lesson.batch_size),

@@ -1,0 +1,49 @@
+"""Where SPAN-AED's training starts, and how fast each weight moves.
+
+Each softmax shrinks the signal by about its width, so from Glorot weights the log-hazards are all but equal. Adam then
+spends hundreds of steps growing every weight alike, and by the time the output moves the softmaxes are saturated: on
+PAQUID that costs 0.05 of C-index. The conditioned start removes the plateau and leaves the equations as they are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from forecog.learners.nets.span_network import Branch, SpanNetwork
+from forecog.learners.preprocessing import Preprocessor
+
+Weights = dict[str, np.ndarray]
+
+_POLYNOMIAL_PACE = 0.1
+
+
+def conditioned(network: SpanNetwork, weights: Weights) -> tuple[Weights, dict[str, float]]:
+    """Starting weights made from Glorot ones, and the pace of each.
+
+    Attention starts uniform and the heads at zero. A kernel that follows a softmax is drawn, and moves, as many times
+    larger as that softmax is wide.
+    """
+    pace: dict[str, float] = dict.fromkeys((name for name in weights if name.endswith("polynomial")), _POLYNOMIAL_PACE)
+    zeroed = {"heads.kernel", *pace}
+    if network.encoder == "span":
+        not_after_softmax = {"gate.kernel", *(f"{branch}.0.first.kernel" for branch in network.branches)}
+        later = [name for name in weights if name.endswith(("kernel", "decay")) and name not in not_after_softmax]
+        pace |= {name: len(weights[name]) for name in later} | {"heads.kernel": network.widths[-1]}
+    return {name: array * (0 if name in zeroed else pace.get(name, 1)) for name, array in weights.items()}, pace
+
+
+def standardised(inputs: Mapping[str, np.ndarray], preprocessors: Mapping[Branch, Preprocessor]) -> Weights:
+    """The inputs as z-scores. Divided by its maximum, MMSE varies a tenth as much as age, and is learnt as slowly."""
+    return {**inputs, **{branch: (inputs[branch] - own.offset) / own.gain for branch, own in preprocessors.items()}}
+
+
+def for_paper_scaling(weights: Weights, preprocessors: Mapping[Branch, Preprocessor]) -> Weights:
+    """Weights trained on `standardised` inputs, made to give the same outputs from the original ones."""
+    weights = dict(weights)
+    for branch, own in preprocessors.items():
+        kernel = weights[f"{branch}.0.first.kernel"] / own.gain[:, None]
+        weights[f"{branch}.0.first.kernel"] = kernel
+        weights[f"{branch}.0.first.bias"] = weights[f"{branch}.0.first.bias"] - own.offset @ kernel
+    return weights
