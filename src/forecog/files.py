@@ -122,9 +122,13 @@ def file_digest(path: PathLike) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
+def bytes_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def fingerprint(content: Any) -> str:
     """A short digest of anything that JSON can hold, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+    return bytes_digest(json.dumps(content, sort_keys=True).encode())[:16]
 
 
 def _as_text(cell: object) -> object:
