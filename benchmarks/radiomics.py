@@ -41,8 +41,9 @@ def side_by_side(folder: Path) -> Iterator[tuple[object, ...]]:
     yield row("116 regions, warm", ours, "PyRadiomics", float(pyradiomics.output))
     yield row("116 regions, warm", ours, "pictologics", warm("pictologics", REGIONS))
     yield row("3 tissues, warm", warm("forecog", TISSUES), "pictologics", warm("pictologics", TISSUES))
-    ours, theirs = (warm(tool, TISSUES, *WITHOUT_SHAPE) for tool in ("forecog", "pyradiomics"))
-    yield row("3 tissues without shape, warm", ours, "PyRadiomics", theirs)
+    ours = warm("forecog", TISSUES, *WITHOUT_SHAPE)
+    for peer in "PyRadiomics", "pictologics":
+        yield row("3 tissues without shape, warm", ours, peer, warm(peer.lower(), TISSUES, *WITHOUT_SHAPE))
     ours = min(command(IMAGE, REGIONS, folder).seconds for _ in range(3))
     yield row("116 regions, whole process", ours, "PyRadiomics", pyradiomics.seconds)
     yield row("116 regions, whole process", ours, "pictologics", run_tool("pictologics", IMAGE, REGIONS, 1).seconds)

@@ -34,7 +34,9 @@ def pictologics(image_path, mask_path, classes):
     """Its call for many regions, with only the families that have a counterpart among the 107 features."""
     from pictologics import RadiomicsPipeline, load_image
 
-    families = ["morphology", "intensity", "histogram", "glcm", "glrlm", "glszm", "ngldm", "ngtdm"]
+    renamed = {"shape": ["morphology"], "firstorder": ["intensity", "histogram"], "gldm": ["ngldm"]}
+    classes = classes or ["shape", "firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm"]
+    families = [family for name in classes for family in renamed.get(name, [name])]
     steps = [
         {"step": "discretise", "params": {"method": "FBN", "n_bins": BINS}},
         {"step": "extract_features", "params": {"families": families}},

@@ -105,10 +105,11 @@ def test_a_bin_width_that_does_not_suit_the_range_is_named(image, mask, scale, c
 
 
 def test_the_most_grey_levels_allowed_work():
-    noise = np.random.default_rng(0).permutation(np.arange(20 * 4096) % 4096).reshape(1, 4, -1)
-    row = extract_features(noise, np.ones(noise.shape), bin_width=1).iloc[0]
+    half = np.random.default_rng(0).permutation(np.arange(7 * 2048) % 2048)
+    line = np.concatenate([half, half + 2048])
+    row = extract_features(line[None], np.ones((1, line.size)), bin_width=1).iloc[0]
     assert row["original_firstorder_Entropy"] == pytest.approx(12)
-    assert row["original_glcm_Contrast"] == pytest.approx(2 * noise.var(), rel=0.02)
+    assert row["original_glcm_Contrast"] == pytest.approx(np.mean(np.diff(line) ** 2))
     assert blanks(row) == set()
 
 

@@ -54,7 +54,7 @@ def _volume(source: Source, name: str) -> _Volume:
     if isinstance(source, str | os.PathLike):
         source, name = load_image(source), str(source)
     if isinstance(source, SpatialImage):
-        shape = checked_shape(source.shape, source.get_data_dtype(), name)
+        shape = checked_shape(source.shape, source.dataobj.dtype, name)  # type: ignore[attr-defined]
         return _Volume(np.asarray(source.dataobj).reshape(shape), _affine_in_mm(source, name), name)
     voxels = np.asarray(source)
     return _Volume(voxels.reshape(checked_shape(voxels.shape, voxels.dtype, name)), None, name)

@@ -16,6 +16,8 @@ from forecog.radiomics.region import Region
 Step = tuple[float, ...]
 
 _NO_VERTEX = -(2**20)
+# The bits of `Region.inside` for the six neighbours that share a face.
+_FACES = sum(1 << 13 + step for step in (-9, -3, -1, 1, 3, 9))
 
 
 def diameters(region: Region) -> tuple[float, list[float]]:
@@ -42,10 +44,9 @@ def _find_ends(cells: np.ndarray, inside: np.ndarray, box: tuple[int, int, int])
     slices, rows, columns = box
     z_ends = np.full((2 * slices, 2 * rows, 2), _NO_VERTEX, np.int32)
     y_ends = np.full((2 * columns, 2 * slices, 2), _NO_VERTEX, np.int32)
-    faces = 1 << 4 | 1 << 10 | 1 << 12 | 1 << 14 | 1 << 16 | 1 << 22
     x0 = y0 = line_start = 0
     for voxel in range(cells.size):
-        if inside[voxel] & faces == faces:
+        if inside[voxel] & _FACES == _FACES:
             continue
         if cells[voxel] >= line_start + columns:
             line = cells[voxel] // columns
@@ -115,16 +116,13 @@ def _longest_between(points: np.ndarray, known: float) -> float:
         x_low, y_low, z_low = min(x_low, points[i, 0]), min(y_low, points[i, 1]), min(z_low, points[i, 2])
         x_high, y_high, z_high = max(x_high, points[i, 0]), max(y_high, points[i, 1]), max(z_high, points[i, 2])
     xs, ys, zs = np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
+    x_middle, y_middle, z_middle = (x_low + x_high) / 2, (y_low + y_high) / 2, (z_low + z_high) / 2
     radius = 0.0
     for i in range(len(points)):
-        x, y, z = (
-            points[i, 0] - (x_low + x_high) / 2,
-            points[i, 1] - (y_low + y_high) / 2,
-            points[i, 2] - (z_low + z_high) / 2,
-        )
-        xs[i], ys[i], zs[i], radius = x, y, z, max(radius, x * x + y * y + z * z)
+        x, y, z = points[i, 0] - x_middle, points[i, 1] - y_middle, points[i, 2] - z_middle
+        xs[i], ys[i], zs[i], radius = x, y, z, max(radius, math.sqrt(x * x + y * y + z * z))
     # All the points lie in a ball, so one that is near its centre is not far from any other.
-    too_central = max(known - math.sqrt(radius), 0.0) ** 2
+    too_central = max(known - radius, 0.0) ** 2
     longest, kept = known * known, 0
     for i in range(len(points)):
         x, y, z = xs[i], ys[i], zs[i]

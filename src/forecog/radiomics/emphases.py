@@ -50,16 +50,9 @@ def _average(counts: np.ndarray, sizes: np.ndarray, voxels: int, means: np.ndarr
                     row_large += share * (sizes[k] * sizes[k])
                     entropy -= share * math.log2(share)
             square = level * level
-            small, small_low, small_high = (
-                small + row_small,
-                small_low + row_small / square,
-                small_high + row_small * square,
-            )
-            large, large_low, large_high = (
-                large + row_large,
-                large_low + row_large / square,
-                large_high + row_large * square,
-            )
+            small, large = small + row_small, large + row_large
+            small_low, small_high = small_low + row_small / square, small_high + row_small * square
+            large_low, large_high = large_low + row_large / square, large_high + row_large * square
             low, high = low + by_level[level] / square, high + by_level[level] * square
         features = (
             *(small, small_low, small_high, large, large_low, large_high, low, high),

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
-from forecog.radiomics.alignment import Source, align
+from forecog.radiomics.alignment import Aligned, Source, align
 from forecog.radiomics.binning import Binning
 from forecog.radiomics.firstorder import histogram_features, intensity_features, robust_features
 from forecog.radiomics.glcm import glcm_features
@@ -93,13 +93,10 @@ def extract_features(
     binning, classes = Binning.choose(bin_count, bin_width), _checked_classes(classes)
     if threads is not None and threads < 1:
         raise InputError(f"The number of threads is {threads}. Give 1 or more.")
-    pair = align(image, mask, spacing)
-    found = find_labels(pair.mask, pair.mask_name)
-    if labels is None and not found:
-        raise InputError(f"{pair.mask_name} is empty: every voxel is 0. Give a mask with at least one region.")
-    labels = list(found) if labels is None else _checked_labels(labels)
-    job = _Job(pair.image.ravel(), found, Lattice.of(pair.image.shape, pair.axes), binning, classes)
-    largest_first = sorted(labels, key=lambda label: -found[label].size if label in found else 0)
+    labels = None if labels is None else _checked_labels(labels)
+    job = _Job.of(align(image, mask, spacing), binning, classes, may_be_empty=labels is not None)
+    labels = labels or list(job.found)
+    largest_first = sorted(labels, key=lambda label: -job.found[label].size if label in job.found else 0)
     rows = dict(Workers(threads).map(job.measure, largest_first))
     return _table(labels, [rows[label] for label in labels], classes)
 
@@ -119,18 +116,30 @@ class _Job:
     binning: Binning
     classes: list[str]
 
+    @classmethod
+    def of(cls, pair: Aligned, binning: Binning, classes: list[str], *, may_be_empty: bool) -> _Job:
+        """The job keeps no hold on the mask, which may be as large as the image."""
+        found = find_labels(pair.mask, pair.mask_name)
+        if not found and not may_be_empty:
+            raise InputError(f"{pair.mask_name} is empty: every voxel is 0. Give a mask with at least one region.")
+        return cls(pair.image.ravel(), found, Lattice.of(pair.image.shape, pair.axes), binning, classes)
+
     def measure(self, label: int) -> _Row:
         if label not in self.found:
             return self._blank(0, "the mask has no voxel with this label")
-        positions = self.found[label].positions()
+        stretches = self.found[label]
+        region = self._region(stretches)
+        if region is None:
+            return self._blank(stretches.size, "no voxel has a finite intensity")
+        features, gaps = _features(region, self.classes)
+        return _Row(features, region.size, stretches.size - region.size, gaps)
+
+    def _region(self, stretches: Stretches) -> Region | None:
+        positions = stretches.positions()
         values = self.intensities.take(positions).astype(np.float64, copy=False)
         if self.intensities.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             positions, values = positions[finite], values[finite]
-        left_out = self.found[label].size - values.size
-        if not values.size:
-            return self._blank(left_out, "no voxel has a finite intensity")
-        features, gaps = _features(Region(positions, values, self.lattice, self.binning), self.classes)
-        return _Row(features, values.size, left_out, gaps)
+        return Region(positions, values, self.lattice, self.binning) if values.size else None
 
     def _blank(self, left_out: int, reason: str) -> _Row:
         return _Row([math.nan] * len(feature_names(self.classes)), 0, left_out, f"all features: {reason}.")
