@@ -44,10 +44,21 @@ class TableOptions:
     skip_invalid: bool = False
 
     def read(self, tables: Sequence[Path]) -> Cohort:
-        """Read the cohort, and tell the user what was left out of it."""
+        """Read the cohort, and tell the user what they should know of it."""
         from forecog.cohort import read_cohort
 
         cohort = read_cohort(tables, **asdict(self))
-        for notice in cohort.notes:
-            tell(notice)
+        for remark in remarks(cohort):
+            tell(f"Note: {remark}")
         return cohort
+
+
+def remarks(cohort: Cohort) -> list[str]:
+    """The choices made in reading, what was left out, and any column that seems to hold the outcome."""
+    from forecog.cohort import giveaways
+
+    suspects = (
+        f"{name} may hold the outcome: {sign}. Unless it was known at the visit, leave it out with --exclude."
+        for name, sign in giveaways(cohort).items()
+    )
+    return [*cohort.notes, *cohort.notices, *suspects]

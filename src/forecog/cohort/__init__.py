@@ -2,7 +2,22 @@
 
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.cohort import DIAGNOSES, Cohort
+from forecog.cohort.draft import draft_map
+from forecog.cohort.giveaways import giveaways
 from forecog.cohort.measures import Measure
-from forecog.cohort.read import read_cohort
+from forecog.cohort.reading import Reading, inspect_tables, read_cohort
+from forecog.cohort.summary import Summary, summarise
 
-__all__ = ["CATALOGUE", "DIAGNOSES", "Cohort", "Measure", "read_cohort"]
+__all__ = [
+    "CATALOGUE",
+    "DIAGNOSES",
+    "Cohort",
+    "Measure",
+    "Reading",
+    "Summary",
+    "draft_map",
+    "giveaways",
+    "inspect_tables",
+    "read_cohort",
+    "summarise",
+]

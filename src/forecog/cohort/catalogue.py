@@ -88,6 +88,7 @@ _MEASURES = (
     _volume("gm", "Grey matter", 100, 1500, "low"),
     _volume("wm", "White matter", 100, 1500, "low"),
     _volume("csf", "CSF volume", 10, 1500, "high"),
+    Measure("nwbv", "Whole brain as a share of ICV", "mri", low=0.4, high=1, worse="low"),
     _uptake("fdg", "FDG PET", "low"),
     _uptake("pib", "PiB PET", "high"),
     _uptake("av45", "Florbetapir PET", "high", "florbetapir"),

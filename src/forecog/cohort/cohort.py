@@ -38,3 +38,30 @@ class Cohort:
     """People who have an ID in the table and nothing else, and so no visit."""
     notes: tuple[str, ...] = field(default=())
     """Choices made in reading that a reader of the results should know. They name no participant."""
+    notices: tuple[str, ...] = ()
+    """What was left out in reading, for whoever ran it. They name files, rows and people, so they are not shared."""
+
+    def with_latest_scan(self, features: pd.DataFrame) -> Cohort:
+        """A copy in which each row of `features`, as `forecog mri` gives them, joins its person's latest visit.
+
+        One scan and one person go together whatever their IDs. The scan's measures replace any of the same name.
+        """
+        from forecog.cohort.reading.latest_scan import with_latest_scan
+
+        return with_latest_scan(self, features)
+
+    def to_tidy(self) -> pd.DataFrame:
+        """The cohort as a table in the tidy layout, which reads back the same."""
+        from forecog.cohort.export import to_tidy
+
+        return to_tidy(self)
+
+    def __repr__(self) -> str:
+        from forecog.cohort.summary import summarise
+
+        return f"<Cohort: {summarise(self).headline}>"
+
+    def _repr_html_(self) -> str:
+        from forecog.cohort.summary import summarise
+
+        return summarise(self).html()

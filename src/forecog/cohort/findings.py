@@ -20,14 +20,21 @@ class Problem:
     skippable: bool = True
     """Leaving out these cells or rows gives a sound cohort."""
 
+    @classmethod
+    def fatal(cls, message: str) -> Problem:
+        """From a message that already names its place and its remedy."""
+        return cls("", message, "", skippable=False)
+
     @property
     def statement(self) -> str:
+        if not self.file:
+            return self.what
         place = f'{self.file}, column "{self.column}"' if self.column else self.file
         rows = f" ({'row' if len(self.rows) == 1 else 'rows'} {some(self.rows)})" if self.rows else ""
         return f"{place}: {self.what}{rows}."
 
     def __str__(self) -> str:
-        return f"{self.statement} {self.remedy}"
+        return f"{self.statement} {self.remedy}".strip()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -46,6 +47,14 @@ class Records:
         self.measures[measure.name] = measure
         self.values[measure.name] = values
 
+    def filled(self, names: Iterable[str]) -> np.ndarray:
+        """The rows that have a value under any of these names."""
+        filled = np.zeros(len(self), bool)
+        for name in names:
+            if name in self and not filled.all():
+                filled |= ~pd.isna(self[name])
+        return filled
+
     def take(self, rows: np.ndarray) -> Records:
         if rows.dtype == bool and rows.all():
             return self
@@ -69,6 +78,9 @@ def stack(parts: Sequence[Records]) -> Records:
         for name, measure in part.measures.items():
             measures[name] = _covering(measures.get(name, measure), measure)
     textual = {name for part in parts for name, values in part.values.items() if values.dtype == object}
+    for part, name in itertools.product(parts, textual):
+        if name in part and part[name].dtype != object:
+            part[name] = np.array([None if np.isnan(number) else f"{number:g}" for number in part[name]], object)
     names = dict.fromkeys(name for part in parts for name in part.values)
     read = {name: Records.texts if name in textual else Records.numbers for name in names}
     return Records({name: np.concatenate([read[name](part, name) for part in parts]) for name in names}, measures)
@@ -102,6 +114,16 @@ class Groups:
             self.index = pd.factorize(self.index * len(labels) + places)[0] if len(keys) > 1 else places
         self.size = int(self.index.max(initial=-1)) + 1
 
+    @property
+    def first_rows(self) -> np.ndarray:
+        """The first row of each group."""
+        return np.unique(self.index, return_index=True)[1]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """For each row, how many rows its group has."""
+        return np.bincount(self.index)[self.index]
+
     def first_row(self, chosen: np.ndarray) -> np.ndarray:
         """For each row, the first chosen row of its group, or -1."""
         first = np.full(self.size, len(chosen))
@@ -127,6 +149,12 @@ class Groups:
         """Gaps filled from the group's latest earlier row. Each group's rows must be together."""
         fresh = ~pd.isna(values) | (np.diff(self.index, prepend=-1) != 0)
         return values[np.maximum.accumulate(np.where(fresh, np.arange(len(values)), 0))]
+
+
+def each_text(texts: np.ndarray, convert: Callable[[str], object], dtype: type = object) -> np.ndarray:
+    """Convert each distinct text once. Gaps stay gaps."""
+    places, labels = pd.factorize(texts)
+    return pick(np.array([convert(label) for label in labels], dtype), places)
 
 
 def pick(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -35,6 +35,7 @@ SPELLINGS: Mapping[str, Codes] = {
     "mci_stage": codes({"early": "early|EMCI", "late": "late|LMCI"}),
     "cause": codes({"alzheimer": "alzheimer|Alzheimer's|Alzheimer's disease|AD", "other": "other", None: "unknown"}),
     "event": YES_NO,
+    "died": YES_NO,
     "sex": codes({"F": "F|female|woman", "M": "M|male|man", None: "unknown"}),
     "marital_status": codes(
         {

@@ -1,11 +1,34 @@
 """The layouts that forecog recognises by their columns."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES
+from forecog.cohort.layouts.adni_tables import ADNI_FORMS, ADNI_PEOPLE
 from forecog.cohort.layouts.adnimerge import ADNIMERGE, TADPOLE
+from forecog.cohort.layouts.bids import BIDS, CLINICA
+from forecog.cohort.layouts.imaging import FEATURES, FREESURFER_TABLE
 from forecog.cohort.layouts.layout import ROLES, Field, Layout
-from forecog.cohort.layouts.oasis import OASIS_1, OASIS_2
+from forecog.cohort.layouts.nacc import NACC
+from forecog.cohort.layouts.oasis import OASIS_1, OASIS_2, OASIS_3, OASIS_3_PEOPLE
 from forecog.cohort.layouts.tidy import TIDY
+from forecog.cohort.sheets import name_key
 
-# The first that matches is taken.
-LAYOUTS = (TIDY, TADPOLE, ADNIMERGE, OASIS_2, OASIS_1)
+# In each list, the first that matches is taken.
+IMAGING_LAYOUTS = (FREESURFER_TABLE, *ADNI_SAMPLES, FEATURES)
+LAYOUTS = (
+    *(replace(FEATURES, signature=["participant", "fingerprint"]), FREESURFER_TABLE),
+    *(CLINICA, BIDS, TIDY, NACC, TADPOLE, ADNIMERGE, *ADNI_SAMPLES, ADNI_FORMS, ADNI_PEOPLE),
+    *(OASIS_3, OASIS_3_PEOPLE, OASIS_2, OASIS_1),
+)
+KNOWN_KEYS = frozenset(key for layout in LAYOUTS for key in layout.keys if len(key) > 1)
 
-__all__ = ["LAYOUTS", "ROLES", "Field", "Layout"]
+
+def recognise(header: Iterable[str], among: Iterable[Layout] = LAYOUTS) -> Layout | None:
+    keys = set(map(name_key, header))
+    return next((layout for layout in among if layout.matches(keys)), None)
+
+
+__all__ = ["IMAGING_LAYOUTS", "KNOWN_KEYS", "ROLES", "TIDY", "Field", "Layout", "recognise"]

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from forecog.cohort.findings import Findings, count
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either, pick
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text
 
 MISSING = (-1, -4)
+TRAILS_MISSING = (*MISSING, *range(995, 1000))
 FREESURFER = "freesurfer"
 ELECSYS = "elecsys"
 
-_PTID = re.compile(r"(?:sub-)?(?:ADNI)?\d{3}[_-]?S[_-]?(\d{4,7})", re.IGNORECASE)
+PTID = re.compile(r"(?:sub-)?(?:ADNI)?\d{3}[_-]?S[_-]?(\d{4,7})", re.IGNORECASE)
 _MONTH = re.compile(r"(?:4_|ses-)?([my])(\d{1,3})")
 # Where two of these visits hold the same measure, the lower rank wins.
 _BASELINE_RANKS = {"bl": 0, "4_bl": 0, "v03": 0, "m0": 1, "scmri": 2, "v02": 2, "sc": 3, "4_sc": 3, "v01": 3}
@@ -23,7 +22,7 @@ _BASELINE_RANKS = {"bl": 0, "4_bl": 0, "v03": 0, "m0": 1, "scmri": 2, "v02": 2, 
 
 def roster_id(participant: str) -> str:
     """The RID within `002_S_0413`, `sub-ADNI002S0413` or `0413`. Any other ID is returned as it is."""
-    digits = match[1] if (match := _PTID.fullmatch(participant)) else participant
+    digits = match[1] if (match := PTID.fullmatch(participant)) else participant
     return digits.lstrip("0") or digits if digits.isdecimal() else participant
 
 
@@ -33,12 +32,6 @@ def nominal_years(visit: str) -> float:
         return 0
     match = _MONTH.fullmatch(visit.lower())
     return int(match[2]) / (12 if match[1] == "m" else 1) if match else np.nan
-
-
-def each_text(texts: np.ndarray, convert: Callable[[str], object], dtype: type = object) -> np.ndarray:
-    """Convert each distinct text once. Gaps stay gaps."""
-    places, labels = pd.factorize(texts)
-    return pick(np.array([convert(label) for label in labels], dtype), places)
 
 
 def baseline_rank(records: Records) -> np.ndarray:
@@ -56,14 +49,23 @@ def without_screen_failures(records: Records, findings: Findings) -> Records:
 def fold_screening(records: Records) -> None:
     """Give screening rows the time of the baseline, so that they merge into it and fill its gaps."""
     rank = baseline_rank(records)
-    folded = ~np.isnan(rank)
-    records["_rank"] = np.nan_to_num(rank) + np.nan_to_num(records.numbers("_rank"))
+    records["_rank"] = np.nan_to_num(rank)
     if not (rank > 0).any():
         return
     people, dates = Groups(records["participant"]), records.numbers("date")
-    best = rank == people.lowest(np.where(np.isnan(dates), np.nan, rank))
-    baseline = people.first(dates, best)
-    delay = np.where(folded, (dates - baseline) / DAYS_A_YEAR, np.nan)
-    records["_delay"] = either(records.numbers("_delay"), delay)
+    # People who roll over into a later phase can have a second visit under a code of screening.
+    rank = np.where(dates > people.lowest(np.where(np.isnan(rank), np.nan, dates)) + 365, np.nan, rank)
+    baseline = people.first(dates, rank == people.lowest(np.where(np.isnan(dates), np.nan, rank)))
+    folded = ~np.isnan(rank) & ~((rank == 0) & (dates != baseline) & ~np.isnan(dates))
+    records["_delay"] = np.where(folded, (dates - baseline) / DAYS_A_YEAR, np.nan)
     records["date"] = np.where(folded, baseline, dates)
     records["years"] = np.where(folded, 0, records.numbers("years"))
+
+
+def apply_screening_diagnosis(records: Records, screened: np.ndarray) -> None:
+    """At baseline alone, the label given at screening tells early from late MCI, and stands in for a gap."""
+    screened = np.where(np.isnan(baseline_rank(records)), None, screened)
+    stated = records.texts("diagnosis")
+    staged = (stated == "MCI") & ((screened == "EMCI") | (screened == "LMCI"))
+    records["diagnosis"] = np.where(staged, screened, stated)
+    records["_fallback_diagnosis"] = screened

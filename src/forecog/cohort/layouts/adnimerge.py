@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
 from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, Field, Layout, known
-from forecog.cohort.records import DAYS_A_YEAR, Records, either
+from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
 from forecog.cohort.vocabulary import DIAGNOSIS, codes
 
 DXCHANGE = codes({"CN": "1|7|9", "MCI": "2|4|8", "dementia": "3|5|6"})
@@ -23,21 +21,18 @@ def _field(name: str) -> Field:
         return Field(*known(name), scale=1e-3, source=adni.FREESURFER)
     if CATALOGUE[name].modality == "csf":
         return Field(*known(name), f"{name}_UPENNBIOMK9_04_19_17", source=adni.ELECSYS)
-    return Field(*known(name), missing=range(995, 1000) if name == "trails_b" else ())
+    return Field(*known(name), missing=adni.TRAILS_MISSING if name == "trails_b" else None)
 
 
 def _derive(records: Records, findings: Findings) -> Records:
     records = adni.without_screen_failures(records, findings)
-    records["participant"] = adni.each_text(records["participant"], adni.roster_id)
+    records["participant"] = each_text(records["participant"], adni.roster_id)
     dated = (records.numbers("date") - records.numbers("_baseline_date")) / DAYS_A_YEAR
-    planned = adni.each_text(records.texts("visit"), adni.nominal_years, float)
+    planned = each_text(records.texts("visit"), adni.nominal_years, float)
     records["years"] = either(dated, records.numbers("years"), records.numbers("_month") / 12, planned)
     adni.fold_screening(records)
-
-    screened = np.where(np.isnan(adni.baseline_rank(records)), None, records.texts("_screening_diagnosis"))
-    stated = either(records.texts("diagnosis"), records.texts("_change"))
-    records["diagnosis"] = np.where((stated == "MCI") & np.isin(screened, ["EMCI", "LMCI"]), screened, stated)
-    records["_fallback_diagnosis"] = screened
+    records["diagnosis"] = either(records.texts("diagnosis"), records.texts("_change"))
+    adni.apply_screening_diagnosis(records, records.texts("_screening_diagnosis"))
     return records
 
 
@@ -57,12 +52,12 @@ ADNIMERGE = Layout(
         "synthetic": Field("SYNTHETIC"),
         **{name: _field(name) for name in CATALOGUE if name != "age"},
     },
-    signature=["RID|PTID", "DX_bl|DX|AGE|Years_bl|ADAS13|CDRSB|MMSE", "VISCODE|EXAMDATE|Years_bl|M|Month|PTGENDER"],
+    signature=["RID|PTID", "DX_bl|DX|AGE|Years_bl|ADAS13|MMSE"],
     ignored={
+        "m|month|monthbl": "the dates time the visits",
         ".*bl": "it repeats the baseline row",
-        "m|month": "the dates time the visits",
         "ptid|imageuid": IDENTIFIER,
-        "origprot|fsversion": BOOKKEEPING,
+        "origprot|fsversion|viscode2": BOOKKEEPING,
         "updatestamp": FUTURE,
     },
     missing=adni.MISSING,

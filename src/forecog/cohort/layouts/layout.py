@@ -14,7 +14,7 @@ from forecog.cohort.records import Records
 from forecog.cohort.sheets import name_key
 from forecog.cohort.vocabulary import Codes
 
-CellType = Literal["number", "text", "date", "rough date"]
+CellType = Literal["number", "text", "date", "birth date"]
 
 # What a column can be other than a measure. Times that are numbers are in years.
 ROLES: Mapping[str, CellType] = {
@@ -27,11 +27,12 @@ ROLES: Mapping[str, CellType] = {
     "mci_stage": "text",
     "cause": "text",
     "baseline_age": "number",
-    "birth_date": "rough date",
+    "birth_date": "birth date",
     "event": "number",
     "onset_years": "number",
     "onset_age": "number",
     "onset_date": "date",
+    "died": "number",
     "death_years": "number",
     "death_age": "number",
     "death_date": "date",
@@ -47,15 +48,16 @@ BOOKKEEPING = "it is bookkeeping"
 class Field:
     """Where a measure or role is found, and how its cells are coded.
 
-    Of several `columns`, the first that the table has is read. A field whose name begins with an underscore
-    serves only the layout's own `derive`.
+    Of several `columns`, the first that the table has is read; or with `total`, the sum of them all. Its own
+    `missing` codes replace the layout's. A field whose name begins with an underscore serves only the layout's code.
     """
 
     def __init__(
         self,
         *columns: str,
+        total: bool = False,
         scale: float = 1,
-        missing: Collection[float | str] = (),
+        missing: Collection[float | str] | None = None,
         codes: Codes | None = None,
         source: str = "",
         cells: CellType | None = None,
@@ -64,7 +66,8 @@ class Field:
         self.columns = columns
         self.keys = tuple(map(name_key, columns))
         self.scale = scale
-        self.missing = tuple(missing)
+        self.missing = None if missing is None else tuple(missing)
+        self.total = total
         self.codes = codes or {}
         self.source = source
         self.cells = cells
@@ -89,12 +92,18 @@ class Layout:
     """Why any other column is not read. Without a reason, it becomes a predictor."""
     missing: tuple[float | str, ...] = ()
     """Codes for a gap in any column where they are not possible values."""
+    doubts_missing: bool = False
+    """Where such a code is a possible value, ask which it is instead of keeping it."""
+    holds_samples: bool = False
+    """Rows are scans or fluid samples, which join the nearest visit."""
     clock: Literal["years", "date", "age"] = "years"
     """What times a visit, where a row has more than one of these."""
     converts_moca: bool = True
     notes: tuple[str, ...] = ()
     derive: Callable[[Records, Findings], Records] | None = None
-    """What a map cannot say."""
+    """What a map cannot say, applied to each table."""
+    combine: Callable[[Records, Findings], Records] | None = None
+    """The same, applied to the rows of all the tables together."""
 
     def matches(self, keys: Collection[str]) -> bool:
         return all(any(name_key(name) in keys for name in names.split("|")) for names in self.signature)

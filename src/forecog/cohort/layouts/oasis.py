@@ -1,4 +1,4 @@
-"""OASIS-1 and OASIS-2, as they are distributed."""
+"""OASIS-1, OASIS-2 and OASIS-3, as they are distributed."""
 
 from __future__ import annotations
 
@@ -7,18 +7,14 @@ import re
 import numpy as np
 
 from forecog.cohort.findings import Findings, count
-from forecog.cohort.layouts.adni import each_text
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
 from forecog.cohort.measures import Measure
-from forecog.cohort.records import DAYS_A_YEAR, Records
-from forecog.cohort.vocabulary import codes
+from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
+from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
 
 STAGE_BY_CDR = codes({"CN": "0", "MCI": "0.5", "dementia": "1|2|3"})
 CDR_NOTE = "Stages come from the global CDR: 0 is CN, 0.5 is MCI, and 1 or more is dementia."
 
-_BRAIN_FRACTION = Measure(
-    "nwbv", "Normalised whole-brain volume", "mri", low=0.4, high=1, worse="low", aliases=("nWBV",)
-)
 _EDUCATION_LEVEL = Measure("education_level", "Education (1 to 5)", "demographics", "whole", low=1, high=5)
 _SHARED = {
     "diagnosis": Field("CDR", codes=STAGE_BY_CDR),
@@ -27,7 +23,7 @@ _SHARED = {
     "mmse": Field("MMSE"),
     "cdr_global": Field("CDR"),
     "icv": Field("eTIV"),
-    "nwbv": Field("nWBV", measure=_BRAIN_FRACTION),
+    "nwbv": Field("nWBV"),
     "synthetic": Field("synthetic"),
 }
 _IGNORED = {
@@ -71,4 +67,58 @@ OASIS_2 = Layout(
     signature=["Subject ID", "MR Delay|MRI ID|nWBV"],
     ignored={**_IGNORED, "group": FUTURE, "visit": "MR Delay times the visits"},
     notes=(CDR_NOTE,),
+)
+
+
+def years_from_entry(label: str) -> float:
+    """The time in an OASIS-3 label such as `OAS30001_MR_d0129`."""
+    match = re.search(r"(?:^|[_-])d(\d+)$", label)
+    return int(match[1]) / DAYS_A_YEAR if match else np.nan
+
+
+def _cause(diagnosis: str) -> str | None:
+    """Clinicians' labels are free text, such as `AD dem w/depresss` or `Non AD dem, Other primary`."""
+    if re.match(r"(ad dem|dat\b|alzheimer)", diagnosis, re.IGNORECASE):
+        return "alzheimer"
+    other = re.match(r"non.?ad|vascular|dlbd?|frontotemporal|dementia/pd", diagnosis, re.IGNORECASE)
+    return "other" if other else None
+
+
+def _clinical_visits(records: Records, findings: Findings) -> Records:
+    records["years"] = either(records.numbers("years"), each_text(records.texts("visit"), years_from_entry, float))
+    records["cause"] = each_text(records.texts("_label"), _cause)
+    return records
+
+
+_OASIS_3_PERSON = {
+    "participant": Field("OASISID", "Subject"),
+    "baseline_age": Field("AgeatEntry"),
+    "death_age": Field("AgeatDeath"),
+    "sex": Field("GENDER", "M/F", codes=codes({"M": "1", "F": "2"})),
+    "education": Field("EDUC", "Education", missing=[99]),
+    "apoe4": Field("APOE", codes=APOE_GENOTYPE),
+    "race": Field("race"),
+    "synthetic": Field("synthetic"),
+}
+_NOT_READ = "it is not among the measures that forecog reads from OASIS-3"
+
+OASIS_3_PEOPLE = Layout("OASIS-3", _OASIS_3_PERSON, signature=["OASISID", "AgeatEntry"], others=_NOT_READ)
+
+OASIS_3 = Layout(
+    "OASIS-3",
+    {
+        **_OASIS_3_PERSON,
+        "visit": Field("OASIS_session_label", "ADRC_ADRCCLINICALDATA ID"),
+        "years": Field("days_to_visit", scale=1 / DAYS_A_YEAR),
+        "age": Field("age at visit"),
+        "diagnosis": Field("CDRTOT", "cdr", codes=STAGE_BY_CDR),
+        "_label": Field("dx1", cells="text"),
+        "mmse": Field("MMSE"),
+        "cdr_global": Field("CDRTOT", "cdr"),
+        "cdr_sb": Field("CDRSUM", "sumbox"),
+    },
+    signature=["OASISID|ADRC_ADRCCLINICALDATA ID", "CDRTOT|cdr|MMSE"],
+    others=_NOT_READ,
+    notes=(CDR_NOTE,),
+    derive=_clinical_visits,
 )

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from forecog.cohort.catalogue import CATALOGUE
-from forecog.cohort.findings import Findings, Problem, quoted
 from forecog.cohort.layouts.layout import Field, Layout, known
 from forecog.cohort.measures import Measure
-from forecog.cohort.records import DAYS_A_YEAR, Records
+from forecog.cohort.records import DAYS_A_YEAR
 from forecog.cohort.vocabulary import APOE_GENOTYPE
 
 YEARS_IN = {"years": 1, "months": 1 / 12, "weeks": 7 / DAYS_A_YEAR, "days": 1 / DAYS_A_YEAR}
@@ -28,20 +25,6 @@ def _with_units(measure: Measure) -> list[Field]:
     return [Field(*names), *(Field(*(f"{name} {unit}" for name in names), scale=units[unit]) for unit in units)]
 
 
-def _apply_sources(records: Records, findings: Findings) -> Records:
-    """Read `mri=freesurfer; mri.icv=atlas`, in which a measure's own entry overrides its modality's."""
-    stated = sorted(set(records.texts("sources")) - {None})
-    if len(stated) > 1:
-        what, remedy = f"the rows have different sources, {quoted(stated)}", "Keep the rows of one source."
-        findings.problems.append(Problem(records["_file"][0], what, remedy, "sources", skippable=False))
-    entries = (entry.partition("=") for text in stated[:1] for entry in text.split(";"))
-    sources = {name.strip(): source.strip() for name, _, source in entries}
-    for name, measure in records.measures.items() if sources else ():
-        source = sources.get(f"{measure.modality}.{name}", sources.get(measure.modality, measure.source))
-        records.measures[name] = replace(measure, source=source)
-    return records
-
-
 MEASURES = {name: _with_units(measure) for name, measure in CATALOGUE.items()}
 MEASURES["apoe4"].append(Field("APOE", "APOE genotype", codes=APOE_GENOTYPE))
 
@@ -59,11 +42,11 @@ TIDY = Layout(
         "baseline_age": Field("baseline_age", "age_bl", "age at baseline"),
         "birth_date": Field("birth_date", "date of birth", "dob"),
         "death_date": Field("death_date", "date of death"),
+        "death_years": Field("death_years"),
         "death_age": Field("death_age", "age at death"),
         "synthetic": Field("synthetic"),
         "sources": Field("sources"),
         **MEASURES,
     },
     signature=["participant|participant_id"],
-    derive=_apply_sources,
 )

@@ -36,15 +36,17 @@ _WITHOUT_DAY = [
 _SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?", re.ASCII)
 
 
-def to_days(cells: pa.Array, order: DateOrder | None = None, *, partial: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def to_days(cells: pa.Array, order: DateOrder | None = None, *, birth: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Days, with NaN for a blank and infinity for a cell that is no date; and which cells are ambiguous.
 
     Without an `order`, the column settles its own only if it reads one way and not the other.
-    With `partial`, a month or a year alone stands for its middle.
+    With `birth`, a month or a year alone stands for its middle, and `35` is 1935.
     """
     texts, places = distinct(cells)
-    spellings = _SPELLINGS + _WITHOUT_DAY if partial else _SPELLINGS
-    day_first, month_first = np.array([_both_ways(text.lower(), spellings) for text in texts]).reshape(-1, 2).T
+    spellings = _SPELLINGS + _WITHOUT_DAY if birth else _SPELLINGS
+    day_first, month_first = (
+        np.array([_both_ways(text.lower(), spellings, 9 if birth else 68) for text in texts]).reshape(-1, 2).T
+    )
     if order is None:
         only_day_first = (np.isfinite(day_first) & np.isinf(month_first)).any()
         only_month_first = (np.isinf(day_first) & np.isfinite(month_first)).any()
@@ -55,26 +57,27 @@ def to_days(cells: pa.Array, order: DateOrder | None = None, *, partial: bool = 
     return (day_first if order == "day-first" else month_first)[places], np.zeros(len(places), bool)
 
 
-def _both_ways(text: str, spellings: list[re.Pattern[str]]) -> tuple[float, float]:
+def _both_ways(text: str, spellings: list[re.Pattern[str]], last_short_year: int) -> tuple[float, float]:
     """The day that a text names if days come first, and if months do."""
     if not text:
         return math.nan, math.nan
     for spelling in spellings:
         if match := spelling.fullmatch(text):
             parts = match.groupdict()
+            year = int(parts["y"])
+            year += 0 if len(parts["y"]) == 4 else 1900 if year > last_short_year else 2000
             if "a" in parts:
-                return _day(parts["y"], parts["b"], parts["a"]), _day(parts["y"], parts["a"], parts["b"])
+                return _day(year, parts["b"], parts["a"]), _day(year, parts["a"], parts["b"])
             if "name" in parts:
                 parts["m"] = _MONTHS.index(parts["name"]) + 1 if parts["name"] in _MONTHS else 13
-            day = _day(parts["y"], parts["m"], parts.get("d", 15)) if parts["m"] else _day(parts["y"], 7, 1)
+            day = _day(year, parts["m"], parts.get("d", 15)) if parts["m"] else _day(year, 7, 1)
             return day, day
     day = int(text[:5]) + _SPREADSHEET_EPOCH if _SERIAL.fullmatch(text) else math.inf
     return day, day
 
 
-def _day(year: str, month: str | int, day: str | int) -> float:
-    full_year = int(year) if len(year) == 4 else int(year) + (1900 if int(year) > 68 else 2000)
+def _day(year: int, month: str | int, day: str | int) -> float:
     try:
-        return date(full_year, int(month), int(day)).toordinal() - _EPOCH if 1850 < full_year < 2200 else math.inf
+        return date(year, int(month), int(day)).toordinal() - _EPOCH if 1850 < year < 2200 else math.inf
     except ValueError:
         return math.inf

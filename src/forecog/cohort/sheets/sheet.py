@@ -33,6 +33,8 @@ class Sheet:
     name: str
     header: tuple[str, ...]
     load: Callable[[Sequence[int]], Cells]
+    places: Sequence[tuple[str, int]] = ()
+    """For a sheet gathered from many files, the file and row of each of its rows."""
 
     def __post_init__(self) -> None:
         check_size(self.name, columns=len(self.header))

@@ -14,6 +14,7 @@ BLANKS = frozenset(
 )
 
 _NOT_A_WORD = re.compile(r"[\W_]+")
+_PUNCTUATION = re.compile(r"[^\w+<>-]|_|-(?=\w| )")
 _WHOLE_WITH_POINT = re.compile(r"-?\d+[.,]0{1,2}")
 _GUARDED_FORMULA = re.compile(r"'[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?")
@@ -36,9 +37,9 @@ def name_key(name: str) -> str:
 
 
 def label_key(label: str) -> str:
-    """As `name_key`, but numbers keep their value: `0.5` is not `05`, and `1.0` is `1`."""
+    """As `name_key`, but numbers and signs keep their meaning: `1.0` is `1`, `0.5` is not `05`, `A+` is not `A-`."""
     text = unicodedata.normalize("NFKC", label).casefold().strip().replace("\N{MINUS SIGN}", "-")
-    return f"{float(text.replace(',', '.')):.12g}" if _NUMBER.fullmatch(text) else _NOT_A_WORD.sub("", text) or text
+    return f"{float(text.replace(',', '.')):.12g}" if _NUMBER.fullmatch(text) else _PUNCTUATION.sub("", text) or text
 
 
 def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:

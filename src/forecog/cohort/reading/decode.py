@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from forecog.cohort.findings import Findings, Problem, count, printable, quoted, some
-from forecog.cohort.layouts import Field
+from forecog.cohort.layouts import Field, Layout
 from forecog.cohort.measures import Measure
-from forecog.cohort.sheets import DateOrder, distinct, label_key, to_days, to_numbers
-from forecog.cohort.sheets.numbers import DecimalMark
+from forecog.cohort.sheets import DateOrder, DecimalMark, distinct, label_key, to_days, to_numbers
 from forecog.cohort.vocabulary import Codes
 
 _USE_A_MAP = "in a --columns map"
@@ -28,17 +27,20 @@ class Column:
     rows: np.ndarray
     findings: Findings
 
-    def numbers(self, field: Field, measure: Measure, missing: Sequence[float | str], mark: DecimalMark) -> np.ndarray:
-        """`missing` holds the codes of the whole table, which count only where they are impossible values."""
+    def numbers(self, field: Field, measure: Measure, layout: Layout, mark: DecimalMark) -> np.ndarray:
         values = to_numbers(self.cells, mark, limits=measure.modality in ("csf", "other"))
         low = -np.inf if measure.low is None else measure.low
         high = np.inf if measure.high is None else measure.high
-        unbounded = measure.low is None and measure.high is None
-        general = [
-            code for code in missing if isinstance(code, str) or unbounded or not low <= code * field.scale <= high
-        ]
-        for code in (*field.missing, *general):
-            values[self._is(code) if isinstance(code, str) else values == code] = np.nan
+        for code in layout.missing if field.missing is None else field.missing:
+            coded = self._is(code) if isinstance(code, str) else values == code
+            possible = (
+                not isinstance(code, str) and low <= code * field.scale <= high and np.isfinite([low, high]).any()
+            )
+            if field.missing is not None or not possible:
+                values[coded] = np.nan
+            elif layout.doubts_missing and coded.any():
+                remedy = f"Give {measure.name} its own missing_codes in the map, empty if {code:g} is real."
+                self.report(coded, f"{code:g} is a missing code and also a possible value", remedy, skippable=False)
         unreadable = np.isinf(values)
         if unreadable.any():
             self._report_unreadable(unreadable)
@@ -59,15 +61,15 @@ class Column:
             expected = some([meaning for meaning in dict.fromkeys(codes.values()) if meaning is not None])
             what = f"{self._shown(unknown)} cannot be understood"
             self.report(unknown, what, f"Use {expected}, or say what the codes mean {_USE_A_MAP}.")
-        own = [None if closed else _category(text, key) for text, key in zip(texts, keys, strict=True)]
+        own = [None] * len(texts) if closed else _one_spelling(texts, np.bincount(places, minlength=len(texts)))
         return np.array([meanings.get(key, label) for key, label in zip(keys, own, strict=True)], dtype)[places]
 
     def texts(self) -> np.ndarray:
         texts, places = distinct(self.cells)
         return np.array([text or None for text in texts], object)[places]
 
-    def days(self, order: DateOrder | None, missing: Sequence[float | str], *, partial: bool) -> np.ndarray:
-        days, ambiguous = to_days(self.cells, order, partial=partial)
+    def days(self, order: DateOrder | None, missing: Sequence[float | str], *, birth: bool) -> np.ndarray:
+        days, ambiguous = to_days(self.cells, order, birth=birth)
         for code in missing if np.isinf(days).any() or any(isinstance(code, str) for code in missing) else ():
             days[self._is(str(code))] = np.nan
         if ambiguous.any():
@@ -105,16 +107,18 @@ class Column:
 
     def _report_impossible(self, cells: np.ndarray, values: np.ndarray, measure: Measure) -> None:
         unit = "" if measure.unit in ("", "points") else f" {measure.unit}"
-        bounds = f"{measure.low:g}{'-' if (measure.low or 0) >= 0 else ' to '}{measure.high:g}{unit}"
+        low, high = -np.inf if measure.low is None else measure.low, np.inf if measure.high is None else measure.high
+        bounds = f"{low:g}{'-' if low >= 0 else ' to '}{high:g}{unit}"
         what = f"{count(cells.sum(), 'value lies', 'values lie')} outside {bounds}: {self._shown(cells)}"
         remedy = f"Correct the cells, or if they mean missing, list them under missing_codes {_USE_A_MAP}."
         if measure.unit in ("ml", "pg/ml"):
             for factor, size in ((1e-3, "large"), (1e3, "small")):
-                if np.median(values[cells]) > 0 and measure.low <= np.median(values[cells]) * factor <= measure.high:
+                if 0 < low <= np.median(values[cells]) * factor <= high:
                     remedy = f"They are 1,000 times too {size}: convert them, or give their unit {_USE_A_MAP}."
         self.report(cells, what, remedy)
 
 
-def _category(text: str, key: str) -> str:
-    """Site `002` is site `2`, as it would be once a spreadsheet had saved it."""
-    return key if text.isdecimal() and len(text) < 12 else text
+def _one_spelling(texts: list[str], counts: np.ndarray) -> list[str]:
+    """Labels that differ only in capitals take the commonest form. Site `002` is `2`, as a spreadsheet saves it."""
+    commonest = {texts[at].casefold(): texts[at] for at in np.argsort(counts, kind="stable")}
+    return [label_key(text) if text.isdecimal() and len(text) < 12 else commonest[text.casefold()] for text in texts]

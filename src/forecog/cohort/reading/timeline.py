@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
-from forecog.cohort.outcomes import death_rows, diagnose_from_onset
+from forecog.cohort.reading.ages import add_ages
+from forecog.cohort.reading.outcomes import death_rows, diagnose_from_onset
 from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, blank_like, either, pick, stack
 
 SAME_VISIT = 0.4 / DAYS_A_YEAR
@@ -16,35 +16,29 @@ _CLINICAL = ("diagnosis", "mci_stage", "cause")
 _INBORN = ("sex", "apoe4")
 
 
-def into_visits(records: Records, clock: str, findings: Findings) -> tuple[Records, tuple[str, ...]]:
-    """A row a visit, with `years` since the first; and the people of whom nothing but an ID is known."""
-    everyone = records["participant"]
+def into_visits(records: Records, clock: str, findings: Findings) -> Records:
+    """A row a visit, sorted by person and time, with `years` since the first."""
     records = _informative(records)
     records["_time"] = _times(records, clock)
     records = _timed(records, findings)
-    _add_ages(records, findings)
-    diagnose_from_onset(records, findings)
+    _add_first_visit_measures(records)
+    add_ages(records, findings)
+    records = stack([records, *diagnose_from_onset(records, findings), *death_rows(records)])
     _split_diagnoses(records)
-    records = _merged(_in_order(stack([records, *death_rows(records)])), findings)
-    records = _until_death(records, findings)
-    records["years"] = records["_time"] - Groups(records["participant"]).lowest(records["_time"])
+    records = _until_death(_merged(_in_order(records), findings), findings)
+    records["years"] = records["_time"] - Groups(records["_person"]).lowest(records["_time"])
     records = _within_a_lifetime(records, findings)
     _fill_constants(records, findings)
-    empty = set(everyone) - set(records["participant"])
-    return records, tuple(sorted(empty))
+    return records
 
 
 def _informative(records: Records) -> Records:
     """Leave out people with nothing to forecast from, and rows that hold nothing but an ID."""
     facts = [name for name, measure in records.measures.items() if measure.modality != "context"]
-    told = np.zeros(len(records), bool)
-    for name in (*facts, "diagnosis", "_fallback_diagnosis", "event", "baseline_age", "birth_date"):
-        if name in records and not told.all():
-            told |= ~pd.isna(records[name])
+    told = records.filled([*facts, "diagnosis", "_fallback_diagnosis", "event", "baseline_age", "birth_date"])
     if told.all():
         return records
-    timed = ~np.isnan(either(records.numbers("years"), records.numbers("date")))
-    return records.take(told | (timed & (Groups(records["participant"]).count(told) > 0)))
+    return records.take(told | (records.filled(["years", "date"]) & (Groups(records["participant"]).count(told) > 0)))
 
 
 def _times(records: Records, clock: str) -> np.ndarray:
@@ -57,7 +51,8 @@ def _times(records: Records, clock: str) -> np.ndarray:
     for other in readings.values():
         unset = people.count(~np.isnan(time)) == 0
         time = either(time, other + np.where(unset, 0, people.first(time - other)))
-    return np.where(np.isnan(time) & (people.count(np.ones(len(time), bool)) == 1), 0, time)
+    only_visit = (people.sizes == 1) | (people.count(records.numbers("_undated") != 1) == 0)
+    return np.where(np.isnan(time) & only_visit, 0, time)
 
 
 def _timed(records: Records, findings: Findings) -> Records:
@@ -71,25 +66,10 @@ def _timed(records: Records, findings: Findings) -> Records:
     return records.take(~untimed)
 
 
-def _add_ages(records: Records, findings: Findings) -> None:
-    if not any(name in records for name in ("age", "baseline_age", "birth_date")):
-        return
-    people, time = Groups(records["participant"]), records["_time"]
-    elapsed = either(records.numbers("years"), time - people.lowest(time))
-    lived = (records.numbers("date") - people.first(records.numbers("birth_date"))) / DAYS_A_YEAR
-    age = either(records.numbers("age"), lived, records.numbers("baseline_age") + elapsed)
-    earliest = people.first_row(time == people.lowest(np.where(np.isnan(age), np.nan, time)))
-    first_age, since = pick(age, earliest), time - pick(time, earliest)
-    stuck = (age == first_age) & (since > 1.1)
-    stuck = (people.count(stuck) > 0) & (people.highest(age) == people.lowest(age))
-    if stuck.any():
-        findings.notes.append("Where a person's age never changes, it is read as the age at their first visit.")
-    age = np.where(stuck | (np.isnan(age) & (since >= 0)), first_age + since, age)
-    measure = CATALOGUE["age"]
-    impossible = (age < measure.low) | (age > measure.high)
-    what = f"the age at the visit works out at less than {measure.low} or more than {measure.high}"
-    findings.problems += records.problems(impossible, what, "Check the dates, and the unit of time.")
-    records.add(measure, np.where(impossible, np.nan, age))
+def _add_first_visit_measures(records: Records) -> None:
+    for name in [name for name in records.measures if f"_first_{name}" in records]:
+        first = records["_time"] == Groups(records["participant"]).lowest(records["_time"])
+        records[name] = np.where(first, either(records[name], records[f"_first_{name}"]), records[name])
 
 
 def _split_diagnoses(records: Records) -> None:
@@ -138,7 +118,7 @@ def _merged(records: Records, findings: Findings) -> Records:
         rows = np.any(list(disputes.values()), axis=0)
         findings.problems += records.problems(rows, what, "Keep one row a visit, or correct the times.")
     records["_delay"] = visits.highest(records.numbers("_delay"))
-    records["date"] = visits.first(records.numbers("date"))
+    records["date"], records["visit"] = visits.first(records.numbers("date")), visits.first(records.texts("visit"))
     records["mci_stage"] = np.where(records["diagnosis"] == "MCI", records["mci_stage"], None)
     records["cause"] = np.where(records["diagnosis"] == "dementia", records["cause"], None)
     return records.take(fresh)

@@ -12,10 +12,14 @@ from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either
 _ROUNDING = 2 / DAYS_A_YEAR
 
 
-def diagnose_from_onset(records: Records, findings: Findings) -> None:
-    """Dementia at each visit from the onset on, for people whose event flag is set; none at any other visit."""
+def diagnose_from_onset(records: Records, findings: Findings) -> list[Records]:
+    """Dementia at each visit from the onset on, for people whose event flag is set; none at any other visit.
+
+    A table with no times of visits holds baselines alone. Its onsets, and the ends of follow-up that it gives in
+    their place for everyone else, are returned as further rows.
+    """
     if not any(name in records for name in ("onset_years", "onset_age", "onset_date")):
-        return
+        return []
     people = Groups(records["participant"])
     onset = _on_the_clock(records, people, "onset")
     event = people.highest(records["event"]) if "event" in records else (~np.isnan(onset)).astype(float)
@@ -27,11 +31,17 @@ def diagnose_from_onset(records: Records, findings: Findings) -> None:
     stated = records.texts("diagnosis")
     before = np.where(undated | np.isnan(event), stated, either(stated, np.full(len(records), "nondemented", object)))
     records["diagnosis"] = np.where(demented & ~np.isin(stated, ["dead", "AD"]), "dementia", before)
+    if "_undated" in records:
+        later = np.flatnonzero(onset > records["_time"] + _ROUNDING)
+        return [
+            _rows_at(records, later, onset, np.where(event == 1, "dementia", np.where(event == 0, "nondemented", None)))
+        ]
     findings.notes.append("Dementia is dated at the first visit from its recorded onset on.")
     unseen = (event == 1) & ~undated & (people.count(demented) == 0)
     if unseen.any():
         onsets = count(len(pd.unique(records["participant"][unseen])), "onset comes", "onsets come")
         findings.notes.append(f"{onsets} after the person's last visit, where their follow-up ends free of dementia.")
+    return []
 
 
 def death_rows(records: Records) -> list[Records]:
@@ -40,17 +50,20 @@ def death_rows(records: Records) -> list[Records]:
         return []
     people = Groups(records["participant"])
     death, last = _on_the_clock(records, people, "death"), people.highest(records["_time"])
+    death = np.where(people.highest(records["died"]) == 1, death, np.nan) if "died" in records else death
     # A death known only to the month or the year of age may seem to come just before the last visit.
     slack = np.where(people.highest(records.numbers("death_age")) % 1 == 0, 1, _ROUNDING)
     slack = either(people.highest(records.numbers("_death_slack")), slack)
     death = np.where((death < last) & (death >= last - slack), last, death)
     rows = np.unique(people.first_row(~np.isnan(death) & (records["_time"] == last)))
-    rows = rows[rows >= 0]
-    values = {name: records[name][rows] for name in ("participant", "_file", "_row")}
-    values["_time"] = death[rows]
-    values["date"] = np.round(records.numbers("date") + (death - records["_time"]) * DAYS_A_YEAR)[rows]
-    values["diagnosis"] = np.full(len(rows), "dead", object)
-    return [Records(values)]
+    return [_rows_at(records, rows[rows >= 0], death, np.full(len(records), "dead", object))]
+
+
+def _rows_at(records: Records, rows: np.ndarray, times: np.ndarray, diagnoses: np.ndarray) -> Records:
+    """New rows for the people of `rows`, holding a diagnosis and nothing else."""
+    values = {name: records[name] for name in ("participant", "_file", "_row")}
+    values["date"] = np.round(records.numbers("date") + (times - records["_time"]) * DAYS_A_YEAR)
+    return Records(values | {"_time": times, "diagnosis": diagnoses}).take(rows)
 
 
 def _on_the_clock(records: Records, people: Groups, outcome: str) -> np.ndarray:

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.layouts.imaging import regional_volume
 from forecog.cohort.layouts.layout import FUTURE, IDENTIFIER, ROLES
 from forecog.cohort.measures import Measure
-from forecog.cohort.sheets import distinct, label_key, tidy_text, to_days, to_numbers
-from forecog.cohort.sheets.numbers import DecimalMark
+from forecog.cohort.sheets import DecimalMark, distinct, label_key, tidy_text, to_days, to_numbers
 from forecog.cohort.vocabulary import YES_NO
 
 MAX_CATEGORIES = 20
@@ -59,8 +59,7 @@ def imaging_measure(column: str) -> Measure | None:
     if RADIOMICS.fullmatch(name):
         return Measure(name, name.replace("_", " "), "radiomics")
     if name.endswith("_ml") and not re.search(r"_([pnumμ]?g|[pnumμ]?mol|i?u|per)_ml$", name):
-        region = name.removesuffix("_ml")
-        return Measure(region, region.replace("_", " ").capitalize(), "mri", unit="ml", low=0, high=5000)
+        return regional_volume(name.removesuffix("_ml"))
     return None
 
 

@@ -1,0 +1,123 @@
+"""forecog check"""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from forecog.cli.console import ExitCode, show, tell
+from forecog.cli.tables import TableOptions, remarks
+from forecog.errors import InputError
+
+if TYPE_CHECKING:
+    from forecog.cohort import Cohort, Reading
+
+_WIDTH = 110
+_NAMES_SHOWN = 12
+
+
+def check(
+    tables: list[Path],
+    /,
+    *,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    tidy: Path | None = None,
+    overwrite: bool = False,
+    options: TableOptions | None = None,
+) -> ExitCode:
+    """Say what forecog makes of a cohort: what it read and ignored, which tasks it supports, and every problem.
+
+    For a table in no known layout, print a draft of the map that --columns takes.
+
+    Parameters
+    ----------
+    tables
+        The cohort's files, or a study's folder.
+    as_json
+        Print the findings as JSON.
+    tidy
+        Also write the cohort, as it was understood, to this CSV file.
+    overwrite
+        Replace that file if it holds something else.
+    """
+    from forecog.cohort import inspect_tables
+    from forecog.files import csv_bytes, publish
+
+    options = options or TableOptions()
+    if tidy and tidy.exists() and any(table.exists() and tidy.samefile(table) for table in tables):
+        raise InputError(f"{tidy} is one of the tables being read. Give --tidy another name.")
+    reading = inspect_tables(tables, **asdict(options))
+    draft = _draft(reading)
+    if as_json:
+        show(json.dumps(_as_json(reading, draft), indent=2))
+    elif reading.cohort:
+        show("\n".join(_as_text(reading, reading.cohort)))
+    elif draft:
+        show(draft)
+    if reading.problems:
+        tell(f"Error: {reading.complaint()}")
+        return ExitCode.BAD_INPUT
+    if tidy:
+        publish(tidy, csv_bytes(reading.result().to_tidy()), overwrite=overwrite)
+        tell(f"Wrote {tidy}")
+    return ExitCode.DONE
+
+
+def _draft(reading: Reading) -> str:
+    from forecog.cohort import draft_map
+
+    with suppress(InputError):
+        return draft_map(reading.unrecognised[0]) if reading.unrecognised else ""
+    return ""
+
+
+def _as_json(reading: Reading, draft: str) -> dict[str, Any]:
+    from forecog.cohort import summarise
+    from forecog.tasks import task_support
+
+    findings: dict[str, Any] = {"layout": None, "participants": 0, "visits": 0}
+    if cohort := reading.cohort:
+        findings = asdict(summarise(cohort)) | {"tasks": task_support(cohort), "notes": remarks(cohort)}
+    findings["columns"] = [asdict(column) for column in reading.columns]
+    findings["problems"] = [
+        {"file": problem.file, "column": problem.column, "rows": problem.rows, "message": str(problem)}
+        for problem in reading.problems
+    ]
+    return findings | ({"draft_map": draft} if draft else {})
+
+
+def _as_text(reading: Reading, cohort: Cohort) -> Iterator[str]:
+    from forecog.cohort import summarise
+    from forecog.tasks import task_support
+
+    summary = summarise(cohort)
+    yield from _aligned(list(summary.facts().items()))
+    yield from _section("Measures", _aligned(summary.table()) if summary.measures else ())
+    yield from _section("Columns read under another name", _wrapped([", ".join(reading.renamed())]))
+    yield from _section("Columns ignored", _wrapped(reading.ignored(_NAMES_SHOWN)))
+    yield from _section("Tasks", _wrapped(f"{task}: {answer}" for task, answer in task_support(cohort).items()))
+    yield from _section("Notes", _wrapped(remarks(cohort)))
+
+
+def _section(title: str, lines: Iterable[str]) -> list[str]:
+    indented = [f"  {line}" for line in lines]
+    return ["", title, *indented] if indented else []
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows)
+
+
+def _wrapped(paragraphs: Iterable[str]) -> Iterator[str]:
+    for paragraph in paragraphs:
+        yield from textwrap.wrap(
+            paragraph, _WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+        )

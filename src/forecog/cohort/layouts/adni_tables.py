@@ -1,0 +1,191 @@
+"""ADNI's separate clinical tables, with numeric codes as downloaded or decoded as the R package has them."""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import Findings
+from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.adnimerge import ANY_DEMENTIA, DXCHANGE
+from forecog.cohort.layouts.layout import FUTURE, Field, Layout, known
+from forecog.cohort.measures import Measure
+from forecog.cohort.records import Groups, Records, each_text, either
+from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
+
+NAME = "ADNI tables"
+NOT_READ = "it is not among the measures that forecog reads from ADNI's tables"
+KEYS = {"participant": Field("RID", "PTID"), "visit": Field("VISCODE2"), "synthetic": Field("SYNTHETIC")}
+
+_STAGES = {**ANY_DEMENTIA, **codes({"CN": "1", "MCI": "2", "dementia": "3"})}
+_CHANGES = {
+    **DXCHANGE,
+    **codes(
+        {
+            "CN": "Stable: NL|Stable: NL to NL|Reversion: MCI to NL|Reversion: Dementia to NL",
+            "MCI": "Stable: MCI|Stable: MCI to MCI|Conversion: NL to MCI|Reversion: Dementia to MCI",
+            "dementia": "Stable: Dementia|Stable: Dementia to Dementia|Conversion: MCI to Dementia"
+            "|Conversion: NL to Dementia",
+        }
+    ),
+}
+_CAUSES = codes({"alzheimer": "1|Dementia due to Alzheimer's Disease", "other": "2|Dementia due to other etiology"})
+_ARMS = {"2": "LMCI", "5": "LMCI", "8": "LMCI", "10": "EMCI"}
+_SEVERAL_RACES = "|".join("".join(races) for size in range(2, 6) for races in combinations("1234589", size))
+_RACES = {
+    "American Indian or Alaska Native": "1",
+    "Asian": "2",
+    "Native Hawaiian or Pacific Islander": "3|8|9",
+    "Black": "4",
+    "White": "5",
+    "More than one": f"6|{_SEVERAL_RACES}",
+    None: "7",
+}
+_MARITAL = codes({"married": "1|6", "widowed": "2", "divorced": "3", "never married": "4", None: "5"})
+_FORM_COLUMNS = "DIAGNOSIS|DXCHANGE|DXCURREN|MMSCORE|CDGLOBAL|CDRSB|CDMEMORY|TOTSCORE|TOTAL13|TOTAL11|TOTALMOD|FAQTOTAL"
+_FORM_COLUMNS += "|MOCA|EcogPtTotal|EcogSPTotal|AVTOT1|LDELTOTAL|TRABSCOR|ARM|RGSTATUS|RGCONDCT|PTSTATUS|VISTYPE"
+# A form belongs to the visit whose code it bears, unless it is dated this many days later.
+_LATEST_FORM = 90
+
+
+def with_roster_ids(records: Records, findings: Findings) -> Records:
+    records["participant"] = each_text(records["participant"], adni.roster_id)
+    return adni.without_screen_failures(records, findings)
+
+
+def _words(column: str) -> Field:
+    return Field(column, measure=Measure("", "words recalled", "context", low=0, high=15))
+
+
+def _read_form(records: Records, findings: Findings) -> Records:
+    records["_dates_visits"] = np.full(len(records), float(not records.measures.keys() - {"phase"}))
+    records["date"] = either(records.numbers("date"), records.numbers("_form_date"))
+    records["diagnosis"] = either(*map(records.texts, ("diagnosis", "_current_diagnosis", "_change_of_diagnosis")))
+    records["cause"] = either(*map(records.texts, ("cause", "_alzheimer", "_other_dementia")))
+    if "_ptid" in records:
+        records.add(CATALOGUE["site"], each_text(records["_ptid"], lambda ptid: ptid[:3].lstrip("0")))
+    if "_cdr_boxes" in records:
+        records.add(CATALOGUE["cdr_sb"], either(records.numbers("cdr_sb"), records["_cdr_boxes"]))
+    if "_ravlt_trial_5" in records:
+        first, last, delayed = map(records.numbers, ("_ravlt_trial_1", "_ravlt_trial_5", "_ravlt_delayed"))
+        records.add(CATALOGUE["ravlt_learning"], last - first)
+        records.add(CATALOGUE["ravlt_forgetting"], last - delayed)
+        records.add(CATALOGUE["ravlt_percent_forgetting"], 100 * (last - delayed) / np.where(last > 0, last, np.nan))
+    return with_roster_ids(records, findings)
+
+
+def _gather_visits(records: Records, findings: Findings) -> Records:
+    """Give the forms of one visit one date, which is how they come to be merged."""
+    code, phase = records.texts("_phase_visit"), records.texts("phase")
+    common = np.where(pd.isna(code), None, Groups(records["participant"], phase, code).first(records.texts("visit")))
+    records["visit"] = visit = either(records.texts("visit"), common, code)
+    planned = each_text(visit, adni.nominal_years, float)
+    # Only codes such as m12 mean the same in every phase, and those of unscheduled visits name no one visit.
+    in_every_phase = each_text(visit, lambda text: text[0] != "y" and adni.nominal_years(text) >= 0, float) == 1
+    unscheduled = pd.isna(visit) | (visit == "nv") | (visit == "uns1")
+    visits = Groups(records["participant"], visit, np.where(in_every_phase, None, phase))
+    own = records.numbers("date")
+    shared = either(
+        visits.lowest(np.where(pd.isna(records["diagnosis"]), np.nan, own)),
+        visits.lowest(np.where(records["_dates_visits"] == 1, own, np.nan)),
+        visits.lowest(own),
+    )
+    records["date"] = np.where(unscheduled | (own > shared + _LATEST_FORM), own, shared)
+    records["years"] = np.where(in_every_phase, planned, np.nan)
+    arms = each_text(records.texts("_arm"), lambda arm: _ARMS.get(arm, arm[:4] if "MCI" in arm[1:4] else None))
+    adni.apply_screening_diagnosis(records, Groups(records["participant"]).first(arms))
+    del records.values["_fallback_diagnosis"]
+    scores = [name for name, measure in records.measures.items() if measure.modality == "cognitive"]
+    records = records.take(records.filled(["diagnosis", *scores]))
+    adni.fold_screening(records)
+    return records
+
+
+def _read_people(records: Records, findings: Findings) -> Records:
+    """A row a person: the first, since later ones hold what was not yet known."""
+    records["participant"] = each_text(records["participant"], adni.roster_id)
+    born = records.numbers("_birth_year") + np.nan_to_num(30.4 * (records.numbers("_birth_month") - 6.5))
+    records["birth_date"] = either(records.numbers("birth_date"), born)
+    if "_allele_1" in records:
+        alleles = np.array([records["_allele_1"], records.numbers("_allele_2")])
+        count = np.where(np.isnan(alleles).any(axis=0), np.nan, (alleles == 4).sum(axis=0))
+        records.add(CATALOGUE["apoe4"], either(records.numbers("apoe4"), count))
+    records = records.take(np.argsort(records.numbers("_form_date"), kind="stable"))
+    people = Groups(records["participant"])
+    for name in {"birth_date", "sex", "apoe4"} & records.values.keys():
+        records[name] = people.first(records[name])
+    kept = {name: values for name, values in records.values.items() if name in ("_file", "_row") or name[0] != "_"}
+    return Records(kept, records.measures).take(people.first_rows)
+
+
+ADNI_FORMS = Layout(
+    NAME,
+    {
+        **KEYS,
+        "_phase_visit": Field("VISCODE", cells="text"),
+        "_ptid": Field("PTID", cells="text"),
+        "date": Field("EXAMDATE"),
+        "_form_date": Field("VISDATE", cells="date"),
+        "phase": Field("PHASE", "COLPROT"),
+        "diagnosis": Field("DIAGNOSIS", codes=_STAGES),
+        "_current_diagnosis": Field("DXCURREN", codes=_STAGES, cells="text"),
+        "_change_of_diagnosis": Field("DXCHANGE", codes=_CHANGES, cells="text"),
+        "cause": Field("DXDDUE", codes=_CAUSES),
+        "_alzheimer": Field("DXAD", codes=codes({"alzheimer": "1|yes", None: "0|no"}), cells="text"),
+        "_other_dementia": Field("DXOTHDEM", codes=codes({"other": "1|yes", None: "0|no"}), cells="text"),
+        "_arm": Field("ARM", cells="text"),
+        "mmse": Field("MMSCORE"),
+        "moca": Field("MOCA"),
+        "cdr_global": Field("CDGLOBAL"),
+        "cdr_sb": Field("CDRSB"),
+        "_cdr_boxes": Field("CDMEMORY", "CDORIENT", "CDJUDGE", "CDCOMMUN", "CDHOME", "CDCARE", total=True),
+        "adas11": Field("TOTSCORE", "TOTAL11"),
+        "adas13": Field("TOTAL13", "TOTALMOD"),
+        "adas_q4": Field("Q4SCORE"),
+        "faq": Field("FAQTOTAL"),
+        "ravlt_immediate": Field(*(f"AVTOT{trial}" for trial in range(1, 6)), total=True),
+        "_ravlt_trial_1": _words("AVTOT1"),
+        "_ravlt_trial_5": _words("AVTOT5"),
+        "_ravlt_delayed": _words("AVDEL30MIN"),
+        "logical_memory_delayed": Field("LDELTOTAL"),
+        "digit_symbol": Field("DIGITSCOR"),
+        "trails_b": Field("TRABSCOR", missing=adni.TRAILS_MISSING),
+        **{name: Field(*known(name)) for name in CATALOGUE if name.startswith("ecog_")},
+    },
+    signature=["RID|PTID", "VISCODE|VISCODE2|VISDATE|EXAMDATE|ARM", _FORM_COLUMNS],
+    ignored={"userdate2?": "it is the day of data entry", "updatestamp": FUTURE},
+    others=NOT_READ,
+    missing=adni.MISSING,
+    clock="date",
+    converts_moca=False,
+    derive=_read_form,
+    combine=_gather_visits,
+)
+
+ADNI_PEOPLE = Layout(
+    NAME,
+    {
+        "participant": KEYS["participant"],
+        "synthetic": KEYS["synthetic"],
+        "_form_date": Field("VISDATE", "USERDATE", cells="date"),
+        "birth_date": Field("PTDOB"),
+        "_birth_year": Field("PTDOBYY", cells="birth date"),
+        "_birth_month": Field("PTDOBMM"),
+        "sex": Field("PTGENDER", codes=codes({"M": "1", "F": "2"})),
+        "education": Field("PTEDUCAT"),
+        "marital_status": Field("PTMARRY", codes=_MARITAL),
+        "race": Field("PTRACCAT", codes=codes(_RACES)),
+        "ethnicity": Field("PTETHCAT", codes=codes({"Hispanic": "1", "Not Hispanic": "2", None: "3"})),
+        "apoe4": Field("GENOTYPE", codes=APOE_GENOTYPE),
+        "_allele_1": Field("APGEN1"),
+        "_allele_2": Field("APGEN2"),
+    },
+    signature=["RID|PTID", "PTDOB|PTDOBYY|PTGENDER|GENOTYPE|APGEN1"],
+    ignored={"ptaddx|ptcogbeg|ptadbeg|updatestamp": FUTURE},
+    others=NOT_READ,
+    missing=adni.MISSING,
+    derive=_read_people,
+)

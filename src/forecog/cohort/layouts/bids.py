@@ -1,0 +1,83 @@
+"""BIDS tables of participants and sessions, in general and as Clinica writes them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from forecog.cohort.findings import Findings
+from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.adnimerge import ANY_DEMENTIA
+from forecog.cohort.layouts.layout import Field, Layout
+from forecog.cohort.layouts.oasis import CDR_NOTE, years_from_entry
+from forecog.cohort.layouts.tidy import TIDY
+from forecog.cohort.records import Groups, Records, each_text, either
+
+_VOLUMES = {
+    "ventricles": "adni_ventricles_vol",
+    "hippocampus": "adni_hippocampus_vol",
+    "whole_brain": "adni_brain_vol",
+    "entorhinal": "adni_entorhinal_vol",
+    "fusiform": "adni_fusiform_vol",
+    "middle_temporal": "adni_midtemp_vol",
+    "icv": "adni_icv",
+}
+
+
+def _time_sessions(records: Records, findings: Findings) -> Records:
+    """Sessions with no time of their own are timed by their labels, such as `ses-M012`, or else by age."""
+    labels, age = records.texts("visit"), records.numbers("age")
+    by_label = either(each_text(labels, adni.nominal_years, float), each_text(labels, years_from_entry, float))
+    by_age = age - Groups(records["participant"]).lowest(age)
+    records["years"] = either(records.numbers("years"), by_age if np.isnan(by_label).all() else by_label)
+    return records
+
+
+def _clinica_ids(records: Records, findings: Findings) -> Records:
+    records["participant"] = each_text(records["participant"], lambda text: adni.roster_id(text).removeprefix("sub-"))
+    return records
+
+
+def _clinica_visits(records: Records, findings: Findings) -> Records:
+    records["visit"] = each_text(
+        records.texts("visit"), lambda label: "bl" if adni.nominal_years(label) == 0 else label
+    )
+    if "diagnosis" not in records and "cdr_global" in records:
+        cdr = records["cdr_global"]
+        records["diagnosis"] = np.select(
+            [cdr == 0, cdr < 1, cdr >= 1], np.array(["CN", "MCI", "dementia"], object), None
+        )
+        findings.notes.append(CDR_NOTE)
+    adni.apply_screening_diagnosis(records, records.texts("_screening_diagnosis"))
+    return _time_sessions(records, findings)
+
+
+BIDS = Layout(
+    "BIDS",
+    {**TIDY.fields, "date": Field("date", "examination_date", "acq_time", "visit date", "exam date")},
+    signature=["participant_id", "session_id"],
+    clock="date",
+    combine=_time_sessions,
+)
+
+CLINICA = replace(
+    BIDS,
+    fields={
+        **BIDS.fields,
+        "diagnosis": Field("diagnosis", codes=ANY_DEMENTIA),
+        "_screening_diagnosis": Field("diagnosis_sc", codes=ANY_DEMENTIA, cells="text"),
+        "education": Field("education_level", "education"),
+        "ethnicity": Field("ethnic_cat"),
+        **{name: Field(column, scale=1e-3, source=adni.FREESURFER) for name, column in _VOLUMES.items()},
+        **{name: Field(f"adni_{name}") for name in ("fdg", "pib", "av45")},
+        **{name: Field(f"adni_{name}", source=adni.ELECSYS) for name in ("abeta", "tau", "ptau")},
+    },
+    signature=["participant_id", "adni_rid|alternative_id_1|diagnosis_sc|adni_icv|adni_hippocampus_vol|adni_fdg|dx1"],
+    ignored={".*bl": "it repeats the baseline session"},
+    others="it is not among the measures that forecog reads from Clinica's tables",
+    missing=adni.MISSING,
+    converts_moca=False,
+    derive=_clinica_ids,
+    combine=_clinica_visits,
+)

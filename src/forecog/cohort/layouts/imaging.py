@@ -1,0 +1,149 @@
+"""Tables with a row a scan: forecog's own features, and FreeSurfer's statistics."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import Findings, Problem, quoted
+from forecog.cohort.layouts.adni import FREESURFER
+from forecog.cohort.layouts.layout import Field, Layout
+from forecog.cohort.layouts.tidy import MEASURES
+from forecog.cohort.measures import Measure
+from forecog.cohort.records import Groups, Records, each_text
+
+_CORTEX = {"entorhinal": "entorhinal", "fusiform": "fusiform", "middle_temporal": "middletemporal"}
+_SIDES = ("lh", "rh")
+
+
+def regional_volume(name: str) -> Measure:
+    return Measure(name, name.replace("_", " ").capitalize(), "mri", unit="ml", low=0, high=5000)
+
+
+def _thickness(name: str) -> Measure:
+    label = f"{name.replace('_', ' ').capitalize()} thickness"
+    return Measure(f"{name}_thickness", label, "mri", unit="mm", low=0.5, high=6, worse="low", source=FREESURFER)
+
+
+def fingerprinted(records: Records, findings: Findings) -> Records:
+    """Mark the features with the method and settings that made them, which must be the same for all."""
+    records["_doubtful"] = (each_text(records.texts("_qc"), str.lower) == "doubtful").astype(float)
+    fingerprints = sorted({each or "" for each in records.texts("_fingerprint")})
+    if len(fingerprints) > 1:
+        what = f"the features were made by different methods or settings, with fingerprints {quoted(fingerprints)}"
+        remedy = "Process all the scans with one version of forecog and one set of options."
+        findings.problems.append(Problem(", ".join(dict.fromkeys(records["_file"])), what, remedy, skippable=False))
+    for name, measure in records.measures.items() if any(fingerprints) else ():
+        if measure.modality in ("mri", "radiomics"):
+            records.measures[name] = replace(measure, source=f"forecog:{fingerprints[0]}")
+    return records
+
+
+def _volume(*columns: str, measure: Measure | None = None) -> Field:
+    return Field(*columns, scale=1e-3, missing=[0], source=FREESURFER, measure=measure)
+
+
+def _both_sides(*structures: str, measure: Measure | None = None) -> list[Field]:
+    """OASIS-3's copy of the table adds `_volume` to each name."""
+    columns = [f"{side}-{structure}" for side in ("Left", "Right") for structure in structures]
+    return [
+        Field(
+            *(column + suffix for column in columns),
+            total=True,
+            scale=1e-3,
+            missing=[0],
+            source=FREESURFER,
+            measure=measure,
+        )
+        for suffix in ("", "_volume")
+    ]
+
+
+def _refuse_unusable(records: Records, findings: Findings) -> Records:
+    longitudinal = each_text(records["participant"], lambda subject: ".long." in subject, float) == 1
+    what = "FreeSurfer's longitudinal stream uses all of a person's scans, later ones too"
+    findings.problems += records.problems(longitudinal, what, "Tabulate the cross-sectional runs instead.")
+    if records["participant"].tolist() == [str(row) for row in range(len(records))]:
+        what, remedy = "the rows are numbered, not named", "Make the table with --subjects instead of --inputs."
+        findings.problems.append(Problem(records["_file"][0], what, remedy, skippable=False))
+    return records.take(~longitudinal)
+
+
+def _join_tables(records: Records, findings: Findings) -> Records:
+    """One row a subject folder, from the tables of the subcortex and of each hemisphere."""
+    subjects = Groups(records["participant"])
+    for name in records.values.keys() - {"participant", "_file", "_row"}:
+        records[name] = subjects.first(records[name])
+    for name in _CORTEX:
+        volume, thickness = replace(CATALOGUE[name], source=FREESURFER), _thickness(name)
+        for measure, share in ((volume, 1), (thickness, 0.5)):
+            sides = [f"_{side}_{measure.name}" for side in _SIDES]
+            if all(side in records for side in sides):
+                records.add(measure, share * (records[sides[0]] + records[sides[1]]))
+            elif any(side in records for side in sides):
+                findings.notices.append(f"{measure.label} is left out: give the tables of both hemispheres.")
+    records["_folder_name"] = np.ones(len(records))
+    return records.take(subjects.first_rows)
+
+
+FEATURES = Layout(
+    "imaging features",
+    {
+        "participant": Field("participant", "participant_id"),
+        "visit": Field("session", "session_id", "visit"),
+        "date": Field("date"),
+        "synthetic": Field("synthetic"),
+        "_fingerprint": Field("fingerprint", cells="text"),
+        "_qc": Field("qc", cells="text"),
+        **{name: fields for name, fields in MEASURES.items() if CATALOGUE[name].modality in ("mri", "pet")},
+        "field_strength": MEASURES["field_strength"],
+    },
+    signature=["participant|participant_id"],
+    holds_samples=True,
+    combine=fingerprinted,
+)
+
+_SUBJECT_COLUMNS = (
+    "Measure:volume",
+    "MR_session",
+    *(
+        f"{side}.aparc{atlas}.{kind}"
+        for side in _SIDES
+        for atlas in ("", ".DKTatlas")
+        for kind in ("volume", "thickness")
+    ),
+)
+
+FREESURFER_TABLE = Layout(
+    "FreeSurfer",
+    {
+        "participant": Field(*_SUBJECT_COLUMNS),
+        "hippocampus": _both_sides("Hippocampus"),
+        "ventricles": _both_sides("Lateral-Ventricle", "Inf-Lat-Vent"),
+        "amygdala": _both_sides("Amygdala", measure=regional_volume("amygdala")),
+        "wm_hypointensities": _volume(
+            "WM-hypointensities", "WM-hypointensities_volume", measure=regional_volume("wm_hypointensities")
+        ),
+        "whole_brain": _volume("BrainSegVolNotVent"),
+        "gm": _volume("TotalGrayVol"),
+        "wm": _volume("CerebralWhiteMatterVol", "CorticalWhiteMatterVol"),
+        "icv": _volume("EstimatedTotalIntraCranialVol", "IntraCranialVol", "eTIV"),
+        **{
+            f"_{side}_{name}": _volume(f"{side}_{region}_volume", measure=replace(CATALOGUE[name], low=0.05))
+            for name, region in _CORTEX.items()
+            for side in _SIDES
+        },
+        **{
+            f"_{side}_{name}_thickness": Field(f"{side}_{region}_thickness", missing=[0], measure=_thickness(name))
+            for name, region in _CORTEX.items()
+            for side in _SIDES
+        },
+    },
+    signature=["|".join(_SUBJECT_COLUMNS)],
+    others="it is not among the regions that forecog reads from FreeSurfer",
+    holds_samples=True,
+    derive=_refuse_unusable,
+    combine=_join_tables,
+)

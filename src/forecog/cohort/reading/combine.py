@@ -1,0 +1,98 @@
+"""Several tables as one set of rows. Tables of visits are stacked, and tables of people are spread over them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort.findings import Findings, Problem, quoted
+from forecog.cohort.layouts import Layout
+from forecog.cohort.reading.identity import Roster
+from forecog.cohort.records import Groups, Records, each_text, either, pick, stack
+from forecog.errors import InputError
+
+Part = tuple[Layout, Records]
+
+_LASTING = ("demographics", "genetics", "context")
+
+
+def combine(parts: Sequence[Part], findings: Findings) -> tuple[Layout, Records, set[str]]:
+    """The layout of the visits, their rows, and everyone whom any of the tables names."""
+    timed = [part for part in parts if _is_timed(*part)]
+    personal = [records for layout, records in parts if not _is_timed(layout, records)] if timed else []
+    visits = timed or parts
+    _check_one_layout(visits)
+    layout = visits[0][0]
+    for _, records in visits:
+        if not timed and pd.Index(records["participant"]).is_unique:
+            records["_undated"] = np.ones(len(records))
+    records = stack([records for _, records in visits])
+    everyone = set(records["participant"])
+    roster = Roster(everyone)
+    for people in personal:
+        people["participant"] = either(each_text(people["participant"], roster.find), people["participant"])
+        everyone |= set(people["participant"])
+    if personal:
+        _spread(_one_row_each(stack(personal), findings), records)
+    records = layout.combine(records, findings) if layout.combine else records
+    _apply_sources(records, findings)
+    return layout, records, everyone
+
+
+def _is_timed(layout: Layout, records: Records) -> bool:
+    return any(name in records for name in ("years", "date", "visit", layout.clock))
+
+
+def _check_one_layout(parts: Sequence[Part]) -> None:
+    files = {layout.name: records["_file"][0] for layout, records in parts}
+    if len(files) > 1:
+        listed = " and ".join(f"{file} is {name}" for name, file in files.items())
+        raise InputError(
+            f"The tables have different layouts: {listed}. Give those of one study, or to pool studies, write each "
+            "with `forecog check --tidy` and make sure that their IDs differ."
+        )
+
+
+def _one_row_each(people: Records, findings: Findings) -> Records:
+    groups = Groups(people["participant"])
+    for name in [name for name in people.values if name not in ("_file", "_row", "synthetic")]:
+        first = groups.first(people[name])
+        disputed = groups.count(~pd.isna(people[name]) & (people[name] != first)) > 0
+        what = f"rows for the same person, with no time to tell them apart, disagree on {name.strip('_')}"
+        findings.problems += people.problems(disputed, what, "Keep one row a person, or add a column of dates.")
+        people[name] = pick(first, np.where(disputed, -1, np.arange(len(people))))
+    return people.take(groups.first_rows)
+
+
+def _spread(people: Records, visits: Records) -> None:
+    """Lasting facts fill gaps at every visit. An undated measurement is taken to be from the first."""
+    rows = pd.Index(people["participant"]).get_indexer(visits["participant"])
+    for name in [name for name in people.values if name not in ("_file", "_row", "diagnosis", "mci_stage", "cause")]:
+        values, measure = pick(people[name], rows), people.measures.get(name)
+        if name == "age":
+            name = "baseline_age"
+        elif measure:
+            visits.measures.setdefault(name, measure)
+            if measure.modality not in _LASTING:
+                visits[f"_first_{name}"] = values
+                values = pick(values, np.full(len(rows), -1))
+        visits[name] = either(visits[name], values) if name in visits else values
+
+
+def _apply_sources(records: Records, findings: Findings) -> None:
+    """Read `mri=freesurfer; mri.icv=atlas`, in which a measure's own entry overrides its modality's."""
+    stated = sorted(set(records["sources"]) - {None}) if "sources" in records else []
+    sources: dict[str, str] = {}
+    for name, _, source in (entry.partition("=") for text in stated for entry in text.split(";")):
+        if sources.setdefault(name.strip(), source.strip()) != source.strip():
+            what = f"the rows have different sources, {quoted(stated)}, whose scales differ"
+            findings.problems.append(
+                Problem(records["_file"][0], what, "Keep those of one.", "sources", skippable=False)
+            )
+            return
+    for name, measure in records.measures.items() if sources else ():
+        source = sources.get(f"{measure.modality}.{name}", sources.get(measure.modality, measure.source))
+        records.measures[name] = replace(measure, source=source)

@@ -1,0 +1,119 @@
+"""A cohort in aggregate: people, visits, events, follow-up and gaps. Nothing here names a participant."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort.cohort import DIAGNOSES, Cohort
+from forecog.cohort.findings import count
+
+
+@dataclass(frozen=True)
+class MeasureSummary:
+    name: str
+    modality: str
+    source: str
+    missing_at_baseline: float
+    missing: float
+    """The share of all visits, from 0 to 1."""
+    values: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    layout: str
+    synthetic: bool
+    participants: int
+    visits: int
+    """Deaths are not visits."""
+    without_visits: int
+    at_baseline: dict[str, int]
+    incident_dementias: int
+    deaths: int
+    followed: int
+    median_follow_up: float
+    """Years to the last visit, among those who have more than one."""
+    longest_follow_up: float
+    measures: tuple[MeasureSummary, ...]
+
+    @property
+    def headline(self) -> str:
+        size = f"{count(self.participants, 'participant')}, {count(self.visits, 'visit')}"
+        return f"{'synthetic, ' * self.synthetic}{size}, {count(len(self.measures), 'measure')}"
+
+    def facts(self) -> dict[str, str]:
+        span = f"; median {self.median_follow_up:.1f} years, longest {self.longest_follow_up:.1f}" * bool(self.followed)
+        return {
+            "Layout": self.layout + " (synthetic)" * self.synthetic,
+            "Participants": f"{self.participants:,}"
+            + f", and {self.without_visits:,} with no visit" * bool(self.without_visits),
+            "Visits": f"{self.visits:,}",
+            "At baseline": ", ".join(f"{people:,} {label}" for label, people in self.at_baseline.items()) or "nobody",
+            "Follow-up": f"{count(self.followed, 'person', 'people')} seen again{span}",
+            "Events": f"{count(self.incident_dementias, 'new dementia')}, {count(self.deaths, 'death')}",
+        }
+
+    def table(self) -> list[tuple[str, ...]]:
+        """A header and a row a measure, with radiomics on one row."""
+        rows: list[tuple[str, ...]] = [("measure", "modality", "missing at baseline", "at any visit", "values")]
+        radiomics = [each for each in self.measures if each.modality == "radiomics"]
+        for each in [each for each in self.measures if each.modality != "radiomics"] + radiomics[:1]:
+            name, values = (count(len(radiomics), "feature"), "") if each in radiomics[:1] else (each.name, each.values)
+            values += f" [{each.source}]" * bool(each.source)
+            rows.append((name, each.modality, f"{each.missing_at_baseline:.0%}", f"{each.missing:.0%}", values.strip()))
+        return rows
+
+    def html(self) -> str:
+        facts = "".join(f"<tr><th>{name}</th><td>{escape(fact)}</td></tr>" for name, fact in self.facts().items())
+        header, *rows = self.table()
+        cells = [_html_row("th", header), *(_html_row("td", row) for row in rows)]
+        return f"<table>{facts}</table><details><summary>Measures</summary><table>{''.join(cells)}</table></details>"
+
+
+def _html_row(tag: str, cells: tuple[str, ...]) -> str:
+    return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+
+def summarise(cohort: Cohort) -> Summary:
+    dead = cohort.visits["diagnosis"] == "dead"
+    visits = cohort.visits[~dead]
+    first = ~visits["participant"].duplicated().to_numpy()
+    labels = visits["diagnosis"][first].fillna("undiagnosed").value_counts()
+    spans = visits["years"][~visits["participant"].duplicated(keep="last") & ~first]
+    diagnosed = visits.loc[visits["diagnosis"].notna(), ["participant", "diagnosis"]]
+    demented = diagnosed["diagnosis"] == "dementia"
+    prevalent = (demented & ~diagnosed["participant"].duplicated()).sum()
+    measures = []
+    for name, measure in cohort.measures.items():
+        gaps = visits[name].isna().to_numpy()
+        shares = (float(each.mean()) if len(each) else 1.0 for each in (gaps[first], gaps))
+        measures.append(
+            MeasureSummary(name, measure.modality, measure.source, *shares, _values(visits[name], measure.unit))
+        )
+    return Summary(
+        layout=cohort.layout,
+        synthetic=cohort.synthetic,
+        participants=int(first.sum()),
+        visits=len(visits),
+        without_visits=len(cohort.empty_participants),
+        at_baseline={label: int(labels[label]) for label in (*DIAGNOSES, "undiagnosed") if label in labels},
+        incident_dementias=int(diagnosed["participant"][demented].nunique() - prevalent),
+        deaths=int(dead.sum()),
+        followed=len(spans),
+        median_follow_up=float(spans.median()) if len(spans) else 0.0,
+        longest_follow_up=float(spans.max()) if len(spans) else 0.0,
+        measures=tuple(measures),
+    )
+
+
+def _values(column: pd.Series, unit: str) -> str:
+    if column.isna().all():
+        return "none"
+    if not pd.api.types.is_numeric_dtype(column):
+        return count(column.nunique(), "category", "categories")
+    low, median, high = np.nanpercentile(column, [5, 50, 95])
+    return f"median {median:.4g}{f' {unit}' * (unit not in ('', 'points'))}, 90% in {low:.4g} to {high:.4g}"
