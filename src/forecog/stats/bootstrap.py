@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from forecog.stats.statistic import Statistic
@@ -35,6 +37,29 @@ class Bootstrap:
         unit = self._unit[person]
         sums = np.array([np.bincount(unit, term, self._units) for term in statistic.terms])
         return statistic.from_sums(sums @ self._counts)
+
+    def estimate(self, statistic: Statistic, person: np.ndarray) -> Estimate:
+        return Estimate(statistic.value, self.draws(statistic, person))
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    value: float
+    draws: np.ndarray
+
+    def __sub__(self, other: Estimate) -> Estimate:
+        return Estimate(self.value - other.value, self.draws - other.draws)
+
+    @property
+    def error(self) -> float:
+        """The standard error."""
+        defined = self.draws[np.isfinite(self.draws)]
+        return float(defined.std(ddof=1)) if len(defined) > 1 else np.nan
+
+    def with_interval(self) -> tuple[float, float, float]:
+        """The value, then the ends of a 95% interval that includes it."""
+        low, high = interval(self.draws)
+        return self.value, float(np.minimum(low, self.value)), float(np.maximum(high, self.value))
 
 
 def interval(draws: np.ndarray) -> tuple[float, float]:

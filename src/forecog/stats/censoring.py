@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecog.stats.statistic import Statistic
+from forecog.stats.statistic import Statistic, mean
 
 
 class Censoring:
@@ -34,7 +34,7 @@ class Censoring:
         stop = int(np.searchsorted(self._steps, horizon))
         known = (self.event != 0) | (self._step >= stop)
         weights = known / self._observed_before[np.minimum(self._step, stop)]
-        return Status((self.event == cause) & (self.time <= horizon), weights, self, stop)
+        return Status(horizon, (self.event == cause) & (self.time <= horizon), weights, self, stop)
 
     def _effect(self, term: np.ndarray, stop: int) -> np.ndarray:
         """Each row's first-order effect on a weighted sum through the weights themselves. The effects sum to zero."""
@@ -49,6 +49,7 @@ class Censoring:
 class Status:
     """A yes-or-no outcome at one horizon, for any statistic that takes `weights`."""
 
+    horizon: float
     outcome: np.ndarray
     weights: np.ndarray
     """Zero for those censored earlier."""
@@ -59,3 +60,8 @@ class Status:
         """A statistic that used these weights, with resamples that allow for the weights being estimates too."""
         terms = [term + self._censoring._effect(term, self._stop) for term in statistic.terms]
         return Statistic(terms, statistic.finish)
+
+    def mean(self, values: np.ndarray) -> Statistic:
+        """The mean that `values` would have if nobody were censored."""
+        weighted = values * self.weights
+        return mean(weighted + self._censoring._effect(weighted, self._stop))

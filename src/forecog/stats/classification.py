@@ -1,0 +1,84 @@
+"""How well classes were told apart. `label` and `chosen` number the classes from 0."""
+
+from __future__ import annotations
+
+from itertools import permutations
+
+import numpy as np
+
+from forecog.stats.concordance import auc
+from forecog.stats.statistic import Statistic, average, mean
+
+
+def accuracy(label: np.ndarray, chosen: np.ndarray) -> Statistic:
+    return mean(label == chosen)
+
+
+def recall(outcome: np.ndarray, called: np.ndarray) -> Statistic:
+    """Sensitivity. Both arrays are boolean: who is in a class, and who was put in it."""
+    return mean(called, outcome * 1.0)
+
+
+def precision(outcome: np.ndarray, called: np.ndarray) -> Statistic:
+    """Zero if nobody was put in the class."""
+    return Statistic((outcome & called, called), lambda right, total: right / np.maximum(total, 1))
+
+
+def f1(outcome: np.ndarray, called: np.ndarray) -> Statistic:
+    return Statistic((2.0 * (outcome & called), outcome * 1.0 + called), np.divide)
+
+
+def average_precision(outcome: np.ndarray, score: np.ndarray) -> Statistic:
+    """The mean, over the class's members, of the precision at each one's score."""
+    rank = np.unique(-score, return_inverse=True)[1]
+    members = np.bincount(rank, outcome)
+    called = np.cumsum(np.bincount(rank))
+    share = np.cumsum(members) / called
+
+    def from_here_down(values: np.ndarray) -> np.ndarray:
+        return np.cumsum(values[::-1])[::-1][rank]
+
+    on_lower_ranks = outcome * from_here_down(members / called) - from_here_down(members * share / called)
+    return Statistic((outcome * share[rank] + on_lower_ranks, outcome), lambda total, size: np.clip(total / size, 0, 1))
+
+
+def multiclass_auc(label: np.ndarray, chances: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
+    """Hand and Till's mean over pairs of classes, which is TADPOLE's mAUC. `chances` is rows by classes."""
+    return average(
+        [
+            auc(label == one, chances[:, one], weights=((label == one) | (label == other)) * 1.0, strata=strata)
+            for one, other in permutations(range(chances.shape[1]), 2)
+        ]
+    )
+
+
+def balanced_accuracy(label: np.ndarray, chosen: np.ndarray) -> Statistic:
+    """TADPOLE's final BCA: the mean of sensitivity and specificity, over each class against the rest."""
+    sides = [(label == one, chosen == one) for one in np.unique(label)]
+    return average([part for has, called in sides for part in (recall(has, called), recall(~has, ~called))])
+
+
+def confusion(label: np.ndarray, chosen: np.ndarray, classes: int) -> np.ndarray:
+    """Counts, as true classes by chosen classes."""
+    return np.bincount(label * classes + chosen, minlength=classes**2).reshape(classes, classes)
+
+
+def roc_curve(
+    outcome: np.ndarray,
+    score: np.ndarray,
+    false_rates: np.ndarray,
+    *,
+    weights: np.ndarray | None = None,
+    strata: np.ndarray | None = None,
+) -> np.ndarray:
+    """The sensitivity at each false-positive rate. Strata are averaged by their pairs, so the area is their `auc`."""
+    weights = np.ones(len(score)) if weights is None else weights
+    strata = np.zeros(len(score), dtype=int) if strata is None else strata
+    order = np.argsort(strata)
+    total, pairs = np.zeros(len(false_rates)), 0.0
+    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+        rank = np.unique(-score[rows], return_inverse=True)[1] + 1
+        true, false = (np.cumsum(np.bincount(rank, weights[rows] * side)) for side in (outcome[rows], ~outcome[rows]))
+        total += np.interp(false_rates * false[-1], false, true) * false[-1]
+        pairs += true[-1] * false[-1]
+    return total / pairs if pairs else np.full(len(false_rates), np.nan)
