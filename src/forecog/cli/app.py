@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -56,4 +57,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
-    sys.exit(run(sys.argv[1:]))
+    try:
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os._exit(ExitCode.FAILED)
+    if code == ExitCode.INTERRUPTED:
+        os._exit(code)  # An ordinary exit would wait for the threads that are still fitting.
+    sys.exit(code)

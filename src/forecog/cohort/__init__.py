@@ -1,6 +1,7 @@
 """Cohorts: the catalogue of measures, and readers that bring every layout into one form."""
 
 from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.coercion import CohortLike, as_cohort
 from forecog.cohort.cohort import DIAGNOSES, Cohort
 from forecog.cohort.draft import draft_map
 from forecog.cohort.giveaways import giveaways
@@ -12,9 +13,11 @@ __all__ = [
     "CATALOGUE",
     "DIAGNOSES",
     "Cohort",
+    "CohortLike",
     "Measure",
     "Reading",
     "Summary",
+    "as_cohort",
     "draft_map",
     "giveaways",
     "inspect_tables",

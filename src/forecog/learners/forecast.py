@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
 from forecog.errors import ForecogError
+from forecog.tasks import Question
 
 _TIMELESS = ("median_years", "mean_years", "classes")
 
@@ -67,10 +68,19 @@ class Forecast:
     def take(self, starts: np.ndarray) -> Forecast:
         return self.map(lambda array: array[starts])
 
-    def at(self, positions: np.ndarray, horizons: np.ndarray) -> Forecast:
-        """The forecasts at these positions among the present horizons, labelled as `horizons`."""
-        arrays = {key: array if key in _TIMELESS else array[:, positions] for key, array in self.arrays().items()}
+    def interpolated(self, horizons: np.ndarray) -> Forecast:
+        """The forecast at other horizons: linear between the present ones, and level beyond them."""
+        arrays = {
+            key: array if key in _TIMELESS else interpolate(self.horizons, array, horizons)
+            for key, array in self.arrays().items()
+        }
         return self.from_arrays(horizons, arrays)
+
+    def in_order_of(self, question: Question) -> Forecast:
+        """The same forecast with its stages and scores in the question's order, which storage does not keep."""
+        stages = {name: self.stages[name] for name in question.stages if name in self.stages}
+        scores = {score.name: self.scores[score.name] for score in question.scores if score.name in self.scores}
+        return replace(self, stages=stages, scores=scores)
 
     @classmethod
     def concatenate(cls, forecasts: Sequence[Forecast]) -> Forecast:

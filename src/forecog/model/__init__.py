@@ -1,11 +1,12 @@
 """A fitted model, its card, its file, and its forecasts for new people."""
 
 from forecog.model.archive import stored_type
-from forecog.model.card import Card
+from forecog.model.card import Card, usual_horizons
 from forecog.model.cautions import mismatched_sources, require_some_input
 from forecog.model.effects import by_measure, by_modality, effects
 from forecog.model.model import Model, Recipe, load_model
 from forecog.model.prognosis import Prognosis, forecast_columns, risk_column
+from forecog.model.scans import scan_features, scan_fingerprint
 from forecog.model.summary import InputSummary, Performance, TrainingSummary
 from forecog.model.tadpole import tadpole_submission
 
@@ -25,6 +26,9 @@ __all__ = [
     "mismatched_sources",
     "require_some_input",
     "risk_column",
+    "scan_features",
+    "scan_fingerprint",
     "stored_type",
     "tadpole_submission",
+    "usual_horizons",
 ]

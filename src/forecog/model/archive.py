@@ -14,7 +14,7 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from forecog.errors import InputError
-from forecog.files import PathLike, publish
+from forecog.files import PathLike
 from forecog.learners import Predictor, find_variant, learner_class
 from forecog.model.card import Card
 from forecog.model.harmonise import ComBat
@@ -35,7 +35,7 @@ def stored_type(name: str) -> type:
     return stores
 
 
-def write(path: PathLike, card: Card, predictor: Predictor, harmoniser: ComBat | None, *, overwrite: bool) -> None:
+def pack(card: Card, predictor: Predictor, harmoniser: ComBat | None) -> bytes:
     arrays: dict[str, np.ndarray] = {}
     parts = {"card": card, "predictor": predictor, "harmoniser": harmoniser}
     content = {
@@ -48,7 +48,7 @@ def write(path: PathLike, card: Card, predictor: Predictor, harmoniser: ComBat |
         for name, member in zip(LIMITS, members, strict=True):
             # A bare ZipInfo has a fixed date, so the same model gives the same bytes.
             archive.writestr(zipfile.ZipInfo(name), member, zipfile.ZIP_DEFLATED, compresslevel=1)
-    publish(path, packed.getvalue(), overwrite=overwrite)
+    return packed.getvalue()
 
 
 def read(path: PathLike) -> tuple[Card, Predictor, ComBat | None]:
@@ -58,7 +58,7 @@ def read(path: PathLike) -> tuple[Card, Predictor, ComBat | None]:
         content = json.loads(_member(archive, "model.json"))
         if content["format"] > FORMAT:
             raise InputError(
-                f"{path} is in model format {content['format']}, and this forecog reads up to {FORMAT}. Upgrade forecog."
+                f"{path} is in model format {content['format']}; this forecog reads up to {FORMAT}. Upgrade forecog."
             )
         arrays = safetensors.numpy.load(_member(archive, "arrays.safetensors"))
         adapters = _adapters(content["card"]["name"])
@@ -74,9 +74,9 @@ def blaming(path: PathLike) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, InputError) and str(path) in str(error):
             raise
+        cause = str(error).partition("\n")[0][:200] or "unreadable"
         raise InputError(
-            f"{path} is not a forecog model, or is damaged ({str(error).splitlines()[0][:200] if str(error) else 'unreadable'}). "
-            "Copy it again, or make one with `forecog train`."
+            f"{path} is not a forecog model, or is damaged ({cause}). Copy it again, or make one with `forecog train`."
         ) from error
 
 

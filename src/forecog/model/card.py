@@ -13,6 +13,10 @@ USUAL_HORIZONS = (1.0, 3.0, 5.0)
 _MOST_NAMED = 40
 
 
+def usual_horizons(question: Question, follow_up: float) -> tuple[float, ...]:
+    return question.horizons or tuple(years for years in USUAL_HORIZONS if years <= follow_up) or (follow_up,)
+
+
 @dataclass(frozen=True)
 class Card:
     name: str
@@ -24,12 +28,13 @@ class Card:
     version: str
     """Of the forecog that fitted it."""
     performance: tuple[Performance, ...] = ()
+    fingerprint: str = ""
+    """Of the whole training table and the settings, by which `train` knows its own result."""
 
     @property
     def horizons(self) -> tuple[float, ...]:
         """The horizons of a forecast when none are asked for."""
-        supported = tuple(years for years in USUAL_HORIZONS if years <= self.training.follow_up)
-        return self.question.horizons or supported or (self.training.follow_up,)
+        return usual_horizons(self.question, self.training.follow_up)
 
     def facts(self) -> dict[str, str]:
         """The card as headings and plain sentences."""

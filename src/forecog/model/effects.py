@@ -32,7 +32,7 @@ def by_modality(card: Card) -> Groups:
 
 
 def main_output(forecast: Forecast) -> np.ndarray:
-    """What is explained, at the last horizon: the risk, or else the first score, or else the chance of the last class."""
+    """What is explained: the risk or else the first score at the last horizon, or else the last class's chance."""
     curves = next(part for part in (forecast.risk, *forecast.scores.values(), forecast.classes) if part is not None)
     return curves[:, -1]
 

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from forecog import __version__
-from forecog.cohort import Cohort, read_cohort
-from forecog.cohort.sheets import Sources
+from forecog.cohort import CohortLike, as_cohort
 from forecog.errors import InputError
-from forecog.files import PathLike
+from forecog.files import PathLike, publish
 from forecog.learners import Forecast, Learner, Predictor, make_learner
 from forecog.model import archive
 from forecog.model.card import Card
 from forecog.model.harmonise import ComBat
 from forecog.model.prognosis import Prognosis
+from forecog.model.scans import scan_features
 from forecog.model.summary import TrainingSummary
 from forecog.tasks import Examples, Starts
 from forecog.workers import Workers
@@ -76,21 +76,36 @@ class Model:
     harmoniser: ComBat | None = None
 
     def predict(
-        self, cohort: Cohort | Sources, *, horizons: Sequence[float] | None = None, explain: bool = False
+        self,
+        cohort: CohortLike,
+        *,
+        horizons: Sequence[float] | None = None,
+        explain: bool = False,
+        scan: PathLike | None = None,
     ) -> pd.DataFrame:
         """A row a participant and horizon, in years from that participant's latest visit.
 
+        `scan` is a raw T1 scan from the latest visit of the cohort's one person.
+
         >>> model.predict("new_people.csv", horizons=[1, 3, 5])
         """
-        return self.prognosis(cohort).table(horizons, explain=explain)
+        return self.prognosis(cohort, scan=scan).table(horizons, explain=explain)
 
-    def prognosis(self, cohort: Cohort | Sources) -> Prognosis:
+    def prognosis(self, cohort: CohortLike, *, scan: PathLike | None = None) -> Prognosis:
         """The people of `cohort` as this model sees them, from which tables and explanations are drawn."""
-        return Prognosis(self.card, self.forecast, cohort if isinstance(cohort, Cohort) else read_cohort(cohort))
+        people = as_cohort(cohort)
+        if scan is not None:
+            if (count := people.visits["participant"].nunique()) != 1:
+                raise InputError(
+                    f"A scan goes with one person, and the table has {count}. "
+                    "For several, run `forecog mri` and pass its output as --imaging."
+                )
+            people = people.with_latest_scan(scan_features(self.card, scan))
+        return Prognosis(self.card, self.forecast, people)
 
     def forecast(self, starts: Starts, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
         """Forecasts as arrays. A horizon beyond the training follow-up gets the figures at its end."""
-        supported, position = np.unique(np.minimum(horizons, self.card.training.follow_up), return_inverse=True)
+        supported = np.unique(np.minimum(horizons, self.card.training.follow_up))
 
         def forecast_chunk(chunk: Starts) -> Forecast:
             chunk = self.harmoniser.apply(chunk) if self.harmoniser else chunk
@@ -98,7 +113,7 @@ class Model:
             if half_intervals and hasattr(self.predictor, "intervals"):
                 lows, highs = self.predictor.intervals(chunk, supported, 0.5)
                 forecast = replace(forecast, lows_50=lows, highs_50=highs)
-            return forecast.at(position, horizons)
+            return forecast if np.array_equal(supported, horizons) else forecast.interpolated(horizons)
 
         if len(starts) <= _CHUNK:
             return forecast_chunk(starts)
@@ -108,7 +123,10 @@ class Model:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a `.forecog` file, which is safe to share."""
-        archive.write(path, self.card, self.predictor, self.harmoniser, overwrite=overwrite)
+        publish(path, self.to_bytes(), overwrite=overwrite)
+
+    def to_bytes(self) -> bytes:
+        return archive.pack(self.card, self.predictor, self.harmoniser)
 
     def __repr__(self) -> str:
         return str(self.card)

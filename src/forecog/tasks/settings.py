@@ -4,15 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from forecog.errors import InputError
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _one_as_list(cls, value: Any, info: ValidationInfo) -> Any:
+        """Where a list is wanted, a single value is a list of one."""
+        annotation = cls.model_fields[info.field_name or ""].annotation
+        wants_list = tuple in map(get_origin, (annotation, *get_args(annotation)))
+        return (value,) if wants_list and isinstance(value, str | int | float) else value
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *, place: str = "") -> Self:

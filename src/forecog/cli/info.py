@@ -1,0 +1,37 @@
+"""`forecog info`."""
+
+from __future__ import annotations
+
+import platform
+from pathlib import Path
+
+from forecog import __version__
+from forecog.cli.console import show
+
+
+def info(model: Path | None = None, /) -> None:
+    """Describe a saved model or, given none, this installation and the models that it offers.
+
+    Parameters
+    ----------
+    model
+        A file from `forecog train`.
+    """
+    if model is not None:
+        from forecog.model import load_model
+
+        show(load_model(model).card)
+        return
+
+    from importlib.metadata import distributions
+
+    from forecog.learners import VARIANTS
+    from forecog.workers import available_cpus, available_memory
+
+    installed = {each.name.lower().replace("_", "-") for each in distributions()}
+    extras = {"cluster": "distributed" in installed, "cuda": any(name.startswith("jax-cuda") for name in installed)}
+    show(f"forecog {__version__} on Python {platform.python_version()}")
+    show(f"{available_cpus()} CPUs and {available_memory() / 2**30:.1f} GB of memory to use")
+    show(f"Extras: {', '.join(name if present else f'no {name}' for name, present in extras.items())}\n")
+    for name, variant in VARIANTS.items():
+        show(f"{name:<20} {variant.summary} ({', '.join(variant.tasks)})")
