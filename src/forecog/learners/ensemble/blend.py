@@ -10,14 +10,14 @@ import numpy as np
 from forecog.learners.ensemble.heads import MODES, Head
 from forecog.learners.protocol import Array
 
-EVENNESS = 300.0
+_EVENNESS = 100.0
 """The penalty on unequal weights, which only a large cohort can overcome."""
-CALIBRATION = 100.0
+_CALIBRATION = 100.0
 """The penalty on weights that do not sum to one."""
 _STEPS = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Blend:
     weights: Array
     """Members by heads."""
@@ -53,6 +53,6 @@ def _fit_head(head: Head, held_out: np.ndarray) -> np.ndarray:
     curves = np.einsum("mnk,nkj->nmj", held_out, head.basis)
     departures = replace(head.shifted(held_out.mean(axis=0)), basis=np.hstack([curves, head.basis]))
     penalty = np.eye(count + MODES)
-    penalty[:count, :count] = EVENNESS * (np.eye(count) - 1 / count) + CALIBRATION
+    penalty[:count, :count] = _EVENNESS * (np.eye(count) - 1 / count) + _CALIBRATION
     weights = (1 / count + fit_common(departures, penalty)[:count]).clip(0)
     return np.append(weights, fit_common(head.shifted(np.tensordot(weights, held_out, axes=1))))

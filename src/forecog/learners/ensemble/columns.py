@@ -15,15 +15,15 @@ from forecog.tasks import Event, Examples
 
 FEWEST_PEOPLE = 5
 """Nothing is learned, or stored, about a measure, a category or a leaf that has fewer."""
-CROWDED = 32
+_CROWDED = 32
 """A modality with more columns keeps its clear predictors, and principal components of the rest."""
 _COMPONENTS = 8
 _MOST_LEVELS = 8
 _MOST_ROWS = 10_000
-_MOST_SPREADS = 6.0
+_MOST_SPREADS = 10.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """A numeric measure, or whether a category has one level."""
 
@@ -31,7 +31,7 @@ class Source:
     level: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Summary:
     """Principal components of some sources."""
 
@@ -44,7 +44,7 @@ class Summary:
         return np.where(gaps.all(axis=1, keepdims=True), np.nan, np.where(gaps, 0.0, block) @ self.loadings)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Columns:
     """The `kept` sources in standard units, then the `summaries` of crowded modalities."""
 
@@ -65,7 +65,7 @@ class Columns:
         groups = np.array(["score" if s.measure in scores else inputs[s.measure].modality for s in sources])
         kept, summaries = np.ones(len(sources), dtype=bool), []
         for group in sorted(set(groups) - {"score"}):
-            if len(crowd := np.flatnonzero(groups == group)) > CROWDED:
+            if len(crowd := np.flatnonzero(groups == group)) > _CROWDED:
                 rest = np.setdiff1d(crowd, crowd[_clear_predictors(scaled[:, crowd], person, examples)])
                 kept[rest] = False
                 summaries.append(Summary(rest, _principal_axes(scaled[:, rest])))
@@ -116,7 +116,7 @@ def _clear_predictors(scaled: np.ndarray, person: np.ndarray, examples: Examples
     first, second = _standard(pd.DataFrame(scaled).groupby(person).first()), _standard(by_person)
     together = (first != 0).T.astype(float) @ (second != 0)
     evidence = np.abs(first.T @ second / np.sqrt(together + 1)).max(axis=1)
-    best = np.argsort(-evidence, kind="stable")[: CROWDED - _COMPONENTS]
+    best = np.argsort(-evidence, kind="stable")[: _CROWDED - _COMPONENTS]
     return best[evidence[best] > np.sqrt(2 * np.log(together.size)) + 0.5]
 
 

@@ -24,7 +24,7 @@ class Position(NamedTuple):
     variance: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Course:
     """A factor model of true levels: mean + loadings x factors + a part unique to each column."""
 
@@ -33,7 +33,7 @@ class Course:
     unique: Array
 
     @classmethod
-    def fit(cls, level: np.ndarray, variance: np.ndarray) -> Course:
+    def fit(cls, level: np.ndarray, variance: np.ndarray, people: int) -> Course:
         """Principal-axis factors of the covariance between filtered levels, less their own error."""
         known = (variance < UNKNOWN / 2).astype(float)
         counts = known.T @ known
@@ -42,7 +42,7 @@ class Course:
         covariance = centred.T @ centred / (counts + _DOUBT)
         error = (known * variance).sum(axis=0) / (counts.diagonal() + _DOUBT)
         total = np.maximum(covariance.diagonal() - error, covariance.diagonal() / 4).clip(_LEAST_UNIQUE)
-        unique, count = total / 2, min(_MOST_FACTORS, len(mean) // 2)
+        unique, count = total / 2, _count_factors(covariance, people)
         for _ in range(20):
             np.fill_diagonal(covariance, total - unique)
             variances, axes = np.linalg.eigh(covariance)
@@ -62,3 +62,11 @@ class Course:
         implied_variance = doubt.reshape(len(level), count * count) @ outer.T
         posterior_variance = (1 - trust) * (self.unique + (1 - trust) * implied_variance)
         return Position(factors, implied + trust * (level - implied), posterior_variance)
+
+
+def _count_factors(covariance: np.ndarray, people: int) -> int:
+    """How many eigenvalues of the correlations lie above any that unrelated measures would give (Marchenko-Pastur)."""
+    spread = np.sqrt(covariance.diagonal().clip(_LEAST_UNIQUE))
+    chance = (1 + np.sqrt(len(spread) / people)) ** 2
+    count = (np.linalg.eigvalsh(covariance / np.outer(spread, spread)) > chance).sum()
+    return min(max(int(count), 1), _MOST_FACTORS, len(spread) // 2)

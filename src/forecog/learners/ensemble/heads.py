@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,16 +13,11 @@ MODES = 3
 """A curve's coefficients: its height, its tilt and its bow."""
 _MODE_SIZES = (1.0, 0.6, 0.3)
 _MOST_SLOTS = 10
-SOFTNESS = 0.5
+_SOFTNESS = 0.5
 """Errors in a score count by their square below this many typical errors, and by their size above it."""
 
 
-class Member(Protocol):
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        """Coefficients, as starts by heads by `MODES`."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Clock:
     """Spreads the training horizons evenly over -1 to 1, so that curves bend where the data is."""
 
@@ -31,8 +25,7 @@ class Clock:
 
     @classmethod
     def fit(cls, times: np.ndarray) -> Clock:
-        knots = np.quantile(times, [0.0, 0.25, 0.5, 0.75, 0.95]).round(1)
-        return cls(np.unique([0.0, *knots[1:], 0.1 if knots[-1] == 0 else knots[-1]]))
+        return cls(np.unique([0.0, *np.quantile(times, [0.25, 0.5, 0.75, 0.95]).round(1).clip(0.1)]))
 
     def phase(self, times: np.ndarray) -> np.ndarray:
         return np.interp(times, self.knots, np.linspace(-1, 1, len(self.knots)))
@@ -63,8 +56,12 @@ class Head:
     def take(self, rows: np.ndarray) -> Head:
         return Head(self.basis[rows], self.offset[rows], self.target[rows], self.weight[rows], self.binary)
 
+    def along(self, coefficients: np.ndarray) -> np.ndarray:
+        """What `coefficients` add to each slot."""
+        return np.einsum("...k,...kj->...j", coefficients, self.basis)
+
     def curves(self, coefficients: np.ndarray) -> np.ndarray:
-        return self.offset + np.einsum("...k,...kj->...j", coefficients, self.basis)
+        return self.offset + self.along(coefficients)
 
     def shifted(self, coefficients: np.ndarray) -> Head:
         """The same targets, with what `coefficients` explain taken as given."""
@@ -76,7 +73,7 @@ class Head:
         if self.binary:
             losses = np.maximum(curves, 0) + np.log1p(np.exp(-np.abs(curves))) - self.target * curves
         else:
-            losses = np.sqrt(SOFTNESS**2 + (curves - self.target) ** 2)
+            losses = np.sqrt(_SOFTNESS**2 + (curves - self.target) ** 2)
         return np.einsum("...j,...j->...", self.weight, losses)
 
     def derivatives(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -87,13 +84,13 @@ class Head:
             slope, curvature = self.weight * (chance - self.target), self.weight * chance * (1 - chance)
         else:
             error = curves - self.target
-            curvature = self.weight / np.sqrt(SOFTNESS**2 + error**2)
+            curvature = self.weight / np.sqrt(_SOFTNESS**2 + error**2)
             slope = curvature * error
         return np.einsum("...j,...kj->...k", slope, self.basis), curvature
 
-    def hessians(self, curvature: np.ndarray) -> np.ndarray:
-        """Starts by `MODES` by `MODES`."""
-        return (self.basis * curvature[..., None, :]) @ self.basis.swapaxes(-1, -2)
+
+def with_intercept(features: np.ndarray) -> np.ndarray:
+    return np.column_stack([features, np.ones(len(features))]).astype(np.float32)
 
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:

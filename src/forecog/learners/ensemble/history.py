@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forecog.cohort import Measure
 from forecog.learners.ensemble.columns import FEWEST_PEOPLE, Columns
 from forecog.learners.ensemble.course import Course, Position
 from forecog.learners.ensemble.trends import UNKNOWN, Timeline, Trends
 from forecog.learners.protocol import Array
 from forecog.tasks import Examples, Starts
 
-EMPHASIS = {
+_EMPHASIS = {
     "factors": 1.0,
     "level": 1.0,
     "latest": 0.6,
@@ -37,7 +38,7 @@ class Anchor(NamedTuple):
     high: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class History:
     """How histories become features. A measure that a person never had is taken as typical, given their others."""
 
@@ -54,18 +55,20 @@ class History:
     def fit(cls, examples: Examples) -> History:
         starts, columns = examples.starts, Columns.fit(examples)
         values, timeline = columns.encode(starts.visits), Timeline.of(starts.visits)
-        fixed = {m.name for m in examples.question.inputs if m.constant or m.modality in ("demographics", "genetics")}
-        changing = np.flatnonzero(_vary(values, timeline) & ~np.isin(columns.measures, list(fixed)))
+        fixed = [measure.name for measure in examples.question.inputs if _is_fixed(measure)]
+        changing = np.flatnonzero(
+            _vary(values, timeline) & np.array([name not in fixed for name in columns.measures], dtype=bool)
+        )
         trends = Trends.fit(values[:, changing], timeline)
         seen = _observe(values, timeline, starts.rows, changing, trends)
-        course = Course.fit(seen.level, seen.variance)
+        course = Course.fit(seen.level, seen.variance, examples.people)
         unscaled = cls(columns, changing, trends, course, *np.empty((3, 0)))
         parts = unscaled._parts(seen)[0]
         raw = np.hstack(list(parts.values()))
         counts = (~np.isnan(raw)).sum(axis=0).clip(1)
         centre = np.nansum(raw, axis=0) / counts
         spread = np.sqrt(np.nansum((raw - centre) ** 2, axis=0) / counts)
-        emphasis = np.concatenate([np.full(part.shape[1], EMPHASIS[kind]) for kind, part in parts.items()])
+        emphasis = np.concatenate([np.full(part.shape[1], _EMPHASIS[kind]) for kind, part in parts.items()])
         return replace(unscaled, centre=centre, spread=spread.clip(1e-6), emphasis=emphasis * (spread > 1e-6))
 
     def describe(self, starts: Starts, scores: Collection[str]) -> tuple[np.ndarray, dict[str, Anchor]]:
@@ -110,6 +113,7 @@ class _Observed(NamedTuple):
     lowest: np.ndarray
     highest: np.ndarray
     missed: np.ndarray
+    """Whether the starting visit lacks the measure: those who cannot finish a test are often the worse for it."""
     span: np.ndarray
 
 
@@ -126,6 +130,12 @@ def _observe(
     return _Observed(
         level, variance, state.pace[rows], latest[:, changing], lowest, highest, np.isnan(moving[rows]), span
     )
+
+
+def _is_fixed(measure: Measure) -> bool:
+    """Whether the latest value says all that there is to say."""
+    two_valued = measure.kind == "category" and len(measure.categories) <= 2
+    return measure.constant or two_valued or measure.modality in ("demographics", "genetics")
 
 
 def _vary(values: np.ndarray, timeline: Timeline) -> np.ndarray:

@@ -11,10 +11,10 @@ from forecog.learners.protocol import Array
 COVERAGES = (0.5, 0.8, 0.9, 0.95)
 _TAIL = 0.05
 _NARROWEST = 0.2
-PENALTY = 3.0
+_PENALTY = 3.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Intervals:
     """Both parts are linear in some traits of a forecast, so that coverage holds across those traits too."""
 
@@ -46,7 +46,7 @@ class Intervals:
 
 def fit_quantile(traits: np.ndarray, values: np.ndarray, weight: np.ndarray, level: float) -> np.ndarray:
     """Ridge quantile regression by Hunter and Lange's majorisation. The first trait's coefficient is free."""
-    penalty = np.diag([1e-6, *[2 * PENALTY] * (traits.shape[1] - 1)])
+    penalty = np.diag([1e-6, *[2 * _PENALTY] * (traits.shape[1] - 1)])
     coefficients = np.eye(traits.shape[1])[0] * np.quantile(values, level, weights=weight, method="inverted_cdf")
     pull = (2 * level - 1) * weight @ traits
     for _ in range(40):

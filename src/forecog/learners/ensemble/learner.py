@@ -2,59 +2,74 @@
 
 from __future__ import annotations
 
-import operator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from forecog.learners.ensemble.blend import Blend, fit_common
 from forecog.learners.ensemble.forest import fit_forest
+from forecog.learners.ensemble.heads import Head
 from forecog.learners.ensemble.history import History
 from forecog.learners.ensemble.network import fit_network
 from forecog.learners.ensemble.outcomes import Outcomes
 from forecog.learners.ensemble.predictor import EnsemblePredictor
 from forecog.learners.ensemble.ridge import fit_ridge
+from forecog.learners.ensemble.threads import one_blas_thread, side_by_side
 from forecog.learners.protocol import Learner
 from forecog.tasks import Examples
-from forecog.workers import Workers
 
-MemberName = Literal["ridge", "forest", "network"]
-MEMBERS: tuple[MemberName, ...] = ("ridge", "forest", "network")
+Member = Literal["ridge", "forest", "network"]
+MEMBERS: tuple[Member, ...] = get_args(Member)
 
 
 class Ensemble(Learner):
+    """A calibrated blend of unlike learners, from each person's whole history."""
+
     stores = EnsemblePredictor
 
-    members: Annotated[tuple[MemberName, ...], Field(min_length=1)] = MEMBERS
-    """`ridge` alone is the quickest."""
-    folds: Annotated[int, Field(ge=2, le=20)] = 5
+    members: Annotated[tuple[Member, ...], Field(min_length=1)] = MEMBERS
+    folds: int = Field(5, ge=2, le=10)
     """Each member is fitted once a fold of the training people, and judged on those left out."""
-    trees: PositiveInt = 240
-    steps: PositiveInt = 1000
+    trees: int = Field(240, ge=1, le=5000)
+    """Rounded up to fill each fold's rounds of boosting."""
+    steps: int = Field(1000, ge=1, le=100_000)
     """The most updates that the network gets."""
+    most_starts: int = Field(40_000, ge=100)
+    """A cohort with more starting visits is represented by a random choice of them."""
+    whole_medians: bool = True
+    """Whether the median of a whole-number score is whole, as a true median is. Otherwise it changes smoothly."""
 
     def fit(self, examples: Examples, seed: int) -> EnsemblePredictor:
-        history = History.fit(examples)
-        features, anchors = history.describe(examples.starts, [score.name for score in examples.question.scores])
-        outcomes, heads = Outcomes.pose(examples, anchors)
-        usual = np.array([fit_common(head) for head in heads])
-        centred = [head.shifted(curve) for head, curve in zip(heads, usual, strict=True)]
-        training = examples.assign_folds(self.folds, seed) != np.arange(self.folds)[:, None]
-        fits: dict[MemberName, Any] = {
-            "ridge": partial(fit_ridge, features, centred, training),
-            "forest": partial(fit_forest, features, centred, training, examples.person, self.trees, seed),
-            "network": partial(fit_network, features, centred, training, self.steps, seed),
+        if len(examples) > self.most_starts:
+            examples = examples.take(np.random.default_rng(seed).permutation(len(examples)) < self.most_starts)
+        with one_blas_thread:
+            history = History.fit(examples)
+            features, anchors = history.describe(examples.starts, [score.name for score in examples.question.scores])
+            outcomes, heads = Outcomes.pose(examples, anchors, whole_medians=self.whole_medians)
+            usual = np.array([fit_common(head) for head in heads])
+            centred = [head.shifted(curve) for head, curve in zip(heads, usual, strict=True)]
+            members, held_out = self._fit_members(features, centred, examples, seed)
+            blend = Blend.fit(centred, held_out)
+            blend = replace(blend, intercept=blend.intercept + usual)
+            outcomes = outcomes.calibrated(examples, heads, blend.combine(held_out), anchors)
+        ridge, forest, network = (members.get(name) for name in MEMBERS)
+        uses_diagnosis = "diagnosis" in examples.question.input_names
+        return EnsemblePredictor(history, ridge, forest, network, blend, outcomes, uses_diagnosis)
+
+    def _fit_members(
+        self, features: np.ndarray, heads: Sequence[Head], examples: Examples, seed: int
+    ) -> tuple[dict[Member, Any], np.ndarray]:
+        """The members, and their coefficients for held-out starts: members by starts by heads by modes."""
+        person, folds = examples.person, min(self.folds, examples.people)
+        training = examples.assign_folds(folds, seed) != np.arange(folds)[:, None]
+        fits: dict[Member, Callable[[], tuple[Any, np.ndarray]]] = {
+            "ridge": lambda: fit_ridge(features, heads, training),
+            "forest": lambda: fit_forest(features, heads, training, person, trees=self.trees, seed=seed),
+            "network": lambda: fit_network(features, heads, training, steps=self.steps, seed=seed),
         }
         chosen = [name for name in MEMBERS if name in self.members]
-        done = dict(Workers().map(lambda name: fits[name](), chosen[::-1]))
-        held_out = np.array([done[name][1] for name in chosen])
-        blend = Blend.fit(centred, held_out)
-        blend = replace(blend, intercept=blend.intercept + usual)
-        outcomes = outcomes.calibrated(examples, heads, blend.combine(held_out), anchors)
-        ridge, forest, network = (done[name][0] if name in done else None for name in MEMBERS)
-        return EnsemblePredictor(
-            history, ridge, forest, network, blend, outcomes, "diagnosis" in examples.question.input_names
-        )
+        members, held_out = zip(*side_by_side([fits[name] for name in chosen]), strict=True)
+        return dict(zip(chosen, members, strict=True)), np.array(held_out)

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import MODES, Head
+from forecog.learners.ensemble.heads import MODES, Head, with_intercept
 from forecog.learners.protocol import Array
 
-WIDTH = 64
-BATCH = 128
-RATE = 4e-3
-DECAY = 0.5
-DROPOUT = 0.2
-NOISE = 0.0
-CHECK = 20
-PATIENCE = 3
-AVERAGING = 0.95
+_WIDTH = 128
+_BATCH = 128
+_RATE = 4e-3
+_DECAY = 0.5
+_DROPOUT = 0.1
+_NOISE = 0.6
+"""Added to each feature in training, as a share of its spread."""
+_AVERAGED_STEPS = 20
+_CHECK_EVERY = 20
+_PATIENCE = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Network:
     """The mean of several networks, which is one network with all their hidden units."""
 
@@ -35,50 +37,50 @@ class Network:
 
 
 def fit_network(
-    features: np.ndarray, heads: Sequence[Head], training: np.ndarray, steps: int, seed: int
+    features: np.ndarray, heads: Sequence[Head], training: np.ndarray, *, steps: int, seed: int
 ) -> tuple[Network, np.ndarray]:
     """The mean of the folds' networks, and each start's coefficients from the fold that held it out.
 
     All folds stop at one step, so no network is tuned to its own held-out people.
     """
-    random = np.random.default_rng(seed)
-    design = np.column_stack([features, np.ones(len(features))]).astype(np.float32)
-    folds, rows = len(training), [np.flatnonzero(trains) for trains in training]
+    design = with_intercept(features)
+    every = min(_CHECK_EVERY, steps)
+    checkpoints = islice(_train(design, heads, training, np.random.default_rng(seed)), every - 1, steps, every)
+    best, waited = None, 0
+    for hidden, output in checkpoints:
+        held_out = np.empty((len(design), len(heads), MODES), dtype=np.float32)
+        for trains, first, second in zip(training, hidden, output, strict=True):
+            held_out[~trains] = (np.maximum(design[~trains] @ first, 0) @ second).reshape(-1, len(heads), MODES)
+        loss = sum(head.loss(held_out[:, h]).sum(dtype=float) for h, head in enumerate(heads))
+        if best is None or loss < best[0]:
+            best, waited = (loss, hidden, output, held_out), 0
+        elif (waited := waited + 1) == _PATIENCE:
+            break
+    assert best is not None
+    _, hidden, output, held_out = best
+    return Network(np.hstack(list(hidden)), output.reshape(-1, len(heads), MODES) / len(training)), held_out
+
+
+def _train(
+    design: np.ndarray, heads: Sequence[Head], training: np.ndarray, random: np.random.Generator
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The running average of every fold's two layers, after each step."""
+    folds, columns, rows = len(training), design.shape[1], [np.flatnonzero(trains) for trains in training]
     size = np.sqrt((design**2).sum(axis=1).mean())
-    hidden = _Adam(random.standard_normal((folds, design.shape[1], WIDTH), dtype=np.float32) * 0.5 / size)
-    output = _Adam(np.zeros((folds, WIDTH, len(heads) * MODES), dtype=np.float32))
-    masks = (random.random((4 * BATCH, folds, WIDTH), dtype=np.float32) > DROPOUT).swapaxes(0, 1) / np.float32(
-        1 - DROPOUT
-    )
-    noise = NOISE * random.standard_normal((folds, 4 * BATCH, design.shape[1]), dtype=np.float32) * design.std(axis=0)
-    best, waited = (np.inf, hidden.average, output.average, np.empty(0)), 0
-    for step in range(1, steps + 1):
-        batch = np.stack([own[random.integers(len(own), size=BATCH)] for own in rows])
-        window = random.integers(3 * BATCH)
-        gradients = _gradients(
-            design[batch] + noise[:, window : window + BATCH],
-            [head.take(batch) for head in heads],
-            hidden.value,
-            output.value,
-            masks[:, window : window + BATCH],
-        )
-        hidden.update(gradients[0], step)
-        output.update(gradients[1], step)
-        if step % CHECK == 0 or step == steps:
-            held_out = np.empty((len(design), len(heads), MODES), dtype=np.float32)
-            for trains, first, second in zip(training, hidden.average, output.average, strict=True):
-                held_out[~trains] = (np.maximum(design[~trains] @ first, 0) @ second).reshape(-1, len(heads), MODES)
-            loss = sum(head.loss(held_out[:, h]).sum(dtype=float) for h, head in enumerate(heads))
-            best, waited = (
-                ((loss, hidden.average, output.average, held_out), 0) if loss < best[0] else (best, waited + 1)
-            )
-            if waited == PATIENCE:
-                break
-    _, first, second, held_out = best
-    return Network(np.hstack(list(first)), second.reshape(-1, len(heads), MODES) / folds), held_out
+    hidden = _Adam(random.standard_normal((folds, columns, _WIDTH), dtype=np.float32) / (2 * size))
+    output = _Adam(np.zeros((folds, _WIDTH, len(heads) * MODES), dtype=np.float32))
+    # Drawing these afresh would cost more than the step itself, so each step takes a window of one draw.
+    masks = (random.random((folds, 4 * _BATCH, _WIDTH)) > _DROPOUT) / np.float32(1 - _DROPOUT)
+    noises = _NOISE * design.std(axis=0) * random.standard_normal((folds, 4 * _BATCH, columns), dtype=np.float32)
+    while True:
+        batch = np.stack([own[random.integers(len(own), size=_BATCH)] for own in rows])
+        window = slice(start := random.integers(3 * _BATCH), start + _BATCH)
+        noisy, targets = design[batch] + noises[:, window], [head.take(batch) for head in heads]
+        first, second = gradients(noisy, targets, hidden.value, output.value, masks[:, window])
+        yield hidden.update(first), output.update(second)
 
 
-def _gradients(
+def gradients(
     design: np.ndarray, heads: Sequence[Head], hidden: np.ndarray, output: np.ndarray, mask: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The summed loss's gradients in `hidden` and `output`. Every array's first axis is the fold."""
@@ -91,15 +93,18 @@ def _gradients(
 
 
 class _Adam:
-    """Weights under Adam with decoupled decay, and their running average."""
+    """A layer under Adam with decoupled decay. A unit's inputs share one step size, so narrow features learn slowly."""
 
     def __init__(self, value: np.ndarray) -> None:
-        self.value = self.average = value
-        self._mean = self._square = np.zeros_like(value)
+        self.value = self._average = value
+        self._mean, self._square, self._step = np.zeros_like(value), np.zeros_like(value[:, :1]), 0
 
-    def update(self, gradient: np.ndarray, step: int) -> None:
-        self._mean = self._mean + 0.1 * (gradient - self._mean)
-        self._square = self._square + 0.01 * ((gradient**2).mean(axis=1, keepdims=True) - self._square)
-        rate = RATE * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-        self.value = (1 - RATE * DECAY) * self.value - rate * self._mean / (np.sqrt(self._square) + 1e-6)
-        self.average = self.average + max(1 - AVERAGING, 1 / step) * (self.value - self.average)
+    def update(self, gradient: np.ndarray) -> np.ndarray:
+        """Take a step, and return the running average of the weights."""
+        self._step += 1
+        self._mean += 0.1 * (gradient - self._mean)
+        self._square += 0.01 * ((gradient**2).mean(axis=1, keepdims=True) - self._square)
+        rate = _RATE * (1 - 0.99**self._step) ** 0.5 / (1 - 0.9**self._step)
+        self.value = (1 - _RATE * _DECAY) * self.value - self._mean * (rate / (np.sqrt(self._square) + 1e-6))
+        self._average = self._average + (self.value - self._average) / min(self._step, _AVERAGED_STEPS)
+        return self._average

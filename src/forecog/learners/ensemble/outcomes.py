@@ -18,7 +18,7 @@ from forecog.tasks import Examples
 Anchors = Mapping[str, Anchor]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Outcomes:
     """The heads are in this order: each score, each cause of `risks`, then `stages`."""
 
@@ -28,9 +28,10 @@ class Outcomes:
     stages: Stages | None
     reached: tuple[str, ...]
     """The diagnoses with which the endpoint is already past."""
+    whole_medians: bool
 
     @classmethod
-    def pose(cls, examples: Examples, anchors: Anchors) -> tuple[Outcomes, list[Head]]:
+    def pose(cls, examples: Examples, anchors: Anchors, *, whole_medians: bool) -> tuple[Outcomes, list[Head]]:
         question = examples.question
         clock = Clock.fit(np.concatenate([examples.later["time"], examples.time[examples.at_risk]]))
         posed = [Score.pose(measure, examples, anchors.get(measure.name), clock) for measure in question.scores]
@@ -42,7 +43,7 @@ class Outcomes:
                 stages, head = Stages.pose(examples, clock)
                 heads.append(head)
         reached = ("MCI", "dementia") if question.endpoint == "impairment" else ("dementia",)
-        return cls(clock, tuple(score for score, _ in posed), risks, stages, reached), heads
+        return cls(clock, tuple(score for score, _ in posed), risks, stages, reached, whole_medians), heads
 
     def calibrated(self, examples: Examples, heads: Sequence[Head], held_out: np.ndarray, anchors: Anchors) -> Outcomes:
         scores = tuple(
@@ -62,8 +63,11 @@ class Outcomes:
         stages = self.stages.forecast(coefficients[:, -1], self.clock, forecast, diagnosis) if self.stages else {}
         scores, lows, highs = {}, {}, {}
         for h, score in enumerate(self.scores):
-            found = score.forecast(coefficients[:, h], anchors.get(score.name), self.clock, horizons, coverage)
-            scores[score.name], lows[score.name], highs[score.name] = found
+            name = score.name
+            median, lows[name], highs[name] = score.forecast(
+                coefficients[:, h], anchors.get(name), self.clock, horizons, coverage
+            )
+            scores[name] = score.values.nearest(median) if self.whole_medians else median.clip(lows[name], highs[name])
         return replace(forecast, stages=stages, scores=scores, lows=lows, highs=highs)
 
     @property

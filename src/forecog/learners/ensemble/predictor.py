@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -19,12 +18,9 @@ from forecog.learners.ensemble.trees import Trees
 from forecog.learners.ensemble.trends import Timeline
 from forecog.learners.forecast import Forecast
 from forecog.tasks import Starts
-from forecog.workers import Workers
-
-_BATCH_VISITS = 12_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class EnsemblePredictor:
     history: History
     ridge: Ridge | None
@@ -33,6 +29,7 @@ class EnsemblePredictor:
     blend: Blend
     outcomes: Outcomes
     uses_diagnosis: bool
+    """Whether it is an input, and so may say who is already past the endpoint and what stage they start in."""
 
     def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
         return self._forecast(starts, horizons, 0.9)
@@ -47,26 +44,12 @@ class EnsemblePredictor:
         return forecast.lows, forecast.highs
 
     def _forecast(self, starts: Starts, horizons: np.ndarray, coverage: float) -> Forecast:
-        horizons, batches = np.asarray(horizons, dtype=float), list(batches_of(starts))
-        if len(batches) == 1:
-            return self._forecast_batch(starts, horizons, coverage)
-        done = dict(Workers().map(lambda batch: self._forecast_batch(batch, horizons, coverage), batches))
-        return Forecast.concatenate([done[batch] for batch in batches])
-
-    def _forecast_batch(self, starts: Starts, horizons: np.ndarray, coverage: float) -> Forecast:
         features, anchors = self.history.describe(starts, [score.name for score in self.outcomes.scores])
         members = np.array([member.predict(features) for member in (self.ridge, self.forest, self.network) if member])
         diagnosis = _latest_diagnosis(starts) if self.uses_diagnosis else np.full(len(starts), "")
-        return self.outcomes.forecast(self.blend.combine(members), anchors, diagnosis, horizons, coverage)
-
-
-def batches_of(starts: Starts) -> Iterator[Starts]:
-    """Whole people, few enough at a time to stay in the processor's cache."""
-    turn = Timeline.of(starts.visits).turn
-    cuts = np.arange(_BATCH_VISITS, len(turn), _BATCH_VISITS)
-    for first, end in pairwise([0, *np.unique(cuts - turn[cuts]), len(turn)]):
-        rows = starts.rows[slice(*np.searchsorted(starts.rows, [first, end]))]
-        yield Starts(starts.visits.iloc[first:end], rows - first)
+        return self.outcomes.forecast(
+            self.blend.combine(members), anchors, diagnosis, np.asarray(horizons, dtype=float), coverage
+        )
 
 
 def _latest_diagnosis(starts: Starts) -> np.ndarray:

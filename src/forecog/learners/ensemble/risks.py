@@ -17,9 +17,10 @@ _MOST_INTERVALS = 24
 _EVENTS_AN_INTERVAL = 8
 _PRIOR_STARTS = 2.0
 _ROUNDING = 1e-6
+_NEARNESS = 1.2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Risks:
     edges: Array
     """Of the intervals, in years from 0. Each interval includes its end."""
@@ -35,6 +36,8 @@ class Risks:
         ends_here = (edges[:-1] < time) & (time <= edges[1:])
         exposure = np.where(ends_here & (event != Event.CENSORED), 1.0, ((time - edges[:-1]) / widths).clip(0, 1))
         basis = _basis(edges, clock)
+        # An event counts again for every earlier start, so distant intervals would otherwise outvote near ones.
+        nearness = np.exp(-_NEARNESS * (clock.phase(edges[:-1] + widths / 2) + 0.5))
         baselines, heads = [], []
         for cause in (Event.ENDPOINT, Event.COMPETING)[: 1 + examples.question.competing]:
             happened = ends_here & (event == cause)
@@ -42,7 +45,9 @@ class Risks:
             chance = (happened.sum(axis=0) + _PRIOR_STARTS * usual) / (exposure.sum(axis=0) + _PRIOR_STARTS + 1e-3)
             baselines.append(np.log(chance / (1 - chance)))
             offset = np.broadcast_to(baselines[-1], happened.shape)
-            heads.append(Head(np.broadcast_to(basis, (len(time), *basis.shape)), offset, happened, exposure, True))
+            heads.append(
+                Head(np.broadcast_to(basis, (len(time), *basis.shape)), offset, happened, exposure * nearness, True)
+            )
             exposure = exposure * ~happened
         return cls(edges, np.array(baselines)), heads
 

@@ -9,9 +9,10 @@ import numpy as np
 from forecog.learners.protocol import Array
 
 _WINSOR = 0.005
+_MOST_VALUES = 10_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scale:
     """Standardise, bend along the hyperbola x - bend * sqrt(1 + x^2), and standardise again. One entry a column.
 
@@ -43,6 +44,7 @@ def _bent(standard: np.ndarray, bend: np.ndarray) -> np.ndarray:
 
 def _fit_column(column: np.ndarray, most_bend: float) -> tuple[float, ...]:
     values = column[~np.isnan(column)]
+    values = values[:: -(-len(values) // _MOST_VALUES)]
     low, high = np.quantile(values, [_WINSOR, 1 - _WINSOR])
     if low < high:
         values = values.clip(low, high)

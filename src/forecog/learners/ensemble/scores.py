@@ -7,9 +7,9 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from forecog.cohort import Measure
+from forecog.errors import InputError
 from forecog.learners.ensemble.columns import FEWEST_PEOPLE
 from forecog.learners.ensemble.heads import Clock, Head, fill_slots
 from forecog.learners.ensemble.history import Anchor
@@ -17,12 +17,12 @@ from forecog.learners.ensemble.intervals import Intervals
 from forecog.learners.ensemble.scale import Scale
 from forecog.tasks import Examples
 
-BEND = 0.4
+_BEND = 0.4
 _MOST_PAIRS = 40_000
 _CHANGES = np.geomspace(0.004, 1.0, 14)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Values:
     """The values that a score can take."""
 
@@ -58,7 +58,7 @@ class _Path(NamedTuple):
     traits: np.ndarray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Score:
     name: str
     values: Values
@@ -71,8 +71,14 @@ class Score:
     @classmethod
     def pose(cls, measure: Measure, examples: Examples, anchor: Anchor | None, clock: Clock) -> tuple[Score, Head]:
         used, time, observed = _slots(measure.name, examples)
-        values = Values.fit(measure, observed[used], examples.person[used.nonzero()[0]])
-        score = cls(measure.name, values, Scale.fit(observed[used][:, None], most_bend=BEND), 0.0, 0.0)
+        person = examples.person[used.nonzero()[0]]
+        if (people := len(np.unique(person))) < FEWEST_PEOPLE:
+            raise InputError(
+                f'"{measure.name}" is measured after a starting visit in {people} of the training people, and at least '
+                f"{FEWEST_PEOPLE} are needed. Name the scores to forecast with --set forecast.scores=NAME."
+            )
+        values = Values.fit(measure, observed[used], person)
+        score = cls(measure.name, values, Scale.fit(observed[used][:, None], most_bend=_BEND), 0.0, 0.0)
         level, variance = score._anchor(anchor, len(examples))
         change = score.scale.forward(observed) - level
         at_once, a_year = _typical_change(change[used], time[used], np.broadcast_to(variance, used.shape)[used])
@@ -83,7 +89,7 @@ class Score:
 
     def calibrated(self, examples: Examples, held_out: np.ndarray, anchor: Anchor | None, clock: Clock) -> Score:
         used, time, observed = _slots(self.name, examples)
-        used[np.arange(len(used)) % -(-used.sum() // _MOST_PAIRS) > 0] = False
+        used &= (np.cumsum(used).reshape(used.shape) % -(-used.sum() // _MOST_PAIRS)) == 0
         path = self._path(held_out, anchor, clock, time)
         lowest, highest = (
             ((self.scale.forward(observed + side * self.values.step / 2) - path.median) / path.error)[used]
@@ -95,14 +101,14 @@ class Score:
     def forecast(
         self, coefficients: np.ndarray, anchor: Anchor | None, clock: Clock, horizons: np.ndarray, coverage: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The median, and the interval's lows and highs."""
+        """The median, before any rounding, and the interval's lows and highs."""
         assert self.intervals is not None
         path = self._path(coefficients, anchor, clock, horizons[None])
         below, above = self.intervals.reach(path.traits, coverage)
         low, high = (
             self.values.nearest(self.scale.backward(path.median + path.error * reach)) for reach in (-below, above)
         )
-        return self.scale.backward(path.median).clip(low, high), low, high
+        return self.values.within(self.scale.backward(path.median)), low, high
 
     def _path(self, coefficients: np.ndarray, anchor: Anchor | None, clock: Clock, time: np.ndarray) -> _Path:
         level, variance = self._anchor(anchor, len(coefficients))
@@ -127,7 +133,7 @@ class Score:
 
 
 def _slots(name: str, examples: Examples) -> tuple[np.ndarray, ...]:
-    later: pd.DataFrame = examples.later[examples.later[name].notna()]
+    later = examples.later[examples.later[name].notna()]
     return fill_slots(later, len(examples), later["time"], later[name])
 
 

@@ -11,7 +11,7 @@ from forecog.learners.forecast import Forecast
 from forecog.tasks import Examples
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stages:
     first_review: float
     """Years before which hardly anyone was seen again. Over them, the odds move away from the present diagnosis."""

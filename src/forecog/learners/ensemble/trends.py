@@ -15,8 +15,8 @@ from forecog.learners.protocol import Array
 UNKNOWN = 1e4
 """The variance of a level that has never been measured."""
 _NOISES = (0.002, 0.01, 0.04, 0.1, 0.2, 0.35, 0.55)
-_PACES = (0.005, 0.015, 0.035, 0.07, 0.15)
-_WANDER_YEARS = 3.0
+_PACES = (0.015, 0.035, 0.07, 0.15)
+_WANDERS = (0.0003, 0.004, 0.02, 0.06)
 _MOST_VISITS = 3000
 
 
@@ -64,12 +64,14 @@ class State(NamedTuple):
     """Twice the negative log-likelihood of the visit's value."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trends:
     """A Kalman filter for each column: a level that wanders and moves at the person's own pace, seen through noise."""
 
     drift: Array
     noise: Array
+    wander: Array
+    """The variance that a level gains in a year, whatever its pace."""
     pace_variance: Array
 
     @classmethod
@@ -84,8 +86,8 @@ class Trends:
         person = np.cumsum(timeline.turn == 0)
         sample = person % -(-len(values) // _MOST_VISITS) == 0
         values, timeline = values[sample], Timeline(timeline.years[sample], timeline.turn[sample])
-        grid = np.array(list(product(_NOISES, np.square(_PACES))))
-        surprises = [cls(drift, noise, pace).filter(values, timeline).surprise.sum(axis=0) for noise, pace in grid]
+        grid = np.array(list(product(_NOISES, _WANDERS, np.square(_PACES))))
+        surprises = [cls(drift, *point).filter(values, timeline).surprise.sum(axis=0) for point in grid]
         return cls(drift, *grid[np.argmin(surprises, axis=0)].T)
 
     def filter(self, values: np.ndarray, timeline: Timeline) -> State:
@@ -102,7 +104,7 @@ class Trends:
 
     def _wait(self, state: State, years: np.ndarray) -> State:
         covariance = state.covariance + years * state.pace_variance
-        growth = state.covariance + covariance + _WANDER_YEARS * self.pace_variance
+        growth = state.covariance + covariance + self.wander
         return state._replace(
             level=state.level + years * (state.pace + self.drift),
             level_variance=state.level_variance + years * growth,
