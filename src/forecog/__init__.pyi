@@ -1,0 +1,29 @@
+from .cohort import Cohort, read_cohort
+from .cohort.simulation import simulate_cohort
+from .errors import ForecogError, InputError
+from .imaging import process_scans
+from .model import Model, load_model
+from .radiomics import extract_features
+from .study import Results, cross_validate, fit, open_run, reproduce, validate, write_report
+from .workers import Workers
+
+__version__: str
+__all__ = [
+    "Cohort",
+    "ForecogError",
+    "InputError",
+    "Model",
+    "Results",
+    "Workers",
+    "cross_validate",
+    "extract_features",
+    "fit",
+    "load_model",
+    "open_run",
+    "process_scans",
+    "read_cohort",
+    "reproduce",
+    "simulate_cohort",
+    "validate",
+    "write_report",
+]

@@ -1,0 +1,49 @@
+"""`forecog evaluate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from forecog.cli.studies import RunOptions, StudyOptions, Task
+from forecog.cli.tables import TableOptions
+
+
+def evaluate(
+    tables: list[Path],
+    /,
+    *,
+    task: Task | None = None,
+    models: list[str] | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    leave_out: str | None = None,
+    sensitivity: bool | None = None,
+    run: RunOptions,
+    question: StudyOptions = StudyOptions(),
+    reading: TableOptions = TableOptions(),
+) -> None:
+    """Cross-validate models and write a report.
+
+    Parameters
+    ----------
+    tables
+        The cohort's files.
+    task
+        By default forecast, or the task of the models named.
+    models
+        By default the task's own model. Its simple comparators are always added. `forecog info` lists them all.
+    folds
+        By default 5, or 10 for the trajectory task.
+    repeats
+        How many times to draw the folds. 1 by default.
+    leave_out
+        Hold out whole groups of this column: site or phase, say.
+    sensitivity
+        Also run with each onset dated midway between visits.
+    """
+    from forecog.study import Evaluation
+
+    study = question.study(
+        task=task, models=models, folds=folds, repeats=repeats, leave_out=leave_out, sensitivity=sensitivity
+    )
+    run.carry_out(Evaluation(reading.read(tables), study))

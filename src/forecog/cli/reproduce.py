@@ -1,0 +1,39 @@
+"""`forecog reproduce`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from forecog.cli.studies import RunOptions, StudyOptions
+from forecog.cli.tables import TableOptions
+
+
+def reproduce(
+    paper: Literal["span-aed", "ktmnet"],
+    tables: list[Path],
+    /,
+    *,
+    folds: int | None = None,
+    repeats: int | None = None,
+    run: RunOptions,
+    question: StudyOptions = StudyOptions(),
+    reading: TableOptions = TableOptions(),
+) -> None:
+    """Run every experiment of a paper on your own data, under its protocol and under the default one.
+
+    Parameters
+    ----------
+    paper
+        Whose experiments to run.
+    tables
+        The cohort's files. SPAN-AED's radiomics experiments also need --imaging.
+    folds
+        By default the paper's: 5 for span-aed and 10 for ktmnet.
+    repeats
+        How many times to draw the folds. 1 by default.
+    """
+    from forecog.study import Reproduction
+
+    study = question.study(models=paper, folds=folds, repeats=repeats)
+    run.carry_out(Reproduction(paper, reading.read(tables), study))

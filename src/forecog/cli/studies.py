@@ -1,0 +1,115 @@
+"""The options of the commands that fit models, and how they report a run."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from forecog.cli.console import progress_bars, show, tell
+
+if TYPE_CHECKING:
+    from forecog.study import Job, Study
+
+Task = Literal["forecast", "conversion", "trajectory"]
+
+
+@Parameter(name="*", group="The question and the model")
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions:
+    """What to forecast, for whom and from what.
+
+    Parameters
+    ----------
+    where
+        Who is included, by facts known at the starting visit: "age >= 65 and apoe4 > 0".
+    inputs
+        The measures or modalities to forecast from.
+    exclude
+        Measures or modalities to leave out.
+    endpoint
+        Any dementia (the default), dementia due to Alzheimer's disease, or first impairment from CN.
+    confirmed
+        Count the endpoint only once the next diagnosis agrees.
+    harmonise
+        Remove this column's batch effects from imaging with ComBat, inside folds: site or field_strength, say.
+    tune
+        Settings to choose among inside folds: ktmnet.beta=10,20,200.
+    set
+        Any setting: ktmnet.epochs=40 trajectory.months=0,24,48.
+    config
+        A TOML file of the same keys, such as a run's study.toml. Options override it.
+    seed
+        The same seed gives the same result. 0 by default.
+    """
+
+    where: str | None = None
+    inputs: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] | None = None
+    endpoint: Literal["dementia", "alzheimer", "impairment"] | None = None
+    confirmed: bool | None = None
+    harmonise: str | None = None
+    tune: tuple[str, ...] | None = None
+    set: tuple[str, ...] | None = None
+    config: Path | None = None
+    seed: int | None = None
+
+    def study(self, **more: Any) -> Study:
+        from forecog.study import Study, merge, parse_assignments, read_config
+
+        options = asdict(self)
+        config, assignments, tune = (options.pop(name) for name in ("config", "set", "tune"))
+        layers = read_config(config) if config else {}, parse_assignments(assignments or ())
+        return Study.of(merge(*layers, {"tune": parse_assignments(tune or (), lists=True)}), **options, **more)
+
+
+@Parameter(name="*", group="The run")
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """Where a run goes, and what does the work.
+
+    Parameters
+    ----------
+    output
+        The run folder. The same command resumes or reuses it.
+    overwrite
+        Replace results that came from another input or other settings.
+    nprocs
+        How many folds to fit at once. By default, one for each CPU.
+    scheduler
+        The address of a Dask scheduler to fit on.
+    shard
+        Fit only part I of N, as I/N, for a job array. The last shard to finish writes the results.
+    """
+
+    output: Annotated[Path, Parameter(alias="-o")]
+    overwrite: bool = False
+    nprocs: int | None = None
+    scheduler: str | None = None
+    shard: str | None = None
+
+    def carry_out(self, job: Job) -> None:
+        from forecog.study import OtherShardsPending, Runner, headline, run_in_folder
+        from forecog.workers import Shard, Workers
+
+        workers, shard = Workers(self.nprocs, self.scheduler), Shard.parse(self.shard or "1/1")
+        try:
+            with progress_bars() as progress:
+                run = run_in_folder(job, self.output, Runner(workers, progress, shard), overwrite=self.overwrite)
+        except OtherShardsPending as state:
+            tell(str(state))
+            return
+        for name, reason in _by_reason(run.provenance["skipped"]).items():
+            tell(f"Skipped {name}: {reason}")
+        synthetic = (
+            ["SYNTHETIC data: these figures are no evidence of accuracy."] if run.provenance["synthetic"] else []
+        )
+        show("\n".join([*synthetic, *run.provenance["findings"], "", headline(run.metrics).to_string(), ""]))
+        show(f"The report is {run.report}")
+
+
+def _by_reason(skipped: dict[str, str]) -> dict[str, str]:
+    reasons = dict.fromkeys(skipped.values())
+    return {", ".join(name for name in skipped if skipped[name] == reason): reason for reason in reasons}

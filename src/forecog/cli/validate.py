@@ -1,0 +1,42 @@
+"""`forecog validate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from forecog.cli.studies import RunOptions
+from forecog.cli.tables import TableOptions
+
+
+def validate(
+    model: Path,
+    tables: list[Path],
+    /,
+    *,
+    training: list[Path] | None = None,
+    where: str | None = None,
+    seed: int | None = None,
+    run: RunOptions,
+    reading: TableOptions = TableOptions(),
+) -> None:
+    """Test a saved model on another cohort.
+
+    Parameters
+    ----------
+    model
+        A file from `forecog train`. It is only applied, never refitted.
+    tables
+        The other cohort's files.
+    training
+        The training table, or a run made from it. People who were trained on are then refused.
+    where
+        Who is included. By default, the same condition as in training.
+    seed
+        For the comparators' folds and the bootstrap. 0 by default.
+    """
+    from forecog.model import load_model
+    from forecog.study import Validation, participants_of
+
+    frozen, cohort = load_model(model), reading.read(tables)
+    trained_on = participants_of(training[0] if len(training) == 1 else training) if training else None
+    run.carry_out(Validation(frozen, cohort, trained_on=trained_on, where=where, seed=seed))

@@ -1,0 +1,32 @@
+"""Evaluation: folds, external validation, and every number in a report."""
+
+from forecog.evaluation.assessment import Assessment
+from forecog.evaluation.assessor import assess
+from forecog.evaluation.case_mix import case_mix
+from forecog.evaluation.cross_validation import Comparison, Fit, Outcome, run_fits
+from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
+from forecog.evaluation.folds import make_folds
+from forecog.evaluation.held_out import HeldOut
+from forecog.evaluation.privacy import SMALLEST_GROUP
+from forecog.evaluation.recalibration import recalibration
+from forecog.evaluation.tuning import INNER_FOLDS, Entrant, forecast_error
+
+__all__ = [
+    "INNER_FOLDS",
+    "METRICS",
+    "SCORE_METRICS",
+    "SMALLEST_GROUP",
+    "Assessment",
+    "Comparison",
+    "Entrant",
+    "Fit",
+    "HeldOut",
+    "Metric",
+    "Outcome",
+    "assess",
+    "case_mix",
+    "forecast_error",
+    "make_folds",
+    "recalibration",
+    "run_fits",
+]

@@ -1,0 +1,107 @@
+"""Cross-validation as independent jobs, whose results are gathered into held-out forecasts."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from forecog.evaluation.folds import derive_seed
+from forecog.evaluation.held_out import HeldOut
+from forecog.evaluation.importance import importance_table, measure_importance
+from forecog.evaluation.tuning import Entrant, horizon_grid
+from forecog.learners import Forecast
+from forecog.tasks import Examples
+
+Outcome = Mapping[str, np.ndarray]
+"""What one fit leaves behind, as named arrays."""
+
+_FORECAST = "forecast/"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Models to be cross-validated on the same folds. The first is the one of chief interest."""
+
+    name: str
+    examples: Examples
+    entrants: tuple[Entrant, ...]
+    folds: np.ndarray
+    seed: int
+    with_importance: bool = False
+
+    @cached_property
+    def horizons(self) -> np.ndarray:
+        return horizon_grid(self.examples)
+
+    def fits(self, entrant: Entrant) -> list[Fit]:
+        repeats, folds = range(len(self.folds)), range(self.folds.max() + 1)
+        return [Fit(self, entrant, repeat, fold) for repeat, fold in product(repeats, folds)]
+
+    def held_out(self, outcomes: Mapping[str, Outcome]) -> HeldOut:
+        """`outcomes` holds every fit's, by its key."""
+        forecasts = {
+            entrant.label: [self._repeat(entrant, repeat, outcomes) for repeat in range(len(self.folds))]
+            for entrant in self.entrants
+        }
+        follow_up = min(outcomes[fit.key]["follow_up"].item() for fit in self.fits(self.entrants[0]))
+        return HeldOut(self.examples, forecasts, self.folds, follow_up)
+
+    def importance(self, outcomes: Mapping[str, Outcome]) -> pd.DataFrame | None:
+        measured = [outcomes[fit.key] for fit in self.fits(self.entrants[0]) if fit.measures_importance]
+        return importance_table(self.examples, measured) if measured else None
+
+    def candidate_errors(self, entrant: Entrant, outcomes: Mapping[str, Outcome]) -> np.ndarray:
+        """Fits by candidates."""
+        return np.array([outcomes[fit.key]["candidate_errors"] for fit in self.fits(entrant)])
+
+    def _repeat(self, entrant: Entrant, repeat: int, outcomes: Mapping[str, Outcome]) -> Forecast:
+        parts = []
+        for outcome in (outcomes[fit.key] for fit in self.fits(entrant) if fit.repeat == repeat):
+            arrays = {key.removeprefix(_FORECAST): outcome[key] for key in sorted(outcome) if key.startswith(_FORECAST)}
+            parts.append(Forecast.from_arrays(self.horizons, arrays))
+        by_fold = np.argsort(self.folds[repeat], kind="stable")
+        return Forecast.concatenate(parts).take(np.argsort(by_fold)).in_order_of(self.examples.question)
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One model on one fold."""
+
+    comparison: Comparison
+    entrant: Entrant
+    repeat: int
+    fold: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.comparison.name}.{self.entrant.label}.{self.repeat}.{self.fold}"
+
+    @property
+    def seed(self) -> int:
+        return derive_seed(self.comparison.seed, self.repeat, self.fold)
+
+    @property
+    def measures_importance(self) -> bool:
+        return self.comparison.with_importance and self.repeat == 0 and self.entrant == self.comparison.entrants[0]
+
+    def people(self, *, held_out: bool) -> Examples:
+        return self.comparison.examples.take((self.comparison.folds[self.repeat] == self.fold) == held_out)
+
+
+def run_fits(fits: Sequence[Fit]) -> list[Outcome]:
+    """Fit and forecast. Several fits come at once only for a learner that trains them together, untuned."""
+    training_sets = [fit.people(held_out=False) for fit in fits]
+    recipe, errors = fits[0].entrant.tuned(training_sets[0], fits[0].seed)
+    outcomes: list[Outcome] = []
+    for fit, model in zip(fits, recipe.fit_many(training_sets, [fit.seed for fit in fits]), strict=True):
+        unseen = fit.people(held_out=True)
+        forecast = model.forecast(unseen.starts, fit.comparison.horizons, half_intervals=True)
+        outcome = {_FORECAST + key: array.astype(np.float32) for key, array in forecast.arrays().items()}
+        outcome |= {"follow_up": np.array([model.card.training.follow_up]), "candidate_errors": errors}
+        outcomes.append(outcome | (measure_importance(model, unseen, fit.seed) if fit.measures_importance else {}))
+    return outcomes

@@ -1,0 +1,67 @@
+"""Choosing among settings by cross-validation within the training people."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from forecog.learners import Forecast, interpolate
+from forecog.model import Recipe
+from forecog.stats import harrell_c
+from forecog.tasks import UNLABELLED, Examples
+
+INNER_FOLDS = 3
+_GRID_POINTS = 40
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A model in a comparison. If it has `candidates`, each training set picks the settings that suit it best."""
+
+    label: str
+    recipe: Recipe
+    candidates: tuple[Mapping[str, Any], ...] = ()
+    summary: str = ""
+    """What it is, where its recipe's name does not say."""
+
+    def tuned(self, training: Examples, seed: int) -> tuple[Recipe, np.ndarray]:
+        """The recipe to fit on `training`, and each candidate's error there."""
+        recipes = [replace(self.recipe, settings={**self.recipe.settings, **each}) for each in self.candidates]
+        errors = np.array([_inner_error(recipe, training, seed) for recipe in recipes])
+        return recipes[errors.argmin()] if recipes else self.recipe, errors
+
+
+def horizon_grid(examples: Examples) -> np.ndarray:
+    """Horizons from 0 that cover the follow-up, closely enough to interpolate between."""
+    if examples.question.horizons:
+        return np.union1d(0.0, examples.question.horizons)
+    step = max(0.25, 2 ** np.ceil(np.log2(examples.follow_up / _GRID_POINTS)))
+    return np.arange(0, examples.follow_up + step, step)
+
+
+def forecast_error(forecast: Forecast, examples: Examples) -> float:
+    """One figure to minimise: the sum of 1 - C, half the classes' Brier score, and the scores' RMSE over their SD."""
+    parts = []
+    if forecast.risk is not None:
+        followed = examples.at_risk
+        concordance = harrell_c(examples.time[followed], examples.event[followed], forecast.risk[followed].mean(axis=1))
+        parts.append(1 - concordance.value)
+    if forecast.classes is not None and (labelled := examples.label != UNLABELLED).any():
+        truth = np.eye(forecast.classes.shape[1])[examples.label[labelled]]
+        parts.append(((forecast.classes[labelled] - truth) ** 2).sum(axis=1).mean() / 2)
+    later = examples.later[examples.later["time"] > 0]
+    for name, curves in forecast.scores.items():
+        expected = interpolate(forecast.horizons, curves[later["start"]], later[["time"]].to_numpy())[:, 0]
+        parts.append(((later[name] - expected) ** 2).mean() ** 0.5 / (later[name].std() or 1) / len(forecast.scores))
+    return float(np.nansum(parts))
+
+
+def _inner_error(recipe: Recipe, training: Examples, seed: int) -> float:
+    folds, horizons = training.assign_folds(INNER_FOLDS, seed), horizon_grid(training)
+    models = recipe.fit_many([training.take(folds != fold) for fold in range(INNER_FOLDS)], [seed] * INNER_FOLDS)
+    held_out = (training.take(folds == fold) for fold in range(INNER_FOLDS))
+    errors = [forecast_error(m.forecast(each.starts, horizons), each) for m, each in zip(models, held_out, strict=True)]
+    return float(np.mean(errors))

@@ -1,0 +1,37 @@
+"""Runs: their settings, their folder, resuming them, and the papers' experiments."""
+
+from forecog.study.api import cross_validate, fit, participants_of, reproduce, validate, write_report
+from forecog.study.evaluate import Evaluation
+from forecog.study.external import Validation
+from forecog.study.job import Job, run_in_folder
+from forecog.study.papers import Reproduction
+from forecog.study.results import Results, headline
+from forecog.study.run import Run, open_run
+from forecog.study.runner import OtherShardsPending, Runner
+from forecog.study.settings import Study, merge, parse_assignments, read_config
+from forecog.study.training import Training
+
+__all__ = [
+    "Evaluation",
+    "Job",
+    "OtherShardsPending",
+    "Reproduction",
+    "Results",
+    "Run",
+    "Runner",
+    "Study",
+    "Training",
+    "Validation",
+    "cross_validate",
+    "fit",
+    "headline",
+    "merge",
+    "open_run",
+    "parse_assignments",
+    "participants_of",
+    "read_config",
+    "reproduce",
+    "run_in_folder",
+    "validate",
+    "write_report",
+]

@@ -1,0 +1,129 @@
+"""The Python interface to studies. Each function takes a `Cohort`, or anything that `read_cohort` reads.
+
+`settings` takes every key of `study.toml`, nested or dotted: `{"ktmnet.epochs": 40, "leave_out": "site"}`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from forecog.cohort import Cohort, CohortLike, as_cohort
+from forecog.errors import InputError
+from forecog.files import PathLike, publish
+from forecog.model import Model, load_model
+from forecog.study.evaluate import Evaluation
+from forecog.study.external import Validation
+from forecog.study.job import write_results
+from forecog.study.papers import PAPERS, PaperName, Reproduction
+from forecog.study.results import Results
+from forecog.study.run import PROVENANCE, open_run
+from forecog.study.runner import Runner
+from forecog.study.settings import Study
+from forecog.study.training import Training
+from forecog.tasks import Endpoint, TaskName
+from forecog.workers import Progress, Workers, no_progress
+
+Options = Mapping[str, Any] | None
+_LOCAL = Workers()
+
+
+def cross_validate(
+    cohort: CohortLike,
+    *,
+    task: TaskName | None = None,
+    models: Sequence[str] | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    seed: int | None = None,
+    where: str | None = None,
+    inputs: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    endpoint: Endpoint | None = None,
+    settings: Options = None,
+    workers: Workers = _LOCAL,
+    progress: Progress = no_progress,
+) -> Results:
+    """Cross-validate models, split by person, beside their comparators.
+
+    >>> cross_validate("visits.csv", task="conversion", models=["span-aed", "cox"]).metrics
+    """
+    chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
+    study = Study.of(settings, task=task, models=models, folds=folds, repeats=repeats, seed=seed, **chosen)
+    return Evaluation(as_cohort(cohort), study).run(Runner(workers, progress))
+
+
+def fit(
+    cohort: CohortLike,
+    *,
+    task: TaskName | None = None,
+    model: str | None = None,
+    folds: int | None = None,
+    seed: int | None = None,
+    where: str | None = None,
+    inputs: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    endpoint: Endpoint | None = None,
+    settings: Options = None,
+    workers: Workers = _LOCAL,
+    progress: Progress = no_progress,
+) -> Model:
+    """Fit one model on the whole cohort. With `folds`, its card also gets cross-validated figures.
+
+    >>> fit("visits.csv").save("model.forecog")
+    """
+    chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
+    study = Study.of(settings, task=task, models=model, folds=folds, seed=seed, **chosen)
+    return Training(as_cohort(cohort), study).run(Runner(workers, progress))
+
+
+def validate(
+    model: Model | PathLike,
+    cohort: CohortLike,
+    *,
+    training: CohortLike | None = None,
+    where: str | None = None,
+    seed: int | None = None,
+    workers: Workers = _LOCAL,
+    progress: Progress = no_progress,
+) -> Results:
+    """Test a frozen model on another cohort.
+
+    Given the `training` table, or a run made from it, people who were trained on are refused.
+    """
+    model = model if isinstance(model, Model) else load_model(model)
+    trained_on = None if training is None else participants_of(training)
+    validation = Validation(model, as_cohort(cohort), trained_on=trained_on, where=where, seed=seed)
+    return validation.run(Runner(workers, progress))
+
+
+def reproduce(
+    paper: PaperName,
+    cohort: CohortLike,
+    *,
+    settings: Options = None,
+    workers: Workers = _LOCAL,
+    progress: Progress = no_progress,
+) -> Results:
+    """Run every experiment of the `span-aed` or the `ktmnet` paper."""
+    if paper not in PAPERS:
+        raise InputError(f'There is no paper called "{paper}". Choose {" or ".join(PAPERS)}.')
+    return Reproduction(paper, as_cohort(cohort), Study.of(settings, models=paper)).run(Runner(workers, progress))
+
+
+def write_report(results: Results, path: PathLike, *, overwrite: bool = False) -> Path:
+    """Write a whole run folder, or only the report if `path` ends in `.html`. Returns the report's path."""
+    if Path(path).suffix.lower() != ".html":
+        return write_results(results, path, overwrite=overwrite).report
+    publish(path, results.report["report.html"], overwrite=overwrite)
+    return Path(path)
+
+
+def participants_of(source: CohortLike) -> set[str]:
+    """Everyone in a cohort, or in the cohort that a run was made from."""
+    if isinstance(source, str | Path) and Path(source, PROVENANCE).exists():
+        examples = open_run(source).held_out.examples
+        return {*examples.starts.participants, *examples.left_out.index}
+    cohort: Cohort = as_cohort(source)
+    return set(cohort.visits["participant"])

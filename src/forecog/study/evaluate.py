@@ -1,0 +1,80 @@
+"""Cross-validating models on one cohort."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from forecog.cohort import Cohort
+from forecog.evaluation import Assessment, Comparison, HeldOut, Outcome, assess
+from forecog.learners import find_variant
+from forecog.report import Content, Design
+from forecog.study.lineup import chosen_entrants, compare, tuning_table
+from forecog.study.results import Results, fingerprint
+from forecog.study.runner import Runner
+from forecog.study.settings import Study
+from forecog.tasks import build_examples
+
+
+class Evaluation:
+    """A study that is ready to run. Making one checks the cohort and settings, and fits nothing."""
+
+    command = "evaluate"
+
+    def __init__(self, cohort: Cohort, study: Study) -> None:
+        self.cohort = cohort
+        self.examples = build_examples(cohort, study.rules)
+        self.entrants = chosen_entrants(study, self.examples.question)
+        self.study = study.model_copy(update={"models": tuple(entrant.label for entrant in self.entrants)})
+        self.fingerprint = fingerprint(self.command, cohort, self.study)
+
+    def run(self, runner: Runner) -> Results:
+        study = self.study
+        main = replace(compare(study.protocol, self.examples, self.entrants, study), with_importance=True)
+        others = [midway(self.cohort, main, study)] if study.sensitivity and self.examples.question.endpoint else []
+        outcomes = runner.run([main, *others])
+        held_out = main.held_out(outcomes)
+        content = report_content(self.cohort, study, held_out, main, others, outcomes, runner)
+        return Results(self.command, self.fingerprint, study, held_out, content)
+
+
+def midway(cohort: Cohort, main: Comparison, study: Study) -> Comparison:
+    """The same comparison with each onset dated midway between two visits."""
+    examples = build_examples(cohort, study.rules.model_copy(update={"onset": "midway"}))
+    return compare("onset-midway", examples, main.entrants, study)
+
+
+def report_content(
+    cohort: Cohort,
+    study: Study,
+    held_out: HeldOut,
+    main: Comparison,
+    others: Sequence[Comparison],
+    outcomes: Mapping[str, Outcome],
+    runner: Runner,
+) -> Content:
+    runner.progress("Assessing", 0, 1)
+    content = Content(
+        rules=held_out.examples.rules,
+        question=held_out.examples.question,
+        layout=cohort.layout,
+        synthetic=cohort.synthetic,
+        notes=cohort.notes,
+        design=Design(
+            int(main.folds.max()) + 1, study.repeats, study.seed, study.resamples, study.leave_out, study.harmonise
+        ),
+        models={
+            entrant.label: entrant.summary or find_variant(entrant.recipe.name).summary for entrant in main.entrants
+        },
+        settings={entrant.label: entrant.recipe.learner.model_dump(mode="json") for entrant in main.entrants},
+        assessment=assess(held_out, seed=study.seed, resamples=study.resamples),
+        other_protocols={other.name: lightly(other, outcomes, study) for other in others},
+        importance=main.importance(outcomes),
+        tuning=tuning_table([main, *others], outcomes),
+    )
+    runner.progress("Assessing", 1, 1)
+    return content
+
+
+def lightly(comparison: Comparison, outcomes: Mapping[str, Outcome], study: Study) -> Assessment:
+    return assess(comparison.held_out(outcomes), seed=study.seed, resamples=study.resamples, full=False)

@@ -1,0 +1,83 @@
+"""Testing a frozen model on another cohort."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from forecog import files
+from forecog.cohort import Cohort
+from forecog.errors import InputError
+from forecog.evaluation import case_mix, recalibration
+from forecog.learners import find_variant
+from forecog.model import Model, mismatched_sources, require_some_input
+from forecog.report import External
+from forecog.study.evaluate import report_content
+from forecog.study.lineup import SIMPLE_MODELS, compare, runnable
+from forecog.study.results import Results, fingerprint
+from forecog.study.runner import Runner
+from forecog.study.settings import Study
+from forecog.tasks import build_examples
+
+
+class Validation:
+    """The model is only applied. Its comparators are cross-validated in the new cohort, as a local yardstick.
+
+    `trained_on` lists the training participants, where they are known.
+    """
+
+    command = "validate"
+
+    def __init__(
+        self,
+        model: Model,
+        cohort: Cohort,
+        *,
+        trained_on: Collection[str] | None = None,
+        where: str | None = None,
+        seed: int | None = None,
+    ) -> None:
+        study = Study.of(model.card.rules.model_dump(), where=where, seed=seed)
+        self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None
+        require_some_input(model.card, cohort)
+        self.examples = build_examples(cohort, study.rules, model.card.question)
+        if shared := set(self.examples.starts.participants) & set(trained_on or ()):
+            raise InputError(
+                f"{len(shared):,} of these {self.examples.people:,} people were also trained on "
+                f"({', '.join(sorted(shared)[:3])}{', ...' if len(shared) > 3 else ''}), so they cannot test the model. "
+                "Remove them from the table, or rename the IDs if two cohorts only happen to share them."
+            )
+        identity = files.bytes_digest(model.to_bytes()), str(self.overlap_checked)
+        self.fingerprint = fingerprint(self.command, cohort, study, *identity)
+
+    def run(self, runner: Runner) -> Results:
+        card, examples, study = self.model.card, self.examples, self.study
+        simple = (study.entrant(name) for name in SIMPLE_MODELS[study.task])
+        comparison = compare("external", examples, runnable(simple, examples.question)[0], study)
+        outcomes = runner.run([comparison])
+        local = comparison.held_out(outcomes)
+        label = f"{card.name}-frozen" if card.name in local.forecasts else card.name
+        frozen = self.model.forecast(examples.starts, comparison.horizons, half_intervals=True)
+        held_out = replace(
+            local,
+            forecasts={label: [frozen] * study.repeats, **local.forecasts},
+            follow_up=min(local.follow_up, card.training.follow_up),
+        )
+        content = report_content(self.cohort, study, held_out, comparison, [], outcomes, runner)
+        known = examples.starts.known
+        content = replace(
+            content,
+            synthetic=content.synthetic or card.training.synthetic,
+            models={label: f"{find_variant(card.name).summary}, frozen"}
+            | {name: f"{summary}, cross-validated in this cohort" for name, summary in content.models.items()},
+            settings={label: card.settings, **content.settings},
+            external=External(
+                card,
+                case_mix(card.training.inputs, examples),
+                recalibration(held_out, seed=study.seed, resamples=study.resamples),
+                tuple(name for name in card.question.input_names if known[name].isna().all()),
+                mismatched_sources(card, self.cohort),
+                self.overlap_checked,
+            ),
+        )
+        return Results(self.command, self.fingerprint, study, held_out, content)

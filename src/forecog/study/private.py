@@ -1,0 +1,108 @@
+"""The `private/` files of a run: who was in which fold, and each person's held-out forecasts."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from pydantic import TypeAdapter
+
+from forecog.evaluation import HeldOut
+from forecog.files import csv_bytes
+from forecog.learners import Forecast
+from forecog.model import forecast_columns, usual_horizons
+from forecog.tasks import Examples, Question, Starts, TaskSettings
+
+_STORED = "private/held_out"
+_ARRAYS = ("time", "event", "label")
+
+
+def private_files(held_out: HeldOut) -> dict[str, bytes]:
+    examples = held_out.examples
+    left_out = examples.left_out.rename_axis("participant").reset_index(name="reason")
+    return {
+        "private/folds.csv": csv_bytes(_folds(held_out)),
+        "private/left_out.csv": csv_bytes(left_out),
+        "private/predictions.csv": csv_bytes(predictions(held_out)),
+        f"{_STORED}/visits.parquet": examples.starts.visits.to_parquet(),
+        f"{_STORED}/later.parquet": examples.later.to_parquet(),
+        f"{_STORED}/left_out.parquet": left_out.to_parquet(),
+        f"{_STORED}/arrays.safetensors": safetensors.numpy.save(_arrays(held_out)),
+        f"{_STORED}/description.json": json.dumps(_description(held_out), indent=1).encode(),
+    }
+
+
+def predictions(held_out: HeldOut) -> pd.DataFrame:
+    """A row for each model, repeat, start and usual horizon. `years` dates the start from the first visit."""
+    examples = held_out.examples
+    horizons = np.array(usual_horizons(examples.question, held_out.follow_up))
+    starts = examples.starts.known[["participant", "years"]].loc[np.repeat(np.arange(len(examples)), len(horizons))]
+    starts = starts.assign(horizon=np.tile(horizons, len(examples))).reset_index(drop=True)
+    not_at_risk = np.repeat(~examples.at_risk, len(horizons))
+    parts = []
+    for model, forecasts in held_out.forecasts.items():
+        for repeat, forecast in enumerate(forecasts):
+            columns = forecast_columns(forecast.interpolated(horizons), examples.question, held_out.follow_up)
+            table = pd.DataFrame({"model": model, "repeat": repeat, **starts, **columns})
+            risks = [name for name in columns if name.startswith(("risk_", "mean_years", "median_onset"))]
+            table[risks] = table[risks].mask(np.broadcast_to(not_at_risk[:, None], table[risks].shape))
+            parts.append(table)
+    return pd.concat(parts, ignore_index=True)
+
+
+def read_held_out(folder: Path) -> HeldOut:
+    stored = folder / _STORED
+    description = json.loads((stored / "description.json").read_text(encoding="utf-8"))
+    arrays = safetensors.numpy.load((stored / "arrays.safetensors").read_bytes())
+    question = TypeAdapter(Question).validate_python(description["question"])
+    examples = Examples(
+        question,
+        Starts(pd.read_parquet(stored / "visits.parquet"), arrays["rows"]),
+        *(arrays[name] for name in _ARRAYS),
+        later=pd.read_parquet(stored / "later.parquet"),
+        left_out=pd.read_parquet(stored / "left_out.parquet").set_index("participant")["reason"],
+        rules=TaskSettings.parse(description["rules"]),
+        layout=description["layout"],
+        synthetic=description["synthetic"],
+    )
+
+    def forecast(prefix: str) -> Forecast:
+        own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+        return Forecast.from_arrays(arrays["horizons"], own).in_order_of(question)
+
+    repeats = range(len(arrays["folds"]))
+    forecasts = {model: [forecast(f"{model}/{repeat}/") for repeat in repeats] for model in description["models"]}
+    return HeldOut(examples, forecasts, arrays["folds"], description["follow_up"])
+
+
+def _folds(held_out: HeldOut) -> pd.DataFrame:
+    people = held_out.examples.starts.participants
+    repeats = (
+        pd.DataFrame({"participant": people, "repeat": n, "fold": fold}) for n, fold in enumerate(held_out.folds)
+    )
+    return pd.concat(repeats).drop_duplicates()
+
+
+def _arrays(held_out: HeldOut) -> dict[str, np.ndarray]:
+    examples = held_out.examples
+    arrays = {name: getattr(examples, name) for name in _ARRAYS} | {"rows": examples.starts.rows}
+    for model, forecasts in held_out.forecasts.items():
+        for repeat, forecast in enumerate(forecasts):
+            arrays |= {f"{model}/{repeat}/{key}": array for key, array in forecast.arrays().items()}
+            arrays["horizons"] = forecast.horizons
+    return {name: np.ascontiguousarray(array) for name, array in (arrays | {"folds": held_out.folds}).items()}
+
+
+def _description(held_out: HeldOut) -> dict[str, object]:
+    examples = held_out.examples
+    return {
+        "models": list(held_out.forecasts),
+        "follow_up": held_out.follow_up,
+        "layout": examples.layout,
+        "synthetic": examples.synthetic,
+        "rules": examples.rules.model_dump(mode="json"),
+        "question": TypeAdapter(Question).dump_python(examples.question, mode="json"),
+    }

@@ -1,0 +1,116 @@
+"""A study's results, in memory and as the files of a run folder."""
+
+from __future__ import annotations
+
+import platform
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecog import __version__, files
+from forecog.cohort import Cohort
+from forecog.evaluation import HeldOut
+from forecog.report import Content, render
+from forecog.study.private import predictions, private_files
+from forecog.study.settings import Study
+
+METRIC_COLUMNS = ["model", "metric", "value", "low", "high", "protocol", "subgroup", "horizon"]
+_LEADING = r"c_index|brier|accuracy|auc|mauc|.+_mae"
+_LIBRARIES = ("numpy", "pandas", "scikit-learn", "jax")
+
+
+def fingerprint(command: str, cohort: Cohort, study: Study, *others: str) -> str:
+    """Changes with anything that could change a result: the cohort as read, the settings, or forecog's version."""
+    rows = files.bytes_digest(pd.util.hash_pandas_object(cohort.visits, index=False).to_numpy().tobytes())
+    table = [rows, repr(dict(cohort.measures)), cohort.layout, cohort.synthetic, cohort.empty_participants]
+    return files.fingerprint([__version__, command, table, study.toml(), *others])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """What `cross_validate`, `reproduce` and `validate` return. `write_report` puts it in a folder."""
+
+    command: str
+    fingerprint: str
+    study: Study
+    held_out: HeldOut
+    content: Content
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """Every figure with its 95% interval. `protocol`, `subgroup` and `horizon` are blank on headline rows."""
+        content, protocol = self.content, self.content.rules.protocol
+        parts = [content.assessment.metrics.assign(protocol=None if protocol == "default" else protocol)]
+        parts += [each.metrics.assign(protocol=name) for name, each in content.other_protocols.items()]
+        for score, each in content.other_scores.items():
+            parts.append(each.metrics.assign(model=each.metrics["model"] + f"-{score}"))
+        parts += [content.paper.published] if content.paper else []
+        table = pd.concat([part.reindex(columns=METRIC_COLUMNS) for part in parts], ignore_index=True)
+        table = table.astype({"protocol": "str", "subgroup": "str", "horizon": float}).replace("", None).round(6)
+        if content.synthetic:
+            table["data"] = np.where(table["protocol"].eq("published"), "ADNI", "synthetic")
+        return table
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each person's held-out forecasts. Unlike everything else here, this is not safe to share."""
+        return predictions(self.held_out)
+
+    @property
+    def findings(self) -> list[str]:
+        """What the study found, in plain words."""
+        assessment = self.content.assessment
+        verdicts, audits = assessment.verdicts, assessment.audits
+        flagged = audits.loc[audits["flagged"], "finding"] if len(audits) else []
+        return [*verdicts.loc[verdicts["model"].eq(assessment.models[0]), "text"], *(f"Audit: {t}" for t in flagged)]
+
+    @cached_property
+    def report(self) -> dict[str, bytes]:
+        return render(self.content)
+
+    def files(self) -> dict[str, bytes]:
+        """A run folder's contents, in the order to write them: the report, which readers look for, comes last."""
+        tables = {"study.toml": self.study.toml().encode(), "metrics.csv": files.csv_bytes(self.metrics)}
+        figures = {name: content for name, content in self.report.items() if name != "report.html"}
+        return private_files(self.held_out) | figures | tables | self.report
+
+    def provenance(self) -> dict[str, Any]:
+        examples = self.held_out.examples
+        return {
+            "command": self.command,
+            "task": examples.question.task,
+            "layout": examples.layout,
+            "synthetic": examples.synthetic,
+            "participants": examples.people,
+            "starts": len(examples),
+            "findings": self.findings,
+            "skipped": dict(self.content.skipped),
+            "versions": {"forecog": __version__, "python": platform.python_version()}
+            | {name: version(name) for name in _LIBRARIES},
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.findings, "", headline(self.metrics).to_string()])
+
+    def _repr_html_(self) -> str:
+        page = escape(self.report["report.html"].decode())
+        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:40em;border:0" title="Report"></iframe>'
+
+
+def leading_rows(metrics: pd.DataFrame) -> pd.DataFrame:
+    """The few figures that sum up each model: the headline rows of the first protocol's leading metrics."""
+    protocol, subgroup = (metrics.reindex(columns=[name])[name].fillna("") for name in ("protocol", "subgroup"))
+    overall = protocol.isin(protocol[:1]) & subgroup.eq("") & metrics["horizon"].isna()
+    return metrics[overall & metrics["metric"].str.fullmatch(_LEADING)]
+
+
+def headline(metrics: pd.DataFrame) -> pd.DataFrame:
+    """Models by their leading metrics, as text."""
+    rows = leading_rows(metrics)
+    table = rows.assign(text=rows["value"].map("{:.3f}".format)).pivot(index="model", columns="metric", values="text")
+    return table.loc[rows["model"].unique(), rows["metric"].unique()].fillna("").rename_axis(index=None, columns=None)

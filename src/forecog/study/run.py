@@ -1,0 +1,140 @@
+"""A run folder: opening a finished one, and writing one so that it can resume and never looks finished too soon.
+
+`provenance.json` is written last, and marks the run as finished. Until then its fits are kept under
+`private/fits/`, in a folder named by the fingerprint of the input and settings.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from forecog import files
+from forecog.errors import InputError
+from forecog.evaluation import HeldOut
+from forecog.study.private import read_held_out
+
+FORMAT = 1
+PROVENANCE = "provenance.json"
+_RESULTS = (PROVENANCE, "report.html", "metrics.csv", "study.toml", "figures", "tables", "private/predictions.csv")
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """A finished run."""
+
+    folder: Path
+    provenance: Mapping[str, Any]
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def fingerprint(self) -> str:
+        return self.provenance["fingerprint"]
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        with _blaming(self.folder):
+            return pd.read_csv(self.folder / "metrics.csv", dtype={"protocol": "str", "subgroup": "str"})
+
+    @cached_property
+    def held_out(self) -> HeldOut:
+        """The people, their outcomes and their held-out forecasts, from `private/`."""
+        if not (self.folder / "private").is_dir():
+            raise InputError(f"{self.folder} has no private/ folder, which holds the forecasts. Use the original run.")
+        with _blaming(self.folder):
+            return read_held_out(self.folder)
+
+
+def open_run(folder: files.PathLike) -> Run:
+    """Open what `evaluate`, `reproduce` or `validate` wrote."""
+    folder = Path(folder)
+    if not (folder / PROVENANCE).is_file():
+        raise InputError(f"{folder} is not a finished run: it has no {PROVENANCE}. Make one with `forecog evaluate`.")
+    with _blaming(folder):
+        provenance = json.loads((folder / PROVENANCE).read_text(encoding="utf-8"))
+        newer = provenance["format"] > FORMAT
+    if newer:
+        raise InputError(
+            f"{folder} is in run format {provenance['format']}; this forecog reads up to {FORMAT}. Upgrade forecog."
+        )
+    return Run(folder, provenance)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """Where the run with this `fingerprint` goes."""
+
+    path: Path
+    fingerprint: str
+    overwrite: bool = False
+
+    @property
+    def fits(self) -> Path:
+        return self.path / "private" / "fits" / self.fingerprint
+
+    def finished(self) -> Run | None:
+        """This very run, if it is already here, whole. Raises if other results are in the way."""
+        earlier = _provenance(self.path / PROVENANCE)
+        if earlier.get("fingerprint") == self.fingerprint:
+            return open_run(self.path) if all(path.exists() for path in self._listed(earlier)) else None
+        resuming = self._replaced.exists() and not earlier
+        if not (self.overwrite or resuming) and any((self.path / name).exists() for name in _RESULTS):
+            raise InputError(
+                f"{self.path} already holds results from another input or other settings. "
+                "Choose another folder, or pass --overwrite."
+            )
+        return None
+
+    def write(self, contents: Mapping[str, bytes], provenance: Mapping[str, Any]) -> Run:
+        """Replace whatever run is here. Hold the folder's lock."""
+        earlier = _provenance(self.path / PROVENANCE) or _provenance(self._replaced)
+        files.write_json(self._replaced, earlier)
+        files.remove(self.path / PROVENANCE, *reversed(self._listed(earlier)))
+        for folder in {(self.path / name).parent for name in contents}:
+            files.remove_partials(folder)
+        for name, content in contents.items():
+            files.write_bytes(self.path / name, content)
+        record = {"format": FORMAT, "fingerprint": self.fingerprint, **provenance, "files": list(contents)}
+        files.write_json(self.path / PROVENANCE, record)
+        self.forget_fits()
+        return Run(self.path, record)
+
+    def forget_fits(self) -> None:
+        others = any(each != self.fits for each in self.fits.parent.glob("*"))
+        shutil.rmtree(self.fits if others else self.fits.parent, ignore_errors=True)
+
+    @property
+    def _replaced(self) -> Path:
+        """Holds the provenance of the run being replaced, while this one is written over it."""
+        return self.fits / "replaced.json"
+
+    def _listed(self, provenance: Mapping[str, Any]) -> list[Path]:
+        paths = (self.path / str(name) for name in provenance.get("files", ()))
+        return [path for path in paths if self.path.resolve() in path.resolve().parents]
+
+
+def _provenance(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+@contextmanager
+def _blaming(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"{folder} is damaged ({cause}). Copy it again, or run it again with --overwrite.") from error

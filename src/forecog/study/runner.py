@@ -1,0 +1,75 @@
+"""Carrying out fits on the workers, keeping each as it finishes so that a run can resume."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from forecog.evaluation import Comparison, Fit, Outcome, run_fits
+from forecog.files import write_bytes
+from forecog.workers import Progress, Shard, Workers, no_progress
+
+
+class OtherShardsPending(Exception):
+    """This shard has done its part, and others have not yet."""
+
+    def __init__(self, done: int, total: int) -> None:
+        super().__init__(f"This shard is done, and {done} of {total} fits are. The last shard writes the results.")
+
+
+@dataclass(frozen=True)
+class Runner:
+    workers: Workers = field(default_factory=Workers)
+    progress: Progress = no_progress
+    shard: Shard = field(default_factory=Shard)
+    store: Path | None = None
+    """A folder that belongs to one input and one set of settings, so that nothing in it can be stale."""
+
+    def run(self, comparisons: Sequence[Comparison], activity: str = "Fitting") -> dict[str, Outcome]:
+        """Every fit's outcome by its key."""
+        jobs = _jobs(comparisons)
+        own_jobs = self.shard.select(jobs)
+        outcomes = self._stored(own_jobs)
+        total = sum(map(len, own_jobs))
+        self.progress(activity, len(outcomes), total)
+        remaining = [job for job in own_jobs if any(fit.key not in outcomes for fit in job)]
+        for job, results in self.workers.map(run_fits, remaining):
+            for fit, outcome in zip(job, results, strict=True):
+                outcomes[fit.key] = outcome
+                self._keep(fit, outcome)
+            self.progress(activity, len(outcomes), total)
+        outcomes |= self._stored([job for job in jobs if job[0].key not in outcomes])
+        if len(outcomes) < sum(map(len, jobs)):
+            raise OtherShardsPending(len(outcomes), sum(map(len, jobs)))
+        return outcomes
+
+    def _keep(self, fit: Fit, outcome: Outcome) -> None:
+        if self.store:
+            arrays = {name: np.ascontiguousarray(array) for name, array in outcome.items()}
+            write_bytes(self.store / f"{fit.key}.safetensors", safetensors.numpy.save(arrays))
+
+    def _stored(self, jobs: Sequence[Sequence[Fit]]) -> dict[str, Outcome]:
+        outcomes: dict[str, Outcome] = {}
+        for fit in (fit for job in jobs for fit in job) if self.store else ():
+            try:
+                outcomes[fit.key] = safetensors.numpy.load(
+                    Path(self.store or "", f"{fit.key}.safetensors").read_bytes()
+                )
+            except (FileNotFoundError, safetensors.SafetensorError):
+                continue
+        return outcomes
+
+
+def _jobs(comparisons: Sequence[Comparison]) -> list[tuple[Fit, ...]]:
+    """A job a fit, or one for all of a model's fits where they train together."""
+    jobs: list[tuple[Fit, ...]] = []
+    for comparison in comparisons:
+        for entrant in comparison.entrants:
+            fits = comparison.fits(entrant)
+            together = not entrant.candidates and entrant.recipe.learner.fits_together()
+            jobs += [tuple(fits)] if together else [(fit,) for fit in fits]
+    return jobs

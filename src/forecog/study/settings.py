@@ -1,0 +1,133 @@
+"""A study's settings, from keyword options, `--set` and `study.toml`, which share their keys."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any, Self
+
+import tomli_w
+from pydantic import Field
+
+from forecog.errors import InputError
+from forecog.evaluation import Entrant
+from forecog.files import PathLike
+from forecog.learners import FAMILIES, OWN_MODELS, find_variant, make_learner
+from forecog.model import Recipe
+from forecog.tasks import TaskName, TaskSettings
+
+MAX_CANDIDATES = 200
+
+
+class Study(TaskSettings):
+    models: tuple[str, ...] = ()
+    """By default, the task's own model and its comparators."""
+    folds: int | None = Field(None, ge=2, le=100)
+    """By default 10 for the trajectory task, as in its paper, and otherwise 5."""
+    repeats: int = Field(1, ge=1, le=100)
+    seed: int = Field(0, ge=0, lt=2**31)
+    resamples: int = Field(1000, ge=20, le=10_000)
+    leave_out: str | None = None
+    harmonise: str | None = None
+    sensitivity: bool = False
+    """Also run with each onset dated midway between visits."""
+    tune: dict[str, dict[str, list[Any]]] = Field(default_factory=dict)
+    """By family, the values of its settings to choose among inside each fold."""
+    learners: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    """By family, its settings. Users write these at the top level: `ktmnet.epochs`."""
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any] | None = None, **options: Any) -> Self:
+        """From nested or dotted `settings`, overridden by the `options` that are not None."""
+        values = merge(settings or {}, {key: value for key, value in options.items() if value is not None})
+        values["learners"] = {family: values.pop(family) for family in FAMILIES if family in values}
+        study = cls.parse(values)
+        study = study.model_copy(update={"task": study._implied_task(), "models": tuple(dict.fromkeys(study.models))})
+        for family in {*study.learners, *study.tune}:
+            entrant = study.entrant(family)
+            for candidate in entrant.candidates or ({},):
+                make_learner(family, {**entrant.recipe.settings, **candidate})
+        return study
+
+    @property
+    def rules(self) -> TaskSettings:
+        return TaskSettings(**{name: getattr(self, name) for name in TaskSettings.model_fields})
+
+    @property
+    def fold_count(self) -> int:
+        return self.folds or (10 if self.task == "trajectory" else 5)
+
+    def entrant(self, model: str) -> Entrant:
+        variant = find_variant(model)
+        grid = {key: values for key, values in self.tune.get(variant.family, {}).items() if key not in variant.fixed}
+        candidates = []
+        for values in product(*grid.values()) if grid else ():
+            candidates.append(dict(zip(grid, values, strict=True)))
+            if len(candidates) > MAX_CANDIDATES:
+                raise InputError(f"--tune gives {model} over {MAX_CANDIDATES} candidates. List fewer values.")
+        return Entrant(model, Recipe(model, self.learners.get(variant.family, {}), self.harmonise), tuple(candidates))
+
+    def toml(self) -> str:
+        """Every setting, defaults included, in the form that `--config` reads."""
+        values = self.model_dump(mode="json", exclude_none=True, exclude={"learners"})
+        for family in dict.fromkeys(find_variant(model).family for model in (*self.models, *self.learners)):
+            values[family] = make_learner(family, self.learners.get(family)).model_dump(mode="json", exclude_none=True)
+        return tomli_w.dumps(values)
+
+    def _implied_task(self) -> TaskName:
+        """The task that was named, or else the first that every named model serves."""
+        possible = [self.task] if "task" in self.model_fields_set else list(OWN_MODELS)
+        for model in self.models:
+            serves = find_variant(model).tasks
+            if not set(possible) & set(serves):
+                raise InputError(
+                    f"{model} is for the {' or '.join(serves)} task, and this run is of {' or '.join(possible)}. "
+                    "Run each task on its own."
+                )
+            possible = [task for task in possible if task in serves]
+        return possible[0]
+
+
+def merge(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings from nested or dotted ones. Later layers win."""
+    merged: dict[str, Any] = {}
+    for key, value in (item for layer in layers for item in layer.items()):
+        head, _, rest = key.partition(".")
+        head = head.replace("_", "-") if head.replace("_", "-") in FAMILIES else head
+        value = {rest: value} if rest else value
+        if isinstance(value, Mapping):
+            value = merge(earlier if isinstance(earlier := merged.get(head), Mapping) else {}, value)
+        merged[head] = value
+    return merged
+
+
+def read_config(path: PathLike) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path given to --config.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. A run's study.toml shows the form.") from None
+
+
+def parse_assignments(assignments: Iterable[str], *, lists: bool = False) -> dict[str, Any]:
+    """`key=value` texts as settings. Commas make a list, and with `lists` so does a single value."""
+    values = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not (key and equals):
+            raise InputError(f'"{assignment}" is not KEY=VALUE. Write, say, ktmnet.epochs=40.')
+        value = _value(text)
+        if value == text and "," in text and key != "where":
+            value = [_value(part.strip()) for part in text.strip("[]").split(",") if part.strip()]
+        values[key.strip()] = [value] if lists and not isinstance(value, list) else value
+    return values
+
+
+def _value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text

@@ -1,0 +1,62 @@
+"""Fitting one model on a whole cohort."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from forecog.cohort import Cohort
+from forecog.errors import InputError
+from forecog.evaluation import assess
+from forecog.files import PathLike
+from forecog.learners import OWN_MODELS
+from forecog.model import Model, Performance, load_model, stored_type
+from forecog.study.lineup import compare
+from forecog.study.results import fingerprint, leading_rows
+from forecog.study.runner import Runner
+from forecog.study.settings import Study
+from forecog.tasks import build_examples
+
+
+class Training:
+    """Fits the study's first model. If the study gives a number of folds, the card gets cross-validated figures."""
+
+    def __init__(self, cohort: Cohort, study: Study) -> None:
+        self.study = study
+        self.entrant = study.entrant(study.models[0] if study.models else OWN_MODELS[study.task])
+        self.examples = build_examples(cohort, study.rules)
+        self.fingerprint = fingerprint("train", cohort, study.model_copy(update={"models": (self.entrant.label,)}))
+
+    def run(self, runner: Runner) -> Model:
+        study, examples = self.study, self.examples
+        runner.progress("Training", 0, 1)
+        model = self.entrant.tuned(examples, study.seed)[0].fit(examples, study.seed)
+        runner.progress("Training", 1, 1)
+        performance = self._performance(runner) if study.folds else ()
+        return replace(model, card=replace(model.card, performance=performance, fingerprint=self.fingerprint))
+
+    def save(self, path: PathLike, runner: Runner, *, overwrite: bool = False) -> Model:
+        """Reuse the model at `path` if it is this one. Anything that would stop the saving is found before training."""
+        stored_type(self.entrant.recipe.name)
+        if Path(path).is_file() and not overwrite:
+            with suppress(InputError):
+                if (model := load_model(path)).card.fingerprint == self.fingerprint:
+                    return model
+            raise InputError(f"{path} already holds a different result. Choose another name, or pass --overwrite.")
+        model = self.run(runner)
+        model.save(path, overwrite=overwrite)
+        return model
+
+    def _performance(self, runner: Runner) -> tuple[Performance, ...]:
+        study = self.study
+        comparison = compare("train", self.examples, [self.entrant], study)
+        held_out = comparison.held_out(runner.run([comparison], "Cross-validating"))
+        assessment = assess(held_out, seed=study.seed, resamples=study.resamples, full=False)
+        rows, named = leading_rows(assessment.metrics), assessment.definitions
+        return tuple(
+            Performance(metric, named[metric].label, *(None if pd.isna(n) else round(n, 4) for n in numbers))
+            for metric, *numbers in rows[["metric", "value", "low", "high"]].to_numpy()
+        )
