@@ -204,13 +204,14 @@ def test_participants_are_chosen_by_id_or_label(tmp_path):
 
 
 def test_spm_maps_are_matched_to_their_own_scan_and_are_not_scans(tmp_path):
-    make(tmp_path, "in/a.nii", "in/c1a.nii", "in/c2a.nii", "in/mwc1a.nii", "in/y_a.nii", "in/b.nii", "in/mb.nii")
-    make(tmp_path, "in/p/T1.nii", "in/q/T1.nii", "maps/deep/c1b.nii.gz", "maps/c1T1.nii")
-    scans = with_spm_maps(find_scans(tmp_path / "in").scans, tmp_path / "maps")
+    make(tmp_path, "in/a.nii", "in/c1a.nii", "in/c2a.nii", "in/mwc1a.nii", "in/y_a.nii", "in/b.nii", "in/mx.nii")
+    make(tmp_path, "in/p/T1.nii", "in/q/T1.nii", "in/spm/deep/c1b.nii.gz", "in/spm/deep/c2b.nii.gz")
+    make(tmp_path, "in/spm/c1T1.nii", "in/spm/c2T1.nii")
+    scans = with_spm_maps(find_scans(tmp_path / "in").scans, tmp_path / "in" / "spm")
     assert {scan.participant: scan.spm_maps[2].relative_to(tmp_path).as_posix() for scan in scans} == {
         "a": "in/c3a.nii",
-        "b": "maps/deep/c3b.nii.gz",
-        "mb": "in/c3mb.nii",
+        "b": "in/spm/deep/c3b.nii.gz",
+        "mx": "in/c3mx.nii",
         "p": "in/p/c3T1.nii",
         "q": "in/q/c3T1.nii",
     }

@@ -12,7 +12,7 @@ from typing import Any
 from forecog import __version__, files
 from forecog.errors import InputError
 from forecog.imaging.derivatives.record import Record
-from forecog.imaging.sources import STATE_FOLDER, Scan
+from forecog.imaging.sources import STATE_FOLDER, Scan, as_text
 
 FORMAT = 1
 SPACE = "MNI152NLin2009cSym"
@@ -45,7 +45,7 @@ class Failure:
 
     @classmethod
     def of(cls, scan: Scan, reason: str, traceback: str = "") -> Failure:
-        return cls(scan.name, scan.participant, str(scan.path), reason, traceback)
+        return cls(scan.name, scan.participant, as_text(str(scan.path)), as_text(reason), traceback)
 
 
 @dataclass(frozen=True)
@@ -104,11 +104,9 @@ class Folder:
 
     def clear(self, scan: Scan) -> None:
         """Remove a scan's files. The caller holds its lock."""
-        record = self._path(scan, _RECORD)
-        outputs = [record, *self.outputs(scan).values()]
-        files.remove(*outputs, self._log(scan.name))
-        for output in outputs:
-            files.remove_partials(output.parent, f"-{output.name}")
+        for path in (self._path(scan, _RECORD), *self.outputs(scan).values(), self._log(scan.name)):
+            files.remove(path)
+            files.remove_partials(path.parent, f"-{path.name}")
 
     def forget(self, scan: Scan) -> None:
         """Clear a scan that will not be measured under this name again, and drop the folders that this empties."""

@@ -21,9 +21,9 @@ def write_tables(folder: Folder, results: Sequence[Result], failures: Sequence[F
     """Write them under the lock "tables", and return anything that the user should be told."""
     files.remove_partials(folder.root)
     table = files.csv_bytes(feature_table(results))
-    notes = _keep_edits(folder)
     # The digest goes first, so that a run killed in between takes neither table for an edited one.
     files.write_bytes(folder.root / STATE_FOLDER / hashlib.sha256(table).hexdigest(), b"")
+    notes = _keep_edits(folder)
     files.write_bytes(folder.features, table)
     if failures:
         files.write_csv(folder.failures, pd.DataFrame(failures).drop(columns="traceback"))

@@ -15,7 +15,7 @@ from forecog.imaging.features import WHITE
 from forecog.imaging.measure import Images
 from forecog.imaging.qc.pages import COLOURS, Picture, Pictures
 
-_BRIGHTEST = 1.25
+_BRIGHTEST = 1.45
 """What is drawn as white, as a multiple of white matter."""
 _TILE = 320
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from forecog.errors import InputError
 from forecog.files import PathLike, fingerprint
 from forecog.imaging.sources import adni, bids, dicom
-from forecog.imaging.sources.scan import NIFTI_SUFFIX, Scan, bids_label, nifti_stem
-from forecog.imaging.sources.spm import without_spm_products
+from forecog.imaging.sources.scan import NIFTI_SUFFIX, Scan, as_text, bids_label, nifti_stem
+from forecog.imaging.sources.spm import spm_products
 from forecog.imaging.sources.visits import Series, one_t1_a_visit
 from forecog.workers import Workers
 
@@ -68,20 +68,19 @@ def find_scans(source: PathLike) -> Found:
 
 
 def _in_folder(root: Path) -> Found:
-    scans, series, dicom_folders, total = [], [], [], 0
+    images, dicom_folders = [], []
     for folder, files in _walk(root, set()):
-        images = [file for file in files if NIFTI_SUFFIX.search(file.name)]
-        for path in without_spm_products(images) or ([folder] if dicom.holds_dicom(files) else []):
-            if in_tree := adni.series_in_tree(path):
-                series.append(in_tree)
-            elif path == folder:
-                dicom_folders.append(folder)
-            elif not bids.is_other_image(path):
-                scans.append(_nifti_scan(path, root))
-            total += 1
-    in_dicom = _dicom_series(dicom_folders, root)
-    scans += one_t1_a_visit(series + in_dicom)
-    return Found(scans, total - len(dicom_folders) + len(in_dicom) - len(scans))
+        if here := [file for file in files if NIFTI_SUFFIX.search(file.name)]:
+            images += here
+        elif dicom.holds_dicom(files):
+            dicom_folders.append(folder)
+    in_tree = {path: series for path in images + dicom_folders if (series := adni.series_in_tree(path))}
+    in_dicom = _dicom_series([folder for folder in dicom_folders if folder not in in_tree], root)
+    products = spm_products(images)
+    loose = [image for image in images if image not in in_tree]
+    scans = [_nifti_scan(image, root) for image in loose if image not in products and not bids.is_other_image(image)]
+    scans += one_t1_a_visit([series for path, series in in_tree.items() if path not in products] + in_dicom)
+    return Found(scans, len(loose) + len(in_tree) + len(in_dicom) - len(scans))
 
 
 def _in_listed_folder(listed: Scan) -> Scan:
@@ -124,6 +123,7 @@ def _top_folder(path: Path, root: Path) -> str:
 
 def _named_apart(scans: Sequence[Scan]) -> list[Scan]:
     """Sort the scans, and keep any two from writing to one file, even where names ignore case."""
+    scans = [replace(scan, participant=as_text(scan.participant), session=as_text(scan.session)) for scan in scans]
     sharing = defaultdict(set)
     for scan in scans:
         sharing[bids_label(scan.participant).lower()].add(scan.participant)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from forecog.files import fingerprint
 
 NIFTI_SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
+_PAIR = (".hdr", ".img")
 _LONGEST_LABEL = 48
 
 
@@ -59,8 +59,13 @@ class Scan:
 
     def files(self) -> list[Path]:
         """Every file that the scan's results depend on."""
-        images = visible_files(self.path.iterdir()) if self.path.is_dir() else [self.path]
-        return [*images, *self.spm_maps]
+        if self.path.is_dir():
+            own = sorted(file for file in self.path.iterdir() if not file.name.startswith(".") and file.is_file())
+        elif self.path.suffix in _PAIR:
+            own = [self.path.with_suffix(suffix) for suffix in _PAIR]
+        else:
+            own = [self.path]
+        return [*own, *self.spm_maps]
 
 
 def bids_label(text: str) -> str:
@@ -73,5 +78,6 @@ def nifti_stem(path: Path) -> str:
     return NIFTI_SUFFIX.sub("", path.name)
 
 
-def visible_files(paths: Iterable[Path]) -> list[Path]:
-    return sorted(path for path in paths if not path.name.startswith(".") and path.is_file())
+def as_text(name: str) -> str:
+    """A file's name may hold control codes, or bytes that are no UTF-8. They are spelled out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)

@@ -14,12 +14,12 @@ from forecog.imaging.sources.scan import NIFTI_SUFFIX, Scan, nifti_stem
 _PRODUCT = re.compile(r"(?:(?:m?w|r|s|smw)?c[1-6]|w?m|w|i?y_|BiasField_)(?P<scan>.+)")
 
 
-def without_spm_products(images: Sequence[Path]) -> list[Path]:
-    """One folder's images, less those that SPM wrote beside the scans that it segmented."""
+def spm_products(images: Sequence[Path]) -> set[Path]:
+    """Those of the images that SPM made from others among them."""
     stems = {nifti_stem(image) for image in images}
     segmented = {stem for stem in stems if {f"c1{stem}", f"c2{stem}"} <= stems}
     products = {stem for stem in stems if (name := _PRODUCT.fullmatch(stem)) and name["scan"] in segmented}
-    return [image for image in images if nifti_stem(image) not in products]
+    return {image for image in images if nifti_stem(image) in products}
 
 
 def with_spm_maps(scans: Sequence[Scan], folder: Path | None) -> list[Scan]:

@@ -1,0 +1,78 @@
+"""The verdict on a scan, and the two pages in a real browser."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from forecog.imaging.derivatives import Failure, Folder
+from forecog.imaging.qc import write_group_page
+from forecog.imaging.quality import doubts_about
+
+SOUND = {
+    "affine_fit": 0.8,
+    "template_overlap": 0.8,
+    "contrast_to_noise": 3,
+    "signal_to_noise": 20,
+    "bias_range": 1.3,
+    "smallest_jacobian": 0.3,
+    "coverage": 1,
+    "missing": 0,
+    "voxel_mm": 1.2,
+    "icv_ml": 1450,
+    "grey_to_white": 1.3,
+    "hippocampal_asymmetry": 0.1,
+}
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture(scope="module")
+def page():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium).new_page()
+
+
+def test_a_doubt_says_what_was_found_and_expected():
+    assert doubts_about(SOUND) == []
+    assert doubts_about(SOUND | {"coverage": 0.9}) == [
+        "Share of the brain in view is 0.9, where at least 0.98 is expected: part of the brain is cut off."
+    ]
+    assert len(doubts_about(SOUND | {"icv_ml": 3000, "bias_range": float("nan")})) == 2
+
+
+def test_the_pages_link_up_and_show_their_pictures(page, finished):
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    all_drawn = "[...document.images].every(image => image.naturalWidth > 0)"
+    page.goto((finished / "qc.html").as_uri())
+    page.wait_for_function(f"() => {all_drawn}")
+    assert "Synthetic data" in page.inner_text("body")
+    page.get_by_role("link", name="sub-b", exact=True).click()
+    page.wait_for_function(f"() => document.images.length == 6 && {all_drawn}")
+    assert "Synthetic data" in page.inner_text("body")
+    assert "Longest side of a voxel (mm) is 4" in page.inner_text("ul")
+    page.get_by_label("Show outlines").uncheck()
+    assert page.locator(".outlines").first.evaluate("image => getComputedStyle(image).opacity") == "0"
+    page.get_by_role("link", name="all scans").click()
+    page.wait_for_url((finished / "qc.html").as_uri())
+    assert all(url.startswith(("file:", "data:")) for url in requests)
+
+
+def test_doubtful_scans_come_first_then_unusual_ones_and_text_stays_text(page, finished, tmp_path):
+    first = Folder(finished).records()["sub-a"].result
+    results = [
+        replace(first, scan=replace(first.scan, participant=f"{n:02}"), doubts=[], figures=SOUND | {"icv_ml": 1400 + n})
+        for n in range(12)
+    ]
+    results[5].figures["icv_ml"] = 2000
+    results[9].doubts.append(HOSTILE)
+    write_group_page(folder := Folder(tmp_path), results, [Failure("sub-x", HOSTILE, HOSTILE, HOSTILE)], [HOSTILE])
+    page.goto(folder.page.as_uri())
+    rows = page.locator("#scans tbody th").all_inner_texts()
+    assert rows[0].startswith("sub-09 doubtful")
+    assert rows[1].startswith("sub-05 ok")
+    assert ["unusually high" in row for row in rows] == [False, True] + [False] * 10
+    assert page.inner_text("body").count(HOSTILE) == 3
