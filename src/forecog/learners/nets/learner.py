@@ -45,6 +45,8 @@ class NetworkLearner(Learner):
         return on_accelerator()
 
     def fit_many(self, training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Predictor]:
+        if not self.fits_together():
+            return super().fit_many(training_sets, seeds)
         return fit_together([self] * len(training_sets), training_sets, seeds)
 
 
