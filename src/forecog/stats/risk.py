@@ -14,7 +14,7 @@ from forecog.stats.statistic import Statistic, combine, mean
 
 def observed_risk(status: Status) -> Statistic:
     """The Aalen-Johansen estimate at the status's horizon, which is one minus Kaplan-Meier's if nothing competes."""
-    return status.mean(status.outcome)
+    return combine(lambda risk: np.clip(risk, 0, 1), status.mean(status.outcome))
 
 
 def time_auc(status: Status, risk: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:

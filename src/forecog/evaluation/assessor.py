@@ -1,0 +1,134 @@
+"""From held-out forecasts to an `Assessment`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from forecog.evaluation.assessment import Assessment
+from forecog.evaluation.audits import audit
+from forecog.evaluation.comparisons import NO_INFORMATION, compare, is_ablation
+from forecog.evaluation.definitions import define_metrics
+from forecog.evaluation.description import describe
+from forecog.evaluation.figures import figure_tables
+from forecog.evaluation.held_out import HeldOut
+from forecog.evaluation.privacy import shown
+from forecog.evaluation.subgroups import VARIABLES, split, variable_label
+from forecog.evaluation.targets import Measured, Risk, Target, find_targets
+from forecog.evaluation.verdicts import judge
+from forecog.stats import Bootstrap, Estimate
+
+RESAMPLES = 1000
+_METRIC_COLUMNS = ["model", "metric", "value", "low", "high", "subgroup", "horizon"]
+
+
+def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bool = True) -> Assessment:
+    """Score every model, with intervals from `resamples` resamples of people that all the models share.
+
+    With `full=False` it stops at metrics, differences and verdicts: no subgroups, audits or tables for figures.
+    """
+    examples = held_out.examples
+    bootstrap = Bootstrap(examples.people, resamples, seed=seed)
+    targets = [target for target in find_targets(held_out) if target.models]
+    definitions = define_metrics(examples.question)
+    headlines = _headlines(targets, bootstrap)
+    differences = compare(targets, headlines, definitions)
+    records = [(*names, *estimate.with_interval(), "", np.nan) for names, estimate in headlines.items()]
+    for target in targets:
+        records += [_record(model, each, bootstrap) for model in target.models for each in target.details(model)]
+    light = Assessment(
+        question=examples.question,
+        models=tuple(held_out.forecasts),
+        people=examples.people,
+        starts=len(examples),
+        repeats=len(held_out.folds),
+        resamples=resamples,
+        main_horizon=next((target.main_horizon for target in targets if isinstance(target, Risk)), None),
+        definitions=definitions,
+        targets=_target_table(targets),
+        horizons=_horizon_table(targets),
+        metrics=_metric_table(records, held_out),
+        differences=differences,
+        verdicts=judge(targets, differences, headlines, definitions),
+    )
+    if not full:
+        return light
+    featured = [model for model in light.models if _is_featured(model, light.models[0])]
+    subgroups, subgroup_records = _subgroups(held_out, targets, featured, bootstrap)
+    return replace(
+        light,
+        metrics=_metric_table(records + subgroup_records, held_out),
+        subgroups=subgroups,
+        audits=audit(held_out, bootstrap, seed=seed),
+        **describe(examples),
+        **figure_tables(targets, featured, bootstrap),
+    )
+
+
+def _is_featured(model: str, first: str) -> bool:
+    """Whether a model has figures and subgroups of its own."""
+    return model == first or not (model == NO_INFORMATION or is_ablation(model, first))
+
+
+def _headlines(targets: Sequence[Target], bootstrap: Bootstrap) -> dict[tuple[str, str], Estimate]:
+    estimates = {}
+    for target in targets:
+        for model in target.models:
+            metrics = target.headline(model)
+            if target.chance_metric not in metrics:
+                metrics[target.chance_metric] = target.discrimination(target.ranking(model))
+            estimates |= {(model, name): bootstrap.estimate(each, target.person) for name, each in metrics.items()}
+    return {names: estimate for names, estimate in estimates.items() if np.isfinite(estimate.value)}
+
+
+def _record(model: str, measured: Measured, bootstrap: Bootstrap) -> tuple:
+    estimate = bootstrap.estimate(measured.statistic, measured.person)
+    return model, measured.metric, *estimate.with_interval(), measured.subgroup, measured.horizon
+
+
+def _subgroups(
+    held_out: HeldOut, targets: Sequence[Target], models: Sequence[str], bootstrap: Bootstrap
+) -> tuple[pd.DataFrame, list[tuple]]:
+    groups, records = [], []
+    for variable in VARIABLES:
+        for group, members in split(held_out.examples, variable):
+            name = f"{variable}={group}"
+            for part in (target.of_starts(members) for target in targets):
+                if part.people:
+                    label = variable_label(variable)
+                    groups.append((part.name, variable, label, group, name, shown(part.people), part.shortfall))
+                for model in () if part.shortfall else (model for model in models if model in part.models):
+                    metrics = part.brief(model).items()
+                    records += [_record(model, Measured(*metric, part.person, name), bootstrap) for metric in metrics]
+    columns = ["target", "variable", "label", "group", "subgroup", "people", "withheld"]
+    return pd.DataFrame(groups, columns=columns), records
+
+
+def _metric_table(records: list[tuple], held_out: HeldOut) -> pd.DataFrame:
+    """Headline rows first, each model's in the order of the definitions."""
+    model_order = {model: place for place, model in enumerate(held_out.forecasts)}
+    metric_order = {metric: place for place, metric in enumerate(define_metrics(held_out.examples.question))}
+
+    def place(record: tuple) -> tuple:
+        model, metric, *_, subgroup, horizon = record
+        return bool(subgroup), not np.isnan(horizon), model_order[model], metric_order[metric]
+
+    table = pd.DataFrame(sorted(records, key=place), columns=_METRIC_COLUMNS)
+    return table.dropna(subset="value").reset_index(drop=True)
+
+
+def _target_table(targets: Sequence[Target]) -> pd.DataFrame:
+    records = [(each.name, each.kind, each.label, each.primary, each.comparator, each.people) for each in targets]
+    return pd.DataFrame(records, columns=["target", "kind", "label", "metric", "comparator", "people"])
+
+
+def _horizon_table(targets: Sequence[Target]) -> pd.DataFrame:
+    records = [
+        (target.name, years, shown(people), np.nan if events is None else shown(events), not obstacle, obstacle)
+        for target in targets
+        for years, people, events, obstacle in target.horizons
+    ]
+    return pd.DataFrame(records, columns=["target", "horizon", "people", "events", "estimable", "reason"])

@@ -1,0 +1,65 @@
+"""How a new cohort differs from the people a model was trained on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from forecog.evaluation.privacy import enough, headcount, shown
+from forecog.tasks import Examples
+
+if TYPE_CHECKING:
+    from forecog.model import InputSummary
+
+LARGE_DIFFERENCE = 0.5
+LARGE_CHANGE_IN_GAPS = 0.3
+COLUMNS = [
+    *("variable", "label", "unit", "level", "training", "training_sd", "new", "new_sd", "difference"),
+    *("training_missing", "new_missing", "unusual", "flagged"),
+]
+
+
+def case_mix(inputs: Sequence[InputSummary], examples: Examples) -> pd.DataFrame:
+    """A row for each numeric input and each level of a category, over the starts, as in a model's summary.
+
+    `training` and `new` are means, or shares for a level. `difference` is new minus training in pooled standard
+    deviations. `unusual` is the share of new values outside the training range or categories. A row is `flagged` for a
+    large difference or a large change in the share missing. Figures that rest on too few people are NaN.
+    """
+    records = []
+    for summary in inputs:
+        measure, values = summary.measure, examples.starts.known[summary.measure.name]
+        measured = values.notna().to_numpy()
+        missing = _share(~measured, np.ones(len(values), dtype=bool), examples.person)
+        unusual = _share(summary.unusual(values), measured, examples.person)
+        gaps_changed = abs(1 - measured.mean() - summary.missing) >= LARGE_CHANGE_IN_GAPS
+        for level, training, training_sd, new, new_sd in _moments(summary, values, examples.person):
+            pooled = np.sqrt((training_sd**2 + new_sd**2) / 2)
+            difference = (new - training) / pooled if pooled > 0 else np.nan
+            flagged = gaps_changed or abs(difference) >= LARGE_DIFFERENCE or (pooled == 0 and new != training)
+            figures = training, training_sd, new, new_sd, difference, summary.missing, missing, unusual
+            records.append((measure.name, measure.label, measure.unit, level, *figures, bool(flagged)))
+    return pd.DataFrame(records, columns=COLUMNS)
+
+
+def _moments(
+    summary: InputSummary, values: pd.Series, person: np.ndarray
+) -> Iterator[tuple[str, float, float, float, float]]:
+    measured = values.notna().to_numpy()
+    if summary.shares:
+        for level, training in summary.shares.items():
+            new = _share(values.eq(level).to_numpy(), measured, person)
+            yield level, training, np.sqrt(training * (1 - training)), new, np.sqrt(new * (1 - new))
+        return
+    known = summary.measure.kind != "category" and enough(person[measured])
+    training_mean, training_sd = (np.nan if figure is None else figure for figure in (summary.mean, summary.sd))
+    yield "", training_mean, training_sd, *((values.mean(), values.std()) if known else (np.nan, np.nan))
+
+
+def _share(marked: np.ndarray, among: np.ndarray, person: np.ndarray) -> float:
+    if not enough(person[among]) or np.isnan(shown(headcount(person[marked]))):
+        return np.nan
+    return float(marked.sum() / among.sum())

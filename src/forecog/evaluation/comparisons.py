@@ -1,0 +1,73 @@
+"""Paired differences from chance, from the simplest comparator and from the first model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from forecog.evaluation.definitions import Metric
+from forecog.evaluation.targets import Target
+from forecog.learners import VARIANTS
+from forecog.stats import Estimate, holm, normal_p
+
+NO_INFORMATION = "average"
+LEVEL = 0.05
+CHANCE_LEVEL = 0.01
+DIRECTIONS = {"higher": 1, "lower": -1}
+REFITTING = np.sqrt(2)
+"""Resampling held-out forecasts ignores that each person also helped to train the other folds' models. Where there is
+nothing to learn, every pair of people counts once in each role, which doubles a cross-validated figure's variance."""
+
+Headlines = Mapping[tuple[str, str], Estimate]
+"""By model and metric."""
+
+_COLUMNS = ["kind", "target", "model", "reference", "metric", "difference", "low", "high", "p_value", "p_adjusted"]
+
+
+def is_ablation(model: str, first: str) -> bool:
+    """Whether `model` is a variant of `first`. A name that no model has is taken for one made for a study."""
+    if model == first:
+        return False
+    return model not in VARIANTS or (first in VARIANTS and VARIANTS[model].family == VARIANTS[first].family)
+
+
+def compare(targets: Sequence[Target], headlines: Headlines, definitions: Mapping[str, Metric]) -> pd.DataFrame:
+    """Within each kind, the metrics that verdicts rest on are one family of tests, and the rest are another."""
+    records, families = [], []
+    for target in targets:
+        inflation = REFITTING if target.held_out.folds.any() else 1
+        for kind, model, reference, metric, difference in _differences(target, headlines, definitions):
+            p_values = (normal_p(difference.value, difference.error * factor) for factor in (1, inflation))
+            records.append((kind, target.name, model, reference, metric, *difference.with_interval(), *p_values))
+            families.append((kind, kind == "chance" or metric == target.primary))
+    table = pd.DataFrame(records, columns=_COLUMNS)
+    for family in set(families):
+        members = np.array([each == family for each in families])
+        table.loc[members, "p_adjusted"] = holm(table.loc[members, "p_adjusted"].to_numpy())
+    return table
+
+
+def _differences(
+    target: Target, headlines: Headlines, definitions: Mapping[str, Metric]
+) -> Iterator[tuple[str, str, str, str, Estimate]]:
+    metrics = [name for name, each in definitions.items() if each.target == target.name and each.better in DIRECTIONS]
+    chance = Estimate(target.chance, np.array(target.chance))
+    for model in target.models:
+        if found := headlines.get((model, target.chance_metric)):
+            yield "chance", model, "chance", target.chance_metric, found - chance
+        for kind, reference in _references(target, model).items():
+            for metric in metrics:
+                if (model, metric) in headlines and (reference, metric) in headlines:
+                    yield kind, model, reference, metric, headlines[model, metric] - headlines[reference, metric]
+
+
+def _references(target: Target, model: str) -> dict[str, str]:
+    """Each pair of models is compared once."""
+    first = next(iter(target.held_out.forecasts))
+    if model == target.comparator:
+        return {}
+    if first in (model, target.comparator):
+        return {"comparator": target.comparator}
+    return {"comparator": target.comparator, "ablation" if is_ablation(model, first) else "rival": first}

@@ -1,0 +1,98 @@
+"""Who was studied: the flow of participants, the cohort table, and what became of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from forecog.evaluation.characteristics import characteristics, missingness
+from forecog.evaluation.privacy import SMALLEST_GROUP, merge_bins, shown
+from forecog.evaluation.subgroups import in_order, stage_groups
+from forecog.evaluation.targets import later_visits
+from forecog.tasks import ENDPOINT_LABELS, UNLABELLED, Event, Examples
+
+
+def describe(examples: Examples) -> dict[str, pd.DataFrame]:
+    """Tables in which each person counts once, from their first start."""
+    first = examples.take(~pd.Series(examples.person).duplicated().to_numpy())
+    groups = _classes(first) if first.question.classes else _endings(first)
+    visits = _visits_by_horizon(first)
+    return {
+        "flow": pd.DataFrame(_flow(first, examples.left_out), columns=["step", "label", "people"]),
+        "characteristics": characteristics(first, groups),
+        "missingness": missingness(first, groups),
+        "outcomes": pd.DataFrame(_outcomes(first), columns=["group", "outcome", "people"]),
+        "event_times": pd.DataFrame(_event_times(first), columns=["group", "from_years", "to_years", "people"]),
+        "groups_over_time": pd.DataFrame(_groups_over_time(visits), columns=["horizon", "diagnosis", "people"]),
+        "trajectories": pd.DataFrame(
+            _trajectories(first, visits), columns=["score", "group", "horizon", "mean", "sd", "people"]
+        ),
+    }
+
+
+def _classes(first: Examples) -> dict[str, np.ndarray]:
+    groups = stage_groups(first) | {"no class": first.label == UNLABELLED}
+    return {name: members for name, members in groups.items() if members.any()}
+
+
+def _endings(first: Examples) -> dict[str, np.ndarray]:
+    if not (endpoint := first.question.endpoint):
+        return {}
+    competing = "died or had another dementia first" if endpoint == "alzheimer" else "died first"
+    groups = {
+        f"reached {ENDPOINT_LABELS[endpoint]}": first.event == Event.ENDPOINT,
+        competing: first.event == Event.COMPETING,
+        "free of it when last seen": first.at_risk & (first.event == Event.CENSORED),
+        "not at risk, or not followed for it": ~first.at_risk,
+    }
+    return {name: members for name, members in groups.items() if members.any()}
+
+
+def _flow(first: Examples, left_out: pd.Series) -> Iterator[tuple]:
+    yield "cohort", "in the table", len(first) + len(left_out)
+    yield from (("left out", reason, shown(people)) for reason, people in left_out.value_counts(sort=False).items())
+    yield "included", "included", len(first)
+    outcomes = _endings(first) or (_classes(first) if first.question.classes else {})
+    yield from (("outcome", name, shown(members.sum())) for name, members in outcomes.items())
+
+
+def _outcomes(first: Examples) -> Iterator[tuple]:
+    for group, members in stage_groups(first).items():
+        if (members & first.at_risk).any():
+            yield from ((group, name, shown((members & ended).sum())) for name, ended in _endings(first).items())
+
+
+def _event_times(first: Examples) -> Iterator[tuple]:
+    for group, members in stage_groups(first).items():
+        year = np.ceil(first.time[members & (first.event == Event.ENDPOINT)].round(9))
+        previous = 0.0
+        for rows in merge_bins(year, np.arange(len(year))):
+            yield group, previous, year[rows].max(), len(rows)
+            previous = year[rows].max()
+
+
+def _visits_by_horizon(first: Examples) -> pd.DataFrame:
+    """For each person and horizon, the nearest visit. The start itself is at horizon 0."""
+    later = later_visits(first)
+    if later.empty:
+        return later
+    later = later.iloc[np.argsort((later["time"] - later["horizon"]).abs().to_numpy(), kind="stable")]
+    columns = ["diagnosis", *(score.name for score in first.question.scores)]
+    at_start = first.starts.known[columns].assign(start=np.arange(len(first)), horizon=0.0)
+    return pd.concat([at_start, later]).drop_duplicates(["start", "horizon"])
+
+
+def _groups_over_time(visits: pd.DataFrame) -> Iterator[tuple]:
+    diagnoses = in_order(visits["diagnosis"])
+    for years, seen in visits.groupby("horizon")["diagnosis"]:
+        if seen.count() >= SMALLEST_GROUP:
+            yield from ((years, name, shown(seen.eq(name).sum())) for name in diagnoses)
+
+
+def _trajectories(first: Examples, visits: pd.DataFrame) -> Iterator[tuple]:
+    for score in first.question.scores:
+        for group, members in stage_groups(first).items():
+            summary = visits[members[visits["start"]]].groupby("horizon")[score.name].agg(["mean", "std", "count"])
+            yield from ((score.name, group, *row) for row in summary[summary["count"] >= SMALLEST_GROUP].itertuples())

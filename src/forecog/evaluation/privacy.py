@@ -1,0 +1,46 @@
+"""The one rule that keeps individuals out of shared results: a figure rests on ten people or more."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+SMALLEST_GROUP = 10
+OTHER = "other"
+
+
+def headcount(person: np.ndarray) -> int:
+    """How many distinct people some rows are about."""
+    return int(np.count_nonzero(np.bincount(person)))
+
+
+def enough(person: np.ndarray) -> bool:
+    return headcount(person) >= SMALLEST_GROUP
+
+
+def shown(people: int) -> float:
+    """A count of people, or NaN if it is withheld. Zero is about nobody, and is shown."""
+    return np.nan if 0 < people < SMALLEST_GROUP else float(people)
+
+
+def merge_rare(labels: pd.Series, person: np.ndarray) -> pd.Series:
+    """`labels`, with `OTHER` in place of each that too few people have, since its text may itself identify them."""
+    people = pd.Series(person, labels.index).groupby(labels).nunique()
+    return labels.mask(labels.isin(people.index[people < SMALLEST_GROUP]), OTHER)
+
+
+def merge_bins(bins: np.ndarray, person: np.ndarray) -> list[np.ndarray]:
+    """The rows of each bin in order, with neighbouring bins joined until each has enough people."""
+    merged, pending = [], np.zeros(0, dtype=int)
+    for number in np.unique(bins):
+        pending = np.append(pending, np.flatnonzero(bins == number))
+        if enough(person[pending]):
+            merged.append(pending)
+            pending = pending[:0]
+    return [*merged[:-1], np.append(merged[-1], pending)] if merged else []
+
+
+def quantile_bins(values: np.ndarray, bins: int) -> np.ndarray:
+    """Each value's bin, from 0. Bins are as equal as ties allow. Their edges are people's values: never show them."""
+    _, tie, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ((np.cumsum(counts) - counts / 2) * bins // len(values)).astype(int)[tie]

@@ -1,0 +1,127 @@
+"""A class for each start, and a diagnosis at each later visit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from forecog import stats
+from forecog.evaluation.held_out import HeldOut
+from forecog.evaluation.privacy import enough
+from forecog.evaluation.targets.target import Measured, Target
+from forecog.evaluation.targets.visits import VisitTarget
+from forecog.stats import Statistic
+from forecog.tasks import UNLABELLED
+
+
+@dataclass(frozen=True, eq=False)
+class Sorting(Target):
+    """`rows` have a `label`, a position in `classes`."""
+
+    classes: tuple[str, ...]
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        return self.column("label")
+
+    @cached_property
+    def common(self) -> list[int]:
+        """The classes with enough people to be reported on their own."""
+        return [one for one in range(len(self.classes)) if enough(self.person[self.truth == one])]
+
+    def chances(self, model: str) -> np.ndarray:
+        """Rows by classes."""
+        return self.ranking(model)
+
+    def to_learn(self) -> np.ndarray:
+        return np.eye(len(self.classes))[self.truth]
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Sorting):
+    kind, key, comparators = "classes", "classes", ("carry-forward", "logistic")
+    primary, chance_metric = "accuracy", "auc"
+
+    @classmethod
+    def of(cls, held_out: HeldOut) -> Classes:
+        examples = held_out.examples
+        rows = pd.DataFrame({"start": np.arange(len(examples)), "label": examples.label})
+        classes, horizons = examples.question.classes, examples.question.horizons
+        label = f"class at {12 * horizons[-1]:g} months" if horizons else " or ".join(classes)
+        return cls(held_out, "classes", label, rows[examples.label != UNLABELLED], classes)
+
+    def brief(self, model: str) -> dict[str, Statistic]:
+        chances = self.chances(model)
+        metrics = {"accuracy": stats.accuracy(self.truth, chances.argmax(axis=1))}
+        return metrics | ({"auc": self.discrimination(chances)} if len(self.common) > 1 else {})
+
+    def headline(self, model: str) -> dict[str, Statistic]:
+        by_class = [self._of_class(self.chances(model), one) for one in np.unique(self.truth)]
+        return self.brief(model) | {name: stats.average([each[name] for each in by_class]) for name in by_class[0]}
+
+    def details(self, model: str) -> Iterator[Measured]:
+        for one in self.common:
+            metrics = self._of_class(self.chances(model), one)
+            yield from (Measured(*metric, self.person, f"class={self.classes[one]}") for metric in metrics.items())
+
+    def ranking(self, model: str) -> np.ndarray:
+        return self.read(model, "classes")
+
+    def discrimination(self, ranking: np.ndarray) -> Statistic:
+        return stats.average(
+            [stats.auc(self.truth == one, ranking[:, one], strata=self.fold) for one in range(len(self.classes))]
+        )
+
+    def _of_class(self, chances: np.ndarray, one: int) -> dict[str, Statistic]:
+        member, called = self.truth == one, chances.argmax(axis=1) == one
+        return {
+            "auc": stats.auc(member, chances[:, one], strata=self.fold),
+            "average_precision": stats.average_precision(member, self.without_fold_effect(chances[:, one])),
+            "precision": stats.precision(member, called),
+            "recall": stats.recall(member, called),
+            "f1": stats.f1(member, called),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Stages(Sorting, VisitTarget):
+    kind, comparators = "stages", ("carry-forward",)
+    primary, chance_metric = "mauc", "horizon_mauc"
+
+    @classmethod
+    def of(cls, held_out: HeldOut, later: pd.DataFrame) -> Stages:
+        stages = held_out.examples.question.stages
+        rows = later[["start", "time", "horizon"]].assign(label=pd.Index(stages).get_indexer(later["diagnosis"]))
+        return cls(held_out, "stages", "later diagnosis", rows[(rows["label"] >= 0) & (rows["time"] > 0)], stages)
+
+    @property
+    def key(self) -> str:
+        return f"stages/{self.classes[0]}"
+
+    def chances(self, model: str) -> np.ndarray:
+        return self._among_the_living(model, self.visit_times)
+
+    def brief(self, model: str) -> dict[str, Statistic]:
+        chances = self.chances(model)
+        metrics = {"stage_accuracy": stats.accuracy(self.truth, chances.argmax(axis=1))}
+        if len(self.common) > 1:
+            metrics["mauc"] = stats.multiclass_auc(self.truth, chances, strata=self.fold)
+        return metrics
+
+    def headline(self, model: str) -> dict[str, Statistic]:
+        return self.brief(model) | {"bca": stats.balanced_accuracy(self.truth, self.chances(model).argmax(axis=1))}
+
+    def ranking(self, model: str) -> np.ndarray:
+        return self._among_the_living(model, self.horizon_times)
+
+    def discrimination(self, ranking: np.ndarray) -> Statistic:
+        return stats.multiclass_auc(self.truth, ranking, strata=self.fold_and_horizon)
+
+    def _among_the_living(self, model: str, times: np.ndarray) -> np.ndarray:
+        """A diagnosis was made, so the person had not died."""
+        chances = np.column_stack([self.read_at(model, f"stages/{stage}", times) for stage in self.classes])
+        return chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-12)

@@ -1,0 +1,94 @@
+"""One score, at the visits after each start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from forecog import stats
+from forecog.cohort import Measure
+from forecog.evaluation.held_out import HeldOut
+from forecog.evaluation.privacy import enough
+from forecog.evaluation.targets.target import Measured
+from forecog.evaluation.targets.visits import VisitTarget
+from forecog.stats import Statistic
+
+
+@dataclass(frozen=True, eq=False)
+class Score(VisitTarget):
+    at_start: pd.DataFrame
+    """Rows for month 0, which is no forecast. It is reported as a horizon and counts towards nothing else."""
+
+    kind, comparators, chance = "score", ("carry-forward",), 0.0
+
+    @classmethod
+    def of(cls, held_out: HeldOut, score: Measure, later: pd.DataFrame) -> Score:
+        rows = later[["start", "time", "horizon"]].assign(observed=later[score.name]).dropna()
+        return cls(held_out, score.name, score.label, rows[rows["time"] > 0], rows[rows["time"] == 0])
+
+    @property
+    def key(self) -> str:
+        return f"scores/{self.name}"
+
+    @property
+    def primary(self) -> str:
+        return f"{self.name}_mae"
+
+    @property
+    def chance_metric(self) -> str:
+        return f"{self.name}_horizon_correlation"
+
+    @cached_property
+    def observed(self) -> np.ndarray:
+        return self.column("observed")
+
+    def forecast(self, model: str) -> np.ndarray:
+        return self.read_at(model, self.key, self.visit_times)
+
+    def bounds(self, model: str, level: str = "") -> tuple[np.ndarray, np.ndarray] | None:
+        """The 90% interval, or with `level="_50"` the 50% one. Whole-number bounds stay whole between horizons."""
+        keys = f"lows{level}/{self.name}", f"highs{level}/{self.name}"
+        if not self.offers(model, keys[0]):
+            return None
+        low, high = (self.read_at(model, key, self.visit_times) for key in keys)
+        whole = self.held_out.examples.question.measures[self.name].kind == "whole"
+        return (low.round(), high.round()) if whole else (low, high)
+
+    def brief(self, model: str) -> dict[str, Statistic]:
+        metrics = {"mae": stats.mae(self.observed, self.forecast(model))}
+        if bounds := self.bounds(model):
+            metrics |= {"coverage": stats.coverage(self.observed, *bounds), "width": stats.mean(bounds[1] - bounds[0])}
+        return self._named(metrics)
+
+    def headline(self, model: str) -> dict[str, Statistic]:
+        observed, forecast = self.observed, self.forecast(model)
+        metrics = {
+            "rmse": stats.rmse(observed, forecast),
+            "correlation": stats.correlation(observed, self.without_fold_effect(forecast)),
+        }
+        if (bounds := self.bounds(model, "_50")) and (bounds[1] > bounds[0]).all():
+            metrics["wes"] = stats.weighted_error(observed, forecast, *bounds)
+            metrics["cpa"] = stats.coverage_error(observed, *bounds)
+        return self.brief(model) | self._named(metrics)
+
+    def details(self, model: str) -> Iterator[Measured]:
+        start = replace(self, rows=self.at_start)
+        if enough(start.person):
+            yield from (Measured(*metric, start.person, horizon=0.0) for metric in start.headline(model).items())
+        yield from super().details(model)
+
+    def ranking(self, model: str) -> np.ndarray:
+        return self.read_at(model, self.key, self.horizon_times)[:, None]
+
+    def discrimination(self, ranking: np.ndarray) -> Statistic:
+        return stats.correlation(self.observed, ranking[:, 0], strata=self.fold_and_horizon)
+
+    def to_learn(self) -> np.ndarray:
+        return stats.centred(self.observed, pd.factorize(self.column("horizon"))[0])[:, None]
+
+    def _named(self, metrics: dict[str, Statistic]) -> dict[str, Statistic]:
+        return {f"{self.name}_{name}": statistic for name, statistic in metrics.items()}

@@ -1,0 +1,52 @@
+"""Targets that are seen at later visits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from forecog.evaluation.privacy import enough
+from forecog.evaluation.targets.horizons import BEYOND, VISIT_HORIZONS, up_to_first_beyond
+from forecog.evaluation.targets.target import Horizon, Measured, Target
+
+
+@dataclass(frozen=True, eq=False)
+class VisitTarget(Target):
+    """`rows` also have each visit's `time`, at which it is scored, and the `horizon` that it is reported under."""
+
+    @cached_property
+    def horizons(self) -> list[Horizon]:
+        asked = self.held_out.examples.question.horizons or up_to_first_beyond(VISIT_HORIZONS, self.held_out)
+        return [self._horizon(years) for years in asked if years > 0]
+
+    def at(self, years: float) -> Self:
+        return self.where(self.rows["horizon"].to_numpy() == years)
+
+    def details(self, model: str) -> Iterator[Measured]:
+        for years in self.estimable:
+            part = self.at(years)
+            yield from (Measured(*metric, part.person, horizon=years) for metric in part.headline(model).items())
+
+    @cached_property
+    def fold_and_horizon(self) -> np.ndarray:
+        """Strata within which the passing of time tells a model nothing."""
+        horizon, distinct = pd.factorize(self.column("horizon"))
+        return self.fold * len(distinct) + horizon
+
+    @property
+    def visit_times(self) -> np.ndarray:
+        return self.rows["time"].to_numpy()
+
+    @property
+    def horizon_times(self) -> np.ndarray:
+        return np.minimum(self.rows["horizon"].to_numpy(), self.held_out.follow_up)
+
+    def _horizon(self, years: float) -> Horizon:
+        part = self.at(years)
+        too_few = "" if enough(part.person) else "too few people seen near then"
+        return Horizon(years, part.people, None, BEYOND if years > self.held_out.follow_up else too_few)
