@@ -13,7 +13,9 @@ def forecog(image_path, mask_path, classes):
     from forecog.radiomics import CLASSES, extract_features, load_image
 
     image, mask = load_image(image_path), load_image(mask_path)
-    return lambda: extract_features(image, mask, bin_count=BINS, classes=classes or CLASSES).to_dict("records")
+    return lambda: (
+        row for _, row in extract_features(image, mask, bin_count=BINS, classes=classes or CLASSES).iterrows()
+    )
 
 
 def pyradiomics(image_path, mask_path, classes):

@@ -35,7 +35,8 @@ def _measure(z_ends: np.ndarray, y_ends: np.ndarray, x: Step, y: Step, z: Step) 
     across_z, _ = _sweep_planes(y_ends, first, (z, x, y), corners)
     across_y, _ = _sweep_planes(z_ends, second, (y, x, z), corners)
     across_x, count = _sweep_planes(z_ends, first, (x, y, z), corners)
-    return _longest_between(corners[:count], max(across_x, across_y, across_z)), across_x, across_y, across_z
+    in_space = _longest_between(corners[:count], max(across_x, across_y, across_z), np.empty(3 * count).reshape(3, -1))
+    return in_space, across_x, across_y, across_z
 
 
 @kernel(error_model="numpy")
@@ -72,6 +73,7 @@ def _sweep_planes(
     `steps` are the half steps in mm from plane to plane, from row to row, and along a row.
     """
     longest, count, hull = 0.0, 0, np.empty(ends.shape[1 - across], np.int64)
+    far = np.empty(6 * hull.size).reshape(3, -1)
     for plane in range(ends.shape[across]):
         first = count
         for end in range(2):
@@ -82,7 +84,7 @@ def _sweep_planes(
                 for axis in range(3):
                     corners[count, axis] = steps[0][axis] * plane + steps[1][axis] * row + steps[2][axis] * height
                 count += 1
-        longest = _longest_between(corners[first:count], longest)
+        longest = _longest_between(corners[first:count], longest, far)
     return longest, count
 
 
@@ -90,10 +92,12 @@ def _sweep_planes(
 def _upper_hull(heights: np.ndarray, hull: np.ndarray) -> int:
     """Andrew's monotone chain: put the rows of the corners in `hull`, and return their number."""
     bulges = 0
+    two_back, one_back, here, one_on = heights[0], heights[0], heights[1], heights[2]
     for row in range(1, heights.size - 2):  # Only a row that stands above its neighbours can be a corner.
-        chord = max(heights[row - 1] + heights[row + 1], heights[max(row - 2, 0)] + heights[row + 2])
-        hull[bulges] = row
-        bulges += 2 * heights[row] > chord
+        two_on = heights[np.uint64(row + 2)]
+        hull[np.uint64(bulges)] = row
+        bulges += 2 * here > max(one_back + one_on, two_back + two_on)
+        two_back, one_back, here, one_on = one_back, here, one_on, two_on
     size = 0
     for bulge in range(bulges):
         row = hull[bulge]
@@ -108,28 +112,27 @@ def _upper_hull(heights: np.ndarray, hull: np.ndarray) -> int:
 
 
 @kernel(fastmath=True)
-def _longest_between(points: np.ndarray, known: float) -> float:
-    """The longest distance between two points if that exceeds `known`, else `known`."""
+def _longest_between(points: np.ndarray, known: float, far: np.ndarray) -> float:
+    """The longest distance between two points if that exceeds `known`, else `known`. `far` is scratch space."""
     x_low = y_low = z_low = 1e300
     x_high = y_high = z_high = -1e300
     for i in range(len(points)):
         x_low, y_low, z_low = min(x_low, points[i, 0]), min(y_low, points[i, 1]), min(z_low, points[i, 2])
         x_high, y_high, z_high = max(x_high, points[i, 0]), max(y_high, points[i, 1]), max(z_high, points[i, 2])
-    xs, ys, zs = np.empty(len(points)), np.empty(len(points)), np.empty(len(points))
     x_middle, y_middle, z_middle = (x_low + x_high) / 2, (y_low + y_high) / 2, (z_low + z_high) / 2
     radius = 0.0
     for i in range(len(points)):
         x, y, z = points[i, 0] - x_middle, points[i, 1] - y_middle, points[i, 2] - z_middle
-        xs[i], ys[i], zs[i], radius = x, y, z, max(radius, math.sqrt(x * x + y * y + z * z))
+        radius = max(radius, x * x + y * y + z * z)
     # All the points lie in a ball, so one that is near its centre is not far from any other.
-    too_central = max(known - radius, 0.0) ** 2
+    too_central = max(known - math.sqrt(radius), 0.0) ** 2
     longest, kept = known * known, 0
     for i in range(len(points)):
-        x, y, z = xs[i], ys[i], zs[i]
+        x, y, z = points[i, 0] - x_middle, points[i, 1] - y_middle, points[i, 2] - z_middle
         if x * x + y * y + z * z >= too_central:
             for j in range(kept):
-                square = (x - xs[j]) ** 2 + (y - ys[j]) ** 2 + (z - zs[j]) ** 2
+                square = (x - far[0, j]) ** 2 + (y - far[1, j]) ** 2 + (z - far[2, j]) ** 2
                 longest = square if square > longest else longest
-            xs[kept], ys[kept], zs[kept] = x, y, z
+            far[0, kept], far[1, kept], far[2, kept] = x, y, z
             kept += 1
     return math.sqrt(longest)

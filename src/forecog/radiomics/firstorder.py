@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left, bisect_right
 
 import numpy as np
 
@@ -37,15 +38,18 @@ def intensity_features(region: Region) -> dict[str, float]:
 
 def robust_features(region: Region) -> dict[str, float]:
     values = region.sorted_values
-    middle = values[values.searchsorted(_quantile(values, 0.1)) : values.searchsorted(_quantile(values, 0.9), "right")]
+    middle = values[bisect_left(values, _quantile(values, 0.1)) : bisect_right(values, _quantile(values, 0.9))]
     if not middle.size:
         raise Gap("no voxel lies between the 10th and 90th percentiles")
     return {"RobustMeanAbsoluteDeviation": _moments(middle)[1]}
 
 
 def histogram_features(region: Region) -> dict[str, float]:
-    shares = region.histogram[region.histogram > 0] / region.size
-    return {"Entropy": float(-shares @ np.log2(shares)), "Uniformity": float(shares @ shares)}
+    shares = [count / region.size for count in region.histogram.tolist() if count]
+    return {
+        "Entropy": -sum(share * math.log2(share) for share in shares),
+        "Uniformity": sum(share * share for share in shares),
+    }
 
 
 def _quantile(ordered: np.ndarray, share: float) -> float:

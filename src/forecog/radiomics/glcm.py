@@ -22,26 +22,18 @@ def glcm_features(region: Region) -> dict[str, float]:
     steps = region.steps[:DIRECTIONS][region.paired_directions]
     if not steps.size:
         raise Gap("no two voxels touch")
-    side = region.histogram.size
-    room = min(region.size, side * side // 2)
-    scratch = np.zeros(side * side, np.uint32), np.empty((room, 2), np.uint16), np.empty(room)
     means = np.zeros(len(FEATURES["glcm"]))
-    _average(region.grid, region.cells, region.levels, steps, side, *scratch, means)
+    _average(region.grid, region.cells, region.levels, steps, region.histogram.size, means)
     return dict(zip(FEATURES["glcm"], means.tolist(), strict=True))
 
 
 @kernel(error_model="numpy")
 def _average(
-    grid: np.ndarray,
-    cells: np.ndarray,
-    levels: np.ndarray,
-    steps: np.ndarray,
-    side: int,
-    counts: np.ndarray,
-    pairs: np.ndarray,
-    shares: np.ndarray,
-    means: np.ndarray,
+    grid: np.ndarray, cells: np.ndarray, levels: np.ndarray, steps: np.ndarray, side: int, means: np.ndarray
 ) -> None:
+    room = min(cells.size, side * side // 2) + 1
+    counts = np.zeros(side * side, np.uint32)
+    pairs, shares = np.empty(2 * room, np.uint16).reshape(room, 2), np.empty(room)
     for step in steps:
         # Neighbours outside the region are counted too, under level 0, which is quicker than skipping them.
         for voxel in range(cells.size):
@@ -52,10 +44,9 @@ def _average(
                 j = i + difference
                 upper, lower = np.uint64(i * side + j), np.uint64(j * side + i)
                 count = counts[upper] + counts[lower] * (i != j)
-                if count:
-                    pairs[entries, 0], pairs[entries, 1], shares[entries] = i, j, count
-                    counts[upper] = counts[lower] = 0
-                    entries, total = entries + 1, total + count
+                counts[upper] = counts[lower] = 0
+                pairs[entries, 0], pairs[entries, 1], shares[entries] = i, j, count
+                entries, total = entries + (count > 0), total + count
         for entry in range(entries):
             shares[entry] /= total
         features = _describe(pairs[:entries], shares[:entries], side - 1)
@@ -186,14 +177,14 @@ def _multiply(pairs: np.ndarray, weights: np.ndarray, vector: np.ndarray, produc
 def _orthonormalise(basis: np.ndarray) -> float:
     """Make the last row a unit vector across all the others. Returns its length before it was scaled."""
     last = basis[-1]
-    for turn in range(2 * (len(basis) - 1)):  # twice, to remove the rounding of the first time
-        other = basis[turn % (len(basis) - 1)]
-        overlap = _dot(last, other)
-        for level in range(last.size):
-            last[level] -= overlap * other[level]
+    for _ in range(2):  # The second time removes the rounding of the first.
+        for row in range(len(basis) - 1):
+            overlap = _dot(last, basis[row])
+            for level in range(last.size):
+                last[level] -= overlap * basis[row, level]
     length = math.sqrt(_dot(last, last))
     for level in range(last.size):
-        last[level] /= length
+        last[level] *= 1 / length
     return length
 
 

@@ -12,14 +12,18 @@ _EMPHASES = Emphases(small="ShortRun", large="LongRun", of_level="Run", size="Ru
 
 
 def glrlm_features(region: Region) -> dict[str, float]:
-    kept = [paired or _shares_a_line(region, BLOCK[k]) for k, paired in enumerate(region.paired_directions)]
-    directions = np.flatnonzero(kept)
-    if not directions.size:
+    directions = [k for k, paired in enumerate(region.paired_directions) if paired or _shares_a_line(region, BLOCK[k])]
+    if not directions:
         raise Gap("no two voxels lie on one line")
-    counts = np.zeros((directions.size, region.histogram.size, max(region.box)), np.int64)
-    counts[:, :, 1] = region.histogram
-    ends = np.empty(region.size, np.uint32)
-    longest = _count_runs(region.grid, region.cells, region.same_level, directions, region.steps, ends, counts)
+    counts, longest = _count_runs(
+        region.grid,
+        region.cells,
+        region.same_level,
+        np.array(directions),
+        region.steps,
+        region.histogram,
+        max(region.box),
+    )
     return _EMPHASES.measure(counts, np.arange(longest + 1), region.size)
 
 
@@ -36,25 +40,33 @@ def _count_runs(
     same_level: np.ndarray,
     directions: np.ndarray,
     steps: np.ndarray,
-    ends: np.ndarray,
-    counts: np.ndarray,
-) -> int:
-    """Correct `counts`, in which every voxel starts as a run of its own, and return the longest run.
+    histogram: np.ndarray,
+    side: int,
+) -> tuple[np.ndarray, int]:
+    """Counts by direction, level and length, and the longest run.
 
-    Most voxels are just that. The ends of the other runs are listed without branching, then followed back.
+    Most voxels are a run of their own. The ends of the other runs are listed, and the list is thinned one length at a
+    time. Neither step branches on a voxel, which the processor would guess wrong too often.
     """
-    longest = 1
+    counts = np.zeros(directions.size * histogram.size * side, np.int64).reshape(-1, histogram.size, side)
+    ends, longest = np.empty(cells.size, np.uint32), 1
     for row in range(directions.size):
         behind, ahead, step = 1 << directions[row], 1 << 26 - directions[row], steps[directions[row]]
-        found = 0
+        table, found, length = counts[row], 0, 1
         for voxel in range(cells.size):
             ends[np.uint64(found)] = cells[voxel]
             found += same_level[voxel] & (behind | ahead) == behind
-        for run in range(found):
-            level, length = grid[ends[run]], 2
-            while grid[np.uint64(ends[run] + length * step)] == level:
-                length += 1
-            counts[row, level, np.uint64(length)] += 1
-            counts[row, level, 1] -= length
-            longest = max(longest, length)
-    return longest
+        while found:
+            length, longer = length + 1, 0
+            for run in range(found):
+                end = ends[np.uint64(longer)] = ends[run]
+                goes_on = grid[np.uint64(end + length * step)] == grid[end]
+                table[grid[end], np.uint64(length)] += not goes_on
+                longer += goes_on
+            found = longer
+        for level in range(histogram.size):
+            table[level, 1] = histogram[level]
+            for size in range(2, length + 1):
+                table[level, 1] -= size * table[level, size]
+        longest = max(longest, length)
+    return counts, longest

@@ -6,20 +6,19 @@ import numpy as np
 
 from forecog.jit import kernel
 from forecog.radiomics.emphases import Emphases
-from forecog.radiomics.region import BLOCK, Region
+from forecog.radiomics.region import Region
 
 _EMPHASES = Emphases(
     small="SmallDependence", large="LargeDependence", of_level="", size="Dependence", unit="Dependence"
 )
-_DEPENDENCES = np.arange(len(BLOCK) + 1)
+_DEPENDENCES = np.arange(28)
 # PyRadiomics' stand-in for infinity.
 _COARSEST = 1e6
 
 
 def gldm_features(region: Region) -> dict[str, float]:
     """A voxel's dependence is the number of voxels in its block that have its level, itself included."""
-    counts = np.zeros((1, region.histogram.size, _DEPENDENCES.size), np.int64)
-    _count_dependences(region.levels, region.same_level, counts)
+    counts = _count_dependences(region.levels, region.same_level, region.histogram.size)
     return _EMPHASES.measure(counts, _DEPENDENCES, region.size)
 
 
@@ -32,9 +31,11 @@ def ngtdm_features(region: Region) -> dict[str, float]:
 
 
 @kernel
-def _count_dependences(levels: np.ndarray, same_level: np.ndarray, counts: np.ndarray) -> None:
+def _count_dependences(levels: np.ndarray, same_level: np.ndarray, side: int) -> np.ndarray:
+    counts = np.zeros(side * _DEPENDENCES.size, np.int64).reshape(1, side, -1)
     for voxel in range(levels.size):
         counts[0, levels[voxel], _count_bits(same_level[voxel])] += 1
+    return counts
 
 
 @kernel(error_model="numpy")

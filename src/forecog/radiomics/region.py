@@ -45,7 +45,7 @@ class Region:
         self.levels = np.ones(self.size, np.uint16) if self.obstacle else binning.levels(values, low, high)
         self.box, self.cells, self.grid, self.histogram = _lay_out(positions, self.levels, *lattice.shape[1:])
         _, rows, columns = self.box
-        self.steps = BLOCK.dot((rows * columns, columns, 1))
+        self.steps = np.einsum("ij,j", BLOCK, (rows * columns, columns, 1))
         self.inside, self.same_level, self.level_sum = blocks = np.empty((3, self.size), np.uint32)
         seen = _look_around(self.grid, self.cells, rows * columns, columns, np.empty(3 * _CHUNK, np.uint32), blocks)
         self.paired_directions = [bool(seen >> direction & 1) for direction in range(DIRECTIONS)]

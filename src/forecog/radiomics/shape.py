@@ -36,7 +36,7 @@ def axis_features(region: Region) -> dict[str, float]:
     *firsts, seconds = _sum_coordinates(region.cells, region.box[1], region.box[2])
     scatter = [count * both - one * other for both, (one, other) in zip(seconds, product(firsts, firsts), strict=True)]
     axes = region.lattice.axes
-    variances = np.linalg.eigvalsh(axes.dot(np.array(scatter, float).reshape(3, 3)).dot(axes.T)).tolist()
+    variances = np.linalg.eigvalsh(np.einsum("ij,jk,lk", axes, np.array(scatter, float).reshape(3, 3), axes)).tolist()
     least, minor, major = (
         4 * math.sqrt(variance / (count * (count - 1))) if variance > 1e-14 * variances[-1] else 0.0
         for variance in variances
