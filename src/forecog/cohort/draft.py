@@ -149,5 +149,5 @@ def _near_name(column: str) -> str | None:
     if words[-1] in ("male", "female"):
         return "sex"
     close = difflib.get_close_matches(name_key(column), _NAMES, 1, 0.8)
-    starts = [key for key in _NAMES if key == words[0] or (len(words[0]) > 3 and key.startswith(words[0]))]
+    starts = [key for key in _NAMES if key == words[0] or (len(words[0]) > 3 and key.startswith(words[0][:5]))]
     return next((_NAMES[key] for key in close + starts), None)

@@ -30,8 +30,7 @@ class Problem:
         if not self.file:
             return self.what
         place = f'{self.file}, column "{self.column}"' if self.column else self.file
-        rows = f" ({'row' if len(self.rows) == 1 else 'rows'} {some(self.rows)})" if self.rows else ""
-        return f"{place}: {self.what}{rows}."
+        return f"{place}: {self.what}{f' ({row_list(self.rows)})' if self.rows else ''}."
 
     def __str__(self) -> str:
         return f"{self.statement} {self.remedy}".strip()
@@ -59,6 +58,10 @@ def some(items: Sequence[object], limit: int = SHOWN) -> str:
     """The first few items, and how many more there are."""
     shown = ", ".join(map(str, items[:limit]))
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def row_list(rows: Sequence[int]) -> str:
+    return f"{'row' if len(rows) == 1 else 'rows'} {some(rows)}"
 
 
 def quoted(texts: Iterable[object], limit: int = 4) -> str:

@@ -71,10 +71,10 @@ def _add_times(records: Records, findings: Findings) -> None:
     impossible = np.isnan(dates) & ~np.isnan(sum(parts))
     findings.problems += records.problems(impossible, "VISITYR, VISITMO and VISITDAY make no date", "Correct them.")
     records["date"] = either(records.numbers("date"), dates)
-    records["birth_date"] = _days(records.numbers("_birth_year"), records.numbers("_birth_month"), 15)
-    if "age" in records:
+    if "_birth_year" in records:
         # NACCAGE is in completed years, and the month of birth is more exact.
-        records["age"] = np.where(np.isnan(records["date"] - records["birth_date"]), records["age"], np.nan)
+        records["birth_date"] = _days(records["_birth_year"], records.numbers("_birth_month"), 15)
+        records["age"] = np.where(np.isnan(records["date"] - records["birth_date"]), records.numbers("age"), np.nan)
     month = records.numbers("_death_month")
     records["death_date"] = _days(records.numbers("_death_year"), np.where(np.isnan(month), 7, month), 15)
     records["_death_slack"] = np.where(np.isnan(month), 0.5, 17 / DAYS_A_YEAR)

@@ -120,5 +120,5 @@ class Column:
 
 def _one_spelling(texts: list[str], counts: np.ndarray) -> list[str]:
     """Labels that differ only in capitals take the commonest form. Site `002` is `2`, as a spreadsheet saves it."""
-    commonest = {texts[at].casefold(): texts[at] for at in np.argsort(counts, kind="stable")}
+    commonest = {texts[at].casefold(): texts[at] for at in np.lexsort((-np.arange(len(counts)), counts))}
     return [label_key(text) if text.isdecimal() and len(text) < 12 else commonest[text.casefold()] for text in texts]

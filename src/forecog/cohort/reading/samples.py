@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecog.cohort.findings import Findings, count, printable, some
+from forecog.cohort.findings import Findings, count, printable, row_list, some
 from forecog.cohort.layouts import adni
 from forecog.cohort.layouts.oasis import years_from_entry
 from forecog.cohort.reading.identity import Roster
@@ -90,7 +90,7 @@ def _match(samples: Records, person: np.ndarray, visits: Records, window: float)
     numbered = each_text(samples.texts("visit"), lambda session: bool(re.fullmatch(r"I\d+", session)), float) == 1
     alone = single & (pd.isna(samples.texts("visit")) | (unlabelled & ~numbered & (Groups(person).sizes == 1)))
     visit = np.where(np.isnan(years), np.where((by_label < 0) & alone, start, by_label), by_time)
-    return visit, years - pick(visits["years"], visit)
+    return visit, np.round(years - pick(visits["years"], visit), 9)
 
 
 def _years_of(samples: Records, start: np.ndarray, visits: Records, people: Groups) -> np.ndarray:
@@ -145,4 +145,4 @@ def _report(
                 some(list(dict.fromkeys(samples["participant"][rows & (samples["_file"] == problem.file)])), 5)
             )
             number = count(len(problem.rows), "row")
-            findings.notices.append(f"{problem.file}: {number} {what}: {people} (rows {some(problem.rows, 5)}).")
+            findings.notices.append(f"{problem.file}: {number} {what}: {people} ({row_list(problem.rows)}).")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import json
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
+from dataclasses import dataclass
 from itertools import islice
 from typing import IO
 
@@ -21,7 +22,9 @@ from forecog.errors import InputError
 Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 _SEPARATORS = ",\t;|"
+_UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _BLOCK_BYTES = 2**21
+_MOST_UNEVEN_ROWS = 10_000
 
 
 def open_delimited(name: str, opener: Opener, known: Container[str], encoding: str | None) -> Sheet:
@@ -41,10 +44,10 @@ def open_delimited(name: str, opener: Opener, known: Container[str], encoding: s
     found = {each: find_header(rows, known) for each, rows in split.items()}
     separator = max(found, key=lambda each: found[each][0])
     position = found[separator][1]
-    if "\ufffd" in lines[position]:
+    if _UNDECODED in lines[position]:
         raise _wrong_encoding(name, encoding)
     header = _as_wide_as_rows(split[separator][position], split[separator][position + 1 :])
-    return Sheet(name, header, partial(_load, name, opener, encoding, separator, position + 1, len(header)))
+    return Sheet(name, header, _Body(name, opener, encoding, separator, position + 1, len(header)).load)
 
 
 def _as_wide_as_rows(header: list[str], rows: list[list[str]]) -> tuple[str, ...]:
@@ -52,64 +55,86 @@ def _as_wide_as_rows(header: list[str], rows: list[list[str]]) -> tuple[str, ...
     filled = [row for row in rows if any(row)]
     if filled and all(len(row) == len(header) + 1 and not row[-1].strip() for row in filled):
         return (*header, "")
-    if filled and not header[-1].strip() and all(len(row) == len(header) - 1 for row in filled):
+    if filled and header[-1:] == [""] and all(len(row) == len(header) - 1 for row in filled):
         return tuple(header[:-1])
     return tuple(header)
 
 
-def _load(
-    name: str, opener: Opener, encoding: str, separator: str, skipped: int, width: int, wanted: Sequence[int]
-) -> Cells:
-    uneven: dict[int, bool] = {}
+@dataclass(frozen=True)
+class _Body:
+    """The rows under a header."""
 
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        uneven[row.number] = bool(row.text.strip(f'{separator} \t"\x1a'))
-        return "skip" if len(uneven) < 10_000 else "error"
+    name: str
+    opener: Opener
+    encoding: str
+    separator: str
+    skipped: int
+    width: int
 
-    names = [str(position) for position in wanted]
-    reading = pyarrow.csv.ReadOptions(
-        column_names=[str(position) for position in range(width)],
-        skip_rows=skipped,
-        encoding=encoding,
-        block_size=_BLOCK_BYTES,
-        use_threads=False,
-    )
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-    )
-    converting = pyarrow.csv.ConvertOptions(
-        include_columns=names,
-        column_types=dict.fromkeys(names, pa.string()),
-        null_values=["", " ", "NA", "n/a"],
-        strings_can_be_null=True,
-    )
-    batches, rows = [], 0
-    with opener() as stream, _explaining(name, encoding, width):
-        reader = pyarrow.csv.open_csv(stream, reading, parsing, converting)
-        for batch in reader:
-            batches.append(batch)
-            rows += batch.num_rows
-            check_size(name, rows=rows, columns=len(names), size=len(batches) * _BLOCK_BYTES)
-        table = pa.Table.from_batches(batches, reader.schema)
-    numbers = np.arange(rows + len(uneven)) + skipped + 1
-    columns = {position: table[str(position)].combine_chunks() for position in wanted}
-    ragged = tuple(number for number, filled in uneven.items() if filled)
-    return Cells(columns, numbers[~np.isin(numbers, list(uneven))][:rows], ragged)
+    def load(self, wanted: Sequence[int]) -> Cells:
+        uneven: dict[int, bool] = {}
+        batches, rows = [], 0
+        with self.opener() as stream, self._explaining():
+            reader = pyarrow.csv.open_csv(self._as_utf8(stream), *self._options(wanted, uneven))
+            for batch in reader:
+                batches.append(batch)
+                rows += batch.num_rows
+                check_size(self.name, rows=rows, columns=len(wanted), size=len(batches) * _BLOCK_BYTES)
+            table = pa.Table.from_batches(batches, reader.schema)
+            if rows and self._hides_rows(table[str(self.width - 1)][-1].as_py() or ""):
+                raise pa.ArrowInvalid
+        numbers = np.arange(rows + len(uneven)) + self.skipped + 1
+        columns = {position: table[str(position)].combine_chunks() for position in wanted}
+        if any(_UNDECODED.encode() in column.buffers()[2].to_pybytes() for column in columns.values()):
+            raise _wrong_encoding(self.name, self.encoding)
+        ragged = tuple(number for number, filled in uneven.items() if filled)
+        return Cells(columns, numbers[~np.isin(numbers, list(uneven))][:rows], ragged)
 
+    def _as_utf8(self, stream: IO[bytes]) -> pa.NativeFile:
+        """Stray bytes do no harm in the columns that are not read, which is where free text usually is."""
+        decoder = codecs.getincrementaldecoder(self.encoding)("replace")
+        return pa.TransformInputStream(
+            pa.PythonFile(stream, "r"), lambda block: decoder.decode(block, len(block) == 0).encode()
+        )
 
-@contextmanager
-def _explaining(name: str, encoding: str, width: int) -> Iterator[None]:
-    try:
-        yield
-    except (UnicodeError, pa.ArrowInvalid) as error:
-        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-            raise _wrong_encoding(name, encoding) from error
-        if "Empty CSV" in str(error) or "Could not skip" in str(error):
-            raise InputError(f"{name} has a header and no rows. Give a table with a row a visit.") from error
-        raise InputError(
-            f"{name} cannot be split into rows of {width} cells, as its header has. "
-            "Look for a quotation mark that is never closed, or save the table again as CSV."
-        ) from error
+    def _options(self, wanted: Sequence[int], uneven: dict[int, bool]) -> tuple[object, object, object]:
+        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+            uneven[row.number] = bool(row.text.strip(f'{self.separator} \t"\x1a'))
+            return "error" if len(uneven) > _MOST_UNEVEN_ROWS or self._hides_rows(row.text) else "skip"
+
+        types = {str(position): pa.string() for position in (*wanted, self.width - 1)}
+        reading = pyarrow.csv.ReadOptions(
+            column_names=[str(position) for position in range(self.width)],
+            skip_rows=self.skipped,
+            block_size=_BLOCK_BYTES,
+            use_threads=False,
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        )
+        converting = pyarrow.csv.ConvertOptions(
+            include_columns=list(types),
+            column_types=types,
+            null_values=["", " ", "NA", "n/a"],
+            strings_can_be_null=True,
+        )
+        return reading, parsing, converting
+
+    def _hides_rows(self, text: str) -> bool:
+        """A quotation mark that is never closed turns all the later rows into one cell."""
+        return any(line.count(self.separator) == self.width - 1 for line in text.splitlines()[1:])
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except pa.ArrowInvalid as error:
+            if "Empty CSV" in str(error) or "Could not skip" in str(error):
+                raise InputError(f"{self.name} has a header and no rows. Give a table with a row a visit.") from error
+            raise InputError(
+                f"{self.name} cannot be split into rows of {self.width} cells, as its header has. "
+                "Look for a quotation mark that is never closed, or save the table again as CSV."
+            ) from error
 
 
 def _wrong_encoding(name: str, encoding: str) -> InputError:

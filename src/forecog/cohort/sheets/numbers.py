@@ -15,6 +15,8 @@ from forecog.cohort.sheets.text import distinct
 
 DecimalMark = Literal[".", ",", ""]
 
+# Models work in single precision.
+_LARGEST = 1e38
 _SAMPLED_ROWS = 2000
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = {
@@ -42,9 +44,14 @@ def decimal_mark(columns: Iterable[pa.Array]) -> DecimalMark:
 
 def to_numbers(cells: pa.Array, mark: DecimalMark = "", *, limits: bool = False) -> np.ndarray:
     """Floats, with NaN for a blank and infinity for a cell that is no number. With `limits`, `>1700` is 1700."""
+    values = _parse(cells, mark, limits)
+    return np.where(np.abs(values) > _LARGEST, np.inf, values)
+
+
+def _parse(cells: pa.Array, mark: DecimalMark, limits: bool) -> np.ndarray:
     if mark != "," or not pa.types.is_string(cells.type):
         try:
-            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+            return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             pass
     texts, places = distinct(cells)

@@ -28,7 +28,7 @@ Source = PathLike | pd.DataFrame | IO[bytes]
 Sources = Source | Sequence[Source]
 
 # What the libraries raise on a file that is cut short or corrupt. Malformed XML is a SyntaxError.
-_DAMAGE = (OSError, EOFError, LookupError, ValueError, SyntaxError, zlib.error, zipfile.BadZipFile, csv.Error)
+_DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, SyntaxError, RuntimeError)
 
 
 def as_sources(given: Sources) -> list[Source]:
@@ -86,7 +86,7 @@ def _opened(name: str, content: Path | bytes) -> Iterator[IO[bytes]]:
         raise InputError(
             f"{name} cannot be opened: {error.strerror}. Close it elsewhere, or ask for access."
         ) from error
-    except (*_DAMAGE, pa.ArrowException) as error:
+    except (*_DAMAGE, zlib.error, zipfile.BadZipFile, csv.Error, pa.ArrowException) as error:
         raise InputError(
             f"{name} is damaged or is not a table. Give a whole CSV, TSV, xlsx or Parquet file, and unpack a zip first."
         ) from error

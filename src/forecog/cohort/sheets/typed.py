@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 import zipfile
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,8 +12,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from forecog.cohort.findings import quoted
 from forecog.cohort.sheets.delimited import Opener
-from forecog.cohort.sheets.sheet import HEADER_WITHIN, MAX_COLUMNS, Cells, Sheet, check_size, find_header
+from forecog.cohort.sheets.sheet import HEADER_WITHIN, MAX_COLUMNS, Cells, Sheet, check_size, find_header, header_score
+from forecog.cohort.sheets.text import name_key
+from forecog.errors import InputError
 
 MAX_WORKBOOK_BYTES = 512 * 2**20
 
@@ -80,7 +83,9 @@ def open_workbook(name: str, opener: Opener, known: Container[str]) -> Sheet:
         found = [find_header(head, known) for head in heads]
         best = max(range(len(pages)), key=lambda at: found[at][0])
         position = found[best][1]
-        header = tuple(heads[best][position]) if heads[best] else ()
+        headers = [tuple(head[at]) if head else () for head, (_, at) in zip(heads, found, strict=True)]
+        header = headers[best]
+        _refuse_rivals(name, header, {page.title: each for page, each in zip(pages, headers, strict=True)}, known)
         rows = []
         for row in islice(pages[best].values, position + 1, None):
             rows.append(row[: len(header)])
@@ -91,6 +96,18 @@ def open_workbook(name: str, opener: Opener, known: Container[str]) -> Sheet:
         return Cells(columns, np.arange(len(rows)) + position + 2)
 
     return Sheet(name, header, load)
+
+
+def _refuse_rivals(
+    name: str, header: Sequence[str], headers: Mapping[str, Sequence[str]], known: Container[str]
+) -> None:
+    """Other worksheets may hold notes, but not more of the cohort, which would be missed."""
+    lead = next((key for key in map(name_key, header) if key in known), None)
+    tables = [title for title, each in headers.items() if lead in map(name_key, each) and header_score(each, known)[0]]
+    if len(tables) > 1:
+        raise InputError(
+            f"{name} has tables on several worksheets: {quoted(tables)}. Save each as a file, and give those you need."
+        )
 
 
 def _texts(row: Sequence[Any]) -> list[str]:

@@ -1,0 +1,69 @@
+import json
+import tomllib
+
+import pandas as pd
+import pytest
+
+from forecog.cohort import read_cohort
+
+
+@pytest.fixture
+def table(adnimerge, tmp_path):
+    adnimerge.to_csv(tmp_path / "ADNIMERGE.csv", index=False)
+    return tmp_path / "ADNIMERGE.csv"
+
+
+def test_check_tells_what_was_read_ignored_and_possible(cli, table, adnimerge):
+    finished = cli("check", table)
+    assert finished.code == 0
+    for words in ("ADNIMERGE (synthetic)", "PTEDUCAT as education", "update_stamp: it is worked out", "conversion: "):
+        assert words in " ".join(finished.out.split())
+    found = json.loads(cli("check", table, "--json").out)
+    assert (found["layout"], found["participants"], found["visits"]) == ("ADNIMERGE", 40, len(adnimerge))
+    assert found["problems"] == []
+    gaps = {measure["name"]: measure["missing"] for measure in found["measures"]}
+    assert gaps["mmse"] == pytest.approx(adnimerge.MMSE.isna().mean())
+
+
+def test_the_tidy_copy_reads_back_the_same_and_replaces_nothing_unasked(cli, table, tmp_path):
+    out = tmp_path / "tidy.csv"
+    out.write_text("mine")
+    assert cli("check", table, "--tidy", out).code == 2
+    assert cli("check", table, "--tidy", table, "--overwrite").code == 2
+    assert out.read_text() == "mine"
+    assert cli("check", table, "--tidy", out, "--overwrite").code == 0
+    original, copy = read_cohort(table), read_cohort(out)
+    assert (copy.layout, copy.synthetic) == ("tidy", True)
+    pd.testing.assert_frame_equal(copy.visits[original.visits.columns], original.visits)
+
+
+def test_problems_give_exit_code_2_and_no_tidy_copy(cli, tmp_path):
+    path = tmp_path / "visits.csv"
+    path.write_text("participant,mmse\nA,45\nB,28\n")
+    finished = cli("check", path, "--json", "--tidy", tmp_path / "tidy.csv")
+    assert finished.code == 2
+    assert [(each["column"], each["rows"]) for each in json.loads(finished.out)["problems"]] == [("mmse", [2])]
+    assert "outside 0-30" in finished.err
+    assert not (tmp_path / "tidy.csv").exists()
+    skipping = cli("check", path, "--skip-invalid")
+    assert skipping.code == 0
+    assert "Left out" in skipping.out
+
+
+@pytest.mark.parametrize("content", ["participant,mmse\nA,28\n", "participant\nA\n"])
+def test_a_table_too_small_for_any_task_still_passes(content, cli, tmp_path):
+    (tmp_path / "one.csv").write_text(content)
+    finished = cli("check", tmp_path / "one.csv")
+    assert finished.code == 0
+    assert "forecast: No." in finished.out
+
+
+def test_an_unknown_table_gets_a_map_that_reads_it(cli, tmp_path):
+    path = tmp_path / "study.csv"
+    path.write_text("ID,MMSE,age,agedem,dem,male\n1,28,70,71,1,0\n1,22,72,71,1,0\n2,29,75,77,0,1\n2,29,77,77,0,1\n")
+    finished = cli("check", path)
+    assert finished.code == 2
+    assert tomllib.loads(finished.out)["onset"] == {"event": "dem", "age": "agedem"}
+    (tmp_path / "map.toml").write_text(finished.out)
+    found = json.loads(cli("check", path, "--columns", tmp_path / "map.toml", "--json").out)
+    assert (found["incident_dementias"], found["problems"]) == (1, [])

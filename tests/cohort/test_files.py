@@ -1,0 +1,183 @@
+"""A table as people really save it reads like a clean one, or is refused with the cause."""
+
+import gzip
+import io
+import re
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from forecog.cohort import read_cohort
+from forecog.cohort.sheets import sheet
+from forecog.errors import InputError
+
+CLEAN = """participant,date,diagnosis,age,sex,mmse,icv,Grip strength,site
+007,2019-03-04,CN,70.5,F,29,1450.125,31.5,Zürich
+007,2020-03-25,MCI,71.55,F,,1449,28,Zürich
+B2,2019-11-05,dementia,81,M,19,1602.25,,Köln
+"""
+HEADER, BODY = CLEAN.split("\n", 1)
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+def dated(template):
+    return re.sub(r"(\d\d(\d\d))-(\d\d)-(\d\d)", template, CLEAN)
+
+
+SAME = {
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": re.sub(r";1(\d{3})", r";1.\1", SEMICOLONS.replace(".", ",")),
+    "thousands commas": re.sub(r";1(\d{3})", r";1,\1", SEMICOLONS),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "title": f"Memory clinic, 2024\n\n{CLEAN}",
+    "separator line": f"sep=;\n{SEMICOLONS}",
+    "empty rows": CLEAN.replace("\nB2", "\n\n  \nB2") + ",,,,,,,,\n\n",
+    "totals": f"{CLEAN}Total,,,223.05,,48,4501.375,59.5,\n",
+    "units": f"{HEADER}\n,,,years,,points,ml,kg,\n{BODY}",
+    "capitals": f"{HEADER.upper()}\n{BODY.replace('dementia', 'Dementia').replace(',F,', ',female,')}",
+    "padding": CLEAN.replace(",", " , "),
+    "separator after rows": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "separator after header": f"{HEADER},\n{BODY}",
+    "words for gaps": CLEAN.replace(",,1449", ",N/A,1449").replace(",,K", ",NaN,K"),
+    "day first": dated(r"\4/\3/\1"),
+    "month first": dated(r"\3/\4/\2"),
+    "times": dated(r"\1-\3-\4T23:30:00+02:00"),
+    "month names": CLEAN.replace("2019-03-04", "4 Mar 2019").replace("2020-03-25", "25MAR2020"),
+    "serial dates": CLEAN.replace("2019-03-04", "43528"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+def assert_same(cohort, clean):
+    pd.testing.assert_frame_equal(cohort.visits, clean.visits)
+
+
+@pytest.fixture(scope="module")
+def clean(read):
+    return read(CLEAN)
+
+
+def test_the_clean_table(clean):
+    assert clean.visits.participant.tolist() == ["007", "007", "B2"]
+    assert clean.visits.years.tolist() == pytest.approx([0, 387 / 365.25, 0])
+    assert clean.visits.icv.tolist() == [1450.125, 1449, 1602.25]
+    assert clean.measures["site"].categories == ("Köln", "Zürich")
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_other_ways_of_saving_it(name, read, clean):
+    assert_same(read(SAME[name] if isinstance(SAME[name], bytes) else SAME[name].encode()), clean)
+
+
+@pytest.fixture
+def frame():
+    return pd.read_csv(io.StringIO(CLEAN), dtype={"participant": "str"}, parse_dates=["date"])
+
+
+def test_data_frames_of_any_dtypes(frame, clean):
+    before = frame.copy()
+    assert_same(read_cohort(frame), clean)
+    pd.testing.assert_frame_equal(frame, before)
+    assert_same(read_cohort(frame.set_index("participant")), clean)
+    assert_same(read_cohort(frame.convert_dtypes()), clean)
+    assert_same(read_cohort(frame.astype(object).assign(mmse=[29, None, "19"])), clean)
+    assert_same(read_cohort(frame.astype({"sex": "category", "age": "float32"})), clean)
+    assert_same(read_cohort([frame[:1], frame[1:]]), clean)
+
+
+def test_parquet_and_workbooks(frame, clean, tmp_path):
+    frame.to_parquet(tmp_path / "visits.parquet")
+    assert_same(read_cohort(tmp_path / "visits.parquet"), clean)
+    with pd.ExcelWriter(tmp_path / "visits.xlsx") as book:
+        pd.DataFrame({"About": ["Read me first"]}).to_excel(book, sheet_name="Cover")
+        frame.to_excel(book, sheet_name="Visits", index=False, startrow=2, startcol=1)
+    assert_same(read_cohort(str(tmp_path / "visits.xlsx")), clean)
+    book = openpyxl.load_workbook(tmp_path / "visits.xlsx")
+    book["Visits"]["G5"] = 31
+    book.save(tmp_path / "visits.xlsx")
+    with pytest.raises(InputError, match=r'"mmse".*\(row 5\)'):
+        read_cohort(tmp_path / "visits.xlsx")
+
+
+def test_a_workbook_with_several_tables_is_not_read_in_part(frame, tmp_path):
+    with pd.ExcelWriter(tmp_path / "visits.xlsx") as book:
+        frame[:2].to_excel(book, sheet_name="Zürich", index=False)
+        frame[2:].to_excel(book, sheet_name="Köln", index=False)
+    with pytest.raises(InputError, match='"Zürich", "Köln"'):
+        read_cohort(tmp_path / "visits.xlsx")
+
+
+def test_day_and_month_are_never_guessed(read):
+    table = "participant,date,mmse\nA,03/04/2020,28\nA,03/05/2020,27"
+    with pytest.raises(InputError, match=r'"03/04/2020".*rows 2, 3.*--dates day-first'):
+        read(table, skip_invalid=True)
+    assert read(table, dates="day-first").visits.years[1] * 365.25 == pytest.approx(30)
+    assert read(table, dates="month-first").visits.years[1] * 365.25 == pytest.approx(1)
+    with pytest.raises(InputError, match="day or the month"):
+        read("participant,date,mmse\nA,13/04/2020,28\nA,04/13/2021,27")
+    with pytest.raises(InputError, match=r"with the month first \(row 2\)"):
+        read("participant,date,mmse\nA,13/04/2020,28", dates="month-first")
+
+
+def test_a_comma_that_could_be_either_mark_is_refused(read):
+    with pytest.raises(InputError, match=r'"1,450".*decimals or thousands'):
+        read("participant;abeta\nA;1,450")
+
+
+def test_other_encodings_must_be_named(read, clean):
+    with pytest.raises(InputError, match="--encoding"):
+        read(CLEAN.encode("cp1252"))
+    assert_same(read(CLEAN.encode("cp1252"), encoding="cp1252"), clean)
+    with pytest.raises(InputError, match="not an encoding"):
+        read(CLEAN, encoding="klingon")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (HEADER.encode(), "a header and no rows"),
+        (f"{HEADER}\n".encode(), "a header and no rows"),
+        (b"\x89PNG\0\0\0\rIHDR", "not a table"),
+        (b"PK\x03\x04 cut short", "damaged"),
+        (b"PAR1 cut short", "damaged"),
+        (b"\xd0\xcf\x11\xe0", "Save it as xlsx or CSV"),
+        (gzip.compress(CLEAN.encode())[:-20], "damaged"),
+        (CLEAN[:-20].encode(), r"1 row does not have the header's 9 cells \(row 4\)"),
+        (b"participant,mmse,MMSE\nA,1,2", "2 columns have this name"),
+        (b"colour,size\nred,1", "no layout that forecog knows"),
+    ],
+)
+def test_wrong_files_are_refused_by_name(content, message, read):
+    with pytest.raises(InputError, match=f"visits.csv.*{message}"):
+        read(content)
+
+
+def test_an_unclosed_quotation_mark_does_not_swallow_the_later_rows(read):
+    with pytest.raises(InputError, match="quotation mark"):
+        read('participant,mmse,notes\nA,28,"tired\nB,27,\nC,26,')
+
+
+def test_missing_paths_and_empty_folders(tmp_path):
+    with pytest.raises(InputError, match=r"(?s)absent.csv does not exist.*holds no table"):
+        read_cohort([tmp_path / "absent.csv", tmp_path])
+
+
+def test_input_past_a_limit_is_refused(read, monkeypatch):
+    with pytest.raises(InputError, match="more than 20,000 columns"):
+        read(",".join(["participant", *(f"c{at}" for at in range(20_000))]))
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as book:
+        book.writestr("xl/workbook.xml", "")
+        book.filelist[0].file_size = 2**30
+    with pytest.raises(InputError, match="MB of uncompressed content"):
+        read(packed.getvalue())
+    monkeypatch.setattr(sheet, "MAX_ROWS", 2)
+    with pytest.raises(InputError, match="more than 2 rows"):
+        read(gzip.compress(CLEAN.encode()))
