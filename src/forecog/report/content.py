@@ -65,7 +65,7 @@ class Content:
     notes: tuple[str, ...]
     """Choices made in reading the cohort."""
     design: Design
-    """With no folds in an external validation."""
+    """In an external validation, its folds are those of the comparators, which are fitted in the new cohort."""
     models: Mapping[str, str]
     """What each model is, the one of chief interest first."""
     settings: Mapping[str, Mapping[str, Any]]
@@ -73,6 +73,8 @@ class Content:
     assessment: Assessment
     other_protocols: Mapping[str, Assessment] = field(default_factory=dict)
     """Lighter assessments, under `as-published` or `onset-midway`."""
+    other_scores: Mapping[str, Assessment] = field(default_factory=dict)
+    """Lighter assessments of KTMnet with another score for its target, under `ravlt` or `adas11`."""
     importance: pd.DataFrame | None = None
     """For the first model: `level` (`measure` or `modality`), `name`, `label` and `effect`, the mean absolute change
     in held-out people's main output (risk, else the first score) at `horizon` when that input is made typical."""

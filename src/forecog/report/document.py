@@ -1,0 +1,135 @@
+"""The parts that a report is made of. Each holds plain text, which the template escapes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import pandas as pd
+
+Tone = Literal["good", "neutral", "caution"]
+
+
+@dataclass(frozen=True)
+class Text:
+    kind: ClassVar = "text"
+    text: str
+
+
+@dataclass(frozen=True)
+class Heading:
+    kind: ClassVar = "heading"
+    text: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A statement set apart. Its tone shows as a sign as well as a colour."""
+
+    kind: ClassVar = "note"
+    lead: str
+    text: str = ""
+    tone: Tone = "neutral"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    detail: str = ""
+    """Smaller and second, as an interval is."""
+    link: str = ""
+    """The name of a section."""
+
+
+@dataclass(frozen=True)
+class Tiles:
+    """A few numbers in large type."""
+
+    kind: ClassVar = "tiles"
+    tiles: Sequence[tuple[str, Cell, Sequence[str]]]
+    """What each number is, the number, and lines that help to read it."""
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[Cell | str]
+    group: str = ""
+    """Consecutive rows of one group are set under it as a subheading."""
+    marked: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    kind: ClassVar = "table"
+    name: str
+    title: str
+    caption: str
+    header: Sequence[Cell | str]
+    rows: Sequence[Row]
+    data: pd.DataFrame | None = None
+    """What its CSV file holds, where that is more exact than the cells."""
+    text_columns: int = 1
+    """How many of the first columns hold words. The rest hold numbers."""
+
+    @property
+    def file(self) -> str:
+        return f"tables/{self.name}.csv"
+
+    def frame(self) -> pd.DataFrame:
+        if self.data is not None:
+            return self.data
+        shown = pd.DataFrame([map(_plain, row.cells) for row in self.rows], columns=[*map(_plain, self.header)])
+        if any(row.group for row in self.rows):
+            shown.insert(0, "Group", [row.group for row in self.rows], allow_duplicates=True)
+        return shown
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One drawing. A figure's panels are kept apart so that a narrow screen can stack them."""
+
+    drawing: str
+    """SVG elements."""
+    width: float
+    height: float
+    """In points, as `width` is."""
+    description: str
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    kind: ClassVar = "figure"
+    name: str
+    title: str
+    caption: str
+    panels: Sequence[Panel]
+    key: Panel | None = None
+    data: pd.DataFrame | None = None
+    """The numbers that it plots, for a CSV file of the same name."""
+
+    @property
+    def file(self) -> str:
+        return f"figures/{self.name}.svg"
+
+
+Block = Text | Heading | Note | Tiles | Table | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    title: str
+    blocks: Sequence[Block]
+
+
+def titled(heading: str, blocks: Iterable[Block]) -> list[Block]:
+    """Blocks under a heading, or nothing where there are none."""
+    found = list(blocks)
+    return [Heading(heading), *found] if found else []
+
+
+def _plain(cell: Cell | str) -> str:
+    if isinstance(cell, str):
+        return cell
+    return f"{cell.text} ({cell.detail})" if cell.detail else cell.text

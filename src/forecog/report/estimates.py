@@ -1,0 +1,89 @@
+"""Looking up an assessment's estimates, as cells of tables and rows of charts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from math import isnan, nan
+from typing import Any
+
+import pandas as pd
+
+from forecog.evaluation import Assessment
+from forecog.report import wording
+from forecog.report.charts import MOST_PENS, Scale, forest
+from forecog.report.document import Cell, Panel
+
+Target = Any
+"""A row of `Assessment.targets`."""
+_READINGS = {"higher": "higher is better", "lower": "lower is better"}
+
+
+class Estimates:
+    def __init__(self, assessment: Assessment, metrics: pd.DataFrame | None = None) -> None:
+        """`metrics` stands in for the assessment's own, as a paper's published figures do."""
+        self.assessment, self.definitions, self.first = assessment, assessment.definitions, assessment.models[0]
+        self.targets: list[Target] = list(assessment.targets.itertuples())
+        self.table = assessment.metrics if metrics is None else metrics.fillna({"subgroup": ""})
+        self._withheld = {(row.target, row.subgroup) for row in assessment.subgroups.itertuples() if row.withheld}
+        self._found = {
+            (row.model, row.metric, row.subgroup, None if isnan(row.horizon) else round(row.horizon, 6)): row
+            for row in self.table.itertuples()
+        }
+
+    def get(
+        self, model: str, metric: str, subgroup: str = "", horizon: float | None = None
+    ) -> tuple[float, float, float]:
+        """The value and its interval, or NaNs."""
+        row = self._found.get((model, metric, subgroup, None if horizon is None else round(horizon, 6)))
+        return (nan, nan, nan) if row is None else (row.value, row.low, row.high)
+
+    def has(self, model: str, metric: str, subgroup: str = "", horizon: float | None = None) -> bool:
+        return not isnan(self.get(model, metric, subgroup, horizon)[0])
+
+    def is_withheld(self, metric: str, subgroup: str) -> bool:
+        return (self.definitions[metric].target, subgroup) in self._withheld
+
+    def cell(self, model: str, metric: str, subgroup: str = "", horizon: float | None = None) -> Cell:
+        return wording.estimate(*self.get(model, metric, subgroup, horizon), self.definitions[metric].format)
+
+    def of_kind(self, *kinds: str) -> list[Target]:
+        return [target for target in self.targets if target.kind in kinds]
+
+    def metrics_of(self, target: Target) -> list[str]:
+        return [name for name, metric in self.definitions.items() if metric.target == target.target]
+
+    def models_of(self, target: Target, among: Iterable[str] | None = None) -> list[str]:
+        models = self.assessment.models if among is None else among
+        return [model for model in models if any(self.has(model, metric) for metric in self.metrics_of(target))]
+
+    def leading(self, target: Target) -> str:
+        """The model of chief interest, or if it does not forecast this target, the first that does."""
+        return next(iter(self.models_of(target)), self.first)
+
+    def drawn(self, target: Target, models: Iterable[str]) -> list[str]:
+        """As many of `models` as one chart can tell apart. The leading one and its comparator keep their pens."""
+        order = self.models_of(target, dict.fromkeys(models))
+        return sorted(order, key=lambda model: (model != self.leading(target), model != target.comparator))[:MOST_PENS]
+
+    def rows(self, **wanted: Iterable[str]) -> pd.DataFrame:
+        """The rows of the table whose columns have these values."""
+        chosen = pd.concat([self.table[column].isin(list(values)) for column, values in wanted.items()], axis=1)
+        return self.table[chosen.all(axis=1)]
+
+    def reading(self, metric: str) -> str:
+        definition = self.definitions[metric]
+        return f"ideally {definition.ideal:g}" if definition.ideal == 1 else _READINGS.get(definition.better, "")
+
+    def scale(self, metric: str) -> Scale:
+        return Scale(wording.capital(self.reading(metric)), percent=self.definitions[metric].format.endswith("%"))
+
+    def forest(self, models: Sequence[str], metric: str, *, width: float, reference: str = "") -> Panel:
+        """Each model's headline value, with a line at the `reference` model's."""
+        found = [(model, *self.get(model, metric), model == self.first) for model in models if self.has(model, metric)]
+        return forest(
+            pd.DataFrame(found, columns=["label", "value", "low", "high", "marked"]),
+            title=self.definitions[metric].label,
+            x=self.scale(metric),
+            width=width,
+            reference=self.get(reference, metric)[0] if self.has(reference, metric) else None,
+        )

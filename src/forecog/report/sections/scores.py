@@ -1,0 +1,128 @@
+"""How far forecast scores were from the observed ones, and whether their intervals held."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from forecog.report import wording
+from forecog.report.charts import Scale, Series, curves, key, panel_width, pen
+from forecog.report.content import Content
+from forecog.report.document import Block, Cell, Figure, Panel, Row, Table, Text
+from forecog.report.estimates import Estimates, Target
+from forecog.report.sections.horizons import by_horizon, horizon_label
+
+_COLUMNS = {"mae": "MAE", "rmse": "RMSE", "correlation": "Correlation", "coverage": "90% coverage"}
+_COVERAGE_BY = {"diagnosis": "By diagnosis at the start", "impairment": "By the latest score"}
+
+
+def write(content: Content, estimates: Estimates) -> Iterator[Block]:
+    targets = estimates.of_kind("score")
+    if not targets:
+        return
+    if 0 in content.question.horizons:
+        yield Text(
+            "Month 0 is no forecast: it is the score at the very visit that the inputs come from, which carry-forward "
+            "simply copies. It is shown by horizon, and counts towards no headline figure."
+        )
+    yield from _errors(content, estimates, targets)
+    yield from _agreement(content, estimates, targets)
+    for place, target in enumerate(targets):
+        columns = {f"{target.target}_{metric}": label for metric, label in _COLUMNS.items()}
+        caption = "Visits are gathered under the nearest horizon. Look for where the model parts from its comparator."
+        name = f"score-{place + 1}-by-horizon"
+        yield from by_horizon(content, estimates, target, columns, name=name, caption=caption)
+    yield from _coverage(content, estimates, targets)
+
+
+def time_scale(content: Content) -> tuple[Scale, float]:
+    """The axis of horizons, and what to multiply years by for it."""
+    if horizons := content.question.horizons:
+        return Scale(
+            "Months from baseline", ticks=[12 * years for years in horizons] if len(horizons) < 8 else None
+        ), 12
+    return Scale("Years from the start", (0, None)), 1
+
+
+def _errors(content: Content, estimates: Estimates, targets: Sequence[Target]) -> Iterator[Figure]:
+    points = estimates.rows(metric=[target.metric for target in targets], subgroup=[""]).dropna(subset="horizon")
+    featured = content.assessment.agreement.get("model", ())
+    models = estimates.drawn(targets[0], featured)
+    targets = [target for target in targets if points["metric"].eq(target.metric).any()]
+    (x, factor), panels = time_scale(content), []
+    for target in targets if models else ():
+        series = []
+        for place, model in enumerate(models):
+            own = points[points["model"].eq(model) & points["metric"].eq(target.metric)]
+            interval = (own["low"], own["high"]) if place == 0 else ()
+            series.append(Series(factor * own["horizon"], own["value"], pen(place, marker=True), *interval))
+        title, y = wording.with_unit(content.question.measures[target.target]), Scale("Mean absolute error", (0, None))
+        panels.append(curves(series, title=title, x=x, y=y, width=panel_width(len(targets))))
+    if panels:
+        yield Figure(
+            "score-errors",
+            "Error by horizon",
+            "Lower is better. Carrying the last score forward does well over short times, so look at the longer ones. "
+            f"Bars are 95% intervals for {models[0]}.",
+            panels,
+            key({model: pen(place, marker=True) for place, model in enumerate(models)}),
+            points.drop(columns="subgroup"),
+        )
+
+
+def _agreement(content: Content, estimates: Estimates, targets: Sequence[Target]) -> Iterator[Figure]:
+    bins, model = content.assessment.agreement, estimates.leading(targets[0])
+    if bins.empty:
+        return
+    own = bins[bins["model"] == model]
+    if content.question.horizons:
+        parts = {
+            f"{targets[0].label} at {horizon_label(content, years)}": rows for years, rows in own.groupby("horizon")
+        }
+    else:
+        parts = {target.label: own[own["score"].eq(target.target) & own["horizon"].isna()] for target in targets}
+    parts = {title: rows for title, rows in parts.items() if len(rows)}
+    if parts:
+        yield Figure(
+            "predicted-against-observed",
+            f"Predicted against observed scores, for {model}",
+            "Each point is the mean of a group with similar forecasts, so that no person is plotted. Points should lie "
+            "on the diagonal. Bars are one standard deviation of the observed scores: the shorter, the sharper.",
+            [_agreement_panel(title, rows, panel_width(len(parts))) for title, rows in parts.items()],
+            data=bins,
+        )
+
+
+def _agreement_panel(title: str, bins: pd.DataFrame, width: float) -> Panel:
+    low, high = bins["observed"] - bins["sd"], bins["observed"] + bins["sd"]
+    values = np.concatenate([low, high, bins["predicted"]])
+    margin = 0.05 * np.ptp(values) or 1
+    limits = values.min() - margin, values.max() + margin
+    series = [Series(bins["predicted"], bins["observed"], pen(0, marker=True, line=False), low, high)]
+    return curves(
+        series, title=title, x=Scale("Predicted", limits), y=Scale("Observed", limits), width=width, diagonal=True
+    )
+
+
+def _coverage(content: Content, estimates: Estimates, targets: Sequence[Target]) -> Iterator[Table]:
+    table, model = content.assessment.coverage, estimates.leading(targets[0])
+    if table.empty:
+        return
+    own = table[table["model"].eq(model) & table["by"].isin(_COVERAGE_BY)]
+    rows = []
+    for (by, group), part in own.groupby(["by", "group"], sort=False):
+        cells = {row.score: wording.estimate(row.coverage, row.low, row.high, ".1%") for row in part.itertuples()}
+        rows.append(
+            Row([group, *(cells.get(target.target, Cell(wording.DASH)) for target in targets)], _COVERAGE_BY[by])
+        )
+    if rows:
+        yield Table(
+            "coverage",
+            f"How often the 90% intervals of {model} held the observed score",
+            "Each should be near 90%. Look for a kind of person whose intervals are too narrow.",
+            ["Group", *(target.label for target in targets)],
+            sorted(rows, key=lambda row: row.group),
+            table,
+        )

@@ -1,0 +1,115 @@
+"""How numbers, times and names are written, the same way throughout."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from math import isnan
+
+from forecog.cohort import Measure
+from forecog.report.content import Content
+from forecog.report.document import Cell
+from forecog.tasks import ENDPOINT_LABELS
+
+MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
+WITHHELD = "withheld"
+LATER_VISITS = "people selected by their later visits"
+_PAPERS = {"span-aed": "SPAN-AED", "ktmnet": "KTMnet"}
+_PROTOCOLS = {
+    "default": "Default protocol",
+    "as-published": f"As published: {LATER_VISITS}",
+    "onset-midway": "Onset dated midway between visits",
+}
+_MODALITIES = {"mri": "MRI", "pet": "PET", "csf": "CSF"}
+
+
+def title(content: Content) -> str:
+    if content.paper:
+        return f"The experiments of the {_PAPERS[content.paper.name]} paper"
+    question = content.question
+    if question.task == "conversion" and question.population == ("MCI",):
+        aim = f"conversion from MCI to {endpoint(content)}"
+    elif question.task == "trajectory":
+        aim = f"{question.scores[0].label} over {12 * question.horizons[-1]:g} months"
+    else:
+        aim = endpoint(content) if question.endpoint else listed(score.label for score in question.scores)
+    return f"{'Testing a frozen model of' if content.external else 'Forecasting'} {aim}"
+
+
+def subtitle(content: Content) -> str:
+    design = content.design
+    how = f"{design.folds}-fold cross-validation" + (f", repeated {design.repeats} times" if design.repeats > 1 else "")
+    how += f", leaving out each {design.leave_out}" if design.leave_out else ""
+    people = f"{content.assessment.people:,} people"
+    return " · ".join(
+        [f"{content.question.task.capitalize()} task", people, "external validation" if content.external else how]
+    )
+
+
+def endpoint(content: Content) -> str:
+    return ENDPOINT_LABELS[content.question.endpoint or "dementia"]
+
+
+def protocol_label(protocol: str) -> str:
+    return _PROTOCOLS.get(protocol, protocol)
+
+
+def modality_label(modality: str) -> str:
+    return _MODALITIES.get(modality, modality.capitalize())
+
+
+def with_unit(measure: Measure) -> str:
+    return f"{measure.label} ({measure.unit})" if measure.unit else measure.label
+
+
+def number(value: float, spec: str) -> str:
+    """With a true minus sign, and none on a value that rounds to zero."""
+    if isnan(value):
+        return DASH
+    sign, spec = ("+", spec[1:]) if spec.startswith("+") else ("", spec)
+    return format(value, f"{sign}z,{spec}").replace("-", MINUS)
+
+
+def estimate(value: float, low: float, high: float, spec: str) -> Cell:
+    if isnan(value + low + high):
+        return Cell(number(value, spec))
+    return Cell(number(value, spec), f"{number(low, spec).removesuffix('%')} to {number(high, spec)}")
+
+
+def mean_and_sd(mean: float, sd: float) -> str:
+    """To about three figures, whatever the measure's scale."""
+    if isnan(mean):
+        return WITHHELD
+    size = max(abs(mean), 0 if isnan(sd) else sd)
+    spec = ".0f" if size >= 200 else ".1f" if size >= 5 else ".2f" if size >= 0.2 else ".2g"
+    return f"{number(mean, spec)} ± {number(sd, spec)}"
+
+
+def count(people: float) -> str:
+    return "<10" if isnan(people) else f"{people:,.0f}"
+
+
+def share(value: float) -> str:
+    return WITHHELD if isnan(value) else f"{value:.0%}"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else number(p, ".3f" if p < 0.1 else ".2f")
+
+
+def when(years: float, *, months: bool = False) -> str:
+    return plural(round(12 * years, 2), "month") if months else plural(round(years, 2), "year")
+
+
+def plural(amount: float, noun: str) -> str:
+    return f"{amount:,g} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(items: Iterable[str], *, most: int = 12) -> str:
+    names = list(items)
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return " and ".join([", ".join(names[:-1]), names[-1]]) if len(names) > 1 else "".join(names)
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
