@@ -21,7 +21,7 @@ def main(scan: str, folder: Path) -> None:
         return ants.apply_transforms(corrected, template(name), fit["invtransforms"], interpolator=interpolator)
 
     priors = [to_scan(f"prior-{number}", "linear") for number in (1, 2, 3)]
-    tissues = ants.atropos(a=corrected, x=to_scan("mask", "nearestNeighbor"), i=priors)
+    tissues = ants.atropos(a=corrected, x=to_scan("mask", "nearestNeighbor"), i=priors, m="[0.2,1x1x1]")
     results = [corrected, fit["warpedmovout"], to_scan("atlas", "nearestNeighbor"), tissues["segmentation"]]
     for number, image in enumerate([*results, *tissues["probabilityimages"]]):
         ants.image_write(image, str(folder / f"ants-{number}.nii.gz"))

@@ -147,6 +147,18 @@ def test_moved_or_archived_scans_are_not_measured_again(mri, own_scans, out, fin
     pd.testing.assert_frame_equal(table(out), table(finished))
 
 
+def test_results_that_cannot_be_made_again_are_not_given_up(mri, own_scans, out, finished):
+    (listing := own_scans / "scans.csv").write_text("participant,path\na,a.nii.gz\n")
+    mri(listing, out)
+    (own_scans / "a.nii.gz").unlink()
+    (out / "sub-a/anat/sub-a_desc-preproc_T1w.nii.gz").unlink()
+    before = contents(out / "sub-a")
+    assert "earlier results are kept" in mri(listing, out, "--bin-count", 16, "--overwrite").err
+    mri(listing, out)
+    assert contents(out / "sub-a") == before
+    pd.testing.assert_frame_equal(table(out), table(finished))
+
+
 def test_a_changed_scan_is_never_reused_and_replaced_only_when_asked(mri, own_scans, out, finished, segmented):
     mri(own_scans, out)
     before, times = contents(out), (own_scans / "a.nii.gz").stat()

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from forecog.imaging import measure_scan
 from forecog.imaging.derivatives import Failure, Folder
 from forecog.imaging.qc import write_group_page
 from forecog.imaging.quality import doubts_about
+from tests.imaging.conftest import COARSE
 
 SOUND = {
     "affine_fit": 0.8,
@@ -41,6 +43,19 @@ def test_a_doubt_says_what_was_found_and_expected():
         "Share of the brain in view is 0.9, where at least 0.98 is expected: part of the brain is cut off."
     ]
     assert len(doubts_about(SOUND | {"icv_ml": 3000, "bias_range": float("nan")})) == 2
+
+
+def test_a_cut_off_brain_is_doubtful(mri, heads, finished, tmp_path):
+    top = heads["a"].tissues.any(axis=(0, 1)).nonzero()[0].max()
+    heads["a"].image.slicer[:, :, : top - 7].to_filename(tmp_path / "a.nii")
+    mri(tmp_path / "a.nii", tmp_path / "out")
+    cut, whole = (" ".join(Folder(out).records()["sub-a"].result.doubts) for out in (tmp_path / "out", finished))
+    assert ("cut off" in cut, "cut off" in whole) == (True, False)
+
+
+def test_a_sound_real_scan_with_very_large_ventricles_is_not_doubtful(real_data):
+    row = measure_scan(real_data / "scans" / "t1" / "IXI175.nii.gz", participant="x", method=COARSE).iloc[0]
+    assert (row.qc, row.synthetic, row.ventricles_ml > 90) == ("ok", False, True)
 
 
 def test_the_pages_link_up_and_show_their_pictures(page, finished):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from forecog import __version__
@@ -33,15 +33,18 @@ def run(job: Job) -> Failure | None:
     _require_same_setting(job)
     scan, folder = job.scan, job.folder
     with folder.lock(scan.name):
+        content = Content.of(scan)
         if record := folder.record(scan):  # Another run may have been here since this one was planned.
             current = record.result.fingerprint == job.method.fingerprint and record.renewed_for(scan)
             if current and folder.is_whole(scan):
                 return None
             if not (current or job.overwrite):
                 return Failure.of(scan, f"Another run has just written a different {scan.name}. Pass --overwrite.")
+            if not content:
+                return Failure.of(scan, f"{scan.path} or its maps cannot be read, so its earlier results are kept.")
         folder.clear(scan)
         try:
-            _measure_and_write(job)
+            _measure_and_write(job, content)
         except InputError as error:
             failure = Failure.of(scan, str(error))
         except ForecogError:
@@ -62,23 +65,20 @@ def lost(job: Job) -> Failure:
     return Failure.of(job.scan, f"{job.scan.path}: {reason}")
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> AbstractContextManager[object]:
     """Sums then run in one order, so a scan's features do not depend on how many CPUs were free."""
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1, user_api="blas"):
-        yield
+    return threadpool_limits(1, user_api="blas")
 
 
-def _measure_and_write(job: Job) -> None:
+def _measure_and_write(job: Job, content: Content | None) -> None:
     from forecog.imaging import qc
     from forecog.imaging.derivatives.images import write_images
     from forecog.imaging.measure import measure, segment_scan
     from forecog.imaging.qc.pictures import draw
     from forecog.jit import on_compile
 
-    content = Content.of(job.scan)
     paths = job.folder.outputs(job.scan)
     with on_compile(job.notify) if job.notify else nullcontext(), one_blas_thread(), ThreadPoolExecutor(1) as beside:
         images = segment_scan(job.scan, job.method)

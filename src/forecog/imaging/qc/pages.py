@@ -70,7 +70,7 @@ def write_group_page(
         unusual = [
             f"{CHECKS[name].title} is unusually {'high' if score > 0 else 'low'} for this group."
             for name, score in zip(_COMPARED, scores, strict=True)
-            if abs(score) > _FAR
+            if abs(score) > _FAR and CHECKS[name].passes(result.figures[name])
         ]
         rows.append(_Row(result, page, thumbnail, unusual, np.abs(scores).max()))
     rows.sort(key=lambda row: (-len(row.result.doubts), -row.distance))

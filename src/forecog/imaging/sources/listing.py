@@ -40,7 +40,10 @@ def read_listing(path: Path) -> list[Scan]:
     )
     filled = {row: values for row, values in zip(cells.rows, listed, strict=True) if any(values)}
     _refuse(sheet, [row for row in filled if not all(filled[row][:2])], "lacks a participant or a path", "Fill it in.")
-    scans = (Scan(Path(os.path.normpath(path.parent / file)), *whose) for file, *whose in filled.values())
+    scans = (
+        Scan(Path(os.path.normpath(path.parent / file)), participant, session, date)
+        for file, participant, session, date in filled.values()
+    )
     return _as_runs(list(dict.fromkeys(scans)))
 
 
