@@ -43,16 +43,29 @@ def fit_common(head: Head, penalty: np.ndarray | None = None) -> np.ndarray:
         slopes, curvature = head.derivatives(coefficients.astype(np.float32))
         hessian = np.tensordot(head.basis * curvature[:, None], head.basis, axes=((0, 2), (0, 2)))
         step = np.linalg.solve(hessian + penalty, slopes.sum(axis=0, dtype=float) + penalty @ coefficients)
-        coefficients -= step / max(1.0, np.abs(step).max())
+        longest = np.abs(step).max()
+        coefficients -= step / max(1.0, longest)
+        if longest < 1e-3:
+            break
     return coefficients
 
 
 def _fit_head(head: Head, held_out: np.ndarray) -> np.ndarray:
-    """The members' weights, then the intercept."""
+    """The members' weights, then the intercept. A member whose weight would be negative is dropped."""
+    weights, kept = np.zeros(len(held_out)), np.arange(len(held_out))
+    while len(kept):
+        trial = _weigh(head, held_out[kept])
+        if trial.min() >= 0:
+            weights[kept] = trial
+            break
+        kept = np.delete(kept, trial.argmin())
+    return np.append(weights, fit_common(head.shifted(np.tensordot(weights, held_out, axes=1))))
+
+
+def _weigh(head: Head, held_out: np.ndarray) -> np.ndarray:
     count = len(held_out)
     curves = np.einsum("mnk,nkj->nmj", held_out, head.basis)
     departures = replace(head.shifted(held_out.mean(axis=0)), basis=np.hstack([curves, head.basis]))
     penalty = np.eye(count + MODES)
     penalty[:count, :count] = _EVENNESS * (np.eye(count) - 1 / count) + _CALIBRATION
-    weights = (1 / count + fit_common(departures, penalty)[:count]).clip(0)
-    return np.append(weights, fit_common(head.shifted(np.tensordot(weights, held_out, axes=1))))
+    return 1 / count + fit_common(departures, penalty)[:count]

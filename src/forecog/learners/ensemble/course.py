@@ -22,6 +22,8 @@ class Position(NamedTuple):
     factors: np.ndarray
     level: np.ndarray
     variance: np.ndarray
+    doubt: np.ndarray
+    """The covariance of each start's factors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +63,7 @@ class Course:
         trust = self.unique * precision
         implied_variance = doubt.reshape(len(level), count * count) @ outer.T
         posterior_variance = (1 - trust) * (self.unique + (1 - trust) * implied_variance)
-        return Position(factors, implied + trust * (level - implied), posterior_variance)
+        return Position(factors, implied + trust * (level - implied), posterior_variance, doubt)
 
 
 def _count_factors(covariance: np.ndarray, people: int) -> int:

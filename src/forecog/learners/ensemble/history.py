@@ -15,27 +15,36 @@ from forecog.learners.ensemble.trends import UNKNOWN, Timeline, Trends
 from forecog.learners.protocol import Array
 from forecog.tasks import Examples, Starts
 
-_EMPHASIS = {
-    "factors": 1.0,
-    "level": 1.0,
-    "latest": 0.6,
-    "pace": 0.3,
-    "shared pace": 0.5,
-    "fall": 0.2,
-    "rise": 0.2,
-    "missed": 0.3,
-    "span": 0.5,
-}
+_COURSE = {"factors": 1.0, "shared pace": 0.5, "fixed": 1.0, "span": 0.5}
+_EMPHASIS = _COURSE | {"level": 1.0, "latest": 0.6, "pace": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
 """The spread given to each kind of feature, and so the prior size of its effects."""
 _MOST_SPREADS = 5.0
 
 
-class Anchor(NamedTuple):
-    """A measure's true level at each start, in its own units, between one standard deviation each way."""
+class Present(NamedTuple):
+    """Where each start stands."""
 
-    low: np.ndarray
+    features: np.ndarray
+    levels: dict[str, np.ndarray]
+    """For each score that is an input, three rows in its own units: its true level, between one error each way."""
+    factors: np.ndarray
+    doubt: np.ndarray
+    """The covariance of each start's factors."""
+
+
+class _Record(NamedTuple):
+    """A row a start. `level` and `variance` cover every column, and the others those that change."""
+
     level: np.ndarray
-    high: np.ndarray
+    variance: np.ndarray
+    pace: np.ndarray
+    latest: np.ndarray
+    lowest: np.ndarray
+    highest: np.ndarray
+    missed: np.ndarray
+    """Whether the starting visit lacks the measure. Those who cannot finish a test are often the worse for it."""
+    span: np.ndarray
+    """Years since the first visit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,84 +59,73 @@ class History:
     centre: Array
     spread: Array
     emphasis: Array
+    course_features: int
+    """How many of the features, from the first, describe the latent course and the person's fixed traits."""
 
     @classmethod
     def fit(cls, examples: Examples) -> History:
         starts, columns = examples.starts, Columns.fit(examples)
         values, timeline = columns.encode(starts.visits), Timeline.of(starts.visits)
-        fixed = [measure.name for measure in examples.question.inputs if _is_fixed(measure)]
-        changing = np.flatnonzero(
-            _vary(values, timeline) & np.array([name not in fixed for name in columns.measures], dtype=bool)
-        )
+        fixed = {measure.name for measure in examples.question.inputs if _is_fixed(measure)}
+        changing = np.flatnonzero(_vary(values, timeline) * [name not in fixed for name in columns.measures])
         trends = Trends.fit(values[:, changing], timeline)
-        seen = _observe(values, timeline, starts.rows, changing, trends)
-        course = Course.fit(seen.level, seen.variance, examples.people)
-        unscaled = cls(columns, changing, trends, course, *np.empty((3, 0)))
-        parts = unscaled._parts(seen)[0]
+        record = _record(values, timeline, starts.rows, changing, trends)
+        course = Course.fit(record.level, record.variance, examples.people)
+        unscaled = cls(columns, changing, trends, course, np.empty(0), np.empty(0), np.empty(0), 0)
+        return unscaled._scaled_to(unscaled._parts(record, course.locate(record.level, record.variance)))
+
+    def describe(self, starts: Starts, scores: Collection[str]) -> Present:
+        values, timeline = self.columns.encode(starts.visits), Timeline.of(starts.visits)
+        record = _record(values, timeline, starts.rows, self.changing, self.trends)
+        position = self.course.locate(record.level, record.variance)
+        features = (np.hstack(list(self._parts(record, position).values())) - self.centre) / self.spread
+        features[np.isnan(features)] = 0.0
+        measures = self.columns.measures
+        levels = {name: self._levels(measures.index(name), position) for name in scores if name in measures}
+        features = features.clip(-_MOST_SPREADS, _MOST_SPREADS) * self.emphasis
+        return Present(features, levels, position.factors, position.doubt)
+
+    def _parts(self, record: _Record, position: Position) -> dict[str, np.ndarray]:
+        level, never = position.level[:, self.changing], np.isnan(record.latest)
+        return {
+            "factors": position.factors,
+            "shared pace": record.pace @ self.course.loadings[self.changing, :2],
+            "fixed": np.delete(position.level, self.changing, axis=1),
+            "span": np.sqrt(record.span)[:, None],
+            "level": level,
+            "latest": np.where(never, level, record.latest),
+            "pace": record.pace,
+            "fall": record.highest - record.latest,
+            "rise": record.latest - record.lowest,
+            "missed": np.where(never, np.nan, record.missed),
+        }
+
+    def _scaled_to(self, parts: dict[str, np.ndarray]) -> History:
         raw = np.hstack(list(parts.values()))
+        kinds = np.repeat(list(parts), [part.shape[1] for part in parts.values()])
         counts = (~np.isnan(raw)).sum(axis=0).clip(1)
         centre = np.nansum(raw, axis=0) / counts
         spread = np.sqrt(np.nansum((raw - centre) ** 2, axis=0) / counts)
-        emphasis = np.concatenate([np.full(part.shape[1], _EMPHASIS[kind]) for kind, part in parts.items()])
-        return replace(unscaled, centre=centre, spread=spread.clip(1e-6), emphasis=emphasis * (spread > 1e-6))
+        emphasis = np.array([_EMPHASIS[kind] for kind in kinds]) * (spread > 1e-6)
+        # However rare a missed test was in training, it must not look like an extreme result.
+        spread = np.maximum(spread, np.where(kinds == "missed", 0.3, 1e-6))
+        course_features = sum(parts[kind].shape[1] for kind in _COURSE)
+        return replace(self, centre=centre, spread=spread, emphasis=emphasis, course_features=course_features)
 
-    def describe(self, starts: Starts, scores: Collection[str]) -> tuple[np.ndarray, dict[str, Anchor]]:
-        """The features, and an anchor for each of `scores` that is an input."""
-        values, timeline = self.columns.encode(starts.visits), Timeline.of(starts.visits)
-        parts, position = self._parts(_observe(values, timeline, starts.rows, self.changing, self.trends))
-        features = (np.hstack(list(parts.values())) - self.centre) / self.spread
-        features[np.isnan(features)] = 0.0
-        anchors = {
-            name: self._anchor(c, position) for c, name in enumerate(self.columns.measures) if name and name in scores
-        }
-        return features.clip(-_MOST_SPREADS, _MOST_SPREADS) * self.emphasis, anchors
-
-    def _anchor(self, column: int, position: Position) -> Anchor:
-        level, doubt = position.level[:, column], np.sqrt(position.variance[:, column])
-        return Anchor(*(self.columns.unscale(column, level + side * doubt) for side in (-1, 0, 1)))
-
-    def _parts(self, seen: _Observed) -> tuple[dict[str, np.ndarray], Position]:
-        factors, level, _ = position = self.course.locate(seen.level, seen.variance)
-        moving, never = level[:, self.changing], np.isnan(seen.latest)
-        parts = {
-            "factors": factors,
-            "level": level,
-            "latest": np.where(never, moving, seen.latest),
-            "pace": seen.pace,
-            "shared pace": seen.pace @ self.course.loadings[self.changing, :2],
-            "fall": seen.highest - seen.latest,
-            "rise": seen.latest - seen.lowest,
-            "missed": np.where(never, np.nan, seen.missed),
-            "span": np.sqrt(seen.span)[:, None],
-        }
-        return parts, position
+    def _levels(self, column: int, position: Position) -> np.ndarray:
+        level, error = position.level[:, column], np.sqrt(position.variance[:, column])
+        return self.columns.unscale(column, np.array([level - error, level, level + error]))
 
 
-class _Observed(NamedTuple):
-    """A row a start. `level` and `variance` cover every column, the others those that change."""
-
-    level: np.ndarray
-    variance: np.ndarray
-    pace: np.ndarray
-    latest: np.ndarray
-    lowest: np.ndarray
-    highest: np.ndarray
-    missed: np.ndarray
-    """Whether the starting visit lacks the measure: those who cannot finish a test are often the worse for it."""
-    span: np.ndarray
-
-
-def _observe(
-    values: np.ndarray, timeline: Timeline, rows: np.ndarray, changing: np.ndarray, trends: Trends
-) -> _Observed:
+def _record(values: np.ndarray, timeline: Timeline, rows: np.ndarray, changing: np.ndarray, trends: Trends) -> _Record:
     latest = np.take_along_axis(values, timeline.last_measured(values)[rows], axis=0)
     level, variance = np.nan_to_num(latest), UNKNOWN * np.isnan(latest)
-    moving = values[:, changing]
+    moving = np.ascontiguousarray(values[:, changing])
     state = trends.filter(moving, timeline)
     level[:, changing], variance[:, changing] = state.level[rows], state.level_variance[rows]
     lowest, highest = (timeline.accumulate(extreme, moving)[rows] for extreme in (np.fmin, np.fmax))
     span = timeline.years[rows] - timeline.years[rows - timeline.turn[rows]]
-    return _Observed(
+    return _Record(
         level, variance, state.pace[rows], latest[:, changing], lowest, highest, np.isnan(moving[rows]), span
     )
 

@@ -15,13 +15,13 @@ from forecog.learners.ensemble.heads import Head
 from forecog.learners.ensemble.history import History
 from forecog.learners.ensemble.network import fit_network
 from forecog.learners.ensemble.outcomes import Outcomes
-from forecog.learners.ensemble.predictor import EnsemblePredictor
+from forecog.learners.ensemble.predictor import EnsemblePredictor, Members
 from forecog.learners.ensemble.ridge import fit_ridge
 from forecog.learners.ensemble.threads import one_blas_thread, side_by_side
 from forecog.learners.protocol import Learner
 from forecog.tasks import Examples
 
-Member = Literal["ridge", "forest", "network"]
+Member = Literal["ridge", "forest", "network", "course"]
 MEMBERS: tuple[Member, ...] = get_args(Member)
 
 
@@ -31,6 +31,7 @@ class Ensemble(Learner):
     stores = EnsemblePredictor
 
     members: Annotated[tuple[Member, ...], Field(min_length=1)] = MEMBERS
+    """`course` alone is the quickest."""
     folds: int = Field(5, ge=2, le=10)
     """Each member is fitted once a fold of the training people, and judged on those left out."""
     trees: int = Field(240, ge=1, le=5000)
@@ -47,21 +48,20 @@ class Ensemble(Learner):
             examples = examples.take(np.random.default_rng(seed).permutation(len(examples)) < self.most_starts)
         with one_blas_thread:
             history = History.fit(examples)
-            features, anchors = history.describe(examples.starts, [score.name for score in examples.question.scores])
-            outcomes, heads = Outcomes.pose(examples, anchors, whole_medians=self.whole_medians)
+            present = history.describe(examples.starts, [score.name for score in examples.question.scores])
+            outcomes, heads = Outcomes.pose(examples, present, whole_medians=self.whole_medians)
             usual = np.array([fit_common(head) for head in heads])
             centred = [head.shifted(curve) for head, curve in zip(heads, usual, strict=True)]
-            members, held_out = self._fit_members(features, centred, examples, seed)
+            members, held_out = self._fit_members(present.features, history.course_features, centred, examples, seed)
             blend = Blend.fit(centred, held_out)
             blend = replace(blend, intercept=blend.intercept + usual)
-            outcomes = outcomes.calibrated(examples, heads, blend.combine(held_out), anchors)
-        ridge, forest, network = (members.get(name) for name in MEMBERS)
+            outcomes = outcomes.calibrated(examples, heads, blend.combine(held_out), present)
         uses_diagnosis = "diagnosis" in examples.question.input_names
-        return EnsemblePredictor(history, ridge, forest, network, blend, outcomes, uses_diagnosis)
+        return EnsemblePredictor(history, Members(**members), blend, outcomes, uses_diagnosis)
 
     def _fit_members(
-        self, features: np.ndarray, heads: Sequence[Head], examples: Examples, seed: int
-    ) -> tuple[dict[Member, Any], np.ndarray]:
+        self, features: np.ndarray, course_features: int, heads: Sequence[Head], examples: Examples, seed: int
+    ) -> tuple[dict[str, Any], np.ndarray]:
         """The members, and their coefficients for held-out starts: members by starts by heads by modes."""
         person, folds = examples.person, min(self.folds, examples.people)
         training = examples.assign_folds(folds, seed) != np.arange(folds)[:, None]
@@ -69,6 +69,7 @@ class Ensemble(Learner):
             "ridge": lambda: fit_ridge(features, heads, training),
             "forest": lambda: fit_forest(features, heads, training, person, trees=self.trees, seed=seed),
             "network": lambda: fit_network(features, heads, training, steps=self.steps, seed=seed),
+            "course": lambda: fit_ridge(features[:, :course_features], heads, training),
         }
         chosen = [name for name in MEMBERS if name in self.members]
         members, held_out = zip(*side_by_side([fits[name] for name in chosen]), strict=True)

@@ -21,11 +21,21 @@ from forecog.tasks import Starts
 
 
 @dataclass(frozen=True, eq=False)
+class Members:
+    ridge: Ridge | None = None
+    forest: Trees | None = None
+    network: Network | None = None
+    course: Ridge | None = None
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """Coefficients, as fitted members by starts by heads by modes."""
+        return np.array([member.predict(features) for member in vars(self).values() if member])
+
+
+@dataclass(frozen=True, eq=False)
 class EnsemblePredictor:
     history: History
-    ridge: Ridge | None
-    forest: Trees | None
-    network: Network | None
+    members: Members
     blend: Blend
     outcomes: Outcomes
     uses_diagnosis: bool
@@ -44,12 +54,10 @@ class EnsemblePredictor:
         return forecast.lows, forecast.highs
 
     def _forecast(self, starts: Starts, horizons: np.ndarray, coverage: float) -> Forecast:
-        features, anchors = self.history.describe(starts, [score.name for score in self.outcomes.scores])
-        members = np.array([member.predict(features) for member in (self.ridge, self.forest, self.network) if member])
+        present = self.history.describe(starts, [score.name for score in self.outcomes.scores])
+        coefficients = self.blend.combine(self.members.predict(present.features))
         diagnosis = _latest_diagnosis(starts) if self.uses_diagnosis else np.full(len(starts), "")
-        return self.outcomes.forecast(
-            self.blend.combine(members), anchors, diagnosis, np.asarray(horizons, dtype=float), coverage
-        )
+        return self.outcomes.forecast(coefficients, present, diagnosis, np.asarray(horizons, dtype=float), coverage)
 
 
 def _latest_diagnosis(starts: Starts) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The linear member: ridge-penalised hazards, odds and medians whose effects change with the horizon."""
+"""The linear members: ridge-penalised hazards, odds and medians whose effects change with the horizon."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ _HESSIAN_STARTS = 6000
 @dataclass(frozen=True, eq=False)
 class Ridge:
     weights: Array
-    """Features, then an intercept, by heads by modes."""
+    """The leading features that it uses, then an intercept, by heads by modes."""
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        return np.tensordot(features, self.weights[:-1], axes=1) + self.weights[-1]
+        return np.tensordot(features[:, : len(self.weights) - 1], self.weights[:-1], axes=1) + self.weights[-1]
 
 
 def fit_ridge(features: np.ndarray, heads: Sequence[Head], training: np.ndarray) -> tuple[Ridge, np.ndarray]:

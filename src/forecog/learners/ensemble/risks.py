@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
+from forecog.cohort.cohort import DIAGNOSES
 from forecog.learners.ensemble.heads import Clock, Head, sigmoid
 from forecog.learners.forecast import Forecast, interpolate
 from forecog.learners.hazard_curves import time_summaries
 from forecog.learners.protocol import Array
-from forecog.tasks import Event, Examples
+from forecog.tasks import Event, Examples, past_risk
 
 _MOST_INTERVALS = 24
 _EVENTS_AN_INTERVAL = 8
@@ -26,6 +28,8 @@ class Risks:
     """Of the intervals, in years from 0. Each interval includes its end."""
     baseline: Array
     """Log-odds, as causes by intervals."""
+    past: tuple[str, ...]
+    """The diagnoses with which the endpoint has already been reached."""
 
     @classmethod
     def pose(cls, examples: Examples, clock: Clock) -> tuple[Risks, list[Head]]:
@@ -46,10 +50,19 @@ class Risks:
             baselines.append(np.log(chance / (1 - chance)))
             offset = np.broadcast_to(baselines[-1], happened.shape)
             heads.append(
-                Head(np.broadcast_to(basis, (len(time), *basis.shape)), offset, happened, exposure * nearness, True)
+                Head(
+                    np.broadcast_to(basis, (len(time), *basis.shape)),
+                    offset,
+                    happened,
+                    exposure * nearness,
+                    binary=True,
+                )
             )
             exposure = exposure * ~happened
-        return cls(edges, np.array(baselines)), heads
+        past = (
+            name for name in DIAGNOSES if past_risk(pd.Series([name]), examples.question.endpoint or "dementia").item()
+        )
+        return cls(edges, np.array(baselines), tuple(past)), heads
 
     def calibrated(self, heads: Sequence[Head], held_out: np.ndarray) -> Risks:
         """With each interval's baseline moved until held-out forecasts expect as many events as there were."""
@@ -62,8 +75,8 @@ class Risks:
                 shifts[cause] -= (slope / ((head.weight * chance * (1 - chance)).sum(axis=0) + 0.1)).clip(-1, 1)
         return replace(self, baseline=self.baseline + shifts)
 
-    def forecast(self, coefficients: np.ndarray, clock: Clock, horizons: np.ndarray, reached: np.ndarray) -> Forecast:
-        """`coefficients` are starts by causes by modes. Starts that have `reached` the endpoint have a risk of one."""
+    def forecast(self, coefficients: np.ndarray, clock: Clock, horizons: np.ndarray, diagnosis: np.ndarray) -> Forecast:
+        """`coefficients` are starts by causes by modes. A `diagnosis` past the endpoint gives a risk of one."""
         chances = sigmoid(self.baseline + coefficients @ _basis(self.edges, clock))
         own = chances[:, 0]
         rival = (1 - own) * chances[:, 1:].sum(axis=1)
@@ -72,6 +85,7 @@ class Risks:
             np.pad(np.cumsum(free * chance, axis=1), ((0, 0), (1, 0))).clip(0, 1) for chance in (own, rival)
         )
         median, mean = time_summaries(self.edges, risk)
+        reached = np.isin(diagnosis, self.past)
         risk[reached], competing[reached], median[reached], mean[reached] = 1.0, 0.0, 0.0, 0.0
         competing_risk = interpolate(self.edges, competing, horizons) if len(self.baseline) > 1 else None
         return Forecast(horizons, interpolate(self.edges, risk, horizons), competing_risk, median, mean)

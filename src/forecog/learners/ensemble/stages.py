@@ -22,15 +22,15 @@ class Stages:
         later = later[later["diagnosis"].isin(["CN", "MCI"]) & examples.at_risk[later["start"]]]
         used, time, impaired = fill_slots(later, len(examples), later["time"], later["diagnosis"].eq("MCI"))
         first_review = round(float(np.quantile(time[used], 0.05)), 1) if used.any() else 0.0
-        return cls(max(first_review, 0.1)), Head(clock.basis(time), np.zeros_like(time), impaired, used, True)
+        return cls(max(first_review, 0.1)), Head(clock.basis(time), np.zeros_like(time), impaired, used, binary=True)
 
     def forecast(
-        self, coefficients: np.ndarray, clock: Clock, risks: Forecast, present: np.ndarray
+        self, coefficients: np.ndarray, clock: Clock, risks: Forecast, diagnosis: np.ndarray
     ) -> dict[str, np.ndarray]:
-        """`present` is each start's diagnosis, where it may be used."""
+        """`diagnosis` is each start's latest, or empty."""
         assert risks.risk is not None
         impaired = sigmoid(coefficients @ clock.basis(risks.horizons))
-        unchanged = np.isin(present, ["CN", "MCI"])[:, None] * (1 - risks.horizons / self.first_review).clip(0, 1)
-        impaired += unchanged * ((present == "MCI")[:, None] - impaired)
+        unchanged = np.isin(diagnosis, ["CN", "MCI"])[:, None] * (1 - risks.horizons / self.first_review).clip(0, 1)
+        impaired += unchanged * ((diagnosis == "MCI")[:, None] - impaired)
         free = (1 - risks.risk - (0.0 if risks.competing_risk is None else risks.competing_risk)).clip(0)
         return {"CN": free * (1 - impaired), "MCI": free * impaired, "dementia": risks.risk}
