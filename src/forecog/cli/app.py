@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -62,6 +63,6 @@ def main() -> NoReturn:
         sys.stdout.flush()
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os._exit(ExitCode.FAILED)
-    if code == ExitCode.INTERRUPTED:
+    if code == ExitCode.INTERRUPTED and sum(not thread.daemon for thread in threading.enumerate()) > 1:
         os._exit(code)  # An ordinary exit would wait for the threads that are still fitting.
     sys.exit(code)
