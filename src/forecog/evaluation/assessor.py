@@ -20,6 +20,7 @@ from forecog.evaluation.subgroups import VARIABLES, split, variable_label
 from forecog.evaluation.targets import Measured, Risk, Target, find_targets
 from forecog.evaluation.verdicts import judge
 from forecog.stats import Bootstrap, Estimate
+from forecog.tasks import Question
 
 RESAMPLES = 1000
 _METRIC_COLUMNS = ["model", "metric", "value", "low", "high", "subgroup", "horizon"]
@@ -40,7 +41,7 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
     for target in targets:
         records += [_record(model, each, bootstrap) for model in target.models for each in target.details(model)]
     light = Assessment(
-        question=examples.question,
+        question=_without_recorded_text(examples.question),
         models=tuple(held_out.forecasts),
         people=examples.people,
         starts=len(examples),
@@ -68,13 +69,18 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
     )
 
 
+def _without_recorded_text(question: Question) -> Question:
+    """The categories of a user's own column are its cells, which may name people."""
+    return replace(question, inputs=tuple(replace(measure, categories=()) for measure in question.inputs))
+
+
 def _is_featured(model: str, first: str) -> bool:
     """Whether a model has figures and subgroups of its own."""
     return model == first or not (model == NO_INFORMATION or is_ablation(model, first))
 
 
 def _headlines(targets: Sequence[Target], bootstrap: Bootstrap) -> dict[tuple[str, str], Estimate]:
-    estimates = {}
+    estimates: dict[tuple[str, str], Estimate] = {}
     for target in targets:
         for model in target.models:
             metrics = target.headline(model)

@@ -56,7 +56,8 @@ def _moments(
         return
     known = summary.measure.kind != "category" and enough(person[measured])
     training_mean, training_sd = (np.nan if figure is None else figure for figure in (summary.mean, summary.sd))
-    yield "", training_mean, training_sd, *((values.mean(), values.std()) if known else (np.nan, np.nan))
+    mean, sd = (values.mean(), values.std()) if known else (np.nan, np.nan)
+    yield "", training_mean, training_sd, mean, sd
 
 
 def _share(marked: np.ndarray, among: np.ndarray, person: np.ndarray) -> float:

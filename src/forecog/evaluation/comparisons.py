@@ -34,14 +34,18 @@ def is_ablation(model: str, first: str) -> bool:
 
 
 def compare(targets: Sequence[Target], headlines: Headlines, definitions: Mapping[str, Metric]) -> pd.DataFrame:
-    """Within each kind, the metrics that verdicts rest on are one family of tests, and the rest are another."""
+    """Within each kind, the metrics that verdicts rest on are one family of tests, and the rest are another.
+
+    The first model against its comparators was the question asked beforehand, so those tests are a family apart.
+    """
     records, families = [], []
     for target in targets:
         inflation = REFITTING if target.held_out.folds.any() else 1
         for kind, model, reference, metric, difference in _differences(target, headlines, definitions):
             p_values = (normal_p(difference.value, difference.error * factor) for factor in (1, inflation))
             records.append((kind, target.name, model, reference, metric, *difference.with_interval(), *p_values))
-            families.append((kind, kind == "chance" or metric == target.primary))
+            asked = kind == "comparator" and model == next(iter(target.held_out.forecasts))
+            families.append((kind, kind == "chance" or metric == target.primary, asked))
     table = pd.DataFrame(records, columns=_COLUMNS)
     for family in set(families):
         members = np.array([each == family for each in families])

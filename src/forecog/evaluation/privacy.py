@@ -7,6 +7,8 @@ import pandas as pd
 
 SMALLEST_GROUP = 10
 OTHER = "other"
+MOST_BINS = 10
+PEOPLE_A_BIN = 40
 
 
 def headcount(person: np.ndarray) -> int:
@@ -44,3 +46,9 @@ def quantile_bins(values: np.ndarray, bins: int) -> np.ndarray:
     """Each value's bin, from 0. Bins are as equal as ties allow. Their edges are people's values: never show them."""
     _, tie, counts = np.unique(values, return_inverse=True, return_counts=True)
     return ((np.cumsum(counts) - counts / 2) * bins // len(values)).astype(int)[tie]
+
+
+def plotted_bins(values: np.ndarray, person: np.ndarray) -> list[np.ndarray]:
+    """The rows behind each point of a figure, which stands in for a scatter of individuals."""
+    count = int(np.clip(headcount(person) // PEOPLE_A_BIN, 3, MOST_BINS))
+    return merge_bins(quantile_bins(values, count), person)

@@ -29,7 +29,8 @@ class Bootstrap:
 
     def __init__(self, people: int, resamples: int, *, seed: int) -> None:
         self._units = min(people, MOST_UNITS)
-        self._unit = np.random.default_rng([seed, 1]).permutation(people) % self._units
+        dealt = np.random.default_rng([seed, 1]).permutation(people) % self._units
+        self._unit = dealt if people > MOST_UNITS else np.arange(people)
         self._counts = np.ascontiguousarray(bootstrap_weights(np.arange(self._units), resamples, seed=seed).T)
 
     def draws(self, statistic: Statistic, person: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ def brier(status: Status, risk: np.ndarray) -> Statistic:
 def integrated_brier(statuses: Sequence[Status], risks: np.ndarray) -> Statistic:
     """The mean Brier score from the first status's horizon to the last, by trapezia. `risks` is rows by statuses."""
     horizons = [status.horizon for status in statuses]
-    shares = np.trapezoid(np.eye(len(horizons)), horizons) / (horizons[-1] - horizons[0])
+    shares = np.asarray(np.trapezoid(np.eye(len(horizons)), horizons)) / (horizons[-1] - horizons[0])
     total = np.zeros((2, len(risks)))
     for share, status, risk in zip(shares, statuses, risks.T, strict=True):
         total += share * np.array(brier(status, risk).terms)

@@ -27,7 +27,7 @@ def audit_giveaways(examples: Examples) -> Iterator[Finding]:
     later, ever = _outcomes(first)
     tests = [(*mark, *outcome) for mark in _gaps(first) for outcome in (later | ever).items()]
     value_tests = [(*mark, *outcome) for mark in _values(first) for outcome in later.items()]
-    found = {}
+    found: dict[str, Finding] = {}
     for family in (tests, value_tests):
         for measures, state, marked, who, outcome in family:
             seen = ~np.isnan(outcome)
@@ -68,7 +68,7 @@ def _outcomes(first: Examples) -> tuple[dict[str, np.ndarray], dict[str, np.ndar
 
 
 def _gaps(first: Examples) -> Iterator[tuple[list[Measure], str, np.ndarray]]:
-    """Inputs that are missing for the very same people are one test. So is the rarer side of each."""
+    """Inputs that are missing for the very same people are tested once."""
     alike: dict[bytes, list[Measure]] = {}
     for measure in first.question.inputs:
         alike.setdefault(first.starts.known[measure.name].isna().to_numpy().tobytes(), []).append(measure)

@@ -19,6 +19,7 @@ from forecog.stats import Bootstrap, Statistic
 from forecog.tasks import Event, Examples
 
 MOST_LEVELS = 10
+LONGEST_FOLLOW_UP = 20
 REMEDY = "If it was recorded after the starting visit, or derived from the outcome, leave it out with --exclude {name}."
 
 
@@ -28,10 +29,10 @@ class Limits(NamedTuple):
     catalogued: float
     unknown: float
     unknown_and_best: float
-    """For an unknown input that is also `MARGIN` ahead of every catalogued cognitive test."""
+    """For an unknown input that is also `MARGIN` ahead of every catalogued one, a cognitive test among them."""
 
 
-AUC_LIMITS, CORRELATION_LIMITS, MARGIN = Limits(0.98, 0.95, 0.85), Limits(0.9, 0.8, 0.65), 0.07
+AUC_LIMITS, CORRELATION_LIMITS, MARGIN = Limits(0.98, 0.95, 0.85), Limits(0.9, 0.8, 0.65), 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,8 @@ class Strength(NamedTuple):
     contrast: Contrast
     statistic: Statistic
     person: np.ndarray
+    value: float
+    error: float
     p_value: float
 
 
@@ -68,10 +71,10 @@ def audit_inputs(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[Fi
         tests = sum(map(len, by_contrast))
         limits = CORRELATION_LIMITS if isinstance(target, Score) else AUC_LIMITS
         suspects = [each for found in by_contrast for each in _suspicious(found, limits, tests)]
-        strongest = {each.measure.name: each for each in sorted(suspects, key=lambda each: each.statistic.value)}
+        strongest = {each.measure.name: each for each in sorted(suspects, key=lambda each: each.value)}
         yield from (_finding(target, each, bootstrap, flagged=True) for each in reversed(strongest.values()))
         if tests and not suspects:
-            best = max((each for found in by_contrast for each in found), key=lambda each: each.statistic.value)
+            best = max((each for found in by_contrast for each in found), key=lambda each: each.value)
             yield _finding(target, best, bootstrap, flagged=False)
 
 
@@ -85,7 +88,9 @@ def _forms(examples: Examples, measure: Measure) -> Iterator[tuple[str, np.ndarr
         return
     yield "", values.to_numpy(dtype=float)
     if measure.modality == "other" and "age" in known:
-        yield " minus age", (values - known["age"]).to_numpy(dtype=float)
+        ahead = values - known["age"]
+        if 0 <= ahead.median() <= LONGEST_FOLLOW_UP:
+            yield " minus age", ahead.to_numpy(dtype=float)
 
 
 def _contrasts(target: Target) -> Iterator[Contrast]:
@@ -105,9 +110,11 @@ def _contrasts(target: Target) -> Iterator[Contrast]:
         for one in target.common[: 1 if len(target.classes) == 2 else None]:
             yield among(f'who is in the class "{target.classes[one]}"', target.start, target.truth == one)
     elif isinstance(target, Stages):
+        stage = pd.Index(target.classes).get_indexer(known["diagnosis"])
+        stage[stage < 0] = len(target.classes) - 2  # Only dementia is surely worse than an unknown stage.
         for which, visit in _next_and_last(rows).items():
             start = visit["start"].to_numpy()
-            worse = visit["label"].to_numpy() > pd.Index(target.classes).get_indexer(known["diagnosis"])[start]
+            worse = visit["label"].to_numpy() > stage[start]
             yield among(f"who has a worse diagnosis at the {which} visit", start, worse)
     else:
         fixed = {f"month {12 * years:g}": part for years, part in rows.groupby("horizon")}
@@ -145,7 +152,7 @@ def _strength(
         return None
     if gain < 0:
         statistic = stats.combine(lambda value: 2 * chance - value, statistic)
-    return Strength(measure, form, contrast, statistic, person, stats.normal_p(gain, error))
+    return Strength(measure, form, contrast, statistic, person, chance + abs(gain), error, stats.normal_p(gain, error))
 
 
 def _beyond(values: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -156,11 +163,13 @@ def _beyond(values: np.ndarray, given: np.ndarray) -> np.ndarray:
 
 
 def _suspicious(found: Sequence[Strength], limits: Limits, tests: int) -> Iterator[Strength]:
-    best_test = max((each.statistic.value for each in found if each.measure.modality == "cognitive"), default=np.inf)
-    unknown = min(limits.unknown, max(limits.unknown_and_best, best_test + MARGIN))
+    unknown = limits.unknown
+    if any(each.measure.modality == "cognitive" for each in found):
+        best = max(each.value - each.error for each in found if each.measure.modality != "other")
+        unknown = min(unknown, max(limits.unknown_and_best, best + MARGIN))
     for each in found:
         limit = unknown if each.measure.modality == "other" else limits.catalogued
-        if each.p_value * tests < CHANCE_LEVEL and each.statistic.value >= limit:
+        if each.p_value * tests < CHANCE_LEVEL and each.value >= limit:
             yield each
 
 
