@@ -31,6 +31,7 @@ class Note:
     lead: str
     text: str = ""
     tone: Tone = "neutral"
+    details: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from math import isnan, nan
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,16 +13,28 @@ from forecog.report import wording
 from forecog.report.charts import MOST_PENS, Scale, forest
 from forecog.report.document import Cell, Panel
 
-Target = Any
-"""A row of `Assessment.targets`."""
 _READINGS = {"higher": "higher is better", "lower": "lower is better"}
+
+
+class Target(NamedTuple):
+    """A row of `Assessment.targets`."""
+
+    name: str
+    kind: str
+    label: str
+    metric: str
+    comparator: str
+
+    def metric_named(self, short: str) -> str:
+        """A score's metrics carry its name, as in `mmse_mae`."""
+        return f"{self.name}_{short}" if self.kind == "score" else short
 
 
 class Estimates:
     def __init__(self, assessment: Assessment, metrics: pd.DataFrame | None = None) -> None:
         """`metrics` stands in for the assessment's own, as a paper's published figures do."""
         self.assessment, self.definitions, self.first = assessment, assessment.definitions, assessment.models[0]
-        self.targets: list[Target] = list(assessment.targets.itertuples())
+        self.targets = [Target(*row) for row in assessment.targets[["target", *Target._fields[1:]]].to_numpy()]
         self.table = assessment.metrics if metrics is None else metrics.fillna({"subgroup": ""})
         self._withheld = {(row.target, row.subgroup) for row in assessment.subgroups.itertuples() if row.withheld}
         self._found = {
@@ -50,7 +62,7 @@ class Estimates:
         return [target for target in self.targets if target.kind in kinds]
 
     def metrics_of(self, target: Target) -> list[str]:
-        return [name for name, metric in self.definitions.items() if metric.target == target.target]
+        return [name for name, metric in self.definitions.items() if metric.target == target.name]
 
     def models_of(self, target: Target, among: Iterable[str] | None = None) -> list[str]:
         models = self.assessment.models if among is None else among
@@ -69,6 +81,12 @@ class Estimates:
         """The rows of the table whose columns have these values."""
         chosen = pd.concat([self.table[column].isin(list(values)) for column, values in wanted.items()], axis=1)
         return self.table[chosen.all(axis=1)]
+
+    def heading(self, metric: str) -> str:
+        """The metric's label without the name of its score."""
+        definition = self.definitions[metric]
+        score = next((target.label for target in self.of_kind("score") if target.name == definition.target), "")
+        return wording.capital(definition.label.removeprefix(f"{score} "))
 
     def reading(self, metric: str) -> str:
         definition = self.definitions[metric]

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from math import isnan
 
-from forecog.cohort import Measure
-from forecog.report.content import Content
+from forecog.report.content import Content, Design
 from forecog.report.document import Cell
 from forecog.tasks import ENDPOINT_LABELS
 
@@ -36,13 +35,13 @@ def title(content: Content) -> str:
 
 
 def subtitle(content: Content) -> str:
-    design = content.design
-    how = f"{design.folds}-fold cross-validation" + (f", repeated {design.repeats} times" if design.repeats > 1 else "")
-    how += f", leaving out each {design.leave_out}" if design.leave_out else ""
-    people = f"{content.assessment.people:,} people"
-    return " · ".join(
-        [f"{content.question.task.capitalize()} task", people, "external validation" if content.external else how]
-    )
+    how = "external validation" if content.external else folds(content.design)
+    how += f", each {content.design.leave_out} held out whole" if content.design.leave_out else ""
+    return f"{content.question.task.capitalize()} task · {content.assessment.people:,} people · {how}"
+
+
+def folds(design: Design) -> str:
+    return f"{design.folds}-fold cross-validation{f', repeated {design.repeats} times' if design.repeats > 1 else ''}"
 
 
 def endpoint(content: Content) -> str:
@@ -57,8 +56,8 @@ def modality_label(modality: str) -> str:
     return _MODALITIES.get(modality, modality.capitalize())
 
 
-def with_unit(measure: Measure) -> str:
-    return f"{measure.label} ({measure.unit})" if measure.unit else measure.label
+def with_unit(label: str, unit: str) -> str:
+    return label if unit in ("", "points") else f"{label} ({unit})"
 
 
 def number(value: float, spec: str) -> str:
@@ -70,17 +69,17 @@ def number(value: float, spec: str) -> str:
 
 
 def estimate(value: float, low: float, high: float, spec: str) -> Cell:
-    if isnan(value + low + high):
+    if isnan(value + low + high) or low == high:
         return Cell(number(value, spec))
     return Cell(number(value, spec), f"{number(low, spec).removesuffix('%')} to {number(high, spec)}")
 
 
-def mean_and_sd(mean: float, sd: float) -> str:
-    """To about three figures, whatever the measure's scale."""
+def mean_and_sd(mean: float, sd: float, *, like: float) -> str:
+    """With about three figures of `like`, so that the cells of a row have the same decimals."""
     if isnan(mean):
         return WITHHELD
-    size = max(abs(mean), 0 if isnan(sd) else sd)
-    spec = ".0f" if size >= 200 else ".1f" if size >= 5 else ".2f" if size >= 0.2 else ".2g"
+    size = abs(mean if isnan(like) else like)
+    spec = ".0f" if size >= 200 else ".1f" if size >= 10 else ".2f" if size >= 0.1 or abs(sd) >= 0.1 else ".2g"
     return f"{number(mean, spec)} ± {number(sd, spec)}"
 
 
@@ -112,4 +111,5 @@ def listed(items: Iterable[str], *, most: int = 12) -> str:
 
 
 def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """Except for a word such as mAUC."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]

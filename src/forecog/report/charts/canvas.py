@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import east_asian_width
 
 from matplotlib import ticker
 from matplotlib.axes import Axes
@@ -22,10 +23,9 @@ from forecog.report.document import Panel
 from forecog.report.svg import PAGE_WIDTH
 
 THIRD, HALF, WIDE = PAGE_WIDTH / 3, PAGE_WIDTH / 2, PAGE_WIDTH * 0.64
-LETTER = 0.56 * FONT_SIZE
-"""A generous mean width of a letter, in points."""
 TOP, BOTTOM, RIGHT = 20, 32, 12
 
+_BOLD = 1.1
 _TAG = re.compile(r"<[^>]+>")
 _NOISE = re.compile(r"(?<=\.\d\d)\d+| id=\"[a-z][a-z0-9.]*_\d+\"|font-family: [^;\"]+;? ?")
 
@@ -39,7 +39,7 @@ class Scale:
 
     def apply(self, axis: Axis, most_ticks: int = 4) -> None:
         axis.set_label_text(self.label)
-        spaced = ticker.MaxNLocator(most_ticks, steps=[1, 2, 2.5, 5, 10])
+        spaced = ticker.MaxNLocator(most_ticks, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3)
         axis.set_major_locator(spaced if self.ticks is None else ticker.FixedLocator(self.ticks))
         axis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if self.percent else _tick(value))
 
@@ -59,8 +59,8 @@ class Canvas:
         axes.xaxis.set_label_coords(0.5, -16 / (size[1] * self.height))
         axes.yaxis.set_label_coords((12 - left) / (size[0] * self.width), 0.5)
         axes.set_title("", y=1)
-        title = clip(title, self.width - 16)
-        self.text(max(4, min(left, self.width - 1.1 * LETTER * len(title) - 4)), TOP - 10, title, weight="bold")
+        title = clip(title, (self.width - 8) / _BOLD)
+        self.text(max(4, min(left, self.width - _BOLD * text_width(title) - 4)), TOP - 10, title, weight="bold")
         return axes
 
     def text(self, x: float, y: float, text: str, **options: Any) -> None:
@@ -81,20 +81,36 @@ class Canvas:
         return Panel(re.sub(r">\n\s*<", "><", drawing).strip(), self.width, self.height, description)
 
 
+def text_width(text: str) -> float:
+    """Roughly, in points, and a little too much: which font draws it is up to the reader's machine."""
+    return FONT_SIZE * sum(map(_letter_width, text))
+
+
 def clip(text: str, width: float) -> str:
-    """Printable text on one line of about `width` points. The middle gives way, since names differ at their ends."""
+    """Printable text on one line of `width` points. The middle gives way, since names differ at their ends."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
-    most = int(width / LETTER + 1e-6)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+    clipped, half = text, min(len(text) // 2, int(width / FONT_SIZE * 2))
+    while half and text_width(clipped) > width + 1e-6:
+        half -= 1
+        clipped = f"{text[:half]}…{text[len(text) - half :]}"
+    return clipped
 
 
 def label_margin(labels: Sequence[str], most: float) -> float:
-    return min(most, 12 + LETTER * max(map(len, labels)))
+    return min(most, 12 + max(map(text_width, labels)))
 
 
 def panel_width(count: int) -> float:
     """The width that sets `count` panels in full rows."""
     return WIDE if count == 1 else HALF if count in (2, 4) else THIRD
+
+
+def _letter_width(letter: str) -> float:
+    if letter in "fijlrtI .,:;'()-/":
+        return 0.32
+    if letter in "mwMW%…" or east_asian_width(letter) == "W":
+        return 1.0
+    return 0.74 if letter.isupper() else 0.57
 
 
 def _tick(value: float) -> str:

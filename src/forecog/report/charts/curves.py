@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from forecog.report.charts.canvas import BOTTOM, HALF, LETTER, RIGHT, TOP, WIDE, Canvas, Scale, clip
+from forecog.report.charts.canvas import BOTTOM, HALF, RIGHT, TOP, WIDE, Canvas, Scale, clip, text_width
 from forecog.report.charts.style import GUIDE, Pen
 from forecog.report.document import Panel
 
@@ -69,7 +69,7 @@ def key(entries: Mapping[str, Pen]) -> Panel:
     left = width = 0.0
     for name, pen in entries.items():
         label = clip(name, WIDE - 40)
-        needed = 36 + LETTER * len(label)
+        needed = 38 + text_width(label)
         if left + needed > WIDE:
             lines.append([])
             left = 0
@@ -87,13 +87,15 @@ def key(entries: Mapping[str, Pen]) -> Panel:
 
 def _label_ends(canvas: Canvas, axes: Axes, series: Sequence[Series]) -> None:
     """Labels go in the right margin, level with the ends of their lines and pushed apart where they would meet."""
-    ends = [canvas.height - axes.transData.transform((0, np.asarray(each.y)[-1]))[1] for each in series]
-    free = TOP
-    for end, each in sorted(zip(ends, series, strict=True), key=lambda pair: pair[0]):
-        lines = textwrap.wrap(each.label, 11)
-        free = max(free, end - 4.5 * (len(lines) - 1))
+    ends = [axes.transData.transform((np.asarray(each.x)[-1], np.asarray(each.y)[-1])) for each in series]
+    free: float = TOP
+    for (x, up), each in sorted(zip(ends, series, strict=True), key=lambda pair: -pair[0][1]):
+        lines, y = textwrap.wrap(each.label, 11), canvas.height - up
+        half = 4.5 * (len(lines) - 1)
+        free = max(free, y - half)
+        canvas.line([x + 2, canvas.width - _LABELS + 2], [y, free + half], Pen(each.pen.colour, width=0.4), alpha=0.5)
         for line in lines:
-            canvas.text(canvas.width - _LABELS + 4, free, line, color=each.pen.colour)
+            canvas.text(canvas.width - _LABELS + 4, free, line)
             free += 9
         free += 3
 

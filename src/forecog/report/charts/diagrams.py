@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 
-from forecog.report.charts.canvas import HALF, LETTER, WIDE, Canvas, clip
-from forecog.report.charts.style import BLUE, INK, QUIET, WASH, Pen
+from forecog.report.charts.canvas import HALF, WIDE, Canvas, clip
+from forecog.report.charts.style import BLUE, QUIET, WASH, Pen
 from forecog.report.document import Panel
 
 _LINE, _PAD, _GAP = 11, 5, 12
-_SHADES = LinearSegmentedColormap.from_list("shades", ["#f7fafc", "#005a8f"])
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#f7fafc", "#58aade"])
 
 
 def flow(first: Sequence[str], aside: Sequence[str], last: Sequence[str]) -> Panel:
@@ -46,9 +46,8 @@ def confusion(counts: pd.DataFrame, shares: pd.DataFrame, *, title: str) -> Pane
         for column, (count, share) in enumerate(zip(counts.iloc[row], shares.iloc[row], strict=True)):
             x, y = left + across * column, top + height * row
             canvas.box(x, y, across, height, fc=_SHADES(share if share > 0 else 0.0), ec="white")
-            colour = "white" if share > 0.62 else INK
             lines = ["few"] if pd.isna(count) else [f"{count:,.0f}", f"{share:.0%}"]
-            _stack(canvas, x + across / 2, y + height / 2, lines, ha="center", color=colour)
+            _stack(canvas, x + across / 2, y + height / 2, lines, ha="center")
     for column, predicted in enumerate(counts.columns):
         _stack(canvas, left + across * (column + 0.5), bottom + 14, textwrap.wrap(predicted, 11), ha="center")
     canvas.text((left + HALF - 8) / 2, bottom + 35, "Predicted", ha="center", color=QUIET)
@@ -57,7 +56,7 @@ def confusion(counts: pd.DataFrame, shares: pd.DataFrame, *, title: str) -> Pane
 
 
 def _wrapped(lines: Sequence[str], width: float) -> list[str]:
-    most = int((width - 16) / LETTER)
+    most = int((width - 16) / 3.9)
     return [part for line in lines for part in textwrap.wrap(clip(line, 4 * width), most)]
 
 

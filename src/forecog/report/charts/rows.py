@@ -44,7 +44,7 @@ def bars(values: pd.Series, *, title: str, x: Scale, width: float) -> Panel:
 
 def _frame(labels: Sequence[str], title: str, x: Scale, width: float) -> tuple[Canvas, Axes]:
     canvas = Canvas(width, TOP + BOTTOM + _ROW * (len(labels) + 0.4))
-    left = label_margin(labels, 0.56 * width)
+    left = label_margin(labels, 0.58 * width)
     axes = canvas.axes(left=left, title=title)
     for row, label in enumerate(labels):
         canvas.text(left - 6, TOP + _ROW * (row + 0.7), clip(label, left - 12), ha="right")

@@ -47,8 +47,8 @@ def paired_tests(estimates: Estimates, name: str, title: str, models: Sequence[s
         yield Table(
             f"{name}-paired",
             f"{title}: paired differences from {estimates.first}",
-            f"Each is that model minus {estimates.first}, under the default protocol. With an adjusted p above 0.05, this "
-            "run cannot tell the two apart.",
+            f"Each is that model minus {estimates.first}, under the default protocol. With an adjusted p above 0.05, "
+            "this run cannot tell the two apart.",
             ["Model", *(heading for pair in headings for heading in pair)],
             rows,
             tests,
@@ -56,7 +56,7 @@ def paired_tests(estimates: Estimates, name: str, title: str, models: Sequence[s
 
 
 def _paper_metrics(estimates: Estimates) -> list[str]:
-    return [f"{each.target}_rmse" if each.kind == "score" else each.metric for each in estimates.targets]
+    return [f"{each.name}_rmse" if each.kind == "score" else each.metric for each in estimates.targets]
 
 
 def _against_first(estimates: Estimates) -> pd.DataFrame:

@@ -43,11 +43,12 @@ def _context(audits: pd.DataFrame, estimates: Estimates) -> Iterator[Table]:
     if context.empty:
         return
     columns = context.drop_duplicates("target").set_index("target")
-    columns = columns.loc[[target.target for target in estimates.targets if target.target in columns.index]]
-    header = [Cell(estimates.definitions[row.metric].label, f"chance {row.chance:g}") for row in columns.itertuples()]
+    columns = columns.loc[[target.name for target in estimates.targets if target.name in columns.index]]
+    labels = {target.name: wording.capital(target.label) for target in estimates.targets}
+    header = [Cell(labels[row.Index], estimates.heading(row.metric)) for row in columns.itertuples()]
     has_classes = context["accuracy"].notna().any()
     if has_classes:
-        header.append(Cell("Accuracy", f"commonest class {context['majority'].max():.1%}"))
+        header.append(Cell("Accuracy", f"commonest class: {context['majority'].max():.1%}"))
     rows = []
     for label, part in context.groupby("label", sort=False):
         cells = {row.target: _cell(row.value, row.low, row.high, flagged=row.flagged) for row in part.itertuples()}
@@ -56,8 +57,8 @@ def _context(audits: pd.DataFrame, estimates: Estimates) -> Iterator[Table]:
     yield Table(
         "audit-context",
         "What can be predicted with no measure of the disease",
-        "Each row is a model that is told this alone. Look for a value well above chance: the real models could get "
-        "that far without reading the disease. A triangle marks a flag.",
+        "Each row is a model that is told this alone. Look for a value well above chance (0.5 for C and AUC, 0 for a "
+        "correlation): the real models could get that far without reading the disease. A triangle marks a flag.",
         ["Told only", *header],
         rows,
         context,

@@ -30,14 +30,14 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
             yield from _by_class(content.question.classes, estimates, models)
         else:
             caption = "Visits are gathered under the nearest horizon. Expect a fall as the horizon lengthens."
-            yield from by_horizon(content, estimates, target, _BY_HORIZON, name="diagnosis-by-horizon", caption=caption)
+            yield from by_horizon(content, estimates, [target], _BY_HORIZON, caption)
 
 
 def _confusion(content: Content, target: Target, models: Sequence[str]) -> Iterator[Figure]:
     cells = content.assessment.confusion
     if cells.empty:
         return
-    cells, panels = cells[cells["target"] == target.target], []
+    cells, panels = cells[cells["target"] == target.name], []
     order = list(cells["observed"].unique())
     for model in models:
         if len(own := cells[cells["model"] == model]):

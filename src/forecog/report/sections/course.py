@@ -11,7 +11,7 @@ from forecog.report import wording
 from forecog.report.charts import HALF, WIDE, Scale, Series, bars, curves, key, panel_width, pen
 from forecog.report.content import Content
 from forecog.report.document import Figure, Panel
-from forecog.report.sections.scores import time_scale
+from forecog.report.sections.horizons import time_scale
 
 
 def course(content: Content) -> Iterator[Figure]:
@@ -81,7 +81,9 @@ def _trajectories(content: Content) -> Iterator[Figure]:
     if not assessments:
         return
     table = pd.concat([each.trajectories for each in assessments], ignore_index=True)
-    labels = {score.name: wording.with_unit(score) for each in assessments for score in each.question.scores}
+    labels = {
+        score.name: wording.with_unit(score.label, score.unit) for each in assessments for score in each.question.scores
+    }
     groups, scores = list(table["group"].unique()), table.groupby("score", sort=False)
     yield Figure(
         "mean-trajectories",

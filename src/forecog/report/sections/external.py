@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import isnan
+from typing import Any
 
 import pandas as pd
 
@@ -56,9 +57,9 @@ def _case_mix(external: External) -> Iterator[Table]:
     rows = [
         Row(
             [
-                f"{row.label}: {row.level}" if row.level else f"{row.label} ({row.unit})" if row.unit else row.label,
-                _summary(row.level, row.training, row.training_sd, row.training_missing),
-                _summary(row.level, row.new, row.new_sd, row.new_missing),
+                f"{row.label}: {row.level}" if row.level else wording.with_unit(row.label, row.unit),
+                _summary(row, row.training, row.training_sd, row.training_missing),
+                _summary(row, row.new, row.new_sd, row.new_missing),
                 ("▲ " if row.flagged else "") + wording.number(row.difference, "+.2f"),
                 wording.number(row.unusual, ".0%"),
             ]
@@ -70,8 +71,8 @@ def _case_mix(external: External) -> Iterator[Table]:
         yield Table("case-mix", "The training people and this cohort", caption, header, rows, table)
 
 
-def _summary(level: str, mean: float, sd: float, missing: float) -> Cell:
-    text = wording.share(mean) if level else wording.mean_and_sd(mean, sd)
+def _summary(row: Any, mean: float, sd: float, missing: float) -> Cell:
+    text = wording.share(mean) if row.level else wording.mean_and_sd(mean, sd, like=row.training)
     return Cell(text, "" if isnan(missing) or not missing else f"{missing:.0%} missing")
 
 
@@ -99,8 +100,8 @@ def _recalibration(table: pd.DataFrame, model: str) -> Iterator[Block]:
     yield Table(
         "recalibration",
         f"What correcting the risks of {model} for this cohort would gain",
-        "The corrected log-odds are the intercept plus the slope times the model's own, so 0 and 1 mean no change. Each "
-        "person was corrected by a line fitted to others. Look for a gain in the Brier score whose interval is above 0.",
+        "The corrected log-odds are the intercept plus the slope times the model's own, so 0 and 1 mean no change. "
+        "Each person was corrected by a line fitted to others. Look for a gain in Brier score clearly above 0.",
         ["Horizon", "Intercept", "Slope", "Observed risk", *pairs, "Gain"],
         rows,
         own,

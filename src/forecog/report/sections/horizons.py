@@ -1,10 +1,11 @@
-"""The table of results at each horizon, for any target."""
+"""Results at each horizon, for any target."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from forecog.report import wording
+from forecog.report.charts import Scale
 from forecog.report.content import Content
 from forecog.report.document import Block, Cell, Row, Table, Text
 from forecog.report.estimates import Estimates, Target
@@ -14,47 +15,55 @@ def horizon_label(content: Content, years: float) -> str:
     return wording.when(years, months=bool(content.question.horizons))
 
 
+def time_scale(content: Content) -> tuple[Scale, float]:
+    """The axis of horizons, and what to multiply years by for it."""
+    if horizons := content.question.horizons:
+        months = [12 * years for years in horizons]
+        return Scale("Months from baseline", ticks=months if len(months) < 8 else None), 12
+    return Scale("Years from the start", (0, None)), 1
+
+
 def by_horizon(
-    content: Content, estimates: Estimates, target: Target, columns: Mapping[str, str], *, name: str, caption: str
+    content: Content, estimates: Estimates, targets: Sequence[Target], columns: Mapping[str, str], caption: str
 ) -> Iterator[Block]:
-    """The leading model's metrics, with the comparator's first one beside them. `columns` maps metrics to headings."""
-    model, horizons = estimates.leading(target), content.assessment.horizons
-    horizons = horizons[horizons["target"] == target.target]
-    followed = {row.horizon: wording.count(row.people) for row in horizons[horizons["estimable"]].itertuples()}
+    """The leading model's metrics for targets of one kind, with the comparator's first beside them.
+
+    `columns` maps metrics to their headings.
+    """
+    model, comparator = estimates.leading(targets[0]), targets[0].comparator
     wanted = [(model, metric) for metric in columns]
-    if target.comparator not in ("", model):
-        wanted.insert(1, (target.comparator, wanted[0][1]))
-    times = [years for years in (0.0, *followed) if any(estimates.has(*each, horizon=years) for each in wanted)]
-    wanted = [each for each in wanted if any(estimates.has(*each, horizon=years) for years in times)]
-    rows = [
-        Row(
-            [
-                _heading(content, years),
-                followed.get(years, ""),
-                *(estimates.cell(*each, horizon=years) for each in wanted),
-            ]
-        )
-        for years in times
-    ]
-    gaps = _not_estimable(content, list(horizons[~horizons["estimable"]].itertuples()))
+    if comparator not in ("", model):
+        wanted.insert(1, (comparator, wanted[0][1]))
+    data = estimates.rows(metric=[each for t in targets for each in estimates.metrics_of(t)], subgroup=[""])
+    data = data.dropna(subset="horizon").drop(columns="subgroup")
+    present = set(zip(data["model"], data["metric"], strict=True))
+    wanted = [(who, metric) for who, metric in wanted if any((who, t.metric_named(metric)) in present for t in targets)]
+    rows = [row for target in targets for row in _rows(content, estimates, target, wanted, grouped=len(targets) > 1)]
+    subject = wording.capital(targets[0].label) if len(targets) == 1 else "Scores"
+    gaps = _not_estimable(content, targets)
     if not rows:
-        yield Text(f"{wording.capital(target.label)} has no results by horizon. {gaps}")
+        yield Text(f"{subject}: no results by horizon. {gaps}")
         return
-    data = estimates.rows(metric=estimates.metrics_of(target), subgroup=[""]).dropna(subset="horizon")
-    yield Table(
-        name,
-        f"{wording.capital(target.label)} by horizon",
-        f"{caption} {gaps}",
-        ["Horizon", "People", *(Cell(columns[metric], who) for who, metric in wanted)],
-        rows,
-        data.drop(columns="subgroup"),
-    )
+    header: list[Cell | str] = ["Horizon", "People", *(Cell(columns[metric], who) for who, metric in wanted)]
+    yield Table(f"{targets[0].kind}-by-horizon", f"{subject} by horizon", f"{caption} {gaps}", header, rows, data)
 
 
-def _heading(content: Content, years: float) -> Cell:
-    return Cell(horizon_label(content, years), "" if years else "no forecast")
+def _rows(
+    content: Content, estimates: Estimates, target: Target, wanted: Sequence[tuple[str, str]], *, grouped: bool
+) -> Iterator[Row]:
+    horizons = content.assessment.horizons
+    horizons = horizons[horizons["target"].eq(target.name) & horizons["estimable"]]
+    followed = {0.0: ""} | {row.horizon: wording.count(row.people) for row in horizons.itertuples()}
+    named = [(model, target.metric_named(metric)) for model, metric in wanted]
+    for years, people in followed.items():
+        if any(estimates.has(*each, horizon=years) for each in named):
+            heading = Cell(horizon_label(content, years), "" if years else "no forecast")
+            cells = (estimates.cell(*each, horizon=years) for each in named)
+            yield Row([heading, people, *cells], target.label if grouped else "")
 
 
-def _not_estimable(content: Content, horizons: Sequence[Target]) -> str:
-    gaps = [f"{horizon_label(content, row.horizon)} ({row.reason})" for row in horizons]
+def _not_estimable(content: Content, targets: Sequence[Target]) -> str:
+    horizons = content.assessment.horizons
+    horizons = horizons[horizons["target"].isin([target.name for target in targets]) & ~horizons["estimable"]]
+    gaps = dict.fromkeys(f"{horizon_label(content, row.horizon)} ({row.reason})" for row in horizons.itertuples())
     return f"Not estimable: {wording.listed(gaps)}." if gaps else ""

@@ -21,7 +21,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     risk = estimates.has(estimates.first, "c_index") or not question.scores
     output = f"risk of {wording.endpoint(content)}" if risk else question.scores[0].label
     x = Scale("Percentage points" if risk else "Mean change")
-    panels = []
+    horizon, panels = horizon_label(content, table["horizon"].iloc[0]), []
     for level, rows in table.sort_values("effect", ascending=False, kind="stable").groupby("level"):
         effects = rows.set_index("label")["effect"] * (100 if risk else 1)
         title = (
@@ -31,9 +31,9 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     yield Figure(
         "importance",
         f"Importance to {estimates.first}, by measure and by modality",
-        f"How far a held-out person's forecast {output} at {horizon_label(content, table['horizon'].iloc[0])} moves, on "
-        "average, when that input is made typical. It shows what the model uses, and not what causes disease: measures "
-        "that say the same thing share the credit. Look for an input that has no business near the top.",
+        f"How far a held-out person's forecast {output} at {horizon} moves, on average, when that input is made "
+        "typical. It shows what the model uses, and not what causes disease: measures that say the same thing share "
+        "the credit. Look for an input that has no business near the top.",
         panels,
         data=table,
     )

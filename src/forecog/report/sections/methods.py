@@ -68,8 +68,8 @@ def _tuning(table: pd.DataFrame | None) -> Iterator[Table]:
     yield Table(
         "grid-search",
         "The grid search",
-        f"Up to {_MOST_CANDIDATES} candidates for each model, best first. The error combines every outcome, and comes from "
-        "inner folds that hold none of the people being scored. If the errors are close, the choice hardly matters.",
+        f"Up to {_MOST_CANDIDATES} candidates for each model, best first. The error combines every outcome, in inner "
+        "folds that hold none of the people being scored. If the errors are close, the choice hardly matters.",
         ["Candidate", "Inner error", "Times chosen"],
         rows,
         table,
@@ -89,10 +89,8 @@ def _skipped(skipped: Mapping[str, str]) -> Iterator[Table]:
 
 
 def _glossary(estimates: Estimates) -> Iterator[Table]:
-    used, rows = set(estimates.table["metric"]), {}
-    for target in estimates.targets:
-        for metric in (estimates.definitions[name] for name in estimates.metrics_of(target) if name in used):
-            rows[wording.capital(metric.label.removeprefix(f"{target.label} "))] = metric.meaning
+    used = set(estimates.table["metric"])
+    rows = {estimates.heading(name): metric.meaning for name, metric in estimates.definitions.items() if name in used}
     if rows:
         years = estimates.assessment.main_horizon
         caption = f"The main horizon is {wording.when(years)}." if years else ""

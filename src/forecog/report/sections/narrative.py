@@ -27,81 +27,80 @@ def _people(content: Content) -> Iterator[str]:
         people += f" {_DIAGNOSES.get(question.population[0], f'diagnosed as {question.population[0]}')} at baseline"
     elif question.population:
         people += " free of dementia at baseline"
-    yield f"We studied {people}, from a table in the {content.layout} layout, who had an outcome at a later visit."
+    yield f"We studied {people}, from a table in the {content.layout} layout. Each had an outcome at a later visit."
     if question.task == "forecast":
-        yield f"Each of their {assessment.starts:,} eligible visits was a start, from which we forecast using that visit and earlier ones."
+        yield f"Each of their {assessment.starts:,} eligible visits was a start, from which we forecast"
+        yield "using only that visit and earlier ones."
     else:
         yield "Each forecast used the baseline visit alone."
     if rules.where:
-        yield f'A start had to meet the condition "{rules.where}".'
-    if rules.protocol == "as-published" and question.task in _PUBLISHED_RULES:
-        yield f"As in the original paper, {_PUBLISHED_RULES[question.task]}. This selects people by their later visits."
+        yield f'We included only those who met the condition "{rules.where}" at the start.'
+    if question.task in _PUBLISHED_RULES and "as-published" in (rules.protocol, *content.other_protocols):
+        yield f"Under the as-published protocol, {_PUBLISHED_RULES[question.task]}."
+        yield "That selects people by their later visits."
 
 
 def _outcomes(content: Content) -> Iterator[str]:
-    question, rules = content.question, content.rules
+    question = content.question
     if question.endpoint:
-        confirmed = ", once the next diagnosis agreed" if rules.confirmed else ""
-        dated = (
-            "at the visit that found it" if rules.onset == "visit" else "midway between that visit and the one before"
-        )
-        yield f"The endpoint was {wording.endpoint(content)}{confirmed}, dated {dated}."
-        delay = rules.conversion.delay_years if question.task == "conversion" else 0
-        yield f"Others were censored {f'{wording.when(delay)} after' if delay else 'at'} their last diagnosis."
-        if question.competing:
-            yield f"{wording.capital(question.competing_label)} before the endpoint was a competing event."
-        else:
-            yield "Too few deaths were recorded, if any, to treat death as a competing event."
+        yield from _endpoint(content)
     if question.horizons:
         months = wording.listed(f"{12 * years:g}" for years in question.horizons)
-        window = rules.trajectory.window_months
-        near = (
-            f"within {wording.plural(window, 'month')}" if window else "within half the gap to the closest other month"
-        )
-        yield f"We forecast {question.scores[0].label} at months {months}, each from the nearest visit {near}."
+        window = content.rules.trajectory.window_months
+        near = wording.plural(window, "month") if window else "half the gap to the closest other month"
+        yield f"We forecast {question.scores[0].label} at months {months}, each from the nearest visit within {near}."
     elif question.scores:
         yield f"We forecast {wording.listed(score.label for score in question.scores)} at each later visit."
     if question.classes:
-        at = " at the last of those months" if question.horizons else " at baseline"
-        yield f"The classes{at} were {wording.listed(question.classes)}, and each person was assigned the likeliest."
+        at = "the last of those months" if question.horizons else "baseline"
+        yield f"The classes at {at} were {wording.listed(question.classes)}; each person was assigned the likeliest."
     if question.stages:
         yield f"We also forecast the diagnosis ({', '.join(question.stages)}) at each later visit."
+
+
+def _endpoint(content: Content) -> Iterator[str]:
+    question, rules = content.question, content.rules
+    confirmed = ", once the next diagnosis agreed" if rules.confirmed else ""
+    dated = "at the visit that found it" if rules.onset == "visit" else "midway between two visits"
+    yield f"The endpoint was {wording.endpoint(content)}{confirmed}, dated {dated}."
+    delay = rules.conversion.delay_years if question.task == "conversion" else 0
+    yield f"Others were censored {f'{wording.when(delay)} after' if delay else 'at'} their last diagnosis."
+    if question.competing:
+        yield f"{wording.capital(question.competing_label)} before the endpoint was a competing event."
+    else:
+        yield "Death was not treated as a competing event, so the risks are as if nobody died first."
+    if "onset-midway" in content.other_protocols:
+        yield "A sensitivity analysis dated the endpoint midway between two visits."
 
 
 def _inputs(content: Content) -> Iterator[str]:
     by_modality: dict[str, list[str]] = {}
     for measure in content.question.inputs:
         by_modality.setdefault(measure.modality, []).append(measure.label)
-    parts = (
-        f"{wording.modality_label(modality)}: {wording.plural(len(labels), 'feature') if modality == 'radiomics' else wording.listed(labels, most=30)}."
-        for modality, labels in by_modality.items()
-    )
     yield f"The models could draw on {wording.plural(len(content.question.inputs), 'input')}."
-    yield from parts
+    for modality, labels in by_modality.items():
+        names = wording.plural(len(labels), "feature") if modality == "radiomics" else wording.listed(labels, most=30)
+        yield f"{wording.modality_label(modality)}: {names}."
     if content.rules.exclude:
         yield f"We excluded {wording.listed(content.rules.exclude)}."
     yield "Nobody was left out for a missing input."
     if content.question.task == "forecast":
-        yield "The latest earlier value stood in for a gap, and each model handled any that remained from its training people alone."
+        yield "A person's latest earlier value filled a gap, and each model dealt with any that remained."
     else:
-        yield "Gaps were filled by chained equations (MICE), or for radiomics by the mean, and inputs were then scaled."
+        radiomics = ", or for radiomics by the mean" if "radiomics" in by_modality else ""
+        yield f"Inputs were scaled, and gaps were filled by chained equations (MICE){radiomics}."
 
 
 def _design(content: Content) -> Iterator[str]:
-    design, models = content.design, list(content.models)
-    folds = f"{design.folds}-fold cross-validation" + (
-        f", repeated {design.repeats} times" if design.repeats > 1 else ""
-    )
+    design, (first, *others) = content.design, content.models
     if external := content.external:
         training = external.card.training
-        yield (
-            f"The model {models[0]} was trained on {training.people:,} {'simulated ' if training.synthetic else ''}people "
-            f"({training.layout} layout) and applied here unchanged. We {'checked' if external.overlap_checked else 'did not check'} "
-            "that nobody was in both cohorts."
-        )
-        yield f"Its comparators ({wording.listed(models[1:])}) were fitted in this cohort by {folds}, which favours them."
+        people = f"{training.people:,} {'simulated ' if training.synthetic else ''}people ({training.layout} layout)"
+        yield f"The {first} model was trained on {people} and applied here unchanged."
+        yield f"We {'checked' if external.overlap_checked else 'did not check'} that nobody was in both cohorts."
+        yield f"As a local yardstick, we fitted {wording.listed(others)} in this cohort by {wording.folds(design)}."
     else:
-        yield f"We compared {wording.listed(models, most=8)} by {folds} (seed {design.seed})."
+        yield f"We compared {wording.listed(content.models, most=8)} by {wording.folds(design)} (seed {design.seed})."
     if design.leave_out:
         yield f"All the people of one {design.leave_out} were in the same fold."
     else:
@@ -110,21 +109,15 @@ def _design(content: Content) -> Iterator[str]:
     if design.harmonise:
         yield f"Imaging measures were harmonised across {design.harmonise} by ComBat, also fitted inside each fold."
     if content.tuning is not None:
-        yield f"Settings of {wording.listed(content.tuning['model'].unique())} were searched by inner cross-validation, without the people being scored."
+        tuned = wording.listed(content.tuning["model"].unique())
+        yield f"Settings of {tuned} were searched by inner cross-validation, without the people being scored."
 
 
 def _statistics(content: Content) -> Iterator[str]:
     if content.question.endpoint:
-        yield (
-            "Uno's C, the time-dependent AUC and the Brier score were weighted by the inverse probability of censoring. "
-            "Concordance and AUC compared people within the same fold."
-        )
-    yield (
-        f"The 95% intervals come from {content.assessment.resamples:,} bootstrap resamples of people, shared by all models so "
-        "that differences are paired. They do not include the variation from training on other people."
-    )
-    yield (
-        "Adjusted p values double the variance of cross-validated differences to allow for that refitting, and use Holm's "
-        "correction. Figures that rest on fewer than ten people were withheld."
-    )
+        yield "Uno's C, the time-dependent AUC and the Brier score used inverse probability of censoring weights."
+    yield f"The 95% intervals come from {content.assessment.resamples:,} bootstrap resamples of people, shared by all"
+    yield "models so that differences are paired. They leave out the variation that comes from training again."
+    yield "Adjusted p values allow for that by doubling the variance, and use Holm's correction."
+    yield "Figures that rest on fewer than ten people were withheld."
     yield f"The analysis used forecog {__version__}."

@@ -44,8 +44,8 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         protocols["as-published"] = Estimates(as_published)
     protocols[PUBLISHED] = Estimates(content.assessment, paper.published)
     yield Text(
-        f"The paper is {paper.citation}. Its own protocol selects people by their later visits, which nobody could do at "
-        "baseline. The default protocol decides from baseline facts alone, and the rest of this report uses it."
+        f"The paper is {paper.citation}. Its own protocol selects people by their later visits, which nobody could do "
+        "at baseline. The default protocol decides from baseline facts alone, and the rest of this report uses it."
     )
     yield _standing(paper)
     yield _side_by_side(paper, protocols)

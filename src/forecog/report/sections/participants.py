@@ -14,7 +14,7 @@ from forecog.report.document import Block, Cell, Figure, Row, Table, Text
 from forecog.report.estimates import Estimates
 from forecog.report.sections.course import course
 
-_MOST_ROWS = 70
+_MOST_ROWS = 120
 
 
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:
@@ -56,24 +56,24 @@ def _characteristics(table: pd.DataFrame) -> Table:
     previous = ""
     for (variable, level), cells in by_line.items():
         first = cells[0]
-        name = f"{first.label}: {level}" if level else f"{first.label} ({first.unit})" if first.unit else first.label
+        name = f"{first.label}: {level}" if level else wording.with_unit(first.label, first.unit)
         p = "" if variable in (previous, "people") else wording.p_value(first.p_value)
-        rows.append(Row([name, *map(_characteristic, cells), p], marked=variable == "people"))
+        rows.append(Row([name, *(_characteristic(cell, first.mean) for cell in cells), p], marked=variable == "people"))
         previous = variable
     caption = (
-        "At each person's first start: mean ± SD, or people and their share of those recorded. The p tests for a "
-        "difference between the groups (Welch's ANOVA, or chi-squared) and is not adjusted. Look for groups that differ "
-        f"in more than the disease. Figures on under ten people are withheld.{_cut(rows)}"
+        "At each person's first visit that counts: mean ± SD, or people and their share of those recorded. The p "
+        "compares the groups (Welch's ANOVA, or chi-squared) and is not adjusted. Look for groups that differ in more "
+        f"than the disease. Figures on under ten people are withheld.{_cut(rows)}"
     )
     return Table("characteristics", "Characteristics", caption, _header(groups), rows[:_MOST_ROWS], table)
 
 
-def _characteristic(row: Any) -> str:
-    if row.variable == "people" or (row.level and pd.isna(row.people)):
-        return wording.count(row.people) if row.variable == "people" else wording.WITHHELD
+def _characteristic(row: Any, overall_mean: float) -> str:
+    if row.variable == "people":
+        return wording.count(row.people)
     if row.level:
-        return f"{wording.count(row.people)} ({row.share:.0%})"
-    return wording.mean_and_sd(row.mean, row.sd) if row.people else wording.DASH
+        return wording.WITHHELD if pd.isna(row.people) else f"{wording.count(row.people)} ({row.share:.0%})"
+    return wording.mean_and_sd(row.mean, row.sd, like=overall_mean) if row.people else wording.DASH
 
 
 def _missingness(table: pd.DataFrame) -> Iterator[Block]:
@@ -82,19 +82,19 @@ def _missingness(table: pd.DataFrame) -> Iterator[Block]:
     for row in table.itertuples():
         by_input.setdefault(row.variable, []).append(row)
     for cells in by_input.values():
-        if (first := cells[0]).missing != 0:
+        if (first := cells[0]).missing > 0:
             shares: list[Cell | str] = ["few" if pd.isna(cell.share) else f"{cell.share:.0%}" for cell in cells]
             rows.append(
                 Row([first.label, *shares, wording.p_value(first.p_value)], wording.modality_label(first.modality))
             )
     if not rows:
-        yield Text("No input was missing for anyone at their first start.")
+        yield Text("No input was missing for ten or more people at their first visit.")
         return
     order = list(dict.fromkeys(row.group for row in rows))
     rows.sort(key=lambda row: order.index(row.group))
     caption = (
-        'The share of people without each input at their first start. Complete inputs are left out, and "few" is under '
-        f"ten people. Gaps that differ between groups (a small p) can give the outcome away.{_cut(rows)}"
+        'The share of people without each input at that visit. "Few" is under ten people, and inputs that so few lack '
+        f"overall are left out. Gaps that differ between groups (a small p) can give the outcome away.{_cut(rows)}"
     )
     yield Table("missing-values", "Missing values", caption, _header(groups), rows[:_MOST_ROWS], table)
 

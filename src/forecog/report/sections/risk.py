@@ -25,6 +25,8 @@ _COLUMNS = {
 _GROUPINGS = {"risk": "By third of forecast risk", "stage": "By group at the start"}
 _FORECAST, _OBSERVED = (0, (2.5, 1.5)), Pen(GUIDE.colour)
 _MOST_MODELS = 3
+_MILDEST_FIRST = (0, 2, 1)
+"""Blue, green, then vermilion."""
 
 
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:
@@ -35,7 +37,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
             "People are those still followed. Brier should be below the null Brier, and the slope and "
             "observed/expected (O/E) near 1. Distrust horizons with few people."
         )
-        yield from by_horizon(content, estimates, target, _COLUMNS, name="risk-by-horizon", caption=caption)
+        yield from by_horizon(content, estimates, [target], _COLUMNS, caption)
         yield from roc_figure(content, estimates, target)
         yield from _calibration(assessment.calibration, estimates, target)
         yield from _decisions(assessment.decisions, estimates, target)
@@ -70,10 +72,10 @@ def _survival_panel(title: str, points: pd.DataFrame, width: float, *, competing
     points = points if competing else points.assign(**{column: 1 - points[column] for column in columns})
     series = []
     for place, (group, rows) in enumerate(points.groupby("group", sort=False)):
-        colour = pen(place).colour
+        colour = pen(_MILDEST_FIRST[place] if points["group"].nunique() == 3 else place).colour
         series.append(Series(rows["years"], rows["observed"], Pen(colour), rows["low"], rows["high"], label=str(group)))
         series.append(Series(rows["years"], rows["predicted"], Pen(colour, _FORECAST, width=1.1)))
-    y = Scale("Cumulative risk", (0, None), percent=True) if competing else Scale("Still free of it", (0, 1.01), True)
+    y = Scale("Cumulative risk", (0, None), percent=True) if competing else Scale("Still free", (0, 1.01), True)
     return curves(
         series, title=title, x=Scale("Years from the start", (0, points["years"].max() or 1)), y=y, width=width
     )

@@ -17,7 +17,7 @@ _Y = Scale("Sensitivity", (0, 1.01), percent=True, ticks=(0, 0.5, 1))
 
 def roc_figure(content: Content, estimates: Estimates, target: Target) -> Iterator[Figure]:
     points = content.assessment.roc
-    if points.empty or (points := points[points["target"] == target.target]).empty:
+    if points.empty or (points := points[points["target"] == target.name]).empty:
         return
     models = estimates.drawn(target, points["model"])[:_MOST_MODELS]
     groups = list(points["group"].unique())

@@ -12,7 +12,7 @@ from forecog.report.charts import Scale, Series, curves, key, panel_width, pen
 from forecog.report.content import Content
 from forecog.report.document import Block, Cell, Figure, Panel, Row, Table, Text
 from forecog.report.estimates import Estimates, Target
-from forecog.report.sections.horizons import by_horizon, horizon_label
+from forecog.report.sections.horizons import by_horizon, horizon_label, time_scale
 
 _COLUMNS = {"mae": "MAE", "rmse": "RMSE", "correlation": "Correlation", "coverage": "90% coverage"}
 _COVERAGE_BY = {"diagnosis": "By diagnosis at the start", "impairment": "By the latest score"}
@@ -29,21 +29,9 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         )
     yield from _errors(content, estimates, targets)
     yield from _agreement(content, estimates, targets)
-    for place, target in enumerate(targets):
-        columns = {f"{target.target}_{metric}": label for metric, label in _COLUMNS.items()}
-        caption = "Visits are gathered under the nearest horizon. Look for where the model parts from its comparator."
-        name = f"score-{place + 1}-by-horizon"
-        yield from by_horizon(content, estimates, target, columns, name=name, caption=caption)
+    caption = "Visits are gathered under the nearest horizon. Look for where the model parts from its comparator."
+    yield from by_horizon(content, estimates, targets, _COLUMNS, caption)
     yield from _coverage(content, estimates, targets)
-
-
-def time_scale(content: Content) -> tuple[Scale, float]:
-    """The axis of horizons, and what to multiply years by for it."""
-    if horizons := content.question.horizons:
-        return Scale(
-            "Months from baseline", ticks=[12 * years for years in horizons] if len(horizons) < 8 else None
-        ), 12
-    return Scale("Years from the start", (0, None)), 1
 
 
 def _errors(content: Content, estimates: Estimates, targets: Sequence[Target]) -> Iterator[Figure]:
@@ -58,7 +46,10 @@ def _errors(content: Content, estimates: Estimates, targets: Sequence[Target]) -
             own = points[points["model"].eq(model) & points["metric"].eq(target.metric)]
             interval = (own["low"], own["high"]) if place == 0 else ()
             series.append(Series(factor * own["horizon"], own["value"], pen(place, marker=True), *interval))
-        title, y = wording.with_unit(content.question.measures[target.target]), Scale("Mean absolute error", (0, None))
+        title, y = (
+            wording.with_unit(target.label, content.question.measures[target.name].unit),
+            Scale("Mean absolute error", (0, None)),
+        )
         panels.append(curves(series, title=title, x=x, y=y, width=panel_width(len(targets))))
     if panels:
         yield Figure(
@@ -82,7 +73,7 @@ def _agreement(content: Content, estimates: Estimates, targets: Sequence[Target]
             f"{targets[0].label} at {horizon_label(content, years)}": rows for years, rows in own.groupby("horizon")
         }
     else:
-        parts = {target.label: own[own["score"].eq(target.target) & own["horizon"].isna()] for target in targets}
+        parts = {target.label: own[own["score"].eq(target.name) & own["horizon"].isna()] for target in targets}
     parts = {title: rows for title, rows in parts.items() if len(rows)}
     if parts:
         yield Figure(
@@ -114,9 +105,7 @@ def _coverage(content: Content, estimates: Estimates, targets: Sequence[Target])
     rows = []
     for (by, group), part in own.groupby(["by", "group"], sort=False):
         cells = {row.score: wording.estimate(row.coverage, row.low, row.high, ".1%") for row in part.itertuples()}
-        rows.append(
-            Row([group, *(cells.get(target.target, Cell(wording.DASH)) for target in targets)], _COVERAGE_BY[by])
-        )
+        rows.append(Row([group, *(cells.get(target.name, Cell(wording.DASH)) for target in targets)], _COVERAGE_BY[by]))
     if rows:
         yield Table(
             "coverage",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
@@ -17,41 +17,44 @@ _WITHHELD = 'Results that rest on under ten people, or ten events, are withheld.
 
 
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:
-    groups = _groups(content, phases=False)
-    metrics = _metrics(estimates, [estimates.first])
-    if groups.empty or not metrics:
+    groups, columns = _groups(content, phases=False), _columns(estimates, comparators=False)
+    if groups.empty or not columns:
         return
-    yield from _figure(groups, estimates, metrics[0])
-    rows = [_row(estimates, estimates.first, metrics, "Everyone", "", content.assessment.people, "")]
+    yield from _figure(groups, estimates, next(iter(columns)))
+    rows = [_row(estimates, columns, "Everyone", "", content.assessment.people, "")]
     rows += [
-        _row(estimates, estimates.first, metrics, g.group, g.subgroup, g.people, g.label) for g in groups.itertuples()
+        _row(estimates, columns, each.group, each.subgroup, each.people, each.label) for each in groups.itertuples()
     ]
     yield Table(
         "subgroups",
         f"Results of {estimates.first} by subgroup",
-        f"Look for a group with worse errors, or an observed/expected far from 1. {_WITHHELD}",
-        _header(estimates, "Group", metrics),
+        f"Look for a group with worse errors, or whose observed/expected risk (O/E) is far from 1. {_WITHHELD}",
+        _header(estimates, "Group", columns),
         rows,
         _data(content, estimates, groups),
     )
 
 
 def within_phases(content: Content, estimates: Estimates) -> Iterator[Table]:
-    groups = _groups(content, phases=True)
-    models = list(dict.fromkeys([estimates.first, *(target.comparator for target in estimates.targets)]))
-    models = [model for model in models if _metrics(estimates, [model])]
-    if groups.empty or not models:
+    groups, own = _groups(content, phases=True), _columns(estimates, comparators=False)
+    if groups.empty or not own:
         return
-    metrics, rows = _metrics(estimates, models), []
-    for model in models:
-        rows.append(_row(estimates, model, metrics, "All phases", "", content.assessment.people, model))
-        rows += [_row(estimates, model, metrics, g.group, g.subgroup, g.people, model) for g in groups.itertuples()]
+    simple = _columns(estimates, comparators=True)
+    sets = {estimates.first: own}
+    if rivals := list(
+        dict.fromkeys(simple[metric] for metric in own if simple.get(metric, own[metric]) != own[metric])
+    ):
+        sets[f"The simplest comparator: {wording.listed(rivals)}"] = {metric: simple.get(metric, "") for metric in own}
+    rows = []
+    for name, columns in sets.items():
+        rows.append(_row(estimates, columns, "All phases", "", content.assessment.people, name))
+        rows += [_row(estimates, columns, each.group, each.subgroup, each.people, name) for each in groups.itertuples()]
     yield Table(
         "phases",
         "Results within each study phase",
         "Within a phase, knowing the phase is no help. If a result is better overall than in any phase, part of it "
         f"comes from telling the phases apart. {_WITHHELD} A phase with only one class has no AUC.",
-        _header(estimates, "Phase", metrics),
+        _header(estimates, "Phase", own),
         rows,
         _data(content, estimates, groups),
     )
@@ -65,24 +68,29 @@ def _groups(content: Content, *, phases: bool) -> pd.DataFrame:
     return table.groupby(["label", "group", "subgroup"], sort=False, as_index=False)["people"].max()
 
 
-def _metrics(estimates: Estimates, models: Sequence[str]) -> list[str]:
-    wanted = (metric for target in estimates.targets for metric in (target.metric, *_ALSO.get(target.kind, ())))
-    return [metric for metric in wanted if any(estimates.has(model, metric) for model in models)]
+def _columns(estimates: Estimates, *, comparators: bool) -> dict[str, str]:
+    """Each metric to show, with the model whose it is."""
+    models = {
+        metric: target.comparator if comparators else estimates.first
+        for target in estimates.targets
+        for metric in (target.metric, *_ALSO.get(target.kind, ()))
+    }
+    return {metric: model for metric, model in models.items() if estimates.has(model, metric)}
 
 
-def _header(estimates: Estimates, first: str, metrics: Sequence[str]) -> list[str]:
-    return [first, "People", *(estimates.definitions[metric].label.replace("/", " / ") for metric in metrics)]
+def _header(estimates: Estimates, first: str, metrics: Iterable[str]) -> list[str]:
+    labels = ("O/E" if metric == "observed_expected" else estimates.definitions[metric].label for metric in metrics)
+    return [first, "People", *labels]
 
 
-def _row(
-    estimates: Estimates, model: str, metrics: Sequence[str], name: str, subgroup: str, people: float, under: str
-) -> Row:
-    def cell(metric: str) -> Cell:
-        absent = estimates.has(model, metric) and not estimates.has(model, metric, subgroup)
-        withheld = absent and estimates.is_withheld(metric, subgroup)
-        return Cell("", wording.WITHHELD) if withheld else estimates.cell(model, metric, subgroup)
-
-    return Row([name, wording.count(people), *map(cell, metrics)], under, marked=not subgroup)
+def _row(estimates: Estimates, columns: Mapping[str, str], name: str, subgroup: str, people: float, under: str) -> Row:
+    cells = (
+        Cell("", wording.WITHHELD)
+        if estimates.is_withheld(metric, subgroup)
+        else estimates.cell(model, metric, subgroup)
+        for metric, model in columns.items()
+    )
+    return Row([name, wording.count(people), *cells], under, marked=not subgroup)
 
 
 def _data(content: Content, estimates: Estimates, groups: pd.DataFrame) -> pd.DataFrame:
