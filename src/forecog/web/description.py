@@ -1,0 +1,111 @@
+"""What the page must know of a model to draw its form and its results: `GET /api/model`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import Measure
+from forecog.learners import Forecast
+from forecog.model import Card, InputSummary, Model, forecast_columns, risk_column, scan_fingerprint
+from forecog.model.effects import main_output
+from forecog.tasks import ENDPOINT_LABELS, Starts, latest_starts
+from forecog.web.form import Visit, choices, form_measures, read_visits
+from forecog.web.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MAX_VISITS
+
+_OFFERED_HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0)
+_MOST_INFLUENTIAL = 8
+_FEW_FIELDS = 18
+_FIRST = ("diagnosis", "age", "sex")
+_USUALLY_MEASURED = 0.5
+
+
+def describe(model: Model, example: Sequence[Visit] | None = None) -> dict[str, Any]:
+    card = model.card
+    summaries = {each.measure.name: each for each in card.training.inputs}
+    typed = {name: measure for name, measure in form_measures(card).items() if measure.modality != "radiomics"}
+    typical = latest_starts(read_visits(card, [_typical(card.training.inputs)]), card.question)
+    influence = _influence(model, typical, [each for name, each in summaries.items() if name in typed])
+    leading = [name for name in (*_FIRST, *(score.name for score in card.question.scores)) if name in typed]
+    names = list(dict.fromkeys([*leading, *influence]))
+    main = names if len(names) <= _FEW_FIELDS else {*leading, *list(influence)[:_MOST_INFLUENTIAL]}
+    usual = [each for name, each in summaries.items() if name in main and each.missing < _USUALLY_MEASURED]
+    return {
+        "name": card.name,
+        "synthetic": card.training.synthetic,
+        "card": card.facts(),
+        "fields": [_field(typed[name], summaries.get(name), main=name in main) for name in names],
+        "radiomics": sum(name not in typed for name in summaries),
+        "takes_scan": scan_fingerprint(card) is not None,
+        "horizons": _horizons(card),
+        "follow_up": card.training.follow_up,
+        "fixed_horizons": card.question.horizons,
+        "outputs": _outputs(card, model.forecast(typical, np.array(card.horizons))),
+        "example": example or [{"years": 0, **_typical(usual)}],
+        "limits": {"bytes": MAX_UPLOAD_BYTES, "files": MAX_UPLOAD_FILES, "visits": MAX_VISITS},
+    }
+
+
+def _typical(inputs: Sequence[InputSummary]) -> Visit:
+    return {each.measure.name: each.typical for each in inputs}
+
+
+def _influence(model: Model, typical: Starts, inputs: Sequence[InputSummary]) -> dict[str, float]:
+    """How far each input alone moves a typical person's forecast, by how often it is measured. Largest first."""
+    if not inputs:
+        return {}
+    people = typical.visits.loc[[0] * 2 * len(inputs)].reset_index(drop=True)
+    people["participant"] = [f"{row:09d}" for row in people.index]
+    for position, each in enumerate(inputs):
+        people.loc[[2 * position, 2 * position + 1], each.measure.name] = _contrast(each)
+    forecast = model.forecast(Starts(people, np.arange(len(people))), np.array(model.card.horizons[-1:]))
+    moved = np.ptp(main_output(forecast).reshape(-1, 2), axis=1) * [1 - each.missing for each in inputs]
+    influence = pd.Series(moved, [each.measure.name for each in inputs])
+    return influence.sort_values(ascending=False, kind="stable").to_dict()
+
+
+def _contrast(summary: InputSummary) -> list[Any]:
+    """The two commonest categories, or a standard deviation either side of the typical value."""
+    if summary.sd is None:
+        return (sorted(summary.shares, key=summary.shares.__getitem__, reverse=True) * 2)[:2]
+    around = float(summary.typical) + summary.sd * np.array([-1, 1])
+    return list(around.clip(summary.measure.low, summary.measure.high))
+
+
+def _field(measure: Measure, summary: InputSummary | None, *, main: bool) -> dict[str, Any]:
+    plain = ("name", "label", "modality", "kind", "unit", "low", "high", "score", "constant", "source")
+    usual = None
+    if summary and summary.sd is not None:
+        usual = np.clip(np.array([summary.low, summary.high]), measure.low, measure.high).tolist()
+    described = {"choices": choices(measure), "usual": usual, "input": summary is not None, "main": main}
+    return {name: getattr(measure, name) for name in plain} | described
+
+
+def _horizons(card: Card) -> dict[str, Any]:
+    offered = card.question.horizons or (years for years in _OFFERED_HORIZONS if years <= card.training.follow_up)
+    return {"offered": sorted({*offered, *card.horizons} - {0}), "usual": card.horizons[-1]}
+
+
+def _outputs(card: Card, forecast: Forecast) -> dict[str, Any]:
+    """The forecast's columns, with what each stands for."""
+    question = card.question
+    columns = list(forecast_columns(forecast, question, card.training.follow_up))
+
+    def labelled(prefix: str, labels: Sequence[str]) -> list[dict[str, str]]:
+        own = (column for column in columns if column.startswith(prefix))
+        return [{"column": column, "label": label} for column, label in zip(own, labels, strict=False)]
+
+    risks = []
+    if question.endpoint and risk_column(question) in columns:
+        events = [ENDPOINT_LABELS[question.endpoint], question.competing_label]
+        risks = labelled("risk_", events[: 1 + (forecast.competing_risk is not None)])
+    return {
+        "risk": risks[0] if risks else None,
+        "competing": risks[1] if risks[1:] else None,
+        "stages": labelled("p_", list(forecast.stages)),
+        "classes": labelled("class_", question.classes if forecast.classes is not None else ()),
+        "scores": list(forecast.scores),
+    }

@@ -1,0 +1,105 @@
+// The cards that show the forecast itself. Each takes { model, answer, now }, where `now` is the chosen horizon's row.
+
+import { bar, iconArray, timeChart } from "./charts.js";
+import { html } from "./dom.js";
+import { capital, choice, percent, span, unit } from "./words.js";
+
+export const card = (id, title, ...body) => html("section", { class: "card", id }, html("h2", {}, title), body);
+
+/** The forecast in one line. */
+export function gist({ model, now }) {
+  const { risk, scores } = model.outputs;
+  if (risk && now[risk.column] !== null) return `${capital(risk.label)} within ${span(now.horizon)}: ${ofHundred(now[risk.column])} of 100`;
+  if (!scores.length) return "See the forecast";
+  const field = fieldOf(model, scores[0]);
+  return `${field.label} in ${span(now.horizon)}: ${figure(field, now[field.name])}`;
+}
+
+export function riskCard({ model, answer, now }) {
+  const { risk, competing } = model.outputs;
+  if (!risk || now[risk.column] === null) return null;
+  const events = [{ ...risk, kind: "event" }, ...(competing ? [{ ...competing, kind: "competing" }] : [])];
+  const reached = Math.round(100 * now[risk.column]);
+  const forestalled = competing ? Math.min(Math.round(100 * now[competing.column]), 100 - reached) : 0;
+  const sentence = `of 100 people like this would reach ${risk.label} within ${span(now.horizon)}`;
+  const curve = timeChart({
+    label: `The risk of ${risk.label} by year, reaching ${percent(now[risk.column])} at ${span(now.horizon)}`,
+    series: events.map(({ column, kind }) => ({ kind, points: answer.forecast.map((row) => [row.horizon, row[column]]) })),
+    dots: [{ kind: "event", points: [[now.horizon, now[risk.column]]] }],
+    floor: 0,
+    ceiling: 1,
+    least: 1,
+    format: (tick) => `${Math.round(100 * tick)}%`,
+  });
+  const entry = (kind, text) => html("li", { class: kind }, text);
+  return card(
+    "risk",
+    `Risk of ${risk.label}`,
+    html("p", { class: "headline" }, html("b", { id: "of-hundred" }, capital(ofHundred(now[risk.column]))), ` ${sentence}.`),
+    html("div", { class: "pair" }, iconArray(`${reached} ${sentence}`, [["event", reached], ["competing", forestalled]]), curve),
+    html(
+      "ul",
+      { class: "key" },
+      entry("event", `${reached} ${risk.label}`),
+      competing && entry("competing", `${forestalled} ${competing.label} first`),
+      entry("free", `${100 - reached - forestalled} ${competing ? "neither" : `no ${risk.label}`}`),
+    ),
+    html(
+      "p",
+      { class: "aside" },
+      now.median_onset && `Time until half of them do: ${now.median_onset}. `,
+      !competing && "This model does not allow for death, so the risk is that of people who live so long.",
+    ),
+  );
+}
+
+export function scoresCard(view) {
+  const { scores } = view.model.outputs;
+  const banded = scores.some((name) => `${name}_low` in view.now);
+  const caption = `Dots are visits and the line is the forecast.${banded ? " Nine in ten later scores should fall in the band." : ""}`;
+  return (
+    scores.length &&
+    card(
+      "scores",
+      "Scores",
+      html("div", { class: "panels" }, scores.map((name) => scorePanel(view, fieldOf(view.model, name)))),
+      html("p", { class: "aside" }, caption),
+    )
+  );
+}
+
+export function chancesCard({ model, now }) {
+  const { stages, classes, competing } = model.outputs;
+  const groups = stages.length ? [...stages, ...(competing ? [{ ...competing, label: `${competing.label} first` }] : [])] : classes;
+  if (!groups.length || groups.some(({ column }) => now[column] === null)) return null;
+  const row = ({ column, label }) =>
+    html("li", {}, html("span", {}, choice("diagnosis", label)), bar(0, now[column], "chance"), html("b", {}, percent(now[column])));
+  const title = stages.length ? `Diagnosis in ${span(now.horizon)}` : "Which group";
+  return card("chances", title, html("ul", { class: "bars" }, groups.map(row)));
+}
+
+function scorePanel({ answer, now }, field) {
+  const { name } = field;
+  const past = answer.history.filter((row) => row[name] !== null).map((row) => [row.horizon, row[name]]);
+  const banded = `${name}_low` in now;
+  const range = banded ? ` (${figure(field, now[`${name}_low`])} to ${figure(field, now[`${name}_high`])})` : "";
+  const value = `${figure(field, now[name])} ${unit(field)}`.trim();
+  const chart = timeChart({
+    label: `${field.label}, past and forecast: ${value}${range} in ${span(now.horizon)}`,
+    series: [{ kind: "past", points: past }, { kind: "score", points: answer.forecast.map((row) => [row.horizon, row[name]]) }],
+    band: banded ? answer.forecast.map((row) => [row.horizon, row[`${name}_low`], row[`${name}_high`]]) : [],
+    dots: [{ kind: "past", points: past }, { kind: "score", points: [[now.horizon, now[name]]] }],
+    floor: field.low ?? undefined,
+    ceiling: field.high ?? undefined,
+    least: field.score ? (field.high - field.low) / 3 : Math.abs(now[name]) / 3,
+  });
+  const reading = html("span", {}, html("b", {}, value), `${range} in ${span(now.horizon)}`);
+  return html("figure", { "data-score": name }, html("figcaption", {}, html("h3", {}, field.label), reading), chart);
+}
+
+export const fieldOf = (model, name) =>
+  model.fields.find((field) => field.name === name) ?? { name, label: capital(name), unit: "" };
+
+const figure = (field, value) => value.toFixed(Math.abs(field.usual?.[1] ?? field.high ?? value) < 5 ? 2 : 1);
+
+const ofHundred = (chance) => percent(chance).replace("%", "").replace("<", "fewer than ").replace(">", "more than ");

@@ -1,0 +1,68 @@
+// The cards that say what the forecast rests on.
+
+import { bar } from "./charts.js";
+import { html } from "./dom.js";
+import { card, fieldOf } from "./outlook.js";
+import { capital, count, listed, measured, signed, span } from "./words.js";
+
+const MOST_DRIVERS = 6;
+const MOST_NAMED = 12;
+const MOST_PRINTED = 60;
+// The banner and the lists of missing and unusual values say these in full.
+const SAID_ELSEWHERE = /^(synthetic|outside the training data|not measured):/;
+
+export function driversCard({ model, answer }) {
+  const drivers = answer.explanation.filter(({ effect }) => effect !== 0).slice(0, MOST_DRIVERS);
+  if (!drivers.length) return null;
+  const { subject, scale, units } = explained(model, answer.explained_at);
+  const largest = Math.abs(drivers[0].effect);
+  const row = ({ measure, label, value, typical, effect }) => {
+    const field = fieldOf(model, measure);
+    const values = value !== null && html("small", {}, `${measured(field, value)}, typically ${measured(field, typical)}`);
+    const change = signed(scale * effect, scale * largest < 1 ? 2 : 1);
+    const kind = effect > 0 ? "raises" : "lowers";
+    return html("li", {}, html("span", {}, label, values), bar(0.5, 0.5 + effect / largest / 2, kind), html("b", {}, change));
+  };
+  const caption = `How far each value moves ${subject}, in ${units}, against a typical value. This describes the model, not causes.`;
+  return card("drivers", "What drives it", html("ul", { class: "bars" }, drivers.map(row)), html("p", { class: "aside" }, caption));
+}
+
+export function cautions({ answer }) {
+  const texts = [...answer.warnings.filter((text) => !SAID_ELSEWHERE.test(text)).map(sentence), ...answer.notes];
+  return texts.length && html("div", { id: "cautions" }, texts.map((text) => html("p", { class: "banner" }, text)));
+}
+
+export function gapsCard({ model, answer }) {
+  const label = (name) => fieldOf(model, name).label;
+  const missing = model.fields.filter(({ name }) => answer.missing.includes(name)).map((field) => field.label);
+  if (answer.missing.length > missing.length) missing.push(count(answer.missing.length - missing.length, "radiomics feature"));
+  const line = (lead, names, meaning) =>
+    names.length && html("p", {}, html("b", {}, lead), ` ${listed(names, MOST_NAMED)}. `, html("span", { class: "aside" }, meaning));
+  const lines = [
+    line("Unusual:", answer.unusual.map(label), "The model saw few people with such values, so trust it less."),
+    line("Missing:", missing, "The forecast does without them."),
+  ];
+  const whole = html("p", {}, "Nothing. Every input is given, and lies in the range that the model learned from.");
+  return card("gaps", "Missing or unusual", lines.some(Boolean) ? lines : whole);
+}
+
+/** On paper, this stands in for the form. */
+export function valuesCard({ model, answer }) {
+  const given = model.fields.filter(({ name }) => Object.hasOwn(answer.values, name));
+  const values = given.map((field) => `${field.label}: ${measured(field, answer.values[field.name])}`);
+  const more = Object.keys(answer.values).length - Math.min(given.length, MOST_PRINTED);
+  const text = [...values.slice(0, MOST_PRINTED), ...(more ? [`and ${more} more`] : [])].join(" · ");
+  return card("values", `Latest values, from ${count(answer.history.length, "visit")}`, html("p", {}, text));
+}
+
+/** The model explains its risk, or else its first score, or else its last class. */
+function explained(model, horizon) {
+  const { risk, scores, classes } = model.outputs;
+  const chance = { scale: 100, units: "percentage points" };
+  if (risk) return { subject: `the risk within ${span(horizon)}`, ...chance };
+  if (!scores.length) return { subject: `the chance of ${classes.at(-1).label}`, ...chance };
+  const field = fieldOf(model, scores[0]);
+  return { subject: `${field.label} in ${span(horizon)}`, scale: 1, units: field.unit || "its own units" };
+}
+
+const sentence = (text) => `${capital(text.replace(/^is /, "this person is ").replace(/^already /, "this person already "))}.`;

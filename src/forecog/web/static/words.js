@@ -1,0 +1,36 @@
+// How numbers and codes are shown.
+
+const CHOICES = {
+  sex: { F: "Female", M: "Male" },
+  diagnosis: { CN: "Cognitively normal", nondemented: "No dementia", dementia: "Dementia", dead: "Died" },
+};
+
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const count = (number, noun) => `${number.toLocaleString("en-GB")} ${noun}${number === 1 ? "" : "s"}`;
+
+export const span = (years) =>
+  years < 1 ? count(Math.round(years * 12), "month") : count(Number(years.toFixed(1)), "year");
+
+export const short = (number, digits = 4) =>
+  String(Math.abs(number) >= 10 ** digits ? Math.round(number) : Number(number.toPrecision(digits)));
+
+export const signed = (number, decimals) => (number < 0 ? "−" : "+") + Math.abs(number).toFixed(decimals);
+
+export const choice = (name, value) =>
+  Object.hasOwn(CHOICES, name) && Object.hasOwn(CHOICES[name], value) ? CHOICES[name][value] : capital(String(value));
+
+export const unit = (field) => (field.unit === "points" ? "" : field.unit);
+
+/** A field's value with its unit. */
+export const measured = (field, value) =>
+  typeof value === "number" ? `${short(value)} ${unit(field)}`.trim() : choice(field.name, value);
+
+/** No forecast is certain, so a chance is never rounded to none or all. */
+export function percent(chance) {
+  const rounded = Math.round(100 * chance);
+  return rounded < 1 ? "<1%" : rounded > 99 ? ">99%" : `${rounded}%`;
+}
+
+export const listed = (items, most) =>
+  items.slice(0, most).join(", ") + (items.length > most ? ` and ${items.length - most} more` : "");

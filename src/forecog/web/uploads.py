@@ -1,0 +1,90 @@
+"""Uploaded tables and scans. The browser holds on to each file and its results, so that the server need not."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, cast
+
+from werkzeug.datastructures import FileStorage
+
+from forecog.cohort import Reading, inspect_tables
+from forecog.errors import ForecogError
+from forecog.imaging.sources.scan import NIFTI_SUFFIX
+from forecog.model import Model, scan_features
+from forecog.web.forecasts import records
+from forecog.web.form import one_person, write_visits
+from forecog.web.guards import Refusal
+from forecog.web.limits import MAX_VISITS
+
+_PROBLEMS_SHOWN = 5
+
+
+def read_table(
+    model: Model, files: Sequence[FileStorage], asked: Mapping[str, str], options: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Everyone's ID, and the visits of the `participant` who is asked for, or else of the first."""
+    chosen = {"dates": asked.get("dates"), "skip_invalid": asked.get("skip_invalid") == "true"}
+    options = {**options, **{name: value for name, value in chosen.items() if value}}
+    reading = inspect_tables(cast("Sequence[IO[bytes]]", _some(files)), **options)
+    if reading.cohort is None or reading.problems:
+        raise Refusal(_complaint(reading), remedies=_remedies(reading))
+    participants = reading.cohort.visits["participant"].unique().tolist()
+    if not participants:
+        raise Refusal("The table has IDs and nothing else. Give one with some of the model's inputs.")
+    participant = asked.get("participant", participants[0])
+    person = one_person(reading.cohort, participant)
+    if len(person.visits) > MAX_VISITS:
+        raise Refusal(f"This person has over {MAX_VISITS} visits, which is the page's limit. Use `forecog predict`.")
+    model.prognosis(person)  # Refuses a table with none of the inputs, or one measured by other methods.
+    return {
+        "participants": participants,
+        "participant": participant,
+        "visits": write_visits(model.card, person),
+        "notes": [*person.notes, *person.notices],
+    }
+
+
+def measure_scan(model: Model, files: Sequence[FileStorage]) -> dict[str, Any]:
+    """The features of one NIfTI file or one DICOM series. Its readers need files, which last only for this call."""
+    first, *others = _some(files)
+    with tempfile.TemporaryDirectory(prefix="forecog-scan-") as name:
+        folder = Path(name)
+        for number, file in enumerate(files):
+            suffix = NIFTI_SUFFIX.search(file.filename or "")
+            path = folder / f"scan{number}{suffix[0].lower() if suffix else '.dcm'}"
+            file.save(path)
+        source = path if suffix and not others else folder
+        try:
+            return {"scan": records(scan_features(model.card, source))[0]}
+        except ForecogError as error:
+            raise Refusal(_scan_complaint(str(error), source, first.filename or "The scan")) from None
+
+
+def _some(files: Sequence[FileStorage]) -> Sequence[FileStorage]:
+    if not files:
+        raise Refusal('No file came. Send one or more as multipart form data, under the name "file".')
+    return files
+
+
+def _complaint(reading: Reading) -> str:
+    lines = [str(problem) for problem in reading.problems[:_PROBLEMS_SHOWN]]
+    more = len(reading.problems) - len(lines)
+    return "\n".join([*lines, *[f"There are {more:,} more problems."] * bool(more)])
+
+
+def _remedies(reading: Reading) -> list[dict[str, Any]]:
+    """What the page can offer in place of the command line's options."""
+    if any("--dates" in problem.remedy for problem in reading.problems):
+        orders = {"day-first": "The day comes first", "month-first": "The month comes first"}
+        return [{"label": label, "options": {"dates": order}} for order, label in orders.items()]
+    if all(problem.skippable for problem in reading.problems):
+        return [{"label": "Leave these values out and go on", "options": {"skip_invalid": "true"}}]
+    return []
+
+
+def _scan_complaint(message: str, source: Path, name: str) -> str:
+    if "no T1 scan was recognised" in message:
+        return f"{name} is not a T1 scan. Give one .nii or .nii.gz file, or all the DICOM files of one T1 series."
+    return message.replace(str(source), name).replace(source.name, name)
