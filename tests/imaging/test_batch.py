@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from forecog.cohort import read_cohort
 from forecog.errors import ForecogError, InputError
 from forecog.imaging import Method, gather_scans, job, measure_scan, process_scans
 from forecog.imaging.derivatives import Folder
@@ -259,3 +260,11 @@ def test_a_version_1_folder_still_opens(tmp_path):
     (listing := tmp_path / "scans.csv").write_text("participant,path\nnew,new.nii\n")
     assert gather_scans(listing, out).rows == 1
     pd.testing.assert_frame_equal(table(out), table(STORED))
+
+
+def test_a_version_1_feature_table_still_joins_a_cohort():
+    visits = pd.DataFrame({"participant": ["S_001"], "date": ["2020-02-03"], "diagnosis": ["MCI"], "mmse": [27]})
+    joined = read_cohort(visits, imaging=STORED / "features.csv").visits
+    stored = table(STORED)
+    assert joined.hippocampus.item() == pytest.approx(stored.hippocampus_ml.item())
+    assert joined.csf_glcm_Contrast.item() == pytest.approx(stored.csf_glcm_Contrast.item())

@@ -140,9 +140,17 @@ class _Processes:
                 self._workers[caller] = ProcessPoolExecutor(
                     1, env=self._environment, initializer=_serve, initargs=(os.getpid(),)
                 )
-            if hasattr(signal, "pthread_sigmask"):  # The child inherits this, so Ctrl-C is quiet even while it starts.
-                signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            _block_ctrl_c()
             return self._workers[caller].submit(function, job)
+
+
+def _block_ctrl_c() -> None:
+    """For this thread and the processes that it starts, which would print a traceback if hit while starting."""
+    if hasattr(signal, "pthread_sigmask"):
+        from multiprocessing import resource_tracker
+
+        resource_tracker.ensure_running()  # Starting it later would lift the block.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
 def _serve(parent: int) -> None:
