@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from forecog.learners.nets.layers import Shapes, dropout, glorot, log_softmax, masked_mean, namespace, relu
+from forecog.learners.nets.layers import Shapes, dropout, glorot, log_softmax, masked_mean, matmul, namespace, relu
 from forecog.learners.nets.lesson import Tensor, Tensors
 from forecog.learners.nets.tensorisation import SIDE, convolution_shapes, convolve, feature_count
 
@@ -71,7 +71,7 @@ class KtmNetwork:
 
 
 def dense(weights: Tensors, name: str, x: Tensor) -> Tensor:
-    return x @ weights[f"{name}.kernel"] + weights[f"{name}.bias"]
+    return matmul(x, weights[f"{name}.kernel"]) + weights[f"{name}.bias"]
 
 
 def fuse(weights: Tensors, inputs: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ def fuse(weights: Tensors, inputs: Tensor) -> Tensor:
 
 
 def squared_distances(points: Tensor, centres: Tensor) -> Tensor:
-    return (points**2).sum(axis=1, keepdims=True) - 2 * points @ centres + (centres**2).sum(axis=0)
+    return (points**2).sum(axis=1, keepdims=True) - 2 * matmul(points, centres) + (centres**2).sum(axis=0)
 
 
 def initial_gamma(weights: Tensors, inputs: np.ndarray) -> float:

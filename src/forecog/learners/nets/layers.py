@@ -33,6 +33,15 @@ def glorot(shapes: Shapes, rng: np.random.Generator) -> dict[str, np.ndarray]:
     return {name: draw(shape).astype(np.float32) for name, shape in shapes.items()}
 
 
+def matmul(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right` for two matrices. Use it wherever one of their axes runs over people."""
+    if namespace(left) is np:
+        return left @ right
+    from forecog.learners.nets.products import steady_matmul
+
+    return steady_matmul(left, right)
+
+
 def relu(x: Tensor) -> Tensor:
     return namespace(x).where(x > 0, x, 0)
 

@@ -2,20 +2,38 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import lax
-from jax.flatten_util import ravel_pytree
 
-from forecog.learners.nets.layers import random_bits
+from forecog.learners.nets.layers import namespace, random_bits
 from forecog.learners.nets.lesson import Loss, Schedule, Tensor, Tensors
 
 _ADAM = optax.scale_by_adam()
+
+
+class Program(NamedTuple):
+    """What is fixed when compiling, beside the shapes of the inputs."""
+
+    loss: Loss
+    batch_size: int | None
+    layout: tuple[tuple[str, tuple[int, ...]], ...]
+    """The name and shape of each array of weights. They lie end to end in one vector, so Adam is a single pass."""
+
+    def join(self, weights: Tensors) -> Tensor:
+        return namespace(weights[self.layout[0][0]]).concat([weights[name].ravel() for name, _ in self.layout])
+
+    def split(self, vector: Tensor) -> Tensors:
+        ends = np.cumsum([math.prod(shape) for _, shape in self.layout])
+        pieces = zip(self.layout, [0, *ends], ends, strict=False)
+        return {name: vector[start:end].reshape(shape) for (name, shape), start, end in pieces}
 
 
 class Rows(NamedTuple):
@@ -26,8 +44,8 @@ class Rows(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    weights: Tensors
-    pace: Tensors
+    vector: Tensor
+    pace: Tensor
     constants: Tensors
     training: Rows
     validation: Rows
@@ -36,7 +54,7 @@ class Inputs(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    weights: Any
+    vector: Tensor
     validation_loss: Tensor
     best_epoch: Tensor
     epochs_run: Tensor
@@ -44,7 +62,6 @@ class Outcome(NamedTuple):
 
 class _Learning(NamedTuple):
     vector: Tensor
-    """Every weight end to end, so that Adam is one pass however many layers there are."""
     moments: optax.OptState
 
 
@@ -53,16 +70,15 @@ class _State(NamedTuple):
     best: Outcome
 
 
-def fit(loss: Loss, batch_size: int | None, inputs: Inputs) -> Outcome:
+def fit(program: Program, inputs: Inputs) -> Outcome:
     """Train until the epochs or the patience run out. A validation loss that is not finite is never the best."""
-    schedule = inputs.schedule
-    vector, unravel = ravel_pytree(inputs.weights)
-    step_sizes = schedule.learning_rate * ravel_pytree(inputs.pace)[0]
+    loss, batch_size, schedule = program.loss, program.batch_size, inputs.schedule
 
     def learn(learning: _Learning, batch: Tensors, key: Tensor) -> _Learning:
-        gradients = jax.grad(loss)(unravel(learning.vector), batch, inputs.constants, key)
-        direction, moments = _ADAM.update(ravel_pytree(gradients)[0], learning.moments)
-        return _Learning(learning.vector - step_sizes * (direction + schedule.weight_decay * learning.vector), moments)
+        gradients = jax.grad(loss)(program.split(learning.vector), batch, inputs.constants, key)
+        direction, moments = _ADAM.update(program.join(gradients), learning.moments)
+        change = schedule.learning_rate * inputs.pace * (direction + schedule.weight_decay * learning.vector)
+        return _Learning(learning.vector - change, moments)
 
     def run_epoch(epoch: Tensor, learning: _Learning) -> _Learning:
         key = random_bits(inputs.key, epoch)
@@ -76,7 +92,7 @@ def fit(loss: Loss, batch_size: int | None, inputs: Inputs) -> Outcome:
         )
 
     def validate(vector: Tensor) -> Tensor:
-        weights, rows = unravel(vector), inputs.validation
+        weights, rows = program.split(vector), inputs.validation
         if batch_size is None:
             return loss(weights, rows.arrays, inputs.constants, None)
 
@@ -99,9 +115,8 @@ def fit(loss: Loss, batch_size: int | None, inputs: Inputs) -> Outcome:
         epoch, patient_since = state.best.epochs_run, jnp.maximum(state.best.best_epoch, schedule.warm_up)
         return (epoch < schedule.epochs) & (epoch - patient_since < schedule.patience)
 
-    first = _State(_Learning(vector, _ADAM.init(vector)), Outcome(vector, jnp.float32(jnp.inf), *[jnp.int32(0)] * 2))
-    best = lax.while_loop(goes_on, advance, first).best
-    return best._replace(weights=unravel(best.weights))
+    untrained = Outcome(inputs.vector, np.float32(np.inf), np.int32(0), np.int32(0))
+    return lax.while_loop(goes_on, advance, _State(_Learning(inputs.vector, _ADAM.init(inputs.vector)), untrained)).best
 
 
 def _shuffled(rows: Rows, key: Tensor) -> Rows:

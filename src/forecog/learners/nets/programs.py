@@ -2,54 +2,56 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import warnings
 from collections.abc import Hashable
 from contextlib import suppress
 from functools import cache, partial
+from typing import Any
 
 import jax
 from platformdirs import user_cache_path
 
-from forecog.learners.nets.lesson import Loss
-from forecog.learners.nets.loop import Inputs, fit
+from forecog.learners.nets.loop import Inputs, Program, fit
 
-_OPTIONS: dict[str, dict[str, str | bool | int]] = {
-    "cpu": {},
+_OPTIONS: dict[str, dict[str, Any]] = {
+    # The loops are too short to gain from being split, and other folds are using the other cores.
+    "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"},
     "gpu": {"xla_gpu_deterministic_ops": True},
 }
 
-_locks: dict[Hashable, threading.Lock] = {}
-_programs: dict[Hashable, jax.stages.Compiled] = {}
+_compiling: dict[Hashable, threading.Lock] = {}
+_compiled: dict[Hashable, jax.stages.Compiled] = {}
 
 
-def compiled_fit(loss: Loss, batch_size: int | None, inputs: Inputs, *, stacked: bool) -> jax.stages.Compiled:
-    """The program that trains on `inputs`, or with `stacked` on each entry of their first axis."""
+def device() -> Any:
+    """Where programs run: JAX's default device, which is a GPU if it has one."""
+    return jax.config.jax_default_device or jax.devices()[0]
+
+
+def compiled_fit(program: Program, inputs: Inputs, *, stacked: bool) -> jax.stages.Compiled:
+    """What trains on `inputs`, or with `stacked` on each entry of their first axis."""
     leaves, structure = jax.tree.flatten(inputs)
-    device = jax.config.jax_default_device or jax.devices()[0]
-    key = (loss, batch_size, stacked, device, structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
-    with _locks.setdefault(key, threading.Lock()):
-        if key not in _programs:
+    key = (program, stacked, device(), structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
+    with _compiling.setdefault(key, threading.Lock()):
+        if key not in _compiled:
             _keep_programs_on_disk()
-            function = partial(fit, loss, batch_size)
+            function = partial(fit, program)
             # A GPU would otherwise multiply in TF32, which has three digits.
             with jax.default_matmul_precision("highest"):
                 lowered = jax.jit(jax.vmap(function) if stacked else function).lower(inputs)
-            _programs[key] = lowered.compile(_OPTIONS.get(device.platform))
-        return _programs[key]
+            _compiled[key] = lowered.compile(_OPTIONS.get(device().platform))
+        return _compiled[key]
 
 
 @cache
 def _keep_programs_on_disk() -> None:
-    """Turn on JAX's persistent cache, unless the user has. It holds code and shapes, and no data."""
-    if jax.config.jax_compilation_cache_dir is not None:
-        return
-    with suppress(OSError):
-        folder = user_cache_path("forecog") / "jax"
-        folder.mkdir(parents=True, exist_ok=True)
-        if os.access(folder, os.W_OK):
+    """Turn on JAX's persistent cache, which holds code and shapes and no data."""
+    if jax.config.jax_compilation_cache_dir is None:
+        with suppress(OSError):
+            folder = user_cache_path("forecog") / "jax"
+            folder.mkdir(parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-            # A full disk or a half-written entry only costs a compilation.
-            warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    # A read-only or full disk, or a half-written entry, only costs a compilation.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")

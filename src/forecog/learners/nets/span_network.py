@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from forecog.learners.nets.cox_loss import cox_loss
-from forecog.learners.nets.layers import Shapes, dropout, masked_mean, namespace, relu, selu, sigmoid, softmax
+from forecog.learners.nets.layers import Shapes, dropout, masked_mean, matmul, namespace, relu, selu, sigmoid, softmax
 from forecog.learners.nets.lesson import Tensor, Tensors
 
 Branch = Literal["clinical", "imaging"]
@@ -80,7 +80,7 @@ class SpanNetwork:
 
 
 def dense(weights: Tensors, name: str, z: Tensor) -> Tensor:
-    return weights[f"{name}.kernel"].T @ z + weights[f"{name}.bias"][:, None]
+    return matmul(weights[f"{name}.kernel"].T, z) + weights[f"{name}.bias"][:, None]
 
 
 def polynomial_attention(weights: Tensors, name: str, z: Tensor) -> Tensor:
@@ -111,7 +111,7 @@ BLOCKS = {"span": span_block, "residual-attention": residual_attention_block, "m
 
 def decay_gate(weights: Tensors, clinical: Tensor) -> Tensor:
     """Eq. 3: each person's share of the clinical branch. A sigmoid keeps order, so the pooling can come first."""
-    decayed = namespace(clinical).exp(-relu(weights["gate.decay"].T @ clinical))
+    decayed = namespace(clinical).exp(-relu(matmul(weights["gate.decay"].T, clinical)))
     return sigmoid(dense(weights, "gate", decayed).max(axis=0))
 
 

@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, get_type_hints
 
 import jax
 import numpy as np
 
-from forecog.learners.nets.lesson import Lesson, Trained, bucket, resize
-from forecog.learners.nets.loop import Inputs, Outcome, Rows
-from forecog.learners.nets.programs import compiled_fit
+from forecog.learners.nets.lesson import Lesson, Schedule, Trained, bucket, resize
+from forecog.learners.nets.loop import Inputs, Outcome, Program, Rows
+from forecog.learners.nets.programs import compiled_fit, device
 
 _MOST_TOGETHER = 128
 """KTMnet takes about 15 MB of device memory a fit."""
 
 
 def on_accelerator() -> bool:
-    return jax.default_backend() != "cpu"
+    return device().platform != "cpu"
 
 
 def train(lesson: Lesson) -> Trained:
     """Train one network. Safe to call from several threads, and free of the GIL while it runs."""
-    inputs = _inputs(lesson)
-    outcome = compiled_fit(lesson.loss, lesson.batch_size, inputs, stacked=False)(inputs)
-    return _trained(lesson, jax.device_get(outcome))
+    program = _program([lesson])
+    inputs = _inputs(lesson, program)
+    return _trained(lesson, program, jax.device_get(compiled_fit(program, inputs, stacked=False)(inputs)))
 
 
 def train_together(lessons: Sequence[Lesson]) -> list[Trained]:
@@ -36,7 +36,7 @@ def train_together(lessons: Sequence[Lesson]) -> list[Trained]:
     alike = defaultdict(list)
     for lesson in lessons:
         alike[lesson.loss, lesson.batch_size].append(lesson)
-    results: dict[Lesson, Trained] = {}
+    results: dict[Lesson, Schedule, Trained] = {}
     for group in alike.values():
         for start in range(0, len(group), _MOST_TOGETHER):
             part = group[start : start + _MOST_TOGETHER]
@@ -45,32 +45,39 @@ def train_together(lessons: Sequence[Lesson]) -> list[Trained]:
 
 
 def _train_stacked(lessons: Sequence[Lesson]) -> list[Trained]:
-    inputs = jax.tree.map(_stack, *map(_inputs, lessons))
-    outcomes = jax.device_get(compiled_fit(lessons[0].loss, lessons[0].batch_size, inputs, stacked=True)(inputs))
-    leaves, structure = jax.tree.flatten(outcomes)
-    return [_trained(lesson, structure.unflatten(own)) for lesson, *own in zip(lessons, *leaves, strict=True)]
+    program = _program(lessons)
+    inputs = jax.tree.map(_stack, *(_inputs(lesson, program) for lesson in lessons))
+    outcomes = jax.device_get(compiled_fit(program, inputs, stacked=True)(inputs))
+    return [_trained(lesson, program, Outcome(*own)) for lesson, *own in zip(lessons, *outcomes, strict=True)]
+
+
+def _largest(arrays: Iterable[np.ndarray]) -> tuple[int, ...]:
+    return tuple(max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True))
 
 
 def _stack(*arrays: np.ndarray) -> np.ndarray:
-    shape = tuple(max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True))
+    shape = _largest(arrays)
     return np.stack([resize(array, shape) for array in arrays])
 
 
-def _inputs(lesson: Lesson) -> Inputs:
-    whole = {"epochs", "patience", "validate_every", "warm_up"}
-    schedule = {
-        name: np.asarray(value, np.int32 if name in whole else np.float32)
-        for name, value in lesson.schedule._asdict().items()
-    }
+def _program(lessons: Sequence[Lesson]) -> Program:
+    layout = tuple((name, _largest(lesson.weights[name] for lesson in lessons)) for name in lessons[0].weights)
+    return Program(lessons[0].loss, lessons[0].batch_size, layout)
+
+
+def _inputs(lesson: Lesson, program: Program) -> Inputs:
+    def vector(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+        return program.join({name: resize(arrays[name], shape) for name, shape in program.layout}).astype(np.float32)
+
+    types = get_type_hints(Schedule).values()
+    schedule = Schedule._make(_narrowed(kind(value)) for kind, value in zip(types, lesson.schedule, strict=True))
     return Inputs(
-        weights={name: _narrowed(array) for name, array in lesson.weights.items()},
-        pace={
-            name: np.full(array.shape, lesson.pace.get(name, 1), np.float32) for name, array in lesson.weights.items()
-        },
+        vector=vector(lesson.weights),
+        pace=vector({name: np.full(array.shape, lesson.pace.get(name, 1)) for name, array in lesson.weights.items()}),
         constants={name: _narrowed(value) for name, value in lesson.constants.items()},
         training=_padded(lesson.training, lesson.batch_size),
         validation=_padded(lesson.validation, lesson.batch_size),
-        schedule=type(lesson.schedule)(**schedule),  # type: ignore[arg-type]
+        schedule=schedule,
         key=np.random.SeedSequence(lesson.seed).generate_state(1)[0],
     )
 
@@ -89,6 +96,6 @@ def _padded(arrays: Mapping[str, np.ndarray], batch_size: int | None) -> Rows:
     return Rows(padded, np.int32(count))
 
 
-def _trained(lesson: Lesson, outcome: Outcome) -> Trained:
-    weights = {name: resize(outcome.weights[name], first.shape) for name, first in lesson.weights.items()}
+def _trained(lesson: Lesson, program: Program, outcome: Outcome) -> Trained:
+    weights = {name: resize(array, lesson.weights[name].shape) for name, array in program.split(outcome.vector).items()}
     return Trained(weights, float(outcome.validation_loss), int(outcome.best_epoch), int(outcome.epochs_run))
