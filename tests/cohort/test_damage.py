@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import random
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,7 @@ def assert_sound_or_explained(source):
     assert reading.cohort or reading.problems
     assert all(str(problem).endswith((".", "?")) for problem in reading.problems)
     for sheet in reading.unrecognised:
-        assert "participant = " in draft_map(sheet)
+        tomllib.loads(draft_map(sheet))
     if cohort := reading.cohort:
         visits = cohort.visits
         assert summarise(cohort).participants == visits.participant.nunique()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from forecog.cohort import read_cohort
-from forecog.cohort.sheets import sheet
+from forecog.cohort.sheets import delimited, sheet
 from forecog.errors import InputError
 
 CLEAN = """participant,date,diagnosis,age,sex,mmse,icv,Grip strength,site
@@ -49,6 +49,7 @@ SAME = {
     "times": dated(r"\1-\3-\4T23:30:00+02:00"),
     "month names": CLEAN.replace("2019-03-04", "4 Mar 2019").replace("2020-03-25", "25MAR2020"),
     "serial dates": CLEAN.replace("2019-03-04", "43528"),
+    "wrapped header": CLEAN.replace("Grip strength", '"Grip\nstrength"'),
     "utf-16": CLEAN.encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
@@ -88,7 +89,8 @@ def test_data_frames_of_any_dtypes(frame, clean):
     assert_same(read_cohort(frame.convert_dtypes()), clean)
     assert_same(read_cohort(frame.astype(object).assign(mmse=[29, None, "19"])), clean)
     assert_same(read_cohort(frame.astype({"sex": "category", "age": "float32"})), clean)
-    assert_same(read_cohort([frame[:1], frame[1:]]), clean)
+    assert_same(read_cohort(iter([frame[:1], frame[1:]])), clean)
+    assert_same(read_cohort(io.StringIO(CLEAN)), clean)
 
 
 def test_parquet_and_workbooks(frame, clean, tmp_path):
@@ -151,17 +153,28 @@ def test_other_encodings_must_be_named(read, clean):
         (gzip.compress(CLEAN.encode())[:-20], "damaged"),
         (CLEAN[:-20].encode(), r"1 row does not have the header's 9 cells \(row 4\)"),
         (b"participant,mmse,MMSE\nA,1,2", "2 columns have this name"),
+        (b'participant,"MMSE\nscore"\nA,1\nB\nC,99', r"row 3.*row 4"),
+        pytest.param(b"x" * 200_000, "not a table", id="one long word"),
         (b"colour,size\nred,1", "no layout that forecog knows"),
     ],
 )
 def test_wrong_files_are_refused_by_name(content, message, read):
-    with pytest.raises(InputError, match=f"visits.csv.*{message}"):
+    with pytest.raises(InputError, match=f"(?s)visits.csv.*{message}"):
         read(content)
 
 
 def test_an_unclosed_quotation_mark_does_not_swallow_the_later_rows(read):
     with pytest.raises(InputError, match="quotation mark"):
         read('participant,mmse,notes\nA,28,"tired\nB,27,\nC,26,')
+
+
+def test_rows_keep_their_numbers_across_the_blocks_of_a_long_file(problems, read, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 64)
+    rows = [f'P{at},28,"a note\non two lines"' if at % 3 else f"P{at},28,5'10\"" * (at == 30) for at in range(60)]
+    assert len(read("\n".join(["participant,mmse,notes", *rows[:30]])).visits) == 20
+    rows[20], rows[50] = "P20", "P50,31,"
+    found = problems("\n".join(["participant,mmse,notes", *rows]))
+    assert [problem.rows for problem in found] == [(22,), (52,)]
 
 
 def test_missing_paths_and_empty_folders(tmp_path):
@@ -178,6 +191,8 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
         book.filelist[0].file_size = 2**30
     with pytest.raises(InputError, match="MB of uncompressed content"):
         read(packed.getvalue())
+    with pytest.raises(InputError, match="empty or short lines"):
+        read(",".join(["participant", *(f"c{at}" for at in range(100))]).encode() + b"\n" * 300_000)
     monkeypatch.setattr(sheet, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="more than 2 rows"):
         read(gzip.compress(CLEAN.encode()))

@@ -119,6 +119,18 @@ def test_adni_forms_of_every_phase(read):
     assert visits.age[0] == pytest.approx(69.5, abs=0.01)
 
 
+def test_adni_forms_that_were_merged_into_one_table(read):
+    visits = read("""
+        RID,VISCODE2,EXAMDATE,PTGENDER,PTDOB,PTEDUCAT,DIAGNOSIS,MMSCORE
+        "10,004",sc,2019-12-20,1,01/1950,16,,
+        "10,004",bl,2020-01-15,,,,1,29
+        "10,004",m12,2021-01-15,,,,2,26
+    """).visits
+    assert visits.participant.tolist() == ["10004"] * 2
+    assert visits[["sex", "education", "mmse"]].to_numpy().tolist() == [["M", 16, 29], ["M", 16, 26]]
+    assert visits.age.round(1).tolist() == [70, 71]
+
+
 def test_a_later_form_under_an_early_code_stays_out_of_that_visit(read):
     visits = read(
         "RID,VISCODE2,EXAMDATE,DIAGNOSIS\n4,bl,2006-01-01,1",

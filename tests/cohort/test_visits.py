@@ -56,6 +56,10 @@ def test_rows_of_one_visit_fill_each_others_gaps(read):
     assert visits[["years", "mmse", "faq"]].fillna(-1).to_numpy().tolist() == [[0, 28, 2], [0.5, 27, -1]]
 
 
+def test_visit_labels_serve_where_there_is_no_other_time(read):
+    assert read("participant,visit,mmse\nA,m18,27\nA,bl,28").visits.years.tolist() == [0, 1.5]
+
+
 def test_only_inborn_facts_are_filled_backwards(read):
     visits = read("""
         participant,years,age,sex,apoe4,education,mmse,marital_status

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -47,14 +46,14 @@ def check(
     overwrite
         Replace that file if it holds something else.
     """
-    from forecog.cohort import inspect_tables
+    from forecog.cohort import draft_map, inspect_tables
     from forecog.files import csv_bytes, publish
 
     options = options or TableOptions()
     if tidy and tidy.exists() and any(table.exists() and tidy.samefile(table) for table in tables):
         raise InputError(f"{tidy} is one of the tables being read. Give --tidy another name.")
     reading = inspect_tables(tables, **asdict(options))
-    draft = _draft(reading)
+    draft = draft_map(reading.unrecognised[0]) if reading.unrecognised else ""
     if as_json:
         show(json.dumps(_as_json(reading, draft), indent=2))
     elif reading.cohort:
@@ -68,14 +67,6 @@ def check(
         publish(tidy, csv_bytes(reading.result().to_tidy()), overwrite=overwrite)
         tell(f"Wrote {tidy}")
     return ExitCode.DONE
-
-
-def _draft(reading: Reading) -> str:
-    from forecog.cohort import draft_map
-
-    with suppress(InputError):
-        return draft_map(reading.unrecognised[0]) if reading.unrecognised else ""
-    return ""
 
 
 def _as_json(reading: Reading, draft: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from forecog.cohort.measures import Measure
 def _score(
     name: str, label: str, low: float, high: float, worse: Any, test: str, *aliases: str, **more: Any
 ) -> Measure:
-    defaults = {"kind": "whole", "unit": "points", "score": True, "tests": (test,) if test else ()}
+    defaults: dict[str, Any] = {"kind": "whole", "unit": "points", "score": True, "tests": (test,) if test else ()}
     return Measure(name, label, "cognitive", low=low, high=high, worse=worse, aliases=aliases, **defaults | more)
 
 

@@ -17,6 +17,7 @@ from forecog.cohort.layouts.tidy import YEARS_IN
 from forecog.cohort.reading.others import measure_name
 from forecog.cohort.sheets import Sheet, decimal_mark, distinct, label_key, name_key, to_days, to_numbers
 from forecog.cohort.vocabulary import SPELLINGS, YES_NO
+from forecog.errors import InputError
 
 _MOST_COLUMNS = 2000
 _MOST_CODES = 12
@@ -25,8 +26,12 @@ _OUTCOME = "dem|event|onset|conver|progress"
 
 
 def draft_map(sheet: Sheet) -> str:
-    """TOML in which every line is a guess from the names and cells, for the user to check."""
-    return "\n".join(map(printable, _Draft(sheet).lines())) + "\n"
+    """TOML in which every line is a guess from the names and cells, for the user to check; or nothing."""
+    try:
+        draft = _Draft(sheet)
+    except InputError:
+        return ""
+    return "\n".join(map(printable, draft.lines())) + "\n"
 
 
 def _text(text: str) -> str:

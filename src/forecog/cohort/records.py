@@ -92,8 +92,13 @@ def _covering(one: Measure, other: Measure) -> Measure:
     return replace(one, kind=kind, categories=categories, source=one.source or other.source)
 
 
-def blank_like(values: np.ndarray) -> float | None:
-    return None if values.dtype == object else np.nan
+def only(rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The values at these rows, and gaps at the others."""
+    return np.where(rows, values, _gap(values))
+
+
+def _gap(like: np.ndarray) -> np.ndarray:
+    return np.array([None if like.dtype == object else np.nan])
 
 
 def either(*choices: np.ndarray) -> np.ndarray:
@@ -159,4 +164,4 @@ def each_text(texts: np.ndarray, convert: Callable[[str], object], dtype: type =
 
 def pick(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """`values[rows]`, with a gap where the row is -1."""
-    return np.append(values, np.array([blank_like(values)]))[rows]
+    return np.append(values, _gap(values))[rows]

@@ -10,6 +10,7 @@ import pandas as pd
 
 from forecog.cohort.cohort import DIAGNOSES, Cohort
 from forecog.cohort.findings import count
+from forecog.cohort.measures import Measure
 
 
 @dataclass(frozen=True)
@@ -87,13 +88,6 @@ def summarise(cohort: Cohort) -> Summary:
     diagnosed = visits.loc[visits["diagnosis"].notna(), ["participant", "diagnosis"]]
     demented = diagnosed["diagnosis"] == "dementia"
     prevalent = (demented & ~diagnosed["participant"].duplicated()).sum()
-    measures = []
-    for name, measure in cohort.measures.items():
-        gaps = visits[name].isna().to_numpy()
-        shares = (float(each.mean()) if len(each) else 1.0 for each in (gaps[first], gaps))
-        measures.append(
-            MeasureSummary(name, measure.modality, measure.source, *shares, _values(visits[name], measure.unit))
-        )
     return Summary(
         layout=cohort.layout,
         synthetic=cohort.synthetic,
@@ -106,7 +100,15 @@ def summarise(cohort: Cohort) -> Summary:
         followed=len(spans),
         median_follow_up=float(spans.median()) if len(spans) else 0.0,
         longest_follow_up=float(spans.max()) if len(spans) else 0.0,
-        measures=tuple(measures),
+        measures=tuple(_describe(measure, visits[name], first) for name, measure in cohort.measures.items()),
+    )
+
+
+def _describe(measure: Measure, column: pd.Series, first: np.ndarray) -> MeasureSummary:
+    gaps = column.isna().to_numpy()
+    at_baseline, overall = (float(each.mean()) if len(each) else 1.0 for each in (gaps[first], gaps))
+    return MeasureSummary(
+        measure.name, measure.modality, measure.source, at_baseline, overall, _values(column, measure.unit)
     )
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 from forecog.cohort.sheets import label_key
 
 Codes = Mapping[str, str | float | None]
 
 
-def codes(spellings: Mapping[str | float | None, str]) -> Codes:
+def codes(spellings: Mapping[Any, str]) -> Codes:
     """Turn `{meaning: "one spelling|another"}` into a look-up by spelling."""
     return {label_key(text): meaning for meaning, texts in spellings.items() for text in texts.split("|")}
 
@@ -17,8 +18,9 @@ def codes(spellings: Mapping[str | float | None, str]) -> Codes:
 # EMCI, LMCI and AD say more than a stage. They are split into stage and detail once the visits are in order.
 DIAGNOSIS = codes(
     {
-        "CN": "CN|NL|CU|SMC|normal|cognitively normal|cognitively unimpaired|MCI to NL|Dementia to NL",
-        "MCI": "MCI|mild cognitive impairment|NL to MCI|Dementia to MCI",
+        "CN": "CN|NL|NC|HC|CU|SMC|SCD|control|normal|cognitively normal|cognitively unimpaired"
+        "|MCI to NL|Dementia to NL",
+        "MCI": "MCI|aMCI|naMCI|sMCI|pMCI|mild cognitive impairment|NL to MCI|Dementia to MCI",
         "EMCI": "EMCI|early MCI",
         "LMCI": "LMCI|late MCI",
         "nondemented": "nondemented|not demented|no dementia",
@@ -33,7 +35,13 @@ YES_NO = codes({1: "1|yes|y|true", 0: "0|no|n|false"})
 SPELLINGS: Mapping[str, Codes] = {
     "diagnosis": DIAGNOSIS,
     "mci_stage": codes({"early": "early|EMCI", "late": "late|LMCI"}),
-    "cause": codes({"alzheimer": "alzheimer|Alzheimer's|Alzheimer's disease|AD", "other": "other", None: "unknown"}),
+    "cause": codes(
+        {
+            "alzheimer": "alzheimer|Alzheimer's|Alzheimer's disease|AD",
+            "other": "other|vascular|Lewy body|DLB|frontotemporal|FTD|Parkinson's",
+            None: "unknown",
+        }
+    ),
     "event": YES_NO,
     "died": YES_NO,
     "sex": codes({"F": "F|female|woman", "M": "M|male|man", None: "unknown"}),

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from forecog.cohort.layouts.adni_people import ADNI_PEOPLE
 from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES
-from forecog.cohort.layouts.adni_tables import ADNI_FORMS, ADNI_PEOPLE
+from forecog.cohort.layouts.adni_tables import ADNI_FORMS
 from forecog.cohort.layouts.adnimerge import ADNIMERGE, TADPOLE
 from forecog.cohort.layouts.bids import BIDS, CLINICA
 from forecog.cohort.layouts.imaging import FEATURES, FREESURFER_TABLE

@@ -7,14 +7,17 @@ import re
 import numpy as np
 
 from forecog.cohort.findings import Findings, count
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, only
 
 MISSING = (-1, -4)
 TRAILS_MISSING = (*MISSING, *range(995, 1000))
+# A form or scan belongs to the visit whose code it bears, unless it is dated more than this many days later.
+LATEST_FORM = 90
 FREESURFER = "freesurfer"
 ELECSYS = "elecsys"
 
 PTID = re.compile(r"(?:sub-)?(?:ADNI)?\d{3}[_-]?S[_-]?(\d{4,7})", re.IGNORECASE)
+_THOUSANDS_MARK = re.compile(r"^(\d{1,3})[., ](?=\d{3}$)")
 _MONTH = re.compile(r"(?:4_|ses-)?([my])(\d{1,3})")
 # Where two of these visits hold the same measure, the lower rank wins.
 _BASELINE_RANKS = {"bl": 0, "4_bl": 0, "v03": 0, "m0": 1, "scmri": 2, "v02": 2, "sc": 3, "4_sc": 3, "v01": 3}
@@ -24,6 +27,11 @@ def roster_id(participant: str) -> str:
     """The RID within `002_S_0413`, `sub-ADNI002S0413` or `0413`. Any other ID is returned as it is."""
     digits = match[1] if (match := PTID.fullmatch(participant)) else participant
     return digits.lstrip("0") or digits if digits.isdecimal() else participant
+
+
+def roster_ids(records: Records) -> np.ndarray:
+    """A spreadsheet may have given the longer RIDs a thousands mark."""
+    return each_text(records["participant"], lambda text: roster_id(_THOUSANDS_MARK.sub(r"\1", text)))
 
 
 def nominal_years(visit: str) -> float:
@@ -55,8 +63,9 @@ def fold_screening(records: Records) -> None:
     people, dates = Groups(records["participant"]), records.numbers("date")
     # People who roll over into a later phase can have a second visit under a code of screening.
     rank = np.where(dates > people.lowest(np.where(np.isnan(rank), np.nan, dates)) + 365, np.nan, rank)
-    baseline = people.first(dates, rank == people.lowest(np.where(np.isnan(dates), np.nan, rank)))
-    folded = ~np.isnan(rank) & ~((rank == 0) & (dates != baseline) & ~np.isnan(dates))
+    best = rank == people.lowest(np.where(np.isnan(dates), np.nan, rank))
+    baseline = people.lowest(np.where(best, dates, np.nan))
+    folded = ~np.isnan(rank) & ~(dates > baseline + LATEST_FORM)
     records["_delay"] = np.where(folded, (dates - baseline) / DAYS_A_YEAR, np.nan)
     records["date"] = np.where(folded, baseline, dates)
     records["years"] = np.where(folded, 0, records.numbers("years"))
@@ -64,7 +73,7 @@ def fold_screening(records: Records) -> None:
 
 def apply_screening_diagnosis(records: Records, screened: np.ndarray) -> None:
     """At baseline alone, the label given at screening tells early from late MCI, and stands in for a gap."""
-    screened = np.where(np.isnan(baseline_rank(records)), None, screened)
+    screened = only(~np.isnan(baseline_rank(records)), screened)
     stated = records.texts("diagnosis")
     staged = (stated == "MCI") & ((screened == "EMCI") | (screened == "LMCI"))
     records["diagnosis"] = np.where(staged, screened, stated)

@@ -9,7 +9,8 @@ import numpy as np
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings, Problem
 from forecog.cohort.layouts import adni
-from forecog.cohort.layouts.adni_tables import KEYS, NAME, NOT_READ, with_roster_ids
+from forecog.cohort.layouts.adni_people import NAME, NOT_READ
+from forecog.cohort.layouts.adni_tables import KEYS, with_roster_ids
 from forecog.cohort.layouts.layout import Field, Layout
 from forecog.cohort.records import Groups, Records, each_text
 

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.adni_people import NAME, NOT_READ, PERSONAL, complete_people
 from forecog.cohort.layouts.adnimerge import ANY_DEMENTIA, DXCHANGE
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout, known
 from forecog.cohort.measures import Measure
-from forecog.cohort.records import Groups, Records, each_text, either
-from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
+from forecog.cohort.records import Groups, Records, each_text, either, only
+from forecog.cohort.vocabulary import codes
 
-NAME = "ADNI tables"
-NOT_READ = "it is not among the measures that forecog reads from ADNI's tables"
 KEYS = {"participant": Field("RID", "PTID"), "visit": Field("VISCODE2"), "synthetic": Field("SYNTHETIC")}
 
 _STAGES = {**ANY_DEMENTIA, **codes({"CN": "1", "MCI": "2", "dementia": "3"})}
@@ -34,25 +31,12 @@ _CHANGES = {
 }
 _CAUSES = codes({"alzheimer": "1|Dementia due to Alzheimer's Disease", "other": "2|Dementia due to other etiology"})
 _ARMS = {"2": "LMCI", "5": "LMCI", "8": "LMCI", "10": "EMCI"}
-_SEVERAL_RACES = "|".join("".join(races) for size in range(2, 6) for races in combinations("1234589", size))
-_RACES = {
-    "American Indian or Alaska Native": "1",
-    "Asian": "2",
-    "Native Hawaiian or Pacific Islander": "3|8|9",
-    "Black": "4",
-    "White": "5",
-    "More than one": f"6|{_SEVERAL_RACES}",
-    None: "7",
-}
-_MARITAL = codes({"married": "1|6", "widowed": "2", "divorced": "3", "never married": "4", None: "5"})
 _FORM_COLUMNS = "DIAGNOSIS|DXCHANGE|DXCURREN|MMSCORE|CDGLOBAL|CDRSB|CDMEMORY|TOTSCORE|TOTAL13|TOTAL11|TOTALMOD|FAQTOTAL"
 _FORM_COLUMNS += "|MOCA|EcogPtTotal|EcogSPTotal|AVTOT1|LDELTOTAL|TRABSCOR|ARM|RGSTATUS|RGCONDCT|PTSTATUS|VISTYPE"
-# A form belongs to the visit whose code it bears, unless it is dated this many days later.
-_LATEST_FORM = 90
 
 
 def with_roster_ids(records: Records, findings: Findings) -> Records:
-    records["participant"] = each_text(records["participant"], adni.roster_id)
+    records["participant"] = adni.roster_ids(records)
     return adni.without_screen_failures(records, findings)
 
 
@@ -65,6 +49,8 @@ def _read_form(records: Records, findings: Findings) -> Records:
     records["date"] = either(records.numbers("date"), records.numbers("_form_date"))
     records["diagnosis"] = either(*map(records.texts, ("diagnosis", "_current_diagnosis", "_change_of_diagnosis")))
     records["cause"] = either(*map(records.texts, ("cause", "_alzheimer", "_other_dementia")))
+    if records.measures.keys() & PERSONAL.keys():
+        records["_describes_person"] = np.ones(len(records))
     if "_ptid" in records:
         records.add(CATALOGUE["site"], each_text(records["_ptid"], lambda ptid: ptid[:3].lstrip("0")))
     if "_cdr_boxes" in records:
@@ -74,57 +60,43 @@ def _read_form(records: Records, findings: Findings) -> Records:
         records.add(CATALOGUE["ravlt_learning"], last - first)
         records.add(CATALOGUE["ravlt_forgetting"], last - delayed)
         records.add(CATALOGUE["ravlt_percent_forgetting"], 100 * (last - delayed) / np.where(last > 0, last, np.nan))
-    return with_roster_ids(records, findings)
+    return complete_people(with_roster_ids(records, findings))
 
 
 def _gather_visits(records: Records, findings: Findings) -> Records:
     """Give the forms of one visit one date, which is how they come to be merged."""
     code, phase = records.texts("_phase_visit"), records.texts("phase")
-    common = np.where(pd.isna(code), None, Groups(records["participant"], phase, code).first(records.texts("visit")))
+    common = only(~pd.isna(code), Groups(records["participant"], phase, code).first(records.texts("visit")))
     records["visit"] = visit = either(records.texts("visit"), common, code)
     planned = each_text(visit, adni.nominal_years, float)
     # Only codes such as m12 mean the same in every phase, and those of unscheduled visits name no one visit.
     in_every_phase = each_text(visit, lambda text: text[0] != "y" and adni.nominal_years(text) >= 0, float) == 1
     unscheduled = pd.isna(visit) | (visit == "nv") | (visit == "uns1")
-    visits = Groups(records["participant"], visit, np.where(in_every_phase, None, phase))
+    visits = Groups(records["participant"], visit, only(~in_every_phase, phase))
     own = records.numbers("date")
     shared = either(
         visits.lowest(np.where(pd.isna(records["diagnosis"]), np.nan, own)),
         visits.lowest(np.where(records["_dates_visits"] == 1, own, np.nan)),
         visits.lowest(own),
     )
-    records["date"] = np.where(unscheduled | (own > shared + _LATEST_FORM), own, shared)
+    records["date"] = np.where(unscheduled | (own > shared + adni.LATEST_FORM), own, shared)
     records["years"] = np.where(in_every_phase, planned, np.nan)
     arms = each_text(records.texts("_arm"), lambda arm: _ARMS.get(arm, arm[:4] if "MCI" in arm[1:4] else None))
     adni.apply_screening_diagnosis(records, Groups(records["participant"]).first(arms))
     del records.values["_fallback_diagnosis"]
     scores = [name for name, measure in records.measures.items() if measure.modality == "cognitive"]
-    records = records.take(records.filled(["diagnosis", *scores]))
+    records = records.take(
+        records.filled(["diagnosis", *scores]) | (records.filled(["_describes_person"]) & (planned == 0))
+    )
     adni.fold_screening(records)
     return records
-
-
-def _read_people(records: Records, findings: Findings) -> Records:
-    """A row a person: the first, since later ones hold what was not yet known."""
-    records["participant"] = each_text(records["participant"], adni.roster_id)
-    born = records.numbers("_birth_year") + np.nan_to_num(30.4 * (records.numbers("_birth_month") - 6.5))
-    records["birth_date"] = either(records.numbers("birth_date"), born)
-    if "_allele_1" in records:
-        alleles = np.array([records["_allele_1"], records.numbers("_allele_2")])
-        count = np.where(np.isnan(alleles).any(axis=0), np.nan, (alleles == 4).sum(axis=0))
-        records.add(CATALOGUE["apoe4"], either(records.numbers("apoe4"), count))
-    records = records.take(np.argsort(records.numbers("_form_date"), kind="stable"))
-    people = Groups(records["participant"])
-    for name in {"birth_date", "sex", "apoe4"} & records.values.keys():
-        records[name] = people.first(records[name])
-    kept = {name: values for name, values in records.values.items() if name in ("_file", "_row") or name[0] != "_"}
-    return Records(kept, records.measures).take(people.first_rows)
 
 
 ADNI_FORMS = Layout(
     NAME,
     {
         **KEYS,
+        **PERSONAL,
         "_phase_visit": Field("VISCODE", cells="text"),
         "_ptid": Field("PTID", cells="text"),
         "date": Field("EXAMDATE"),
@@ -163,29 +135,4 @@ ADNI_FORMS = Layout(
     converts_moca=False,
     derive=_read_form,
     combine=_gather_visits,
-)
-
-ADNI_PEOPLE = Layout(
-    NAME,
-    {
-        "participant": KEYS["participant"],
-        "synthetic": KEYS["synthetic"],
-        "_form_date": Field("VISDATE", "USERDATE", cells="date"),
-        "birth_date": Field("PTDOB"),
-        "_birth_year": Field("PTDOBYY", cells="birth date"),
-        "_birth_month": Field("PTDOBMM"),
-        "sex": Field("PTGENDER", codes=codes({"M": "1", "F": "2"})),
-        "education": Field("PTEDUCAT"),
-        "marital_status": Field("PTMARRY", codes=_MARITAL),
-        "race": Field("PTRACCAT", codes=codes(_RACES)),
-        "ethnicity": Field("PTETHCAT", codes=codes({"Hispanic": "1", "Not Hispanic": "2", None: "3"})),
-        "apoe4": Field("GENOTYPE", codes=APOE_GENOTYPE),
-        "_allele_1": Field("APGEN1"),
-        "_allele_2": Field("APGEN2"),
-    },
-    signature=["RID|PTID", "PTDOB|PTDOBYY|PTGENDER|GENOTYPE|APGEN1"],
-    ignored={"ptaddx|ptcogbeg|ptadbeg|updatestamp": FUTURE},
-    others=NOT_READ,
-    missing=adni.MISSING,
-    derive=_read_people,
 )

@@ -8,7 +8,7 @@ from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
 from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, Field, Layout, known
-from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either
 from forecog.cohort.vocabulary import DIAGNOSIS, codes
 
 DXCHANGE = codes({"CN": "1|7|9", "MCI": "2|4|8", "dementia": "3|5|6"})
@@ -26,8 +26,10 @@ def _field(name: str) -> Field:
 
 def _derive(records: Records, findings: Findings) -> Records:
     records = adni.without_screen_failures(records, findings)
-    records["participant"] = each_text(records["participant"], adni.roster_id)
-    dated = (records.numbers("date") - records.numbers("_baseline_date")) / DAYS_A_YEAR
+    records["participant"] = adni.roster_ids(records)
+    dates, stated_baseline = records.numbers("date"), records.numbers("_baseline_date")
+    baseline = Groups(records["participant"]).first(dates, adni.baseline_rank(records) == 0)
+    dated = (dates - either(stated_baseline, baseline)) / DAYS_A_YEAR
     planned = each_text(records.texts("visit"), adni.nominal_years, float)
     records["years"] = either(dated, records.numbers("years"), records.numbers("_month") / 12, planned)
     adni.fold_screening(records)

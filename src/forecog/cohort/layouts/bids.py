@@ -12,7 +12,7 @@ from forecog.cohort.layouts.adnimerge import ANY_DEMENTIA
 from forecog.cohort.layouts.layout import Field, Layout
 from forecog.cohort.layouts.oasis import CDR_NOTE, years_from_entry
 from forecog.cohort.layouts.tidy import TIDY
-from forecog.cohort.records import Groups, Records, each_text, either
+from forecog.cohort.records import Groups, Records, each_text, either, only
 
 _VOLUMES = {
     "ventricles": "adni_ventricles_vol",
@@ -45,8 +45,8 @@ def _clinica_visits(records: Records, findings: Findings) -> Records:
     )
     if "diagnosis" not in records and "cdr_global" in records:
         cdr = records["cdr_global"]
-        records["diagnosis"] = np.select(
-            [cdr == 0, cdr < 1, cdr >= 1], np.array(["CN", "MCI", "dementia"], object), None
+        records["diagnosis"] = only(
+            ~np.isnan(cdr), np.select([cdr == 0, cdr < 1], ["CN", "MCI"], "dementia").astype(object)
         )
         findings.notes.append(CDR_NOTE)
     adni.apply_screening_diagnosis(records, records.texts("_screening_diagnosis"))

@@ -65,10 +65,13 @@ class _Time(_Section):
             raise ValueError(f"name exactly one of {', '.join(_Time.model_fields)}")
         return self
 
+    @property
+    def clock(self) -> Literal["date", "age", "years"]:
+        return "date" if self.date else "age" if self.age else "years"
+
     def field(self, prefix: str = "") -> tuple[str, Field]:
-        clock = next(clock for clock in _Time.model_fields if getattr(self, clock))
-        role = prefix + ("years" if clock in YEARS_IN else clock)
-        return role, Field(getattr(self, clock), scale=YEARS_IN.get(clock, 1))
+        key = next(key for key in _Time.model_fields if getattr(self, key))
+        return prefix + self.clock, Field(getattr(self, key), scale=YEARS_IN.get(key, 1))
 
 
 class _Outcome(_Time):
@@ -122,7 +125,7 @@ class ColumnMap(_Section):
             ignored={"|".join(map(re.escape, ignored)): "the map says to ignore it", **base.ignored},
             missing=(*base.missing, *self.missing_codes),
             doubts_missing=bool(self.missing_codes) and not base.missing,
-            clock=self.time.field()[0] if self.time else base.clock,
+            clock=self.time.clock if self.time else base.clock,
         )
 
     def check_against(self, columns: Sequence[str], findings: Findings) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import Findings
+from forecog.cohort.layouts.adni import nominal_years
 from forecog.cohort.layouts.layout import Field, Layout, known
 from forecog.cohort.measures import Measure
-from forecog.cohort.records import DAYS_A_YEAR
+from forecog.cohort.records import DAYS_A_YEAR, Records, each_text
 from forecog.cohort.vocabulary import APOE_GENOTYPE
 
 YEARS_IN = {"years": 1, "months": 1 / 12, "weeks": 7 / DAYS_A_YEAR, "days": 1 / DAYS_A_YEAR}
@@ -23,6 +25,13 @@ def _with_units(measure: Measure) -> list[Field]:
     names = known(measure.name)
     units = {unit: scale for unit, scale in UNITS.get(measure.unit, {}).items() if unit != "l"}
     return [Field(*names), *(Field(*(f"{name} {unit}" for name in names), scale=units[unit]) for unit in units)]
+
+
+def _time_by_label(records: Records, findings: Findings) -> Records:
+    """With no other time, labels such as `bl` and `m06` serve."""
+    if "visit" in records and "years" not in records and "date" not in records:
+        records["years"] = each_text(records["visit"], nominal_years, float)
+    return records
 
 
 MEASURES = {name: _with_units(measure) for name, measure in CATALOGUE.items()}
@@ -49,4 +58,5 @@ TIDY = Layout(
         **MEASURES,
     },
     signature=["participant|participant_id"],
+    derive=_time_by_label,
 )

@@ -11,7 +11,7 @@ import pandas as pd
 from forecog.cohort.findings import Findings, Problem, quoted
 from forecog.cohort.layouts import Layout
 from forecog.cohort.reading.identity import Roster
-from forecog.cohort.records import Groups, Records, each_text, either, pick, stack
+from forecog.cohort.records import Groups, Records, each_text, either, only, pick, stack
 from forecog.errors import InputError
 
 Part = tuple[Layout, Records]
@@ -63,7 +63,7 @@ def _one_row_each(people: Records, findings: Findings) -> Records:
         disputed = groups.count(~pd.isna(people[name]) & (people[name] != first)) > 0
         what = f"rows for the same person, with no time to tell them apart, disagree on {name.strip('_')}"
         findings.problems += people.problems(disputed, what, "Keep one row a person, or add a column of dates.")
-        people[name] = pick(first, np.where(disputed, -1, np.arange(len(people))))
+        people[name] = only(~disputed, first)
     return people.take(groups.first_rows)
 
 
@@ -78,7 +78,7 @@ def _spread(people: Records, visits: Records) -> None:
             visits.measures.setdefault(name, measure)
             if measure.modality not in _LASTING:
                 visits[f"_first_{name}"] = values
-                values = pick(values, np.full(len(rows), -1))
+                values = only(np.zeros(len(rows), bool), values)
         visits[name] = either(visits[name], values) if name in visits else values
 
 

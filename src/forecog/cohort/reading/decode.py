@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -66,7 +67,7 @@ class Column:
 
     def texts(self) -> np.ndarray:
         texts, places = distinct(self.cells)
-        return np.array([text or None for text in texts], object)[places]
+        return np.array([_ungrouped(text) or None for text in texts], object)[places]
 
     def days(self, order: DateOrder | None, missing: Sequence[float | str], *, birth: bool) -> np.ndarray:
         days, ambiguous = to_days(self.cells, order, birth=birth)
@@ -116,6 +117,10 @@ class Column:
                 if 0 < low <= np.median(values[cells]) * factor <= high:
                     remedy = f"They are 1,000 times too {size}: convert them, or give their unit {_USE_A_MAP}."
         self.report(cells, what, remedy)
+
+
+def _ungrouped(text: str) -> str:
+    return text.replace(",", "") if "," in text and re.fullmatch(r"\d{1,3}(,\d{3})+", text) else text
 
 
 def _one_spelling(texts: list[str], counts: np.ndarray) -> list[str]:

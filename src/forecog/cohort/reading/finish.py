@@ -18,7 +18,7 @@ def is_synthetic(records: Records) -> bool:
     return any(mark and mark.lower() not in ("0", "false", "no") for mark in marks)
 
 
-def as_cohort(visits: Records, layout: str, synthetic: bool, everyone: set[str], findings: Findings) -> Cohort:
+def build_cohort(visits: Records, layout: str, synthetic: bool, everyone: set[str], findings: Findings) -> Cohort:
     """Measures come in the catalogue's order and then by name, whatever the order of the table's columns."""
     measures = {name: visits.measures[name] for name in CATALOGUE if name in visits.measures}
     measures |= dict(sorted(visits.measures.items()))

@@ -26,7 +26,7 @@ _NEVER_INPUTS = {
     r"|id_.*|.*(record|patient|subject|hospital|nhs|case)_(no|num|number|code)": IDENTIFIER,
     r"(.*_)?(date|datetime|timestamp|stamp|dob)(_.*)?|(exam|vis|visit|scan|user|birth)date\d?": "it is a date",
     r"(.*_)?(comments?|notes?|remarks?)": "it is free text",
-    r"years|months|weeks|days|wave|visit_(no|num|number|code)": "another column times the visits",
+    r"(year|month|week|day)s?|time|wave|visit_(no|num|number|code)": "another column times the visits",
     r"dem|agedem|nacc(idem|mcii|norm|avst|nvst|days|died|actv|yod|mod|autp|nurp)|decage|died|dead|death|deceased"
     r"|event|outcome|censored|convert(ed|er)|conversion|progress(ed|or)|n_?visits|follow_?up(_(years|months|days|time))?"
     r"|(.*_)?(time|years|months|days)_to_(event|dementia|death|conversion|ad|mci|onset)"

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort.findings import Findings, count
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either, only
 
 # Onsets are often rounded more coarsely than the visits that they were taken from.
 _ROUNDING = 2 / DAYS_A_YEAR
@@ -33,9 +33,8 @@ def diagnose_from_onset(records: Records, findings: Findings) -> list[Records]:
     records["diagnosis"] = np.where(demented & ~np.isin(stated, ["dead", "AD"]), "dementia", before)
     if "_undated" in records:
         later = np.flatnonzero(onset > records["_time"] + _ROUNDING)
-        return [
-            _rows_at(records, later, onset, np.where(event == 1, "dementia", np.where(event == 0, "nondemented", None)))
-        ]
+        ends = only(~np.isnan(event), np.where(event == 1, "dementia", "nondemented").astype(object))
+        return [_rows_at(records, later, onset, ends)]
     findings.notes.append("Dementia is dated at the first visit from its recorded onset on.")
     unseen = (event == 1) & ~undated & (people.count(demented) == 0)
     if unseen.any():

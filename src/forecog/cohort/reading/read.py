@@ -13,7 +13,7 @@ from forecog.cohort.layouts import IMAGING_LAYOUTS, KNOWN_KEYS, recognise
 from forecog.cohort.reading.combine import Part, combine
 from forecog.cohort.reading.crosswalk import convert_moca
 from forecog.cohort.reading.extract import extract
-from forecog.cohort.reading.finish import as_cohort, is_synthetic
+from forecog.cohort.reading.finish import build_cohort, is_synthetic
 from forecog.cohort.reading.gather import Gatherer, Table, relocate
 from forecog.cohort.reading.result import Reading
 from forecog.cohort.reading.samples import join_samples
@@ -164,7 +164,7 @@ def _assemble(parts: list[Part], scans: list[Part], window: float, findings: Fin
             remedy = "Check the IDs, sessions and dates, or widen --imaging-window."
             findings.problems.append(Problem(samples["_file"][0], what, remedy))
     synthetic = any(is_synthetic(records) for _, records in parts + scans)
-    return as_cohort(visits, layout.name, synthetic, everyone, findings)
+    return build_cohort(visits, layout.name, synthetic, everyone, findings)
 
 
 def _by_kind(parts: list[Part], findings: Findings) -> list[Records]:

@@ -8,7 +8,7 @@ import pandas as pd
 from forecog.cohort.findings import Findings
 from forecog.cohort.reading.ages import add_ages
 from forecog.cohort.reading.outcomes import death_rows, diagnose_from_onset
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, blank_like, either, pick, stack
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either, only, pick, stack
 
 SAME_VISIT = 0.4 / DAYS_A_YEAR
 LONGEST_FOLLOW_UP = 80
@@ -81,8 +81,8 @@ def _split_diagnoses(records: Records) -> None:
     early, late, alzheimer = label == "EMCI", label == "LMCI", label == "AD"
     records["diagnosis"] = label = np.where(early | late, "MCI", np.where(alzheimer, "dementia", label))
     stage = np.where(early, "early", np.where(late, "late", records.texts("mci_stage")))
-    records["mci_stage"] = np.where(label == "MCI", stage, None)
-    records["cause"] = np.where(label == "dementia", np.where(alzheimer, "alzheimer", records.texts("cause")), None)
+    records["mci_stage"] = only(label == "MCI", stage)
+    records["cause"] = only(label == "dementia", np.where(alzheimer, "alzheimer", records.texts("cause")))
 
 
 def _in_order(records: Records) -> Records:
@@ -111,7 +111,7 @@ def _merged(records: Records, findings: Findings) -> Records:
         disputed = known & ~same & (rank == rank[winner])
         if disputed.any():
             disputes[name] = visits.count(disputed) > 0
-            chosen = np.where(disputes[name], blank_like(values), chosen)
+            chosen = only(~disputes[name], chosen)
         records[name] = chosen
     if disputes:
         what = f"rows for the same person and time disagree on {', '.join(list(disputes)[:6])}"
@@ -119,8 +119,8 @@ def _merged(records: Records, findings: Findings) -> Records:
         findings.problems += records.problems(rows, what, "Keep one row a visit, or correct the times.")
     records["_delay"] = visits.highest(records.numbers("_delay"))
     records["date"], records["visit"] = visits.first(records.numbers("date")), visits.first(records.texts("visit"))
-    records["mci_stage"] = np.where(records["diagnosis"] == "MCI", records["mci_stage"], None)
-    records["cause"] = np.where(records["diagnosis"] == "dementia", records["cause"], None)
+    records["mci_stage"] = only(records["diagnosis"] == "MCI", records["mci_stage"])
+    records["cause"] = only(records["diagnosis"] == "dementia", records["cause"])
     return records.take(fresh)
 
 
@@ -136,7 +136,7 @@ def _until_death(records: Records, findings: Findings) -> Records:
     for name, measure in records.measures.items():
         if measure.modality not in ("demographics", "genetics", "context") and later.any():
             observed |= ~pd.isna(records[name])
-        records[name] = np.where(dead, blank_like(records[name]), records[name])
+        records[name] = only(~dead, records[name])
     what, remedy = "a visit comes after the person's death", "Correct the time of the visit or of the death."
     findings.problems += records.problems(later & observed & ~dead, what, remedy)
     return records.take(~later & (people.count(~later & ~dead) > 0))
@@ -159,4 +159,4 @@ def _fill_constants(records: Records, findings: Findings) -> None:
         changing = people.count(~pd.isna(values) & (values != filled)) > 0
         what, remedy = f"a person's {name} differs between visits", "Correct it, or check that the ID is one person's."
         findings.problems += records.problems(changing & alive, what, remedy)
-        records[name] = np.where(alive & ~changing, filled, blank_like(values))
+        records[name] = only(alive & ~changing, filled)

@@ -9,11 +9,11 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, TypeAlias, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -24,8 +24,8 @@ from forecog.cohort.sheets.typed import open_frame, open_parquet, open_workbook
 from forecog.errors import InputError
 from forecog.files import PathLike
 
-Source = PathLike | pd.DataFrame | IO[bytes]
-Sources = Source | Sequence[Source]
+Source: TypeAlias = PathLike | pd.DataFrame | IO[bytes]
+Sources: TypeAlias = Source | Iterable[Source]
 
 # What the libraries raise on a file that is cut short or corrupt. Malformed XML is a SyntaxError.
 _DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, SyntaxError, RuntimeError)
@@ -33,7 +33,8 @@ _DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, SyntaxError, R
 
 def as_sources(given: Sources) -> list[Source]:
     """A list, in which every path is a `Path`."""
-    several = given if isinstance(given, list | tuple) else [given]
+    single = isinstance(given, str | bytes | Mapping | pd.DataFrame) or hasattr(given, "read")
+    several: Iterable[Any] = given if isinstance(given, Iterable) and not single else [given]
     return [Path(source) if isinstance(source, str | os.PathLike) else source for source in several]
 
 
@@ -65,12 +66,12 @@ def _opener(source: PathLike | IO[bytes]) -> tuple[str, Opener]:
             return str(path), partial(_opened, str(path), path)
         with _opened(str(path), path) as pipe:
             return _opener(pipe)
-    if not hasattr(source, "read") or isinstance(source, io.TextIOBase):
-        raise InputError(f"A {type(source).__name__} is not a table. Give a path, a DataFrame or a binary file.")
+    if not hasattr(source, "read"):
+        raise InputError(f"A {type(source).__name__} is not a table. Give a path, a DataFrame or an open file.")
     name = str(getattr(source, "filename", None) or getattr(source, "name", None) or "the file")
     content = io.BytesIO()
     while block := source.read(2**20):
-        content.write(block)
+        content.write(block.encode() if isinstance(block, str) else block)
         check_size(name, size=content.tell(), max_size=MAX_BYTES // 4)
     return name, partial(_opened, name, content.getvalue())
 

@@ -102,7 +102,7 @@ def _refuse_rivals(
     name: str, header: Sequence[str], headers: Mapping[str, Sequence[str]], known: Container[str]
 ) -> None:
     """Other worksheets may hold notes, but not more of the cohort, which would be missed."""
-    lead = next((key for key in map(name_key, header) if key in known), None)
+    lead = next((key for key in map(name_key, header) if key in known), "")
     tables = [title for title, each in headers.items() if lead in map(name_key, each) and header_score(each, known)[0]]
     if len(tables) > 1:
         raise InputError(
