@@ -58,6 +58,12 @@ class Estimates:
     def cell(self, model: str, metric: str, subgroup: str = "", horizon: float | None = None) -> Cell:
         return wording.estimate(*self.get(model, metric, subgroup, horizon), self.definitions[metric].format)
 
+    @property
+    def ablations(self) -> set[str]:
+        """The first model's own variants."""
+        differences = self.assessment.differences
+        return set(differences.loc[differences["kind"] == "ablation", "model"])
+
     def of_kind(self, *kinds: str) -> list[Target]:
         return [target for target in self.targets if target.kind in kinds]
 

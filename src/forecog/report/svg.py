@@ -24,7 +24,8 @@ def figure_file(figure: Figure, stamp: str) -> bytes:
     rows = [[figure.key], *rows] if figure.key else rows
     width = max(sum(panel.width for panel in row) for row in rows)
     width = max(width, 3.8 * len(stamp))
-    parts, top = [], 0.0
+    parts: list[str] = []
+    top = 0.0
     for row in rows:
         left = (width - sum(panel.width for panel in row)) / 2
         for panel in row:

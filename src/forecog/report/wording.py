@@ -69,9 +69,9 @@ def number(value: float, spec: str) -> str:
 
 
 def estimate(value: float, low: float, high: float, spec: str) -> Cell:
-    if isnan(value + low + high) or low == high:
-        return Cell(number(value, spec))
-    return Cell(number(value, spec), f"{number(low, spec).removesuffix('%')} to {number(high, spec)}")
+    lower, upper = number(low, spec), number(high, spec)
+    wide = lower != upper and not isnan(value + low + high)
+    return Cell(number(value, spec), f"{lower.removesuffix('%')} to {upper}" if wide else "")
 
 
 def mean_and_sd(mean: float, sd: float, *, like: float) -> str:

@@ -37,14 +37,14 @@ def bars(values: pd.Series, *, title: str, x: Scale, width: float) -> Panel:
     lengths = np.column_stack([np.zeros(len(values)), values, np.full(len(values), np.nan)]).ravel()
     axes.plot(lengths, y, color=BLUE, lw=0.65 * _ROW, solid_capstyle="butt")
     axes.set_xlim(0, x.limits[1])
-    for row in np.flatnonzero(values.isna()):
+    for row in np.flatnonzero(values.isna()).tolist():
         axes.text(0, row, " withheld", va="center", color=QUIET)
     return canvas.panel(f"{title}: {x.label} for {', '.join(values.index)}")
 
 
 def _frame(labels: Sequence[str], title: str, x: Scale, width: float) -> tuple[Canvas, Axes]:
     canvas = Canvas(width, TOP + BOTTOM + _ROW * (len(labels) + 0.4))
-    left = label_margin(labels, 0.58 * width)
+    left = label_margin(labels, 0.6 * width)
     axes = canvas.axes(left=left, title=title)
     for row, label in enumerate(labels):
         canvas.text(left - 6, TOP + _ROW * (row + 0.7), clip(label, left - 12), ha="right")

@@ -21,7 +21,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         "A model can score well for the wrong reason: by recognising the study phase or the scanner, or through a "
         "column that was filled in after the outcome was known. These checks look for such shortcuts."
     )
-    for finding in audits.loc[audits["flagged"], "finding"].unique():
+    for finding in flags_of(audits):
         yield Note("Flag.", finding, "caution")
     yield from titled("Context alone", _context(audits, estimates))
     yield from titled("Within each phase", within_phases(content, estimates))
@@ -38,9 +38,17 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         )
 
 
-def _context(audits: pd.DataFrame, estimates: Estimates) -> Iterator[Table]:
+def flags_of(audits: pd.DataFrame) -> list[str]:
+    """The gravest first: an input that gives the answer away, then the strongest shortcut."""
+    ranked = audits.assign(mild=audits["audit"].eq("context"), gain=audits["value"] - audits["chance"])
+    flagged = ranked[ranked["flagged"]].sort_values(["mild", "gain"], ascending=[True, False])
+    return list(flagged["finding"].unique())
+
+
+def _context(audits: pd.DataFrame, estimates: Estimates) -> Iterator[Block]:
     context = audits[audits["audit"] == "context"].dropna(subset="value")
     if context.empty:
+        yield Text("Nothing was checked: this cohort has no phases, sites, field strengths or gaps to tell people by.")
         return
     columns = context.drop_duplicates("target").set_index("target")
     columns = columns.loc[[target.name for target in estimates.targets if target.name in columns.index]]

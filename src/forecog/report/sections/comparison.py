@@ -22,7 +22,9 @@ _VERDICTS = {
 
 
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:
-    models = _models(content)
+    # A paper's ablations have tables of their own.
+    apart = estimates.ablations if content.paper else set()
+    models = [model for model in content.assessment.models if model not in apart]
     targets = [t for t in estimates.targets if any(estimates.has(model, t.metric) for model in models)]
     if not targets:
         return
@@ -39,13 +41,6 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     )
     yield from _differences(content, estimates, models)
     yield from metric_tables(estimates, models)
-
-
-def _models(content: Content) -> list[str]:
-    """A paper's ablations have tables of their own."""
-    differences = content.assessment.differences
-    ablations = set(differences.loc[differences["kind"] == "ablation", "model"]) if content.paper else set()
-    return [model for model in content.assessment.models if model not in ablations]
 
 
 def _differences(content: Content, estimates: Estimates, models: Sequence[str]) -> Iterator[Table]:

@@ -37,7 +37,7 @@ def _outcomes(content: Content) -> Iterator[Figure]:
 
 def _event_times(content: Content) -> Iterator[Figure]:
     table = content.assessment.event_times
-    if table.empty:
+    if len(table) < 2:
         return
     pens, series = {}, []
     for place, (group, rows) in enumerate(table.groupby("group", sort=False)):

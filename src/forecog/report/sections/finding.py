@@ -7,17 +7,19 @@ from collections.abc import Iterator
 from forecog.report import wording
 from forecog.report.content import Content, External
 from forecog.report.document import Block, Cell, Note, Text, Tiles, Tone
-from forecog.report.estimates import Estimates, Target
+from forecog.report.estimates import Estimates
+from forecog.report.sections.audits import flags_of
+from forecog.report.sections.methods import skipped_by_experiment
 
 _MOST_FLAGS = 5
 _TONES: dict[str, Tone] = {"better": "good", "informative": "good", "unclear": "neutral"}
 _ANSWERS = {
-    "better": "{model} beats {comparator} for {targets}.",
-    "informative": "{model} beats chance for {targets}.",
-    "unclear": "{model} is not shown to beat {comparator} for {targets}.",
-    "worse": "{model} is worse than {comparator} for {targets}.",
-    "chance": "{model} is not shown to beat chance for {targets}.",
-    "too few": "There are too few people to judge {model} for {targets}.",
+    "better": "Does {model} beat {comparator}? Yes",
+    "informative": "Does {model} beat chance? Yes",
+    "unclear": "Does {model} beat {comparator}? Not clearly",
+    "worse": "Does {model} beat {comparator}? No, it is worse",
+    "chance": "Does {model} beat chance? Not clearly",
+    "too few": "There are too few people to judge {model}",
 }
 
 
@@ -29,7 +31,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     if content.external:
         yield from _external(content.external)
     yield from _standing(content)
-    if tiles := [_tile(estimates, each) for each in estimates.targets if estimates.has(estimates.first, each.metric)]:
+    if tiles := list(_tiles(estimates)):
         yield Tiles(tiles)
 
 
@@ -45,16 +47,17 @@ def _introduction(content: Content, estimates: Estimates) -> str:
 
 
 def _verdicts(estimates: Estimates) -> Iterator[Note]:
-    verdicts, model = estimates.assessment.verdicts, estimates.first
+    verdicts = estimates.assessment.verdicts
     labels = {target.name: target.label for target in estimates.targets}
-    if not labels:
+    answers: dict[tuple[str, Tone], dict[str, str]] = {}
+    for row in verdicts[verdicts["model"] == estimates.first].itertuples():
+        answer = _ANSWERS[row.verdict].format(model=row.model, comparator=row.comparator)
+        answers.setdefault((answer, _TONES.get(row.verdict, "caution")), {})[labels[row.target]] = row.text
+    for (answer, tone), texts in answers.items():
+        about = f", for {wording.listed(texts)}" if len(answers) > 1 else ""
+        yield Note(f"{answer}{about}.", tone=tone, details=list(texts.values()))
+    if not estimates.targets:
         yield Note("There are too few people to tell.", "No outcome was seen in enough of them.", "caution")
-    for (verdict, comparator), rows in verdicts[verdicts["model"] == model].groupby(
-        ["verdict", "comparator"], sort=False
-    ):
-        targets = wording.listed(labels[name] for name in rows["target"])
-        answer = _ANSWERS[verdict].format(model=model, comparator=comparator, targets=targets)
-        yield Note(answer, tone=_TONES.get(verdict, "caution"), details=list(rows["text"]))
 
 
 def _standing(content: Content) -> Iterator[Note]:
@@ -65,16 +68,21 @@ def _standing(content: Content) -> Iterator[Note]:
         text = "They are from ADNI and this data is not, so this run neither confirms nor refutes them."
         yield Note("Not comparable with the published figures.", text)
     if content.skipped:
-        yield Note("Not run:", f"{wording.listed(content.skipped, most=5)}. Methods gives the reasons.")
+        yield Note("Not run:", f"{wording.listed(skipped_by_experiment(content), most=5)}. Methods gives the reasons.")
 
 
-def _tile(estimates: Estimates, target: Target) -> tuple[str, Cell, list[str]]:
-    first, metric = estimates.first, target.metric
-    compared = target.comparator != first and estimates.has(target.comparator, metric)
-    beside = f"{target.comparator}: {estimates.cell(target.comparator, metric).text}" if compared else ""
-    label = estimates.definitions[metric].label
-    label = label if target.kind == "score" else f"{wording.capital(target.label)}: {label}"
-    return label, estimates.cell(first, metric), [beside, estimates.reading(metric)]
+def _tiles(estimates: Estimates) -> Iterator[tuple[str, Cell, list[str]]]:
+    first, years = estimates.first, estimates.assessment.main_horizon
+    for target in estimates.targets:
+        label = estimates.definitions[target.metric].label
+        shown = {target.metric: label if target.kind == "score" else f"{wording.capital(target.label)}: {label}"}
+        if target.kind == "risk" and years and len(estimates.targets) <= 2:
+            by = f"by {wording.when(years)}"
+            shown |= {"time_auc": f"AUC {by}", "observed_expected": f"Observed/expected {by}"}
+        for metric in (metric for metric in shown if estimates.has(first, metric)):
+            compared = target.comparator != first and estimates.has(target.comparator, metric)
+            beside = [f"{target.comparator}: {estimates.cell(target.comparator, metric).text}"] if compared else []
+            yield shown[metric], estimates.cell(first, metric), [*beside, estimates.reading(metric)]
 
 
 def _calibration(content: Content, estimates: Estimates) -> Iterator[Note]:
@@ -93,13 +101,14 @@ def _flags(content: Content) -> Iterator[Note]:
     audits = content.assessment.audits
     if audits.empty:
         return
-    flags = list(audits.loc[audits["flagged"], "finding"].unique())
+    flags = flags_of(audits)
     if not flags:
         yield Note("No audit raised a flag.", "That is no proof against a shortcut or a leak.", "good")
         return
-    firsts = [finding.partition("). ")[0] + ")." if "). " in finding else finding for finding in flags[:_MOST_FLAGS]]
+    gists = [finding.partition("). ")[0] + ")." if "). " in finding else finding for finding in flags[:_MOST_FLAGS]]
+    more = [f"And {len(flags) - _MOST_FLAGS} more."] if len(flags) > _MOST_FLAGS else []
     lead = f"The audits raised {wording.plural(len(flags), 'flag')}."
-    yield Note(lead, "Read Audits before trusting these results.", "caution", firsts)
+    yield Note(lead, "Read Audits before trusting these results.", "caution", gists + more)
 
 
 def _external(external: External) -> Iterator[Note]:

@@ -20,9 +20,19 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     yield from map(Text, narrative(content))
     yield _models(content)
     yield from titled("Choosing among settings", _tuning(content.tuning))
-    yield from titled("Not run", _skipped(content.skipped))
+    yield from titled("Not run", _skipped(skipped_by_experiment(content)))
     yield from titled("Choices made in reading the table", map(Text, content.notes))
     yield from titled("What each metric means", _glossary(estimates))
+
+
+def skipped_by_experiment(content: Content) -> dict[str, str]:
+    """What did not run, and why. An experiment that lost all its models is named in place of them."""
+    skipped = dict(content.skipped)
+    for title, models in content.paper.experiments.items() if content.paper else ():
+        if all(model in content.skipped for model in models):
+            skipped = {name: reason for name, reason in skipped.items() if name not in models}
+            skipped[f'"{title}"'] = content.skipped[models[0]]
+    return skipped
 
 
 def _models(content: Content) -> Table:
@@ -30,7 +40,7 @@ def _models(content: Content) -> Table:
     usual, rows = content.settings.get(first, {}), []
     for model, summary in content.models.items():
         own = content.settings.get(model, {})
-        is_variant = model != first and bool(own) and own.keys() == usual.keys()
+        is_variant = model != first and bool(_settings(own)) and own.keys() == usual.keys()
         changed = {key: value for key, value in own.items() if not is_variant or value != usual[key]}
         detail = f"As {first}{', with ' if changed else ''}{_settings(changed)}" if is_variant else _settings(changed)
         rows.append(Row([model, Cell(wording.capital(summary), detail)], marked=model == first))

@@ -108,9 +108,10 @@ def _design(content: Content) -> Iterator[str]:
     yield "Imputation, scaling and any early stopping or calibration saw only each fold's training people."
     if design.harmonise:
         yield f"Imaging measures were harmonised across {design.harmonise} by ComBat, also fitted inside each fold."
-    if content.tuning is not None:
-        tuned = wording.listed(content.tuning["model"].unique())
-        yield f"Settings of {tuned} were searched by inner cross-validation, without the people being scored."
+    if (tuning := content.tuning) is not None:
+        scope = "" if tuning["protocol"].eq(content.rules.protocol).any() else ", under the as-published protocol only,"
+        tuned = wording.listed(tuning["model"].unique())
+        yield f"Settings of {tuned} were searched{scope} by inner cross-validation, without the people being scored."
 
 
 def _statistics(content: Content) -> Iterator[str]:

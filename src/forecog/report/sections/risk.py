@@ -48,10 +48,10 @@ def _survival(content: Content, points: pd.DataFrame) -> Iterator[Figure]:
         return
     name, competing = wording.endpoint(content), points["outcome"].eq("competing").any()
     parts = {title: points[points["grouping"] == grouping] for grouping, title in _GROUPINGS.items()}
-    if competing or all(part.empty for part in parts.values()):
+    parts = {title: part for title, part in parts.items() if part["group"].nunique() > 1}
+    if competing or len(parts) < 2:
         labels = {"endpoint": name, "competing": content.question.competing_label}
         parts["Everyone"] = points[points["grouping"] == "everyone"].assign(group=points["outcome"].map(labels))
-    parts = {title: part for title, part in parts.items() if len(part)}
     width = panel_width(min(len(parts), 2))
     # One minus a risk is survival only when nothing competes with the event.
     competing |= content.question.competing
@@ -72,12 +72,16 @@ def _survival_panel(title: str, points: pd.DataFrame, width: float, *, competing
     points = points if competing else points.assign(**{column: 1 - points[column] for column in columns})
     series = []
     for place, (group, rows) in enumerate(points.groupby("group", sort=False)):
-        colour = pen(_MILDEST_FIRST[place] if points["group"].nunique() == 3 else place).colour
-        series.append(Series(rows["years"], rows["observed"], Pen(colour), rows["low"], rows["high"], label=str(group)))
-        series.append(Series(rows["years"], rows["predicted"], Pen(colour, _FORECAST, width=1.1)))
-    y = Scale("Cumulative risk", (0, None), percent=True) if competing else Scale("Still free", (0, 1.01), True)
+        own = pen(_MILDEST_FIRST[place] if points["group"].nunique() == 3 else place, marker=True, line=False)
+        years, marked = rows["years"], rows.iloc[-1 : 0 : -max(1, len(rows) // 3)]
+        series += [
+            Series(years, rows["observed"], Pen(own.colour), rows["low"], rows["high"], label=str(group)),
+            Series(years, rows["predicted"], Pen(own.colour, _FORECAST, width=1.1)),
+            Series([*marked["years"], *marked["years"]], [*marked["observed"], *marked["predicted"]], own),
+        ]
+    y = Scale("Cumulative risk", (0, None), percent=True) if competing else Scale("Survival", (0, 1.01), True)
     return curves(
-        series, title=title, x=Scale("Years from the start", (0, points["years"].max() or 1)), y=y, width=width
+        series, title=title, x=Scale("Years from the start", (0, 1.03 * points["years"].max() or 1)), y=y, width=width
     )
 
 

@@ -25,10 +25,11 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     rows += [
         _row(estimates, columns, each.group, each.subgroup, each.people, each.label) for each in groups.itertuples()
     ]
+    ratio = ", or whose observed/expected risk (O/E) is far from 1" if "observed_expected" in columns else ""
     yield Table(
         "subgroups",
         f"Results of {estimates.first} by subgroup",
-        f"Look for a group with worse errors, or whose observed/expected risk (O/E) is far from 1. {_WITHHELD}",
+        f"Look for a group with worse results{ratio}. {_WITHHELD}",
         _header(estimates, "Group", columns),
         rows,
         _data(content, estimates, groups),
