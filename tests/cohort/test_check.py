@@ -25,6 +25,14 @@ def test_check_tells_what_was_read_ignored_and_possible(cli, table, adnimerge):
     assert gaps["mmse"] == pytest.approx(adnimerge.MMSE.isna().mean())
 
 
+def test_a_download_with_renamed_and_missing_columns_names_what_is_absent(cli, adnimerge, tmp_path):
+    renamed = adnimerge.rename(columns={"COLPROT": "PHASE", "DX": "DIAGNOSIS", "VISCODE": "VISCODE2"})
+    renamed.drop(columns=["FAQ", "FBB"]).to_csv(tmp_path / "merged.csv", index=False)
+    assert "absent\n  faq, fbb\n" in cli("check", tmp_path / "merged.csv").out
+    expected = read_cohort(adnimerge).visits.drop(columns=["faq", "fbb"])
+    pd.testing.assert_frame_equal(read_cohort(tmp_path / "merged.csv").visits, expected)
+
+
 def test_the_tidy_copy_reads_back_the_same_and_replaces_nothing_unasked(cli, table, tmp_path):
     out = tmp_path / "tidy.csv"
     out.write_text("mine")

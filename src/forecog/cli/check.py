@@ -76,6 +76,7 @@ def _as_json(reading: Reading, draft: str) -> dict[str, Any]:
     findings: dict[str, Any] = {"layout": None, "participants": 0, "visits": 0}
     if cohort := reading.cohort:
         findings = asdict(summarise(cohort)) | {"tasks": task_support(cohort), "notes": remarks(cohort)}
+    findings["absent"] = reading.absent()
     findings["columns"] = [asdict(column) for column in reading.columns]
     findings["problems"] = [
         {"file": problem.file, "column": problem.column, "rows": problem.rows, "message": str(problem)}
@@ -91,6 +92,7 @@ def _as_text(reading: Reading, cohort: Cohort) -> Iterator[str]:
     summary = summarise(cohort)
     yield from _aligned(list(summary.facts().items()))
     yield from _section("Measures", _aligned(summary.table()) if summary.measures else ())
+    yield from _section("Usual in this layout, but absent", _wrapped([", ".join(reading.absent())]))
     yield from _section("Columns read under another name", _wrapped([", ".join(reading.renamed())]))
     yield from _section("Columns ignored", _wrapped(reading.ignored(_NAMES_SHOWN)))
     yield from _section("Tasks", _wrapped(f"{task}: {answer}" for task, answer in task_support(cohort).items()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.layouts.adni_people import ADNI_PEOPLE
 from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES
 from forecog.cohort.layouts.adni_tables import ADNI_FORMS
@@ -32,4 +33,11 @@ def recognise(header: Iterable[str], among: Iterable[Layout] = LAYOUTS) -> Layou
     return next((layout for layout in among if layout.matches(keys)), None)
 
 
-__all__ = ["IMAGING_LAYOUTS", "KNOWN_KEYS", "ROLES", "TIDY", "Field", "Layout", "recognise"]
+def usual_measures(name: str) -> list[str]:
+    """The measures of the catalogue that tables in the layout of this name can be expected to have."""
+    layouts = [layout for layout in LAYOUTS if layout.name == name] or [TIDY]
+    usual = {measure for layout in layouts for measure in layout.fields if measure not in layout.unusual}
+    return [measure for measure in CATALOGUE if measure in usual]
+
+
+__all__ = ["IMAGING_LAYOUTS", "KNOWN_KEYS", "ROLES", "TIDY", "Field", "Layout", "recognise", "usual_measures"]

@@ -9,7 +9,7 @@ from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
 from forecog.cohort.layouts.adni_people import NAME, NOT_READ, PERSONAL, complete_people
-from forecog.cohort.layouts.adnimerge import ANY_DEMENTIA, DXCHANGE
+from forecog.cohort.layouts.adnimerge import DXCHANGE, STAGES
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout, known
 from forecog.cohort.measures import Measure
 from forecog.cohort.records import Groups, Records, each_text, either, only
@@ -17,7 +17,6 @@ from forecog.cohort.vocabulary import codes
 
 KEYS = {"participant": Field("RID", "PTID"), "visit": Field("VISCODE2"), "synthetic": Field("SYNTHETIC")}
 
-_STAGES = {**ANY_DEMENTIA, **codes({"CN": "1", "MCI": "2", "dementia": "3"})}
 _CHANGES = {
     **DXCHANGE,
     **codes(
@@ -102,8 +101,8 @@ ADNI_FORMS = Layout(
         "date": Field("EXAMDATE"),
         "_form_date": Field("VISDATE", cells="date"),
         "phase": Field("PHASE", "COLPROT"),
-        "diagnosis": Field("DIAGNOSIS", codes=_STAGES),
-        "_current_diagnosis": Field("DXCURREN", codes=_STAGES, cells="text"),
+        "diagnosis": Field("DIAGNOSIS", codes=STAGES),
+        "_current_diagnosis": Field("DXCURREN", codes=STAGES, cells="text"),
         "_change_of_diagnosis": Field("DXCHANGE", codes=_CHANGES, cells="text"),
         "cause": Field("DXDDUE", codes=_CAUSES),
         "_alzheimer": Field("DXAD", codes=codes({"alzheimer": "1|yes", None: "0|no"}), cells="text"),

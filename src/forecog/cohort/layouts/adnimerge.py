@@ -14,6 +14,7 @@ from forecog.cohort.vocabulary import DIAGNOSIS, codes
 DXCHANGE = codes({"CN": "1|7|9", "MCI": "2|4|8", "dementia": "3|5|6"})
 # ADNI's "AD" is dementia of any cause.
 ANY_DEMENTIA = {**DIAGNOSIS, "ad": "dementia"}
+STAGES = {**ANY_DEMENTIA, **codes({"CN": "1", "MCI": "2", "dementia": "3"})}
 
 
 def _field(name: str) -> Field:
@@ -42,12 +43,12 @@ ADNIMERGE = Layout(
     "ADNIMERGE",
     {
         "participant": Field("RID", "PTID"),
-        "visit": Field("VISCODE"),
-        "date": Field("EXAMDATE"),
+        "visit": Field("VISCODE", "VISCODE2"),
+        "date": Field("EXAMDATE", "VISDATE"),
         "years": Field("Years_bl"),
         "_month": Field("Month_bl", "M", "Month"),
         "_baseline_date": Field("EXAMDATE_bl", cells="date"),
-        "diagnosis": Field("DX", codes=ANY_DEMENTIA),
+        "diagnosis": [Field("DX", codes=ANY_DEMENTIA), Field("DIAGNOSIS", codes=STAGES)],
         "_change": Field("DXCHANGE", codes=DXCHANGE, cells="text"),
         "_screening_diagnosis": Field("DX_bl", codes=ANY_DEMENTIA, cells="text"),
         "baseline_age": Field("AGE"),
@@ -62,6 +63,7 @@ ADNIMERGE = Layout(
         "origprot|fsversion|viscode2": BOOKKEEPING,
         "updatestamp": FUTURE,
     },
+    unusual=("cdr_global", "gm", "wm", "csf", "nwbv", "centiloids", "tau_pet", "mmse_converted"),
     missing=adni.MISSING,
     clock="date",
     converts_moca=False,

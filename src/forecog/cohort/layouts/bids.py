@@ -57,6 +57,7 @@ BIDS = Layout(
     "BIDS",
     {**TIDY.fields, "date": Field("date", "examination_date", "acq_time", "visit date", "exam date")},
     signature=["participant_id", "session_id"],
+    unusual=TIDY.unusual,
     clock="date",
     combine=_time_sessions,
 )

@@ -90,6 +90,8 @@ class Layout:
     """Why columns are not read, by a pattern that their keys match."""
     others: str = ""
     """Why any other column is not read. Without a reason, it becomes a predictor."""
+    unusual: Collection[str] = ()
+    """Measures that are read if they are there, though the study's own tables lack them."""
     missing: tuple[float | str, ...] = ()
     """Codes for a gap in any column where they are not possible values."""
     doubts_missing: bool = False

@@ -58,5 +58,6 @@ TIDY = Layout(
         **MEASURES,
     },
     signature=["participant|participant_id"],
+    unusual=CATALOGUE.keys() - {"age", "sex", "education", "apoe4", "mmse"},
     derive=_time_by_label,
 )

@@ -142,7 +142,7 @@ def _without_trimmings(records: Records, findings: Findings, reported: int) -> R
     trimmings = {}
     if len(named) > 1 and _SUMMARY.fullmatch(records["participant"][named[-1]].rstrip(":")):
         trimmings[int(records["_row"][named[-1]])] = "a summary of the others"
-    if len(named) and named[0] == 1 and not records.take(np.array([0])).filled(records.measures).any():
+    if len(named) and named[0] == 1 and not records.take(np.array([0])).filled(["diagnosis", *records.measures]).any():
         trimmings[int(records["_row"][0])] = "empty or a row of units"
     for row, what in trimmings.items():
         findings.notices.append(f"{records['_file'][0]}: row {row} is {what}, and was left out.")

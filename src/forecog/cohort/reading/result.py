@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from forecog.cohort.cohort import Cohort
 from forecog.cohort.findings import ColumnUse, Problem, printable, some
+from forecog.cohort.layouts import usual_measures
 from forecog.cohort.sheets import Sheet, name_key
 from forecog.errors import InputError
 
@@ -39,6 +40,11 @@ class Reading:
         """Such as `PTEDUCAT as education`."""
         used = (each for each in self.columns if each.used_as and name_key(each.column) != name_key(each.used_as))
         return list(dict.fromkeys(printable(f"{each.column} as {each.used_as}") for each in used))
+
+    def absent(self) -> list[str]:
+        """The measures that this layout usually has, and these tables do not."""
+        cohort = self.cohort
+        return [name for name in usual_measures(cohort.layout) if name not in cohort.measures] if cohort else []
 
     def ignored(self, limit: int) -> list[str]:
         """A sentence for each reason, which names up to `limit` columns."""

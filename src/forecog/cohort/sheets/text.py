@@ -16,6 +16,7 @@ BLANKS = frozenset(
 _NOT_A_WORD = re.compile(r"[\W_]+")
 _PUNCTUATION = re.compile(r"[^\w+<>-]|_|-(?=\w| )")
 _WHOLE_WITH_POINT = re.compile(r"-?\d+[.,]0{1,2}")
+_SPACED_THOUSANDS = re.compile(r"\d{1,3}([\u00a0\u202f]\d{3})+")
 _GUARDED_FORMULA = re.compile(r"'[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?")
 
@@ -26,6 +27,8 @@ def tidy_text(cell: str | float) -> str:
         return str(int(cell)) if cell.is_integer() else repr(cell)
     if cell.isalnum() and cell.isascii():
         return cell
+    if _SPACED_THOUSANDS.fullmatch(cell):
+        return "".join(cell.split())
     text = " ".join(unicodedata.normalize("NFKC", cell[1:] if _GUARDED_FORMULA.match(cell) else cell).split())
     return text.replace(",", ".").partition(".")[0] if _WHOLE_WITH_POINT.fullmatch(text) else text
 
