@@ -43,7 +43,8 @@ def on_threads(
     # BLAS keeps one limit for the process, OpenMP one for each thread.
     limit_openmp = partial(libraries.select(user_api="openmp").limit, limits=threads_each)
     pool = ThreadPoolExecutor(count, initializer=limit_openmp)
-    with libraries.select(user_api="blas").limit(limits=threads_each):
+    # Jobs cannot lower BLAS's limit from their threads, and its rounding changes with the number of threads.
+    with libraries.select(user_api="blas").limit(limits=1):
         try:
             yield from _finishing(pool, function, jobs)
         except Exception:  # A thread cannot be stopped, so only Ctrl-C leaves without waiting for those at work.
