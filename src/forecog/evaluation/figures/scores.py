@@ -19,15 +19,8 @@ def agreement(target: Score, model: str) -> Iterator[tuple]:
     for years, part in [(np.nan, target), *((years, target.at(years)) for years in target.estimable)]:
         forecast = part.forecast(model)
         for rows in plotted_bins(forecast, part.person):
-            observed = part.observed[rows]
-            yield (
-                target.name,
-                years,
-                forecast[rows].mean(),
-                observed.mean(),
-                observed.std(ddof=1),
-                headcount(part.person[rows]),
-            )
+            observed, people = part.observed[rows], headcount(part.person[rows])
+            yield target.name, years, forecast[rows].mean(), observed.mean(), observed.std(ddof=1), people
 
 
 def mean_scores(target: Score, model: str) -> Iterator[tuple]:
