@@ -31,7 +31,7 @@ class ComBat:
     by: str
     batches: tuple[str, ...]
     measures: tuple[str, ...]
-    mean_age: float
+    covariate_means: Array
     effects: Array
     """Covariates by measures."""
     sd: Array
@@ -57,29 +57,37 @@ class ComBat:
         scans = scans[scans[by].astype("str").isin(batches)]
         member = scans[by].astype("str").to_numpy()[:, None] == np.array(batches)
         names = [name for name in names if scans[name].count() >= MIN_BATCH_PEOPLE and scans[name].std() > 0]
-        mean_age = float(np.nan_to_num(scans["age"].mean())) if "age" in scans else 0.0
-        covariates, values = _covariates(scans, mean_age), scans[names].to_numpy(dtype=float)
+        means = _facts(scans).mean().fillna(0).to_numpy()
+        covariates, values = _covariates(scans, means), scans[names].to_numpy(dtype=float)
         effects, sd = map(np.array, zip(*(_regress(column, covariates, member) for column in values.T), strict=True))
         standard = (values - covariates @ effects.T) / sd
         shift, variance = map(np.array, zip(*(_shrink(standard[rows]) for rows in member.T), strict=True))
-        return cls(by, batches, tuple(names), mean_age, effects.T, sd, shift, np.sqrt(variance))
+        return cls(by, batches, tuple(names), means, effects.T, sd, shift, np.sqrt(variance))
 
     def apply(self, starts: Starts) -> Starts:
         visits = starts.visits
         if self.by not in visits:
             return starts
         batch = pd.Index(self.batches).get_indexer(visits[self.by].astype("str"))
-        values, expected = visits[list(self.measures)].to_numpy(), _covariates(visits, self.mean_age) @ self.effects
+        values, expected = (
+            visits[list(self.measures)].to_numpy(),
+            _covariates(visits, self.covariate_means) @ self.effects,
+        )
         adjusted = expected + (values - expected - self.sd * self.shift[batch]) / self.scale[batch]
         adjusted = np.where((batch >= 0)[:, None], adjusted, values)
         return Starts(visits.assign(**dict(zip(self.measures, adjusted.T, strict=True))), starts.rows)
 
 
-def _covariates(visits: pd.DataFrame, mean_age: float) -> np.ndarray:
+def _facts(visits: pd.DataFrame) -> pd.DataFrame:
     facts = visits.reindex(columns=["age", "sex", "diagnosis"])
-    age = (facts["age"] - mean_age).fillna(0)
-    columns = np.ones(len(facts)), age, facts["sex"].eq("M"), *map(facts["diagnosis"].eq, ("MCI", "dementia"))
-    return np.column_stack(columns).astype(float)
+    flags = [("sex", "M"), ("diagnosis", "MCI"), ("diagnosis", "dementia")]
+    indicators = (facts[name].eq(value).astype(float).where(facts[name].notna()) for name, value in flags)
+    return pd.concat([facts["age"], *indicators], axis=1, ignore_index=True)
+
+
+def _covariates(visits: pd.DataFrame, means: np.ndarray) -> np.ndarray:
+    """A constant, then the facts centred, so that one that is unknown or never varied in training has no effect."""
+    return np.column_stack([np.ones(len(visits)), np.nan_to_num(_facts(visits).to_numpy(dtype=float) - means)])
 
 
 def _regress(values: np.ndarray, covariates: np.ndarray, member: np.ndarray) -> tuple[np.ndarray, float]:

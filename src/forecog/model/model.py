@@ -17,6 +17,7 @@ from forecog.files import PathLike, publish
 from forecog.learners import Forecast, Learner, Predictor, make_learner
 from forecog.model import archive
 from forecog.model.card import Card
+from forecog.model.effects import main_output
 from forecog.model.harmonise import ComBat
 from forecog.model.prognosis import Prognosis
 from forecog.model.scans import scan_features
@@ -138,8 +139,9 @@ class Model:
 def load_model(path: PathLike) -> Model:
     """Open a `.forecog` file. Nothing in it is run as code."""
     model = Model(*archive.read(path))
-    with archive.blaming(path):
-        model.forecast(_blank_start(model.card), np.array([1.0]))
+    with archive.blaming(path), np.errstate(all="ignore"):
+        if not np.isfinite(main_output(model.forecast(_blank_start(model.card), np.array([1.0])))).all():
+            raise ValueError("its forecasts are not numbers")
     return model
 
 

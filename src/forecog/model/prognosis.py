@@ -30,7 +30,7 @@ class Prognosis:
         cautions.require_some_input(card, cohort)
         cautions.require_same_sources(card, cohort)
         self.card, self.cohort, self._forecaster = card, cohort, forecaster
-        everyone = latest_starts(cohort, card.question)
+        self._everyone = everyone = latest_starts(cohort, card.question)
         dead = everyone.known["diagnosis"].eq("dead").to_numpy()
         blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
         refused = dead | blank
@@ -44,8 +44,8 @@ class Prognosis:
 
     def forecast(self, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
         """The forecasts of `starts`. Risks are NaN for anyone who has already reached the endpoint."""
-        if not len(self.starts):
-            return Forecast(horizons)
+        if not len(self.starts):  # A stand-in's forecast, less the stand-in, still has the model's columns.
+            return self._forecaster(self._everyone, horizons, half_intervals=half_intervals).take(np.arange(0))
         forecast = self._forecaster(self.starts, horizons, half_intervals=half_intervals)
         risks = Forecast(horizons, forecast.risk, forecast.competing_risk, forecast.median_years, forecast.mean_years)
         return replace(forecast, **risks.map(self._blank_past_risk).arrays())

@@ -44,7 +44,7 @@ class Validation:
         if shared := set(self.examples.starts.participants) & set(trained_on or ()):
             raise InputError(
                 f"{len(shared):,} of these {self.examples.people:,} people were also trained on "
-                f"({', '.join(sorted(shared)[:3])}{', ...' if len(shared) > 3 else ''}), so they cannot test the model. "
+                f"({', '.join(sorted(shared)[:3])}{', ...' if len(shared) > 3 else ''}), so cannot test the model. "
                 "Remove them from the table, or rename the IDs if two cohorts only happen to share them."
             )
         identity = files.bytes_digest(model.to_bytes()), str(self.overlap_checked)

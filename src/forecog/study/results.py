@@ -104,7 +104,9 @@ class Results:
 
 def leading_rows(metrics: pd.DataFrame) -> pd.DataFrame:
     """The few figures that sum up each model: the headline rows of the first protocol's leading metrics."""
-    protocol, subgroup = (metrics.reindex(columns=[name])[name].fillna("") for name in ("protocol", "subgroup"))
+    protocol, subgroup = (
+        metrics.reindex(columns=[name])[name].astype("str").fillna("") for name in ("protocol", "subgroup")
+    )
     overall = protocol.isin(protocol[:1]) & subgroup.eq("") & metrics["horizon"].isna()
     return metrics[overall & metrics["metric"].str.fullmatch(_LEADING)]
 

@@ -45,6 +45,8 @@ class Study(TaskSettings):
         values["learners"] = {family: values.pop(family) for family in FAMILIES if family in values}
         study = cls.parse(values)
         study = study.model_copy(update={"task": study._implied_task(), "models": tuple(dict.fromkeys(study.models))})
+        for family in study.tune.keys() - FAMILIES.keys():
+            raise InputError(f'There is no setting "tune.{family}". Tune one of: {", ".join(FAMILIES)}.')
         for family in {*study.learners, *study.tune}:
             entrant = study.entrant(family)
             for candidate in entrant.candidates or ({},):

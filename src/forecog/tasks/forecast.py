@@ -48,7 +48,7 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
             "There is nothing to forecast: the table needs diagnoses, or a score measured at two or more visits. "
             "Name one with --set forecast.scores=NAME."
         )
-    staged = has_risk and settings.endpoint == "dementia" and "MCI" in recorded and "nondemented" not in recorded
+    staged = has_risk and settings.endpoint == "dementia" and "MCI" in recorded
     return Question(
         "forecast",
         choose_inputs(measures, settings, usual=predictors(measures)),

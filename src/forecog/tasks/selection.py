@@ -52,7 +52,7 @@ class Selection:
         if where:
             facts = Starts(self.visits, np.arange(len(self.visits))).known
             facts = facts.drop(columns=["participant", "origin", "date"])
-            self.require(satisfies(facts, where), f"outside --where {where}")
+            self.require(satisfies(facts, where), f"facts outside: {where}")
 
     @property
     def starts(self) -> pd.DataFrame:

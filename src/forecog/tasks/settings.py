@@ -36,6 +36,9 @@ class Settings(BaseModel):
         if problem["type"] != "extra_forbidden":
             message = problem["msg"].removeprefix("Value error, ")
             return f"Setting {key} = {problem['input']!r}: {message}." if problem["loc"] else f"{message}."
-        guess = get_close_matches(problem["loc"][-1], cls.model_fields, n=1)
-        remedy = f'Did you mean "{guess[0]}"?' if guess else f"Choose from: {', '.join(cls.model_fields) or 'none'}."
+        owner: Any = cls
+        for group in problem["loc"][:-1]:
+            owner = owner.model_fields[group].annotation
+        guess = get_close_matches(problem["loc"][-1], owner.model_fields, n=1)
+        remedy = f'Did you mean "{guess[0]}"?' if guess else f"Choose from: {', '.join(owner.model_fields) or 'none'}."
         return f'There is no setting "{key}". {remedy}'

@@ -1,0 +1,93 @@
+"""What every learner promises, checked through the `Model` that holds it."""
+
+import io
+import zipfile
+from functools import cache
+
+import numpy as np
+import pytest
+
+from forecog import InputError, load_model
+from forecog.learners import FAMILIES, VARIANTS, learner_class
+from forecog.model import Recipe
+from forecog.tasks import Starts, TaskSettings, build_examples
+from tests.synthetic import QUICK, simulation
+
+HORIZONS = np.array([0, 0.5, 1, 2])
+CASES = [(family, task) for family in FAMILIES for task in VARIANTS[family].tasks]
+every_learner = pytest.mark.parametrize(("family", "task"), CASES)
+
+
+@cache
+def examples_of(task):
+    return build_examples(simulation().cohort, TaskSettings(task=task))
+
+
+def fit(family, task):
+    return Recipe(family, QUICK.get(family, {})).fit(examples_of(task), seed=3)
+
+
+fitted = cache(fit)
+
+
+def arrays(model, starts):
+    return model.forecast(starts, HORIZONS).arrays()
+
+
+def assert_same(these, those, tolerance=0.0):
+    assert these.keys() == those.keys()
+    for name in these:
+        np.testing.assert_allclose(these[name], those[name], atol=tolerance, rtol=0, err_msg=name)
+
+
+@every_learner
+def test_forecasts_are_possible_values(family, task):
+    examples = examples_of(task)
+    forecast = fitted(family, task).forecast(examples.starts, HORIZONS)
+    assert forecast.arrays()
+    for name, array in forecast.arrays().items():
+        assert len(array) == len(examples)
+        assert name == "median_years" or np.isfinite(array).all(), name
+    if forecast.risk is not None:
+        assert (np.diff(forecast.risk, prepend=0, append=1, axis=1) >= -1e-9).all()
+    if forecast.classes is not None:
+        np.testing.assert_allclose(forecast.classes.sum(axis=1), 1, atol=1e-5)
+    for name, values in forecast.scores.items():
+        score = examples.question.measures[name]
+        assert score.low <= values.min() <= values.max() <= score.high
+
+
+@every_learner
+def test_a_seed_repeats_its_result(family, task):
+    starts = examples_of(task).starts
+    assert_same(arrays(fit(family, task), starts), arrays(fitted(family, task), starts))
+
+
+@every_learner
+def test_one_row_predicts_as_it_does_among_many(family, task):
+    starts, model = examples_of(task).starts, fitted(family, task)
+    among_many = arrays(model, starts)
+    for row in (0, 17, len(starts) - 1):
+        alone = arrays(model, starts.take(np.arange(len(starts)) == row))
+        assert_same(alone, {name: array[[row]] for name, array in among_many.items()}, tolerance=1e-4)
+
+
+@pytest.mark.parametrize(("family", "task"), [case for case in CASES if case[0] != "carry-forward"])
+def test_only_the_inputs_matter(family, task):
+    starts, model = examples_of(task).starts, fitted(family, task)
+    others = starts.visits.columns.difference(["participant", "years", "origin", *model.card.question.input_names])
+    shuffled = starts.visits.assign(**starts.visits[others][::-1].reset_index(drop=True))
+    assert_same(arrays(model, Starts(shuffled, starts.rows)), arrays(model, starts))
+
+
+@every_learner
+def test_a_saved_model_predicts_the_same_and_names_nobody(family, task, tmp_path):
+    model, starts = fitted(family, task), examples_of(task).starts
+    if learner_class(family).stores is None:
+        with pytest.raises(InputError, match="evaluated but not saved"):
+            model.save(tmp_path / "model.forecog")
+        return
+    model.save(tmp_path / "model.forecog")
+    assert_same(arrays(load_model(tmp_path / "model.forecog"), starts), arrays(model, starts))
+    description = zipfile.ZipFile(io.BytesIO(model.to_bytes())).read("model.json").decode()
+    assert not [person for person in set(starts.participants) if f'"{person}"' in description]

@@ -1,0 +1,83 @@
+"""Held-out sites, tuning, the sensitivity run, stored figures and external validation."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import forecog
+from forecog import InputError, files
+from tests.synthetic import QUICK, crowd
+
+pytestmark = pytest.mark.usefixtures("without_figures")
+
+
+def cox(table, **settings):
+    return forecog.cross_validate(table, task="conversion", models="cox", settings=QUICK | settings)
+
+
+def figure(metrics, model, metric="c_index"):
+    return metrics[metrics["model"].eq(model) & metrics["metric"].eq(metric)].iloc[0]["value"]
+
+
+def test_each_site_is_held_out_whole():
+    held_out = cox(crowd(90), leave_out="site").held_out
+    sites_by_fold = pd.crosstab(held_out.folds[0], held_out.examples.starts.known["site"]).to_numpy()
+    assert sorted(sites_by_fold.ravel()) == [0] * 6 + [30] * 3
+    with pytest.raises(InputError, match='needs a "phase" column'):
+        cox(crowd(90), leave_out="phase")
+
+
+def test_tuning_picks_the_setting_that_works():
+    results = forecog.cross_validate(
+        crowd(120),
+        models="svr",
+        folds=3,
+        settings=QUICK | {"trajectory.months": [0, 24], "tune.svr.cost": [1e-5, 1.0]},
+    )
+    assert results.content.tuning.set_index("candidate")["chosen"].to_dict() == {"cost = 1e-05": 0, "cost = 1.0": 3}
+
+
+def test_the_sensitivity_run_is_reported_apart():
+    metrics = cox(crowd(90), sensitivity=True).metrics.query("metric == 'mae_days' and model == 'cox'")
+    assert list(metrics["protocol"].fillna("")) == ["", "onset-midway"]
+    assert metrics["value"].nunique() == 2
+
+
+def test_the_published_protocol_is_always_labelled():
+    assert cox(crowd(90), protocol="as-published").metrics["protocol"].eq("as-published").all()
+
+
+def test_training_with_folds_stores_the_figures_that_evaluate_gives():
+    model = forecog.fit(crowd(90), task="conversion", model="cox", folds=5, settings=QUICK)
+    assert model.card.performance[0].value == pytest.approx(figure(cox(crowd(90)).metrics, "cox"), abs=1e-4)
+    assert "Harrell's C" in repr(model)
+
+
+def test_a_frozen_model_is_only_applied():
+    model, others = forecog.fit(crowd(150), task="conversion", model="cox"), crowd(120, seed=1).drop(columns="sex")
+    results = forecog.validate(model, others, training=crowd(150))
+    expected = model.predict(others.query("years == 0"))["risk_dementia"]
+    np.testing.assert_allclose(results.predictions.query("model == 'cox-frozen'")["risk_dementia"], expected, atol=2e-4)
+    assert figure(results.metrics, "cox-frozen") > 0.65
+    assert results.content.external.absent_inputs == ("sex",)
+    assert results.content.external.overlap_checked
+
+
+def test_people_who_were_trained_on_are_refused(cli, table, tmp_path):
+    model, mixed = tmp_path / "model.forecog", tmp_path / "mixed.csv"
+    files.write_csv(mixed, pd.concat([crowd(3), crowd(60, seed=1)]))
+    assert cli("train", table, "--model", "cox", "-o", model).code == 0
+    assert cli("evaluate", table, "--models", "cox", "--set", "resamples=40", "-o", tmp_path / "run").code == 0
+    for training in (table, tmp_path / "run"):
+        refused = cli("validate", model, mixed, "--training", training, "-o", tmp_path / "validation")
+        assert (refused.code, "3 of these 63 people were also trained on" in refused.err) == (2, True)
+    assert not (tmp_path / "validation").exists()
+
+
+def test_a_model_trained_on_paquid_validates_on_oasis(real_data):
+    model = forecog.fit(real_data / "cohorts/paquid.csv", model="cox")
+    results = forecog.validate(model, real_data / "cohorts/oasis2_longitudinal.csv")
+    external = results.content.external
+    assert set(model.card.question.input_names) - set(external.absent_inputs) == {"age", "sex", "mmse", "diagnosis"}
+    assert results.held_out.examples.people == 150
+    assert 0.5 < figure(results.metrics, "cox-frozen") < figure(results.metrics, "cox")
