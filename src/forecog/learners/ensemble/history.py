@@ -30,6 +30,8 @@ class Present(NamedTuple):
     factors: np.ndarray
     doubt: np.ndarray
     """The covariance of each start's factors."""
+    newness: np.ndarray
+    """A column: 1 at a first visit, fading as the history grows."""
 
 
 class _Record(NamedTuple):
@@ -83,7 +85,7 @@ class History:
         measures = self.columns.measures
         levels = {name: self._levels(measures.index(name), position) for name in scores if name in measures}
         features = features.clip(-_MOST_SPREADS, _MOST_SPREADS) * self.emphasis
-        return Present(features, levels, position.factors, position.doubt)
+        return Present(features, levels, position.factors, position.doubt, np.exp(-record.span / 2)[:, None])
 
     def _parts(self, record: _Record, position: Position) -> dict[str, np.ndarray]:
         level, never = position.level[:, self.changing], np.isnan(record.latest)
@@ -121,13 +123,10 @@ def _record(values: np.ndarray, timeline: Timeline, rows: np.ndarray, changing: 
     latest = np.take_along_axis(values, timeline.last_measured(values)[rows], axis=0)
     level, variance = np.nan_to_num(latest), UNKNOWN * np.isnan(latest)
     moving = np.ascontiguousarray(values[:, changing])
-    state = trends.filter(moving, timeline)
-    level[:, changing], variance[:, changing] = state.level[rows], state.level_variance[rows]
+    level[:, changing], variance[:, changing], pace = trends.filter(moving, timeline, rows)
     lowest, highest = (timeline.accumulate(extreme, moving)[rows] for extreme in (np.fmin, np.fmax))
     span = timeline.years[rows] - timeline.years[rows - timeline.turn[rows]]
-    return _Record(
-        level, variance, state.pace[rows], latest[:, changing], lowest, highest, np.isnan(moving[rows]), span
-    )
+    return _Record(level, variance, pace, latest[:, changing], lowest, highest, np.isnan(moving[rows]), span)
 
 
 def _is_fixed(measure: Measure) -> bool:

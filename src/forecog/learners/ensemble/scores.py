@@ -20,7 +20,7 @@ from forecog.learners.protocol import Array
 from forecog.tasks import Examples
 
 _MOST_PAIRS = 40_000
-_SIZES = np.geomspace(0.004, 1.0, 14)
+_SIZES = np.geomspace(0.004, 1.0, 20)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Size:
     @classmethod
     def fit(cls, deviation: np.ndarray, time: np.ndarray, blur: np.ndarray, used: np.ndarray) -> Size:
         """The most likely size on a grid, under Laplace's law, once a known `blur` is allowed for."""
-        stride = -(-used.sum() // 5000)
+        stride = -(-used.sum() // 3000)
         deviation, time, blur = (part[used][::stride] for part in np.broadcast_arrays(np.abs(deviation), time, blur))
 
         def surprise(size: Size) -> float:
@@ -88,7 +88,8 @@ class Score:
         median = self.scale.forward(self.values.within(self.scale.backward(level + typical * change)))
         doubt = np.sqrt(sensitivity @ present.doubt @ sensitivity)[:, None]
         height, phase = median.clip(-3, 2.5), clock.phase(time)
-        traits = (1.0, phase, height, height**2 / 2, height * phase, change.clip(-3, 3))
+        unknown = 2 * blur**2 / (blur**2 + typical**2)
+        traits = (1.0, phase, height, height**2 / 2, height * phase, change.clip(-3, 3), unknown, 2 * present.newness)
         return _Path(median, blur + typical * doubt, np.stack(np.broadcast_arrays(*traits), axis=-1))
 
 
@@ -137,7 +138,7 @@ def _level(name: str, scale: Scale, present: Present) -> tuple[np.ndarray, np.nd
     if name not in present.levels:
         return (np.zeros((len(present.features), 1)),) * 2
     low, level, high = scale.forward(present.levels[name])[..., None]
-    return level, (high - low) / np.sqrt(8)
+    return level, (high - low) / 2 * np.sqrt(2 / np.pi)
 
 
 def _slots(name: str, examples: Examples) -> tuple[np.ndarray, ...]:

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
     """Each job's result. A caller that is itself one of several threads has no core to spare, and runs them in turn."""
     alone = threading.current_thread() is threading.main_thread()
-    done = dict(Workers(len(jobs) if alone else 1).map(operator.call, jobs))
+    done = dict(Workers(None if alone else 1).map(operator.call, jobs))
     return [done[job] for job in jobs]
 
 

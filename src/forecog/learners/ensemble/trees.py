@@ -31,6 +31,8 @@ class Trees:
             raise ValueError("the trees are malformed")
 
     def predict(self, features: np.ndarray) -> np.ndarray:
+        if self.feature.max() >= features.shape[1]:
+            raise ValueError("the trees do not fit the features")
         leaves = self.leaves.reshape(-1, *self.leaves.shape[2:])
         batches = np.split(features, range(_BATCH, len(features), _BATCH))
         reached = (find_leaves(batch, self.feature, self.threshold) for batch in batches)

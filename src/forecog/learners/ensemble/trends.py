@@ -51,8 +51,8 @@ class Timeline:
         return np.maximum.accumulate(position * (~np.isnan(values) | (self.turn == 0)[:, None]), axis=0)
 
 
-class State(NamedTuple):
-    """What the visits so far say of each measure: visits by columns."""
+class _State(NamedTuple):
+    """What the visits so far say of each measure: people by columns."""
 
     level: np.ndarray
     pace: np.ndarray
@@ -76,33 +76,46 @@ class Trends:
 
     @classmethod
     def fit(cls, values: np.ndarray, timeline: Timeline) -> Trends:
-        """The cohort's mean drift, with whichever noise and spread of paces on a grid is most likely."""
+        """The cohort's mean drift, with whichever noise, wander and spread of paces on a grid is most likely."""
         before = timeline.last_measured(values)[:-1]
         change = values[1:] - np.take_along_axis(values, before, axis=0)
         paired = ~np.isnan(change) & (timeline.turn[1:] > 0)[:, None]
         years = timeline.years[1:, None] - timeline.years[before]
         drift = change.sum(axis=0, where=paired) / years.sum(axis=0, where=paired).clip(1.0)
 
-        person = np.cumsum(timeline.turn == 0)
+        person = np.cumsum(timeline.turn == 0) - 1
         sample = person % -(-len(values) // _MOST_VISITS) == 0
         values, timeline = values[sample], Timeline(timeline.years[sample], timeline.turn[sample])
         grid = np.array(list(product(_NOISES, _WANDERS, np.square(_PACES))))
-        surprises = [cls(drift, *point).filter(values, timeline).surprise.sum(axis=0) for point in grid]
+        surprises = [cls(drift, *point)._surprise(values, timeline) for point in grid]
         return cls(drift, *grid[np.argmin(surprises, axis=0)].T)
 
-    def filter(self, values: np.ndarray, timeline: Timeline) -> State:
-        states = np.empty((len(State._fields), *values.shape))
-        first = np.flatnonzero(timeline.turn == 0)
-        zero = np.zeros_like(values[first])
-        states[:, first] = self._observe(
-            State(zero, zero, zero + UNKNOWN, zero, zero + self.pace_variance, zero), values[first]
-        )
-        for rows in timeline.later_turns():
-            years = (timeline.years[rows] - timeline.years[rows - 1])[:, None]
-            states[:, rows] = self._observe(self._wait(State(*states[:, rows - 1]), years), values[rows])
-        return State(*states)
+    def filter(self, values: np.ndarray, timeline: Timeline, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The level, its variance and the pace at each of `rows`, from the visits up to it."""
+        place = np.full(len(values), -1)
+        place[rows] = np.arange(len(rows))
+        found = np.empty((3, len(rows), values.shape[1]))
+        for visited, state in self._walk(values, timeline):
+            wanted = np.flatnonzero(place[visited] >= 0)
+            found[:, place[visited[wanted]]] = state.level[wanted], state.level_variance[wanted], state.pace[wanted]
+        return tuple(found)
 
-    def _wait(self, state: State, years: np.ndarray) -> State:
+    def _surprise(self, values: np.ndarray, timeline: Timeline) -> np.ndarray:
+        return np.sum([state.surprise.sum(axis=0) for _, state in self._walk(values, timeline)], axis=0)
+
+    def _walk(self, values: np.ndarray, timeline: Timeline) -> Iterator[tuple[np.ndarray, _State]]:
+        """The rows of each turn, with the state after them."""
+        rows = np.flatnonzero(timeline.turn == 0)
+        zero = np.zeros_like(values[rows])
+        state = self._observe(_State(zero, zero, zero + UNKNOWN, zero, zero + self.pace_variance, zero), values[rows])
+        yield rows, state
+        for later in timeline.later_turns():
+            staying, rows = np.searchsorted(rows, later - 1), later
+            years = (timeline.years[rows] - timeline.years[rows - 1])[:, None]
+            state = self._observe(self._wait(_State(*(part[staying] for part in state)), years), values[rows])
+            yield rows, state
+
+    def _wait(self, state: _State, years: np.ndarray) -> _State:
         covariance = state.covariance + years * state.pace_variance
         growth = state.covariance + covariance + self.wander
         return state._replace(
@@ -111,13 +124,13 @@ class Trends:
             covariance=covariance,
         )
 
-    def _observe(self, state: State, values: np.ndarray) -> State:
+    def _observe(self, state: _State, values: np.ndarray) -> _State:
         seen = ~np.isnan(values)
         error = np.where(seen, values - state.level, 0.0)
         variance = state.level_variance + self.noise
         precision = seen / variance
         level_gain, pace_gain = state.level_variance * precision, state.covariance * precision
-        return State(
+        return _State(
             state.level + level_gain * error,
             state.pace + pace_gain * error,
             state.level_variance * (1 - level_gain),
