@@ -44,7 +44,8 @@ def test_one_message_and_exit_code_2(cli, folder, command, message):
     assert (finished.code, finished.out) == (2, "")
     assert finished.err.count("Error") == 1
     assert message in finished.err
-    assert not [path for path in folder.glob("out/**/[!.]*")] and not (folder / "out").is_file()
+    assert not (folder / "out").is_file()
+    assert not list(folder.glob("out/**/[!.]*"))
 
 
 def test_a_mistyped_option_is_bad_input(cli, folder):

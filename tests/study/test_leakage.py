@@ -88,5 +88,5 @@ def test_shuffled_outcomes_score_at_chance(task):
         replace(cohort, visits=visits), models=OWN[task], folds=3, exclude=exclude, settings=settings
     )
     metric = "auc" if task == "trajectory" else "c_index"
-    rows = results.metrics.query("model == @OWN[@task] and metric == @metric")
+    rows = results.metrics[results.metrics["model"].eq(OWN[task]) & results.metrics["metric"].eq(metric)]
     assert rows["value"].iloc[0] == pytest.approx(0.5, abs=0.07)

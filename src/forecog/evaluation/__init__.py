@@ -5,6 +5,7 @@ from forecog.evaluation.assessor import assess
 from forecog.evaluation.case_mix import case_mix
 from forecog.evaluation.cross_validation import Comparison, Fit, Outcome, run_fits
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
+from forecog.evaluation.description import describe
 from forecog.evaluation.folds import make_folds
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
@@ -25,6 +26,7 @@ __all__ = [
     "Outcome",
     "assess",
     "case_mix",
+    "describe",
     "forecast_error",
     "make_folds",
     "recalibration",

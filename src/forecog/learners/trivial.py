@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from forecog.errors import InputError
 from forecog.learners.forecast import Forecast
@@ -41,18 +42,22 @@ class Average(Learner):
 @dataclass(frozen=True, eq=False)
 class CarryForwardPredictor:
     classes: tuple[str, ...]
+    stages: tuple[str, ...]
     class_shares: Array
     score_means: dict[str, float]
 
     def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
         known = starts.known
-        scores = {
-            name: np.repeat(known[name].fillna(mean).to_numpy()[:, None], len(horizons), axis=1)
-            for name, mean in self.score_means.items()
-        }
-        if not self.classes:
-            return Forecast(horizons, scores=scores)
         diagnosis = known["diagnosis"]
+
+        def level(values: pd.Series) -> np.ndarray:
+            return np.repeat(values.to_numpy(dtype=float)[:, None], len(horizons), axis=1)
+
+        scores = {name: level(known[name].fillna(mean)) for name, mean in self.score_means.items()}
+        staged = diagnosis.isin(self.stages)
+        stages = {name: level(diagnosis.eq(name) + ~staged / len(self.stages)) for name in self.stages}
+        if not self.classes:
+            return Forecast(horizons, scores=scores, stages=stages)
         unchanged = class_from(diagnosis, diagnosis, diagnosis.eq("dementia"), self.classes)
         classes = np.column_stack([unchanged.eq(name) for name in self.classes]).astype(float)
         classes[unchanged.isna()] = self.class_shares
@@ -66,10 +71,11 @@ class CarryForward(Learner):
 
     def check(self, question: Question) -> None:
         if not question.scores:
-            raise InputError("carry-forward forecasts scores, and this task has none. Choose another model.")
+            raise InputError("carry-forward needs a score to carry, and this task has none. Choose another model.")
 
     def fit(self, examples: Examples, seed: int) -> CarryForwardPredictor:
-        return CarryForwardPredictor(examples.question.classes, class_shares(examples), _score_means(examples))
+        question = examples.question
+        return CarryForwardPredictor(question.classes, question.stages, class_shares(examples), _score_means(examples))
 
 
 def class_shares(examples: Examples) -> np.ndarray:

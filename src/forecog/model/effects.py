@@ -60,9 +60,15 @@ def _what_ifs(starts: Starts, groups: Groups) -> Starts:
     columns = {name: np.tile(column.to_numpy(), copies) for name, column in visits.items()}
     person = pd.factorize(visits["participant"])[0]
     columns["participant"] = np.strings.zfill((np.arange(copies)[:, None] * count + person).ravel().astype(str), 9)
+    volumes = {each.measure.name for group in groups.values() for each in group if each.measure.is_volume}
     for copy, group in enumerate(groups.values(), start=1):
+        own = slice(copy * count, (copy + 1) * count)
+        if [summary.measure.name for summary in group] == ["icv"]:
+            # A head of typical size has a brain in proportion. Otherwise ICV would stand for every volume over it.
+            for name in volumes:
+                columns[name][own] *= np.nan_to_num(group[0].typical / visits["icv"].to_numpy(), nan=1)
         for summary in group:
-            values = columns[summary.measure.name][copy * count : (copy + 1) * count]
+            values = columns[summary.measure.name][own]
             values[~pd.isna(values)] = summary.typical
     rows = (np.arange(copies)[:, None] * count + starts.rows).ravel()
     text = {name: pd.array(columns[name], "str") for name, dtype in visits.dtypes.items() if dtype == "str"}

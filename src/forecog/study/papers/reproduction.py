@@ -12,7 +12,7 @@ import pandas as pd
 
 from forecog.cohort import Cohort
 from forecog.errors import InputError
-from forecog.evaluation import INNER_FOLDS, Comparison, Entrant, forecast_error, make_folds
+from forecog.evaluation import INNER_FOLDS, Comparison, Entrant, describe, forecast_error, make_folds
 from forecog.learners import find_variant
 from forecog.report import Paper
 from forecog.study.evaluate import lightly, midway, report_content
@@ -68,7 +68,10 @@ class Reproduction:
         tuning = [table for table in (content.tuning, search) if table is not None]
         content = replace(
             content,
-            other_scores={label: lightly(comparison, outcomes, study) for label, comparison in scores.items()},
+            other_scores={
+                label: replace(lightly(each, outcomes, study), trajectories=describe(each.examples)["trajectories"])
+                for label, each in scores.items()
+            },
             tuning=pd.concat(tuning, ignore_index=True) if tuning else None,
             skipped=self.skipped,
             paper=self._published(),

@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: demo test benchmark constraints
+
+demo: .venv/.installed
+	$(BIN)/forecog demo --overwrite
+
+test: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+benchmark: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.interfaces
+
+constraints: .venv/.installed-dev
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "forecog needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	@touch .venv/.installed $@
+
+# Each peer of a benchmark has an environment of its own, since they pin clashing versions.
+.peers/pictologics: PYTHON = python3.12
+.peers/pyradiomics: PYTHON = python3.11
+.peers/pyradiomics: BUILD_FIRST = numpy setuptools wheel
+.peers/%: benchmarks/peers/%.txt
+	$(PYTHON) -m venv $@
+	$(if $(BUILD_FIRST),$@/bin/pip install --quiet $(BUILD_FIRST))
+	$@/bin/pip install --quiet $(if $(BUILD_FIRST),--no-build-isolation) --requirement $<
+	@touch $@
