@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from forecog.errors import InputError
-from forecog.imaging.segmentation.grid import Grid, regrid, smooth
+from forecog.imaging.segmentation.grid import Grid, ramp, smooth
 
 SMALLEST_VIEW_MM = 80
 LARGEST_VIEW_MM = 600
@@ -85,5 +85,5 @@ def _silence_background(values: np.ndarray, grid: Grid) -> None:
     roughness = np.full(grid.shape, np.inf, np.float32)
     for axis in range(3):
         bend = np.abs(ndimage.correlate1d(values, [-0.5, 1, -0.5], axis=axis))
-        np.minimum(roughness, regrid(bend, grid, grid, blur=0.8 * grid.spacing.min()), out=roughness)
-    values *= np.clip(4 - 8 * roughness / noise, 0, 1)
+        np.minimum(roughness, smooth(bend, grid, 0.8 * grid.spacing.min()), out=roughness)
+    values *= ramp(roughness, 0.5 * float(noise), 0.375 * float(noise))

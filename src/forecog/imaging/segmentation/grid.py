@@ -54,11 +54,12 @@ class Grid:
         change[:3, 3] = reach - (counts - 1) / 2 * spacing / self.spacing
         return Grid(tuple(counts.tolist()), self.affine @ change)
 
-    def points(self, voxels: np.ndarray) -> np.ndarray:
-        """Where voxels (3, N) lie."""
-        return self.affine[:3, :3] @ voxels + self.affine[:3, 3:]
+    def points_of(self, mask: np.ndarray) -> np.ndarray:
+        """Where a mask's voxels lie: (3, N)."""
+        affine = self.affine.astype(np.float32)
+        return affine[:3, :3] @ np.array(np.nonzero(mask), np.float32) + affine[:3, 3:]
 
-    def box_around(self, points: np.ndarray, *, margin: float) -> Box:
+    def box_around(self, points: np.ndarray, *, margin: float = 0) -> Box:
         """The voxels within `margin` millimetres of the box that holds some points (3, N)."""
         voxels = np.linalg.solve(self.affine[:3, :3], points - self.affine[:3, 3:])
         low = np.clip(np.floor(voxels.min(axis=1) - margin / self.spacing), 0, np.array(self.shape) - 2)
@@ -89,11 +90,16 @@ def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     return (array.reshape(-1, layers) @ third.T).reshape(*channels, len(first), len(second), len(third))
 
 
+def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
+    """0 up to `zero` and 1 from `one`, whichever is the greater, and linear between."""
+    return np.clip((values - zero) / (one - zero), 0, 1)
+
+
 def _weights(positions: np.ndarray, count: int, blur: float) -> np.ndarray:
     """Each position's weights over `count` voxels. Positions past the ends take the end's value."""
     distance = np.abs(np.arange(count) - np.clip(positions, 0, count - 1)[:, None])
-    # Linear interpolation already blurs by this much, and a narrower Gaussian would miss voxels.
-    weights = (
-        np.exp(-0.5 * (distance / blur) ** 2) * (distance < 4 * blur) if blur > 0.4 else np.maximum(1 - distance, 0)
-    )
+    if blur > 0.4:  # Linear interpolation blurs by this much, and a narrower Gaussian would miss voxels.
+        weights = np.exp(-0.5 * (distance / blur) ** 2) * (distance < 4 * blur)
+    else:
+        weights = np.maximum(1 - distance, 0)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

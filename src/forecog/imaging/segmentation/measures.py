@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.imaging import templates
-from forecog.imaging.segmentation.priors import CSF, GM, PRIOR_GRID, WM, class_priors
+from forecog.imaging.segmentation.priors import GM, PRIOR_GRID, WM, class_priors
 from forecog.imaging.segmentation.regions import Regions
 from forecog.imaging.segmentation.result import Quality
 from forecog.imaging.segmentation.sampling import resample
@@ -19,7 +19,7 @@ def measure_volumes(tissues: Tissues, regions: Regions, *, voxel_ml: float) -> d
     for group in templates.GROUPS:
         for side in (None, "left", "right"):
             labels = list(templates.labels_of(group, side=side))
-            volumes[f"{group}_{side}" if side else group] = float(regions.volumes[labels].sum() * voxel_ml)
+            volumes[f"{group}_{side}" if side else group] = float(regions.voxels[labels].sum() * voxel_ml)
     return volumes
 
 
@@ -27,10 +27,10 @@ def measure_quality(
     corrected: np.ndarray, missing: np.ndarray, tissues: Tissues, model: Model, *, affine_fit: float
 ) -> Quality:
     """`corrected` and `missing` are on the tissues' grid."""
-    expected = model.warp.pull(class_priors()[: CSF + 1], PRIOR_GRID, model.lattice)
+    expected = model.warp.pull(class_priors()[: WM + 1], PRIOR_GRID, model.lattice)
     found = resample(tissues.probabilities[: WM + 1], tissues.grid, model.lattice, outside=np.nan)
     brain, seen = expected[GM] + expected[WM] > 0.5, np.isfinite(found[GM])
-    grey, white = (corrected[tissues.labels == tissue + 1] for tissue in (GM, WM))
+    grey, white = (corrected[tissues.mask(tissue)] for tissue in (GM, WM))
     return Quality(
         affine_fit=affine_fit,
         template_overlap=float(np.mean([_dice(found[k] > 0.5, seen & (expected[k] > 0.5)) for k in (GM, WM)])),

@@ -44,6 +44,10 @@ class Mixture:
             mixture = Mixture(means, variances, totals / _by_class(totals)[OWNERS])
         return mixture
 
+    def pure_levels(self) -> np.ndarray:
+        """The intensities of grey matter, white matter and CSF, whose brighter Gaussian takes up partial volumes."""
+        return np.minimum.reduceat(self.means, np.searchsorted(OWNERS, np.arange(4)))[:3]
+
     def likelihoods(self) -> np.ndarray:
         """(bins, classes)."""
         return np.ascontiguousarray(_by_class(self._densities()).T, np.float32)

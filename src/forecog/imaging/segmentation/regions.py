@@ -5,96 +5,52 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from forecog.imaging import templates
-from forecog.imaging.segmentation import local_fit as L
-from forecog.imaging.segmentation.grid import Box, Grid, smooth
-from forecog.imaging.segmentation.local_fit import TONES, LocalFit, fit_locally, tone
+from forecog.imaging.segmentation.deep_regions import DEEP_LABELS, find_deep_regions
 from forecog.imaging.segmentation.priors import CSF, GM, TEMPLATE_GRID, WM
 from forecog.imaging.segmentation.sampling import resample, resample_labels
 from forecog.imaging.segmentation.tissues import Tissues
 from forecog.imaging.segmentation.warp import Warp
 
-LABELS = len(templates.REGIONS) + 1
-CORTEX = (
-    *(region.label for region in templates.REGIONS if region.lobe),
-    *templates.labels_named(
-        "cerebellum gray matter", "vermal lobules i-v", "vermal lobules vi-vii", "vermal lobules viii-x"
-    ),
+LABELS = np.arange(len(templates.REGIONS) + 1, dtype=np.uint8)
+CORTEX = tuple(
+    region.label for region in templates.REGIONS if region.lobe or region.name.startswith(("cerebellum gray", "vermal"))
 )
 MIDLINE_VENTRICLES = templates.labels_named("third ventricle", "fourth ventricle")
-VT = 0.5
-HT = 0.5
-HW = 0.95
 
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """The labels, and each label's volume in voxels, counting partial ones."""
+    """The labels, and by label the volume in voxels, partial ones included, of the cortex and the deep regions."""
 
     labels: np.ndarray
-    volumes: np.ndarray
+    voxels: np.ndarray
 
 
 def label_regions(corrected: np.ndarray, tissues: Tissues, warp: Warp) -> Regions:
-    regions = _from_atlas(tissues, warp)
-    toned = tone(corrected, _levels(corrected, tissues))
-    ventricles = fit_locally(L.VENTRICLES, warp, toned, tissues.grid)
-    temporal = fit_locally(L.MEDIAL_TEMPORAL, ventricles.warp, toned, tissues.grid)
-    for name in ("amygdala", "hippocampus"):
-        _add_grey_nucleus(regions, name, temporal, toned, tissues.grid)
-    _add_ventricles(regions, ventricles, toned, tissues.grid)
-    return regions
-
-
-def _levels(corrected: np.ndarray, tissues: Tissues) -> tuple[float, ...]:
-    csf, gm, wm = (corrected[tissues.labels == tissue + 1] for tissue in (CSF, GM, WM))
-    return float(np.percentile(csf, 25)), float(np.median(gm)), float(np.median(wm))
-
-
-def _from_atlas(tissues: Tissues, warp: Warp) -> Regions:
+    """Grey matter takes the nearest cortical label, so that none is lost where the warp misses a fold."""
     shift = resample(warp.shift, warp.knots, tissues.grid)
-    atlas, nearest = (
-        resample_labels(labels, TEMPLATE_GRID, tissues.grid, shift=shift)
-        for labels in (templates.cerebra(), templates.territories())
-    )
-    table = np.zeros((LABELS, 4), np.uint8)
-    table[:, 1] = table[:, 2] = np.arange(LABELS)
-    table[[*CORTEX, *MIDLINE_VENTRICLES, *templates.GROUPS["ventricles"], 48, 99, 19, 70]] = 0
-    table[MIDLINE_VENTRICLES, 3] = MIDLINE_VENTRICLES
-    is_cortex = np.isin(np.arange(LABELS), CORTEX)
-    cortex = nearest * is_cortex[nearest]
-    labels = table[atlas, tissues.labels]
-    volumes = np.bincount(labels.ravel(), minlength=LABELS) + np.bincount(
-        cortex.ravel(), tissues.probabilities[GM].ravel(), LABELS
-    )
-    return Regions(np.where((labels == 0) & (tissues.labels == 1), cortex, labels), volumes)
+    atlas = resample_labels(templates.cerebra(), TEMPLATE_GRID, tissues.grid, shift=shift)
+    nearest = resample_labels(templates.territories(), TEMPLATE_GRID, tissues.grid, shift=shift)
+    cortex = (LABELS * np.isin(LABELS, CORTEX))[nearest]
+    labels = _kept_by_tissue()[atlas, tissues.labels]
+    np.copyto(labels, cortex, where=(labels == 0) & tissues.mask(GM))
+    voxels = _count(cortex, tissues.probabilities[GM])
+    for box, share, parts in find_deep_regions(corrected, tissues, warp):
+        np.copyto(labels[box], parts, where=(share > 0.5) & (tissues.labels[box] > 0))
+        voxels += _count(parts, share)
+    return Regions(labels, voxels)
 
 
-def _paint(regions: Regions, box: Box, share: np.ndarray, labels: np.ndarray) -> None:
-    np.copyto(regions.labels[box], labels, where=share > 0.5)
-    regions.volumes[:] += np.bincount(labels.ravel(), share.ravel(), LABELS)
+def _kept_by_tissue() -> np.ndarray:
+    """By atlas and tissue label, what stays. The nuclei and brainstem are as often classed white as grey."""
+    table = np.zeros((len(LABELS), 4), np.uint8)
+    table[:, GM + 1] = table[:, WM + 1] = LABELS * ~np.isin(LABELS, (*CORTEX, *DEEP_LABELS, *MIDLINE_VENTRICLES))
+    table[MIDLINE_VENTRICLES, CSF + 1] = MIDLINE_VENTRICLES
+    return table
 
 
-def _add_grey_nucleus(regions: Regions, name: str, fit: LocalFit, toned: np.ndarray, grid: Grid) -> None:
-    box, part = fit.site.part_of(grid), fit.site.part_of(TEMPLATE_GRID)
-    labels = np.array(templates.GROUPS[name], np.uint8)
-    maps = fit.carry(
-        templates.cerebra()[part] == labels[:, None, None, None], TEMPLATE_GRID.cropped(part), grid.cropped(box)
-    )
-    share = maps.sum(axis=0) * np.clip(toned[box] / TONES[1] * 2 - 2 * HT + 0.5, 0, 1)
-    _paint(regions, box, share, np.where(maps[0] > maps[1], *labels))
-
-
-def _add_ventricles(regions: Regions, fit: LocalFit, toned: np.ndarray, grid: Grid) -> None:
-    box, part = fit.site.part_of(grid), fit.site.part_of(TEMPLATE_GRID)
-    labels = np.array(templates.GROUPS["ventricles"], np.uint8)
-    source = TEMPLATE_GRID.cropped(part)
-    masks = templates.cerebra()[part] == labels[:, None, None, None]
-    other = templates.tissues()[CSF][part] / np.float32(255) * (smooth(masks.any(axis=0), source, 1.5) < 0.05)
-    maps = fit.carry(smooth(np.concatenate([masks, other[None]]), source, 2), source, grid.cropped(box))
-    own = maps[:4].sum(axis=0)
-    share = np.clip(1 - toned[box] / 0.8, 0, 1) * (own > maps[4] + 0.01)
-    share *= ndimage.binary_dilation(share > 0.5)
-    _paint(regions, box, share, labels[maps[:4].argmax(axis=0)])
+def _count(labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    some = shares > 1e-3
+    return np.bincount(labels[some], shares[some], len(LABELS))

@@ -78,7 +78,7 @@ class Segmentation:
     def to_mni(self, volume: np.ndarray, *, step: int = 1) -> np.ndarray:
         """Resample an array from the scan's grid to the template's (`templates.SHAPE` and `templates.AFFINE`, 1 mm).
 
-        Floats are interpolated linearly, so NaN spreads to its neighbours. Labels (uint8) take the nearest voxel.
-        Places outside the field of view are 0. Floats may be a stack (C, X, Y, Z), and `step` keeps every step-th voxel.
+        Floats, which may be a stack (C, X, Y, Z), are interpolated linearly, so NaN spreads to its neighbours. Labels
+        (uint8) take the nearest voxel. Places outside the field of view are 0. `step` keeps every step-th voxel.
         """
         return self.transform.to_mni(volume, self.affine, step=step)

@@ -6,16 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecog.imaging.segmentation.grid import Grid
+from forecog.imaging.segmentation.grid import Grid, ramp, regrid
 from forecog.imaging.segmentation.mixture import Mixture, classify
-from forecog.imaging.segmentation.priors import CRANIUM, CSF, PRIOR_GRID, lenient_priors
+from forecog.imaging.segmentation.neighbourhood import with_neighbours
+from forecog.imaging.segmentation.priors import CRANIUM, CSF, GM, WM
 from forecog.imaging.segmentation.sampling import resample, sample
-from forecog.imaging.segmentation.unified import Model, weighted
+from forecog.imaging.segmentation.unified import Model, warped_priors
+
+NEGLIGIBLE = 0.005
+SAMPLED_VOXELS = 400_000
+MIXTURE_ROUNDS = 12
+# The log odds of being in the cavity rise by this much from having none of it within about 3 mm to having all.
+SOLIDITY = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Tissues:
-    """Grey matter, white matter and CSF (3, X, Y, Z), and their likeliest as a label, on a grid in aligned space."""
+    """Grey matter, white matter and CSF (3, X, Y, Z), and the likeliest as a label, on a grid in aligned space."""
 
     probabilities: np.ndarray
     labels: np.ndarray
@@ -27,17 +34,44 @@ class Tissues:
         labels = np.where(csf > np.maximum(gm, wm), np.uint8(3), (wm > gm) + np.uint8(1))
         return cls(probabilities, labels * (gm + wm + csf > 0.5), grid)
 
+    def mask(self, tissue: int) -> np.ndarray:
+        return self.labels == tissue + 1
+
 
 def classify_tissues(corrected: np.ndarray, grid: Grid, model: Model) -> Tissues:
     lattice = Grid.spanning(*CRANIUM, 2)
-    priors = weighted(model.warp.pull(lenient_priors(), PRIOR_GRID, lattice), model.weights)
-    near = resample(priors[: CSF + 1].sum(axis=0), lattice, grid, outside=0) > 0.01
-    values, priors = corrected[near], sample(priors, lattice, grid.points(np.array(np.nonzero(near))))
-    mixture = model.mixture
-    for _ in range(5):
-        posteriors, histograms = classify(values, priors, mixture.likelihoods())
-        mixture = mixture.refitted(histograms)
-    probabilities = np.zeros((3, *grid.shape), np.float32)
-    for tissue, posterior in zip(probabilities, posteriors):
-        tissue[near] = posterior
-    return Tissues.from_probabilities(probabilities, grid)
+    priors = warped_priors(model.warp, model.weights, lattice)
+    near = resample(priors[: CSF + 1].sum(axis=0), lattice, grid, outside=0) > 2 * NEGLIGIBLE
+    values, priors = corrected[near], sample(priors, lattice, grid.points_of(near))
+    shares = with_neighbours(values, priors, _refitted(model.mixture, values, priors), near, grid)
+    _clean(shares, near, grid)
+    return Tissues.from_probabilities(shares, grid)
+
+
+def _refitted(mixture: Mixture, values: np.ndarray, priors: np.ndarray) -> Mixture:
+    """The mixture was fitted to interpolated intensities, which are less spread than the scan's own."""
+    step = 1 + len(values) // SAMPLED_VOXELS
+    values, priors = values[::step].copy(), priors[:, ::step].copy()
+    for _ in range(MIXTURE_ROUNDS):
+        mixture = mixture.refitted(classify(values, priors, mixture.likelihoods())[1])
+    return mixture
+
+
+def _clean(shares: np.ndarray, near: np.ndarray, grid: Grid) -> None:
+    """Keep the cavity solid, without holes or islands of marrow, and give thin sheets such as the dura to the CSF."""
+    coarse, image = grid.respaced(2), np.zeros(grid.shape, np.float32)
+
+    def density(share: np.ndarray, blur: float) -> np.ndarray:
+        image[near] = share
+        return regrid(regrid(image, grid, coarse, blur=blur), coarse, grid)[near]
+
+    gm, wm, csf = (share[near] for share in shares)
+    inside = found = gm + wm + csf
+    odds_against = 1 / np.clip(found, NEGLIGIBLE, 1 - NEGLIGIBLE) - 1
+    for _ in range(3):
+        inside = 1 / (1 + odds_against * np.exp(SOLIDITY * (0.5 - density(inside, 3))))
+    inside[inside < NEGLIGIBLE] = 0
+    kept = np.minimum(inside / (found + 1e-6), 1)
+    gm, wm = gm * kept, wm * kept
+    gm *= ramp(density(gm + wm, 1.5), 0.25, 0.35)
+    shares[GM][near], shares[WM][near], shares[CSF][near] = gm, wm, np.maximum(inside - gm - wm, 0)

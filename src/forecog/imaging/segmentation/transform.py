@@ -25,7 +25,7 @@ class Transform:
     @property
     def deformation(self) -> np.ndarray:
         """For each voxel of the 2 mm MNI grid (`templates.PRIOR_AFFINE`), its world point in the scan: (3, X, Y, Z)."""
-        aligned = PRIOR_GRID.points(np.indices(PRIOR_GRID.shape).reshape(3, -1))
+        aligned = PRIOR_GRID.points_of(np.ones(PRIOR_GRID.shape, bool))
         aligned += self._inverse.on(PRIOR_GRID).shift.reshape(3, -1)
         to_scan = np.linalg.inv(self.affine)
         return (to_scan[:3, :3] @ aligned + to_scan[:3, 3:]).astype(np.float32).reshape(3, *PRIOR_GRID.shape)

@@ -11,7 +11,7 @@ from forecog.imaging.segmentation.bias import refit_bias
 from forecog.imaging.segmentation.conditioning import Scan
 from forecog.imaging.segmentation.grid import Box, Grid, regrid
 from forecog.imaging.segmentation.mixture import BINS, Mixture, classify
-from forecog.imaging.segmentation.priors import CRANIUM, CSF, PRIOR_GRID, WM, class_priors, lenient_priors
+from forecog.imaging.segmentation.priors import AIR, CRANIUM, PRIOR_GRID, WM, cavity_prior, class_priors
 from forecog.imaging.segmentation.sampling import resample
 from forecog.imaging.segmentation.warp import Warp, improve
 
@@ -26,9 +26,8 @@ class Stage(NamedTuple):
 
 
 STAGES = (Stage(4, 8, 0), Stage(4, 6, 2, 10), Stage(3, 8, 2, 6), Stage(2.4, 4, 2, 5))
-STIFFNESS = 0.15
+STIFFNESS = 0.4
 DAMPING = 1e-3
-WEIGHT_POWER = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +49,8 @@ class Model:
 
     def cranium(self) -> Box:
         """The part of the scan that holds the skull's cavity."""
-        cavity = self.warp.pull(class_priors()[: CSF + 1].sum(axis=0), PRIOR_GRID, self.lattice) > 0.5
-        return self.grid.box_around(self.lattice.points(np.argwhere(cavity).T), margin=9)
+        cavity = self.warp.pull(cavity_prior(), PRIOR_GRID, self.lattice) > 0.5
+        return self.grid.box_around(self.lattice.points_of(cavity), margin=8)
 
 
 def fit_model(scan: Scan, to_scan: np.ndarray) -> Model:
@@ -61,16 +60,16 @@ def fit_model(scan: Scan, to_scan: np.ndarray) -> Model:
     return model
 
 
-def weighted(priors: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Scale the classes, in place, so that they still sum to 1."""
-    priors *= weights.astype(np.float32).reshape(-1, *[1] * (priors.ndim - 1))
+def warped_priors(warp: Warp, weights: np.ndarray, lattice: Grid) -> np.ndarray:
+    priors = warp.pull(class_priors(), PRIOR_GRID, lattice)
+    priors *= weights.astype(np.float32)[:, None, None, None]
     priors /= priors.sum(axis=0)
     return priors
 
 
 def _first_guess(values: np.ndarray, grid: Grid) -> Model:
     lattice = Grid.spanning(*CRANIUM, STAGES[0].spacing)
-    values, priors = resample(values, grid, lattice, outside=np.nan), regrid(lenient_priors(), PRIOR_GRID, lattice)
+    values, priors = resample(values, grid, lattice, outside=np.nan), regrid(class_priors(), PRIOR_GRID, lattice)
     white = np.nanpercentile(values[priors[WM] > 0.8], 60)
     _, histograms = classify(values / white, priors, np.ones((BINS, 6), np.float32))
     log_bias = np.full(lattice.shape, np.log(white), np.float32)
@@ -83,19 +82,17 @@ def _run(stage: Stage, model: Model, scan: np.ndarray) -> Model:
     seen = np.isfinite(values).astype(np.float32)
     warp, mixture, weights = model.warp.on(lattice.respaced(2 * stage.spacing)), model.mixture, model.weights
     log_bias = regrid(model.log_bias, model.lattice, lattice)
-    priors = weighted(warp.pull(lenient_priors(), PRIOR_GRID, lattice), weights)
+    priors = warped_priors(warp, weights, lattice)
     for _ in range(stage.rounds):
         corrected = values * np.exp(-log_bias)
         posteriors, histograms = classify(corrected, priors, mixture.likelihoods())
         mixture = mixture.refitted(histograms)
         log_bias = refit_bias(log_bias, corrected, posteriors, mixture, lattice)
         if stage.steps:
-            weights = (
-                weights * ((histograms.sum(axis=1) + 1) / (np.tensordot(priors, seen, axes=3) + 1)) ** WEIGHT_POWER
-            )
+            weights = weights * (histograms.sum(axis=1) + 1) / (np.tensordot(priors, seen, axes=3) + 1)
         for _ in range(stage.steps):
             warp = improve(
-                warp, posteriors[:5], priors[:5], lattice, blur=stage.blur, damping=DAMPING, stiffness=STIFFNESS
+                warp, posteriors[:AIR], priors[:AIR], lattice, blur=stage.blur, damping=DAMPING, stiffness=STIFFNESS
             )
-            priors = weighted(warp.pull(lenient_priors(), PRIOR_GRID, lattice), weights)
+            priors = warped_priors(warp, weights, lattice)
     return Model(model.grid, warp.unfolded(), lattice, log_bias, mixture, weights)

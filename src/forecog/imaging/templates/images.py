@@ -30,7 +30,10 @@ def tissues() -> np.ndarray:
 
 
 def priors() -> np.ndarray:
-    """Each of `CLASSES` at 2 mm (see `PRIOR_AFFINE`), along the first axis, as uint8 in which 255 is certainty."""
+    """Each of `CLASSES` at 2 mm (see `PRIOR_AFFINE`), along the first axis, as uint8 in which 255 is certainty.
+
+    They are softer than `tissues`, and leave more room for CSF, to suit older heads.
+    """
     return _read("priors")
 
 
