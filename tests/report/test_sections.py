@@ -59,6 +59,17 @@ def test_a_leak_is_named_before_any_number_of_shortcuts(report_of):
     assert "And 3 more." in finding
 
 
+def test_the_finding_warns_of_wrong_risks_and_narrow_intervals(report_of):
+    content = report_of("forecast").content
+    metrics = content.assessment.metrics.copy()
+    for metric, figures in {"observed_expected": (1.5, 1.2, 1.8), "mmse_coverage": (0.7, 0.6, 0.8)}.items():
+        metrics.loc[metrics["metric"] == metric, ["value", "low", "high"]] = figures
+    finding = Report(replace(content, assessment=replace(content.assessment, metrics=metrics))).section("finding")
+    assert "The risks are too low" in finding
+    assert "too narrow. Their coverage was 70.0% for MMSE" in finding
+    assert "The risks are too" not in report_of("conversion").section("finding")
+
+
 def test_tables_show_the_assessed_numbers(report_of):
     report = report_of("conversion")
     found = headline(report.content.assessment, "cox", "brier")

@@ -39,7 +39,9 @@ class Scale:
 
     def apply(self, axis: Axis, most_ticks: int = 4) -> None:
         axis.set_label_text(self.label)
-        spaced = ticker.MaxNLocator(most_ticks, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3)
+        spaced = ticker.MaxNLocator(
+            most_ticks, steps=[1, 2, 2.5, 5, 10] if self.percent else [1, 2, 5, 10], min_n_ticks=3
+        )
         axis.set_major_locator(spaced if self.ticks is None else ticker.FixedLocator(self.ticks))
         axis.set_major_formatter(lambda value, _: f"{100 * value:g}%" if self.percent else _tick(value))
 

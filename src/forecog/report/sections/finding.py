@@ -12,6 +12,7 @@ from forecog.report.sections.audits import flags_of
 from forecog.report.sections.methods import skipped_by_experiment
 
 _MOST_FLAGS = 5
+_LEAST_COVERAGE = 0.88
 _TONES: dict[str, Tone] = {"better": "good", "informative": "good", "unclear": "neutral"}
 _ANSWERS = {
     "better": "Does {model} beat {comparator}? Yes",
@@ -28,6 +29,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     yield from _verdicts(estimates)
     yield from _flags(content)
     yield from _calibration(content, estimates)
+    yield from _coverage(estimates)
     if content.external:
         yield from _external(content.external)
     yield from _standing(content)
@@ -73,7 +75,9 @@ def _standing(content: Content) -> Iterator[Note]:
 
 def _tiles(estimates: Estimates) -> Iterator[tuple[str, Cell, list[str]]]:
     first, years = estimates.first, estimates.assessment.main_horizon
-    for target in estimates.targets:
+    verdicts = estimates.assessment.verdicts
+    unjudged = set(verdicts.loc[verdicts["verdict"] == "too few", "target"])
+    for target in (target for target in estimates.targets if target.name not in unjudged):
         label = estimates.definitions[target.metric].label
         shown = {target.metric: label if target.kind == "score" else f"{wording.capital(target.label)}: {label}"}
         if target.kind == "risk" and years and len(estimates.targets) <= 2:
@@ -95,6 +99,17 @@ def _calibration(content: Content, estimates: Estimates) -> Iterator[Note]:
             f"By {wording.when(years)}, the observed risk was {ratio.text} times the forecast one ({ratio.detail}).",
             "caution",
         )
+
+
+def _coverage(estimates: Estimates) -> Iterator[Note]:
+    metrics = {target.label: target.metric_named("coverage") for target in estimates.of_kind("score")}
+    narrow = [
+        f"{estimates.cell(estimates.first, metric).text} for {label}"
+        for label, metric in metrics.items()
+        if estimates.get(estimates.first, metric)[2] < _LEAST_COVERAGE
+    ]
+    if narrow:
+        yield Note("The 90% intervals are too narrow.", f"Their coverage was {wording.listed(narrow)}.", "caution")
 
 
 def _flags(content: Content) -> Iterator[Note]:

@@ -38,7 +38,7 @@ def _flow(table: pd.DataFrame) -> Figure:
         ["Left out", *(line.replace("with outside", "outside") for line in left_out)]
         if left_out
         else ["Nobody was left out"],
-        lines("included", "{people} {label}") + lines("outcome", "{people} {label}"),
+        lines("included", "{people} {label}") + lines("outcome", "{label}: {people}"),
     )
     caption = "Each person left out is counted once, under the first rule that they failed. Check that few were lost."
     return Figure("participant-flow", "The flow of participants", caption, [panel], data=table)

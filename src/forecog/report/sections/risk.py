@@ -50,7 +50,7 @@ def _survival(content: Content, points: pd.DataFrame) -> Iterator[Figure]:
     parts = {title: points[points["grouping"] == grouping] for grouping, title in _GROUPINGS.items()}
     parts = {title: part for title, part in parts.items() if part["group"].nunique() > 1}
     if competing or len(parts) < 2:
-        labels = {"endpoint": name, "competing": content.question.competing_label}
+        labels = {"endpoint": name if competing else "everyone", "competing": content.question.competing_label}
         parts["Everyone"] = points[points["grouping"] == "everyone"].assign(group=points["outcome"].map(labels))
     width = panel_width(min(len(parts), 2))
     # One minus a risk is survival only when nothing competes with the event.
@@ -123,7 +123,8 @@ def _decisions(points: pd.DataFrame, estimates: Estimates, target: Target) -> It
     horizons, panels = points[points["model"].isin(models)].groupby("horizon"), []
     for years, rows in horizons:
         benefit = rows.pivot(index="threshold", columns="model", values="net_benefit").reindex(columns=models)
-        benefit["act on everyone"], benefit["act on no one"] = rows.groupby("threshold")["act_on_all"].first(), 0.0
+        benefit["act on everyone"] = rows.groupby("threshold")["act_on_all"].first()
+        benefit = _with_gaps(benefit).assign(**{"act on no one": 0.0})
         series = [Series(benefit.index, 100 * benefit[name], each) for name, each in (pens | rules).items()]
         top = 110 * max(benefit.max().max(), 0.005)
         x, y = Scale("Risk threshold", (0, benefit.index.max()), True), Scale("Net benefit per 100", (-0.15 * top, top))
@@ -133,8 +134,15 @@ def _decisions(points: pd.DataFrame, estimates: Estimates, target: Target) -> It
         "Decision curves",
         "Suppose that you act on (say, enrol) everyone whose risk passes a threshold. Net benefit counts the true "
         "cases found, less the false alarms weighted by that threshold's odds, allowing for censoring. A model helps "
-        "where its curve lies above both grey lines.",
+        "where its curve lies above both grey lines. A gap is where it would pick under ten people.",
         panels,
         key(pens | rules),
         points,
     )
+
+
+def _with_gaps(benefit: pd.DataFrame) -> pd.DataFrame:
+    """A blank row wherever thresholds were withheld, so that no line is drawn across them."""
+    steps = benefit.index.to_series().diff()
+    gaps = (steps.index - steps / 2)[steps > 1.5 * steps.min()]
+    return benefit.reindex(sorted([*benefit.index, *gaps]))
