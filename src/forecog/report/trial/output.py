@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 
 from forecog.report.document import Block, Cell, Section, Table, Text
-from forecog.report.rendering import Cover, labelled_csv, render_sections
+from forecog.report.page import Cover, labelled_csv, render_sections
 from forecog.report.trial import tables, words
 from forecog.report.trial.content import TrialContent
 
