@@ -51,11 +51,8 @@ def findings(content: TrialContent) -> Iterator[Note]:
         elif len(sized) > 1:
             text.append("No cut-off lowers the cost.")
         saving, clear = cell(everyone, f"{kind}_saving", ".0%"), everyone[f"{kind}_saving_low"] > 0
-        text.append(
-            f"With no cut-off, adjusting for the forecast saves {saving.text} ({saving.detail}) beyond ordinary adjustment."
-            if clear
-            else "With no cut-off, adjusting for the forecast gives no clear saving beyond ordinary adjustment."
-        )
+        gain = f"saves {saving.text} ({saving.detail})" if clear else "gives no clear saving"
+        text.append(f"With no cut-off, adjusting for the forecast {gain} beyond ordinary adjustment.")
         yield Note(f"To detect {aim}.", " ".join(text))
 
 
@@ -104,5 +101,6 @@ def methods(content: TrialContent) -> Iterator[str]:
         yield (
             f"The change in {content.score.label} is from the start to the visit nearest {content.length}, between "
             f"{first:g} and {last:g}, in those who had one. People who decline fastest often miss it, as they would in "
-            "a trial. Treatment lowers the mean change and leaves its variance. Sizes allow for dropout and recorded deaths."
+            "a trial. Treatment lowers the mean change and leaves its variance. Sizes allow for dropout and "
+            "recorded deaths."
         )

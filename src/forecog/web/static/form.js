@@ -106,7 +106,7 @@ export class Form {
     const latest = person.visits.every((other) => !(other.years > visit.years));
     return drawField(field, `field-${this.model.fields.indexOf(field)}`, {
       value: locked ? (latest ? scanned : undefined) : Object.hasOwn(visit, field.name) ? visit[field.name] : undefined,
-      earlier: locked || field === YEARS ? undefined : person.earlier(position, field.name),
+      earlier: locked || field === YEARS ? undefined : person.values(field.name, visit.years).at(-1),
       locked,
       change: (text) => {
         person.set(position, field, text);

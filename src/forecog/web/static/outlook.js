@@ -21,7 +21,7 @@ export function riskCard({ model, answer, now }) {
   const events = [{ ...risk, kind: "event" }, ...(competing ? [{ ...competing, kind: "competing" }] : [])];
   const reached = Math.round(100 * now[risk.column]);
   const forestalled = competing ? Math.min(Math.round(100 * now[competing.column]), 100 - reached) : 0;
-  const sentence = `of 100 people like this would reach ${risk.label} within ${span(now.horizon)}`;
+  const sentence = `of 100 people like this would develop ${risk.label} within ${span(now.horizon)}`;
   const curve = timeChart({
     label: `The risk of ${risk.label} by year, reaching ${percent(now[risk.column])} at ${span(now.horizon)}`,
     series: events.map(({ column, kind }) => ({ kind, points: answer.forecast.map((row) => [row.horizon, row[column]]) })),
@@ -47,7 +47,7 @@ export function riskCard({ model, answer, now }) {
     html(
       "p",
       { class: "aside" },
-      now.median_onset && `Time until half of them do: ${now.median_onset}. `,
+      now.median_onset && `Time until half have it: ${now.median_onset}. `,
       !competing && "This model does not allow for death, so the risk is that of people who live so long.",
     ),
   );
@@ -61,7 +61,7 @@ export function scoresCard(view) {
     scores.length &&
     card(
       "scores",
-      "Scores",
+      `Scores in ${span(view.now.horizon)}`,
       html("div", { class: "panels" }, scores.map((name) => scorePanel(view, fieldOf(view.model, name)))),
       html("p", { class: "aside" }, caption),
     )
@@ -93,13 +93,14 @@ function scorePanel({ answer, now }, field) {
     ceiling: field.high ?? undefined,
     least: field.score ? (field.high - field.low) / 3 : Math.abs(now[name]) / 3,
   });
-  const reading = html("span", {}, html("b", {}, value), `${range} in ${span(now.horizon)}`);
+  const reading = html("span", {}, html("b", {}, value), range);
   return html("figure", { "data-score": name }, html("figcaption", {}, html("h3", {}, field.label), reading), chart);
 }
 
 export const fieldOf = (model, name) =>
   model.fields.find((field) => field.name === name) ?? { name, label: capital(name), unit: "" };
 
-const figure = (field, value) => value.toFixed(Math.abs(field.usual?.[1] ?? field.high ?? value) < 5 ? 2 : 1);
+const figure = (field, value) =>
+  String(Number(value.toFixed(Math.abs(field.usual?.[1] ?? field.high ?? value) < 5 ? 2 : 1)));
 
 const ofHundred = (chance) => percent(chance).replace("%", "").replace("<", "fewer than ").replace(">", "more than ");

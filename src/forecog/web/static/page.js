@@ -10,8 +10,7 @@ import { ScanPicker, TablePicker } from "./uploads.js";
 import { span } from "./words.js";
 
 const TYPING_PAUSE_MS = 150;
-const CURVE_STEPS = 40;
-const CARDS = [cautions, riskCard, scoresCard, driversCard, chancesCard, gapsCard, valuesCard];
+const CURVE_STEPS = 10;
 
 const model = await getModel();
 const form = new Form(model, () => update(TYPING_PAUSE_MS));
@@ -56,12 +55,21 @@ function curveHorizons() {
 
 /** A forecast is never left on show beside values that it was not made from. */
 function draw(answer) {
-  const view = answer.forecast && { model, answer, now: answer.forecast.find((row) => row.horizon === horizon) };
+  const view = answer.forecast && { model, person, answer, now: answer.forecast.find((row) => row.horizon === horizon) };
   byId("synthetic").hidden = !(model.synthetic || answer.synthetic);
   fill(byId("message"), answer.error && complaint(answer));
-  fill(byId("cards"), view ? CARDS.map((card) => card(view)) : !answer.error && invitation());
+  fill(byId("cards"), view ? cards(view) : !answer.error && invitation());
   fill(byId("gist"), view ? gist(view) : answer.error && "No forecast: see why");
 }
+
+const cards = (view) => [
+  cautions(view),
+  riskCard(view),
+  scoresCard(view),
+  driversCard(view),
+  html("div", { class: "beside" }, chancesCard(view), gapsCard(view)),
+  valuesCard(view),
+];
 
 function complaint({ error, problems }) {
   const line = ({ visits, name, message }) => {
@@ -89,10 +97,6 @@ function horizonChoice(years) {
   return html("label", {}, radio, html("span", {}, span(years)));
 }
 
-function fact([heading, text]) {
-  return html("div", { class: heading.startsWith("Inputs") && "inputs" }, html("dt", {}, heading), html("dd", {}, text));
-}
-
 function start(visits, name) {
   tables.forget();
   open(visits, name);
@@ -101,7 +105,9 @@ function start(visits, name) {
 const showExample = () => start(model.example, "a made-up person");
 
 byId("horizons").append(...model.horizons.offered.map(horizonChoice));
-fill(byId("facts"), Object.entries(model.card).map(fact));
+for (const [heading, text] of Object.entries(model.card)) {
+  byId(heading.startsWith("Inputs") ? "inputs" : "facts").append(html("dt", {}, heading), html("dd", {}, text));
+}
 byId("synthetic").hidden = !model.synthetic;
 byId("example").addEventListener("click", showExample);
 byId("clear").addEventListener("click", () => start());

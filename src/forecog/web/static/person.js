@@ -39,10 +39,10 @@ export class Person {
     this.edited = true;
   }
 
-  /** The latest value of a field before a visit. */
-  earlier(position, name) {
-    const before = this.visits.filter((visit) => visit.years < this.visits[position].years && Object.hasOwn(visit, name));
-    return before.sort((first, second) => first.years - second.years).at(-1)?.[name];
+  /** A field's values in order of time, at the visits before the given years. */
+  values(name, before = Infinity) {
+    const measured = this.visits.filter((visit) => visit.years < before && Object.hasOwn(visit, name));
+    return measured.sort((first, second) => first.years - second.years).map((visit) => visit[name]);
   }
 
   /** What the scan gives for a field, in place of any typed value. */

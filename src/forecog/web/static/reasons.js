@@ -6,24 +6,26 @@ import { card, fieldOf } from "./outlook.js";
 import { capital, count, listed, measured, signed, span } from "./words.js";
 
 const MOST_DRIVERS = 6;
-const MOST_NAMED = 12;
+const MOST_NAMED = 8;
 const MOST_PRINTED = 60;
 // The banner and the lists of missing and unusual values say these in full.
 const SAID_ELSEWHERE = /^(synthetic|outside the training data|not measured):/;
 
-export function driversCard({ model, answer }) {
+export function driversCard({ model, person, answer }) {
   const drivers = answer.explanation.filter(({ effect }) => effect !== 0).slice(0, MOST_DRIVERS);
   if (!drivers.length) return null;
   const { subject, scale, units } = explained(model, answer.explained_at);
   const largest = Math.abs(drivers[0].effect);
   const row = ({ measure, label, value, typical, effect }) => {
     const field = fieldOf(model, measure);
-    const values = value !== null && html("small", {}, `${measured(field, value)}, typically ${measured(field, typical)}`);
+    const first = measure === "age" || person.scanned(measure) ? value : person.values(measure)[0] ?? value;
+    const course = [...new Set([first, value].map((each) => measured(field, each)))].join(" → ");
+    const values = value !== null && html("small", {}, `${course}, against ${measured(field, typical)}`);
     const change = signed(scale * effect, scale * largest < 1 ? 2 : 1);
     const kind = effect > 0 ? "raises" : "lowers";
     return html("li", {}, html("span", {}, label, values), bar(0.5, 0.5 + effect / largest / 2, kind), html("b", {}, change));
   };
-  const caption = `How far each value moves ${subject}, in ${units}, against a typical value. This describes the model, not causes.`;
+  const caption = `The change in ${subject}, in ${units}, against a typical value at every visit. It describes the model, not causes.`;
   return card("drivers", "What drives it", html("ul", { class: "bars" }, drivers.map(row)), html("p", { class: "aside" }, caption));
 }
 

@@ -1,0 +1,93 @@
+"""`forecog trial`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from forecog.cli.console import show
+
+
+@Parameter(name="*", group="The trial")
+@dataclass(frozen=True, kw_only=True)
+class DesignOptions:
+    """The trial that is being planned.
+
+    Parameters
+    ----------
+    years
+        How long each person is followed. By default 3, or the nearest usual length that the cohort can speak to.
+    cutoffs
+        The least forecast risks at which to enrol, such as 0.1 0.2. By default, round ones that span the cohort.
+    where
+        Who may be screened, by facts known at the start: "diagnosis == MCI and age >= 60".
+    hazard_ratio
+        The effect on the endpoint to detect. 0.75 by default.
+    score
+        The score to slow. By default cdr_sb, or else the run's first.
+    slowing
+        The share of the score's worsening that treatment prevents. 0.25 by default.
+    dropout
+        The share who leave each year, apart from deaths. 0.05 by default.
+    power
+        0.8 by default.
+    alpha
+        Two-sided. 0.05 by default.
+    screening_cost
+        Of each person screened, in any currency. 1,000 by default.
+    yearly_cost
+        Of each person randomised, for each year. 10,000 by default.
+    resamples
+        For the intervals. 1,000 by default.
+    seed
+        For the resamples. 0 by default.
+    """
+
+    years: float | None = None
+    cutoffs: tuple[float, ...] | None = None
+    where: str | None = None
+    hazard_ratio: float | None = None
+    score: str | None = None
+    slowing: float | None = None
+    dropout: float | None = None
+    power: float | None = None
+    alpha: float | None = None
+    screening_cost: float | None = None
+    yearly_cost: float | None = None
+    resamples: int | None = None
+    seed: int | None = None
+
+
+_USUAL = DesignOptions()
+
+
+def trial(
+    run: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    model: str | None = None,
+    overwrite: bool = False,
+    design: DesignOptions = _USUAL,
+) -> None:
+    """Plan a trial from a run's held-out forecasts: whom to enrol, how many, and at what cost.
+
+    Parameters
+    ----------
+    run
+        A folder from `forecog evaluate`, `validate` or `reproduce`.
+    output
+        The folder for the report and its tables. By default, trial inside the run's.
+    model
+        Whose forecasts screen people. By default the run's first.
+    overwrite
+        Replace another plan in that folder.
+    """
+    from forecog.study.trial import plan_trial
+
+    plan = plan_trial(run, model=model, **asdict(design))
+    show(plan)
+    show(f"\nThe report is {plan.write(output or run / 'trial', overwrite=overwrite)}")
