@@ -18,6 +18,9 @@ from forecog.learners.protocol import Learner
 from forecog.learners.targets import fit_to_classes, fit_to_scores, require_classes, score_forecast, softmax
 from forecog.tasks import Examples, Question, Starts
 
+# A kernel machine's time grows with the square of its training rows.
+MOST_KERNEL_ROWS = 2000
+
 
 @dataclass(frozen=True, eq=False)
 class Estimators:
@@ -69,7 +72,9 @@ class Svr(Learner):
         from sklearn.svm import SVR
 
         spread = float(np.nanstd(examples.score_table())) or 1.0
-        return Estimators.fit(examples, regressor=lambda: SVR(C=self.cost * spread, epsilon=0.1 * spread))
+        return Estimators.fit(
+            _sample(examples, seed), regressor=lambda: SVR(C=self.cost * spread, epsilon=0.1 * spread)
+        )
 
 
 class Svm(Learner):
@@ -83,7 +88,7 @@ class Svm(Learner):
     def fit(self, examples: Examples, seed: int) -> Estimators:
         from sklearn.svm import SVC
 
-        return Estimators.fit(examples, classifier=SVC(C=self.cost))
+        return Estimators.fit(_sample(examples, seed), classifier=SVC(C=self.cost))
 
 
 class RandomForest(Learner):
@@ -105,3 +110,7 @@ class RandomForest(Learner):
             ),
             classifier=RandomForestClassifier(self.trees, random_state=seed),
         )
+
+
+def _sample(examples: Examples, seed: int) -> Examples:
+    return examples.take(np.random.default_rng(seed).permutation(len(examples)) < MOST_KERNEL_ROWS)
