@@ -4,16 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
-from forecog.learners.nets.layers import Shapes, dropout, glorot, log_softmax, masked_mean, matmul, namespace, relu
+from forecog.learners.nets.layers import (
+    Shapes,
+    Width,
+    dropout,
+    glorot,
+    log_softmax,
+    masked_mean,
+    matmul,
+    namespace,
+    relu,
+)
 from forecog.learners.nets.lesson import Tensor, Tensors
 from forecog.learners.nets.tensorisation import SIDE, convolution_shapes, convolve, feature_count
 
 Body = Literal["tensorised", "gaussian", "dense", "direct"]
 Activation = Literal["relu", "linear"]
+KernelSize = Annotated[int, Field(ge=1, le=SIDE)]
 
 CENTRES = SIDE * SIDE
 
@@ -26,8 +38,8 @@ class KtmNetwork:
     """How many score outputs there are: one for each horizon, or none."""
     classes: int
     body: Body = "tensorised"
-    filters: int = 64
-    kernel_size: int = 3
+    filters: Width = 64
+    kernel_size: KernelSize = 3
     activation: Activation = "relu"
 
     def shapes(self, columns: int) -> Shapes:
@@ -99,12 +111,17 @@ def fusion_masks(widths: Sequence[int]) -> dict[str, np.ndarray]:
 
 
 def initial_weights(network: KtmNetwork, widths: Sequence[int], rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """Glorot uniform, with each modality's layers drawn for their own size. The centres are drawn, never copied."""
+    """Glorot uniform, with each modality's layers drawn for their own size.
+
+    The centres are drawn about as widely as fused z-scores lie. They are never copied from anyone's row.
+    """
     weights = glorot(network.shapes(sum(widths)), rng)
     blocks = [glorot(_fusion_shapes(width), rng) for width in widths]
     for name, mask in fusion_masks(widths).items():
         weights[name] = np.zeros_like(weights[name])
         weights[name][mask] = np.concatenate([block[name].ravel() for block in blocks])
+    if "centres" in weights:
+        weights["centres"] = rng.standard_normal(weights["centres"].shape, dtype=np.float32)
     return weights
 
 

@@ -14,8 +14,9 @@ from forecog.cohort import Measure
 from forecog.errors import InputError
 from forecog.learners.forecast import Forecast
 from forecog.learners.nets import ktm_network
-from forecog.learners.nets.ktm_network import Activation, Body, KtmNetwork
-from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, Width, in_chunks, require_shapes, with_shapes
+from forecog.learners.nets.ktm_network import Activation, Body, KernelSize, KtmNetwork
+from forecog.learners.nets.layers import Width
+from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, in_chunks, require_shapes, with_shapes
 from forecog.learners.nets.lesson import Lesson, Schedule, bucket, resize
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Array
@@ -69,7 +70,7 @@ class KtmNet(NetworkLearner):
     modalities: tuple[Modality, ...] = ()
     """The branches, each of which must have an input. By default, all that have."""
     filters: Width = 64
-    kernel_size: int = Field(3, ge=1, le=10)
+    kernel_size: KernelSize = 3
     activation: Activation = "relu"
     dropout: float = Field(0.1, ge=0, le=0.9)
     alpha: NonNegativeFloat = 1.0

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from types import ModuleType
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from forecog.learners.nets.lesson import Tensor
 
 Shapes = Mapping[str, tuple[int, ...]]
+Width = Annotated[int, Field(ge=1, le=1024)]
 
 _SELU_SCALE = 1.0507009873554805
 _SELU_ALPHA = 1.6732632423543772

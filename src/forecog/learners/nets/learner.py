@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Annotated
 
 import numpy as np
@@ -16,9 +19,9 @@ from forecog.learners.protocol import Learner, Predictor
 from forecog.tasks import Examples
 
 Epochs = Annotated[int, Field(ge=1, le=1_000_000)]
-Width = Annotated[int, Field(ge=1, le=1024)]
 
 _PEOPLE_AT_ONCE = 512
+_MOST_IN_A_WAVE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,12 +56,26 @@ class NetworkLearner(Learner):
 def fit_together(
     learners: Sequence[NetworkLearner], training_sets: Sequence[Examples], seeds: Sequence[int]
 ) -> list[Predictor]:
-    """Fit each learner to its own examples. Those that differ only in numbers or inputs train as one program."""
+    """Fit each learner to its own examples. Those that differ only in numbers or inputs train as one program.
+
+    Fits go to the device in waves, and the next wave is preprocessed while one trains.
+    """
+    from threadpoolctl import threadpool_limits
+
     from forecog.learners.nets.training import train_together
 
-    plans = [learner.plan(*job) for learner, *job in zip(learners, training_sets, seeds, strict=True)]
-    trained = train_together([plan.lesson for plan in plans])
-    return [plan.finish(result.weights) for plan, result in zip(plans, trained, strict=True)]
+    def finish(plans: list[Plan], size: int) -> list[Predictor]:
+        # A short wave is filled up with repeats, since another size would be another program to compile.
+        trained = train_together([plan.lesson for plan in islice(cycle(plans), size)])
+        return [plan.finish(result.weights) for plan, result in zip(plans, trained, strict=False)]
+
+    waves = max(1, math.ceil(len(seeds) / _MOST_IN_A_WAVE))
+    size = math.ceil(len(seeds) / waves)
+    planned = (learner.plan(*job) for learner, *job in zip(learners, training_sets, seeds, strict=True))
+    # Preprocessing is thousands of tiny products, on which a server's other cores would only spin.
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(1) as device:
+        finishing = [device.submit(finish, list(islice(planned, size)), size) for _ in range(waves)]
+        return [predictor for wave in finishing for predictor in wave.result()]
 
 
 def with_shapes(arrays: Mapping[str, np.ndarray], shapes: Shapes) -> dict[str, np.ndarray]:

@@ -49,7 +49,7 @@ class Lesson:
     schedule: Schedule
     seed: int
     batch_size: int | None = None
-    """None passes all rows at once, in the order given."""
+    """The most rows in a step. None passes all rows at once, in the order given."""
     constants: Mapping[str, Any] = field(default_factory=dict)
     """Numbers and arrays that the loss needs and that are not trained. Changing their values never recompiles."""
     pace: Mapping[str, Any] = field(default_factory=dict)

@@ -97,10 +97,9 @@ def fit(program: Program, inputs: Inputs) -> Outcome:
             return loss(weights, rows.arrays, inputs.constants, None)
 
         def add(step: Tensor, batch: Tensors, total: Tensor) -> Tensor:
-            share = jnp.minimum(batch_size, rows.count - step * batch_size) / rows.count
-            return total + share * loss(weights, batch, inputs.constants, None)
+            return total + loss(weights, batch, inputs.constants, None)
 
-        return _over_batches(rows, batch_size, add, jnp.float32(0))
+        return _over_batches(rows, batch_size, add, np.float32(0)) / _batch_count(rows, batch_size)
 
     def advance(state: _State) -> _State:
         start = state.best.epochs_run
@@ -126,10 +125,20 @@ def _shuffled(rows: Rows, key: Tensor) -> Rows:
 
 
 def _over_batches(rows: Rows, size: int, visit: Callable[[Tensor, Tensors, Any], Any], first: Any) -> Any:
-    """Fold `visit` over the batches that hold any real row."""
+    """Fold `visit` over the fewest batches of at most `size` rows. They are equal, so no step rests on a few rows."""
+    steps = _batch_count(rows, size)
+    each, spare = jnp.divmod(rows.count, steps)
 
     def body(step: Tensor, carried: Any) -> Any:
-        batch = {name: lax.dynamic_slice_in_dim(array, step * size, size) for name, array in rows.arrays.items()}
+        start, is_own = step * each + jnp.minimum(step, spare), jnp.arange(size) < each + (step < spare)
+        batch = {
+            name: jnp.where(is_own, lax.dynamic_slice_in_dim(array, start, size).T, 0).T
+            for name, array in rows.arrays.items()
+        }
         return visit(step, batch, carried)
 
-    return lax.fori_loop(0, -(-rows.count // size), body, first)
+    return lax.fori_loop(0, steps, body, first)
+
+
+def _batch_count(rows: Rows, size: int) -> Tensor:
+    return -(-rows.count // size)

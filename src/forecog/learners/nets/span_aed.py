@@ -16,10 +16,10 @@ from forecog.learners.hazard_curves import HazardCurves
 from forecog.learners.nets import span_start
 from forecog.learners.nets.cox_loss import risk_sets
 from forecog.learners.nets.layers import glorot, sigmoid
-from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, Width, require_shapes, with_shapes
+from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, require_shapes, with_shapes
 from forecog.learners.nets.lesson import Lesson, Schedule, bucket
 from forecog.learners.nets.span_inputs import RadiomicsKind, branch_inputs, fit_preprocessors, radiomics_of
-from forecog.learners.nets.span_network import Branch, Encoder, Fusion, SpanNetwork
+from forecog.learners.nets.span_network import Branch, Degree, Encoder, Fusion, SpanNetwork, Widths
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Array
 from forecog.tasks import UNLABELLED, Event, Examples, Question, Starts
@@ -63,9 +63,9 @@ class SpanAed(NetworkLearner):
     tissues: tuple[str, ...] = Field(("csf",), min_length=1)
     """With `kinds`, which radiomics: `gm`, `wm`, `csf`, or any other region that has them."""
     kinds: tuple[RadiomicsKind, ...] = Field(("texture",), min_length=1)
-    widths: tuple[Width, ...] = Field((32, 22), min_length=1, max_length=8)
+    widths: Widths = (32, 22)
     """Of each block in a branch."""
-    degree: int = Field(3, ge=1, le=8)
+    degree: Degree = 3
     dropout: float = Field(0.3, ge=0, le=0.9)
     """After the first block. Later blocks have 0.7 times as much."""
     l2: NonNegativeFloat = 1e-5

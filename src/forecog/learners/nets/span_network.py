@@ -7,15 +7,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from forecog.learners.nets.cox_loss import cox_loss
-from forecog.learners.nets.layers import Shapes, dropout, masked_mean, matmul, namespace, relu, selu, sigmoid, softmax
+from forecog.learners.nets.layers import (
+    Shapes,
+    Width,
+    dropout,
+    masked_mean,
+    matmul,
+    namespace,
+    relu,
+    selu,
+    sigmoid,
+    softmax,
+)
 from forecog.learners.nets.lesson import Tensor, Tensors
 
 Branch = Literal["clinical", "imaging"]
 Encoder = Literal["span", "residual-attention", "mlp"]
 Fusion = Literal["aed", "concat"]
+Widths = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]
+Degree = Annotated[int, Field(ge=1, le=8)]
 
 _LATER_DROPOUT = 0.7
 _PENALISED = ("gate.decay", "gate.kernel", "heads.kernel")
@@ -28,8 +43,8 @@ class SpanNetwork:
     branches: tuple[Branch, ...]
     encoder: Encoder = "span"
     fusion: Fusion = "aed"
-    widths: tuple[int, ...] = (32, 22)
-    degree: int = 3
+    widths: Widths = (32, 22)
+    degree: Degree = 3
 
     def shapes(self, columns: Mapping[Branch, int]) -> Shapes:
         shapes: dict[str, tuple[int, ...]] = {}

@@ -13,9 +13,6 @@ from forecog.learners.nets.lesson import Lesson, Schedule, Trained, bucket, resi
 from forecog.learners.nets.loop import Inputs, Outcome, Program, Rows
 from forecog.learners.nets.programs import compiled_fit, device
 
-_MOST_TOGETHER = 128
-"""KTMnet takes about 15 MB of device memory a fit."""
-
 
 def on_accelerator() -> bool:
     return device().platform != "cpu"
@@ -38,9 +35,7 @@ def train_together(lessons: Sequence[Lesson]) -> list[Trained]:
         alike[lesson.loss, lesson.batch_size].append(lesson)
     results: dict[Lesson, Schedule, Trained] = {}
     for group in alike.values():
-        for start in range(0, len(group), _MOST_TOGETHER):
-            part = group[start : start + _MOST_TOGETHER]
-            results.update(zip(part, _train_stacked(part), strict=True))
+        results.update(zip(group, _train_stacked(group), strict=True))
     return [results[lesson] for lesson in lessons]
 
 
