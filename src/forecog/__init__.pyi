@@ -4,7 +4,7 @@ from .errors import ForecogError, InputError
 from .imaging import process_scans
 from .model import Model, load_model
 from .radiomics import extract_features
-from .study import Results, cross_validate, fit, open_run, reproduce, validate, write_report
+from .study import Results, cross_validate, fit, open_run, plan_trial, reproduce, validate, write_report
 from .workers import Workers
 
 __version__: str
@@ -20,6 +20,7 @@ __all__ = [
     "fit",
     "load_model",
     "open_run",
+    "plan_trial",
     "process_scans",
     "read_cohort",
     "reproduce",

@@ -10,6 +10,7 @@ from forecog.study.run import Run, open_run
 from forecog.study.runner import OtherShardsPending, Runner
 from forecog.study.settings import Study, merge, parse_assignments, read_config
 from forecog.study.training import Training
+from forecog.study.trial import TrialPlan, plan_trial
 
 __all__ = [
     "Evaluation",
@@ -21,6 +22,7 @@ __all__ = [
     "Runner",
     "Study",
     "Training",
+    "TrialPlan",
     "Validation",
     "cross_validate",
     "fit",
@@ -29,6 +31,7 @@ __all__ = [
     "open_run",
     "parse_assignments",
     "participants_of",
+    "plan_trial",
     "read_config",
     "reproduce",
     "run_in_folder",

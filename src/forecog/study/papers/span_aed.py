@@ -25,7 +25,7 @@ PUBLISHED = [
 _ENCODERS = ("span", "ra", "mlp")
 _TISSUES = [tissues for count in (1, 2, 3) for tissues in combinations(("gm", "wm", "csf"), count)]
 _KINDS = [("shape",), ("texture",), ("shape", "texture")]
-_RADIOMICS_SETS = {
+RADIOMICS_SETS = {
     "-".join(("span", *tissues, *kinds)): {"imaging": "radiomics", "tissues": tissues, "kinds": kinds}
     for tissues, kinds in product(_TISSUES, _KINDS)
 }
@@ -36,7 +36,7 @@ EXPERIMENTS = {
     "Tables 2 and 3: time to dementia, and early against late MCI": ("span-aed", "cox", "logistic", "average"),
     "Table 4: encoder and fusion": ("span-aed", *NEED_IMAGING),
     "Table 4: one modality at a time": tuple(f"{e}-{part}" for part in ("clinical", "imaging") for e in _ENCODERS),
-    "Supplement: each combination of tissue and shape or texture": (_BEST_SET, *_RADIOMICS_SETS),
+    "Supplement: each combination of tissue and shape or texture": (_BEST_SET, *RADIOMICS_SETS),
 }
 
 
@@ -44,8 +44,8 @@ def entrant(label: str, study: Study) -> Entrant:
     if label == _BEST_SET:
         untuned = with_settings(study.entrant("span-aed"), {"imaging": "radiomics"}, label=label)
         summary = "SPAN-AED with its radiomics set chosen inside each fold"
-        return replace(untuned, candidates=tuple(_RADIOMICS_SETS.values()), summary=summary)
-    if settings := _RADIOMICS_SETS.get(label):
+        return replace(untuned, candidates=tuple(RADIOMICS_SETS.values()), summary=summary)
+    if settings := RADIOMICS_SETS.get(label):
         summary = f"SPAN-AED on the {' and '.join(settings['kinds'])} of {', '.join(settings['tissues']).upper()}"
         return replace(with_settings(study.entrant("span-aed"), settings, label=label), summary=summary)
     return study.entrant(label)
