@@ -3,13 +3,15 @@ import json
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forecog import InputError, load_model
+from forecog import InputError, fit, load_model
 from forecog.model import archive
+from tests.synthetic import QUICK, crowd, history
 
 
 def members(model):
@@ -100,3 +102,12 @@ def test_a_member_past_the_limit_is_refused_unread(cox_model, tmp_path):
     huge = {"model.json": b" " * (archive.LIMITS["model.json"] + 1)}
     with pytest.raises(InputError, match="at most 32 MB"):
         load_model(write_zip(tmp_path / "huge.forecog", members(cox_model) | huge))
+
+
+@pytest.mark.parametrize("name", ["cox", "ensemble"])
+def test_a_category_that_is_one_persons_is_not_stored_however_many_visits_they_made(name):
+    others = crowd().assign(town=lambda table: table["sex"].map({"F": "North", "M": "South"}))
+    table = pd.concat([others, history("a", *["MCI"] * 8, mmse=25, town="Hamlet")])
+    description = members(fit(table, model=name, settings=QUICK))["model.json"].lower()
+    assert b"south" in description
+    assert b"hamlet" not in description

@@ -17,7 +17,7 @@ from forecog.tasks import Starts
 
 Scaling = Literal["z-score", "span-aed"]
 
-# Fewer values than this would make a stored mean or category little more than those people's own.
+# Fewer people than this would make a stored mean or category little more than their own.
 MIN_VALUES = 5
 MAX_CHAINED_COLUMNS = 200
 
@@ -59,7 +59,8 @@ class Preprocessor:
         known = starts.known
         over_icv = scaling == "span-aed" and any(m.name == "icv" for m in measures) and known["icv"].notna().any()
         columns = [column for measure in measures for column in _columns(measure, known, over_icv)]
-        columns = [column for column in columns if _varies(column.read(known))]
+        person = pd.factorize(known["participant"])[0]
+        columns = [column for column in columns if _varies(column.read(known), person)]
         if not columns:
             raise InputError("No input varies among the training people. Check the table, --inputs and --exclude.")
         values = _read(columns, known)
@@ -83,7 +84,7 @@ class Preprocessor:
 def _columns(measure: Measure, known: pd.DataFrame, over_icv: bool) -> list[Column]:
     if measure.kind != "category":
         return [Column(measure, over_icv=over_icv and measure.is_volume and measure.name != "icv")]
-    counts = known[measure.name].value_counts()
+    counts = known.groupby(measure.name)["participant"].nunique()
     categories = sorted(counts.index[counts >= MIN_VALUES])
     return [
         Column(measure, category)
@@ -95,9 +96,10 @@ def _read(columns: Sequence[Column], known: pd.DataFrame) -> np.ndarray:
     return np.column_stack([column.read(known) for column in columns])
 
 
-def _varies(values: np.ndarray) -> bool:
-    seen = values[~np.isnan(values)]
-    return len(seen) >= MIN_VALUES and np.ptp(seen) > 1e-9 * np.abs(seen).max()
+def _varies(values: np.ndarray, person: np.ndarray) -> bool:
+    seen = ~np.isnan(values)
+    people = np.count_nonzero(np.bincount(person[seen]))
+    return people >= MIN_VALUES and np.ptp(values[seen]) > 1e-9 * np.abs(values[seen]).max()
 
 
 def _maximum(column: Column) -> float:
