@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import forecog
 from forecog import InputError
-from tests.synthetic import crowd
+from tests.synthetic import crowd, simulation
 
 VOLUMES = {"hippocampus": 7, "entorhinal": 3.5, "fusiform": 17, "middle_temporal": 19}
 
@@ -51,3 +53,14 @@ def test_it_needs_imaging_and_batches(table):
         forecog.fit(crowd(), model="cox", settings={"harmonise": "site"})
     with pytest.raises(InputError, match="needs two values"):
         forecog.fit(table.assign(site="S0"), model="cox", settings={"harmonise": "site"})
+
+
+def test_a_diagnosis_that_is_a_target_does_not_reach_the_inputs():
+    cohort = simulation().cohort
+    model = forecog.fit(cohort, model="logistic", task="trajectory", settings={"harmonise": "field_strength"})
+    starts = model.prognosis(cohort).starts
+    chances = (
+        model.forecast(replace(starts, visits=starts.visits.assign(diagnosis=diagnosis)), np.array([2.0])).classes
+        for diagnosis in ("CN", "dementia")
+    )
+    np.testing.assert_array_equal(*chances)

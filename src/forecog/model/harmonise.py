@@ -13,6 +13,7 @@ from forecog.tasks import Question, Starts
 
 MIN_BATCH_PEOPLE = 10
 _ITERATIONS = 30
+_INDICATORS = (("sex", "M"), ("diagnosis", "MCI"), ("diagnosis", "dementia"))
 
 
 def imaging_inputs(question: Question) -> list[str]:
@@ -25,7 +26,8 @@ def imaging_inputs(question: Question) -> list[str]:
 class ComBat:
     """Removes each batch's shift and scale from imaging inputs, keeping what age, sex and diagnosis explain.
 
-    A batch that was small or absent in training is left as it is.
+    A batch that was small or absent in training is left as it is. A fact that is not an input helps to estimate the
+    batches but never enters a person's own adjustment, which would hand it to the learner.
     """
 
     by: str
@@ -62,6 +64,7 @@ class ComBat:
         effects, sd = map(np.array, zip(*(_regress(column, covariates, member) for column in values.T), strict=True))
         standard = (values - covariates @ effects.T) / sd
         shift, variance = map(np.array, zip(*(_shrink(standard[rows]) for rows in member.T), strict=True))
+        effects[:, 1:] *= np.isin(["age", *(name for name, _ in _INDICATORS)], question.input_names)
         return cls(by, batches, tuple(names), means, effects.T, sd, shift, np.sqrt(variance))
 
     def apply(self, starts: Starts) -> Starts:
@@ -80,8 +83,7 @@ class ComBat:
 
 def _facts(visits: pd.DataFrame) -> pd.DataFrame:
     facts = visits.reindex(columns=["age", "sex", "diagnosis"])
-    flags = [("sex", "M"), ("diagnosis", "MCI"), ("diagnosis", "dementia")]
-    indicators = (facts[name].eq(value).astype(float).where(facts[name].notna()) for name, value in flags)
+    indicators = (facts[name].eq(value).astype(float).where(facts[name].notna()) for name, value in _INDICATORS)
     return pd.concat([facts["age"], *indicators], axis=1, ignore_index=True)
 
 
