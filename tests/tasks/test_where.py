@@ -9,6 +9,7 @@ FACTS = pd.DataFrame(
     {
         "age": [60.0, 70.0, 80.0, np.nan],
         "sex": pd.array(["F", "M", "F", None], "str"),
+        "clinic": pd.array(["1000000", "1000001", "A", "A"], "str"),
         "field strength": pd.array(["1.5", "3", "3", "3"], "str"),
     }
 )
@@ -22,6 +23,8 @@ FACTS = pd.DataFrame(
         ("AGE > -1 and sex = f", [0, 2]),
         ("sex in (M, 'F') and not age == 60", [1, 2]),
         ("sex not in [M]", [0, 2]),
+        ("sex in (M)", [1]),
+        ("clinic == 1000001", [1]),
         ("age != 70", [0, 2]),
         ("not age > 65", [0]),
         ("age > 75 or 'field strength' == 3", [1, 2, 3]),

@@ -59,8 +59,9 @@ def _truth(node: ast.expr, facts: pd.DataFrame) -> pd.Series:
 def _compare(left: ast.expr, sign: ast.cmpop, right: ast.expr, facts: pd.DataFrame) -> pd.Series:
     number_first = not isinstance(_literal(left), str)
     column = _column(right if number_first else left, facts)
-    if isinstance(sign, ast.In | ast.NotIn) and isinstance(right, ast.Tuple | ast.List | ast.Set):
-        found = column.isin([_value(option, column) for option in right.elts])
+    if isinstance(sign, ast.In | ast.NotIn):
+        options = right.elts if isinstance(right, ast.Tuple | ast.List | ast.Set) else [right]
+        found = column.isin([_value(option, column) for option in options])
         result = found if isinstance(sign, ast.In) else ~found
     elif type(sign) not in _COMPARISONS:
         raise SyntaxError
@@ -87,7 +88,7 @@ def _value(node: ast.expr, column: pd.Series) -> float | str:
             raise _Unusable(f'"{column.name}" holds numbers, and "{value}" is not one.')
         return value
     categories = {str(category).lower(): category for category in column.dropna().unique()}
-    text = value.lower() if isinstance(value, str) else f"{value:g}"
+    text = value.lower() if isinstance(value, str) else f"{value:.15g}"
     if text not in categories:
         raise _Unusable(f'"{column.name}" is never "{value}". It is: {", ".join(sorted(categories.values())[:20])}.')
     return categories[text]
