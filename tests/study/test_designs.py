@@ -6,7 +6,7 @@ import pytest
 
 import forecog
 from forecog import InputError, files
-from tests.synthetic import QUICK, crowd
+from tests.synthetic import QUICK, crowd, history, simulation
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 
@@ -81,3 +81,35 @@ def test_a_model_trained_on_paquid_validates_on_oasis(real_data):
     assert set(model.card.question.input_names) - set(external.absent_inputs) == {"age", "sex", "mmse", "diagnosis"}
     assert results.held_out.examples.people == 150
     assert 0.5 < figure(results.metrics, "cox-frozen") < figure(results.metrics, "cox")
+
+
+@pytest.mark.parametrize(
+    ("model", "other", "untested", "tested"),
+    [
+        ("span-aed", crowd(90), "the classes", "c_index"),
+        ("ktmnet", crowd(90, first="nondemented"), "the classes", "mmse_mae"),
+        ("ktmnet", crowd(90).drop(columns="diagnosis"), "the classes", "mmse_mae"),
+        ("ensemble", crowd(90).drop(columns="diagnosis"), "the risk", "mmse_mae"),
+        ("ensemble", crowd(90).drop(columns="mmse"), "MMSE", "c_index"),
+    ],
+)
+def test_validation_tests_what_the_other_cohort_can_show_and_names_the_rest(model, other, untested, tested):
+    frozen = forecog.fit(simulation().cohort, model=model, settings=QUICK | {"trajectory.months": [0, 12, 24]})
+    results = forecog.validate(frozen, other)
+    assert untested in results.provenance()["skipped"]
+    assert np.isfinite(figure(results.metrics, model, tested))
+    assert "accuracy" not in set(results.metrics["metric"])
+    assert set(results.predictions["model"]) >= {model}
+
+
+def test_a_site_that_alone_records_deaths_can_be_left_out():
+    dying = (history(f"d{n}", "MCI", "dead", mmse=[25, None], site=["S0", None]) for n in range(8))
+    held_out = cox(pd.concat([crowd(90), *dying]), leave_out="SITE").held_out
+    deaths = held_out.forecasts["cox"][0].competing_risk[:, -1]
+    np.testing.assert_array_equal(deaths == 0, held_out.examples.starts.known["site"].eq("S0"))
+
+
+def test_a_month_that_one_site_alone_keeps_is_named():
+    table = crowd(90).query("years != 1 or site == 'S0'")
+    with pytest.raises(InputError, match="only 0 training people with mmse at month 12"):
+        forecog.cross_validate(table, models="svr", settings={"trajectory.months": [12, 24], "leave_out": "site"})

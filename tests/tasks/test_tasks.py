@@ -175,3 +175,20 @@ def test_paquid_has_the_published_counts(real_data):
     examples = build(read_cohort(real_data / "cohorts/paquid.csv"), "forecast")
     assert examples.at_risk.sum() == 1647
     assert len(set(examples.person[examples.at_risk])) == 422
+
+
+def test_a_score_that_only_excluded_people_have_is_not_forecast():
+    cohort = read_cohort(crowd(90).assign(ventricles=lambda table: table["memory"].where(table["site"].eq("S1"))))
+    scores = (build(cohort, "forecast", where=where).question.scores for where in ("site == S1", "site != S1"))
+    assert [[score.name for score in each] for each in scores] == [["mmse", "ventricles"], ["mmse"]]
+
+
+def test_a_users_own_column_from_a_barred_test_is_barred_too():
+    cohort = read_cohort(crowd().assign(mmse_z=lambda table: table["mmse"] / 3 - 9, cdr_memory=0.5))
+    assert build(cohort, "trajectory", trajectory=YEARLY).question.input_names == ["age", "sex", "memory"]
+
+
+@pytest.mark.parametrize("name", ["start", "horizon", "warnings"])
+def test_a_score_cannot_take_the_name_of_a_column_of_the_results(name):
+    with pytest.raises(InputError, match="Rename"):
+        build(read_cohort(crowd().rename(columns={"memory": name})), "forecast", forecast={"scores": name})

@@ -65,7 +65,7 @@ class Comparison:
             arrays = {key.removeprefix(_FORECAST): outcome[key] for key in sorted(outcome) if key.startswith(_FORECAST)}
             parts.append(Forecast.from_arrays(self.horizons, arrays))
         by_fold = np.argsort(self.folds[repeat], kind="stable")
-        return Forecast.concatenate(parts).take(np.argsort(by_fold)).in_order_of(self.examples.question)
+        return Forecast.concatenate(parts).take(np.argsort(by_fold)).answering(self.examples.question)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import numpy as np
 from forecog.errors import ForecogError
 from forecog.tasks import Question
 
+_RISKS = ("risk", "competing_risk", "median_years", "mean_years")
 _TIMELESS = ("median_years", "mean_years", "classes")
 
 
@@ -76,15 +77,19 @@ class Forecast:
         }
         return self.from_arrays(horizons, arrays)
 
-    def in_order_of(self, question: Question) -> Forecast:
-        """The same forecast with its stages and scores in the question's order, which storage does not keep."""
+    def answering(self, question: Question) -> Forecast:
+        """The parts that `question` asks for, with stages and scores in its order, which storage does not keep."""
         stages = {name: self.stages[name] for name in question.stages if name in self.stages}
         scores = {score.name: self.scores[score.name] for score in question.scores if score.name in self.scores}
-        return replace(self, stages=stages, scores=scores)
+        asked = replace(self, stages=stages, scores=scores, classes=self.classes if question.classes else None)
+        return asked if question.endpoint else replace(asked, **dict.fromkeys(_RISKS))
 
     @classmethod
     def concatenate(cls, forecasts: Sequence[Forecast]) -> Forecast:
+        """A forecast without a competing risk, among others with one, is from a fold that saw no such event."""
         parts = [forecast.arrays() for forecast in forecasts]
+        if any("competing_risk" in part for part in parts):
+            parts = [{"competing_risk": np.zeros_like(part["risk"])} | part for part in parts]
         if any(part.keys() != parts[0].keys() for part in parts):
             raise ForecogError("Some folds could not forecast every outcome. Use fewer folds, or more people.")
         joined = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}

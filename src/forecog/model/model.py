@@ -15,6 +15,7 @@ from forecog.cohort import CohortLike, as_cohort
 from forecog.errors import InputError
 from forecog.files import PathLike, publish
 from forecog.learners import Forecast, Learner, Predictor, make_learner
+from forecog.learners.preprocessing import MIN_VALUES
 from forecog.model import archive
 from forecog.model.card import Card
 from forecog.model.effects import main_output
@@ -62,6 +63,7 @@ class Recipe:
         """The examples as the learner sees them: with the inputs and categories that enough of these people have."""
         if not summary.inputs:
             raise InputError("Too few training people have any of the inputs. Check the table, --inputs and --exclude.")
+        _require_scores_at_each_horizon(examples)
         question = replace(examples.question, inputs=tuple(each.measure for each in summary.inputs))
         harmoniser = ComBat.fit(examples.starts, question, self.harmonise) if self.harmonise else None
         starts = harmoniser.apply(examples.starts) if harmoniser else examples.starts
@@ -143,6 +145,15 @@ def load_model(path: PathLike) -> Model:
         if not np.isfinite(main_output(model.forecast(_blank_start(model.card), np.array([1.0])))).all():
             raise ValueError("its forecasts are not numbers")
     return model
+
+
+def _require_scores_at_each_horizon(examples: Examples) -> None:
+    for years in examples.question.horizons:
+        if (people := examples.later["time"].eq(years).sum()) < MIN_VALUES:
+            raise InputError(
+                f"One fold leaves only {people} training people with {examples.question.scores[0].name} at month "
+                f"{12 * years:g}. Use other folds, or leave that month out of trajectory.months."
+            )
 
 
 def _blank_start(card: Card) -> Starts:

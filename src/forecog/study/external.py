@@ -17,7 +17,7 @@ from forecog.study.lineup import SIMPLE_MODELS, compare, runnable
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
-from forecog.tasks import build_examples
+from forecog.tasks import Question, build_examples
 
 
 class Validation:
@@ -60,7 +60,7 @@ class Validation:
         frozen = self.model.forecast(examples.starts, comparison.horizons, half_intervals=True)
         held_out = replace(
             local,
-            forecasts={label: [frozen] * study.repeats, **local.forecasts},
+            forecasts={label: [frozen.answering(examples.question)] * study.repeats, **local.forecasts},
             follow_up=min(local.follow_up, card.training.follow_up),
         )
         content = report_content(self.cohort, study, held_out, comparison, [], outcomes, runner)
@@ -71,6 +71,7 @@ class Validation:
             models={label: f"{find_variant(card.name).summary}, frozen"}
             | {name: f"{summary}, cross-validated in this cohort" for name, summary in content.models.items()},
             settings={label: card.settings, **content.settings},
+            skipped=_untested(card.question, examples.question),
             external=External(
                 card,
                 case_mix(card.training.inputs, examples),
@@ -81,3 +82,10 @@ class Validation:
             ),
         )
         return Results(self.command, self.fingerprint, study, held_out, content)
+
+
+def _untested(trained: Question, asked: Question) -> dict[str, str]:
+    parts = ["the risk"] if trained.endpoint != asked.endpoint else []
+    parts += [score.label for score in trained.scores if score not in asked.scores]
+    parts += ["the classes"] if trained.classes != asked.classes else []
+    return dict.fromkeys(parts, "This cohort records too little to test that part of the model.")

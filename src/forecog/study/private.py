@@ -71,7 +71,7 @@ def read_held_out(folder: Path) -> HeldOut:
 
     def forecast(prefix: str) -> Forecast:
         own = {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
-        return Forecast.from_arrays(arrays["horizons"], own).in_order_of(question)
+        return Forecast.from_arrays(arrays["horizons"], own).answering(question)
 
     repeats = range(len(arrays["folds"]))
     forecasts = {model: [forecast(f"{model}/{repeat}/") for repeat in repeats] for model in description["models"]}

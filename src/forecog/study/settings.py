@@ -6,10 +6,10 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from itertools import product
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import tomli_w
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from forecog.errors import InputError
 from forecog.evaluation import Entrant
@@ -20,6 +20,8 @@ from forecog.tasks import TaskName, TaskSettings
 
 MAX_CANDIDATES = 200
 
+ColumnName = Annotated[str, StringConstraints(to_lower=True)]
+
 
 class Study(TaskSettings):
     models: tuple[str, ...] = ()
@@ -29,8 +31,8 @@ class Study(TaskSettings):
     repeats: int = Field(1, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
     resamples: int = Field(1000, ge=20, le=10_000)
-    leave_out: str | None = None
-    harmonise: str | None = None
+    leave_out: ColumnName | None = None
+    harmonise: ColumnName | None = None
     sensitivity: bool = False
     """Also run with each onset dated midway between visits."""
     tune: dict[str, dict[str, list[Any]]] = Field(default_factory=dict)

@@ -15,7 +15,10 @@ _BUILDERS = {"forecast": forecast.build, "conversion": conversion.build, "trajec
 
 
 def build_examples(cohort: Cohort, settings: TaskSettings, question: Question | None = None) -> Examples:
-    """The eligible starts and their outcomes. Pass a fitted model's `question` to ask it of another cohort."""
+    """The eligible starts and their outcomes.
+
+    Pass a fitted model's `question` to ask it of another cohort, less any part that this cohort cannot answer.
+    """
     _check_endpoint(cohort, settings)
     examples = _BUILDERS[settings.task](cohort, settings, question)
     return replace(examples, rules=settings, layout=cohort.layout, synthetic=cohort.synthetic)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import pandas as pd
 
 from forecog.cohort import Cohort
@@ -39,6 +41,8 @@ def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> 
     selection.require_enough("conversion")
 
     question = question or _pose(cohort, settings, selection, outcomes, population)
+    if not _is_staged(selection):
+        question = replace(question, classes=())
     selection.require_events(outcomes, question, "Add people or follow-up, or widen --where.")
     return selection.examples(cohort, question, outcomes=outcomes, label=visits["mci_stage"].map(STAGES))
 
@@ -55,10 +59,14 @@ def _ever_reverts(visits: pd.DataFrame) -> pd.Series:
     return (severity < severity.groupby(person).cummax()).groupby(person).transform("any")
 
 
+def _is_staged(selection: Selection) -> bool:
+    return all(selection.starts["mci_stage"].eq(stage).sum() >= MIN_EVENTS for stage in STAGES)
+
+
 def _pose(
     cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes: pd.DataFrame, population: tuple[str, ...]
 ) -> Question:
-    staged = all(selection.starts["mci_stage"].eq(stage).sum() >= MIN_EVENTS for stage in STAGES)
+    staged = _is_staged(selection)
     usual = as_in_paper(cohort.measures, PAPER_INPUTS)
     return Question(
         "conversion",

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -21,7 +23,8 @@ STAGES = ("CN", "MCI", "dementia")
 def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
     outcomes = time_to_event(cohort.visits, settings)
     selection = Selection(cohort, baseline_only=False, where=settings.where)
-    question = question or _pose(cohort, settings, selection, outcomes)
+    optional_risk = question is None
+    question = _answerable(question, selection) if question else _pose(cohort, settings, selection, outcomes)
     visits, scores = visits_for(cohort, question), [score.name for score in question.scores]
 
     assessed = visits[["diagnosis", *scores]].notna().any(axis=1)
@@ -30,7 +33,7 @@ def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> 
     scored = visits.index.isin(later.loc[later[scores].notna().any(axis=1), "start"])
     selection.require(outcomes["time"].notna() | scored, "no later outcome")
     selection.require_enough("forecast")
-    alternative = ", or forecast the scores alone with --set forecast.risk=false" if scores else ""
+    alternative = ", or forecast the scores alone with --set forecast.risk=false" if scores and optional_risk else ""
     selection.require_events(outcomes, question, f"Add people or follow-up{alternative}.")
     return selection.examples(cohort, question, outcomes=outcomes, later=later)
 
@@ -42,8 +45,9 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
         categories = tuple(name for name in ("CN", "nondemented", "MCI", "dementia") if name in recorded)
         measures["diagnosis"] = Measure("diagnosis", "Diagnosis", "cognitive", "category", categories=categories)
     has_risk = settings.forecast.risk and bool(recorded)
-    scores = _scores(cohort, settings)
+    scores = _scores(cohort, settings, selection)
     if not (has_risk or scores):
+        selection.require_enough("forecast")
         raise InputError(
             "There is nothing to forecast: the table needs diagnoses, or a score measured at two or more visits. "
             "Name one with --set forecast.scores=NAME."
@@ -59,19 +63,23 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
     )
 
 
-def _scores(cohort: Cohort, settings: TaskSettings) -> tuple[Measure, ...]:
-    def people_followed(score: Measure) -> int:
-        visits = cohort.visits
-        return visits.loc[visits[score.name].notna() & visits["participant"].duplicated(), "participant"].nunique()
+def _answerable(question: Question, selection: Selection) -> Question:
+    """Another cohort's question, less the scores that this one does not follow, and the risk if it has no diagnoses."""
+    scores = tuple(score for score in question.scores if selection.people_followed(score) >= MIN_PEOPLE)
+    if selection.visits["diagnosis"].replace("dead", None).isna().all():
+        question = replace(question, endpoint=None, competing=False, stages=())
+    return replace(question, scores=scores)
 
+
+def _scores(cohort: Cohort, settings: TaskSettings, selection: Selection) -> tuple[Measure, ...]:
     if settings.forecast.scores is None:
         main = (cohort.measures[name] for name in MAIN_SCORES if name in cohort.measures)
-        return tuple(score for score in main if people_followed(score) >= MIN_PEOPLE)
+        return tuple(score for score in main if selection.people_followed(score) >= MIN_PEOPLE)
     scores = tuple(dict.fromkeys(find_score(cohort.measures, n, "forecast.scores") for n in settings.forecast.scores))
     for score in scores:
-        if (people := people_followed(score)) < MIN_PEOPLE:
+        if (people := selection.people_followed(score)) < MIN_PEOPLE:
             raise InputError(
-                f'forecast.scores: "{score.name}" is measured after baseline in {people} people, '
+                f'forecast.scores: "{score.name}" is measured after baseline in {people} eligible people, '
                 f"and at least {MIN_PEOPLE} are needed. Leave it out."
             )
     return scores

@@ -9,6 +9,8 @@ from forecog.cohort import CATALOGUE, Measure
 from forecog.errors import InputError
 from forecog.tasks.rules import TaskSettings
 
+_RESULT_COLUMNS = ("start", "horizon", "model", "repeat", "warnings")
+
 
 def choose_inputs(
     measures: Mapping[str, Measure],
@@ -26,7 +28,7 @@ def choose_inputs(
     chosen -= _named(measures, settings.exclude, "--exclude")
     asked_by_name = {name.lower() for name in settings.inputs}
     for name in sorted(chosen):
-        for test in barred.keys() & {name, *measures[name].tests}:
+        for test in (test for test in barred if _comes_from(measures[name], test)):
             if name.lower() in asked_by_name:
                 raise InputError(f'--inputs "{name}" cannot be used: {barred[test]}. Leave it out.')
             chosen.discard(name)
@@ -50,7 +52,14 @@ def find_score(measures: Mapping[str, Measure], name: str, setting: str) -> Meas
     numeric = {measure.name.lower(): measure for measure in measures.values() if measure.kind != "category"}
     if name.lower() not in numeric:
         raise InputError(f'The table has no numeric measure "{name}". Set {setting} to one of: {_listed(numeric)}.')
+    if name.lower() in _RESULT_COLUMNS:
+        raise InputError(f'{setting}: the results have a column "{name}" of their own. Rename it in the table.')
     return numeric[name.lower()]
+
+
+def _comes_from(measure: Measure, test: str) -> bool:
+    """A user's own column is known only by its name, such as `mmse_z` or `cdr_memory`."""
+    return test in measure.tests or f"{measure.name}_".startswith(f"{test}_")
 
 
 def _named(measures: Mapping[str, Measure], names: Iterable[str], option: str) -> set[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from forecog.cohort import Cohort
+from forecog.cohort import Cohort, Measure
 from forecog.errors import InputError
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Starts
 from forecog.tasks.question import ENDPOINT_LABELS, Question
@@ -25,7 +25,7 @@ def visits_for(cohort: Cohort, question: Question) -> pd.DataFrame:
         if name not in visits or visits[name].isna().all():
             supplied[name] = pd.Series(np.nan, visits.index, dtype="str" if category else float)
         elif category:
-            supplied[name] = visits[name].map("{:g}".format, na_action="ignore").astype("str")
+            supplied[name] = visits[name].map("{:.15g}".format, na_action="ignore").astype("str")
         else:
             raise InputError(f'Column "{name}" holds text, and the model was trained on numbers. Make it numeric.')
     if not supplied:
@@ -80,6 +80,12 @@ class Selection:
 
     def people_with(self, event: Event, outcomes: pd.DataFrame) -> int:
         return self.visits.loc[self.kept & outcomes["event"].eq(event), "participant"].nunique()
+
+    def people_followed(self, score: Measure) -> int:
+        """How many people have `score` measured after one of their starts."""
+        person = self.visits["participant"]
+        after_a_start = self.kept.groupby(person, sort=False).cumsum() > self.kept
+        return person[after_a_start & self.visits[score.name].notna()].nunique() if score.name in self.visits else 0
 
     def require_events(self, outcomes: pd.DataFrame, question: Question, remedy: str) -> None:
         events = self.people_with(Event.ENDPOINT, outcomes)

@@ -32,6 +32,8 @@ def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> 
     if settings.protocol == "as-published":
         cohort = _without_capped_assays(cohort)
     question = question or _pose(cohort, settings)
+    if question.classes == CLASSES_WITH_MCI and not _records_mci(cohort):
+        question = replace(question, classes=())  # Only those who reach dementia would have a class.
     visits, score = visits_for(cohort, question), question.scores[0].name
     later = _scores_at_months(visits, score, settings.trajectory)
     label = _classes(visits, question, settings.trajectory)
@@ -51,6 +53,8 @@ def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> 
 
 def class_from(baseline: pd.Series, final: pd.Series, converted: pd.Series, classes: tuple[str, ...]) -> pd.Series:
     """The class of each person, or missing. Anyone free of dementia throughout is classed by the final diagnosis."""
+    if not classes:
+        return pd.Series(np.nan, baseline.index, dtype="str")
     if classes == CLASSES_WITH_MCI:
         free = {"CN": "CN", "MCI": "MCI non-converter"}
     else:
@@ -68,8 +72,12 @@ def _pose(cohort: Cohort, settings: TaskSettings) -> Question:
         choose_inputs(cohort.measures, settings, usual=usual, barred=_TOO_CLOSE | own_test),
         scores=(score,),
         horizons=tuple(month / 12 for month in settings.trajectory.months),
-        classes=CLASSES_WITH_MCI if cohort.visits["diagnosis"].eq("MCI").any() else CLASSES_WITHOUT_MCI,
+        classes=CLASSES_WITH_MCI if _records_mci(cohort) else CLASSES_WITHOUT_MCI,
     )
+
+
+def _records_mci(cohort: Cohort) -> bool:
+    return bool(cohort.visits["diagnosis"].eq("MCI").any())
 
 
 def _without_capped_assays(cohort: Cohort) -> Cohort:
@@ -112,7 +120,7 @@ def _classes(visits: pd.DataFrame, question: Question, settings: TrajectorySetti
     marked = visits.assign(converted=diagnosis.eq("dementia").groupby(visits["participant"]).cummax())
     final = _nearest_visits(marked, diagnosis.notna() & diagnosis.ne("dead"), settings.months[-1], settings)
     final = final.reindex(visits.index)
-    return class_from(diagnosis, final["diagnosis"], final["converted"].eq(True), question.classes or CLASSES_WITH_MCI)
+    return class_from(diagnosis, final["diagnosis"], final["converted"].eq(True), question.classes)
 
 
 def _require_scores(later: pd.DataFrame, visits: pd.DataFrame, question: Question) -> None:
