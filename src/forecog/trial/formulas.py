@@ -21,8 +21,9 @@ def people_for_means(difference: ArrayLike, variance: ArrayLike, *, power: float
     The last term is Guenther's, which takes the normal approximation to the t distribution.
     """
     critical = _quantile(1 - alpha / 2)
-    with np.errstate(divide="ignore"):
-        return 4 * (critical + _quantile(power)) ** 2 * np.divide(variance, np.square(difference)) + critical**2 / 2
+    with np.errstate(divide="ignore", invalid="ignore"):
+        noise = np.where(np.equal(difference, 0), np.inf, np.divide(variance, np.square(difference)))
+    return 4 * (critical + _quantile(power)) ** 2 * noise + critical**2 / 2
 
 
 def observed_share(

@@ -12,16 +12,14 @@ from forecog.web.form import read_visits
 from forecog.web.guards import Refusal
 from forecog.web.limits import MAX_VISITS
 
-_Values = dict[str, float | str | None]
-
 
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
-    visits: list[_Values] = Field(min_length=1, max_length=MAX_VISITS)
+    visits: list[dict[str, float | str | None]] = Field(min_length=1, max_length=MAX_VISITS)
     horizons: list[float] | None = None
     explain_at: NonNegativeFloat | None = None
-    scan: _Values | None = None
+    scan: dict[str, float | str | bool | None] | None = None
 
 
 def forecast(model: Model, body: bytes) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import errno
 import logging
 import os
 import socket
+import threading
 
 from flask import Flask
 from waitress import create_server, wasyncore
@@ -34,6 +35,7 @@ class Server:
             raise InputError(f"Port {port} {problem}. Choose another with --port, or --port 0 for any.") from None
         self.url = f"http://{_LOOPBACK}:{self._socket.getsockname()[1]}/"
         self._channels: dict = {}
+        self._running = threading.Event()
 
     def __enter__(self) -> Server:
         return self
@@ -57,9 +59,11 @@ class Server:
             inbuf_overflow=_NEVER,
             outbuf_overflow=_NEVER,
         )
+        self._running.set()
         self._waitress.run()
 
     def stop(self) -> None:
-        """From another thread, once a request has been answered."""
+        """From another thread."""
+        self._running.wait()
         self._waitress.task_dispatcher.shutdown()
         self._waitress.trigger.pull_trigger(lambda: wasyncore.close_all(self._channels))
