@@ -77,15 +77,22 @@ class Prognosis:
         groups, known = by_measure(self.card), self.starts.known
         change = effects(self._forecaster, self.starts, groups, horizon) if len(known) else np.empty((0, len(groups)))
         change = self._blank_past_risk(change)
-        parts = []
-        for column, (name, (first, *others)) in enumerate(groups.items()):
-            latest = known[first.measure.name]
-            alone = {"label": first.measure.label, "value": latest.astype(object), "typical": first.typical}
-            described = {"label": "Radiomics", "value": None, "typical": None} if others else alone
-            part = {"participant": known["participant"], "measure": name, **described, "effect": change[:, column]}
-            parts.append(pd.DataFrame(part)[latest.notna()])
-        table = pd.concat(parts).dropna(subset="effect").round({"effect": _DECIMALS})
-        return table.iloc[np.lexsort((-table["effect"].abs(), table.index))].reset_index(drop=True)
+        firsts = [group[0] for group in groups.values()]
+        alone = np.array([len(group) == 1 for group in groups.values()])
+        latest, change = known[[each.measure.name for each in firsts]].to_numpy(object), change.round(_DECIMALS)
+        person, column = np.nonzero(pd.notna(latest) & ~np.isnan(change))
+        order = np.lexsort((-np.abs(change[person, column]), person))
+        person, column = person[order], column[order]
+        latest = np.where(alone, latest, np.array(None))
+        table = {
+            "participant": self.starts.participants[person],
+            "measure": np.array(list(groups))[column],
+            "label": np.where(alone, [each.measure.label for each in firsts], "Radiomics")[column],
+            "value": pd.Series(latest[person, column], dtype=object),
+            "typical": pd.Series([each.typical for each in firsts], dtype=object).where(alone, None).to_numpy()[column],
+            "effect": change[person, column],
+        }
+        return pd.DataFrame(table)
 
     @cached_property
     def unusual(self) -> dict[str, np.ndarray]:
