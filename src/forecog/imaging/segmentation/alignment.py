@@ -94,8 +94,8 @@ def _placed(centre: np.ndarray, degrees: tuple[int, int, int], scale: float) -> 
 def _check(alignment: Alignment) -> None:
     if alignment.fit < LEAST_FIT:
         raise InputError(
-            f"no head was found: the image's best correlation with a brain is {max(alignment.fit, 0):.2f}, and a head reaches "
-            f"{LEAST_FIT}. Give a T1-weighted scan of the whole head, with its true orientation in the header."
+            f"no head was found: the image's best correlation with a brain is {max(alignment.fit, 0):.2f}, where "
+            f"{LEAST_FIT} is needed. Give a T1-weighted scan of the whole head, with its true orientation in the header."
         )
     gm, wm, csf = alignment.levels
     if csf >= gm or wm - gm < LEAST_CONTRAST * (wm - csf):

@@ -10,19 +10,17 @@ from forecog.imaging.segmentation.priors import WM
 
 SHORTEST_WAVE_MM = 60
 # Any less, and the field flattens anatomy, which turns thin cortex into white matter.
-BENDING = 2.5e5
-# Grey matter counts for less than white, since its true brightness differs from place to place.
-TRUST = np.array([0.5, 1])
+BENDING = 3.5e5
 
 
 def refit_bias(
     log_bias: np.ndarray, corrected: np.ndarray, posteriors: np.ndarray, mixture: Mixture, lattice: Grid
 ) -> np.ndarray:
     """The field that best brings grey and white matter to their means, by one Gauss-Newton step from `log_bias`."""
-    means, precisions = mixture.means[: WM + 1], TRUST / mixture.variances[: WM + 1]
+    means, precisions = mixture.means[: WM + 1], 1 / mixture.variances[: WM + 1]
     factors = np.array([precisions * means**2, precisions * means], np.float32)
     weights, gains = np.tensordot(factors, np.fmax(posteriors[: WM + 1], 0), axes=1)
-    return _smooth_fit(weights * (log_bias - 1) + gains * np.fmax(corrected, 0), weights, lattice)
+    return _smooth_fit(weights * (log_bias - 1) + gains * np.fmin(corrected, 1.3 * float(means[WM])), weights, lattice)
 
 
 def _smooth_fit(weighted_targets: np.ndarray, weights: np.ndarray, lattice: Grid) -> np.ndarray:

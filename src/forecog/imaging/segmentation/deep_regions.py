@@ -38,7 +38,8 @@ def find_deep_regions(corrected: np.ndarray, tissues: Tissues, warp: Warp) -> li
 def _levels(corrected: np.ndarray, tissues: Tissues) -> Levels:
     """Most CSF voxels hold some tissue, so pure CSF is taken from the darkest in and around the ventricles."""
     middle = tissues.grid.box_around(np.transpose([(-35, -70, -25), (35, 30, 35)]))
-    csf = float(np.percentile(corrected[middle][tissues.mask(CSF)[middle]], 4))
+    denoised = smooth(corrected[middle], tissues.grid.cropped(middle), 1.2)
+    csf = float(np.percentile(denoised[tissues.mask(CSF)[middle]], 2))
     return Levels(csf, *(float(np.median(corrected[tissues.mask(tissue)])) for tissue in (GM, WM)))
 
 

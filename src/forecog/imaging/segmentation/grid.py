@@ -57,7 +57,10 @@ class Grid:
     def points_of(self, mask: np.ndarray) -> np.ndarray:
         """Where a mask's voxels lie: (3, N)."""
         affine = self.affine.astype(np.float32)
-        return affine[:3, :3] @ np.array(np.nonzero(mask), np.float32) + affine[:3, 3:]
+        voxels = np.empty((3, np.count_nonzero(mask)), np.float32)
+        for row, indices in zip(voxels, np.indices(self.shape, np.float32, sparse=True), strict=True):
+            row[:] = np.broadcast_to(indices, self.shape)[mask]
+        return affine[:3, :3] @ voxels + affine[:3, 3:]
 
     def box_around(self, points: np.ndarray, *, margin: float = 0) -> Box:
         """The voxels within `margin` millimetres of the box that holds some points (3, N)."""

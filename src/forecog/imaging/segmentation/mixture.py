@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forecog.imaging.segmentation.priors import CSF
 from forecog.jit import kernel
 
 # Gaussians for grey matter, white matter, CSF, bone, soft tissue and air.
@@ -14,6 +15,8 @@ BINS = 512
 BIN_WIDTH = 2.5 / BINS
 LEVELS = np.arange(BINS) * BIN_WIDTH
 LEAST_VARIANCE = 0.015**2
+# Intensities with a lower density than this, such as vessels and spikes, do not widen the Gaussians.
+OUTLIER = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class Mixture:
         counts = np.bincount(OWNERS)[OWNERS]
         quantiles = (np.arange(len(OWNERS)) - np.searchsorted(OWNERS, OWNERS) + 0.5) / counts
         cumulative = histograms.cumsum(axis=1)[OWNERS]
+        cumulative[OWNERS <= CSF] -= cumulative[OWNERS <= CSF, :1]
         means = LEVELS[(cumulative >= quantiles[:, None] * cumulative[:, -1:]).argmax(axis=1)]
         return cls(means, np.full(len(OWNERS), 0.1**2), 1 / counts)
 
@@ -37,7 +41,7 @@ class Mixture:
         mixture = self
         for _ in range(3):
             densities = mixture._densities()
-            counts = densities / _by_class(densities)[OWNERS] * (histograms[OWNERS] + 1e-6)
+            counts = densities / (_by_class(densities)[OWNERS] + OUTLIER) * (histograms[OWNERS] + 1e-3)
             totals = counts.sum(axis=1)
             means = counts @ LEVELS / totals
             variances = np.maximum(counts @ LEVELS**2 / totals - means**2, LEAST_VARIANCE)
@@ -54,7 +58,10 @@ class Mixture:
 
     def _densities(self) -> np.ndarray:
         squares = (LEVELS - self.means[:, None]) ** 2 / self.variances[:, None]
-        return (self.shares / np.sqrt(self.variances))[:, None] * np.exp(-0.5 * np.minimum(squares, 50))
+        densities = (self.shares / np.sqrt(self.variances))[:, None] * np.exp(-0.5 * np.minimum(squares, 50))
+        # No signal at all means that a mask was applied, so CSF takes such voxels only where nothing else can.
+        densities[OWNERS == CSF, 0] = OUTLIER / 100
+        return densities
 
 
 def classify(values: np.ndarray, priors: np.ndarray, likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ NEGLIGIBLE = 0.005
 SAMPLED_VOXELS = 400_000
 MIXTURE_ROUNDS = 12
 # The log odds of being in the cavity rise by this much from having none of it within about 3 mm to having all.
-SOLIDITY = 16
+SOLIDITY = 22
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from forecog.imaging.segmentation.bias import refit_bias
 from forecog.imaging.segmentation.conditioning import Scan
 from forecog.imaging.segmentation.grid import Box, Grid, regrid
 from forecog.imaging.segmentation.mixture import BINS, Mixture, classify
-from forecog.imaging.segmentation.priors import AIR, CRANIUM, PRIOR_GRID, WM, cavity_prior, class_priors
+from forecog.imaging.segmentation.priors import AIR, CRANIUM, CSF, GM, PRIOR_GRID, WM, cavity_prior, class_priors
 from forecog.imaging.segmentation.sampling import resample
 from forecog.imaging.segmentation.warp import Warp, improve
 
@@ -54,9 +54,11 @@ class Model:
 
 
 def fit_model(scan: Scan, to_scan: np.ndarray) -> Model:
-    model = _first_guess(scan.values, scan.grid.moved(np.linalg.inv(to_scan)))
+    grid = scan.grid.moved(np.linalg.inv(to_scan))
+    samples = _sampled(scan.values, grid)
+    model = _first_guess(*samples[STAGES[0].spacing], grid)
     for stage in STAGES:
-        model = _run(stage, model, scan.values)
+        model = _run(stage, model, *samples[stage.spacing])
     return model
 
 
@@ -67,18 +69,25 @@ def warped_priors(warp: Warp, weights: np.ndarray, lattice: Grid) -> np.ndarray:
     return priors
 
 
-def _first_guess(values: np.ndarray, grid: Grid) -> Model:
-    lattice = Grid.spanning(*CRANIUM, STAGES[0].spacing)
-    values, priors = resample(values, grid, lattice, outside=np.nan), regrid(class_priors(), PRIOR_GRID, lattice)
+def _sampled(scan: np.ndarray, grid: Grid) -> dict[float, tuple[np.ndarray, Grid]]:
+    """By spacing, the scan on a lattice, NaN out of view. A stripped brain's edge is not blended with the zeros."""
+    has_signal, samples = (scan > 0).astype(np.float32), {}
+    for spacing in {stage.spacing for stage in STAGES}:
+        lattice = Grid.spanning(*CRANIUM, spacing)
+        values, support = (resample(image, grid, lattice, outside=np.nan) for image in (scan, has_signal))
+        samples[spacing] = values / np.maximum(support, 0.5) * (support > 0.5), lattice
+    return samples
+
+
+def _first_guess(values: np.ndarray, lattice: Grid, grid: Grid) -> Model:
+    priors = regrid(class_priors(), PRIOR_GRID, lattice)
     white = np.nanpercentile(values[priors[WM] > 0.8], 60)
     _, histograms = classify(values / white, priors, np.ones((BINS, 6), np.float32))
     log_bias = np.full(lattice.shape, np.log(white), np.float32)
     return Model(grid, Warp.identity(lattice), lattice, log_bias, Mixture.spread_over(histograms), np.ones(6))
 
 
-def _run(stage: Stage, model: Model, scan: np.ndarray) -> Model:
-    lattice = Grid.spanning(*CRANIUM, stage.spacing)
-    values = resample(scan, model.grid, lattice, outside=np.nan)
+def _run(stage: Stage, model: Model, values: np.ndarray, lattice: Grid) -> Model:
     seen = np.isfinite(values).astype(np.float32)
     warp, mixture, weights = model.warp.on(lattice.respaced(2 * stage.spacing)), model.mixture, model.weights
     log_bias = regrid(model.log_bias, model.lattice, lattice)
@@ -90,6 +99,8 @@ def _run(stage: Stage, model: Model, scan: np.ndarray) -> Model:
         log_bias = refit_bias(log_bias, corrected, posteriors, mixture, lattice)
         if stage.steps:
             weights = weights * (histograms.sum(axis=1) + 1) / (np.tensordot(priors, seen, axes=3) + 1)
+            # Stripping takes away the outer CSF. Were its weight to follow, sulci would be classed as grey matter.
+            weights[CSF] = max(weights[CSF], weights[GM])
         for _ in range(stage.steps):
             warp = improve(
                 warp, posteriors[:AIR], priors[:AIR], lattice, blur=stage.blur, damping=DAMPING, stiffness=STIFFNESS
