@@ -78,10 +78,10 @@ def _as_json(reading: Reading, draft: str) -> dict[str, Any]:
         findings = asdict(summarise(cohort)) | {"tasks": task_support(cohort), "notes": remarks(cohort)}
     findings["absent"] = reading.absent()
     findings["columns"] = [asdict(column) for column in reading.columns]
-    findings["problems"] = [
-        {"file": problem.file, "column": problem.column, "rows": problem.rows, "message": str(problem)}
-        for problem in reading.problems
-    ]
+    for name, found in (("problems", reading.problems), ("oddities", reading.oddities)):
+        findings[name] = [
+            {"file": each.file, "column": each.column, "rows": each.rows, "message": str(each)} for each in found
+        ]
     return findings | ({"draft_map": draft} if draft else {})
 
 

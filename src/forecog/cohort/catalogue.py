@@ -84,7 +84,7 @@ _MEASURES = (
     _volume("entorhinal", "Entorhinal cortex", 0.2, 20, "low"),
     _volume("fusiform", "Fusiform gyrus", 2, 60, "low"),
     _volume("middle_temporal", "Middle temporal gyrus", 2, 80, "low", "MidTemp"),
-    _volume("icv", "Intracranial volume", 200, 5000, None, "eTIV", "TIV"),
+    _volume("icv", "Intracranial volume", 800, 2600, None, "eTIV", "TIV"),
     _volume("gm", "Grey matter", 100, 1500, "low"),
     _volume("wm", "White matter", 100, 1500, "low"),
     _volume("csf", "CSF volume", 10, 1500, "high"),

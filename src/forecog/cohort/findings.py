@@ -47,6 +47,8 @@ class ColumnUse:
 @dataclass
 class Findings:
     problems: list[Problem] = field(default_factory=list)
+    oddities: list[Problem] = field(default_factory=list)
+    """What a study's own download is known to hold, and which stops nothing. Each remedy says what was done."""
     columns: list[ColumnUse] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Choices that belong beside the results. They name no participant, so they can be shared."""

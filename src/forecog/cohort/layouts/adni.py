@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 import numpy as np
+import pandas as pd
 
 from forecog.cohort.findings import Findings, count
 from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, only
@@ -42,6 +43,11 @@ def nominal_years(visit: str) -> float:
     return int(match[2]) / (12 if match[1] == "m" else 1) if match else np.nan
 
 
+def years_by_code(records: Records) -> np.ndarray:
+    """When visits were planned for, where their codes mean the same in every phase: `m12` does, and `y1` does not."""
+    return each_text(records.texts("visit"), lambda code: np.nan if code[0] in "yY" else nominal_years(code), float)
+
+
 def baseline_rank(records: Records) -> np.ndarray:
     """NaN for the visits that are not part of baseline."""
     return each_text(records.texts("visit"), lambda visit: _BASELINE_RANKS.get(visit.lower(), np.nan), float)
@@ -69,6 +75,42 @@ def fold_screening(records: Records) -> None:
     records["_delay"] = np.where(folded, (dates - baseline) / DAYS_A_YEAR, np.nan)
     records["date"] = np.where(folded, baseline, dates)
     records["years"] = np.where(folded, 0, records.numbers("years"))
+
+
+def without_misdated(records: Records, findings: Findings) -> Records:
+    """A visit dated no later than one with an earlier code would lend its values to the past.
+
+    Of two such visits, the one at fault is that whose date lies further from the person's own schedule.
+    """
+    planned, dates = years_by_code(records), records.numbers("date")
+    # A second screening, years on, is not part of the schedule.
+    planned[(baseline_rank(records) > 0) & np.isnan(records.numbers("_delay"))] = np.nan
+    rows = pd.DataFrame({"person": Groups(records["participant"]).index, "planned": planned, "date": dates})
+    visit = Groups(*rows.to_numpy().T).index
+    visits = rows.assign(visit=visit).dropna().drop_duplicates().sort_values(["person", "planned", "date"])
+    entry = visits["date"] - visits["planned"] * DAYS_A_YEAR
+    visits["drift"] = (entry - entry.groupby(visits["person"]).transform("median")).abs().round()
+    misdated = np.zeros(len(records), bool)
+    while len(at_fault := _out_of_order(visits)):
+        misdated |= np.isin(visit, visits["visit"][at_fault])
+        visits = visits.drop(at_fault)
+    if misdated.any():
+        what = "the dates of visits contradict the order of their codes"
+        findings.oddities += records.problems(misdated, what, "They were left out.")
+        findings.notes.append("Visits whose dates contradict the order of their codes were left out.")
+    return records.take(~misdated)
+
+
+def _out_of_order(visits: pd.DataFrame) -> pd.Index:
+    step = visits.diff()
+    later = np.flatnonzero(step["person"].eq(0) & step["planned"].gt(0) & step["date"].le(0))
+    return visits.index[later - (step["drift"].to_numpy()[later] < 0)]
+
+
+def report_extreme_forgetting(records: Records, findings: Findings) -> None:
+    extreme = records.numbers("ravlt_percent_forgetting") < -100
+    done = "The formula gives this when few words were learnt, so they are used as they stand."
+    findings.oddities += records.problems(extreme, "values of RAVLT percent forgetting are below -100", done)
 
 
 def apply_screening_diagnosis(records: Records, screened: np.ndarray) -> None:

@@ -35,6 +35,7 @@ def _layout(
         signature=["RID|PTID", *signature],
         others=NOT_READ,
         missing=adni.MISSING,
+        has_outliers=True,
         holds_samples=True,
         derive=lambda records, findings: derive(with_roster_ids(records, findings), findings),
     )

@@ -67,9 +67,9 @@ def _gather_visits(records: Records, findings: Findings) -> Records:
     code, phase = records.texts("_phase_visit"), records.texts("phase")
     common = only(~pd.isna(code), Groups(records["participant"], phase, code).first(records.texts("visit")))
     records["visit"] = visit = either(records.texts("visit"), common, code)
-    planned = each_text(visit, adni.nominal_years, float)
+    planned = adni.years_by_code(records)
     # Only codes such as m12 mean the same in every phase, and those of unscheduled visits name no one visit.
-    in_every_phase = each_text(visit, lambda text: text[0] != "y" and adni.nominal_years(text) >= 0, float) == 1
+    in_every_phase = ~np.isnan(planned)
     unscheduled = pd.isna(visit) | (visit == "nv") | (visit == "uns1")
     visits = Groups(records["participant"], visit, only(~in_every_phase, phase))
     own = records.numbers("date")
@@ -79,7 +79,7 @@ def _gather_visits(records: Records, findings: Findings) -> Records:
         visits.lowest(own),
     )
     records["date"] = np.where(unscheduled | (own > shared + adni.LATEST_FORM), own, shared)
-    records["years"] = np.where(in_every_phase, planned, np.nan)
+    records["years"] = planned
     arms = each_text(records.texts("_arm"), lambda arm: _ARMS.get(arm, arm[:4] if "MCI" in arm[1:4] else None))
     adni.apply_screening_diagnosis(records, Groups(records["participant"]).first(arms))
     del records.values["_fallback_diagnosis"]
@@ -88,7 +88,8 @@ def _gather_visits(records: Records, findings: Findings) -> Records:
         records.filled(["diagnosis", *scores]) | (records.filled(["_describes_person"]) & (planned == 0))
     )
     adni.fold_screening(records)
-    return records
+    adni.report_extreme_forgetting(records, findings)
+    return adni.without_misdated(records, findings)
 
 
 ADNI_FORMS = Layout(
@@ -130,6 +131,7 @@ ADNI_FORMS = Layout(
     ignored={"userdate2?": "it is the day of data entry", "updatestamp": FUTURE},
     others=NOT_READ,
     missing=adni.MISSING,
+    has_outliers=True,
     clock="date",
     converts_moca=False,
     derive=_read_form,

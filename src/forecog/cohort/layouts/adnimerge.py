@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
+
+import numpy as np
 
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
 from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, Field, Layout, known
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either, only
 from forecog.cohort.vocabulary import DIAGNOSIS, codes
 
 DXCHANGE = codes({"CN": "1|7|9", "MCI": "2|4|8", "dementia": "3|5|6"})
 # ADNI's "AD" is dementia of any cause.
 ANY_DEMENTIA = {**DIAGNOSIS, "ad": "dementia"}
 STAGES = {**ANY_DEMENTIA, **codes({"CN": "1", "MCI": "2", "dementia": "3"})}
+_STRAY_CODE = re.compile(r"m0|y\d+", re.IGNORECASE)
 
 
 def _field(name: str) -> Field:
@@ -31,12 +35,22 @@ def _derive(records: Records, findings: Findings) -> Records:
     dates, stated_baseline = records.numbers("date"), records.numbers("_baseline_date")
     baseline = Groups(records["participant"]).first(dates, adni.baseline_rank(records) == 0)
     dated = (dates - either(stated_baseline, baseline)) / DAYS_A_YEAR
-    planned = each_text(records.texts("visit"), adni.nominal_years, float)
+    planned = adni.years_by_code(records)
     records["years"] = either(dated, records.numbers("years"), records.numbers("_month") / 12, planned)
     adni.fold_screening(records)
+    _yield_to_usual_codes(records, findings)
     records["diagnosis"] = either(records.texts("diagnosis"), records.texts("_change"))
-    adni.apply_screening_diagnosis(records, records.texts("_screening_diagnosis"))
-    return records
+    at_screening = ~(records["years"] * DAYS_A_YEAR > adni.LATEST_FORM)
+    adni.apply_screening_diagnosis(records, only(at_screening, records.texts("_screening_diagnosis")))
+    adni.report_extreme_forgetting(records, findings)
+    return adni.without_misdated(records, findings)
+
+
+def _yield_to_usual_codes(records: Records, findings: Findings) -> None:
+    stray = each_text(records.texts("visit"), lambda code: bool(_STRAY_CODE.fullmatch(code)), float) == 1
+    records["_rank"] = np.where(stray, np.maximum(records["_rank"], 1), records["_rank"])
+    done = "They are placed by their dates, and only fill the gaps of any visit that they repeat."
+    findings.oddities += records.problems(stray, "visits have stray codes, such as m0 or y1", done)
 
 
 ADNIMERGE = Layout(
@@ -65,6 +79,7 @@ ADNIMERGE = Layout(
     },
     unusual=("cdr_global", "gm", "wm", "csf", "nwbv", "centiloids", "tau_pet", "mmse_converted"),
     missing=adni.MISSING,
+    has_outliers=True,
     clock="date",
     converts_moca=False,
     derive=_derive,

@@ -78,6 +78,7 @@ CLINICA = replace(
     ignored={".*bl": "it repeats the baseline session"},
     others="it is not among the measures that forecog reads from Clinica's tables",
     missing=adni.MISSING,
+    has_outliers=True,
     converts_moca=False,
     derive=_clinica_ids,
     combine=_clinica_visits,

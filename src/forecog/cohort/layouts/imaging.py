@@ -101,6 +101,7 @@ FEATURES = Layout(
         "field_strength": MEASURES["field_strength"],
     },
     signature=["participant|participant_id"],
+    has_outliers=True,
     holds_samples=True,
     combine=fingerprinted,
 )
@@ -143,6 +144,7 @@ FREESURFER_TABLE = Layout(
     },
     signature=["|".join(_SUBJECT_COLUMNS)],
     others="it is not among the regions that forecog reads from FreeSurfer",
+    has_outliers=True,
     holds_samples=True,
     derive=_refuse_unusable,
     combine=_join_tables,

@@ -96,6 +96,8 @@ class Layout:
     """Codes for a gap in any column where they are not possible values."""
     doubts_missing: bool = False
     """Where such a code is a possible value, ask which it is instead of keeping it."""
+    has_outliers: bool = False
+    """A study or a program makes the table, so a few implausible values are to be expected, and are left out."""
     holds_samples: bool = False
     """Rows are scans or fluid samples, which join the nearest visit."""
     clock: Literal["years", "date", "age"] = "years"

@@ -11,7 +11,7 @@ from forecog.cohort.measures import Measure
 from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
 from forecog.cohort.vocabulary import codes
 
-_NOT_TESTED = (-4, 88, 95, 96, 97, 98, 99)
+NOT_TESTED = (-4, 88, 95, 96, 97, 98, 99)
 _NOT_TIMED = (-4, 888, 995, 996, 997, 998, 999)
 _FAQ_ITEMS = ("BILLS", "TAXES", "SHOPPING", "GAMES", "STOVE", "MEALPREP", "EVENTS", "PAYATTN", "REMDATES", "TRAVEL")
 _FAQ_CODES = codes({0: "0", 1: "1", 2: "2", 3: "3", None: "8|9"})
@@ -33,7 +33,7 @@ _EXTRA = [
     *(
         Field(
             column,
-            missing=_NOT_TESTED,
+            missing=NOT_TESTED,
             measure=Measure(name, label, "cognitive", "whole", "points", 0, top, True, "low", tests=(test,)),
         )
         for column, (name, label, top, test) in _TESTS.items()
@@ -49,11 +49,6 @@ _EXTRA = [
         "NACCGDS", missing=[-4, 88], measure=Measure("gds", "Geriatric Depression Scale", kind="whole", low=0, high=15)
     ),
     Field("NACCBMI", missing=[-4, -4.4, 888.8], measure=Measure("bmi", "Body mass index", low=5, high=110)),
-    Field(
-        "NACCFAM",
-        missing=[-4, 9],
-        measure=Measure("family_history", "Affected parent or sibling", kind="whole", low=0, high=1),
-    ),
 ]
 
 
@@ -131,12 +126,12 @@ NACC = Layout(
             Field("NACCNE4S", missing=[-4, 9]),
             Field("NACCAPOE", codes=codes({0: "1|3|6", 1: "2|5", 2: "4", None: "9"})),
         ],
-        "mmse": Field("NACCMMSE", missing=_NOT_TESTED),
-        "moca": Field("NACCMOCA", missing=_NOT_TESTED),
-        "_raw_moca": Field("MOCATOTS", missing=_NOT_TESTED, measure=CATALOGUE["moca"]),
+        "mmse": Field("NACCMMSE", missing=NOT_TESTED),
+        "moca": Field("NACCMOCA", missing=NOT_TESTED),
+        "_raw_moca": Field("MOCATOTS", missing=NOT_TESTED, measure=CATALOGUE["moca"]),
         "cdr_sb": Field("CDRSUM", missing=[-4, 99]),
         "cdr_global": Field("CDRGLOB", missing=[-4, 99]),
-        "logical_memory_delayed": Field("MEMUNITS", missing=_NOT_TESTED),
+        "logical_memory_delayed": Field("MEMUNITS", missing=NOT_TESTED),
         "digit_symbol": Field("WAIS", missing=[-4, 95, 96, 97, 98]),
         "trails_b": Field("TRAILB", missing=_NOT_TIMED),
         **{f"_faq_{item.lower()}": Field(item, codes=_FAQ_CODES) for item in _FAQ_ITEMS},
@@ -158,9 +153,10 @@ NACC = Layout(
         "synthetic": Field("SYNTHETIC"),
     },
     signature=["NACCID"],
-    ignored={"nacc(idem|mcii|norm|avst|nvst|days|died|actv|autp|nurp)|decage|np(?!iq|sy).*": FUTURE},
+    ignored={"nacc(idem|mcii|norm|avst|nvst|days|died|actv|autp|nurp|fam|mom|dad)|decage|np(?!iq|sy).*": FUTURE},
     others="it is not among the measures that forecog reads from NACC",
     missing=(-4,),
+    has_outliers=True,
     clock="date",
     notes=(
         "NACC's impairment that is not MCI counts as free of dementia, and as neither CN nor MCI.",

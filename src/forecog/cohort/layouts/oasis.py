@@ -8,6 +8,7 @@ import numpy as np
 
 from forecog.cohort.findings import Findings, count
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
+from forecog.cohort.layouts.nacc import NOT_TESTED
 from forecog.cohort.measures import Measure
 from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
 from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
@@ -87,7 +88,9 @@ def _cause(diagnosis: str) -> str | None:
 def _clinical_visits(records: Records, findings: Findings) -> Records:
     records["years"] = either(records.numbers("years"), each_text(records.texts("visit"), years_from_entry, float))
     records["cause"] = each_text(records.texts("_label"), _cause)
-    return records
+    misdated = records["years"] < -1
+    findings.oddities += records.problems(misdated, "visits are timed over a year before entry", "They were left out.")
+    return records.take(~misdated)
 
 
 _OASIS_3_PERSON = {
@@ -113,12 +116,13 @@ OASIS_3 = Layout(
         "age": Field("age at visit"),
         "diagnosis": Field("CDRTOT", "cdr", codes=STAGE_BY_CDR),
         "_label": Field("dx1", cells="text"),
-        "mmse": Field("MMSE"),
+        "mmse": Field("MMSE", missing=NOT_TESTED),
         "cdr_global": Field("CDRTOT", "cdr"),
         "cdr_sb": Field("CDRSUM", "sumbox"),
     },
     signature=["OASISID|ADRC_ADRCCLINICALDATA ID", "CDRTOT|cdr|MMSE"],
     others=_NOT_READ,
+    has_outliers=True,
     notes=(CDR_NOTE,),
     derive=_clinical_visits,
 )

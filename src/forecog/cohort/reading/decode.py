@@ -16,6 +16,9 @@ from forecog.cohort.sheets import DateOrder, DecimalMark, distinct, label_key, t
 from forecog.cohort.vocabulary import Codes
 
 _USE_A_MAP = "in a --columns map"
+_CORRECT_THEM = f"Correct the cells, or if they mean missing, list them under missing_codes {_USE_A_MAP}."
+# More than this share of a column is no slip, but a code or a unit.
+_MOST_OUTLIERS = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Column:
         values = values if field.scale == 1 else values / (1 / field.scale)
         impossible = ((values < low) | (values > high)) & ~unreadable
         if impossible.any():
-            self._report_impossible(impossible, values, measure)
+            self._report_impossible(impossible, values, measure, layout)
         values[unreadable | impossible] = np.nan
         return values
 
@@ -84,12 +87,15 @@ class Column:
         return np.where(unreadable, np.nan, days)
 
     def report(self, cells: np.ndarray, what: str, remedy: str, *, skippable: bool = True) -> None:
-        problem = Problem(self.file, what, remedy, printable(self.name), tuple(self.rows[cells].tolist()), skippable)
+        problem = self._problem(cells, what, remedy, skippable)
         if all(
             (each.file, each.column, each.rows) != (self.file, problem.column, problem.rows)
             for each in self.findings.problems
         ):
             self.findings.problems.append(problem)
+
+    def _problem(self, cells: np.ndarray, what: str, remedy: str, skippable: bool = True) -> Problem:
+        return Problem(self.file, what, remedy, printable(self.name), tuple(self.rows[cells].tolist()), skippable)
 
     def _is(self, code: str) -> np.ndarray:
         texts, places = distinct(self.cells)
@@ -101,22 +107,32 @@ class Column:
 
     def _report_unreadable(self, cells: np.ndarray) -> None:
         shown = self._shown(cells)
-        remedy = f"Correct the cells, or if they mean missing, list them under missing_codes {_USE_A_MAP}."
+        remedy = _CORRECT_THEM
         if np.isfinite(to_numbers(self.cells.filter(cells), ",")).all():
             remedy = "The comma could mark decimals or thousands: write a decimal point, and no thousands mark."
         self.report(cells, f"{shown} cannot be read as a number", remedy)
 
-    def _report_impossible(self, cells: np.ndarray, values: np.ndarray, measure: Measure) -> None:
+    def _report_impossible(self, cells: np.ndarray, values: np.ndarray, measure: Measure, layout: Layout) -> None:
         unit = "" if measure.unit in ("", "points") else f" {measure.unit}"
         low, high = -np.inf if measure.low is None else measure.low, np.inf if measure.high is None else measure.high
         bounds = f"{low:g}{'-' if low >= 0 else ' to '}{high:g}{unit}"
         what = f"{count(cells.sum(), 'value lies', 'values lie')} outside {bounds}: {self._shown(cells)}"
-        remedy = f"Correct the cells, or if they mean missing, list them under missing_codes {_USE_A_MAP}."
-        if measure.unit in ("ml", "pg/ml"):
-            for factor, size in ((1e-3, "large"), (1e3, "small")):
-                if 0 < low <= np.median(values[cells]) * factor <= high:
-                    remedy = f"They are 1,000 times too {size}: convert them, or give their unit {_USE_A_MAP}."
-        self.report(cells, what, remedy)
+        factors = {"large": 1e-3, "small": 1e3} if measure.unit in ("ml", "pg/ml") else {}
+        sizes = [size for size, factor in factors.items() if 0 < low <= np.median(values[cells]) * factor <= high]
+        if sizes:
+            self.report(
+                cells, what, f"They are 1,000 times too {sizes[0]}: convert them, or give their unit {_USE_A_MAP}."
+            )
+        elif layout.has_outliers and _can_stray(measure) and cells[np.isfinite(values)].mean() <= _MOST_OUTLIERS:
+            self.findings.oddities.append(self._problem(cells, what, "They were left out."))
+            self.findings.notes.append(f"Implausible values of {measure.name} were left out.")
+        else:
+            self.report(cells, what, _CORRECT_THEM)
+
+
+def _can_stray(measure: Measure) -> bool:
+    """A measurement can fail and a timed test can overrun, but a score that no test gives is an unknown code."""
+    return measure.unit == "s" or (measure.kind == "continuous" and not measure.score and measure.modality != "context")
 
 
 def _ungrouped(text: str) -> str:

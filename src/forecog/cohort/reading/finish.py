@@ -40,5 +40,5 @@ def build_cohort(visits: Records, layout: str, synthetic: bool, everyone: set[st
         synthetic,
         empty_participants=tuple(sorted(everyone.difference(visits["participant"]))),
         notes=tuple(dict.fromkeys(findings.notes)),
-        notices=tuple(dict.fromkeys(findings.notices)),
+        notices=tuple(dict.fromkeys([*map(str, findings.oddities), *findings.notices])),
     )

@@ -92,13 +92,17 @@ def inspect_tables(
         cohort = _assemble(parts, scan_parts, imaging_window, findings) if whole else None
     except InputError as error:
         findings.problems.append(Problem.fatal(str(error)))
-    problems = findings.problems
     for table in found:
-        problems = relocate(problems, table.sheet)
+        findings.problems, findings.oddities = (
+            relocate(each, table.sheet) for each in (findings.problems, findings.oddities)
+        )
+    problems = findings.problems
     if cohort and skip_invalid:
         cohort, problems = _skipping(cohort, problems)
     unrecognised = tuple(table.sheet for table in found if not table.layout)
-    return Reading(cohort, tuple(dict.fromkeys(problems)), tuple(findings.columns), unrecognised)
+    return Reading(
+        cohort, tuple(dict.fromkeys(problems)), tuple(findings.columns), unrecognised, tuple(findings.oddities)
+    )
 
 
 def _gather(tables: Sources, columns: Columns | None, encoding: str | None, findings: Findings) -> list[Table]:

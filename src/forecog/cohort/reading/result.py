@@ -20,6 +20,8 @@ class Reading:
     problems: tuple[Problem, ...]
     columns: tuple[ColumnUse, ...]
     unrecognised: tuple[Sheet, ...] = ()
+    oddities: tuple[Problem, ...] = ()
+    """They stop nothing, and the cohort's notices give the first rows of each."""
 
     def result(self) -> Cohort:
         """The cohort, or one error that lists every problem."""

@@ -113,15 +113,21 @@ def _merged(records: Records, findings: Findings) -> Records:
             disputes[name] = visits.count(disputed) > 0
             chosen = only(~disputes[name], chosen)
         records[name] = chosen
-    if disputes:
-        what = f"rows for the same person and time disagree on {', '.join(list(disputes)[:6])}"
-        rows = np.any(list(disputes.values()), axis=0)
-        findings.problems += records.problems(rows, what, "Keep one row a visit, or correct the times.")
+    _report_repeats(records, visits, disputes, findings)
     records["_delay"] = visits.highest(records.numbers("_delay"))
     records["date"], records["visit"] = visits.first(records.numbers("date")), visits.first(records.texts("visit"))
     records["mci_stage"] = only(records["diagnosis"] == "MCI", records["mci_stage"])
     records["cause"] = only(records["diagnosis"] == "dementia", records["cause"])
     return records.take(fresh)
+
+
+def _report_repeats(records: Records, visits: Groups, disputes: dict[str, np.ndarray], findings: Findings) -> None:
+    disputed = np.any([np.zeros(len(records), bool), *disputes.values()], axis=0)
+    what = f"rows for the same person and time disagree on {', '.join(list(disputes)[:6])}"
+    findings.problems += records.problems(disputed, what, "Keep one row a visit, or correct the times.")
+    repeated = Groups(visits.index, records["_file"], records["_rank"]).sizes > 1
+    repeated &= ~disputed & (records["diagnosis"] != "dead")
+    findings.oddities += records.problems(repeated, "rows repeat a person and time", "They agree, and are one visit.")
 
 
 def _until_death(records: Records, findings: Findings) -> Records:
