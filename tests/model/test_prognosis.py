@@ -64,7 +64,7 @@ def test_a_horizon_beyond_follow_up_is_marked_and_not_extrapolated(cox_model):
     assert ["beyond the training follow-up" in text for text in table["warnings"]] == [False, True]
 
 
-@pytest.mark.parametrize("horizons", [[], [-1], [np.nan], range(1000)])
+@pytest.mark.parametrize("horizons", [[], [-1], [np.nan], range(1000), ["soon"]])
 def test_impossible_horizons_are_refused(cox_model, horizons):
     with pytest.raises(InputError, match="Horizons must be"):
         predict(cox_model, history("a", "MCI", **ORDINARY), horizons=horizons)
@@ -77,7 +77,7 @@ def test_unusual_people_and_absent_modalities_are_named(cox_model):
 
 def test_a_table_with_none_of_the_inputs_is_refused(cox_model):
     with pytest.raises(InputError, match="none of the model's inputs"):
-        predict(cox_model, history("a", "MCI", weight=70))
+        predict(cox_model, history("a", None, weight=70))
 
 
 def test_a_measure_from_another_source_is_refused():
@@ -125,3 +125,17 @@ def test_tadpole_submission_has_the_challenges_layout():
 def test_tadpole_needs_a_model_of_its_targets(cox_model):
     with pytest.raises(InputError, match="forecasts none of them"):
         tadpole_submission(cox_model.prognosis(history("a", "MCI", **ORDINARY)))
+
+
+def test_the_card_claims_only_what_the_model_forecasts(cox_model):
+    assert cox_model.card.facts()["Forecasts"] == "forecast task: the risk of dementia"
+    assert forecog.fit(crowd(), settings=QUICK).card.facts()["Forecasts"].endswith("the risk of dementia; MMSE")
+
+
+def test_someone_who_once_had_dementia_is_marked(cox_model):
+    table = predict(cox_model, history("back", "dementia", "MCI", **ORDINARY), history("a", "MCI", "MCI", **ORDINARY))
+    assert table["warnings"].to_dict() == {"a": "", "back": "the risk was learned from people who never had dementia"}
+
+
+def test_a_diagnosis_alone_is_enough_where_it_is_an_input(cox_model):
+    assert predict(cox_model, history("a", "MCI"))["risk_dementia"].notna().all()

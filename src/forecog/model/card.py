@@ -30,6 +30,8 @@ class Card:
     performance: tuple[Performance, ...] = ()
     fingerprint: str = ""
     """Of the whole training table and the settings, by which `train` knows its own result."""
+    omits: tuple[str, ...] = ()
+    """Those of the question's `risk`, `scores` and `classes` that this kind of model does not forecast."""
 
     @property
     def horizons(self) -> tuple[float, ...]:
@@ -55,10 +57,13 @@ class Card:
 
     def _outputs(self) -> str:
         question = self.question
-        outputs = [f"the risk of {ENDPOINT_LABELS[question.endpoint]}"] if question.endpoint else []
-        outputs += [f"the risk of {question.competing_label} before it"] if question.competing else []
-        outputs += [score.label for score in question.scores]
-        outputs += [f"the class ({', '.join(question.classes)})"] if question.classes else []
+        risks = [f"the risk of {ENDPOINT_LABELS[question.endpoint]}"] if question.endpoint else []
+        parts = {
+            "risk": risks + ([f"the risk of {question.competing_label} before it"] if question.competing else []),
+            "scores": [score.label for score in question.scores],
+            "classes": [f"the class ({', '.join(question.classes)})"] if question.classes else [],
+        }
+        outputs = (output for name, part in parts.items() if name not in self.omits for output in part)
         return f"{question.task} task: {'; '.join(outputs)}"
 
     def _people(self) -> str:

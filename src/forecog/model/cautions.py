@@ -38,7 +38,8 @@ def require_same_sources(card: Card, cohort: Cohort) -> None:
 
 def require_some_input(card: Card, cohort: Cohort) -> None:
     names = card.question.input_names
-    if not cohort.measures.keys() & names and names != ["diagnosis"]:
+    diagnosed = "diagnosis" in names and cohort.visits["diagnosis"].notna().any()
+    if not (cohort.measures.keys() & names or diagnosed):
         raise InputError(
             f"The table has none of the model's inputs ({', '.join(names[:20])}). "
             "Check the file, or rename its columns with --columns."

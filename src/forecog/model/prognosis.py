@@ -16,7 +16,7 @@ from forecog.learners import Forecast
 from forecog.model import cautions
 from forecog.model.card import Card
 from forecog.model.effects import Forecaster, by_measure, effects
-from forecog.tasks import ENDPOINT_LABELS, Question, Starts, latest_starts, past_risk
+from forecog.tasks import ENDPOINT_LABELS, Question, Starts, at_risk, latest_starts, past_risk
 
 MAX_HORIZONS = 240
 _DECIMALS = 4
@@ -109,6 +109,10 @@ class Prognosis:
         if question.endpoint:
             reached = "is already impaired" if question.endpoint == "impairment" else "already has dementia"
             flags[f"{reached}, so no risk of {ENDPOINT_LABELS[question.endpoint]} is given"] = self._past_risk
+            eligible = at_risk(self.starts.visits, question.endpoint).to_numpy()[self.starts.rows]
+            learned = "were CN and never had MCI" if question.endpoint == "impairment" else "never had dementia"
+            unlike = known["diagnosis"].notna().to_numpy() & ~eligible & ~self._past_risk
+            flags[f"the risk was learned from people who {learned}"] = unlike
         if len(question.population) == 1:
             other = (known["diagnosis"].notna() & known["diagnosis"].ne(question.population[0])).to_numpy()
             flags[f"the model was trained only on people with {question.population[0]}"] = other & ~self._past_risk
@@ -143,7 +147,7 @@ class Prognosis:
 
 
 def checked_horizons(horizons: Sequence[float]) -> np.ndarray:
-    years = np.unique(np.asarray(horizons, dtype=float))
+    years = np.unique(pd.to_numeric(np.ravel(horizons), errors="coerce")).astype(float)
     if not (0 < len(years) <= MAX_HORIZONS and np.isfinite(years).all() and years[0] >= 0):
         raise InputError(f"Horizons must be 1 to {MAX_HORIZONS} numbers of years, none negative, such as 1 3 5.")
     return years

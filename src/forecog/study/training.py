@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort
@@ -19,6 +20,8 @@ from forecog.study.results import fingerprint, leading_rows
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
 from forecog.tasks import build_examples
+
+_PARTS = ("risk", "scores", "classes")
 
 
 class Training:
@@ -36,7 +39,10 @@ class Training:
         model = self.entrant.tuned(examples, study.seed)[0].fit(examples, study.seed)
         runner.progress("Training", 1, 1)
         performance = self._performance(runner) if study.folds else ()
-        return replace(model, card=replace(model.card, performance=performance, fingerprint=self.fingerprint))
+        given = model.forecast(next(examples.starts.chunks(1)), np.ones(1)).arrays()
+        omits = tuple(part for part in _PARTS if not any(key.startswith(part) for key in given))
+        card = replace(model.card, performance=performance, fingerprint=self.fingerprint, omits=omits)
+        return replace(model, card=card)
 
     def save(self, path: PathLike, runner: Runner, *, overwrite: bool = False) -> Model:
         """Reuse the model at `path` if it is this one. Anything that would stop the saving is found before training."""
