@@ -180,3 +180,12 @@ def test_replacing_a_run_deletes_nothing_outside_its_folder(evaluate, table, tmp
     files.write_json(tmp_path / "run/provenance.json", {"format": 1, "files": ["../visits.csv", str(table)]})
     assert evaluate("--overwrite").code == 0
     assert table.exists()
+
+
+@pytest.mark.parametrize("content", ["", "model;metric;value\ncox;c_index;0,8\n"])
+def test_overwrite_mends_a_damaged_run(evaluate, unbroken, tmp_path, content):
+    (tmp_path / "unbroken/metrics.csv").write_text(content)
+    refused = evaluate(run="unbroken")
+    assert (refused.code, "run it again with --overwrite" in refused.err) == (2, True)
+    assert evaluate("--overwrite", run="unbroken").code == 0
+    assert results_of(tmp_path / "unbroken") == unbroken

@@ -45,7 +45,8 @@ class Run:
     @cached_property
     def metrics(self) -> pd.DataFrame:
         with _blaming(self.folder):
-            return pd.read_csv(self.folder / "metrics.csv", dtype={"protocol": "str", "subgroup": "str"})
+            table = pd.read_csv(self.folder / "metrics.csv", dtype={"protocol": "str", "subgroup": "str"})
+            return table.astype({"value": float, "horizon": float})
 
     @cached_property
     def held_out(self) -> HeldOut:
@@ -87,7 +88,7 @@ class RunFolder:
         """This very run, if it is already here, whole. Raises if other results are in the way."""
         earlier = _provenance(self.path / PROVENANCE)
         if earlier.get("fingerprint") == self.fingerprint:
-            return open_run(self.path) if all(path.exists() for path in self._listed(earlier)) else None
+            return self._whole(earlier)
         resuming = self._replaced.exists() and not earlier
         if not (self.overwrite or resuming) and any((self.path / name).exists() for name in _RESULTS):
             raise InputError(
@@ -113,6 +114,18 @@ class RunFolder:
     def forget_fits(self) -> None:
         others = any(each != self.fits for each in self.fits.parent.glob("*"))
         shutil.rmtree(self.fits if others else self.fits.parent, ignore_errors=True)
+
+    def _whole(self, provenance: Mapping[str, Any]) -> Run | None:
+        """A run that lacks a file is made again, and with `overwrite` so is one whose results no longer open."""
+        if not all(path.exists() for path in self._listed(provenance)):
+            return None
+        run = open_run(self.path)
+        if self.overwrite:
+            try:
+                _ = run.metrics, run.held_out
+            except InputError:
+                return None
+        return run
 
     @property
     def _replaced(self) -> Path:
