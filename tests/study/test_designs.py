@@ -113,3 +113,11 @@ def test_a_month_that_one_site_alone_keeps_is_named():
     table = crowd(90).query("years != 1 or site == 'S0'")
     with pytest.raises(InputError, match="only 0 training people with mmse at month 12"):
         forecog.cross_validate(table, models="svr", settings={"trajectory.months": [12, 24], "leave_out": "site"})
+
+
+def test_people_whom_where_kept_out_of_training_can_test_the_model():
+    table = crowd(150)
+    model = forecog.fit(table, model="cox", where="site != S0")
+    assert forecog.validate(model, table, training=table, where="site == S0").held_out.examples.people == 50
+    with pytest.raises(InputError, match="50 of these 100 people were also trained on"):
+        forecog.validate(model, table, training=table, where="site != S1")

@@ -35,8 +35,8 @@ def validate(
         For the comparators' folds and the bootstrap. 0 by default.
     """
     from forecog.model import load_model
-    from forecog.study import Validation, participants_of
+    from forecog.study import Validation, trained_people
 
     frozen, cohort = load_model(model), reading.read(tables)
-    trained_on = participants_of(training[0] if len(training) == 1 else training) if training else None
+    trained_on = trained_people(frozen, training[0] if len(training) == 1 else training) if training else None
     run.carry_out(Validation(frozen, cohort, trained_on=trained_on, where=where, seed=seed))

@@ -1,6 +1,6 @@
 """Runs: their settings, their folder, resuming them, and the papers' experiments."""
 
-from forecog.study.api import cross_validate, fit, participants_of, reproduce, validate, write_report
+from forecog.study.api import cross_validate, fit, reproduce, trained_people, validate, write_report
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
 from forecog.study.job import Job, run_in_folder
@@ -30,11 +30,11 @@ __all__ = [
     "merge",
     "open_run",
     "parse_assignments",
-    "participants_of",
     "plan_trial",
     "read_config",
     "reproduce",
     "run_in_folder",
+    "trained_people",
     "validate",
     "write_report",
 ]

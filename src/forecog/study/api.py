@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from forecog.cohort import Cohort, CohortLike, as_cohort
+from forecog.cohort import CohortLike, as_cohort
 from forecog.errors import InputError
 from forecog.files import PathLike, publish
 from forecog.model import Model, load_model
@@ -22,7 +22,7 @@ from forecog.study.run import PROVENANCE, open_run
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
 from forecog.study.training import Training
-from forecog.tasks import Endpoint, TaskName
+from forecog.tasks import Endpoint, TaskName, included_people
 from forecog.workers import Progress, Workers, no_progress
 
 Options = Mapping[str, Any] | None
@@ -93,7 +93,7 @@ def validate(
     Given the `training` table, or a run made from it, people who were trained on are refused.
     """
     model = model if isinstance(model, Model) else load_model(model)
-    trained_on = None if training is None else participants_of(training)
+    trained_on = None if training is None else trained_people(model, training)
     validation = Validation(model, as_cohort(cohort), trained_on=trained_on, where=where, seed=seed)
     return validation.run(Runner(workers, progress))
 
@@ -120,10 +120,15 @@ def write_report(results: Results, path: PathLike, *, overwrite: bool = False) -
     return Path(path)
 
 
-def participants_of(source: CohortLike) -> set[str]:
-    """Everyone in a cohort, or in the cohort that a run was made from."""
+def trained_people(model: Model, source: CohortLike) -> set[str]:
+    """Everyone whom `model` may have been trained on, given its training table or a run made from that."""
     if isinstance(source, str | Path) and Path(source, PROVENANCE).exists():
         examples = open_run(source).held_out.examples
-        return {*examples.starts.participants, *examples.left_out.index}
-    cohort: Cohort = as_cohort(source)
-    return set(cohort.visits["participant"])
+        return {*examples.starts.participants, *(() if examples.rules == model.card.rules else examples.left_out.index)}
+    try:
+        return included_people(as_cohort(source), model.card.rules)
+    except InputError as problem:
+        raise InputError(
+            f"--training: {problem}\nThe options for reading tables do not apply to it. "
+            "If it needs them, give a run made from it, or its copy from `forecog check --tidy`."
+        ) from None

@@ -5,7 +5,7 @@ from forecog.tasks.endpoints import at_risk, past_risk
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Starts
 from forecog.tasks.question import ENDPOINT_LABELS, Endpoint, Question, TaskName
 from forecog.tasks.rules import TaskSettings
-from forecog.tasks.selection import latest_starts
+from forecog.tasks.selection import included_people, latest_starts
 from forecog.tasks.settings import Settings
 from forecog.tasks.trajectory import class_from
 
@@ -23,6 +23,7 @@ __all__ = [
     "at_risk",
     "build_examples",
     "class_from",
+    "included_people",
     "latest_starts",
     "past_risk",
     "task_support",

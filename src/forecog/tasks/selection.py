@@ -9,6 +9,7 @@ from forecog.cohort import Cohort, Measure
 from forecog.errors import InputError
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Starts
 from forecog.tasks.question import ENDPOINT_LABELS, Question
+from forecog.tasks.rules import TaskSettings
 from forecog.tasks.where import satisfies
 
 MIN_PEOPLE = 20
@@ -37,6 +38,11 @@ def latest_starts(cohort: Cohort, question: Question) -> Starts:
     """Each participant's latest visit, with the history before it."""
     visits = visits_for(cohort, question)
     return Starts(visits, np.flatnonzero(~visits["participant"].duplicated(keep="last")))
+
+
+def included_people(cohort: Cohort, rules: TaskSettings) -> set[str]:
+    """Everyone whom `rules.where` lets into the task, whatever came of them."""
+    return set(Selection(cohort, baseline_only=rules.task != "forecast", where=rules.where).starts["participant"])
 
 
 class Selection:
