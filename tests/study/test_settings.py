@@ -64,3 +64,8 @@ def test_a_bad_config_file_is_named(tmp_path):
     (tmp_path / "bad.toml").write_text("folds = = 3")
     with pytest.raises(InputError, match="not valid TOML"):
         read_config(tmp_path / "bad.toml")
+
+
+def test_commas_separate_names():
+    study = Study.of(models=["cox,ensemble"], inputs=["age,", "mmse"], exclude="pet, csf")
+    assert (study.models, study.inputs, study.exclude) == (("cox", "ensemble"), ("age", "mmse"), ("pet", "csf"))

@@ -16,11 +16,15 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _one_as_list(cls, value: Any, info: ValidationInfo) -> Any:
-        """Where a list is wanted, a single value is a list of one."""
+    def _as_list(cls, value: Any, info: ValidationInfo) -> Any:
+        """Where a list is wanted, a single value is a list of one, and commas separate names."""
         annotation = cls.model_fields[info.field_name or ""].annotation
-        wants_list = tuple in map(get_origin, (annotation, *get_args(annotation)))
-        return (value,) if wants_list and isinstance(value, str | int | float) else value
+        if tuple not in map(get_origin, (annotation, *get_args(annotation))):
+            return value
+        values = (value,) if isinstance(value, str | int | float) else value
+        if isinstance(values, list | tuple) and all(isinstance(each, str) for each in values):
+            return tuple(name for each in values for name in map(str.strip, each.split(",")) if name)
+        return values
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], *, place: str = "") -> Self:
