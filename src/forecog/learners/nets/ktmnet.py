@@ -25,7 +25,7 @@ from forecog.tasks import Examples, Question, Starts
 
 Modality = Literal["mri", "pet", "cognitive", "csf", "risk-factors", "radiomics", "other"]
 
-MAX_COLUMNS = 2000
+MAX_INPUTS = 2000
 _VALIDATION_FOLDS = 10
 _RENAMED: dict[str, str] = {"demographics": "risk-factors", "genetics": "risk-factors", "context": "other"}
 
@@ -97,6 +97,11 @@ class KtmNet(NetworkLearner):
                 f"This variant of ktmnet needs {' and '.join(absent)} inputs, and there are none. "
                 "Add them, or choose another model."
             )
+        if (count := len(self._measures(question))) > MAX_INPUTS:
+            raise InputError(
+                f"ktmnet takes at most {MAX_INPUTS:,} inputs, and was given {count:,}. "
+                "Narrow them with --inputs or --exclude."
+            )
 
     def plan(self, examples: Examples, seed: int) -> Plan:
         question = examples.question
@@ -106,7 +111,7 @@ class KtmNet(NetworkLearner):
         targets = _targets(examples, network, floor)
         usable = targets["measured"].any(axis=1) | targets["classes"].any(axis=1)
         validating = _validation_people(examples, usable, seed)
-        preprocessor = self._preprocessor(examples)
+        preprocessor = Preprocessor.fit(examples.starts, self._measures(question))
         inputs = preprocessor.transform(examples.starts)
         widths = list(Counter(map(_modality, preprocessor.sources)).values())
         weights = ktm_network.initial_weights(network, widths, np.random.default_rng(seed))
@@ -141,16 +146,10 @@ class KtmNet(NetworkLearner):
             return KtmNetwork(scores, classes, self.body)
         return KtmNetwork(scores, classes, self.body, self.filters, self.kernel_size, self.activation)
 
-    def _preprocessor(self, examples: Examples) -> Preprocessor:
-        """Its columns lie modality by modality."""
+    def _measures(self, question: Question) -> list[Measure]:
+        """The inputs that it uses, modality by modality."""
         wanted = [each for each in get_args(Modality) if each in self.modalities or not self.modalities]
-        measures = [measure for each in wanted for measure in examples.question.inputs if _modality(measure) == each]
-        if len(measures) > MAX_COLUMNS:
-            raise InputError(
-                f"ktmnet takes at most {MAX_COLUMNS:,} inputs, and was given {len(measures):,}. "
-                "Narrow them with --inputs or --exclude."
-            )
-        return Preprocessor.fit(examples.starts, measures)
+        return [measure for each in wanted for measure in question.inputs if _modality(measure) == each]
 
 
 def _modality(measure: Measure) -> str:

@@ -53,7 +53,7 @@ class Lesson:
     constants: Mapping[str, Any] = field(default_factory=dict)
     """Numbers and arrays that the loss needs and that are not trained. Changing their values never recompiles."""
     pace: Mapping[str, Any] = field(default_factory=dict)
-    """Multiplies the learning rate of the named weights, as a whole or one by one. Zero holds a weight still."""
+    """Multiplies Adam's step for the named weights, as a whole or one by one."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,7 @@ def fit(program: Program, inputs: Inputs) -> Outcome:
     def learn(learning: _Learning, batch: Tensors, key: Tensor) -> _Learning:
         gradients = jax.grad(loss)(program.split(learning.vector), batch, inputs.constants, key)
         direction, moments = _ADAM.update(program.join(gradients), learning.moments)
-        change = schedule.learning_rate * inputs.pace * (direction + schedule.weight_decay * learning.vector)
+        change = schedule.learning_rate * (inputs.pace * direction + schedule.weight_decay * learning.vector)
         return _Learning(learning.vector - change, moments)
 
     def run_epoch(epoch: Tensor, learning: _Learning) -> _Learning:

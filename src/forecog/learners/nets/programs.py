@@ -52,6 +52,6 @@ def _keep_programs_on_disk() -> None:
             folder = user_cache_path("forecog") / "jax"
             folder.mkdir(parents=True, exist_ok=True)
             jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     # A read-only or full disk, or a half-written entry, only costs a compilation.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")

@@ -28,6 +28,7 @@ _VALIDATION_FOLDS = 5
 _VALIDATE_EVERY = 5
 # How far Adam must have been able to move a weight before training may stop. The Glorot start has a plateau to cross.
 _WARM_UP = {"conditioned": 0.05, "glorot": 0.2}
+_WEIGHT_DECAY = {"conditioned": 4.0, "glorot": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +73,9 @@ class SpanAed(NetworkLearner):
     start: Literal["conditioned", "glorot"] = "conditioned"
     """`glorot` is the authors' plain initialisation, which starts on a plateau and ends worse."""
     learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat | None = None
+    """Decoupled, as in AdamW. By default 4, which limits the harm when a small validation set lets training run on;
+    with the `glorot` start 0, since its weights must grow large."""
     epochs: Epochs = 1000
     """Each is one step on all the training people."""
     patience: Epochs = 100
@@ -113,13 +117,14 @@ class SpanAed(NetworkLearner):
         weights, pace = span_start.conditioned(network, weights) if self.start == "conditioned" else (weights, {})
         room = {branch: bucket(count, least=32, per_doubling=2) for branch, count in columns.items()}
         inputs = with_shapes(inputs, {branch: (len(examples), count) for branch, count in room.items()})
+        decay = _WEIGHT_DECAY[self.start] if self.weight_decay is None else self.weight_decay
         warm_up = min(round(_WARM_UP[self.start] / self.learning_rate), self.epochs)
         return Lesson(
             network,
             with_shapes(weights, network.shapes(room)),
             _full_batch(examples, inputs, ~validating),
             _full_batch(examples, inputs, validating),
-            Schedule(self.epochs, self.patience, self.learning_rate, validate_every=_VALIDATE_EVERY, warm_up=warm_up),
+            Schedule(self.epochs, self.patience, self.learning_rate, decay, _VALIDATE_EVERY, warm_up),
             seed,
             constants={"dropout": self.dropout, "l2": self.l2},
             pace=pace,

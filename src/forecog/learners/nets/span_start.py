@@ -16,7 +16,7 @@ from forecog.learners.preprocessing import Preprocessor
 
 Weights = dict[str, np.ndarray]
 
-_POLYNOMIAL_PACE = 0.1
+_POLYNOMIAL_PACE = 0.3
 
 
 def conditioned(network: SpanNetwork, weights: Weights) -> tuple[Weights, dict[str, float]]:

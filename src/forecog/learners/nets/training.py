@@ -9,6 +9,7 @@ from typing import Any, get_type_hints
 import jax
 import numpy as np
 
+from forecog.errors import InputError
 from forecog.learners.nets.lesson import Lesson, Schedule, Trained, bucket, resize
 from forecog.learners.nets.loop import Inputs, Outcome, Program, Rows
 from forecog.learners.nets.programs import compiled_fit, device
@@ -92,5 +93,7 @@ def _padded(arrays: Mapping[str, np.ndarray], batch_size: int | None) -> Rows:
 
 
 def _trained(lesson: Lesson, program: Program, outcome: Outcome) -> Trained:
+    if not np.isfinite(outcome.validation_loss):
+        raise InputError("Training diverged: the loss was never finite. Lower the model's learning_rate.")
     weights = {name: resize(array, lesson.weights[name].shape) for name, array in program.split(outcome.vector).items()}
     return Trained(weights, float(outcome.validation_loss), int(outcome.best_epoch), int(outcome.epochs_run))
