@@ -102,6 +102,11 @@ def test_validation_tests_what_the_other_cohort_can_show_and_names_the_rest(mode
     assert set(results.predictions["model"]) >= {model}
 
 
+def test_a_cohort_that_can_test_no_part_of_the_model_is_refused():
+    with pytest.raises(InputError, match="forecasts the risk, which this table records too little"):
+        forecog.validate(forecog.fit(crowd(), model="cox"), crowd(seed=1).drop(columns="diagnosis"))
+
+
 def test_a_site_that_alone_records_deaths_can_be_left_out():
     dying = (history(f"d{n}", "MCI", "dead", mmse=[25, None], site=["S0", None]) for n in range(8))
     held_out = cox(pd.concat([crowd(90), *dying]), leave_out="SITE").held_out

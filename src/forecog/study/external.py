@@ -10,7 +10,7 @@ from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.evaluation import case_mix, recalibration
 from forecog.learners import find_variant
-from forecog.model import Model, mismatched_sources, require_some_input
+from forecog.model import Card, Model, mismatched_sources, require_some_input
 from forecog.report import External
 from forecog.study.evaluate import report_content
 from forecog.study.lineup import SIMPLE_MODELS, compare, runnable
@@ -41,6 +41,13 @@ class Validation:
         self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None
         require_some_input(model.card, cohort)
         self.examples = build_examples(cohort, study.rules, model.card.question)
+        outputs, testable = (_outputs(each, model.card) for each in (model.card.question, self.examples.question))
+        if not testable:
+            raise InputError(
+                f"The model forecasts {' and '.join(outputs)}, which this table records too little to test. "
+                "Use a cohort that follows it."
+            )
+        self.untested = [output for output in outputs if output not in testable]
         if shared := set(self.examples.starts.participants) & set(trained_on or ()):
             raise InputError(
                 f"{len(shared):,} of these {self.examples.people:,} people were also trained on "
@@ -71,7 +78,7 @@ class Validation:
             models={label: f"{find_variant(card.name).summary}, frozen"}
             | {name: f"{summary}, cross-validated in this cohort" for name, summary in content.models.items()},
             settings={label: card.settings, **content.settings},
-            skipped=_untested(card.question, examples.question),
+            skipped=dict.fromkeys(self.untested, "This cohort records too little to test that part of the model."),
             external=External(
                 card,
                 case_mix(card.training.inputs, examples),
@@ -84,8 +91,11 @@ class Validation:
         return Results(self.command, self.fingerprint, study, held_out, content)
 
 
-def _untested(trained: Question, asked: Question) -> dict[str, str]:
-    parts = ["the risk"] if trained.endpoint != asked.endpoint else []
-    parts += [score.label for score in trained.scores if score not in asked.scores]
-    parts += ["the classes"] if trained.classes != asked.classes else []
-    return dict.fromkeys(parts, "This cohort records too little to test that part of the model.")
+def _outputs(question: Question, card: Card) -> list[str]:
+    """What the card's model gives of all that `question` asks."""
+    parts = {
+        "risk": ["the risk"] if question.endpoint else [],
+        "scores": [score.label for score in question.scores],
+        "classes": ["the classes"] if question.classes else [],
+    }
+    return [output for name, part in parts.items() if name not in card.omits for output in part]
