@@ -192,3 +192,14 @@ def test_a_users_own_column_from_a_barred_test_is_barred_too():
 def test_a_score_cannot_take_the_name_of_a_column_of_the_results(name):
     with pytest.raises(InputError, match="Rename"):
         build(read_cohort(crowd().rename(columns={"memory": name})), "forecast", forecast={"scores": name})
+
+
+def test_without_the_risk_a_later_diagnosis_is_no_outcome():
+    cohort = among_crowd(history("a", "MCI", "dementia", mmse=[25, None]))
+    assert build(cohort, "forecast", forecast={"risk": False}).left_out.to_dict() == {"a": "no later outcome"}
+
+
+def test_too_many_pairs_of_visits_are_refused_before_they_are_made():
+    daily = history("a", *["MCI"] * 12_000, years=np.arange(12_000) / 365, mmse=25)
+    with pytest.raises(InputError, match="one participant has 12,000 visits"):
+        build(among_crowd(daily), "forecast")

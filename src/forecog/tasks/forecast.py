@@ -18,6 +18,7 @@ from forecog.tasks.selection import MIN_EVENTS, MIN_PEOPLE, Selection, visits_fo
 
 MAIN_SCORES = ("mmse", "adas13", "cdr_sb", "ventricles")
 STAGES = ("CN", "MCI", "dementia")
+MAX_PAIRS = 50_000_000
 
 
 def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
@@ -31,7 +32,7 @@ def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> 
     selection.require(assessed, "no diagnosis or score")
     later = _later_visits(visits[assessed], scores)
     scored = visits.index.isin(later.loc[later[scores].notna().any(axis=1), "start"])
-    selection.require(outcomes["time"].notna() | scored, "no later outcome")
+    selection.require((outcomes["time"].notna() & bool(question.endpoint)) | scored, "no later outcome")
     selection.require_enough("forecast")
     alternative = ", or forecast the scores alone with --set forecast.risk=false" if scores and optional_risk else ""
     selection.require_events(outcomes, question, f"Add people or follow-up{alternative}.")
@@ -88,6 +89,11 @@ def _scores(cohort: Cohort, settings: TaskSettings, selection: Selection) -> tup
 def _later_visits(visits: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
     """Every pair of a visit, by its index, and a later visit of the same person."""
     ahead = visits.groupby("participant", sort=False).cumcount(ascending=False).to_numpy()
+    if ahead.sum() > MAX_PAIRS:
+        raise InputError(
+            f"The table has over {MAX_PAIRS:,} pairs of a visit and a later one, and one participant has "
+            f"{ahead.max() + 1:,} visits. Check that the IDs tell people apart, or keep fewer visits."
+        )
     start = np.repeat(np.arange(len(visits)), ahead)
     target = start + 1 + np.arange(len(start)) - np.repeat(np.cumsum(ahead) - ahead, ahead)
     later = visits[["diagnosis", *scores]].iloc[target].reset_index(drop=True)
