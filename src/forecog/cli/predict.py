@@ -63,14 +63,17 @@ def predict(
     else:
         table = prognosis.table(horizons, explain=explain)
     if prognosis.refusals:
-        tell(
-            f"{len(prognosis.refusals):,} people get no forecast: {'; '.join(sorted({*prognosis.refusals.values()}))}."
-        )
+        reasons = "; ".join(sorted({*prognosis.refusals.values()}))
+        tell(f"There is no forecast for {_people(len(prognosis.refusals))}: {reasons}.")
     if output is None:
         show(files.csv_bytes(table).decode().rstrip("\n"))
     else:
         files.publish(output, files.csv_bytes(table), overwrite=overwrite)
-        show(f"The forecasts of {len(prognosis.starts):,} people are in {output}")
+        show(f"The forecasts of {_people(len(prognosis.starts))} are in {output}")
+
+
+def _people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
 
 
 def _announcing_compilation() -> AbstractContextManager[None]:
