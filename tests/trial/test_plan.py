@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import forecog
-from forecog import InputError
+from forecog import InputError, plan_trial
 from forecog.learners import Forecast
-from forecog.study.trial import plan_trial
 from forecog.tasks import TaskSettings, build_examples
 from forecog.trial import Candidates, TrialDesign, make_plan
 from tests.synthetic import QUICK, among_crowd, crowd, history, simulation

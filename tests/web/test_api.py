@@ -2,12 +2,14 @@ import io
 import json
 import tempfile
 
+import nibabel as nib
 import pandas as pd
 import pytest
 
 import forecog
 from forecog.web import create_app, forecasts
 from forecog.web.limits import MAX_JSON_BYTES, MAX_VISITS
+from tests.imaging.dicom_series import write_series
 from tests.synthetic import QUICK, crowd, history, simulation
 
 VISITS = [{"years": 0, "diagnosis": "MCI", "age": 74, "sex": "F", "mmse": 28}, {"years": 1.5, "mmse": 25, "adas13": 21}]
@@ -183,6 +185,18 @@ def test_a_bad_scan_is_refused_by_its_own_name_and_leaves_no_file(scan_model, na
     assert name in response.json["error"]
     assert str(tmp_path) not in response.json["error"]
     assert not list(tmp_path.iterdir())
+
+
+def test_a_dicom_series_joins_a_person_from_a_table_by_its_date(scan_model, scan_file, tmp_path):
+    image = nib.load(scan_file)
+    write_series(tmp_path, image.get_fdata(), image.affine, date="20200131")
+    client = create_app(scan_model).test_client()
+    files = [(io.BytesIO(path.read_bytes()), path.stem) for path in tmp_path.iterdir()]
+    scan = client.post("/api/scan", data={"file": files}).json["scan"]
+    visits = upload(client, "participant,date,diagnosis,age\nann,2019-01-31,MCI,75\n").json["visits"]
+    answer = client.post("/api/forecast", json={"visits": visits, "scan": scan}).json
+    assert answer["values"]["hippocampus"] == scan["hippocampus_ml"] > 0
+    assert "A scan was taken 365 days from the visit that it joins." in answer["notes"]
 
 
 def test_a_model_without_scans_refuses_one(client):

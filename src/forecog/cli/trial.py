@@ -86,7 +86,7 @@ def trial(
     overwrite
         Replace another plan in that folder.
     """
-    from forecog.study.trial import plan_trial
+    from forecog.study import plan_trial
 
     plan = plan_trial(run, model=model, **asdict(design))
     show(plan)

@@ -29,7 +29,8 @@ class Plan:
     table: pd.DataFrame
     """A row a `cutoff`, from 0 for everyone. A figure's 95% interval is in the columns ending `_low` and `_high`."""
     screened_out: pd.DataFrame
-    """A row a `cutoff`, `variable` and `group`, with the `share` of that group who are screened out."""
+    """A row a `cutoff`, `variable` and `group`, with the `share` of that group who are screened out, or why
+    it is `withheld`."""
 
 
 def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smallest_group: int) -> Plan:
@@ -44,7 +45,7 @@ def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smalle
             shares += [{"cutoff": cutoff, **row} for row in planner.screened_out(passes, groups)] if cutoff else []
         elif design.cutoffs:
             rows.append({"cutoff": cutoff})
-    columns = ["cutoff", "variable", "group", "people", "share", "share_low", "share_high"]
+    columns = ["cutoff", "variable", "group", "people", "share", "share_low", "share_high", "withheld"]
     return Plan(pd.DataFrame(rows), pd.DataFrame(shares, columns=columns))
 
 
@@ -96,9 +97,11 @@ class _Planner:
         estimates, rows = self._estimates(figures), []
         for key, mask in groups.items():
             if mask.sum() >= self.smallest_group:
-                shown = not any(0 < np.sum(mask & side) < self.smallest_group for side in (passes, ~passes))
-                share = {f"share{end}": value for end, value in estimates[str(key)].items() if shown}
-                rows.append({"variable": key[0], "group": key[1], "people": int(mask.sum()), **share})
+                sides = {"pass": passes, "out": ~passes}
+                few = [word for word, side in sides.items() if 0 < np.sum(mask & side) < self.smallest_group]
+                share = {f"share{end}": value for end, value in estimates[str(key)].items()}
+                shown = {"withheld": f"under {self.smallest_group} {few[0]}"} if few else share
+                rows.append({"variable": key[0], "group": key[1], "people": int(mask.sum()), **shown})
         return rows
 
     @property

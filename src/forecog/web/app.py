@@ -24,7 +24,7 @@ def create_app(
     app = Flask(__name__)
     app.json.sort_keys = False  # type: ignore[attr-defined]
     guard(app)
-    description = describe(model, example) | {"opens_on_example": example is not None}
+    description: dict[str, Any] = describe(model, example) | {"opens_on_example": example is not None}
     # A network compiles for each size of batch, which the first visitor should not wait for.
     if description["example"][0].keys() - {"years"}:
         forecasts.forecast(model, json.dumps({"visits": description["example"]}).encode())

@@ -76,7 +76,7 @@ def _contrast(summary: InputSummary) -> list[Any]:
 
 
 def _field(measure: Measure, summary: InputSummary | None, *, main: bool) -> dict[str, Any]:
-    plain = ("name", "label", "modality", "kind", "unit", "low", "high", "score", "constant", "source")
+    plain = ("name", "label", "modality", "kind", "unit", "low", "high", "score", "worse", "constant", "source")
     usual = None
     if summary and summary.sd is not None:
         usual = np.clip(np.array([summary.low, summary.high]), measure.low, measure.high).tolist()

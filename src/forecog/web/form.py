@@ -42,11 +42,12 @@ def read_visits(card: Card, visits: Sequence[Visit]) -> Cohort:
 
 def write_visits(card: Card, person: Cohort) -> list[dict[str, Any]]:
     """One person's visits in the form that `read_visits` reads back the same."""
-    visits = person.visits.assign(origin=lambda table: table["origin"].mask(table["origin"] == table["years"]))
+    visits = person.visits
+    origin, date = visits["origin"].mask(visits["origin"] == visits["years"]), visits["date"].dt.strftime("%Y-%m-%d")
     # The table's own layout has already settled whether a MoCA score stands in for a missing MMSE.
     marks = {"mmse_converted": visits.get("mmse_converted", 0), "synthetic": "synthetic" if person.synthetic else None}
-    names = ["years", "origin", *(name for name in form_measures(card) if name in visits)]
-    rows = visits[names].assign(**marks).to_dict("records")
+    names = ["years", *(name for name in form_measures(card) if name in visits)]
+    rows = visits[names].assign(origin=origin, date=date, **marks).to_dict("records")
     return [{name: value for name, value in row.items() if pd.notna(value)} for row in rows]
 
 

@@ -35,4 +35,4 @@ def enrichment(content: TrialContent, kind: str) -> list[Figure]:
         "A stricter cut-off means fewer people to randomise and more to screen. Look for where the cost levels out. "
         "Bars are 95% intervals, cut off at the top of the plot."
     )
-    return [Figure(f"trial-{kind}", f"What a cut-off does to a trial of {content.aims[kind]}", caption, panels)]
+    return [Figure(f"trial-{kind}", f"Size and cost by cut-off, for {content.aims[kind]}", caption, panels)]

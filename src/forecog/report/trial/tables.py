@@ -70,14 +70,16 @@ def screened_out(content: TrialContent) -> Table:
     overall = (pd.Series({f"out{end}": 1 - row[f"passing{other}"] for end, other in _FLIPPED.items()}) for row in shown)
     rows = [
         Row(["Everyone", *(cell(row, "out", ".0%") for row in overall)], marked=True),
-        Row(["Their event rate", *(cell(row, "excluded_rate", ".1%") for row in shown)]),
+        Row(["Event rate of those screened out", *(cell(row, "excluded_rate", ".1%") for row in shown)]),
     ]
     for (variable, group, people), part in shares.groupby(["variable", "group", "people"], sort=False):
-        cells = (cell(row, "share", ".0%") for _, row in part.iterrows())
+        cells = (
+            Cell(row["withheld"]) if isnan(row["share"]) else cell(row, "share", ".0%") for _, row in part.iterrows()
+        )
         rows.append(Row([Cell(capital(group), f"{people:,} people"), *cells], group=variable))
     caption = (
         "The share of each group whose forecast risk is under the cut-off. A group that is screened out more often is "
-        f"one that the trial says less about. A share that would count fewer than ten people is withheld. {_INTERVALS}"
+        f"one that the trial says less about. Counts under ten are withheld. {_INTERVALS}"
     )
     header = ["Group", *(f"Under {100 * row['cutoff']:g}%" for row in shown)]
     return Table("trial-screened-out", "Who is screened out", caption, header, rows, shares)

@@ -43,10 +43,10 @@ def findings(content: TrialContent) -> Iterator[Note]:
             else "Over everyone it does not worsen."
         ]
         if best["cutoff"]:
-            randomise, screen = (best[f"{kind}_{name}"] for name in ("randomise", "screen"))
+            randomise, screen = (cell(best, f"{kind}_{name}", ".0f") for name in ("randomise", "screen"))
             text.append(
                 f"The lowest estimated cost is at a risk of {cutoff_label(best['cutoff'])}: "
-                f"screen {screen:,.0f} and randomise {randomise:,.0f}."
+                f"screen {screen.text} and randomise {randomise.text} ({randomise.detail})."
             )
         elif len(sized) > 1:
             text.append("No cut-off lowers the cost.")

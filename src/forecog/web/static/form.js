@@ -14,6 +14,7 @@ const GROUPS = {
   context: "Setting",
 };
 const SOURCES = { freesurfer: "FreeSurfer", forecog: "forecog mri", elecsys: "Elecsys" };
+const FEWEST_FOLDED = 4;
 const YEARS = { name: "years", label: "Years since the first visit", unit: "", low: 0 };
 
 export class Form {
@@ -76,7 +77,9 @@ export class Form {
   #group(modality) {
     const fields = this.model.fields.filter((field) => field.name !== "diagnosis" && groupOf(field) === modality);
     if (!fields.length) return null;
-    const [main, others] = [true, false].map((wanted) => fields.filter((field) => field.main === wanted));
+    const minor = fields.filter((field) => !field.main);
+    const others = minor.length >= FEWEST_FOLDED ? minor : [];
+    const main = fields.filter((field) => !others.includes(field));
     const sources = new Set(fields.map(({ source }) => SOURCES[source.split(":")[0]] ?? source).filter(Boolean));
     return html(
       "fieldset",

@@ -19,7 +19,7 @@ export class Person {
     for (const visit of field.constant ? this.visits : [this.visits[position]]) {
       if (value === "") delete visit[field.name];
       else visit[field.name] = value;
-      if (field.name === "years") delete visit.origin;
+      if (field.name === "years") for (const name of ["origin", "date"]) delete visit[name];
       if (field.name === "mmse" && visit.mmse_converted) visit.mmse_converted = 0;
     }
     this.edited = true;
@@ -36,6 +36,8 @@ export class Person {
 
   removeVisit(position) {
     this.visits.splice(position, 1);
+    // An only visit has no field for its time, so a faulty one could not be put right.
+    if (this.visits.length === 1 && !Number.isFinite(this.visits[0].years)) this.visits[0].years = 0;
     this.edited = true;
   }
 

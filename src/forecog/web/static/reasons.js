@@ -14,15 +14,15 @@ const SAID_ELSEWHERE = /^(synthetic|outside the training data|not measured):/;
 export function driversCard({ model, person, answer }) {
   const drivers = answer.explanation.filter(({ effect }) => effect !== 0).slice(0, MOST_DRIVERS);
   if (!drivers.length) return null;
-  const { subject, scale, units } = explained(model, answer.explained_at);
+  const { subject, scale, units, higherIsWorse } = explained(model, answer.explained_at);
   const largest = Math.abs(drivers[0].effect);
   const row = ({ measure, label, value, typical, effect }) => {
     const field = fieldOf(model, measure);
     const first = measure === "age" || person.scanned(measure) ? value : person.values(measure)[0] ?? value;
-    const course = [...new Set([first, value].map((each) => measured(field, each)))].join(" → ");
+    const course = [...new Set([first, value].map((each) => measured({ ...field, unit: "" }, each)))].join(" → ");
     const values = value !== null && html("small", {}, `${course}, against ${measured(field, typical)}`);
     const change = signed(scale * effect, scale * largest < 1 ? 2 : 1);
-    const kind = effect > 0 ? "raises" : "lowers";
+    const kind = effect > 0 === higherIsWorse ? "worsens" : "improves";
     return html("li", {}, html("span", {}, label, values), bar(0.5, 0.5 + effect / largest / 2, kind), html("b", {}, change));
   };
   const caption = `The change in ${subject}, in ${units}, against a typical value at every visit. It describes the model, not causes.`;
@@ -60,11 +60,12 @@ export function valuesCard({ model, answer }) {
 /** The model explains its risk, or else its first score, or else its last class. */
 function explained(model, horizon) {
   const { risk, scores, classes } = model.outputs;
-  const chance = { scale: 100, units: "percentage points" };
+  const chance = { scale: 100, units: "percentage points", higherIsWorse: true };
   if (risk) return { subject: `the risk within ${span(horizon)}`, ...chance };
   if (!scores.length) return { subject: `the chance of ${classes.at(-1).label}`, ...chance };
   const field = fieldOf(model, scores[0]);
-  return { subject: `${field.label} in ${span(horizon)}`, scale: 1, units: field.unit || "its own units" };
+  const units = field.unit || "its own units";
+  return { subject: `${field.label} in ${span(horizon)}`, scale: 1, units, higherIsWorse: field.worse !== "low" };
 }
 
 const sentence = (text) => `${capital(text.replace(/^is /, "this person is ").replace(/^already /, "this person already "))}.`;
