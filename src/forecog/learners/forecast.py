@@ -10,7 +10,6 @@ import numpy as np
 from forecog.errors import ForecogError
 from forecog.tasks import Question
 
-_RISKS = ("risk", "competing_risk", "median_years", "mean_years")
 _TIMELESS = ("median_years", "mean_years", "classes")
 
 
@@ -46,7 +45,7 @@ class Forecast:
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Every array that has a row a start, under a flat name such as `risk` or `scores/mmse`."""
-        flat = {}
+        flat: dict[str, np.ndarray] = {}
         for part in fields(self)[1:]:
             value = getattr(self, part.name)
             if isinstance(value, Mapping):
@@ -82,7 +81,9 @@ class Forecast:
         stages = {name: self.stages[name] for name in question.stages if name in self.stages}
         scores = {score.name: self.scores[score.name] for score in question.scores if score.name in self.scores}
         asked = replace(self, stages=stages, scores=scores, classes=self.classes if question.classes else None)
-        return asked if question.endpoint else replace(asked, **dict.fromkeys(_RISKS))
+        if question.endpoint:
+            return asked
+        return replace(asked, risk=None, competing_risk=None, median_years=None, mean_years=None)
 
     @classmethod
     def concatenate(cls, forecasts: Sequence[Forecast]) -> Forecast:

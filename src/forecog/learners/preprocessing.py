@@ -99,7 +99,7 @@ def _read(columns: Sequence[Column], known: pd.DataFrame) -> np.ndarray:
 def _varies(values: np.ndarray, person: np.ndarray) -> bool:
     seen = ~np.isnan(values)
     people = np.count_nonzero(np.bincount(person[seen]))
-    return people >= MIN_VALUES and np.ptp(values[seen]) > 1e-9 * np.abs(values[seen]).max()
+    return bool(people >= MIN_VALUES and np.ptp(values[seen]) > 1e-9 * np.abs(values[seen]).max())
 
 
 def _maximum(column: Column) -> float:

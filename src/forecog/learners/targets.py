@@ -32,7 +32,7 @@ def fit_to_classes(classifier: Any, inputs: np.ndarray, examples: Examples) -> A
 
 def score_forecast(score: Measure, times: tuple[float, ...], values: np.ndarray, horizons: np.ndarray) -> dict:
     """`Forecast.scores` from the values at the task's own times, kept within the score's range."""
-    return {score.name: interpolate(np.array(times), values.clip(score.low, score.high), horizons)}
+    return {score.name: interpolate(np.array(times), np.clip(values, score.low, score.high), horizons)}
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -48,7 +47,7 @@ class Prognosis:
             return self._forecaster(self._everyone, horizons, half_intervals=half_intervals).take(np.arange(0))
         forecast = self._forecaster(self.starts, horizons, half_intervals=half_intervals)
         risks = Forecast(horizons, forecast.risk, forecast.competing_risk, forecast.median_years, forecast.mean_years)
-        return replace(forecast, **risks.map(self._blank_past_risk).arrays())
+        return Forecast.from_arrays(horizons, forecast.arrays() | risks.map(self._blank_past_risk).arrays())
 
     def table(self, horizons: Sequence[float] | None = None, *, explain: bool = False) -> pd.DataFrame:
         """A row a participant and horizon. With `explain`, what raised and lowered the main output at the last one."""

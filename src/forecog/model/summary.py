@@ -100,4 +100,5 @@ def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk:
     low, high = np.quantile(numbers[seen], [0.01, 0.99])
     margin = _MARGIN * (high - low) + 1e-3 * max(abs(low), abs(high))
     figures = np.median(numbers[reference]), numbers[seen].mean(), numbers[seen].std(), low - margin, high + margin
-    return InputSummary(measure, missing, *(float(f"{figure:.4g}") for figure in figures))
+    median, mean, sd, low, high = (float(f"{figure:.4g}") for figure in figures)
+    return InputSummary(measure, missing, median, mean, sd, low, high)

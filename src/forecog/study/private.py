@@ -61,7 +61,7 @@ def read_held_out(folder: Path) -> HeldOut:
     examples = Examples(
         question,
         Starts(pd.read_parquet(stored / "visits.parquet"), arrays["rows"]),
-        *(arrays[name] for name in _ARRAYS),
+        **{name: arrays[name] for name in _ARRAYS},
         later=pd.read_parquet(stored / "later.parquet"),
         left_out=pd.read_parquet(stored / "left_out.parquet").set_index("participant")["reason"],
         rules=TaskSettings.parse(description["rules"]),

@@ -63,6 +63,10 @@ class Training:
         assessment = assess(held_out, seed=study.seed, resamples=study.resamples, full=False)
         rows, named = leading_rows(assessment.metrics), assessment.definitions
         return tuple(
-            Performance(metric, named[metric].label, *(None if pd.isna(n) else round(n, 4) for n in numbers))
-            for metric, *numbers in rows[["metric", "value", "low", "high"]].to_numpy()
+            Performance(metric, named[metric].label, round(value, 4), _bound(low), _bound(high))
+            for metric, value, low, high in rows[["metric", "value", "low", "high"]].to_numpy()
         )
+
+
+def _bound(value: float) -> float | None:
+    return None if pd.isna(value) else round(value, 4)

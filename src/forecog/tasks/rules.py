@@ -20,7 +20,7 @@ class ConversionSettings(Settings):
 
 class TrajectorySettings(Settings):
     score: str = "mmse"
-    months: tuple[NonNegativeFloat, ...] = Field((0.0, 6.0, 12.0, 24.0), min_length=1)
+    months: tuple[NonNegativeFloat, ...] = Field(default=(0.0, 6.0, 12.0, 24.0), min_length=1)
     """When the score is forecast. The class is that of the last of these."""
     window_months: PositiveFloat | None = None
     """How far a visit may be from its month. By default, half the way to the nearest other month."""
