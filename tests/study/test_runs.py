@@ -151,7 +151,7 @@ def test_an_old_run_stays_whole_until_its_replacement_is_ready(evaluate, tmp_pat
 
 
 def test_killed_and_interrupted_runs_resume_to_the_same_result(cli, table, tmp_path):
-    arguments = ["evaluate", table, *COX, "--folds", "25", "-o"]
+    arguments = ["evaluate", table, *COX, "--folds", "22", "-o"]
     run, moments = tmp_path / "run", random.Random(0)
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         wanted = len(stored_fits(run)) + moments.randint(1, 12)

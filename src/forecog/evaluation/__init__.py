@@ -6,7 +6,7 @@ from forecog.evaluation.case_mix import case_mix
 from forecog.evaluation.cross_validation import Comparison, Fit, Outcome, run_fits
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
 from forecog.evaluation.description import describe
-from forecog.evaluation.folds import make_folds
+from forecog.evaluation.folds import make_folds, most_folds
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import recalibration
@@ -29,6 +29,7 @@ __all__ = [
     "describe",
     "forecast_error",
     "make_folds",
+    "most_folds",
     "recalibration",
     "run_fits",
 ]

@@ -8,6 +8,7 @@ import pandas as pd
 from forecog.errors import InputError
 from forecog.tasks import Event, Examples
 
+MIN_FOLD_PEOPLE = 4
 MIN_TRAINING_PEOPLE = 10
 MIN_TRAINING_EVENTS = 2
 
@@ -17,10 +18,17 @@ def derive_seed(*numbers: int) -> int:
     return int(np.random.SeedSequence([len(numbers), *numbers]).generate_state(1)[0] >> 1)
 
 
+def most_folds(examples: Examples) -> int:
+    return examples.people // MIN_FOLD_PEOPLE
+
+
 def make_folds(examples: Examples, *, folds: int, repeats: int, seed: int, leave_out: str | None = None) -> np.ndarray:
     """Repeats by examples: each one's fold. With `leave_out`, that column's groups are held out whole."""
-    if folds > examples.people:
-        raise InputError(f"--folds {folds} is more than the {examples.people} eligible people. Use fewer folds.")
+    if folds > most_folds(examples):
+        raise InputError(
+            f"--folds {folds} is too many for the {examples.people} eligible people: forecasts are ranked within a "
+            f"fold, which needs {MIN_FOLD_PEOPLE} or more. Use at most {most_folds(examples)}."
+        )
     seeds = [derive_seed(seed, repeat) for repeat in range(repeats)]
     assigned = np.array(
         [_by_group(examples, leave_out, folds, s) if leave_out else examples.assign_folds(folds, s) for s in seeds]

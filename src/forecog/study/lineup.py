@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
-from forecog.evaluation import Comparison, Entrant, Outcome, make_folds
+from forecog.evaluation import Comparison, Entrant, Outcome, make_folds, most_folds
 from forecog.learners import OWN_MODELS
 from forecog.study.settings import Study
 from forecog.tasks import Examples, Question, TaskName
@@ -47,13 +47,13 @@ def chosen_entrants(study: Study, question: Question) -> tuple[Entrant, ...]:
         entrant.recipe.learner.check(question)
     others = (*(() if study.models else PAPER_COMPARATORS[study.task]), *SIMPLE_MODELS[study.task])
     others = tuple(model for model in others if model not in study.models)
+    study.require_tuning_used([*(entrant.label for entrant in named), *others])
     return (*named, *runnable(map(study.entrant, others), question)[0])
 
 
 def compare(name: str, examples: Examples, entrants: Sequence[Entrant], study: Study) -> Comparison:
-    folds = make_folds(
-        examples, folds=study.fold_count, repeats=study.repeats, seed=study.seed, leave_out=study.leave_out
-    )
+    count = study.folds or min(10 if study.task == "trajectory" else 5, most_folds(examples))
+    folds = make_folds(examples, folds=count, repeats=study.repeats, seed=study.seed, leave_out=study.leave_out)
     return Comparison(name, examples, tuple(entrants), folds, study.seed)
 
 

@@ -27,7 +27,7 @@ class Study(TaskSettings):
     models: tuple[str, ...] = ()
     """By default, the task's own model and its comparators."""
     folds: int | None = Field(None, ge=2, le=100)
-    """By default 10 for the trajectory task, as in its paper, and otherwise 5."""
+    """By default 10 for the trajectory task, as in its paper, and otherwise 5; fewer if there are few people."""
     repeats: int = Field(1, ge=1, le=100)
     seed: int = Field(0, ge=0, lt=2**31)
     resamples: int = Field(1000, ge=20, le=10_000)
@@ -59,10 +59,6 @@ class Study(TaskSettings):
     def rules(self) -> TaskSettings:
         return TaskSettings(**{name: getattr(self, name) for name in TaskSettings.model_fields})
 
-    @property
-    def fold_count(self) -> int:
-        return self.folds or (10 if self.task == "trajectory" else 5)
-
     def entrant(self, model: str) -> Entrant:
         variant = find_variant(model)
         grid = {key: values for key, values in self.tune.get(variant.family, {}).items() if key not in variant.fixed}
@@ -72,6 +68,10 @@ class Study(TaskSettings):
             if len(candidates) > MAX_CANDIDATES:
                 raise InputError(f"--tune gives {model} over {MAX_CANDIDATES} candidates. List fewer values.")
         return Entrant(model, Recipe(model, self.learners.get(variant.family, {}), self.harmonise), tuple(candidates))
+
+    def require_tuning_used(self, models: Iterable[str]) -> None:
+        for family in self.tune.keys() - {find_variant(model).family for model in models}:
+            raise InputError(f"--tune names {family}, which is not being fitted. Name it as a model, or leave it out.")
 
     def toml(self) -> str:
         """Every setting, defaults included, in the form that `--config` reads."""

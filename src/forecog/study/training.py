@@ -30,6 +30,7 @@ class Training:
     def __init__(self, cohort: Cohort, study: Study) -> None:
         self.study = study
         self.entrant = study.entrant(study.models[0] if study.models else OWN_MODELS[study.task])
+        study.require_tuning_used([self.entrant.label])
         self.examples = build_examples(cohort, study.rules)
         self.fingerprint = fingerprint("train", cohort, study.model_copy(update={"models": (self.entrant.label,)}))
 
