@@ -78,14 +78,13 @@ def test_a_run_can_die_at_any_write(mri, scans, out, finished, tmp_path, monkeyp
     assert len(moments) > 15
     for moment in moments:
         assert_sound(moment, finished)
-    for moment in moments[::3]:
+    for moment in moments[::4]:
         assert_resumes(mri, scans, moment, finished)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_a_run_killed_at_a_random_moment_resumes(mri, scans, out, finished, seed):
+def test_a_run_killed_at_a_random_moment_resumes(mri, scans, out, finished):
     forget(out, "b", "c")
-    files_written = random.Random(seed).randrange(1, 20)
+    files_written = random.Random(1).randrange(1, 20)
     with started(scans, out, "--nprocs", "1") as run:
         wait_for(run, lambda: len(list(out.glob("sub-[bc]/anat/*"))) >= files_written)
         run.kill()

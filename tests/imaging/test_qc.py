@@ -14,6 +14,7 @@ from tests.imaging.conftest import COARSE
 SOUND = {
     "affine_fit": 0.8,
     "template_overlap": 0.8,
+    "contrast": 0.2,
     "contrast_to_noise": 3,
     "signal_to_noise": 20,
     "bias_range": 1.3,

@@ -37,15 +37,15 @@ def segment_scan(scan: Scan, method: Method) -> Images:
 
 def measure(scan: Scan, images: Images, method: Method) -> Result:
     head, segmentation, normalised = images.head, images.segmentation, images.normalised
-    figures = {
-        **asdict(segmentation.quality),
-        **quality.volume_figures(segmentation.volumes),
-        "voxel_mm": voxel_sizes(head.affine).max(),
-    }
     measured = {
         **features.volumes(segmentation),
         **features.tissue_radiomics(normalised, method),
         **features.region_radiomics(segmentation, normalised.white, method),
+    }
+    figures = {
+        **asdict(segmentation.quality),
+        **quality.figures_from(measured),
+        "voxel_mm": voxel_sizes(head.affine).max(),
     }
     return Result(
         scan=scan,

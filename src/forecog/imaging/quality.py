@@ -25,26 +25,28 @@ class Check(NamedTuple):
 
 # Large ventricles lower the fit, the overlap and the Jacobian. Those limits are loose, lest patients be singled out.
 CHECKS = {
-    "affine_fit": Check("Fit to the template", 0.4, math.inf, "the head may be misplaced"),
-    "template_overlap": Check("Overlap with the template", 0.6, math.inf, "the warp or the tissues may be wrong"),
-    "contrast_to_noise": Check("Contrast to noise", 1.6, math.inf, "grey and white matter are hard to tell apart"),
+    "affine_fit": Check("Fit to the template", 0.5, math.inf, "the head may be misplaced"),
+    "template_overlap": Check("Overlap with the template", 0.65, math.inf, "the warp or the tissues may be wrong"),
+    "contrast": Check("Contrast of grey and white matter", 0.12, math.inf, "the scan is blurred or poorly weighted"),
+    "contrast_to_noise": Check("Contrast to noise", 1.4, math.inf, "grey and white matter are hard to tell apart"),
     "signal_to_noise": Check("Signal to noise", 10, math.inf, "the scan is noisy"),
     "bias_range": Check("Range of the bias field", -math.inf, 3, "brightness is very uneven"),
-    "smallest_jacobian": Check("Smallest Jacobian", 0.002, math.inf, "the warp nearly folds"),
+    "smallest_jacobian": Check("Smallest Jacobian", 0.01, math.inf, "the warp nearly folds"),
     "coverage": Check("Share of the brain in view", 0.98, math.inf, "part of the brain is cut off"),
     "missing": Check("Share of voxels with no value", -math.inf, 0.01, "tissues there are estimates"),
     "voxel_mm": Check("Longest side of a voxel (mm)", -math.inf, 2.5, "small regions are blurred"),
     "icv_ml": Check("Intracranial volume (ml)", 950, 2150, "the skull or the voxel size may be wrong"),
-    "grey_to_white": Check("Grey over white matter", 0.85, 2.1, "one tissue may have been taken for the other"),
+    "grey_to_white": Check("Grey over white matter", 0.9, 2.3, "one tissue may have been taken for the other"),
     "hippocampal_asymmetry": Check("Hippocampal asymmetry", -math.inf, 0.4, "one hippocampus may be misplaced"),
 }
 
 
-def volume_figures(volumes: Mapping[str, float]) -> dict[str, float]:
-    left, right = volumes["hippocampus_left"], volumes["hippocampus_right"]
+def figures_from(features: Mapping[str, float]) -> dict[str, float]:
+    left, right = features["hippocampus_left_ml"], features["hippocampus_right_ml"]
     return {
-        "icv_ml": volumes["icv"],
-        "grey_to_white": volumes["gm"] / volumes["wm"],
+        "contrast": 1 - features["gm_firstorder_Median"] / features["wm_firstorder_Median"],
+        "icv_ml": features["icv_ml"],
+        "grey_to_white": features["gm_ml"] / features["wm_ml"],
         "hippocampal_asymmetry": abs(left - right) / ((left + right) / 2) if left + right else math.nan,
     }
 
