@@ -21,7 +21,7 @@ TRIAL_FILES = (
 """Every file that a plan may have."""
 
 _TITLES = {"event": "Delaying the endpoint", "score": "Slowing a score"}
-_TEXT_WIDTH = 100
+_PARAGRAPH = textwrap.TextWrapper(100, break_on_hyphens=False)
 
 
 def render_trial(content: TrialContent) -> dict[str, bytes]:
@@ -34,8 +34,8 @@ def render_trial(content: TrialContent) -> dict[str, bytes]:
 def summarise_trial(content: TrialContent) -> str:
     notes = [*words.findings(content), *words.gaps(content)]
     opening = f"{_cover(content).stamp} {words.basis(content)}. {words.assumptions(content)}".strip()
-    parts = [textwrap.fill(opening, _TEXT_WIDTH), *(_as_text(tables.sizes(content, kind)) for kind in content.aims)]
-    return "\n\n".join([*parts, *(textwrap.fill(f"{note.lead} {note.text}", _TEXT_WIDTH) for note in notes)])
+    parts = [_PARAGRAPH.fill(opening), *(_as_text(tables.sizes(content, kind)) for kind in content.aims)]
+    return "\n\n".join([*parts, *(_PARAGRAPH.fill(f"{note.lead} {note.text}") for note in notes)])
 
 
 def _cover(content: TrialContent) -> Cover:
