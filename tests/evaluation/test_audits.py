@@ -45,6 +45,18 @@ def test_the_phase_confound_is_exposed_however_the_run_was_folded():
     assert stage.loc["phase", "finding"].startswith("Study phase alone predicts early MCI or late MCI (AUC")
 
 
+def test_gaps_that_a_phase_causes_are_put_down_to_it_and_a_true_leak_beside_them_is_not():
+    cohort = simulate_cohort(700).cohort
+    converts = by_person(cohort, cohort.visits["diagnosis"].eq("dementia")).transform("any")
+    noise = pd.Series(np.random.default_rng(0).normal(size=len(converts)))
+    leaky = with_columns(cohort, planted=noise.mask(converts & cohort.visits["participant"].str.endswith("7")))
+    found = audited(leaky, "conversion", inputs=(*FEW_INPUTS, "av45", "moca", "planted"))
+    findings = found.query("audit == 'giveaway'").set_index("subject")["finding"]
+    assert set(findings.index) == {"phase", "planted"}
+    assert findings["phase"].startswith('Gaps in "moca", "av45" follow the study phase')
+    assert "--exclude" not in findings["phase"]
+
+
 def test_a_site_that_recruits_converters_is_exposed(clean):
     converts = by_person(clean, clean.visits["diagnosis"].eq("dementia")).transform("any")
     site = clean.visits["site"].mask(converts & clean.visits["participant"].astype(int).mod(3).ne(0), "memory clinic")

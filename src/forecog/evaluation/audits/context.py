@@ -96,7 +96,7 @@ def _finding(target: Target, subject: str, ranking: np.ndarray, estimate: Estima
     if flagged:
         text = (
             f"{_label(subject)} alone predicts {target.label} ({figures}). A model may be reading that rather than "
-            f"the disease. {_REMEDIES[subject]}"
+            f"the disease. {REMEDIES[subject]}"
         )
     else:
         amount = "a little" if significant and gain > 0 else "nothing clear"
@@ -107,7 +107,7 @@ def _finding(target: Target, subject: str, ranking: np.ndarray, estimate: Estima
     )  # fmt: skip
 
 
-_REMEDIES = {
+REMEDIES = {
     "phase": "Trust the results within each phase.",
     "site": "Check with folds that each leave out a site.",
     "field_strength": "Check with one field strength at a time.",

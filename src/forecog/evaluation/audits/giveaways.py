@@ -9,6 +9,7 @@ import pandas as pd
 
 from forecog import stats
 from forecog.cohort import Measure
+from forecog.evaluation.audits.context import REMEDIES, SUBJECTS
 from forecog.evaluation.audits.finding import Finding
 from forecog.evaluation.audits.inputs import MOST_LEVELS, REMEDY
 from forecog.evaluation.comparisons import LEVEL
@@ -17,6 +18,7 @@ from forecog.tasks import ENDPOINT_LABELS, UNLABELLED, Event, Examples
 
 FEWEST_GAPS = 5
 PURITY = 0.9
+EXPLAINED = 0.8
 MOST_NAMED = 3
 _SEVERITY = {"CN": 0, "nondemented": 0, "MCI": 1, "dementia": 2}
 
@@ -28,13 +30,19 @@ def audit_giveaways(examples: Examples) -> Iterator[Finding]:
     tests = [(*mark, *outcome) for mark in _gaps(first) for outcome in (later | ever).items()]
     value_tests = [(*mark, *outcome) for mark in _values(first) for outcome in later.items()]
     found: dict[str, Finding] = {}
+    by_design: dict[str, dict[str, Measure]] = {}
     for family in (tests, value_tests):
         for measures, state, marked, who, outcome in family:
             seen = ~np.isnan(outcome)
-            if _gives_away(marked[seen], outcome[seen] == 1, len(family)):
+            if not _gives_away(marked[seen], outcome[seen] == 1, len(family)):
+                continue
+            if family is tests and (cause := _cause(first.starts.known[seen], marked[seen], outcome[seen])):
+                by_design.setdefault(cause, {}).update({measure.name: measure for measure in measures})
+            else:
                 found.setdefault(measures[0].name, _finding(measures, state, who))
     yield from found.values()
-    if not found:
+    yield from (_design_finding(list(measures.values()), cause) for cause, measures in by_design.items())
+    if not found and not by_design:
         yield Finding(
             "giveaway", "", "", "Gaps and rare values", False, "No input has a gap or a value that only cases have."
         )
@@ -46,6 +54,17 @@ def _gives_away(marked: np.ndarray, outcome: np.ndarray, tests: int) -> bool:
         return False
     exceptions, elsewhere = 1 - outcome[marked].mean(), 1 - outcome[~marked].mean()
     return exceptions <= min(1 - PURITY, elsewhere / 4) and stats.overlap_p(marked, outcome) * tests < LEVEL
+
+
+def _cause(known: pd.DataFrame, marked: np.ndarray, outcome: np.ndarray) -> str:
+    """The phase, field strength or site, if its other people's outcomes foretell nearly all of the marked's excess."""
+    excess = pd.Series(outcome - outcome.mean())
+    for context in (name for name in ("phase", "field_strength", "site") if name in known):
+        peers = excess.groupby(known[context].to_numpy())
+        foretold = ((peers.transform("sum") - excess) / (peers.transform("size") - 1).clip(lower=1)).fillna(0)
+        if foretold[marked].mean() >= EXPLAINED * excess[marked].mean():
+            return context
+    return ""
 
 
 def _outcomes(first: Examples) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
@@ -88,9 +107,17 @@ def _values(first: Examples) -> Iterator[tuple[list[Measure], str, np.ndarray]]:
             yield [measure], f'"{level}"' if isinstance(level, str) else f"{level:g}", values.eq(level).to_numpy()
 
 
-def _finding(measures: list[Measure], state: str, who: str) -> Finding:
+def _named(measures: list[Measure]) -> str:
     names = ", ".join(f'"{measure.name}"' for measure in measures[:MOST_NAMED])
-    more = f" and {len(measures) - MOST_NAMED} more" if len(measures) > MOST_NAMED else ""
-    subject = f"The inputs {names}{more} are" if len(measures) > 1 else f"The input {names} is"
+    return f"{names} and {len(measures) - MOST_NAMED} more" if len(measures) > MOST_NAMED else names
+
+
+def _design_finding(measures: list[Measure], cause: str) -> Finding:
+    text = f"Gaps in {_named(measures)} follow the {SUBJECTS[cause]}, and so give the outcome away. {REMEDIES[cause]}"
+    return Finding("giveaway", "", cause, SUBJECTS[cause].capitalize(), True, text)
+
+
+def _finding(measures: list[Measure], state: str, who: str) -> Finding:
+    subject = f"The inputs {_named(measures)} are" if len(measures) > 1 else f"The input {_named(measures)} is"
     text = f"{subject} {state} almost only for people who {who}. {REMEDY.format(name=measures[0].name)}"
     return Finding("giveaway", "", measures[0].name, measures[0].label, True, text)
