@@ -62,3 +62,11 @@ def test_a_shift_a_lost_input_and_a_rare_one_are_flagged(examples):
     assert found.loc["age", "unusual"] > 0.1
     assert found.loc["faq", "new_missing"] == 1
     assert np.isnan(found.loc["education", "new"])
+
+
+def test_a_rare_levels_share_does_not_follow_from_the_others(examples):
+    visits = examples.starts.visits
+    few_men = visits.assign(sex=np.where(visits["participant"].isin(visits["participant"].unique()[:3]), "M", "F"))
+    new = replace(examples, starts=replace(examples.starts, visits=few_men))
+    found = case_mix(TrainingSummary.of(examples).inputs, new).query("variable == 'sex'")
+    assert found["new"].isna().tolist() == [True, True]

@@ -10,7 +10,7 @@ import pytest
 from forecog.cohort.simulation import simulate_cohort
 from forecog.evaluation import SMALLEST_GROUP, assess
 from forecog.evaluation.characteristics import characteristics
-from forecog.evaluation.privacy import merge_bins
+from forecog.evaluation.privacy import merge_bins, shown_together
 from tests.evaluation.forecasts import FEW_INPUTS, examples_of, informed, with_columns, without_models
 
 MARKED = ["years", "age", "ventricles", "faq"]
@@ -57,11 +57,65 @@ def test_no_persons_value_time_or_forecast(cohort, held_out, assessment):
 
 def test_every_count_is_zero_withheld_or_large_enough(assessment):
     for name, table in assessment.tables().items():
-        counts = table.filter(["people", "events", "count", "missing"])
+        if name in ("flow", "missingness"):
+            continue
+        counts = table.query("variable != 'people'") if name == "characteristics" else table
+        counts = counts.filter(["people", "events", "count"])
         assert not ((counts > 0) & (counts < SMALLEST_GROUP)).any(axis=None), name
         if "people" in table:
             figures = table.filter(["mean", "sd", "share", "predicted", "observed", "coverage"])
             assert figures[table["people"].isna()].isna().all(axis=None), name
+
+
+def test_the_flow_is_exact_and_adds_up(cohort, held_out, assessment):
+    people = assessment.flow.groupby("step")["people"].agg(lambda counts: counts.sum(skipna=False))
+    assert people.get("left out", 0) + people["included"] == cohort.visits["participant"].nunique()
+    assert people["outcome"] == held_out.examples.people
+
+
+@pytest.mark.parametrize(
+    ("counts", "expected"),
+    [
+        ([50, 0, 10], [50, 0, 10]),
+        ([900, 4, 0, 15], [900, -1, 0, -1]),
+        ([1, 1, 40, 30], [-1, -1, 40, -1]),
+        ([6, 5, 40], [-1, -1, 40]),
+        ([3, 0], [-1, -1]),
+        ([[3, 12, 50], [20, 30, 40], [90, 80, 70]], [[-1, -1, 50], [-1, -1, 40], [90, 80, 70]]),
+    ],
+)
+def test_as_few_other_counts_are_withheld_as_will_do(counts, expected):
+    assert np.nan_to_num(shown_together(counts), nan=-1).tolist() == expected
+
+
+def test_no_withheld_count_follows_from_the_totals_of_any_table():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        rows, columns = rng.integers(2, 6, 2)
+        counts = rng.choice([0, 1, 4, 9, 10, 30, 200], (rows, columns), p=[0.1, *[0.04] * 3, *[0.26] * 3])
+        withheld = np.isnan(shown_together(counts))
+        assert withheld[(counts > 0) & (counts < SMALLEST_GROUP)].all()
+        for lines, hidden in ((counts, withheld), (counts.T, withheld.T)):
+            assert (((lines * hidden).sum(axis=1) >= SMALLEST_GROUP) | hidden.all(axis=1) | ~hidden.any(axis=1)).all()
+        totals = np.vstack([np.kron(np.eye(rows), np.ones(columns)), np.kron(np.ones(rows), np.eye(columns))])
+        unknowns = totals[:, withheld.ravel()]
+        assert (np.diag(np.linalg.pinv(unknowns) @ unknowns) < 0.99).all()
+
+
+def test_no_line_of_an_assessments_tables_has_one_withheld_count(assessment):
+    levels = assessment.characteristics.query("level != ''")
+    by_group = levels[levels.groupby(["variable", "group"])["people"].transform("count") > 0]
+    lines = [
+        levels.groupby(["variable", "group"])["people"],
+        by_group.groupby(["variable", "level"])["people"],
+        assessment.confusion.groupby(["model", "target", "observed"])["count"],
+        assessment.subgroups.groupby(["target", "variable"])["people"],
+        assessment.groups_over_time.groupby("horizon")["people"],
+        assessment.outcomes.groupby("group")["people"],
+    ]
+    withheld = pd.concat([(line.size() - line.count())[line.count() > 0] for line in lines], ignore_index=True)
+    assert (withheld > 1).any()
+    assert not (withheld == 1).any()
 
 
 def test_a_withheld_subgroup_is_named_and_has_no_results(assessment):

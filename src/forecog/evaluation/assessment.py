@@ -16,8 +16,8 @@ class Assessment:
     """Aggregates only: no participant's ID, and no value that is one person's.
 
     In every table, `low` and `high` bound a 95% interval from resampling people, times are in years, and `people`
-    counts distinct people. A NaN count, mean or share was withheld because it rests on too few of them. A table that
-    does not apply to the task is empty, as are all after `verdicts` in a light assessment.
+    counts distinct people. A NaN count, mean or share rests on too few of them, or would reveal one that does. A table
+    that does not apply to the task is empty, as are all after `verdicts` in a light assessment.
     """
 
     question: Question

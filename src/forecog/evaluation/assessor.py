@@ -15,7 +15,7 @@ from forecog.evaluation.definitions import define_metrics
 from forecog.evaluation.description import describe
 from forecog.evaluation.figures import figure_tables
 from forecog.evaluation.held_out import HeldOut
-from forecog.evaluation.privacy import shown
+from forecog.evaluation.privacy import shown, shown_together
 from forecog.evaluation.subgroups import VARIABLES, split, variable_label
 from forecog.evaluation.targets import Measured, Risk, Target, find_targets
 from forecog.evaluation.verdicts import judge
@@ -100,12 +100,13 @@ def _subgroups(
 ) -> tuple[pd.DataFrame, list[tuple]]:
     groups, records = [], []
     for variable in VARIABLES:
-        for group, members in split(held_out.examples, variable):
-            name = f"{variable}={group}"
-            for part in (target.of_starts(members) for target in targets):
+        label, masks = variable_label(variable), dict(split(held_out.examples, variable))
+        for target in targets:
+            parts = [target.of_starts(members) for members in masks.values()]
+            for group, part, people in zip(masks, parts, shown_together([part.people for part in parts]), strict=True):
+                name = f"{variable}={group}"
                 if part.people:
-                    label = variable_label(variable)
-                    groups.append((part.name, variable, label, group, name, shown(part.people), part.shortfall))
+                    groups.append((part.name, variable, label, group, name, people, part.shortfall))
                 for model in () if part.shortfall else (model for model in models if model in part.models):
                     metrics = part.brief(model).items()
                     records += [_record(model, Measured(*metric, part.person, name), bootstrap) for metric in metrics]

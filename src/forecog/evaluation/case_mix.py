@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from forecog.evaluation.privacy import enough, headcount, shown
+from forecog.evaluation.privacy import enough, headcount, shown_together
 from forecog.tasks import Examples
 
 if TYPE_CHECKING:
@@ -33,10 +33,10 @@ def case_mix(inputs: Sequence[InputSummary], examples: Examples) -> pd.DataFrame
     for summary in inputs:
         measure, values = summary.measure, examples.starts.known[summary.measure.name]
         measured = values.notna().to_numpy()
-        missing = _share(~measured, np.ones(len(values), dtype=bool), examples.person)
-        unusual = _share(summary.unusual(values), measured, examples.person)
+        missing = 1 - measured.mean() if enough(examples.person) else np.nan
+        *shares, unusual = _shares(summary, values, examples.person)
         gaps_changed = abs(1 - measured.mean() - summary.missing) >= LARGE_CHANGE_IN_GAPS
-        for level, training, training_sd, new, new_sd in _moments(summary, values, examples.person):
+        for level, training, training_sd, new, new_sd in _moments(summary, values, examples.person, shares):
             pooled = np.sqrt((training_sd**2 + new_sd**2) / 2)
             difference = (new - training) / pooled if pooled > 0 else np.nan
             flagged = gaps_changed or abs(difference) >= LARGE_DIFFERENCE or (pooled == 0 and new != training)
@@ -46,21 +46,21 @@ def case_mix(inputs: Sequence[InputSummary], examples: Examples) -> pd.DataFrame
 
 
 def _moments(
-    summary: InputSummary, values: pd.Series, person: np.ndarray
+    summary: InputSummary, values: pd.Series, person: np.ndarray, shares: Sequence[float]
 ) -> Iterator[tuple[str, float, float, float, float]]:
-    measured = values.notna().to_numpy()
     if summary.shares:
-        for level, training in summary.shares.items():
-            new = _share(values.eq(level).to_numpy(), measured, person)
+        for (level, training), new in zip(summary.shares.items(), shares, strict=True):
             yield level, training, np.sqrt(training * (1 - training)), new, np.sqrt(new * (1 - new))
         return
-    known = summary.measure.kind != "category" and enough(person[measured])
+    known = summary.measure.kind != "category" and enough(person[values.notna()])
     training_mean, training_sd = (np.nan if figure is None else figure for figure in (summary.mean, summary.sd))
     mean, sd = (values.mean(), values.std()) if known else (np.nan, np.nan)
     yield "", training_mean, training_sd, mean, sd
 
 
-def _share(marked: np.ndarray, among: np.ndarray, person: np.ndarray) -> float:
-    if not enough(person[among]) or np.isnan(shown(headcount(person[marked]))):
-        return np.nan
-    return float(marked.sum() / among.sum())
+def _shares(summary: InputSummary, values: pd.Series, person: np.ndarray) -> list[float]:
+    """Of the recorded values: the share at each level of a category, and last the share that is unusual."""
+    marks = [*(values.eq(level).to_numpy() for level in summary.shares or ()), summary.unusual(values)]
+    people = shown_together([headcount(person[marked]) for marked in marks])
+    told = ~np.isnan(people) & enough(person[values.notna()])
+    return [marked.sum() / values.count() if shown else np.nan for marked, shown in zip(marks, told, strict=True)]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from forecog import stats
 from forecog.cohort import CATALOGUE, Measure
-from forecog.evaluation.privacy import SMALLEST_GROUP, merge_rare, shown
+from forecog.evaluation.privacy import SMALLEST_GROUP, merge_rare, shown, shown_together
 from forecog.evaluation.subgroups import in_order
 from forecog.tasks import Examples
 
@@ -22,18 +22,7 @@ _CONTEXT = ("race", "ethnicity", "phase", "field_strength")
 def characteristics(first: Examples, groups: Groups) -> pd.DataFrame:
     everyone = {"all": np.ones(len(first), dtype=bool), **groups}
     records: list[tuple] = [
-        (
-            "people",
-            "People",
-            "",
-            "",
-            group,
-            shown(members.sum()),
-            np.nan,
-            np.nan,
-            shown(members.sum()) / len(first),
-            np.nan,
-        )
+        ("people", "People", "", "", group, members.sum(), np.nan, np.nan, members.mean(), np.nan)
         for group, members in everyone.items()
     ]
     for measure, values in _described(first):
@@ -58,7 +47,7 @@ def missingness(first: Examples, groups: Groups) -> pd.DataFrame:
         sides = np.array([gap, ~gap])
         p_value = _related(sides, groups)
         for group, members in {"all": np.ones(len(first), dtype=bool), **groups}.items():
-            missing = shown((sides[0] & members).sum()) if members.sum() >= SMALLEST_GROUP else np.nan
+            missing = (sides[0] & members).sum() if members.sum() >= SMALLEST_GROUP else np.nan
             records.append(
                 (measure.name, measure.label, measure.modality, group, missing, missing / members.sum(), p_value)
             )
@@ -94,11 +83,19 @@ def _levels(labels: pd.Series, groups: Groups) -> Iterator[tuple]:
     levels = in_order(labels)
     has_level, recorded = np.array([labels.eq(level) for level in levels]), labels.notna().to_numpy()
     p_value = _related(has_level, groups)
-    for level, has in zip(levels, has_level, strict=True):
-        for group, members in {"all": recorded, **groups}.items():
-            total = (recorded & members).sum()
-            people = shown((has & members).sum()) if total >= SMALLEST_GROUP else np.nan
-            yield level, group, people, np.nan, np.nan, people / max(total, 1), p_value
+    large = {name: members for name, members in groups.items() if (recorded & members).sum() >= SMALLEST_GROUP}
+    rest = recorded & ~np.any([np.zeros_like(recorded), *large.values()], axis=0)
+    # As with a mean, the overall count leaves out a few who are in no large group, rather than give them away.
+    parts = [*large.values(), rest] if rest.sum() >= SMALLEST_GROUP or not large else list(large.values())
+    counts = has_level.astype(int) @ np.array(parts).T
+    overall = shown_together(counts.sum(axis=1))
+    within = shown_together(counts, also=np.isnan(overall)[:, None])
+    columns = {"all": (overall, counts.sum())}
+    columns |= {name: (within[:, place], counts[:, place].sum()) for place, name in enumerate(large)}
+    for row, level in enumerate(levels):
+        for group in ("all", *groups):
+            people, total = (columns[group][0][row], columns[group][1]) if group in columns else (np.nan, np.nan)
+            yield level, group, people, np.nan, np.nan, people / total, p_value
 
 
 def _related(has_level: np.ndarray, groups: Groups) -> float:

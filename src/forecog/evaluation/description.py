@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.evaluation.characteristics import characteristics, missingness
-from forecog.evaluation.privacy import SMALLEST_GROUP, merge_bins, shown
+from forecog.evaluation.privacy import SMALLEST_GROUP, merge_bins, shown_together
 from forecog.evaluation.subgroups import in_order, stage_groups
 from forecog.evaluation.targets import later_visits
 from forecog.tasks import ENDPOINT_LABELS, UNLABELLED, Event, Examples
@@ -51,17 +51,22 @@ def _endings(first: Examples) -> dict[str, np.ndarray]:
 
 
 def _flow(first: Examples, left_out: pd.Series) -> Iterator[tuple]:
+    """Its counts tie nobody to a value, and are exact so that they add up."""
     yield "cohort", "in the table", len(first) + len(left_out)
-    yield from (("left out", reason, shown(people)) for reason, people in left_out.value_counts(sort=False).items())
+    yield from (("left out", reason, people) for reason, people in left_out.value_counts(sort=False).items())
     yield "included", "included", len(first)
     outcomes = _endings(first) or (_classes(first) if first.question.classes else {})
-    yield from (("outcome", name, shown(members.sum())) for name, members in outcomes.items())
+    yield from (("outcome", name, members.sum()) for name, members in outcomes.items())
 
 
 def _outcomes(first: Examples) -> Iterator[tuple]:
-    for group, members in stage_groups(first).items():
+    groups, endings = stage_groups(first), _endings(first)
+    counts = np.array([[(members & ended).sum() for ended in endings.values()] for members in groups.values()])
+    # One group's row is only the flow again.
+    people = shown_together(counts) if len(groups) > 1 else counts
+    for (group, members), row in zip(groups.items(), people, strict=True):
         if (members & first.at_risk).any():
-            yield from ((group, name, shown((members & ended).sum())) for name, ended in _endings(first).items())
+            yield from ((group, *cell) for cell in zip(endings, row, strict=True))
 
 
 def _event_times(first: Examples) -> Iterator[tuple]:
@@ -88,7 +93,8 @@ def _groups_over_time(visits: pd.DataFrame) -> Iterator[tuple]:
     diagnoses = in_order(visits["diagnosis"])
     for years, seen in visits.groupby("horizon")["diagnosis"]:
         if seen.count() >= SMALLEST_GROUP:
-            yield from ((years, name, shown(seen.eq(name).sum())) for name in diagnoses)
+            people = shown_together([seen.eq(name).sum() for name in diagnoses])
+            yield from ((years, *cell) for cell in zip(diagnoses, people, strict=True))
 
 
 def _trajectories(first: Examples, visits: pd.DataFrame) -> Iterator[tuple]:

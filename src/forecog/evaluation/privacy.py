@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 SMALLEST_GROUP = 10
 OTHER = "other"
@@ -23,6 +24,30 @@ def enough(person: np.ndarray) -> bool:
 def shown(people: int) -> float:
     """A count of people, or NaN if it is withheld. Zero is about nobody, and is shown."""
     return np.nan if 0 < people < SMALLEST_GROUP else float(people)
+
+
+def shown_together(counts: ArrayLike, *, also: np.ndarray | bool = False) -> np.ndarray:
+    """A list or table of counts whose totals are known, with NaN for the small ones and those that would reveal them.
+
+    What is withheld is a block of rows by columns. Each of its lines has two cells or more that add up to enough
+    people, unless it is the whole line. `also` marks counts to withhold whatever their size.
+    """
+    sizes = np.atleast_2d(counts)
+    small = ((sizes > 0) & (sizes < SMALLEST_GROUP)) | also
+    rows, columns = small.any(axis=1), small.any(axis=0)
+    while _widen(columns, sizes[rows]) or _widen(rows, sizes.T[columns]):
+        pass
+    return np.where(np.outer(rows, columns).reshape(np.shape(counts)), np.nan, np.asarray(counts, dtype=float))
+
+
+def _widen(withheld: np.ndarray, lines: np.ndarray) -> bool:
+    """Withhold one more place if any of the lines needs it: the place that holds the fewest people, but some."""
+    exposed = (lines[:, withheld].sum(axis=1) < SMALLEST_GROUP) | (withheld.sum() < 2)
+    if withheld.all() or not exposed.any():
+        return False
+    gain = lines[exposed].sum(axis=0)
+    withheld[np.lexsort((gain, gain == 0, withheld))[0]] = True
+    return True
 
 
 def merge_rare(labels: pd.Series, person: np.ndarray) -> pd.Series:

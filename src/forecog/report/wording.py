@@ -84,7 +84,7 @@ def mean_and_sd(mean: float, sd: float, *, like: float) -> str:
 
 
 def count(people: float) -> str:
-    return "<10" if isnan(people) else f"{people:,.0f}"
+    return WITHHELD if isnan(people) else f"{people:,.0f}"
 
 
 def share(value: float) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from forecog import stats
-from forecog.evaluation.privacy import SMALLEST_GROUP, enough
+from forecog.evaluation.privacy import enough, shown_together
 from forecog.evaluation.targets import Risk, Sorting, Target
 
 FALSE_RATES = np.linspace(0, 1, 51)
@@ -39,8 +39,8 @@ def _roc(
 def confusion(target: Sorting, model: str) -> Iterator[tuple]:
     chosen, repeats = target.chances(model).argmax(axis=1), len(target.held_out.folds)
     counts = stats.confusion(target.truth, chosen, len(target.classes)) / repeats
-    for (true, called), count in np.ndenumerate(counts):
-        in_cell = target.person[(target.truth == true) & (chosen == called)]
-        if count and (count < SMALLEST_GROUP or not enough(in_cell)):
-            count = np.nan
-        yield target.name, target.classes[true], target.classes[called], count, count / max(counts[true].sum(), 1)
+    for true, (observed, row) in enumerate(zip(target.classes, counts, strict=True)):
+        cells = [target.person[(target.truth == true) & (chosen == called)] for called in range(len(row))]
+        few = np.array([len(person) > 0 and not enough(person) for person in cells])
+        for predicted, count in zip(target.classes, shown_together(row, also=few), strict=True):
+            yield target.name, observed, predicted, count, count / max(row.sum(), 1)

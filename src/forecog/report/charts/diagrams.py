@@ -46,7 +46,7 @@ def confusion(counts: pd.DataFrame, shares: pd.DataFrame, *, title: str) -> Pane
         for column, (count, share) in enumerate(zip(counts.iloc[row], shares.iloc[row], strict=True)):
             x, y = left + across * column, top + height * row
             canvas.box(x, y, across, height, fc=_SHADES(share if share > 0 else 0.0), ec="white")
-            lines = ["few"] if pd.isna(count) else [f"{count:,.0f}", f"{share:.0%}"]
+            lines = ["withheld"] if pd.isna(count) else [f"{count:,.0f}", f"{share:.0%}"]
             _stack(canvas, x + across / 2, y + height / 2, lines, ha="center")
     for column, predicted in enumerate(counts.columns):
         _stack(canvas, left + across * (column + 0.5), bottom + 14, textwrap.wrap(predicted, 11), ha="center")

@@ -52,7 +52,7 @@ def _confusion(content: Content, target: Target, models: Sequence[str]) -> Itera
             f"confusion-{target.kind}",
             f"Confusion matrix: {target.label}",
             f"Each cell counts {unit}, with their share of its row. A good model is dark only on the diagonal. "
-            '"Few" is a withheld count of under ten people.',
+            "A count of under ten people is withheld, with enough of its row to prevent subtraction.",
             panels,
             data=cells,
         )

@@ -65,7 +65,7 @@ def _diagnoses(content: Content) -> Iterator[Figure]:
         "diagnoses-over-time",
         "Diagnoses over time",
         "People seen near each horizon, from their first start. Counts fall through dropout as well as progression, so "
-        "look at how many remain at the longest horizons. Counts under ten are not drawn.",
+        "look at how many remain at the longest horizons. Withheld counts are not drawn.",
         [
             _lines(
                 content, table.rename(columns={"diagnosis": "group"}), groups, "people", "People seen", "People", WIDE

@@ -63,7 +63,8 @@ def _characteristics(table: pd.DataFrame) -> Table:
     caption = (
         "At each person's first visit that counts: mean ± SD, or people and their share of those recorded. The p "
         "compares the groups (Welch's ANOVA, or chi-squared) and is not adjusted. Look for groups that differ in more "
-        f"than the disease. Figures on under ten people are withheld.{_cut(rows)}"
+        f"than the disease. Figures on under ten people are withheld, and so are counts that would reveal them. "
+        f"For the same reason, All leaves out a withheld group of so few.{_cut(rows)}"
     )
     return Table("characteristics", "Characteristics", caption, _header(groups), rows[:_MOST_ROWS], table)
 
@@ -72,8 +73,12 @@ def _characteristic(row: Any, overall_mean: float) -> str:
     if row.variable == "people":
         return wording.count(row.people)
     if row.level:
-        return wording.WITHHELD if pd.isna(row.people) else f"{wording.count(row.people)} ({row.share:.0%})"
+        return _counted(row.people, row.share)
     return wording.mean_and_sd(row.mean, row.sd, like=overall_mean) if row.people else wording.DASH
+
+
+def _counted(people: float, share: float) -> str:
+    return wording.WITHHELD if pd.isna(people) else f"{wording.count(people)} ({share:.0%})"
 
 
 def _missingness(table: pd.DataFrame) -> Iterator[Block]:
@@ -83,18 +88,19 @@ def _missingness(table: pd.DataFrame) -> Iterator[Block]:
         by_input.setdefault(row.variable, []).append(row)
     for cells in by_input.values():
         if (first := cells[0]).missing > 0:
-            shares: list[Cell | str] = ["few" if pd.isna(cell.share) else f"{cell.share:.0%}" for cell in cells]
+            shares: list[Cell | str] = [_counted(cell.missing, cell.share) for cell in cells]
             rows.append(
                 Row([first.label, *shares, wording.p_value(first.p_value)], wording.modality_label(first.modality))
             )
+    if not rows and table["missing"].notna().any():
+        yield Text("No input was missing at anyone's first visit.")
     if not rows:
-        yield Text("No input was missing for ten or more people at their first visit.")
         return
     order = list(dict.fromkeys(row.group for row in rows))
     rows.sort(key=lambda row: order.index(row.group))
     caption = (
-        'The share of people without each input at that visit. "Few" is under ten people, and inputs that so few lack '
-        f"overall are left out. Gaps that differ between groups (a small p) can give the outcome away.{_cut(rows)}"
+        "The people without each input at that visit, and their share. Inputs that nobody lacks are left out. "
+        f"Gaps that differ between groups (a small p) can give the outcome away.{_cut(rows)}"
     )
     yield Table("missing-values", "Missing values", caption, _header(groups), rows[:_MOST_ROWS], table)
 
