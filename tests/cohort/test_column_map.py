@@ -131,3 +131,12 @@ def test_the_draft_finds_near_matches_and_leaves_codes_to_the_user(tmp_path):
     draft["diagnosis"]["codes"] = {"1": "CN", "2": "MCI", "3": "dementia"}
     draft["measures"]["sex"]["codes"] = {"1": "M", "2": "F"}
     assert read_cohort(path, columns=draft).visits.hippocampus[0] == 7.1
+
+
+def test_oasis_3_can_be_staged_by_its_clinicians_and_then_says_nothing_of_the_cdr(read):
+    table = "OASISID,days_to_visit,CDRTOT,dx1\nOAS30001,0,0,Cognitively normal\nOAS30001,400,0.5,AD Dementia"
+    assert any("global CDR" in note for note in read(table).notes)
+    cohort = read(table, columns={"diagnosis": "dx1"})
+    assert cohort.visits.diagnosis.tolist() == ["CN", "dementia"]
+    assert cohort.visits.cause[1] == "alzheimer"
+    assert not cohort.notes

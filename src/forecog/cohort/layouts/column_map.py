@@ -123,6 +123,7 @@ class ColumnMap(_Section):
             base,
             fields={**inherited, **fields},
             ignored={"|".join(map(re.escape, ignored)): "the map says to ignore it", **base.ignored},
+            notes={name: note for name, note in base.notes.items() if name not in fields},
             missing=(*base.missing, *self.missing_codes),
             doubts_missing=bool(self.missing_codes) and not base.missing,
             clock=self.time.clock if self.time else base.clock,

@@ -103,7 +103,8 @@ class Layout:
     clock: Literal["years", "date", "age"] = "years"
     """What times a visit, where a row has more than one of these."""
     converts_moca: bool = True
-    notes: tuple[str, ...] = ()
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """Choices to tell the reader of, by the measure or role that each is about."""
     derive: Callable[[Records, Findings], Records] | None = None
     """What a map cannot say, applied to each table."""
     combine: Callable[[Records, Findings], Records] | None = None

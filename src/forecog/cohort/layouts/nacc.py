@@ -158,9 +158,9 @@ NACC = Layout(
     missing=(-4,),
     has_outliers=True,
     clock="date",
-    notes=(
-        "NACC's impairment that is not MCI counts as free of dementia, and as neither CN nor MCI.",
-        f"The FAQ total is prorated from the items that apply, if there are at least {_FEWEST_FAQ_ITEMS}.",
-    ),
+    notes={
+        "diagnosis": "NACC's impairment that is not MCI counts as free of dementia, and as neither CN nor MCI.",
+        "faq": f"The FAQ total is prorated from the items that apply, if there are at least {_FEWEST_FAQ_ITEMS}.",
+    },
     derive=_derive,
 )

@@ -52,7 +52,7 @@ OASIS_1 = Layout(
     },
     signature=["ID", "M/F", "eTIV|nWBV|ASF"],
     ignored={**_IGNORED, "delay": "it times only the repeat scans"},
-    notes=(CDR_NOTE,),
+    notes={"diagnosis": CDR_NOTE},
     derive=_first_sessions,
 )
 
@@ -67,7 +67,7 @@ OASIS_2 = Layout(
     },
     signature=["Subject ID", "MR Delay|MRI ID|nWBV"],
     ignored={**_IGNORED, "group": FUTURE, "visit": "MR Delay times the visits"},
-    notes=(CDR_NOTE,),
+    notes={"diagnosis": CDR_NOTE},
 )
 
 
@@ -123,6 +123,6 @@ OASIS_3 = Layout(
     signature=["OASISID|ADRC_ADRCCLINICALDATA ID", "CDRTOT|cdr|MMSE"],
     others=_NOT_READ,
     has_outliers=True,
-    notes=(CDR_NOTE,),
+    notes={"diagnosis": CDR_NOTE},
     derive=_clinical_visits,
 )

@@ -51,7 +51,7 @@ def extract(sheet: Sheet, layout: Layout, findings: Findings, dates: DateOrder |
             records.measures[name] = replace(measure, source=field.source) if field.source else measure
         findings.columns += [ColumnUse(sheet.name, part.name, used_as=name.strip("_")) for part in parts]
     records = _identified(_without_trimmings(records, findings, reported), findings)
-    findings.notes.extend(layout.notes)
+    findings.notes.extend(layout.notes.values())
     return layout.derive(records, findings) if layout.derive and len(records) else records
 
 
