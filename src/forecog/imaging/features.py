@@ -48,7 +48,7 @@ def volumes(segmentation: Segmentation) -> dict[str, float]:
 
 
 def tissue_radiomics(normalised: Normalised, method: Method) -> dict[str, float]:
-    return _radiomics(normalised.image, normalised.tissues, TISSUES, method)
+    return radiomics(normalised.image, normalised.tissues, TISSUES, method)
 
 
 def region_radiomics(segmentation: Segmentation, white: float, method: Method) -> dict[str, float]:
@@ -62,7 +62,7 @@ def region_radiomics(segmentation: Segmentation, white: float, method: Method) -
     image = np.zeros(shape, np.float32)
     places = to_voxels[:3, :3] @ inside + to_voxels[:3, 3:]
     image[inside] = ndimage.map_coordinates(segmentation.corrected, places, order=1) * (WHITE / white)
-    return _radiomics(image, mask, REGIONS, method)
+    return radiomics(image, mask, REGIONS, method)
 
 
 def _likeliest(grey: np.ndarray, white: np.ndarray, fluid: np.ndarray) -> np.ndarray:
@@ -84,7 +84,7 @@ def _upright_grid(segmentation: Segmentation, mask: np.ndarray, voxel_size: int)
     return to_voxels, tuple((high - low + 1).astype(int))
 
 
-def _radiomics(image: np.ndarray, mask: np.ndarray, names: Sequence[str], method: Method) -> dict[str, float]:
+def radiomics(image: np.ndarray, mask: np.ndarray, names: Sequence[str], method: Method) -> dict[str, float]:
     labels = range(1, len(names) + 1)
     table = extract_features(
         _without_tails(image, mask, labels),
