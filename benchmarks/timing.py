@@ -48,6 +48,12 @@ def time_process(command: Sequence[object], env: Mapping[str, str] | None = None
         return Timing(seconds, usage.ru_utime + usage.ru_stime, peak_mb, out.read())
 
 
+def time_command(arguments: Sequence[object], caches: Path) -> Timing:
+    """Time a forecog command that keeps its compiled code under `caches`. A new folder makes it a cold start."""
+    folders = {name: str(caches / name) for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "MPLCONFIGDIR")}
+    return time_process([*FORECOG, *arguments], folders)
+
+
 def best_of(repeats: int, call: Callable[[], object]) -> float:
     """The shortest of several timings of one call in this process, in seconds."""
     seconds = []

@@ -139,3 +139,13 @@ def test_someone_who_once_had_dementia_is_marked(cox_model):
 
 def test_a_diagnosis_alone_is_enough_where_it_is_an_input(cox_model):
     assert predict(cox_model, history("a", "MCI"))["risk_dementia"].notna().all()
+
+
+@pytest.mark.parametrize(("trained", "typed"), [("Yes", "Yes"), ("No", "n"), ("Former", "FORMER")])
+def test_a_category_means_the_same_alone_in_a_table_as_among_the_others(trained, typed):
+    table = crowd(120)
+    table["smoker"] = np.array(["Yes", "No", "Former"])[pd.factorize(table["participant"])[0] % 3]
+    model = forecog.fit(table, model="cox")
+    everyone = (history(status, "MCI", **ORDINARY, smoker=status) for status in ("Yes", "No", "Former"))
+    alone = predict(model, history(trained, "MCI", **ORDINARY, smoker=typed))
+    pd.testing.assert_frame_equal(alone, predict(model, *everyone).loc[[trained]])

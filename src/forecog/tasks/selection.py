@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort, Measure
+from forecog.cohort.sheets import label_key
+from forecog.cohort.vocabulary import YES_NO
 from forecog.errors import InputError
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Starts
 from forecog.tasks.question import ENDPOINT_LABELS, Question
@@ -21,17 +23,26 @@ def visits_for(cohort: Cohort, question: Question) -> pd.DataFrame:
     visits, supplied = cohort.visits, {}
     for name, measure in question.measures.items():
         category = measure.kind == "category"
-        if name in visits and category != pd.api.types.is_numeric_dtype(visits[name]):
+        numeric = name in visits and pd.api.types.is_numeric_dtype(visits[name])
+        if numeric and not category:
             continue
         if name not in visits or visits[name].isna().all():
             supplied[name] = pd.Series(np.nan, visits.index, dtype="str" if category else float)
-        elif category:
-            supplied[name] = visits[name].map("{:.15g}".format, na_action="ignore").astype("str")
-        else:
+        elif not category:
             raise InputError(f'Column "{name}" holds text, and the model was trained on numbers. Make it numeric.')
+        elif numeric or (name != "diagnosis" and cohort.measures[name].categories != measure.categories):
+            supplied[name] = _as_categories(visits[name], measure.categories)
     if not supplied:
         return visits
     return pd.concat([visits.drop(columns=list(supplied), errors="ignore"), pd.DataFrame(supplied)], axis=1)
+
+
+def _as_categories(values: pd.Series, categories: tuple[str, ...]) -> pd.Series:
+    """Values in the model's own spelling. A small table may hold only its codes, or only yes and no, as numbers."""
+    spelling = {f"{YES_NO[key]:g}": name for name in categories if (key := label_key(name)) in YES_NO}
+    spelling |= {label_key(name): name for name in categories}
+    texts = {value: value if isinstance(value, str) else f"{value:.15g}" for value in values.dropna().unique()}
+    return values.map({value: spelling.get(label_key(text), text) for value, text in texts.items()}).astype("str")
 
 
 def latest_starts(cohort: Cohort, question: Question) -> Starts:
