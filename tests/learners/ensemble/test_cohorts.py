@@ -154,14 +154,17 @@ def test_on_paquid_it_is_as_good_as_the_best_peers_and_its_intervals_hold(real_d
     assert harrell_c(time, event * (time <= 5), risk).value > 0.84
     assert brier(Censoring(time, event).status(5), risk).value < 0.077
 
-    later = examples.later[at_risk[examples.later["start"]]].query("time <= 10").dropna(subset="mmse")
+    later = examples.later.query("time <= 10").dropna(subset="mmse")
     where = later["start"], (2 * later["time"]).round().astype(int)
-    median = interpolate(horizons, forecast.scores["mmse"][later["start"]], later[["time"]].to_numpy())[:, 0]
-    assert (median - later["mmse"]).abs().mean() < 2.0
     inside = later["mmse"].between(forecast.lows["mmse"][where], forecast.highs["mmse"][where])
+    free = at_risk[later["start"]]
+    assert 0.85 < inside[~free].mean() < 0.95
+    later, inside = later[free], inside[free]
     latest = examples.starts.known["mmse"].to_numpy()[later["start"]]
     for group in (pd.cut(later["time"], [0, 3, 6, 10]), pd.cut(latest, [0, 24, 27, 30])):
         assert inside.groupby(group).mean().between(0.88, 0.93).all()
+    median = interpolate(horizons, forecast.scores["mmse"][later["start"]], later[["time"]].to_numpy())[:, 0]
+    assert (median - later["mmse"]).abs().mean() < 2.0
 
 
 def test_on_paquid_ten_year_risks_match_the_incidence_of_dementia_and_of_death(real_data):

@@ -228,3 +228,14 @@ def test_intervals_cover_skewed_whole_numbers_in_each_group(coverage):
     below, above = fitted.reach(traits, coverage)
     covered = ((median - below).round() <= errors) & (errors <= (median + above).round())
     assert [covered[new & (group == g)].mean() for g in (0, 1)] == pytest.approx([coverage] * 2, abs=0.03)
+
+
+def test_intervals_widen_where_no_training_person_has_been():
+    random = np.random.default_rng(0)
+    trait = random.normal(size=60)
+    error = np.exp(-trait / 2) * random.normal(size=60)
+    intervals = Intervals.fit(np.column_stack([np.ones(60), trait]), error, error, np.arange(60))
+    usual, far = (np.array([1.0, value]) for value in (0, -4))
+    trusting = replace(intervals, usual_leverage=np.inf)
+    assert intervals.reach(usual, 0.9) == trusting.reach(usual, 0.9)
+    assert sum(intervals.reach(far, 0.9)) > 1.3 * sum(trusting.reach(far, 0.9)) > 2 * sum(intervals.reach(usual, 0.9))

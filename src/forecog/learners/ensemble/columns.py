@@ -82,6 +82,11 @@ class Columns:
         components = sum(summary.loadings.shape[1] for summary in self.summaries)
         return [self.sources[source].measure for source in self.kept] + [None] * components
 
+    @property
+    def categories(self) -> np.ndarray:
+        """The columns that stand for a level of a category."""
+        return np.flatnonzero([self.sources[source].level is not None for source in self.kept])
+
     def unscale(self, column: int, scaled: np.ndarray) -> np.ndarray:
         """Values of one kept column, in its measure's own units."""
         return Scale(*(part[self.kept[column]] for part in vars(self.scale).values())).backward(scaled)

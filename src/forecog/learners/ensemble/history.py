@@ -15,7 +15,7 @@ from forecog.learners.ensemble.trends import UNKNOWN, Timeline, Trends
 from forecog.learners.protocol import Array
 from forecog.tasks import Examples, Starts
 
-_COURSE = {"factors": 1.0, "shared pace": 0.5, "fixed": 1.0, "span": 0.5}
+_COURSE = {"factors": 1.0, "shared pace": 0.5, "fixed": 1.0, "stage": 1.0, "span": 0.5}
 _EMPHASIS = _COURSE | {"level": 1.0, "latest": 0.6, "pace": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
 """The spread given to each kind of feature, and so the prior size of its effects."""
 _MOST_SPREADS = 5.0
@@ -62,7 +62,7 @@ class History:
     spread: Array
     emphasis: Array
     course_features: int
-    """How many of the features, from the first, describe the latent course and the person's fixed traits."""
+    """How many of the features, from the first, describe the latent course, the diagnosis and fixed traits."""
 
     @classmethod
     def fit(cls, examples: Examples) -> History:
@@ -93,6 +93,7 @@ class History:
             "factors": position.factors,
             "shared pace": record.pace @ self.course.loadings[self.changing, :2],
             "fixed": np.delete(position.level, self.changing, axis=1),
+            "stage": np.where(never, level, record.latest)[:, np.isin(self.changing, self.columns.categories)],
             "span": np.sqrt(record.span)[:, None],
             "level": level,
             "latest": np.where(never, level, record.latest),

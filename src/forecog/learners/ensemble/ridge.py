@@ -47,8 +47,8 @@ def _fit_head(design: np.ndarray, head: Head, training: np.ndarray) -> tuple[np.
     for penalty in _PENALTIES:
         penalties = np.full(weights.shape[1:], penalty, dtype=np.float32)
         penalties[-1] = 1.0
-        compass = np.linalg.inv(_hessian(design, head, held_out) + np.diag(penalties.ravel()))
-        weights = _descend(design, head, training, weights, penalties, compass)
+        preconditioner = np.linalg.inv(_hessian(design, head, held_out) + np.diag(penalties.ravel()))
+        weights = _descend(design, head, training, weights, penalties, preconditioner)
         held_out = (design @ weights)[training.argmin(axis=0), np.arange(len(design))]
         loss = head.loss(held_out).sum(dtype=float)
         if not loss < best[0]:
@@ -76,22 +76,20 @@ def _descend(
     training: np.ndarray,
     weights: np.ndarray,
     penalties: np.ndarray,
-    compass: np.ndarray,
+    preconditioner: np.ndarray,
 ) -> np.ndarray:
     """Every fold's penalised minimum, by preconditioned steps whose length is Newton's."""
     coefficients = design @ weights
     for _ in range(_STEPS):
         slopes, curvature = head.derivatives(coefficients)
         gradient = design.T @ (slopes * training[..., None]) + penalties * weights
-        direction = (gradient.reshape(len(training), -1) @ compass).reshape(weights.shape)
+        direction = (gradient.reshape(len(training), -1) @ preconditioner).reshape(weights.shape)
         change = design @ direction
         along = head.along(change) * training[..., None]
         bend = (curvature * along**2).sum(axis=(1, 2)) + (penalties * direction**2).sum(axis=(1, 2))
         length = (gradient * direction).sum(axis=(1, 2)) / (bend + 1e-12)
         if head.binary:  # Newton's step overshoots where an outcome is rare.
             length = np.minimum(length, _LONGEST_STEP / (np.abs(along).max(axis=(1, 2)) + 1e-12))
-        weights, coefficients = (
-            weights - length[:, None, None] * direction,
-            coefficients - length[:, None, None] * change,
-        )
+        weights = weights - length[:, None, None] * direction
+        coefficients -= length[:, None, None] * change
     return weights

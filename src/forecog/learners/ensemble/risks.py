@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort.cohort import DIAGNOSES
-from forecog.learners.ensemble.heads import Clock, Head, sigmoid
+from forecog.learners.ensemble.heads import MODES, Clock, Head, sigmoid
 from forecog.learners.forecast import Forecast, interpolate
 from forecog.learners.hazard_curves import time_summaries
 from forecog.learners.protocol import Array
@@ -18,7 +18,9 @@ from forecog.tasks import Event, Examples, past_risk
 _MOST_INTERVALS = 24
 _EVENTS_AN_INTERVAL = 8
 _PRIOR_STARTS = 2.0
+"""Each interval is shrunk towards a constant hazard, as if by this many more starts."""
 _ROUNDING = 1e-6
+"""In years. It keeps an event on an edge within the interval that ends there."""
 _NEARNESS = 1.2
 
 
@@ -39,9 +41,9 @@ class Risks:
         widths = np.diff(edges)
         ends_here = (edges[:-1] < time) & (time <= edges[1:])
         exposure = np.where(ends_here & (event != Event.CENSORED), 1.0, ((time - edges[:-1]) / widths).clip(0, 1))
-        basis = _basis(edges, clock)
+        basis = np.broadcast_to(_basis(edges, clock), (len(time), MODES, len(widths)))
         # An event counts again for every earlier start, so distant intervals would otherwise outvote near ones.
-        nearness = np.exp(-_NEARNESS * (clock.phase(edges[:-1] + widths / 2) + 0.5))
+        weight = np.exp(-_NEARNESS * (clock.phase(edges[:-1] + widths / 2) + 0.5))
         baselines, heads = [], []
         for cause in (Event.ENDPOINT, Event.COMPETING)[: 1 + examples.question.competing]:
             happened = ends_here & (event == cause)
@@ -49,19 +51,10 @@ class Risks:
             chance = (happened.sum(axis=0) + _PRIOR_STARTS * usual) / (exposure.sum(axis=0) + _PRIOR_STARTS + 1e-3)
             baselines.append(np.log(chance / (1 - chance)))
             offset = np.broadcast_to(baselines[-1], happened.shape)
-            heads.append(
-                Head(
-                    np.broadcast_to(basis, (len(time), *basis.shape)),
-                    offset,
-                    happened,
-                    exposure * nearness,
-                    binary=True,
-                )
-            )
+            heads.append(Head(basis, offset, happened, weight * exposure, binary=True))
             exposure = exposure * ~happened
-        past = (
-            name for name in DIAGNOSES if past_risk(pd.Series([name]), examples.question.endpoint or "dementia").item()
-        )
+        diagnoses = pd.Series(DIAGNOSES)
+        past = diagnoses[past_risk(diagnoses, examples.question.endpoint or "dementia")]
         return cls(edges, np.array(baselines), tuple(past)), heads
 
     def calibrated(self, heads: Sequence[Head], held_out: np.ndarray) -> Risks:
@@ -81,9 +74,7 @@ class Risks:
         own = chances[:, 0]
         rival = (1 - own) * chances[:, 1:].sum(axis=1)
         free = np.cumprod(np.pad(1 - own - rival, ((0, 0), (1, 0)), constant_values=1.0), axis=1)[:, :-1]
-        risk, competing = (
-            np.pad(np.cumsum(free * chance, axis=1), ((0, 0), (1, 0))).clip(0, 1) for chance in (own, rival)
-        )
+        risk, competing = np.pad(np.cumsum(free * [own, rival], axis=2), ((0, 0), (0, 0), (1, 0))).clip(0, 1)
         median, mean = time_summaries(self.edges, risk)
         reached = np.isin(diagnosis, self.past)
         risk[reached], competing[reached], median[reached], mean[reached] = 1.0, 0.0, 0.0, 0.0

@@ -19,6 +19,7 @@ from forecog.learners.ensemble.values import Values
 from forecog.learners.protocol import Array
 from forecog.tasks import Examples
 
+_MOST_BEND = 0.6
 _MOST_PAIRS = 40_000
 _SIZES = np.geomspace(0.004, 1.0, 20)
 
@@ -71,7 +72,7 @@ class Score:
                 f'"{measure.name}" is measured after a starting visit in {people} of the training people, and at least '
                 f"{FEWEST_PEOPLE} are needed. Name the scores to forecast with --set forecast.scores=NAME."
             )
-        scale = Scale.fit(observed[used][:, None], most_bend=0.4)
+        scale = Scale.fit(observed[used][:, None], most_bend=_MOST_BEND)
         level, blur = _level(measure.name, scale, present)
         changes = scale.forward(observed) - level
         change = Size.fit(changes, time, blur, used)
