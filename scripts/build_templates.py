@@ -106,7 +106,7 @@ def older_cavity(cavity: np.ndarray, atlas: np.ndarray, height: np.ndarray) -> n
 
 def lenient(classes: np.ndarray, inside: np.ndarray, atlas: np.ndarray) -> np.ndarray:
     """The template averages young, closely registered brains. These priors suit older and less similar ones."""
-    priors = 0.9 * blurred(classes, 1.2) + 0.1 * blurred(classes, 4)
+    priors = 0.9 * blurred(classes, 0.7) + 0.1 * blurred(classes, 4)
     outer = priors[3:] + 1e-6
     priors[3:] = outer / outer.sum(axis=0) * (1 - inside)
     priors[2] = np.maximum(inside - priors[0] - priors[1], 0)

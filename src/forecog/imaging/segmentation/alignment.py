@@ -95,7 +95,7 @@ def _check(alignment: Alignment) -> None:
     if alignment.fit < LEAST_FIT:
         raise InputError(
             f"no head was found: the image's best correlation with a brain is {max(alignment.fit, 0):.2f}, where "
-            f"{LEAST_FIT} is needed. Give a T1-weighted scan of the whole head, with its true orientation in the header."
+            f"{LEAST_FIT} is needed. Give a T1-weighted scan of the whole head, with its orientation in the header."
         )
     gm, wm, csf = alignment.levels
     if csf >= gm or wm - gm < LEAST_CONTRAST * (wm - csf):

@@ -9,21 +9,33 @@ from forecog.imaging.segmentation.mixture import Mixture
 from forecog.imaging.segmentation.priors import WM
 
 SHORTEST_WAVE_MM = 60
-# Any less, and the field flattens anatomy, which turns thin cortex into white matter.
 BENDING = 3.5e5
 
 
+def bending_for(voxel_ml: float) -> float:
+    """Voxels under 2 mm hold fewer partial volumes, which a supple field would flatten, so they can afford one."""
+    return BENDING * min(voxel_ml / 0.008, 1)
+
+
 def refit_bias(
-    log_bias: np.ndarray, corrected: np.ndarray, posteriors: np.ndarray, mixture: Mixture, lattice: Grid
+    log_bias: np.ndarray,
+    corrected: np.ndarray,
+    posteriors: np.ndarray,
+    mixture: Mixture,
+    lattice: Grid,
+    *,
+    bending: float,
 ) -> np.ndarray:
     """The field that best brings grey and white matter to their means, by one Gauss-Newton step from `log_bias`."""
     means, precisions = mixture.means[: WM + 1], 1 / mixture.variances[: WM + 1]
     factors = np.array([precisions * means**2, precisions * means], np.float32)
     weights, gains = np.tensordot(factors, np.fmax(posteriors[: WM + 1], 0), axes=1)
-    return _smooth_fit(weights * (log_bias - 1) + gains * np.fmin(corrected, 1.3 * float(means[WM])), weights, lattice)
+    return _smooth_fit(
+        weights * (log_bias - 1) + gains * np.fmin(corrected, 1.3 * float(means[WM])), weights, lattice, bending
+    )
 
 
-def _smooth_fit(weighted_targets: np.ndarray, weights: np.ndarray, lattice: Grid) -> np.ndarray:
+def _smooth_fit(weighted_targets: np.ndarray, weights: np.ndarray, lattice: Grid, bending: float) -> np.ndarray:
     """Penalised least squares. The cosines are separable, so the normal equations build up an axis at a time."""
     lengths = lattice.spacing * lattice.shape
     frequencies = [np.pi / length * np.arange(np.ceil(2 * length / SHORTEST_WAVE_MM)) for length in lengths]
@@ -34,7 +46,7 @@ def _smooth_fit(weighted_targets: np.ndarray, weights: np.ndarray, lattice: Grid
     x, y, z = map(len, bases)
     pairs = along_axes(weights, [(basis[:, None] * basis).reshape(len(basis) ** 2, -1) for basis in bases])
     normal = pairs.reshape(x, x, y, y, z, z).transpose(0, 2, 4, 1, 3, 5).reshape(x * y * z, -1)
-    bending = np.ravel(sum(waves**2 for waves in np.ix_(*frequencies))) ** 2
-    penalty = np.diag(BENDING * weights.size * bending + 1e-3)
+    energy = np.ravel(sum(waves**2 for waves in np.ix_(*frequencies))) ** 2
+    penalty = np.diag(bending * weights.size * energy + 1e-3)
     coefficients = np.linalg.solve(normal + penalty, along_axes(weighted_targets, bases).ravel())
     return along_axes(coefficients.reshape(x, y, z), [basis.T for basis in bases])

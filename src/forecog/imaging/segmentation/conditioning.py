@@ -73,7 +73,7 @@ def _fill(values: np.ndarray, missing: np.ndarray, grid: Grid) -> None:
     gaps = missing & ndimage.binary_fill_holes(support > 0.55)
     total = smooth(values, grid, near)[gaps] + 1e-3 * smooth(values, grid, far)[gaps]
     weight = smooth(~missing, grid, near)[gaps] + 1e-3 * support[gaps]
-    values[gaps] = (total + 1e-9 * 0.7) / (weight + 1e-9)
+    values[gaps] = (total + 1e-9) / (weight + 1e-9)  # The middle of a wide gap, out of all reach, becomes tissue.
 
 
 def _silence_background(values: np.ndarray, grid: Grid) -> None:

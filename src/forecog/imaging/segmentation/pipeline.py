@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from forecog.errors import InputError
 from forecog.imaging.segmentation.alignment import align
 from forecog.imaging.segmentation.conditioning import condition
-from forecog.imaging.segmentation.grid import Box, Grid
+from forecog.imaging.segmentation.grid import Box, Grid, one_thread
 from forecog.imaging.segmentation.measures import measure_quality, measure_volumes
+from forecog.imaging.segmentation.priors import CENTRAL_BOX
 from forecog.imaging.segmentation.regions import label_regions
 from forecog.imaging.segmentation.result import Segmentation
 from forecog.imaging.segmentation.tissues import Tissues, classify_tissues
@@ -36,8 +36,7 @@ def segment(volume: np.ndarray, affine: np.ndarray, *, tissues: np.ndarray | Non
     """
     if tissues is not None and tissues.shape != (3, *volume.shape):
         raise InputError(f"the tissue maps have shape {tissues.shape}. Give three maps on the scan's own grid.")
-    # A threaded matrix product would round differently with each number of threads.
-    with threadpool_limits(1, user_api="blas"):
+    with one_thread():
         return _segment(volume, np.asarray(affine, float), tissues)
 
 
@@ -51,6 +50,7 @@ def _segment(volume: np.ndarray, affine: np.ndarray, given: np.ndarray | None) -
         tissues = classify_tissues(corrected, grid, model)
     else:
         tissues = Tissues.from_probabilities(np.fmax(given[:, *box], 0, dtype=np.float32), grid)
+    _check_tissues(tissues)
     regions = label_regions(corrected, tissues, model.warp)
     bias /= bias[box][tissues.labels > 0].mean()
     restored = np.divide(volume, bias, out=bias)
@@ -65,6 +65,15 @@ def _segment(volume: np.ndarray, affine: np.ndarray, given: np.ndarray | None) -
         volumes=measure_volumes(tissues, regions, voxel_ml=scan.grid.voxel_ml),
         quality=measure_quality(corrected, missing[box], tissues, model, affine_fit=alignment.fit),
     )
+
+
+def _check_tissues(tissues: Tissues) -> None:
+    centre = tissues.labels[tissues.grid.box_around(CENTRAL_BOX)]
+    if not all((centre == label).any() for label in (1, 2, 3)):
+        raise InputError(
+            "grey matter, white matter and CSF were not all found in the middle of the head. Check that the scan is "
+            "T1-weighted, and that any tissue maps given with it are its own and in its space."
+        )
 
 
 def _uncropped(array: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:

@@ -12,6 +12,7 @@ from forecog.imaging.segmentation.grid import Grid, smooth
 GM, WM, CSF, BONE, SOFT, AIR = range(len(templates.CLASSES))
 TEMPLATE_GRID = Grid(templates.SHAPE, templates.AFFINE)
 PRIOR_GRID = TEMPLATE_GRID.thinned(2)
+CENTRAL_BOX = np.transpose([(-35, -70, -25), (35, 30, 35)])
 CRANIUM = ((-84, -120, -78), (84, 87, 96))
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecog.imaging.segmentation.bias import refit_bias
+from forecog.imaging.segmentation.bias import bending_for, refit_bias
 from forecog.imaging.segmentation.conditioning import Scan
 from forecog.imaging.segmentation.grid import Box, Grid, regrid
 from forecog.imaging.segmentation.mixture import BINS, Mixture, classify
@@ -25,7 +25,7 @@ class Stage(NamedTuple):
     blur: float = 0
 
 
-STAGES = (Stage(4, 8, 0), Stage(4, 6, 2, 10), Stage(3, 8, 2, 6), Stage(2.4, 4, 2, 5))
+STAGES = (Stage(4, 8, 0), Stage(4, 12, 2, 8), Stage(3, 8, 2, 6), Stage(2.4, 4, 2, 5))
 STIFFNESS = 0.4
 DAMPING = 1e-3
 
@@ -58,7 +58,7 @@ def fit_model(scan: Scan, to_scan: np.ndarray) -> Model:
     samples = _sampled(scan.values, grid)
     model = _first_guess(*samples[STAGES[0].spacing], grid)
     for stage in STAGES:
-        model = _run(stage, model, *samples[stage.spacing])
+        model = _run(stage, model, *samples[stage.spacing], bending=bending_for(scan.grid.voxel_ml))
     return model
 
 
@@ -87,7 +87,7 @@ def _first_guess(values: np.ndarray, lattice: Grid, grid: Grid) -> Model:
     return Model(grid, Warp.identity(lattice), lattice, log_bias, Mixture.spread_over(histograms), np.ones(6))
 
 
-def _run(stage: Stage, model: Model, values: np.ndarray, lattice: Grid) -> Model:
+def _run(stage: Stage, model: Model, values: np.ndarray, lattice: Grid, *, bending: float) -> Model:
     seen = np.isfinite(values).astype(np.float32)
     warp, mixture, weights = model.warp.on(lattice.respaced(2 * stage.spacing)), model.mixture, model.weights
     log_bias = regrid(model.log_bias, model.lattice, lattice)
@@ -96,7 +96,7 @@ def _run(stage: Stage, model: Model, values: np.ndarray, lattice: Grid) -> Model
         corrected = values * np.exp(-log_bias)
         posteriors, histograms = classify(corrected, priors, mixture.likelihoods())
         mixture = mixture.refitted(histograms)
-        log_bias = refit_bias(log_bias, corrected, posteriors, mixture, lattice)
+        log_bias = refit_bias(log_bias, corrected, posteriors, mixture, lattice, bending=bending)
         if stage.steps:
             weights = weights * (histograms.sum(axis=1) + 1) / (np.tensordot(priors, seen, axes=3) + 1)
             # Stripping takes away the outer CSF. Were its weight to follow, sulci would be classed as grey matter.
