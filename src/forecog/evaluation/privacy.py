@@ -34,7 +34,7 @@ def shown_together(counts: ArrayLike, *, also: np.ndarray | bool = False) -> np.
     """
     sizes = np.atleast_2d(counts)
     small = ((sizes > 0) & (sizes < SMALLEST_GROUP)) | also
-    rows, columns = small.any(axis=1), small.any(axis=0)
+    rows, columns = (np.asarray(small.any(axis=axis)) for axis in (1, 0))
     while _widen(columns, sizes[rows]) or _widen(rows, sizes.T[columns]):
         pass
     return np.where(np.outer(rows, columns).reshape(np.shape(counts)), np.nan, np.asarray(counts, dtype=float))
