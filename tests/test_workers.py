@@ -48,8 +48,8 @@ def test_a_jobs_error_reaches_the_caller(run):
 
 @pytest.mark.parametrize("run", ["processes", "cluster"], indirect=True)
 def test_a_job_that_kills_its_workers_is_the_only_one_lost(run):
-    results = run(lambda job: os._exit(1) if job == 1 else job * 10, range(4), if_lost=lambda job: "lost")
-    assert dict(results) == {0: 0, 1: "lost", 2: 20, 3: 30}
+    results = run(lambda job: os._exit(1) if job == 1 else job * 10, range(12), if_lost=lambda job: "lost")
+    assert dict(results) == {job: "lost" if job == 1 else job * 10 for job in range(12)}
 
 
 def test_a_job_whose_worker_is_killed_once_is_tried_again(tmp_path):

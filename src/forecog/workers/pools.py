@@ -68,22 +68,35 @@ def on_cluster(
     function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str
 ) -> Generator[tuple[Job, Result | Lost]]:
     with _connect(scheduler) as client:
-        import distributed
+        suspects = []
+        for job, result in _through_scheduler(client, function, jobs, scheduler):
+            if isinstance(result, Lost) and len(jobs) > 1:
+                suspects.append(job)
+            else:
+                yield job, result
+        for job in suspects:  # Dask also blames a worker's death on the jobs queued there, so each is tried alone.
+            yield from _through_scheduler(client, function, [job], scheduler)
 
-        # Dask would search bare arguments for tasks and keys of its own.
-        futures = client.map(operator.call, [partial(function, job) for job in jobs], key="forecog", pure=False)
-        pending = dict(zip(futures, jobs, strict=True))
-        for future in distributed.as_completed(futures, loop=client.loop):
-            try:
-                result = future.result()
-            except distributed.KilledWorker:
-                result = Lost()
-            except CancelledError:
-                raise ForecogError(
-                    f"The Dask scheduler at {scheduler} went away. Start it again, then run the command again."
-                ) from None
-            future.release()
-            yield pending.pop(future), result
+
+def _through_scheduler(
+    client: Any, function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str
+) -> Generator[tuple[Job, Result | Lost]]:
+    import distributed
+
+    # Dask would search bare arguments for tasks and keys of its own.
+    futures = client.map(operator.call, [partial(function, job) for job in jobs], key="forecog", pure=False)
+    pending = dict(zip(futures, jobs, strict=True))
+    for future in distributed.as_completed(futures, loop=client.loop):
+        try:
+            result = future.result()
+        except distributed.KilledWorker:
+            result = Lost()
+        except CancelledError:
+            raise ForecogError(
+                f"The Dask scheduler at {scheduler} went away. Start it again, then run the command again."
+            ) from None
+        future.release()
+        yield pending.pop(future), result
 
 
 def _finishing(

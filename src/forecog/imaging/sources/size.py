@@ -24,6 +24,7 @@ def _voxels(scan: Scan) -> int:
     try:
         if scan.path.is_dir():
             return sum(file.stat().st_size for file in scan.files()) // 2
-        return math.prod(int(side) for side in nib.load(scan.path).shape)  # type: ignore[attr-defined]
+        sides = [int(side) for side in nib.load(scan.path).shape]  # type: ignore[attr-defined]
+        return math.prod(sides)
     except Exception:  # Whatever is wrong is reported when the scan's turn comes.
         return 0
