@@ -49,12 +49,18 @@ def squared_error(truth, forecast):
     )
 
 
+def cross_entropy(truth, chances):
+    """TensorFlow's own gradient assumes that every row has a label."""
+    labelled = ops.sum(truth, 1)
+    return ops.sum(labelled * keras.losses.categorical_crossentropy(truth, chances)) / ops.maximum(ops.sum(labelled), 1)
+
+
 def ktmnet(training: Examples, held_out: Examples, seed: int, epochs: int, horizons: np.ndarray) -> Forecast:
     keras.backend.clear_session()
     keras.utils.set_random_seed(seed)
     data = KtmData.prepare(training, held_out, seed)
     model = build(data)
-    model.compile(keras.optimizers.Adam(1e-3), loss=[squared_error, "categorical_crossentropy"], loss_weights=[1, 75])
+    model.compile(keras.optimizers.Adam(1e-3), loss=[squared_error, cross_entropy], loss_weights=[1, 75])
 
     def rows(chosen: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
         return [block[chosen] for block in data.training], [data.scores[chosen], data.classes[chosen]]
