@@ -65,7 +65,7 @@ def _size(traits: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _fit_sizes(traits: np.ndarray, distance: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Ridge regression under Laplace's law. Unlike a far quantile, it learns from every error, so few people suffice."""
+    """Ridge regression under Laplace's law. Unlike a far quantile, it learns from every error, so needs few people."""
     penalty, sizes = _penalty(traits, _SIZE_PENALTY), np.zeros(traits.shape[1])
     information = (traits.T * weight) @ traits + penalty
     for _ in range(20):

@@ -10,7 +10,7 @@ import numpy as np
 from forecog.learners.ensemble.heads import MODES, Head, with_intercept
 from forecog.learners.protocol import Array
 
-_PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0)
+_PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
 _USED_MODES = 2
 """A curve's bow is left to the other members."""
 _STEPS = 4
