@@ -91,11 +91,6 @@ def test_knowing_nothing_scores_exactly_chance(full):
     assert "mmse_correlation" not in figures(full["trajectory"], "average")
 
 
-def test_one_person_folds_are_pooled(conversion):
-    alone = light(conversion, folds=np.arange(len(conversion.examples))[None])
-    assert figures(alone, "cox")["c_index"] > 0.65
-
-
 def test_repeats_are_averaged_and_do_not_narrow_intervals(conversion):
     cox, average = (conversion.forecasts[name][0] for name in ("cox", "average"))
     forecasts = {"cox": [cox, cox], "mixed": [cox, average]}

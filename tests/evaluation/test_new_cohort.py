@@ -7,7 +7,7 @@ import pytest
 
 from forecog import stats
 from forecog.cohort.simulation import simulate_cohort
-from forecog.evaluation import HeldOut, case_mix, recalibration
+from forecog.evaluation import HeldOut, assess_recalibration, compare_case_mix
 from forecog.learners import Forecast
 from forecog.model import TrainingSummary
 from tests.evaluation.forecasts import FEW_INPUTS, examples_of
@@ -28,7 +28,7 @@ def recalibrate(examples, intercept, slope):
     drawn = replace(examples, time=np.minimum(onset, last_seen), event=(onset < last_seen).astype(np.int8))
     risk = stats.recalibrated(1 - np.exp(-np.outer(rate, HORIZONS)), -intercept / slope, 1 / slope)
     held_out = HeldOut(drawn, {"frozen": [Forecast(HORIZONS, risk)]}, np.zeros((1, len(rate)), dtype=int), 3.0)
-    return recalibration(held_out, seed=0).set_index("horizon")
+    return assess_recalibration(held_out, seed=0).set_index("horizon")
 
 
 def test_a_known_distortion_is_recovered_and_its_gain_is_real(examples):
@@ -46,7 +46,7 @@ def test_true_risks_gain_nothing_because_the_line_is_fitted_to_other_people(exam
 
 
 def test_a_cohort_does_not_differ_from_itself(examples):
-    found = case_mix(TrainingSummary.of(examples).inputs, examples)
+    found = compare_case_mix(TrainingSummary.of(examples).inputs, examples)
     assert set(found["variable"]) == set(FEW_INPUTS)
     assert found["difference"].abs().max() < 0.01
     assert not found["flagged"].any()
@@ -56,7 +56,7 @@ def test_a_shift_a_lost_input_and_a_rare_one_are_flagged(examples):
     visits = examples.starts.visits
     changed = visits.assign(age=visits["age"] + 15, sex="F", faq=np.nan, education=visits["education"][:3])
     new = replace(examples, starts=replace(examples.starts, visits=changed))
-    found = case_mix(TrainingSummary.of(examples).inputs, new).set_index("variable")
+    found = compare_case_mix(TrainingSummary.of(examples).inputs, new).set_index("variable")
     assert set(found.query("flagged").index) == {"age", "sex", "faq", "education"}
     assert found.loc["age", "difference"] == pytest.approx(15 / visits["age"].std(), abs=0.01)
     assert found.loc["age", "unusual"] > 0.1
@@ -68,5 +68,5 @@ def test_a_rare_levels_share_does_not_follow_from_the_others(examples):
     visits = examples.starts.visits
     few_men = visits.assign(sex=np.where(visits["participant"].isin(visits["participant"].unique()[:3]), "M", "F"))
     new = replace(examples, starts=replace(examples.starts, visits=few_men))
-    found = case_mix(TrainingSummary.of(examples).inputs, new).query("variable == 'sex'")
+    found = compare_case_mix(TrainingSummary.of(examples).inputs, new).query("variable == 'sex'")
     assert found["new"].isna().tolist() == [True, True]

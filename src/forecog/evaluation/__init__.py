@@ -2,14 +2,14 @@
 
 from forecog.evaluation.assessment import Assessment
 from forecog.evaluation.assessor import assess
-from forecog.evaluation.case_mix import case_mix
+from forecog.evaluation.case_mix import compare_case_mix
 from forecog.evaluation.cross_validation import Comparison, Fit, Outcome, run_fits
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
 from forecog.evaluation.description import describe
 from forecog.evaluation.folds import make_folds, most_folds
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
-from forecog.evaluation.recalibration import recalibration
+from forecog.evaluation.recalibration import assess_recalibration
 from forecog.evaluation.tuning import INNER_FOLDS, Entrant, forecast_error
 
 __all__ = [
@@ -25,11 +25,11 @@ __all__ = [
     "Metric",
     "Outcome",
     "assess",
-    "case_mix",
+    "assess_recalibration",
+    "compare_case_mix",
     "describe",
     "forecast_error",
     "make_folds",
     "most_folds",
-    "recalibration",
     "run_fits",
 ]

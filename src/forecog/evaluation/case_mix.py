@@ -22,7 +22,7 @@ COLUMNS = [
 ]
 
 
-def case_mix(inputs: Sequence[InputSummary], examples: Examples) -> pd.DataFrame:
+def compare_case_mix(inputs: Sequence[InputSummary], examples: Examples) -> pd.DataFrame:
     """A row for each numeric input and each level of a category, over the starts, as in a model's summary.
 
     `training` and `new` are means, or shares for a level. `difference` is new minus training in pooled standard

@@ -18,7 +18,7 @@ COLUMNS = [
 ]
 
 
-def recalibration(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES) -> pd.DataFrame:
+def assess_recalibration(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES) -> pd.DataFrame:
     """A row for each model and estimable horizon.
 
     The corrected log-odds are `intercept + slope * log-odds`, fitted to everyone. `observed` and `expected` are mean

@@ -8,7 +8,7 @@ from dataclasses import replace
 from forecog import files
 from forecog.cohort import Cohort
 from forecog.errors import InputError
-from forecog.evaluation import case_mix, recalibration
+from forecog.evaluation import assess_recalibration, compare_case_mix
 from forecog.learners import find_variant
 from forecog.model import Card, Model, mismatched_sources, require_some_input
 from forecog.report import External
@@ -81,8 +81,8 @@ class Validation:
             skipped=dict.fromkeys(self.untested, "This cohort records too little to test that part of the model."),
             external=External(
                 card,
-                case_mix(card.training.inputs, examples),
-                recalibration(held_out, seed=study.seed, resamples=study.resamples),
+                compare_case_mix(card.training.inputs, examples),
+                assess_recalibration(held_out, seed=study.seed, resamples=study.resamples),
                 tuple(name for name in card.question.input_names if known[name].isna().all()),
                 mismatched_sources(card, self.cohort),
                 self.overlap_checked,

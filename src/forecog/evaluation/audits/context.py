@@ -21,6 +21,8 @@ SUBJECTS = {
     "field_strength": "field strength",
     "missing_values": "the pattern of missing values",
 }
+# With fewer, a fold holds two or three people and chance patterns look sure.
+FEWEST_PEOPLE = 20
 MOST_COLUMNS = 100
 SHRINKAGE_PEOPLE = 5
 MATERIAL_AUC_GAIN = 0.08
@@ -33,7 +35,7 @@ def audit_context(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[F
         return
     designs = {subject: _design(targets[0].held_out.examples, subject) for subject in SUBJECTS}
     results = []
-    for target in (target for target in targets if not target.shortfall):
+    for target in (target for target in targets if not target.shortfall and target.people >= FEWEST_PEOPLE):
         for subject, design in designs.items():
             if design.shape[1]:
                 ranking = _out_of_fold(design, target)

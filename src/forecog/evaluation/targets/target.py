@@ -15,8 +15,6 @@ from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough, headcount
 from forecog.stats import Statistic, centred
 
-SMALLEST_FOLD = 5
-
 
 class Measured(NamedTuple):
     metric: str
@@ -125,12 +123,10 @@ class Target(ABC):
         """Rows that one fitted model forecast.
 
         Only these are ranked against each other. A fold with more events leaves fewer to train on and so gets lower
-        risks, which would drag a pooled C or AUC below one half. Folds too small to hold pairs are pooled even so.
+        risks, which would drag a pooled C or AUC below one half.
         """
         folds = self.held_out.folds
         count = int(folds.max()) + 1
-        if self.held_out.examples.people < SMALLEST_FOLD * count:
-            folds = np.zeros_like(folds)
         return (folds[:, self.rows["start"]] + count * np.arange(len(folds))[:, None]).ravel()
 
     def where(self, keep: np.ndarray) -> Self:
