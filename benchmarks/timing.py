@@ -6,7 +6,6 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,19 +32,24 @@ def peer_python(name: str) -> Path:
     return python
 
 
+# A process inherits its parent's peak memory, so the command is started, and measured, by a small one.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(f"\\n{time.perf_counter() - start} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}", file=sys.stderr)
+sys.exit(status != 0)
+"""
+
+
 def time_process(command: Sequence[object], env: Mapping[str, str] | None = None) -> Timing:
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), stdout=out, stderr=err, env={**os.environ, **(env or {})})
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0)
-        err.seek(0)
-        if process.returncode:
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{err.read()}")
-        peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, peak_mb, out.read())
+    words = list(map(str, command))
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *words]
+    finished = subprocess.run(launch, capture_output=True, text=True, env={**os.environ, **(env or {})})
+    if finished.returncode:
+        sys.exit(f"{' '.join(words)} failed:\n{finished.stderr}")
+    seconds, cpu_seconds, peak = map(float, finished.stderr.split()[-3:])
+    return Timing(seconds, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), finished.stdout)
 
 
 def time_command(arguments: Sequence[object], caches: Path) -> Timing:
