@@ -21,31 +21,34 @@ OUTLIER = 1e-5
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Gaussians over intensities in which white matter is near 1. `shares` sum to 1 within each class."""
+    """Gaussians over intensities in which white matter is near 1. `shares` sum to 1 within each class.
+
+    Stripping and defacing leave zeros, which get no Gaussian. `masked` is their share of each class outside the brain.
+    """
 
     means: np.ndarray
     variances: np.ndarray
     shares: np.ndarray
+    masked: np.ndarray
 
     @classmethod
     def spread_over(cls, histograms: np.ndarray) -> Mixture:
         """A start: each class's Gaussians sit at even quantiles of its histogram."""
         counts = np.bincount(OWNERS)[OWNERS]
         quantiles = (np.arange(len(OWNERS)) - np.searchsorted(OWNERS, OWNERS) + 0.5) / counts
-        cumulative = histograms.cumsum(axis=1)[OWNERS]
-        cumulative[OWNERS <= CSF] -= cumulative[OWNERS <= CSF, :1]
+        cumulative = (histograms * (LEVELS > 0)).cumsum(axis=1)[OWNERS]
         means = LEVELS[(cumulative >= quantiles[:, None] * cumulative[:, -1:]).argmax(axis=1)]
-        return cls(means, np.full(len(OWNERS), 0.1**2), 1 / counts)
+        return cls(means, np.full(len(OWNERS), 0.1**2), 1 / counts, _masked(histograms))
 
     def refitted(self, histograms: np.ndarray) -> Mixture:
         mixture = self
         for _ in range(3):
             densities = mixture._densities()
-            counts = densities / (_by_class(densities)[OWNERS] + OUTLIER) * (histograms[OWNERS] + 1e-3)
+            counts = densities / (_by_class(densities)[OWNERS] + OUTLIER) * (histograms[OWNERS] + 1e-3) * (LEVELS > 0)
             totals = counts.sum(axis=1)
             means = counts @ LEVELS / totals
             variances = np.maximum(counts @ LEVELS**2 / totals - means**2, LEAST_VARIANCE)
-            mixture = Mixture(means, variances, totals / _by_class(totals)[OWNERS])
+            mixture = Mixture(means, variances, totals / _by_class(totals)[OWNERS], _masked(histograms))
         return mixture
 
     def pure_levels(self) -> np.ndarray:
@@ -54,14 +57,14 @@ class Mixture:
 
     def likelihoods(self) -> np.ndarray:
         """(bins, classes)."""
-        return np.ascontiguousarray(_by_class(self._densities()).T, np.float32)
+        table = _by_class(self._densities()).T * (1 - self.masked)
+        table[0] = self.masked * np.sqrt(2 * np.pi) / BIN_WIDTH + 1e-10
+        table[0, CSF] = OUTLIER  # So that zeros deep in the head, where nothing else can be, are fluid.
+        return np.ascontiguousarray(table, np.float32)
 
     def _densities(self) -> np.ndarray:
         squares = (LEVELS - self.means[:, None]) ** 2 / self.variances[:, None]
-        densities = (self.shares / np.sqrt(self.variances))[:, None] * np.exp(-0.5 * np.minimum(squares, 50))
-        # No signal at all means that a mask was applied, so CSF takes such voxels only where nothing else can.
-        densities[OWNERS == CSF, 0] = OUTLIER / 100
-        return densities
+        return (self.shares / np.sqrt(self.variances))[:, None] * np.exp(-0.5 * np.minimum(squares, 50))
 
 
 def classify(values: np.ndarray, priors: np.ndarray, likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,6 +72,10 @@ def classify(values: np.ndarray, priors: np.ndarray, likelihoods: np.ndarray) ->
     posteriors, histograms = np.empty_like(priors), np.zeros((BINS, len(priors)))
     _classify(values.ravel(), priors.reshape(len(priors), -1), likelihoods, posteriors.reshape(6, -1), histograms)
     return posteriors, histograms.T
+
+
+def _masked(histograms: np.ndarray) -> np.ndarray:
+    return (histograms[:, 0] + 1) / (histograms.sum(axis=1) + 2) * (np.arange(6) > CSF)
 
 
 def _by_class(components: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ SWEEPS = 3
 # CSF with white matter, and CSF with grey.
 PAIRS = ((2, 1), (2, 0))
 # Each blend's prior, over the product of its two tissues' priors and of their shares among the neighbours.
-BLENDING = (32, 6)
+BLENDING = (32, 3)
 
 
 def with_neighbours(

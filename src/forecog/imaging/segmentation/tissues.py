@@ -18,6 +18,7 @@ SAMPLED_VOXELS = 400_000
 MIXTURE_ROUNDS = 12
 # The log odds of being in the cavity rise by this much from having none of it within about 3 mm to having all.
 SOLIDITY = 22
+EDGE_DENSITY = 0.52
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +70,10 @@ def _clean(shares: np.ndarray, near: np.ndarray, grid: Grid) -> None:
     inside = found = gm + wm + csf
     odds_against = 1 / np.clip(found, NEGLIGIBLE, 1 - NEGLIGIBLE) - 1
     for _ in range(3):
-        inside = 1 / (1 + odds_against * np.exp(SOLIDITY * (0.5 - density(inside, 3))))
+        inside = 1 / (1 + odds_against * np.exp(SOLIDITY * (EDGE_DENSITY - density(inside, 3))))
     inside[inside < NEGLIGIBLE] = 0
     kept = np.minimum(inside / (found + 1e-6), 1)
     gm, wm = gm * kept, wm * kept
-    gm *= ramp(density(gm + wm, 1.5), 0.25, 0.35)
+    thick = ramp(density(gm + wm, 2.2), 0.55, 0.6)
+    gm *= ramp(density(thick, 1.5), 0.08, 0.18)
     shares[GM][near], shares[WM][near], shares[CSF][near] = gm, wm, np.maximum(inside - gm - wm, 0)

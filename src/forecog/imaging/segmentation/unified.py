@@ -11,7 +11,7 @@ from forecog.imaging.segmentation.bias import bending_for, refit_bias
 from forecog.imaging.segmentation.conditioning import Scan
 from forecog.imaging.segmentation.grid import Box, Grid, regrid
 from forecog.imaging.segmentation.mixture import BINS, Mixture, classify
-from forecog.imaging.segmentation.priors import AIR, CRANIUM, CSF, GM, PRIOR_GRID, WM, cavity_prior, class_priors
+from forecog.imaging.segmentation.priors import AIR, BONE, CRANIUM, CSF, GM, PRIOR_GRID, WM, cavity_prior, class_priors
 from forecog.imaging.segmentation.sampling import resample
 from forecog.imaging.segmentation.warp import Warp, improve
 
@@ -63,9 +63,12 @@ def fit_model(scan: Scan, to_scan: np.ndarray) -> Model:
 
 
 def warped_priors(warp: Warp, weights: np.ndarray, lattice: Grid) -> np.ndarray:
+    """The weights act inside and outside the skull separately, or the cavity would grow with the share of CSF."""
     priors = warp.pull(class_priors(), PRIOR_GRID, lattice)
-    priors *= weights.astype(np.float32)[:, None, None, None]
-    priors /= priors.sum(axis=0)
+    for side in (slice(BONE), slice(BONE, None)):
+        total = priors[side].sum(axis=0)
+        priors[side] *= weights[side].astype(np.float32)[:, None, None, None]
+        priors[side] *= total / (priors[side].sum(axis=0) + 1e-12)
     return priors
 
 
