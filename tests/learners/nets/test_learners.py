@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from forecog.learners import make_learner
-from forecog.learners.nets import KtmNet, SpanAed, fit_together
+from forecog.learners.nets import KtmNet, SpanAed
 from forecog.model import Recipe
 from tests.learners.nets.cases import HORIZONS, simulated, split
 
@@ -27,16 +27,15 @@ def test_the_gpu_path_gives_ktmnet_variants_what_separate_fits_give():
     learners = [KtmNet(epochs=3), KtmNet(epochs=2, beta=10), make_learner("ktmnet-c1", {"epochs": 3})]
     training_sets = [training, held_out, training]
     apart = [learner.fit(*job) for learner, *job in zip(learners, training_sets, range(3), strict=True)]
-    assert_alike(fit_together(learners, training_sets, range(3)), apart, held_out.starts)
+    assert_alike(KtmNet.fit_together(learners, training_sets, range(3)), apart, held_out.starts)
 
 
 def test_the_gpu_path_gives_span_aed_folds_what_separate_fits_give(monkeypatch):
     training, held_out = split(simulated("conversion"))
     learner, training_sets = SpanAed(epochs=20), [training, held_out, training]
     apart = [learner.fit(examples, seed) for seed, examples in enumerate(training_sets)]
-    monkeypatch.setattr(SpanAed, "fits_together", lambda self: True)
     monkeypatch.setattr("forecog.learners.nets.learner._MOST_IN_A_WAVE", 2)
-    assert_alike(learner.fit_many(training_sets, range(3)), apart, held_out.starts)
+    assert_alike(SpanAed.fit_together([learner] * 3, training_sets, range(3)), apart, held_out.starts)
 
 
 @pytest.fixture(scope="module")
@@ -54,6 +53,13 @@ for path in sys.argv[1:]:
 assert "forecog.learners.nets" in sys.modules and "jax" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, *tmp_path.iterdir()], check=True)
+
+
+@pytest.mark.parametrize("name", TASKS)
+def test_nobody_to_forecast_gives_empty_arrays(models, name):
+    starts = simulated(TASKS[name]).starts
+    forecast = models[name].predictor.predict(starts.take(np.zeros(len(starts), bool)), HORIZONS)
+    assert {len(array) for array in forecast.arrays().values()} == {0}
 
 
 @pytest.mark.parametrize("name", TASKS)

@@ -109,7 +109,7 @@ class KtmNet(NetworkLearner):
         network = self._network(question)
         floor = _floor(question.scores[0], examples.score_table())
         targets = _targets(examples, network, floor)
-        usable = targets["measured"].any(axis=1) | targets["classes"].any(axis=1)
+        usable = np.hstack([targets["measured"], targets["classes"]]).sum(axis=1) > 0
         validating = _validation_people(examples, usable, seed)
         preprocessor = Preprocessor.fit(examples.starts, self._measures(question))
         inputs = preprocessor.transform(examples.starts)

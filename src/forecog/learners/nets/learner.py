@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import cycle, islice
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -47,35 +47,30 @@ class NetworkLearner(Learner):
 
         return on_accelerator()
 
-    def fit_many(self, training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Predictor]:
-        if not self.fits_together():
-            return super().fit_many(training_sets, seeds)
-        return fit_together([self] * len(training_sets), training_sets, seeds)
+    @classmethod
+    def fit_together(
+        cls, learners: Sequence[Self], training_sets: Sequence[Examples], seeds: Sequence[int]
+    ) -> list[Predictor]:
+        """Fit each learner to its own examples. Those that differ only in numbers or inputs train as one program.
 
+        Fits go to the device in waves, and the next wave is preprocessed while one trains.
+        """
+        from threadpoolctl import threadpool_limits
 
-def fit_together(
-    learners: Sequence[NetworkLearner], training_sets: Sequence[Examples], seeds: Sequence[int]
-) -> list[Predictor]:
-    """Fit each learner to its own examples. Those that differ only in numbers or inputs train as one program.
+        from forecog.learners.nets.training import train_together
 
-    Fits go to the device in waves, and the next wave is preprocessed while one trains.
-    """
-    from threadpoolctl import threadpool_limits
+        def finish(plans: list[Plan], size: int) -> list[Predictor]:
+            # A short wave is filled up with repeats, since another size would be another program to compile.
+            trained = train_together([plan.lesson for plan in islice(cycle(plans), size)])
+            return [plan.finish(result.weights) for plan, result in zip(plans, trained, strict=False)]
 
-    from forecog.learners.nets.training import train_together
-
-    def finish(plans: list[Plan], size: int) -> list[Predictor]:
-        # A short wave is filled up with repeats, since another size would be another program to compile.
-        trained = train_together([plan.lesson for plan in islice(cycle(plans), size)])
-        return [plan.finish(result.weights) for plan, result in zip(plans, trained, strict=False)]
-
-    waves = max(1, math.ceil(len(seeds) / _MOST_IN_A_WAVE))
-    size = math.ceil(len(seeds) / waves)
-    planned = (learner.plan(*job) for learner, *job in zip(learners, training_sets, seeds, strict=True))
-    # Preprocessing is thousands of tiny products, on which a server's other cores would only spin.
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(1) as device:
-        finishing = [device.submit(finish, list(islice(planned, size)), size) for _ in range(waves)]
-        return [predictor for wave in finishing for predictor in wave.result()]
+        waves = max(1, math.ceil(len(seeds) / _MOST_IN_A_WAVE))
+        size = math.ceil(len(seeds) / waves)
+        planned = (each.plan(people, seed) for each, people, seed in zip(learners, training_sets, seeds, strict=True))
+        # Preprocessing is thousands of tiny products, on which a server's other cores would only spin.
+        with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(1) as device:
+            finishing = [device.submit(finish, list(islice(planned, size)), size) for _ in range(waves)]
+            return [predictor for wave in finishing for predictor in wave.result()]
 
 
 def with_shapes(arrays: Mapping[str, np.ndarray], shapes: Shapes) -> dict[str, np.ndarray]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Hashable
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -20,13 +19,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "gpu": {"xla_gpu_deterministic_ops": True},
 }
 
-_compiling: dict[Hashable, threading.Lock] = {}
-_compiled: dict[Hashable, jax.stages.Compiled] = {}
+_compiling: dict[tuple, threading.Lock] = {}
+_compiled: dict[tuple, jax.stages.Compiled] = {}
 
 
 def device() -> Any:
     """Where programs run: JAX's default device, which is a GPU if it has one."""
-    return jax.config.jax_default_device or jax.devices()[0]
+    return jax.default_device.value or jax.devices()[0]
 
 
 def compiled_fit(program: Program, inputs: Inputs, *, stacked: bool) -> jax.stages.Compiled:
@@ -47,7 +46,7 @@ def compiled_fit(program: Program, inputs: Inputs, *, stacked: bool) -> jax.stag
 @cache
 def _keep_programs_on_disk() -> None:
     """Turn on JAX's persistent cache, which holds code and shapes and no data."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         with suppress(OSError):
             folder = user_cache_path("forecog") / "jax"
             folder.mkdir(parents=True, exist_ok=True)

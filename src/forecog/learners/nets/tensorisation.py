@@ -45,7 +45,7 @@ def convolve(weights: Tensors, maps: Tensor) -> Tensor:
     strips = xp.stack([padded[:, row * SIDE : (row + window) * SIDE] for row in range(side)], axis=1)
     # A column of ones carries the bias, which saves a pass over the output in each direction.
     strips = xp.pad(strips.reshape(-1, window * SIDE), ((0, 0), (0, 1)), constant_values=1)
-    return matmul(strips, xp.concat([banded, xp.tile(bias, (1, side))])).reshape(len(maps), -1)
+    return matmul(strips, xp.concat([banded, xp.tile(bias, (1, side))])).reshape(-1, side**2 * len(bias))
 
 
 def _composed(weights: Tensors) -> tuple[Tensor, Tensor]:

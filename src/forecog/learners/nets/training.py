@@ -31,10 +31,10 @@ def train_together(lessons: Sequence[Lesson]) -> list[Trained]:
 
     Their arrays are padded with zeros to the largest of each.
     """
-    alike = defaultdict(list)
+    alike: dict[tuple, list[Lesson]] = defaultdict(list)
     for lesson in lessons:
         alike[lesson.loss, lesson.batch_size].append(lesson)
-    results: dict[Lesson, Schedule, Trained] = {}
+    results: dict[Lesson, Trained] = {}
     for group in alike.values():
         results.update(zip(group, _train_stacked(group), strict=True))
     return [results[lesson] for lesson in lessons]
