@@ -6,6 +6,7 @@ import pytest
 
 import forecog
 from forecog import InputError, files
+from forecog.learners.nets import training
 from tests.synthetic import QUICK, crowd, history, simulation
 
 pytestmark = pytest.mark.usefixtures("without_figures")
@@ -68,8 +69,8 @@ def test_people_who_were_trained_on_are_refused(cli, table, tmp_path):
     files.write_csv(mixed, pd.concat([crowd(3), crowd(60, seed=1)]))
     assert cli("train", table, "--model", "cox", "-o", model).code == 0
     assert cli("evaluate", table, "--models", "cox", "--set", "resamples=40", "-o", tmp_path / "run").code == 0
-    for training in (table, tmp_path / "run"):
-        refused = cli("validate", model, mixed, "--training", training, "-o", tmp_path / "validation")
+    for source in (table, tmp_path / "run"):
+        refused = cli("validate", model, mixed, "--training", source, "-o", tmp_path / "validation")
         assert (refused.code, "3 of these 63 people were also trained on" in refused.err) == (2, True)
     assert not (tmp_path / "validation").exists()
 
@@ -126,3 +127,18 @@ def test_people_whom_where_kept_out_of_training_can_test_the_model():
     assert forecog.validate(model, table, training=table, where="site == S0").held_out.examples.people == 50
     with pytest.raises(InputError, match="50 of these 100 people were also trained on"):
         forecog.validate(model, table, training=table, where="site != S1")
+
+
+def test_folds_and_ablations_train_as_one_program_where_that_pays(monkeypatch):
+    def risks():
+        settings = {"folds": 2, "span-aed.epochs": 30, "resamples": 40}
+        results = forecog.cross_validate(crowd(90), models=["span-aed", "span-clinical"], settings=settings)
+        return [results.held_out.forecasts[model][0].risk for model in ("span-aed", "span-clinical")]
+
+    apart, batches, train_stacked = risks(), [], training._train_stacked
+    monkeypatch.setattr(training, "on_accelerator", lambda: True)
+    monkeypatch.setattr(
+        training, "_train_stacked", lambda lessons: batches.append(len(lessons)) or train_stacked(lessons)
+    )
+    np.testing.assert_allclose(risks(), apart, atol=1e-4)
+    assert batches == [4]

@@ -15,6 +15,7 @@ from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.importance import importance_table, measure_importance
 from forecog.evaluation.tuning import Entrant, horizon_grid
 from forecog.learners import Forecast
+from forecog.model import fit_models
 from forecog.tasks import Examples
 
 Outcome = Mapping[str, np.ndarray]
@@ -94,11 +95,13 @@ class Fit:
 
 
 def run_fits(fits: Sequence[Fit]) -> list[Outcome]:
-    """Fit and forecast. Several fits come at once only for a learner that trains them together, untuned."""
+    """Fit and forecast. Several fits come at once only if they are of one family, which trains them together."""
     training_sets = [fit.people(held_out=False) for fit in fits]
-    recipe, errors = fits[0].entrant.tuned(training_sets[0], fits[0].seed)
+    tuned = (fit.entrant.tuned(training, fit.seed) for fit, training in zip(fits, training_sets, strict=True))
+    recipes, candidate_errors = zip(*tuned, strict=True)
+    models = fit_models(recipes, training_sets, [fit.seed for fit in fits])
     outcomes: list[Outcome] = []
-    for fit, model in zip(fits, recipe.fit_many(training_sets, [fit.seed for fit in fits]), strict=True):
+    for fit, model, errors in zip(fits, models, candidate_errors, strict=True):
         unseen = fit.people(held_out=True)
         forecast = model.forecast(unseen.starts, fit.comparison.horizons, half_intervals=True)
         outcome = {_FORECAST + key: array.astype(np.float32) for key, array in forecast.arrays().items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Protocol
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
@@ -54,8 +54,14 @@ class Learner(Settings):
         """Raise `InputError` if this learner cannot answer `question`. Cheap, so that a run can ask first."""
 
     def fits_together(self) -> bool:
-        """Whether `fit_many` beats separate fits on this machine, as it does on a GPU."""
+        """Whether `fit_together` beats separate fits on this machine, as it does on a GPU."""
         return False
 
-    def fit_many(self, training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Predictor]:
-        return [self.fit(examples, seed) for examples, seed in zip(training_sets, seeds, strict=True)]
+    @classmethod
+    def fit_together(
+        cls, learners: Sequence[Self], training_sets: Sequence[Examples], seeds: Sequence[int]
+    ) -> list[Predictor]:
+        """What each of these learners' own `fit` gives on its own examples, up to rounding."""
+        return [
+            learner.fit(examples, seed) for learner, examples, seed in zip(learners, training_sets, seeds, strict=True)
+        ]

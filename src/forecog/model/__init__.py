@@ -4,7 +4,7 @@ from forecog.model.archive import stored_type
 from forecog.model.card import Card, usual_horizons
 from forecog.model.cautions import mismatched_sources, require_some_input
 from forecog.model.effects import by_measure, by_modality, effects
-from forecog.model.model import Model, Recipe, load_model
+from forecog.model.model import Model, Recipe, fit_models, load_model
 from forecog.model.prognosis import Prognosis, forecast_columns, risk_column
 from forecog.model.scans import scan_features, scan_fingerprint
 from forecog.model.summary import InputSummary, Performance, TrainingSummary
@@ -21,6 +21,7 @@ __all__ = [
     "by_measure",
     "by_modality",
     "effects",
+    "fit_models",
     "forecast_columns",
     "load_model",
     "mismatched_sources",

@@ -42,22 +42,7 @@ class Recipe:
         return make_learner(self.name, self.settings)
 
     def fit(self, examples: Examples, seed: int) -> Model:
-        return self.fit_many([examples], [seed])[0]
-
-    def fit_many(self, training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Model]:
-        """A model for each training set, none of which sees another's people."""
-        learner = self.learner
-        summaries = [TrainingSummary.of(examples) for examples in training_sets]
-        sets, harmonisers = zip(*map(self._prepare, training_sets, summaries), strict=True)
-        for examples in sets:
-            learner.check(examples.question)
-        fitted = learner.fit_many(sets, seeds) if len(sets) > 1 else [learner.fit(sets[0], seeds[0])]
-        settings = learner.model_dump(mode="json")
-        cards = (
-            Card(self.name, settings, seed, examples.rules, examples.question, summary, __version__)
-            for examples, summary, seed in zip(sets, summaries, seeds, strict=True)
-        )
-        return list(map(Model, cards, fitted, harmonisers))
+        return fit_models([self], [examples], [seed])[0]
 
     def _prepare(self, examples: Examples, summary: TrainingSummary) -> tuple[Examples, ComBat | None]:
         """The examples as the learner sees them: with the inputs and categories that enough of these people have."""
@@ -136,6 +121,26 @@ class Model:
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
+
+
+def fit_models(recipes: Sequence[Recipe], training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Model]:
+    """A model from each recipe and its own training set. They are of one family, which may train them at once."""
+    learners = [recipe.learner for recipe in recipes]
+    summaries = [TrainingSummary.of(examples) for examples in training_sets]
+    sets, harmonisers = zip(*map(Recipe._prepare, recipes, training_sets, summaries), strict=True)
+    for learner, examples in zip(learners, sets, strict=True):
+        learner.check(examples.question)
+    if len(learners) > 1 and learners[0].fits_together():
+        predictors = learners[0].fit_together(learners, sets, seeds)
+    else:
+        predictors = [
+            learner.fit(examples, seed) for learner, examples, seed in zip(learners, sets, seeds, strict=True)
+        ]
+    cards = (
+        Card(recipe.name, learner.model_dump(mode="json"), seed, each.rules, each.question, summary, __version__)
+        for recipe, learner, each, summary, seed in zip(recipes, learners, sets, summaries, seeds, strict=True)
+    )
+    return list(map(Model, cards, predictors, harmonisers))
 
 
 def load_model(path: PathLike) -> Model:

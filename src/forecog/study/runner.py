@@ -13,6 +13,8 @@ from forecog.evaluation import Comparison, Fit, Outcome, run_fits
 from forecog.files import write_bytes
 from forecog.workers import Progress, Shard, Workers, no_progress
 
+_MOST_TOGETHER = 200
+
 
 class OtherShardsPending(Exception):
     """This shard has done its part, and others have not yet."""
@@ -65,11 +67,13 @@ class Runner:
 
 
 def _jobs(comparisons: Sequence[Comparison]) -> list[tuple[Fit, ...]]:
-    """A job a fit, or one for all of a model's fits where they train together."""
-    jobs: list[tuple[Fit, ...]] = []
+    """A job a fit, except that a family that trains together gets the folds, repeats and variants of a comparison."""
+    jobs: dict[object, list[Fit]] = {}
     for comparison in comparisons:
         for entrant in comparison.entrants:
-            fits = comparison.fits(entrant)
-            together = not entrant.candidates and entrant.recipe.learner.fits_together()
-            jobs += [tuple(fits)] if together else [(fit,) for fit in fits]
-    return jobs
+            learner = entrant.recipe.learner
+            for fit in comparison.fits(entrant):
+                jobs.setdefault((comparison, type(learner)) if learner.fits_together() else fit, []).append(fit)
+    return [
+        tuple(fits[at : at + _MOST_TOGETHER]) for fits in jobs.values() for at in range(0, len(fits), _MOST_TOGETHER)
+    ]
