@@ -38,7 +38,11 @@ def agreement() -> Iterator[tuple[object, ...]]:
             learner, forecasts = make_learner(model, settings), []
             for platform, first_seed in ("gpu", 0), ("gpu", 0), ("cpu", 0), ("cpu", FOLDS):
                 with jax.default_device(jax.devices(platform)[0]):
-                    predictors = learner.fit_many(training_sets, range(first_seed, first_seed + FOLDS))
+                    seeds = range(first_seed, first_seed + FOLDS)
+                    if learner.fits_together():
+                        predictors = learner.fit_together([learner] * FOLDS, training_sets, seeds)
+                    else:
+                        predictors = list(map(learner.fit, training_sets, seeds))
                 pairs = zip(predictors, held_out, strict=True)
                 forecasts.append(np.concatenate([p.predict(s, np.array([2.0])).arrays()[output] for p, s in pairs]))
             gpu, again, cpu, other_seed = forecasts

@@ -32,7 +32,7 @@ def with_forecog(model: str, epochs: int, folds: Sequence[Fold]) -> list[Forecas
     learner = make_learner(model, {"epochs": epochs, "patience": epochs})
     training_sets, held_out, seeds = zip(*folds, strict=True)
     if learner.fits_together():
-        predictors = learner.fit_many(training_sets, seeds)
+        predictors = learner.fit_together([learner] * len(training_sets), training_sets, seeds)
     else:
         fitted = dict(Workers().map(lambda fold: learner.fit(training_sets[fold], seeds[fold]), range(len(folds))))
         predictors = [fitted[fold] for fold in range(len(folds))]
