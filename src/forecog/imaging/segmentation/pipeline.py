@@ -78,5 +78,6 @@ def _check_tissues(tissues: Tissues) -> None:
 
 def _uncropped(array: np.ndarray, box: Box, shape: tuple[int, ...]) -> np.ndarray:
     whole = np.zeros((*array.shape[:-3], *shape), array.dtype)
-    whole[..., *box] = array
+    x, y, z = box
+    whole[..., x, y, z] = array
     return whole

@@ -26,7 +26,7 @@ def resample(
 def resample_labels(labels: np.ndarray, source: Grid, target: Grid, *, shift: np.ndarray) -> np.ndarray:
     """Like `resample`, but take the nearest voxel of a uint8 array, and 0 past its edge."""
     result = np.zeros(target.shape, np.uint8)
-    _resample_labels(np.require(labels, np.uint8, "CW"), *_matrices(source, target), shift, result)
+    _resample_labels(np.require(labels, np.uint8, ["C", "W"]), *_matrices(source, target), shift, result)
     return result
 
 
@@ -38,7 +38,7 @@ def sample(array: np.ndarray, source: Grid, points: np.ndarray, *, outside: floa
 
 
 def _as_channels(array: np.ndarray) -> np.ndarray:
-    return np.require(array, np.float32, "CW").reshape(-1, *array.shape[-3:])
+    return np.require(array, np.float32, ["C", "W"]).reshape(-1, *array.shape[-3:])
 
 
 def _matrices(source: Grid, target: Grid) -> tuple[np.ndarray, np.ndarray]:

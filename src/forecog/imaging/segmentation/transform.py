@@ -35,7 +35,7 @@ class Transform:
     def to_mni(self, volume: np.ndarray, affine: np.ndarray, *, step: int = 1) -> np.ndarray:
         """Resample a volume, whose voxel-to-world matrix is `affine`, to every `step`-th voxel of the 1 mm template."""
         is_labels = volume.dtype in (np.uint8, np.bool_)
-        volume = np.require(volume, np.uint8 if is_labels else np.float32, "CW")
+        volume = np.require(volume, np.uint8 if is_labels else np.float32, ["C", "W"])
         read = resample_labels if is_labels else partial(resample, outside=0)
         source, target = Grid(volume.shape[-3:], self.affine @ affine), TEMPLATE_GRID.thinned(step)
         result = np.empty((*volume.shape[:-3], *target.shape), volume.dtype)
@@ -43,7 +43,7 @@ class Transform:
             for start in range(0, target.shape[0], SLAB):
                 box = (slice(start, min(start + SLAB, target.shape[0])), *(slice(0, n) for n in target.shape[1:]))
                 slab = target.cropped(box)
-                result[..., *box] = read(volume, source, slab, shift=self._inverse.on(slab).shift)
+                result[..., box[0], :, :] = read(volume, source, slab, shift=self._inverse.on(slab).shift)
         return result
 
     @cached_property
