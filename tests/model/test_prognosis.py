@@ -149,3 +149,10 @@ def test_a_category_means_the_same_alone_in_a_table_as_among_the_others(trained,
     everyone = (history(status, "MCI", **ORDINARY, smoker=status) for status in ("Yes", "No", "Former"))
     alone = predict(model, history(trained, "MCI", **ORDINARY, smoker=typed))
     pd.testing.assert_frame_equal(alone, predict(model, *everyone).loc[[trained]])
+
+
+def test_dementia_stays_dementia_even_where_the_diagnosis_is_no_input():
+    model = forecog.fit(crowd(120), exclude=["diagnosis"], settings=QUICK)
+    table = predict(model, history("ill", "dementia", **ORDINARY), history("well", "MCI", **ORDINARY))
+    assert list(table.loc["ill", ["p_cn", "p_mci", "p_dementia"]]) == [0, 0, 1]
+    assert table.loc["well", "p_dementia"] == table.loc["well", "risk_dementia"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -47,7 +48,11 @@ class Prognosis:
             return self._forecaster(self._everyone, horizons, half_intervals=half_intervals).take(np.arange(0))
         forecast = self._forecaster(self.starts, horizons, half_intervals=half_intervals)
         risks = Forecast(horizons, forecast.risk, forecast.competing_risk, forecast.median_years, forecast.mean_years)
-        return Forecast.from_arrays(horizons, forecast.arrays() | risks.map(self._blank_past_risk).arrays())
+        forecast = Forecast.from_arrays(horizons, forecast.arrays() | risks.map(self._blank_past_risk).arrays())
+        # A predictor that is not given the diagnosis cannot know this.
+        ill = self._past_risk[:, None]
+        stages = {name: np.where(ill, name == "dementia", chance) for name, chance in forecast.stages.items()}
+        return replace(forecast, stages=stages)
 
     def table(self, horizons: Sequence[float] | None = None, *, explain: bool = False) -> pd.DataFrame:
         """A row a participant and horizon. With `explain`, what raised and lowered the main output at the last one."""

@@ -61,8 +61,8 @@ def _side_by_side(paper: Paper, protocols: Sequence[Protocol]) -> Table:
     return Table(
         "side-by-side",
         f"Published, as-published and default results of {paper.name}",
-        "The last two columns are from this run, and a gap between them comes from the paper's protocol. A dash is a "
-        "figure that this run does not have.",
+        "The last two columns are from this run, and a gap between them comes from the paper's protocol and the "
+        "luck of the folds. A dash is a figure that this run does not have.",
         [
             "Metric",
             Cell("Published", _provenance(paper)),
