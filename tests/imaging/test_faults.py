@@ -1,9 +1,7 @@
 """Whatever stops a run, nothing finished is lost, nothing half-written looks finished, and resuming mends it."""
 
-import ctypes
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
@@ -19,14 +17,17 @@ from forecog.imaging import job, process_scans
 from forecog.imaging.derivatives import Folder
 from tests.imaging.conftest import COARSE, contents
 
-PR_CAPBSET_DROP, CAP_DAC_OVERRIDE = 24, 1
+# prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE): give up root's right to write anywhere.
+OBEY_PERMISSIONS = "os.geteuid() == 0 and ctypes.CDLL(None).prctl(24, 1, 0, 0, 0) and sys.exit(77)"
 
 
 @contextmanager
-def started(scans, out, *options, before=None):
+def started(scans, out, *options, before="pass"):
+    """`before` runs in a launcher that then becomes the command, since forking beside JAX's threads can hang."""
+    launcher = f"import ctypes, os, resource, sys; {before}; os.execv(sys.argv[1], sys.argv[1:])"
     command = [sys.executable, "-m", "forecog", "mri", scans, out, "--voxel-size", "4", *options]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, start_new_session=True, preexec_fn=before, **pipes) as process:
+    with subprocess.Popen([sys.executable, "-c", launcher, *command], start_new_session=True, **pipes) as process:
         try:
             yield process
         finally:
@@ -133,11 +134,8 @@ def test_overlapping_runs_measure_a_scan_once(mri, scans, out, segmented):
 
 def test_a_full_disk_stops_the_run_and_blames_no_scan(mri, scans, out, finished):
     forget(out, "b")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     largest = max(file.stat().st_size for file in finished.glob("sub-b/anat/*"))
-    with started(
-        scans, out, before=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (largest // 2, limits[1]))
-    ) as run:
+    with started(scans, out, before=f"resource.setrlimit(resource.RLIMIT_FSIZE, [{largest // 2}] * 2)") as run:
         _, said = run.communicate(timeout=300)
     assert (run.returncode, len(said.splitlines())) == (1, 1)
     assert "cannot be written: File too large. Free some space" in said
@@ -145,15 +143,9 @@ def test_a_full_disk_stops_the_run_and_blames_no_scan(mri, scans, out, finished)
     assert_resumes(mri, scans, out, finished)
 
 
-def obey_permissions():
-    """Have the program that this child is about to start give up root's right to write anywhere."""
-    if os.geteuid() == 0 and ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, 0, 0, 0):
-        os._exit(77)
-
-
 def test_a_read_only_folder_is_named_at_once(scans, tmp_path):
     (folder := tmp_path / "archive").mkdir(mode=0o555)
-    with started(scans, folder, before=obey_permissions) as run:
+    with started(scans, folder, before=OBEY_PERMISSIONS) as run:
         _, said = run.communicate(timeout=60)
     if run.returncode == 77:
         pytest.skip("root cannot give up its privileges here")
