@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+# The versions that still support Python 3.11 have no wheels for the newest Pythons.
+PINS = $(shell $(BIN)/python -c 'import sys; print("constraints.txt" if sys.version_info < (3, 14) else "constraints-3.14.txt")')
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS) --editable
 
 .PHONY: demo test benchmark constraints
 
@@ -18,17 +20,17 @@ benchmark: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.interfaces
 
 constraints: .venv/.installed-dev
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+	$(BIN)/python -m pip freeze --exclude-editable > $(PINS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "forecog needs Python 3.11 or later: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.installed: pyproject.toml $(wildcard constraints*.txt) | $(BIN)/python
 	$(INSTALL) .
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.installed-dev: pyproject.toml $(wildcard constraints*.txt) | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	@touch .venv/.installed $@
 
