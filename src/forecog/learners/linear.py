@@ -41,13 +41,14 @@ class Logistic(Learner):
 
         preprocessor = Preprocessor.fit(examples.starts, examples.question.inputs)
         inputs, count = preprocessor.transform(examples.starts), len(examples.question.classes)
-        regression = LogisticRegression(C=1 / (self.ridge or inputs.shape[1] / 4), max_iter=1000)
-        fitted = fit_to_classes(regression, inputs, examples)
+        # Shrinking the inputs is the same as raising the penalty from 1, whose name changes between releases.
+        scale = (self.ridge or inputs.shape[1] / 4) ** -0.5
+        fitted = fit_to_classes(LogisticRegression(max_iter=1000, tol=1e-6), inputs * scale, examples)
         weights, intercepts = np.zeros((inputs.shape[1], count)), np.full(count, _NEVER_SEEN)
         # With two classes there is one equation, for the second against the first.
         intercepts[fitted.classes_] = 0
         modelled = fitted.classes_[-len(fitted.coef_) :]
-        weights[:, modelled], intercepts[modelled] = fitted.coef_.T, fitted.intercept_
+        weights[:, modelled], intercepts[modelled] = fitted.coef_.T * scale, fitted.intercept_
         return LogisticPredictor(preprocessor, weights, intercepts)
 
 

@@ -80,7 +80,7 @@ class CarryForward(Learner):
 
 def class_shares(examples: Examples) -> np.ndarray:
     counts = np.bincount(examples.label[examples.label != UNLABELLED], minlength=len(examples.question.classes))
-    return counts / max(counts.sum(), 1)
+    return counts / max(int(counts.sum()), 1)
 
 
 def _score_means(examples: Examples) -> dict[str, float]:

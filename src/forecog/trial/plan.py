@@ -40,7 +40,7 @@ def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smalle
         passes = people.risk >= cutoff if cutoff else np.ones(len(people), dtype=bool)
         # Two rows that differ by a few people would give those people away.
         if passes.sum() >= smallest_group and not 0 < previous - passes.sum() < smallest_group:
-            previous = passes.sum()
+            previous = int(passes.sum())
             rows.append({"cutoff": cutoff, **planner.row(passes)})
             shares += [{"cutoff": cutoff, **row} for row in planner.screened_out(passes, groups)] if cutoff else []
         elif design.cutoffs:

@@ -103,7 +103,7 @@ def fill_slots(later: pd.DataFrame, starts: int, *columns: pd.Series) -> tuple[n
     A start with more later visits than slots keeps an evenly spread choice of them.
     """
     counts = np.bincount(later["start"], minlength=starts)[:, None]
-    slots = np.arange(counts.max().clip(1, _MOST_SLOTS))
+    slots = np.arange(int(counts.max().clip(1, _MOST_SLOTS)))
     used = slots < counts
     chosen = counts.cumsum(axis=0) - counts + slots * np.maximum(counts, len(slots)) // len(slots)
     return used, *(np.append(column, 0.0)[np.where(used, chosen, -1)] for column in columns)
