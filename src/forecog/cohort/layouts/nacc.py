@@ -56,7 +56,9 @@ def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray | float) -> np.nd
     """Days since 1970, or NaN where the parts make no date."""
     known = (year > 1850) & (year < 2200) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
     months = np.where(known, (year - 1970) * 12 + month - 1, 0).astype("datetime64[M]")
-    first, following = (each.astype("datetime64[D]").astype(float) for each in (months, months + 1))
+    first, following = (
+        each.astype("datetime64[D]").astype(float) for each in (months, months + np.timedelta64(1, "M"))
+    )
     return np.where(known & (first + day <= following), first + day - 1, np.nan)
 
 

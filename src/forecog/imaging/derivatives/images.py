@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -62,5 +63,5 @@ def _write(path: Path, voxels: np.ndarray, slope: float, affine: np.ndarray, spa
     image.header["descrip"] = "forecog, from a synthetic scan" if synthetic else "forecog"
     if voxels.ndim == 5:
         image.header.set_intent("vector")
-    with files.atomic(path) as partial:
-        image.to_filename(partial)
+    # Compressed in memory: a gzip stream that meets a full disk prints a traceback as it is collected.
+    files.write_bytes(path, gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
