@@ -57,3 +57,7 @@ def crowd(people=60, seed=0, first="MCI"):
 
 def among_crowd(*people, first="MCI"):
     return read_cohort(pd.concat([crowd(first=first), *people], ignore_index=True))
+
+
+def of_people(examples, participants):
+    return examples.take(np.isin(examples.starts.participants, list(participants)))

@@ -10,7 +10,7 @@ import forecog
 from forecog.evaluation import Entrant
 from forecog.model import Recipe
 from forecog.tasks import TaskSettings, build_examples
-from tests.synthetic import QUICK, crowd, simulation
+from tests.synthetic import QUICK, crowd, of_people, simulation
 
 OWN = {"conversion": "span-aed", "trajectory": "ktmnet", "forecast": "ensemble"}
 
@@ -25,7 +25,7 @@ def disturbed(cohort, rows, *, keep=()):
 
 def fold_model(cohort, task, people, entrant=None):
     """Fitted as cross-validation fits it."""
-    training = build_examples(cohort, TaskSettings(task=task)).of_people(people)
+    training = of_people(build_examples(cohort, TaskSettings(task=task)), people)
     entrant = entrant or Entrant(OWN[task], Recipe(OWN[task], QUICK[OWN[task]]))
     return entrant.tuned(training, 0)[0].fit(training, 0)
 

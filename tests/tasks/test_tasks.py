@@ -6,7 +6,7 @@ import pytest
 
 from forecog import InputError, read_cohort
 from forecog.tasks import UNLABELLED, Event, TaskSettings, build_examples, task_support
-from tests.synthetic import among_crowd, crowd, history, simulation
+from tests.synthetic import among_crowd, crowd, history, of_people, simulation
 
 YEARLY = {"months": (0, 12, 24)}
 
@@ -85,14 +85,14 @@ def test_trajectory_takes_the_papers_36_inputs_and_never_the_scores_own_test():
 )
 def test_trajectory_classes(diagnoses, expected):
     cohort = among_crowd(history("a", *diagnoses, mmse=25))
-    examples = build(cohort, "trajectory", trajectory=YEARLY).of_people(["a"])
+    examples = of_people(build(cohort, "trajectory", trajectory=YEARLY), ["a"])
     assert examples.label[0] == (examples.question.classes.index(expected) if expected else UNLABELLED)
 
 
 def test_each_month_takes_the_nearest_visit_in_its_window_and_masks_the_rest():
     person = history("a", *["MCI"] * 4, years=[0, 0.7, 1.1, 2.6], mmse=[29, 28, 27, 26])
     cohort = among_crowd(person)
-    scores = build(cohort, "trajectory", trajectory=YEARLY).of_people(["a"]).score_table()
+    scores = of_people(build(cohort, "trajectory", trajectory=YEARLY), ["a"]).score_table()
     np.testing.assert_array_equal(scores, [[29, 27, np.nan]])
     assert build(cohort, "trajectory", trajectory=YEARLY, protocol="as-published").left_out["a"] == "a missing visit"
 
@@ -113,7 +113,7 @@ def test_as_published_blanks_capped_csf_values():
 
 def test_forecast_starts_from_every_visit_that_has_a_later_outcome():
     person = history("a", "CN", "MCI", "dementia", "dementia", years=[0, 1, 3, 4], mmse=[30, None, 24, 20])
-    examples = build(among_crowd(person), "forecast").of_people(["a"])
+    examples = of_people(build(among_crowd(person), "forecast"), ["a"])
     np.testing.assert_array_equal(examples.time, [3, 2, np.nan])
     assert examples.later[["start", "time"]].to_numpy().tolist() == [[0, 1], [0, 3], [0, 4], [1, 2], [1, 3], [2, 1]]
     assert list(examples.starts.known["mmse"]) == [30, 30, 24]
@@ -122,7 +122,7 @@ def test_forecast_starts_from_every_visit_that_has_a_later_outcome():
 
 def test_where_is_judged_at_each_start():
     person = history("a", "CN", "MCI", "MCI", mmse=[30, 27, 25])
-    examples = build(among_crowd(person), "forecast", where="diagnosis == MCI").of_people(["a"])
+    examples = of_people(build(among_crowd(person), "forecast", where="diagnosis == MCI"), ["a"])
     assert list(examples.starts.known["years"]) == [1]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
@@ -128,9 +128,6 @@ class Examples:
             later=later,
             left_out=self.left_out[:0] if left_out is None else left_out,
         )
-
-    def of_people(self, participants: Collection[str]) -> Examples:
-        return self.take(pd.Series(self.starts.participants).isin(participants).to_numpy())
 
     def assign_folds(self, folds: int, seed: int) -> np.ndarray:
         """Each start's fold. A person is in one fold, and folds are alike in outcomes and classes."""
