@@ -12,7 +12,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from forecog.imaging.segmentation.conditioning import Scan
+from forecog.imaging.segmentation.conditioning import ConditionedScan
 from forecog.imaging.segmentation.grid import regrid
 from forecog.imaging.segmentation.priors import CSF, PRIOR_GRID, SOFT, cavity_prior, class_priors, near_ventricles
 from forecog.imaging.segmentation.sampling import sample
@@ -49,10 +49,12 @@ class Alignment:
     levels: np.ndarray
 
 
-class Level:
+class PyramidLevel:
     """The scan and the template at one degree of blur. `image` holds the scan and its three slopes."""
 
-    def __init__(self, scan: Scan, contrast: Contrast, *, blur: float, spacing: float, scalp: bool = False) -> None:
+    def __init__(
+        self, scan: ConditionedScan, contrast: Contrast, *, blur: float, spacing: float, scalp: bool = False
+    ) -> None:
         self.grid = scan.grid.respaced(max(blur, 3))
         image = np.minimum(regrid(scan.values, scan.grid, self.grid, blur=blur), 1.2)
         slopes = np.tensordot(np.linalg.inv(self.grid.affine)[:3, :3].T, np.gradient(image), axes=1)

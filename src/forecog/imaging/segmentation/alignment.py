@@ -10,8 +10,8 @@ import numpy as np
 from scipy import ndimage
 
 from forecog.errors import InputError
-from forecog.imaging.segmentation.affine_fit import ANY_AFFINE, CENTRE, RIGID, Alignment, Contrast, Level
-from forecog.imaging.segmentation.conditioning import Scan
+from forecog.imaging.segmentation.affine_fit import ANY_AFFINE, CENTRE, RIGID, Alignment, Contrast, PyramidLevel
+from forecog.imaging.segmentation.conditioning import ConditionedScan
 from forecog.imaging.segmentation.grid import ramp, regrid, smooth
 
 T1, T2, FLAIR = (0.7, 1, 0.2), (0.55, 0.4, 1), (1, 0.8, 0.15)
@@ -30,7 +30,7 @@ LEAST_FIT = 0.35
 LEAST_CONTRAST = 0.04
 
 
-def align(scan: Scan) -> Alignment:
+def align(scan: ConditionedScan) -> Alignment:
     """Fit twelve parameters, or raise `InputError` if there is no head or it is not T1-weighted."""
     scan = _evenly_lit(scan)
     alignment = _search(scan, T1)
@@ -40,20 +40,20 @@ def align(scan: Scan) -> Alignment:
     return alignment
 
 
-def _evenly_lit(scan: Scan) -> Scan:
+def _evenly_lit(scan: ConditionedScan) -> ConditionedScan:
     """A coarse copy, less its noise floor, and divided by the local brightness of its tissue."""
     grid = scan.grid.respaced(2)
     values = np.minimum(regrid(scan.values, scan.grid, grid, blur=1), 1.5)
     values = np.maximum(values - np.percentile(values[::3, ::3, ::3], 10), 0)
     tissue = ramp(values, 0.2, 0.5) * values
     brightness, weight = smooth(np.stack([tissue * values, tissue]), grid, 20)
-    return Scan(0.8 * values * (weight + 0.025) / (brightness + 0.02), grid)
+    return ConditionedScan(0.8 * values * (weight + 0.025) / (brightness + 0.02), grid)
 
 
-def _search(scan: Scan, contrast: Contrast) -> Alignment:
-    rough = Level(scan, contrast, blur=6, spacing=11, scalp=True)
-    middle = Level(scan, contrast, blur=3, spacing=8)
-    fine = Level(scan, contrast, blur=2.5, spacing=5)
+def _search(scan: ConditionedScan, contrast: Contrast) -> Alignment:
+    rough = PyramidLevel(scan, contrast, blur=6, spacing=11, scalp=True)
+    middle = PyramidLevel(scan, contrast, blur=3, spacing=8)
+    fine = PyramidLevel(scan, contrast, blur=2.5, spacing=5)
     crown, found = _crown(rough), []
     for poses in POSES:
         starts = [_placed(crown - (0, 0, scale * CROWN_MM), angles, scale) for angles, scale in product(poses, SCALES)]
@@ -72,7 +72,7 @@ def _best(alignments: Iterable[Alignment]) -> Alignment:
     return max(alignments, key=attrgetter("fit"))
 
 
-def _crown(level: Level) -> np.ndarray:
+def _crown(level: PyramidLevel) -> np.ndarray:
     """The top of the head, above its centre. A centre of mass would move with the amount of neck."""
     image = level.image[0]
     parts, _ = ndimage.label(image >= min(0.3, image.max()))

@@ -17,14 +17,14 @@ LARGEST_VOXEL_MM = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Scan:
+class ConditionedScan:
     """A conditioned scan, in which the brighter tissues are near 1."""
 
     values: np.ndarray
     grid: Grid
 
 
-def condition(volume: np.ndarray, grid: Grid) -> Scan:
+def condition(volume: np.ndarray, grid: Grid) -> ConditionedScan:
     _check_geometry(grid)
     values = np.array(volume, np.float32, order="C")
     missing = ~np.isfinite(values)
@@ -35,7 +35,7 @@ def condition(volume: np.ndarray, grid: Grid) -> Scan:
     if missing.any():
         _fill(values, missing, grid)
     _silence_background(values, grid)
-    return Scan(values, grid)
+    return ConditionedScan(values, grid)
 
 
 def _check_geometry(grid: Grid) -> None:

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from forecog.imaging import templates
 from forecog.imaging.segmentation.grid import Box, ramp, smooth
-from forecog.imaging.segmentation.local_fit import MEDIAL_TEMPORAL, VENTRICLES, Levels, LocalFit, fit_locally
+from forecog.imaging.segmentation.local_fit import MEDIAL_TEMPORAL, VENTRICLES, LocalFit, TissueIntensities, fit_locally
 from forecog.imaging.segmentation.priors import CENTRAL_BOX, CSF, GM, WM
 from forecog.imaging.segmentation.tissues import Tissues
 from forecog.imaging.segmentation.warp import Warp
@@ -35,12 +35,12 @@ def find_deep_regions(corrected: np.ndarray, tissues: Tissues, warp: Warp) -> li
     return [*(_nucleus(name, temporal) for name in NUCLEI), _ventricles(ventricles)]
 
 
-def _levels(corrected: np.ndarray, tissues: Tissues) -> Levels:
+def _levels(corrected: np.ndarray, tissues: Tissues) -> TissueIntensities:
     """Most CSF voxels hold some tissue, so pure CSF is taken from the darkest in and around the ventricles."""
     middle = tissues.grid.box_around(CENTRAL_BOX)
     denoised = smooth(corrected[middle], tissues.grid.cropped(middle), 1.2)
     csf = float(np.percentile(denoised[tissues.mask(CSF)[middle]], 2))
-    return Levels(csf, *(float(np.median(corrected[tissues.mask(tissue)])) for tissue in (GM, WM)))
+    return TissueIntensities(csf, *(float(np.median(corrected[tissues.mask(tissue)])) for tissue in (GM, WM)))
 
 
 def _nucleus(name: str, fit: LocalFit) -> Structure:

@@ -21,7 +21,7 @@ GREY_TONE = 0.6
 DAMPING = 3e-4
 
 
-class Levels(NamedTuple):
+class TissueIntensities(NamedTuple):
     """The intensities of the pure tissues."""
 
     csf: float
@@ -33,7 +33,7 @@ class Levels(NamedTuple):
         return GREY_TONE * ramp(values, self.csf, self.gm) + (1 - GREY_TONE) * ramp(values, self.gm, self.wm)
 
 
-class Site(NamedTuple):
+class Subvolume(NamedTuple):
     """A box in aligned space, the spacing of its lattice, and how it is warped (see `warp.improve`).
 
     Differences in tone that are smooth over `shading` millimetres are put down to the scanner, and ignored.
@@ -61,16 +61,16 @@ class Site(NamedTuple):
         return template_image[self.part_of(TEMPLATE_GRID)]
 
 
-TEMPLATE_LEVELS = Levels(csf=72, gm=171, wm=223)
-VENTRICLES = Site((-56, -102, -42), (56, 52, 56), spacing=1.7, steps=20, stiffness=0.1)
-MEDIAL_TEMPORAL = Site((-50, -54, -46), (50, 12, 16), spacing=1.2, steps=20, stiffness=0, shading=4)
+TEMPLATE_LEVELS = TissueIntensities(csf=72, gm=171, wm=223)
+VENTRICLES = Subvolume((-56, -102, -42), (56, 52, 56), spacing=1.7, steps=20, stiffness=0.1)
+MEDIAL_TEMPORAL = Subvolume((-50, -54, -46), (50, 12, 16), spacing=1.2, steps=20, stiffness=0, shading=4)
 
 
 @dataclass(frozen=True, eq=False)
 class LocalFit:
     """A site's warp, with the scan's `tones` in the part of its grid, `box`, that holds the site."""
 
-    site: Site
+    site: Subvolume
     warp: Warp
     box: Box
     grid: Grid
@@ -82,7 +82,7 @@ class LocalFit:
         return resample(self.warp.pull(maps, self.site.template_grid, lattice), lattice, self.grid, outside=0)
 
 
-def fit_locally(site: Site, warp: Warp, corrected: np.ndarray, grid: Grid, levels: Levels) -> LocalFit:
+def fit_locally(site: Subvolume, warp: Warp, corrected: np.ndarray, grid: Grid, levels: TissueIntensities) -> LocalFit:
     box, lattice, source = site.part_of(grid), site.lattice, site.template_grid
     tones, grid = levels.tone(corrected[box]), grid.cropped(box)
     fixed, template = resample(tones, grid, lattice, outside=np.nan)[None], _template_tones(site, grid)[None]
@@ -96,7 +96,7 @@ def fit_locally(site: Site, warp: Warp, corrected: np.ndarray, grid: Grid, level
     return LocalFit(site, warp.unfolded(), box, grid, tones)
 
 
-def _template_tones(site: Site, scan: Grid) -> np.ndarray:
+def _template_tones(site: Subvolume, scan: Grid) -> np.ndarray:
     """At the scan's resolution. Averaging left the template's narrow horns grey, but in any one head they are dark."""
     tones = TEMPLATE_LEVELS.tone(site.crop(templates.t1()).astype(np.float32))
     tones[np.isin(site.crop(templates.cerebra()), templates.GROUPS["ventricles"])] = 0

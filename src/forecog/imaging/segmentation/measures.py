@@ -10,7 +10,7 @@ from forecog.imaging.segmentation.regions import Regions
 from forecog.imaging.segmentation.result import Quality
 from forecog.imaging.segmentation.sampling import resample
 from forecog.imaging.segmentation.tissues import Tissues
-from forecog.imaging.segmentation.unified import Model
+from forecog.imaging.segmentation.unified import UnifiedModel
 
 
 def measure_volumes(tissues: Tissues, regions: Regions, *, voxel_ml: float) -> dict[str, float]:
@@ -24,7 +24,7 @@ def measure_volumes(tissues: Tissues, regions: Regions, *, voxel_ml: float) -> d
 
 
 def measure_quality(
-    corrected: np.ndarray, missing: np.ndarray, tissues: Tissues, model: Model, *, affine_fit: float
+    corrected: np.ndarray, missing: np.ndarray, tissues: Tissues, model: UnifiedModel, *, affine_fit: float
 ) -> Quality:
     """`corrected` and `missing` are on the tissues' grid."""
     expected = model.warp.pull(class_priors()[: WM + 1], PRIOR_GRID, model.lattice)

@@ -11,7 +11,7 @@ from forecog.imaging.segmentation.mixture import Mixture, classify
 from forecog.imaging.segmentation.neighbourhood import with_neighbours
 from forecog.imaging.segmentation.priors import CRANIUM, CSF, GM, WM
 from forecog.imaging.segmentation.sampling import resample, sample
-from forecog.imaging.segmentation.unified import Model, warped_priors
+from forecog.imaging.segmentation.unified import UnifiedModel, warped_priors
 
 NEGLIGIBLE = 0.005
 SAMPLED_VOXELS = 400_000
@@ -39,7 +39,7 @@ class Tissues:
         return self.labels == tissue + 1
 
 
-def classify_tissues(corrected: np.ndarray, grid: Grid, model: Model) -> Tissues:
+def classify_tissues(corrected: np.ndarray, grid: Grid, model: UnifiedModel) -> Tissues:
     lattice = Grid.spanning(*CRANIUM, 2)
     priors = warped_priors(model.warp, model.weights, lattice)
     near = resample(priors[: CSF + 1].sum(axis=0), lattice, grid, outside=0) > 2 * NEGLIGIBLE

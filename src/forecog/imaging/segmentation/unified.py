@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forecog.imaging.segmentation.bias import bending_for, refit_bias
-from forecog.imaging.segmentation.conditioning import Scan
+from forecog.imaging.segmentation.conditioning import ConditionedScan
 from forecog.imaging.segmentation.grid import Box, Grid, regrid
 from forecog.imaging.segmentation.mixture import BINS, Mixture, classify
 from forecog.imaging.segmentation.priors import AIR, BONE, CRANIUM, CSF, GM, PRIOR_GRID, WM, cavity_prior, class_priors
@@ -31,7 +31,7 @@ DAMPING = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class UnifiedModel:
     """A fitted model. Its fields live in the aligned space, into which the affine step puts the scan.
 
     `grid` places the scan's voxels there, and `weights` scale the template's classes to this head's proportions.
@@ -53,7 +53,7 @@ class Model:
         return self.grid.box_around(self.lattice.points_of(cavity), margin=8)
 
 
-def fit_model(scan: Scan, to_scan: np.ndarray) -> Model:
+def fit_model(scan: ConditionedScan, to_scan: np.ndarray) -> UnifiedModel:
     grid = scan.grid.moved(np.linalg.inv(to_scan))
     samples = _sampled(scan.values, grid)
     model = _first_guess(*samples[STAGES[0].spacing], grid)
@@ -82,15 +82,15 @@ def _sampled(scan: np.ndarray, grid: Grid) -> dict[float, tuple[np.ndarray, Grid
     return samples
 
 
-def _first_guess(values: np.ndarray, lattice: Grid, grid: Grid) -> Model:
+def _first_guess(values: np.ndarray, lattice: Grid, grid: Grid) -> UnifiedModel:
     priors = regrid(class_priors(), PRIOR_GRID, lattice)
     white = np.nanpercentile(values[priors[WM] > 0.8], 60)
     _, histograms = classify(values / white, priors, np.ones((BINS, 6), np.float32))
     log_bias = np.full(lattice.shape, np.log(white), np.float32)
-    return Model(grid, Warp.identity(lattice), lattice, log_bias, Mixture.spread_over(histograms), np.ones(6))
+    return UnifiedModel(grid, Warp.identity(lattice), lattice, log_bias, Mixture.spread_over(histograms), np.ones(6))
 
 
-def _run(stage: Stage, model: Model, values: np.ndarray, lattice: Grid, *, bending: float) -> Model:
+def _run(stage: Stage, model: UnifiedModel, values: np.ndarray, lattice: Grid, *, bending: float) -> UnifiedModel:
     seen = np.isfinite(values).astype(np.float32)
     warp, mixture, weights = model.warp.on(lattice.respaced(2 * stage.spacing)), model.mixture, model.weights
     log_bias = regrid(model.log_bias, model.lattice, lattice)
@@ -109,4 +109,4 @@ def _run(stage: Stage, model: Model, values: np.ndarray, lattice: Grid, *, bendi
                 warp, posteriors[:AIR], priors[:AIR], lattice, blur=stage.blur, damping=DAMPING, stiffness=STIFFNESS
             )
             priors = warped_priors(warp, weights, lattice)
-    return Model(model.grid, warp.unfolded(), lattice, log_bias, mixture, weights)
+    return UnifiedModel(model.grid, warp.unfolded(), lattice, log_bias, mixture, weights)

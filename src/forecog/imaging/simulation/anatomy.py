@@ -25,7 +25,7 @@ VENTRICLE_GAIN, HIPPOCAMPUS_GAIN = 1.18, 1.5
 _building = Lock()
 
 
-class Maps(NamedTuple):
+class TemplateMaps(NamedTuple):
     """On the template's grid, as uint8. In the tissue maps 255 is a whole voxel."""
 
     t1: np.ndarray
@@ -40,7 +40,7 @@ class Maps(NamedTuple):
 class Anatomy(NamedTuple):
     """Flows are on `NODES`, in nodes a unit of time, with the three directions first. The skull stays still."""
 
-    maps: Maps
+    maps: TemplateMaps
     near_brain: np.ndarray
     ventricle_flow: np.ndarray
     """Adds the lateral ventricles' own volume in each unit of time, at the expense of the brain around them."""
@@ -72,13 +72,13 @@ def _build() -> Anatomy:
     )
 
 
-def _maps(ventricles: np.ndarray, spared: np.ndarray) -> Maps:
+def _maps(ventricles: np.ndarray, spared: np.ndarray) -> TemplateMaps:
     t1, (gm, wm, csf) = templates.t1().copy(), templates.tissues().copy()
     # The template is an average, grey where a ventricle is thin. Swelling would turn that into a mass of grey matter.
     t1[ventricles], gm[ventricles], wm[ventricles], csf[ventricles] = CSF_INTENSITY, 0, 0, 255
     thinning = np.minimum(gm, 3 * csf.clip(max=85))
     thinning[spared[np.ix_(*(np.arange(size) // NODE_MM for size in templates.SHAPE))]] = 0
-    return Maps(t1, thinning, gm, wm, csf, templates.cerebra().copy())
+    return TemplateMaps(t1, thinning, gm, wm, csf, templates.cerebra().copy())
 
 
 def _mask(labels: tuple[int, ...] | list[int]) -> np.ndarray:

@@ -38,7 +38,7 @@ SCANNERS = {1.5: Scanner(noise=8.0, bias=0.1), 3.0: Scanner(noise=4.5, bias=0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class SyntheticHead:
     """A synthetic scan. The labels are uint8, on the image's grid.
 
     Attributes
@@ -67,7 +67,7 @@ def simulate_head(
     field_strength: float = 3.0,
     voxel_mm: float = 2.0,
     seed: int | Sequence[int] = 0,
-) -> Head:
+) -> SyntheticHead:
     """Make a T1 scan by deforming the template.
 
     Parameters
@@ -100,7 +100,7 @@ def simulate_head(
     origins = draw_origins(ventricle_scale, hippocampus_scale, rng)
     shape, to_nodes = draw_placement(head_size, voxel_mm, rng)
     signal, tissues, regions, volumes = _sample(origins, shape, to_nodes, atrophy, voxel_mm)
-    return Head(_nifti(_acquire(signal, SCANNERS[field_strength], rng), voxel_mm), tissues, regions, volumes)
+    return SyntheticHead(_nifti(_acquire(signal, SCANNERS[field_strength], rng), voxel_mm), tissues, regions, volumes)
 
 
 def check_limits(**values: float) -> None:

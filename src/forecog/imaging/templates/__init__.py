@@ -13,7 +13,7 @@ from forecog.imaging.templates.images import (
     territories,
     tissues,
 )
-from forecog.imaging.templates.labels import GROUPS, LOBES, REGIONS, Region, labels_named, labels_of
+from forecog.imaging.templates.labels import GROUPS, LOBES, REGIONS, AtlasRegion, labels_named, labels_of
 
 __all__ = [
     "AFFINE",
@@ -24,7 +24,7 @@ __all__ = [
     "REGIONS",
     "SHAPE",
     "SPACE",
-    "Region",
+    "AtlasRegion",
     "cerebra",
     "intracranial",
     "labels_named",

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Literal, NamedTuple
 
 
-class Region(NamedTuple):
+class AtlasRegion(NamedTuple):
     """One CerebrA label. `lobe` is empty outside the cerebral cortex."""
 
     label: int
@@ -16,9 +16,9 @@ class Region(NamedTuple):
     lobe: str
 
 
-def _read_table() -> tuple[Region, ...]:
+def _read_table() -> tuple[AtlasRegion, ...]:
     _, *rows = csv.reader((files(__package__) / "cerebra.csv").read_text(encoding="utf-8").splitlines())
-    return tuple(Region(int(label), *rest) for label, *rest in rows)
+    return tuple(AtlasRegion(int(label), *rest) for label, *rest in rows)
 
 
 def labels_named(*names: str) -> tuple[int, ...]:
