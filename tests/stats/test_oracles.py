@@ -95,6 +95,6 @@ def test_p_values():
     assert_allclose(stats.welch_anova(observed[group < 2], group[group < 2]), data["welch_first_two"])
     assert_allclose(stats.chi_squared(counts), data["chi_squared"])
     first, second = (np.repeat(side, counts[:, :2].ravel()) for side in ([1, 1, 0, 0], [1, 0, 1, 0]))
-    assert_allclose(stats.overlap_p(first == 1, second == 1), data["fisher_first_two"])
+    assert_allclose(stats.fisher_exact(first == 1, second == 1), data["fisher_first_two"])
     assert_allclose(stats.holm(np.append(data["p_values"], np.nan)), np.append(data["holm"], np.nan))
     assert stats.normal_p(1.959964, 1) == pytest.approx(0.05)

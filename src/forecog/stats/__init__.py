@@ -1,8 +1,8 @@
 """Statistics on plain arrays. Metrics return a `Statistic`: read its `value`, or hand it to a `Bootstrap`."""
 
-from forecog.stats.bootstrap import Bootstrap, Estimate, bootstrap_weights, interval
+from forecog.stats.bootstrap import Bootstrap, Estimate, Statistic, average, bootstrap_weights, combine, interval, mean
 from forecog.stats.calibration import calibration_line, calibration_slope, observed_over_expected, recalibrated
-from forecog.stats.censoring import Censoring, Status
+from forecog.stats.censoring import Censoring, Status, aalen_johansen, kaplan_meier
 from forecog.stats.classification import (
     accuracy,
     average_precision,
@@ -15,7 +15,6 @@ from forecog.stats.classification import (
     roc_curve,
 )
 from forecog.stats.concordance import auc, harrell_c, uno_c
-from forecog.stats.incidence import aalen_johansen, kaplan_meier
 from forecog.stats.regression import centred, correlation, coverage, coverage_error, mae, rmse, weighted_error
 from forecog.stats.risk import (
     brier,
@@ -27,8 +26,7 @@ from forecog.stats.risk import (
     skill,
     time_auc,
 )
-from forecog.stats.significance import chi_squared, holm, normal_p, overlap_p, welch_anova
-from forecog.stats.statistic import Statistic, average, combine, mean
+from forecog.stats.significance import chi_squared, fisher_exact, holm, normal_p, welch_anova
 
 __all__ = [
     "Bootstrap",
@@ -55,6 +53,7 @@ __all__ = [
     "coverage",
     "coverage_error",
     "f1",
+    "fisher_exact",
     "harrell_c",
     "holm",
     "integrated_brier",
@@ -67,7 +66,6 @@ __all__ = [
     "normal_p",
     "observed_over_expected",
     "observed_risk",
-    "overlap_p",
     "precision",
     "recalibrated",
     "recall",

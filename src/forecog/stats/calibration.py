@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from forecog.stats.bootstrap import Statistic, combine, mean
 from forecog.stats.censoring import Status
-from forecog.stats.statistic import Statistic, combine, mean
 
 _SMALLEST_RISK = 1e-6
 _NEWTON_STEPS = 50
@@ -37,7 +37,7 @@ def calibration_slope(status: Status, risk: np.ndarray) -> Statistic:
 
 
 def recalibrated(risk: np.ndarray, intercept: float, slope: float) -> np.ndarray:
-    return _chance(intercept + slope * _log_odds(risk))
+    return _logistic(intercept + slope * _log_odds(risk))
 
 
 def _log_odds(risk: np.ndarray) -> np.ndarray:
@@ -45,7 +45,7 @@ def _log_odds(risk: np.ndarray) -> np.ndarray:
     return np.log(risk / (1 - risk))
 
 
-def _chance(odds: np.ndarray) -> np.ndarray:
+def _logistic(odds: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(odds / 2)) / 2
 
 
@@ -53,7 +53,7 @@ def _newton_terms(
     outcome: np.ndarray, odds: np.ndarray, weights: np.ndarray, intercept: float, slope: float
 ) -> list[np.ndarray]:
     """Each row's part in the two gradients and the three curvatures."""
-    fitted = _chance(intercept + slope * odds)
+    fitted = _logistic(intercept + slope * odds)
     residual, variance = weights * (outcome - fitted), weights * fitted * (1 - fitted)
     return [residual, residual * odds, variance, variance * odds, variance * odds**2]
 

@@ -6,39 +6,39 @@ from itertools import permutations
 
 import numpy as np
 
+from forecog.stats.bootstrap import Statistic, average, mean
 from forecog.stats.concordance import auc
-from forecog.stats.statistic import Statistic, average, mean
 
 
 def accuracy(label: np.ndarray, chosen: np.ndarray) -> Statistic:
     return mean(label == chosen)
 
 
-def recall(outcome: np.ndarray, called: np.ndarray) -> Statistic:
+def recall(outcome: np.ndarray, predicted: np.ndarray) -> Statistic:
     """Sensitivity. Both arrays are boolean: who is in a class, and who was put in it."""
-    return mean(called, outcome * 1.0)
+    return mean(predicted, outcome * 1.0)
 
 
-def precision(outcome: np.ndarray, called: np.ndarray) -> Statistic:
+def precision(outcome: np.ndarray, predicted: np.ndarray) -> Statistic:
     """Zero if nobody was put in the class."""
-    return Statistic((outcome & called, called), lambda right, total: right / np.maximum(total, 1))
+    return Statistic((outcome & predicted, predicted), lambda right, total: right / np.maximum(total, 1))
 
 
-def f1(outcome: np.ndarray, called: np.ndarray) -> Statistic:
-    return Statistic((2.0 * (outcome & called), outcome * 1.0 + called), np.divide)
+def f1(outcome: np.ndarray, predicted: np.ndarray) -> Statistic:
+    return Statistic((2.0 * (outcome & predicted), outcome * 1.0 + predicted), np.divide)
 
 
 def average_precision(outcome: np.ndarray, score: np.ndarray) -> Statistic:
     """The mean, over the class's members, of the precision at each one's score."""
     rank = np.unique(-score, return_inverse=True)[1]
     members = np.bincount(rank, outcome)
-    called = np.cumsum(np.bincount(rank))
-    share = np.cumsum(members) / called
+    predicted = np.cumsum(np.bincount(rank))
+    share = np.cumsum(members) / predicted
 
     def from_here_down(values: np.ndarray) -> np.ndarray:
         return np.cumsum(values[::-1])[::-1][rank]
 
-    on_lower_ranks = outcome * from_here_down(members / called) - from_here_down(members * share / called)
+    on_lower_ranks = outcome * from_here_down(members / predicted) - from_here_down(members * share / predicted)
     return Statistic((outcome * share[rank] + on_lower_ranks, outcome), lambda total, size: np.clip(total / size, 0, 1))
 
 
@@ -55,7 +55,7 @@ def multiclass_auc(label: np.ndarray, chances: np.ndarray, *, strata: np.ndarray
 def balanced_accuracy(label: np.ndarray, chosen: np.ndarray) -> Statistic:
     """TADPOLE's final BCA: the mean of sensitivity and specificity, over each class against the rest."""
     sides = [(label == one, chosen == one) for one in np.unique(label)]
-    return average([part for has, called in sides for part in (recall(has, called), recall(~has, ~called))])
+    return average([part for has, predicted in sides for part in (recall(has, predicted), recall(~has, ~predicted))])
 
 
 def confusion(label: np.ndarray, chosen: np.ndarray, classes: int) -> np.ndarray:

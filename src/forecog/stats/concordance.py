@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from forecog.stats.bootstrap import Statistic
 from forecog.stats.censoring import Censoring
-from forecog.stats.statistic import Statistic
 
 
 def auc(
@@ -19,7 +19,7 @@ def auc(
     order, strata = _sort(score, strata)
     pairs = np.empty((2, len(score)))
     pairs[:, order] = _pairs(strata[order], score[order], (weights * outcome)[order], (weights * ~outcome)[order])
-    return _share_in_order(pairs)
+    return _concordant_share(pairs)
 
 
 def harrell_c(time: np.ndarray, event: np.ndarray, risk: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
@@ -28,8 +28,8 @@ def harrell_c(time: np.ndarray, event: np.ndarray, risk: np.ndarray, *, strata: 
     A person with a competing event stays free of the endpoint for ever.
     """
     case = event == 1
-    turn = _turns(np.where(event == 2, np.inf, time), case)
-    return _share_in_order(_pairs_in_turn(turn, risk, case * 1.0, np.ones(len(risk)), strata))
+    rank = _time_ranks(np.where(event == 2, np.inf, time), case)
+    return _concordant_share(_pairs_over_time(rank, risk, case * 1.0, np.ones(len(risk)), strata))
 
 
 def uno_c(
@@ -41,14 +41,14 @@ def uno_c(
     """
     weights = Censoring(time, event).weights
     cases = weights * ((event == 1) & (time <= until))
-    turn = _turns(time, event == 1)
-    pairs = _pairs_in_turn(turn, risk, cases**2, np.ones(len(risk)), strata)
+    rank = _time_ranks(time, event == 1)
+    pairs = _pairs_over_time(rank, risk, cases**2, np.ones(len(risk)), strata)
     if (event == 2).any():
-        pairs += _pairs_in_turn(turn.max() - turn, risk, cases, weights * (event == 2), strata)
-    return _share_in_order(pairs)
+        pairs += _pairs_over_time(rank.max() - rank, risk, cases, weights * (event == 2), strata)
+    return _concordant_share(pairs)
 
 
-def _turns(time: np.ndarray, case: np.ndarray) -> np.ndarray:
+def _time_ranks(time: np.ndarray, case: np.ndarray) -> np.ndarray:
     """Whole numbers that keep each case's order among the times, with cases ahead of other rows at the same time."""
     case_times = np.unique(time[case])
     return 2 * np.searchsorted(case_times, time, side="right") - case
@@ -60,18 +60,18 @@ def _sort(score: np.ndarray, strata: np.ndarray | None) -> tuple[np.ndarray, np.
     return order[np.argsort(strata[order].astype(np.min_scalar_type(strata.max(initial=0))), kind="stable")], strata
 
 
-def _pairs_in_turn(
-    turn: np.ndarray, risk: np.ndarray, first: np.ndarray, second: np.ndarray, strata: np.ndarray | None
+def _pairs_over_time(
+    rank: np.ndarray, risk: np.ndarray, first: np.ndarray, second: np.ndarray, strata: np.ndarray | None
 ) -> np.ndarray:
-    """`_pairs` over the pairs whose first row has the earlier turn, in n log n.
+    """`_pairs` over the pairs whose first row has the earlier rank, in n log n.
 
-    Two turns differ at a highest bit, where the earlier has 0. So each bit is one plain comparison, among rows that
+    Two ranks differ at a highest bit, where the earlier has 0. So each bit is one plain comparison, among rows that
     agree on all higher bits. A stable partition by each bit keeps such rows together and sorted by risk.
     """
     order, group = _sort(risk, strata)
     pairs = np.zeros((2, len(risk)))
-    for bit in reversed(range(int(turn.max(initial=0)).bit_length())):
-        late = (turn >> bit & 1).astype(bool)
+    for bit in reversed(range(int(rank.max(initial=0)).bit_length())):
+        late = (rank >> bit & 1).astype(bool)
         pairs[:, order] += _pairs(group[order], risk[order], (first * ~late)[order], (second * late)[order])
         order = order[np.argsort(late[order], kind="stable")]
         group = 2 * group + late
@@ -95,7 +95,7 @@ def _pairs(group: np.ndarray, score: np.ndarray, upper: np.ndarray, lower: np.nd
     return np.array([upper * lower_below + lower * (all_upper - upper_below), upper * all_lower + lower * all_upper])
 
 
-def _share_in_order(pairs: np.ndarray) -> Statistic:
+def _concordant_share(pairs: np.ndarray) -> Statistic:
     """A pair is shared between its two rows, so reweighting the rows moves the share by only half of its due."""
     share = Statistic(list(pairs), np.divide).value
-    return Statistic(list(pairs), lambda in_order, total: np.clip(2 * in_order / total - share, 0, 1))
+    return Statistic(list(pairs), lambda concordant, total: np.clip(2 * concordant / total - share, 0, 1))

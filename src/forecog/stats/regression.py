@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.stats.statistic import Statistic, combine, mean
+from forecog.stats.bootstrap import Statistic, combine, mean
 
 
 def mae(observed: np.ndarray, forecast: np.ndarray) -> Statistic:

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from forecog.stats.censoring import Status
+from forecog.stats.bootstrap import Statistic, combine, mean
+from forecog.stats.censoring import Status, aalen_johansen
 from forecog.stats.concordance import auc
-from forecog.stats.incidence import aalen_johansen
-from forecog.stats.statistic import Statistic, combine, mean
 
 
 def observed_risk(status: Status) -> Statistic:
