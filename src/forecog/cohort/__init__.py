@@ -1,13 +1,12 @@
 """Cohorts: the catalogue of measures, and readers that bring every layout into one form."""
 
-from forecog.cohort.catalogue import CATALOGUE
-from forecog.cohort.coercion import CohortLike, as_cohort
-from forecog.cohort.cohort import DIAGNOSES, Cohort
+from forecog.cohort.catalogue import CATALOGUE, Measure
+from forecog.cohort.cohort import Cohort, summarise
 from forecog.cohort.draft import draft_map
 from forecog.cohort.giveaways import giveaways
-from forecog.cohort.measures import Measure
-from forecog.cohort.reading import Reading, inspect_tables, read_cohort
-from forecog.cohort.summary import Summary, summarise
+from forecog.cohort.read import CohortLike, Reading, as_cohort, inspect_tables, read_cohort
+from forecog.cohort.summary import Summary
+from forecog.cohort.vocabulary import DIAGNOSES
 
 __all__ = [
     "CATALOGUE",

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import statistics
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from forecog.cohort.measures import Measure
-
-DIAGNOSES = ("CN", "MCI", "nondemented", "dementia", "dead")
+from forecog.cohort.catalogue import CATALOGUE, Measure
+from forecog.cohort.reading.latest_scan import join_latest_scans
+from forecog.cohort.summary import Summary, summarise_visits
+from forecog.cohort.vocabulary import DIAGNOSES as DIAGNOSES
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,32 +38,83 @@ class Cohort:
     synthetic: bool = False
     empty_participants: tuple[str, ...] = ()
     """People who have an ID in the table and nothing else, and so no visit."""
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
     """Choices made in reading that a reader of the results should know. They name no participant."""
     notices: tuple[str, ...] = ()
     """What was left out in reading, for whoever ran it. They name files, rows and people, so they are not shared."""
 
     def with_latest_scan(self, features: pd.DataFrame) -> Cohort:
-        """A copy in which each row of `features`, as `forecog mri` gives them, joins its person's latest visit.
+        """A copy in which each scan joins its person's latest visit, and replaces any measures of the same name.
 
-        One scan and one person go together whatever their IDs. The scan's measures replace any of the same name.
+        Parameters
+        ----------
+        features
+            A row a scan, as `forecog mri` gives them. One scan and one person go together whatever their IDs.
         """
-        from forecog.cohort.reading.latest_scan import with_latest_scan
-
-        return with_latest_scan(self, features)
+        joined = join_latest_scans(self.visits, self.measures, features)
+        return replace(
+            self,
+            visits=joined.visits,
+            measures=joined.measures,
+            synthetic=self.synthetic or joined.synthetic,
+            notices=(*self.notices, *joined.notices),
+        )
 
     def to_tidy(self) -> pd.DataFrame:
         """The cohort as a table in the tidy layout, which reads back the same."""
-        from forecog.cohort.export import to_tidy
+        visits = self.visits
+        stages = visits["mci_stage"].map({"early": "EMCI", "late": "LMCI"})
+        table = visits[["participant", "years"]].assign(
+            origin=visits["origin"].where(visits["origin"] != visits["years"]),
+            date=visits["date"].dt.strftime("%Y-%m-%d"),
+            diagnosis=visits["diagnosis"].mask(stages.notna(), stages),
+            cause=visits["cause"],
+        )
+        table = table.drop(columns=[name for name in ("origin", "date", "cause") if table[name].isna().all()])
 
-        return to_tidy(self)
+        columns = {_column_name(measure): visits[name] for name, measure in self.measures.items()}
+        if "moca" in self.measures:
+            # Saying that none is converted keeps a later reading from filling the gaps.
+            columns.setdefault("mmse_converted", visits.get("mmse", visits["moca"]) * 0)
+        if sources := _sources(self.measures.values()):
+            columns["sources"] = sources
+        if self.synthetic:
+            columns["synthetic"] = "synthetic"
+        table = pd.DataFrame({**table, **columns})
+
+        empty = pd.DataFrame({"participant": self.empty_participants}, dtype="str")
+        return pd.concat([table, empty], ignore_index=True) if len(empty) else table
 
     def __repr__(self) -> str:
-        from forecog.cohort.summary import summarise
-
         return f"<Cohort: {summarise(self).headline}>"
 
     def _repr_html_(self) -> str:
-        from forecog.cohort.summary import summarise
-
         return summarise(self).html()
+
+
+def summarise(cohort: Cohort) -> Summary:
+    """The people, visits, events, follow-up and gaps of `cohort`, in aggregate."""
+    return summarise_visits(
+        cohort.visits,
+        cohort.measures,
+        layout=cohort.layout,
+        synthetic=cohort.synthetic,
+        without_visits=len(cohort.empty_participants),
+    )
+
+
+def _column_name(measure: Measure) -> str:
+    return f"{measure.name}_ml" if measure.is_volume and measure.name not in CATALOGUE else measure.name
+
+
+def _sources(measures: Iterable[Measure]) -> str:
+    """Each modality's commonest source, and then the measures that depart from it."""
+    modalities: dict[str, dict[str, str]] = {}
+    for measure in measures:
+        modalities.setdefault(measure.modality, {})[measure.name] = measure.source
+    entries = []
+    for modality, sources in modalities.items():
+        usual = statistics.mode(sources.values())
+        entries += [f"{modality}={usual}"] * bool(usual)
+        entries += [f"{modality}.{name}={source}" for name, source in sources.items() if source != usual]
+    return "; ".join(entries)

@@ -14,7 +14,7 @@ from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import printable
 from forecog.cohort.layouts.layout import known
 from forecog.cohort.layouts.tidy import YEARS_IN
-from forecog.cohort.reading.others import measure_name
+from forecog.cohort.reading.inference import measure_name
 from forecog.cohort.sheets import Sheet, decimal_mark, distinct, label_key, name_key, to_days, to_numbers
 from forecog.cohort.vocabulary import SPELLINGS, YES_NO
 from forecog.errors import InputError

@@ -1,4 +1,8 @@
-"""Rows on their way from files to visits: plain arrays by name, each row remembering where it came from."""
+"""Rows on their way from files to visits: plain arrays by name, each row remembering where it came from.
+
+These are not DataFrames, because pandas' cost for each call makes reading one person five times as slow, and the page
+reads one for every forecast.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +13,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Problem
-from forecog.cohort.measures import Measure
 
 DAYS_A_YEAR = 365.25
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from html import escape
 
 import numpy as np
 import pandas as pd
 
-from forecog.cohort.cohort import DIAGNOSES, Cohort
+from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import count
-from forecog.cohort.measures import Measure
+from forecog.cohort.vocabulary import DIAGNOSES
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,11 @@ def _html_row(tag: str, cells: tuple[str, ...]) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
 
-def summarise(cohort: Cohort) -> Summary:
-    dead = cohort.visits["diagnosis"] == "dead"
-    visits = cohort.visits[~dead]
+def summarise_visits(
+    rows: pd.DataFrame, measures: Mapping[str, Measure], *, layout: str, synthetic: bool, without_visits: int
+) -> Summary:
+    dead = rows["diagnosis"] == "dead"
+    visits = rows[~dead]
     first = ~visits["participant"].duplicated().to_numpy()
     labels = visits["diagnosis"][first].fillna("undiagnosed").value_counts()
     spans = visits["years"][~visits["participant"].duplicated(keep="last") & ~first]
@@ -89,18 +92,18 @@ def summarise(cohort: Cohort) -> Summary:
     demented = diagnosed["diagnosis"] == "dementia"
     prevalent = (demented & ~diagnosed["participant"].duplicated()).sum()
     return Summary(
-        layout=cohort.layout,
-        synthetic=cohort.synthetic,
+        layout=layout,
+        synthetic=synthetic,
         participants=int(first.sum()),
         visits=len(visits),
-        without_visits=len(cohort.empty_participants),
+        without_visits=without_visits,
         at_baseline={label: int(labels[label]) for label in (*DIAGNOSES, "undiagnosed") if label in labels},
         incident_dementias=int(diagnosed["participant"][demented].nunique() - prevalent),
         deaths=int(dead.sum()),
         followed=len(spans),
         median_follow_up=float(spans.median()) if len(spans) else 0.0,
         longest_follow_up=float(spans.max()) if len(spans) else 0.0,
-        measures=tuple(_describe(measure, visits[name], first) for name, measure in cohort.measures.items()),
+        measures=tuple(_describe(measure, visits[name], first) for name, measure in measures.items()),
     )
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 from forecog.cohort.sheets import label_key
 
+DIAGNOSES = ("CN", "MCI", "nondemented", "dementia", "dead")
+
 Codes = Mapping[str, str | float | None]
 
 

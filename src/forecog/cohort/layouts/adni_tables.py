@@ -5,13 +5,12 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
 from forecog.cohort.layouts.adni_people import NAME, NOT_READ, PERSONAL, complete_people
 from forecog.cohort.layouts.adnimerge import DXCHANGE, STAGES
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout, known
-from forecog.cohort.measures import Measure
 from forecog.cohort.records import Groups, Records, each_text, either, only
 from forecog.cohort.vocabulary import codes
 

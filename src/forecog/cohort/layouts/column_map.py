@@ -12,11 +12,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.catalogue import CATALOGUE, Kind, Measure, Modality
 from forecog.cohort.findings import Findings, Problem, printable, some
 from forecog.cohort.layouts import ROLES, TIDY, Field, Layout, recognise
 from forecog.cohort.layouts.tidy import UNITS, YEARS_IN
-from forecog.cohort.measures import Kind, Measure, Modality
 from forecog.cohort.sheets import label_key, name_key
 from forecog.cohort.vocabulary import SPELLINGS
 from forecog.errors import InputError
@@ -74,7 +73,7 @@ class _Time(_Section):
         return prefix + self.clock, Field(getattr(self, key), scale=YEARS_IN.get(key, 1))
 
 
-class _Outcome(_Time):
+class _EventTime(_Time):
     event: Coded | None = None
 
 
@@ -86,8 +85,8 @@ class ColumnMap(_Section):
     time: _Time | None = None
     diagnosis: Coded | None = None
     cause: Coded | None = None
-    onset: _Outcome | None = None
-    death: _Outcome | None = None
+    onset: _EventTime | None = None
+    death: _EventTime | None = None
     measures: dict[str, Annotated[_Measured, _or_column]] = {}
 
     @classmethod
@@ -125,7 +124,7 @@ class ColumnMap(_Section):
             ignored={"|".join(map(re.escape, ignored)): "the map says to ignore it", **base.ignored},
             notes={name: note for name, note in base.notes.items() if name not in fields},
             missing=(*base.missing, *self.missing_codes),
-            doubts_missing=bool(self.missing_codes) and not base.missing,
+            queries_missing_codes=bool(self.missing_codes) and not base.missing,
             clock=self.time.clock if self.time else base.clock,
         )
 

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings, Problem, quoted
 from forecog.cohort.layouts.adni import FREESURFER
 from forecog.cohort.layouts.layout import Field, Layout
 from forecog.cohort.layouts.tidy import MEASURES
-from forecog.cohort.measures import Measure
 from forecog.cohort.records import Groups, Records, each_text
 
 _CORTEX = {"entorhinal": "entorhinal", "fusiform": "fusiform", "middle_temporal": "middletemporal"}

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings
-from forecog.cohort.measures import Measure
 from forecog.cohort.records import Records
 from forecog.cohort.sheets import name_key
 from forecog.cohort.vocabulary import Codes
@@ -94,7 +93,7 @@ class Layout:
     """Measures that are read if they are there, though the study's own tables lack them."""
     missing: tuple[float | str, ...] = ()
     """Codes for a gap in any column where they are not possible values."""
-    doubts_missing: bool = False
+    queries_missing_codes: bool = False
     """Where such a code is a possible value, ask which it is instead of keeping it."""
     has_outliers: bool = False
     """A study or a program makes the table, so a few implausible values are to be expected, and are left out."""

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
-from forecog.cohort.measures import Measure
 from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
 from forecog.cohort.vocabulary import codes
 

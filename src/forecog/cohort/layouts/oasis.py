@@ -6,10 +6,10 @@ import re
 
 import numpy as np
 
+from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Findings, count
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
 from forecog.cohort.layouts.nacc import NOT_TESTED
-from forecog.cohort.measures import Measure
 from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
 from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
 

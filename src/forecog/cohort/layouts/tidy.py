@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts.adni import nominal_years
 from forecog.cohort.layouts.layout import Field, Layout, known
-from forecog.cohort.measures import Measure
 from forecog.cohort.records import DAYS_A_YEAR, Records, each_text
 from forecog.cohort.vocabulary import APOE_GENOTYPE
 

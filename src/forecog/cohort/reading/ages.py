@@ -26,7 +26,7 @@ def add_ages(records: Records, findings: Findings) -> None:
     stuck = (people.highest(age) == people.lowest(age)) & (people.count(~np.isnan(age) & (since > _LAG)) > 0)
     if stuck.any():
         findings.notes.append("Where a person's age never changes, it is read as the age at their first visit.")
-    _check_pace(records, np.where(stuck, np.nan, age - first_age), since, findings)
+    _check_ageing(records, np.where(stuck, np.nan, age - first_age), since, findings)
     age = np.where(stuck | (np.isnan(age) & (since >= 0)), first_age + since, age)
 
     measure = CATALOGUE["age"]
@@ -36,13 +36,13 @@ def add_ages(records: Records, findings: Findings) -> None:
     records.add(measure, np.where(impossible, np.nan, age))
 
 
-def _check_pace(records: Records, aged: np.ndarray, since: np.ndarray, findings: Findings) -> None:
+def _check_ageing(records: Records, aged: np.ndarray, since: np.ndarray, findings: Findings) -> None:
     """People age a year a year, which exposes months or days in a column of years."""
     adrift = np.abs(aged - since) > _DRIFT
     telling = (since > _DRIFT) & ~np.isnan(aged)
-    pace = aged[telling] / since[telling]
-    if len(pace) and np.mean((pace >= 0) & (pace < 0.2)) > 0.9 and adrift.any():
-        slower = 1 / max(np.median(pace), 1 / DAYS_A_YEAR)
+    rate = aged[telling] / since[telling]
+    if len(rate) and np.mean((rate >= 0) & (rate < 0.2)) > 0.9 and adrift.any():
+        slower = 1 / max(np.median(rate), 1 / DAYS_A_YEAR)
         what = f"ages advance {slower:.0f} times more slowly than the times of the visits"
         remedy = "If the times are months or days, name the column so."
         findings.problems += records.problems(adrift, what, remedy, skippable=False)

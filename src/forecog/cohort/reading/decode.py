@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Findings, Problem, count, printable, quoted, some
 from forecog.cohort.layouts import Field, Layout
-from forecog.cohort.measures import Measure
 from forecog.cohort.sheets import DateOrder, DecimalMark, distinct, label_key, to_days, to_numbers
 from forecog.cohort.vocabulary import Codes
 
@@ -42,7 +42,7 @@ class Column:
             )
             if field.missing is not None or not possible:
                 values[coded] = np.nan
-            elif layout.doubts_missing and coded.any():
+            elif layout.queries_missing_codes and coded.any():
                 remedy = f"Give {measure.name} its own missing_codes in the map, empty if {code:g} is real."
                 self.report(coded, f"{code:g} is a missing code and also a possible value", remedy, skippable=False)
         unreadable = np.isinf(values)

@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import ColumnUse, Findings, Problem, count, printable, quoted
 from forecog.cohort.layouts import ROLES, Field, Layout
-from forecog.cohort.measures import Measure
-from forecog.cohort.reading import others
+from forecog.cohort.reading import inference
 from forecog.cohort.reading.decode import Column
 from forecog.cohort.records import Records
 from forecog.cohort.sheets import Cells, DateOrder, DecimalMark, Sheet, decimal_mark, label_key, name_key
@@ -26,7 +25,7 @@ _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Selection:
     fields: dict[str, tuple[list[int], Field]]
     """By measure or role, the positions of its columns and how to read them."""
     unnamed: list[int]
@@ -35,15 +34,15 @@ class _Plan:
 
 def extract(sheet: Sheet, layout: Layout, findings: Findings, dates: DateOrder | None = None) -> Records:
     reported = len(findings.problems)
-    plan = _plan(sheet, layout, findings)
-    cells = sheet.load(sorted({at for places, _ in plan.fields.values() for at in places} | {*plan.unnamed}))
+    selection = _select(sheet, layout, findings)
+    cells = sheet.load(sorted({at for places, _ in selection.fields.values() for at in places} | {*selection.unnamed}))
     if cells.ragged:
         what = f"{count(len(cells.ragged), 'row does', 'rows do')} not have the header's {len(sheet.header)} cells"
         remedy = "Quote cells that hold the separator, and check that the file is whole."
         findings.problems.append(Problem(sheet.name, what, remedy, rows=cells.ragged))
     mark = decimal_mark(cells.columns.values())
     records = Records({"_row": cells.rows.astype(float), "_file": np.full(len(cells.rows), sheet.name, object)})
-    for name, (places, field) in _with_others(plan, sheet, cells, mark, findings).items():
+    for name, (places, field) in _with_inferred(selection, sheet, cells, mark, findings).items():
         parts = [Column(sheet.name, sheet.header[at].strip(), cells.columns[at], cells.rows, findings) for at in places]
         column = _total(parts, field, layout, mark) if field.total else parts[0]
         records[name] = _decode(column, name, field, layout, mark, dates)
@@ -55,7 +54,12 @@ def extract(sheet: Sheet, layout: Layout, findings: Findings, dates: DateOrder |
     return layout.derive(records, findings) if layout.derive and len(records) else records
 
 
-def _plan(sheet: Sheet, layout: Layout, findings: Findings) -> _Plan:
+def is_synthetic(records: Records) -> bool:
+    marks = set(records["synthetic"]) if "synthetic" in records else set()
+    return any(mark and mark.lower() not in ("0", "false", "no") for mark in marks)
+
+
+def _select(sheet: Sheet, layout: Layout, findings: Findings) -> _Selection:
     positions: dict[str, list[int]] = {}
     for at, column in enumerate(sheet.header):
         positions.setdefault(name_key(column), []).append(at)
@@ -76,33 +80,34 @@ def _plan(sheet: Sheet, layout: Layout, findings: Findings) -> _Plan:
         if len(places) > 1:
             what, remedy = f"{len(places)} columns have this name", "Rename or remove all but one."
             findings.problems.append(Problem(sheet.name, what, remedy, printable(column), skippable=False))
-    return _Plan(fields, unnamed)
+    return _Selection(fields, unnamed)
 
 
 def _why_ignored(column: str, layout: Layout) -> str:
     key = name_key(column)
     stated = next((reason for pattern, reason in layout.ignored.items() if re.fullmatch(pattern, key)), "")
     return stated or (
-        "another column gives it" if key in layout.keys else layout.others or others.refused_by_name(column)
+        "another column gives it" if key in layout.keys else layout.others or inference.refused_by_name(column)
     )
 
 
-def _with_others(
-    plan: _Plan, sheet: Sheet, cells: Cells, mark: DecimalMark, findings: Findings
+def _with_inferred(
+    selection: _Selection, sheet: Sheet, cells: Cells, mark: DecimalMark, findings: Findings
 ) -> dict[str, tuple[list[int], Field]]:
-    fields = dict(plan.fields)
-    for name, (places, field) in plan.fields.items():
+    fields = dict(selection.fields)
+    for name, (places, field) in selection.fields.items():
         if not (field.measure or name in ROLES or name in CATALOGUE or name.startswith("_")):
-            found = others.infer(sheet.header[places[0]], cells.columns[places[0]], mark)
+            found = inference.infer(sheet.header[places[0]], cells.columns[places[0]], mark)
             measure = replace(found, name=name) if isinstance(found, Measure) else Measure(name, name, kind="category")
             fields[name] = places, _inferred(measure, field.missing)
-    for at in plan.unnamed:
-        found = others.imaging_measure(sheet.header[at]) or others.infer(sheet.header[at], cells.columns[at], mark)
+    for at in selection.unnamed:
+        column = sheet.header[at]
+        found = inference.imaging_measure(column) or inference.infer(column, cells.columns[at], mark)
         if isinstance(found, Measure) and not any(found.name in each for each in (fields, ROLES, CATALOGUE)):
             fields[found.name] = [at], _inferred(found)
         else:
             reason = found if isinstance(found, str) else f"the name {found.name} is taken"
-            findings.columns.append(ColumnUse(sheet.name, sheet.header[at], ignored_because=reason))
+            findings.columns.append(ColumnUse(sheet.name, column, ignored_because=reason))
     return fields
 
 

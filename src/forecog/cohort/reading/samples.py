@@ -15,6 +15,7 @@ from forecog.cohort.reading.identity import Roster
 from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either, pick
 from forecog.cohort.sheets import name_key, to_days
 
+IMAGING_WINDOW = 90
 # Wider than any follow-up, so that people can share one axis.
 _SPAN = 1e4
 

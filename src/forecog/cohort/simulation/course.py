@@ -1,7 +1,7 @@
 """The latent course of the disease, and of life. Each draw stands beside the distribution that it follows.
 
 Severity rises in a straight line until it reaches 1, the onset of dementia. A person's state at baseline sets the
-median of that pace, and chance sets the rest, so the time to onset is log-normal. No baseline measure sees the chance.
+median of that rate, and chance sets the rest, so the time to onset is log-normal. No baseline measure sees the chance.
 """
 
 from __future__ import annotations
@@ -11,21 +11,21 @@ import pandas as pd
 
 from forecog.cohort.simulation.people import logistic
 
-LOG_PACE_SD = 0.7
-PACE_IN_DEMENTIA = 0.3
+LOG_RATE_SD = 0.7
+RATE_IN_DEMENTIA = 0.3
 MORTALITY_DOUBLING_YEARS = 7.0
 
 
 def draw_course(people: pd.DataFrame, rng: np.random.Generator, *, deaths: bool) -> pd.DataFrame:
-    """Add `pace` (severity a year), `onset_years`, `mortality` (the hazard at baseline) and `death_years`."""
-    pace = rng.lognormal(_median_log_pace(people), LOG_PACE_SD)
+    """Add `rate` (severity a year), `onset_years`, `mortality` (the hazard at baseline) and `death_years`."""
+    rate = rng.lognormal(_median_log_rate(people), LOG_RATE_SD)
     mortality = 0.022 * 2 ** ((people["age"] - 75) / MORTALITY_DOUBLING_YEARS)
     mortality *= np.exp(0.25 * people["severity"] - 0.35 * people["female"])
     lifetime_hazard = rng.exponential(size=len(people))
     death = MORTALITY_DOUBLING_YEARS * np.log2(1 + lifetime_hazard * np.log(2) / MORTALITY_DOUBLING_YEARS / mortality)
     return people.assign(
-        pace=pace,
-        onset_years=((1 - people["severity"]) / pace).clip(lower=0),
+        rate=rate,
+        onset_years=((1 - people["severity"]) / rate).clip(lower=0),
         mortality=mortality if deaths else 0.0,
         death_years=death if deaths else np.inf,
     )
@@ -36,9 +36,9 @@ def onset_by(people: pd.DataFrame, years: np.ndarray) -> np.ndarray:
     from scipy.special import ndtr
 
     distance = (1 - people["severity"]).where(people["severity"] < 1)
-    median = (np.log(distance) - _median_log_pace(people)).to_numpy()
+    median = (np.log(distance) - _median_log_rate(people)).to_numpy()
     with np.errstate(divide="ignore"):
-        return ndtr((np.log(years) - median[:, None]) / LOG_PACE_SD)
+        return ndtr((np.log(years) - median[:, None]) / LOG_RATE_SD)
 
 
 def alive_at(people: pd.DataFrame, years: np.ndarray) -> np.ndarray:
@@ -49,11 +49,11 @@ def alive_at(people: pd.DataFrame, years: np.ndarray) -> np.ndarray:
 
 def advance(visits: pd.DataFrame) -> pd.DataFrame:
     """Move each row, a person at baseline, on to the time in its `years`, and add the brain's true state then."""
-    years, pace = visits["years"], visits["pace"]
+    years, rate = visits["years"], visits["rate"]
     before_onset = np.minimum(years, visits["onset_years"])
     # Once dementia has begun, people decline at much more similar rates.
-    later_pace = PACE_IN_DEMENTIA * (pace / PACE_IN_DEMENTIA) ** 0.35
-    severity = visits["severity"] + pace * before_onset + later_pace * (years - before_onset)
+    later_rate = RATE_IN_DEMENTIA * (rate / RATE_IN_DEMENTIA) ** 0.35
+    severity = visits["severity"] + rate * before_onset + later_rate * (years - before_onset)
     loss = 0.75 * (severity - 1) + 0.028 * (visits["age"] + years - 74) + 0.5 * visits["shrinkage"]
     return visits.assign(
         severity=severity,
@@ -64,7 +64,7 @@ def advance(visits: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _median_log_pace(people: pd.DataFrame) -> pd.Series:
+def _median_log_rate(people: pd.DataFrame) -> pd.Series:
     return (
         -2.8
         + 1.15 * people["amyloid"]

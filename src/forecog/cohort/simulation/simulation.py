@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort.cohort import Cohort
-from forecog.cohort.reading import read_cohort
+from forecog.cohort.read import read_cohort
 from forecog.cohort.simulation import biomarkers, clinic, course, study, truth
 from forecog.cohort.simulation.gaps import leave_gaps
 from forecog.cohort.simulation.people import draw_people

@@ -8,10 +8,9 @@ import unicodedata
 import numpy as np
 import pyarrow as pa
 
-from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.layouts.imaging import regional_volume
 from forecog.cohort.layouts.layout import FUTURE, IDENTIFIER, ROLES
-from forecog.cohort.measures import Measure
 from forecog.cohort.sheets import DecimalMark, distinct, label_key, tidy_text, to_days, to_numbers
 from forecog.cohort.vocabulary import YES_NO
 
