@@ -15,7 +15,7 @@ import pytest
 from forecog.cohort import read_cohort
 from forecog.errors import ForecogError, InputError
 from forecog.imaging import Method, gather_scans, job, measure_scan, process_scans
-from forecog.imaging.derivatives import Folder
+from forecog.imaging.derivatives import OutputFolder
 from forecog.imaging.sources import Scan
 from forecog.workers import Workers
 from tests.imaging.conftest import COARSE, contents
@@ -63,7 +63,7 @@ def test_a_dask_cluster_gives_the_same_files(scans, out, finished, dask_schedule
 
 def test_a_worker_that_is_set_up_differently_stops_the_run(scans, tmp_path):
     def run(release):
-        job.run(job.Job(Scan(scans / "a.nii.gz", "a"), Folder(tmp_path), COARSE, False, False, None, release))
+        job.run(job.ScanJob(Scan(scans / "a.nii.gz", "a"), OutputFolder(tmp_path), COARSE, False, False, None, release))
 
     with pytest.raises(ForecogError, match=r"not 0\.0\.1"):
         run("0.0.1")

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from forecog.imaging import job, process_scans
-from forecog.imaging.derivatives import Folder
+from forecog.imaging.derivatives import OutputFolder
 from tests.imaging.conftest import COARSE, contents
 
 # prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE): give up root's right to write anywhere.
@@ -52,13 +52,13 @@ def assert_sound(out, finished):
     """Each file that is visible is the one an unbroken run writes, and each record has all its files."""
     visible = {name: digest for name, digest in contents(out).items() if ".partial-" not in name}
     assert visible.items() <= contents(finished).items()
-    folder = Folder(out)
+    folder = OutputFolder(out)
     assert all(folder.is_whole(record.scan) for record in folder.records().values())
 
 
 def assert_resumes(mri, scans, out, finished):
     assert_sound(out, finished)
-    unfinished = 3 - len(Folder(out).records())
+    unfinished = 3 - len(OutputFolder(out).records())
     run = mri(scans, out)
     assert (run.code, f"({unfinished} in this run)" in run.out) == (0, True)
     assert contents(out) == contents(finished)
@@ -112,7 +112,10 @@ def test_a_scan_that_keeps_killing_its_worker_fails_alone(scans, out, monkeypatc
 
 def test_a_second_run_is_refused_and_ctrl_c_stops_the_first(mri, scans, out, finished):
     forget(out, "b", "c")
-    with Folder(out).lock("sub-c"), started(scans, out, "--nprocs", "1") as first:  # The lock keeps it from finishing.
+    with (
+        OutputFolder(out).lock("sub-c"),
+        started(scans, out, "--nprocs", "1") as first,
+    ):  # The lock keeps it from finishing.
         wait_for(first, (out / ".forecog" / "sub-b.lock").exists)
         second = mri(scans, out)
         other_scans = mri(scans, out, "--participant-label", "a")
@@ -127,8 +130,8 @@ def test_a_second_run_is_refused_and_ctrl_c_stops_the_first(mri, scans, out, fin
 
 def test_overlapping_runs_measure_a_scan_once(mri, scans, out, segmented):
     """The scan was finished by another run after this one had planned to measure it."""
-    scan = Folder(out).records()["sub-a"].scan
-    assert job.run(job.Job(scan, Folder(out), COARSE, False, False, None, job.__version__)) is None
+    scan = OutputFolder(out).records()["sub-a"].scan
+    assert job.run(job.ScanJob(scan, OutputFolder(out), COARSE, False, False, None, job.__version__)) is None
     assert not segmented
 
 

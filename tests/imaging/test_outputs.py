@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from forecog.errors import InputError
 from forecog.imaging import measure_scan, templates
-from forecog.imaging.head import read_head
+from forecog.imaging.reading import read_scan
 from forecog.imaging.sources import Scan
 from forecog.radiomics import extract_features
 from tests.imaging.conftest import COARSE
@@ -152,25 +152,25 @@ SHIFTED = RAS + np.eye(4, k=3) * 100
 )
 def test_the_sform_comes_before_the_qform(tmp_path, sform, qform, flipped, note, doubt):
     image = with_forms(sform, qform)
-    head = read_head(saved(image, tmp_path))
+    head = read_scan(saved(image, tmp_path))
     np.testing.assert_array_equal(head.volume, image.get_fdata()[:: -1 if flipped else 1])
-    assert [len(head.notes), len(head.doubts)] == [bool(note), bool(doubt)]
+    assert [len(head.notes), len(head.warnings)] == [bool(note), bool(doubt)]
     assert note in "".join(head.notes)
-    assert doubt in "".join(head.doubts)
+    assert doubt in "".join(head.warnings)
 
 
 @pytest.mark.parametrize(("unit", "side"), [("meter", 0.05), ("micron", 50_000), ("meter", 50)])
 def test_lengths_become_millimetres(tmp_path, unit, side):
     image = with_forms(np.diag([side, side, side, 1]), None)
     image.header.set_xyzt_units(unit)
-    np.testing.assert_allclose(read_head(saved(image, tmp_path)).affine, RAS, rtol=1e-6)
+    np.testing.assert_allclose(read_scan(saved(image, tmp_path)).affine, RAS, rtol=1e-6)
 
 
 def test_a_header_that_places_nothing_is_refused(tmp_path):
     header = with_forms(RAS, None).header
     header["srow_x"] = 0
     with pytest.raises(InputError, match=r"x\.nii: the header's qform or sform"):
-        read_head(saved(nib.Nifti1Image(np.ones((2, 3, 4), np.int16), None, header), tmp_path))
+        read_scan(saved(nib.Nifti1Image(np.ones((2, 3, 4), np.int16), None, header), tmp_path))
 
 
 def test_too_many_voxels_are_refused_from_the_header_alone(mri, tmp_path):

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from forecog.imaging import measure_scan
-from forecog.imaging.derivatives import Failure, Folder
+from forecog.imaging.derivatives import Failure, OutputFolder
 from forecog.imaging.qc import write_group_page
-from forecog.imaging.quality import doubts_about
+from forecog.imaging.quality import qc_warnings
 from tests.imaging.conftest import COARSE
 
 SOUND = {
@@ -39,18 +39,20 @@ def page():
 
 
 def test_a_doubt_says_what_was_found_and_expected():
-    assert doubts_about(SOUND) == []
-    assert doubts_about(SOUND | {"coverage": 0.9}) == [
+    assert qc_warnings(SOUND) == []
+    assert qc_warnings(SOUND | {"coverage": 0.9}) == [
         "Share of the brain in view is 0.9, where at least 0.98 is expected: part of the brain is cut off."
     ]
-    assert len(doubts_about(SOUND | {"icv_ml": 3000, "bias_range": float("nan")})) == 2
+    assert len(qc_warnings(SOUND | {"icv_ml": 3000, "bias_range": float("nan")})) == 2
 
 
 def test_a_cut_off_brain_is_doubtful(mri, heads, finished, tmp_path):
     top = heads["a"].tissues.any(axis=(0, 1)).nonzero()[0].max()
     heads["a"].image.slicer[:, :, : top - 7].to_filename(tmp_path / "a.nii")
     mri(tmp_path / "a.nii", tmp_path / "out")
-    cut, whole = (" ".join(Folder(out).records()["sub-a"].result.doubts) for out in (tmp_path / "out", finished))
+    cut, whole = (
+        " ".join(OutputFolder(out).records()["sub-a"].result.warnings) for out in (tmp_path / "out", finished)
+    )
     assert ("cut off" in cut, "cut off" in whole) == (True, False)
 
 
@@ -78,14 +80,18 @@ def test_the_pages_link_up_and_show_their_pictures(page, finished):
 
 
 def test_doubtful_scans_come_first_then_unusual_ones_and_text_stays_text(page, finished, tmp_path):
-    first = Folder(finished).records()["sub-a"].result
+    first = OutputFolder(finished).records()["sub-a"].result
     results = [
-        replace(first, scan=replace(first.scan, participant=f"{n:02}"), doubts=[], figures=SOUND | {"icv_ml": 1400 + n})
+        replace(
+            first, scan=replace(first.scan, participant=f"{n:02}"), warnings=[], figures=SOUND | {"icv_ml": 1400 + n}
+        )
         for n in range(12)
     ]
     results[5].figures["icv_ml"] = 2000
-    results[9].doubts.append(HOSTILE)
-    write_group_page(folder := Folder(tmp_path), results, [Failure("sub-x", HOSTILE, HOSTILE, HOSTILE)], [HOSTILE])
+    results[9].warnings.append(HOSTILE)
+    write_group_page(
+        folder := OutputFolder(tmp_path), results, [Failure("sub-x", HOSTILE, HOSTILE, HOSTILE)], [HOSTILE]
+    )
     page.goto(folder.page.as_uri())
     rows = page.locator("#scans tbody th").all_inner_texts()
     assert rows[0].startswith("sub-09 doubtful")

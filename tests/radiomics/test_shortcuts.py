@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist
 
 from forecog.radiomics import extract_features
 from forecog.radiomics.binning import Binning
-from forecog.radiomics.cubes import CORNERS, cube_table
+from forecog.radiomics.mesh import CORNERS, cube_table
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 

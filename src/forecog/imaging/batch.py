@@ -13,11 +13,11 @@ from forecog import __version__
 from forecog.errors import InputError
 from forecog.files import PathLike, fingerprint
 from forecog.imaging import job
-from forecog.imaging.derivatives import Folder
+from forecog.imaging.derivatives import OutputFolder
 from forecog.imaging.method import Method
-from forecog.imaging.plan import Plan, make_plan
 from forecog.imaging.result import feature_table
-from forecog.imaging.sources import Found, find_scans, with_spm_maps
+from forecog.imaging.resume import ResumePlan, plan_resume
+from forecog.imaging.sources import Inventory, find_scans, with_spm_maps
 from forecog.imaging.summary import Batch, gather
 from forecog.workers import Progress, Shard, Workers, no_progress
 
@@ -70,13 +70,13 @@ def process_scans(
     folder = _claim(out, source)
     # Runs on different scans, such as shards, share the folder. A second run on the same scans is refused.
     with folder.lock(f"run-{fingerprint(sorted(names) or str(shard))}", wait=False):
-        plan = make_plan(folder, found, chosen, method)
+        plan = plan_resume(folder, found, chosen, method)
         if not overwrite:
             plan.require_no_replacement(folder, method)
         notes = _make_way(folder, plan)
         overlap = workers.cpus > len(plan.to_measure)
         jobs = [
-            job.Job(scan, folder, method, overwrite, overlap, notify if position == 0 else None, __version__)
+            job.ScanJob(scan, folder, method, overwrite, overlap, notify if position == 0 else None, __version__)
             for position, scan in enumerate(plan.to_measure)
         ]
         measured = _run(jobs, workers, progress)
@@ -86,7 +86,7 @@ def process_scans(
 def gather_scans(source: PathLike, out: PathLike) -> Batch:
     """Write `features.csv` and the group QC page from the scans that are finished in `out`, and measure none."""
     found = find_scans(source)
-    if not Folder(Path(out)).description.exists():
+    if not OutputFolder(Path(out)).description.exists():
         raise InputError(f"{out} holds no results to gather. Run the participant level first.")
     return gather(_claim(out, source), found, fingerprint=None, chosen={scan.name for scan in found.scans})
 
@@ -119,21 +119,21 @@ def _with_spm(method: Method | None, spm_maps: PathLike | None) -> Method:
     return method if spm_maps is None else replace(method, spm=True)
 
 
-def _find(source: PathLike, method: Method, spm_maps: PathLike | None) -> Found:
+def _find(source: PathLike, method: Method, spm_maps: PathLike | None) -> Inventory:
     found = find_scans(source)
     folder = None if spm_maps is None else Path(spm_maps).absolute()
     return replace(found, scans=with_spm_maps(found.scans, folder)) if method.spm else found
 
 
-def _claim(out: PathLike, source: PathLike) -> Folder:
-    folder = Folder(Path(out).resolve())
+def _claim(out: PathLike, source: PathLike) -> OutputFolder:
+    folder = OutputFolder(Path(out).resolve())
     if Path(source).resolve().is_relative_to(folder.root) and Path(source).is_dir():
         raise InputError(f"{out} holds the scans themselves. Give the results a folder of their own.")
     folder.claim()
     return folder
 
 
-def _make_way(folder: Folder, plan: Plan) -> list[str]:
+def _make_way(folder: OutputFolder, plan: ResumePlan) -> list[str]:
     notes = []
     if plan.replaces:
         from forecog.imaging.derivatives.tables import withdraw_tables
@@ -149,14 +149,12 @@ def _make_way(folder: Folder, plan: Plan) -> list[str]:
     return notes
 
 
-def _run(jobs: Sequence[job.Job], workers: Workers, progress: Progress) -> int:
+def _run(jobs: Sequence[job.ScanJob], workers: Workers, progress: Progress) -> int:
     """Return how many scans were measured."""
     if not jobs:
         return 0
-    from forecog.imaging.sources.size import memory_needed
-
     measured = 0
-    memory = max(memory_needed(each.scan) for each in jobs) if len(jobs) > 1 else 0
+    memory = max(job.memory_needed(each.scan) for each in jobs) if len(jobs) > 1 else 0
     progress(_ACTIVITY, 0, len(jobs))
     with closing(workers.map(job.run, jobs, processes=True, memory=memory, if_lost=job.lost)) as finished:
         for done, (each, failure) in enumerate(finished, 1):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,17 +11,21 @@ from dataclasses import dataclass
 
 from forecog import __version__
 from forecog.errors import ForecogError, InputError
-from forecog.imaging.derivatives import Content, Failure, Folder, Record
+from forecog.imaging.derivatives import Checksum, Failure, OutputFolder, Record
 from forecog.imaging.method import Method
-from forecog.imaging.sources import Scan
+from forecog.imaging.sources import MAX_VOXELS, Scan
+
+_BYTES_A_WORKER = 600 * 2**20
+_BYTES_A_VOXEL = 50
+_USUAL_VOXELS = 256**3
 
 
 @dataclass(frozen=True)
-class Job:
+class ScanJob:
     """`overlap` writes the images on a second thread. `notify` is told if the kernels have to be compiled first."""
 
     scan: Scan
-    folder: Folder
+    folder: OutputFolder
     method: Method
     overwrite: bool
     overlap: bool
@@ -28,23 +33,23 @@ class Job:
     release: str
 
 
-def run(job: Job) -> Failure | None:
+def run(job: ScanJob) -> Failure | None:
     """A bad scan is a `Failure`. What would stop every scan, such as a full disk, is an error."""
     _require_same_setting(job)
     scan, folder = job.scan, job.folder
     with folder.lock(scan.name):
-        content = Content.of(scan)
+        checksum = Checksum.of(scan)
         if record := folder.record(scan):  # Another run may have been here since this one was planned.
             current = record.result.fingerprint == job.method.fingerprint and record.renewed_for(scan)
             if current and folder.is_whole(scan):
                 return None
             if not (current or job.overwrite):
                 return Failure.of(scan, f"Another run has just written a different {scan.name}. Pass --overwrite.")
-            if not content:
+            if not checksum:
                 return Failure.of(scan, f"{scan.path} or its maps cannot be read, so its earlier results are kept.")
         folder.clear(scan)
         try:
-            _measure_and_write(job, content)
+            _measure_and_write(job, checksum)
         except InputError as error:
             failure = Failure.of(scan, str(error))
         except ForecogError:
@@ -60,9 +65,27 @@ def run(job: Job) -> Failure | None:
         return failure
 
 
-def lost(job: Job) -> Failure:
+def lost(job: ScanJob) -> Failure:
     reason = "its worker died, most likely for lack of memory. Allow more memory or fewer workers, then run again."
     return Failure.of(job.scan, f"{job.scan.path}: {reason}")
+
+
+def memory_needed(scan: Scan) -> int:
+    """In bytes, judged without reading the voxels. A scan that will be refused needs none for them."""
+    voxels = _USUAL_VOXELS if scan.series else _voxels(scan)
+    return _BYTES_A_WORKER + _BYTES_A_VOXEL * voxels * (voxels <= MAX_VOXELS)
+
+
+def _voxels(scan: Scan) -> int:
+    import nibabel as nib
+
+    try:
+        if scan.path.is_dir():
+            return sum(file.stat().st_size for file in scan.files()) // 2
+        sides = [int(side) for side in nib.load(scan.path).shape]  # type: ignore[attr-defined]
+        return math.prod(sides)
+    except Exception:  # Whatever is wrong is reported when the scan's turn comes.
+        return 0
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
@@ -72,7 +95,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return threadpool_limits(1, user_api="blas")
 
 
-def _measure_and_write(job: Job, content: Content | None) -> None:
+def _measure_and_write(job: ScanJob, checksum: Checksum | None) -> None:
     from forecog.imaging import qc
     from forecog.imaging.derivatives.images import write_images
     from forecog.imaging.measure import measure, segment_scan
@@ -81,19 +104,19 @@ def _measure_and_write(job: Job, content: Content | None) -> None:
 
     paths = job.folder.outputs(job.scan)
     with on_compile(job.notify) if job.notify else nullcontext(), one_blas_thread(), ThreadPoolExecutor(1) as beside:
-        images = segment_scan(job.scan, job.method)
-        written = beside.submit(write_images, paths, images)
+        segmented = segment_scan(job.scan, job.method)
+        written = beside.submit(write_images, paths, segmented)
         if not job.overlap:
             written.result()
-        result = measure(job.scan, images, job.method)
-        qc.write_scan_page(job.folder, result, draw(images))
+        result = measure(job.scan, segmented, job.method)
+        qc.write_scan_page(job.folder, result, draw(segmented))
         written.result()
-    if content is None or Content.of(job.scan, content) != content:
+    if checksum is None or Checksum.of(job.scan, checksum) != checksum:
         raise InputError(f"{job.scan.path} changed while it was being read. Run the command again.")
-    job.folder.finish(Record(result, content))
+    job.folder.finish(Record(result, checksum))
 
 
-def _require_same_setting(job: Job) -> None:
+def _require_same_setting(job: ScanJob) -> None:
     if job.release != __version__:
         raise ForecogError(f"A worker runs forecog {__version__}, not {job.release}. Install one release everywhere.")
     if not job.folder.description.exists():

@@ -10,9 +10,9 @@ from nibabel.affines import voxel_sizes
 
 from forecog.errors import InputError
 from forecog.imaging import features, quality
-from forecog.imaging.head import Head, read_head
 from forecog.imaging.method import Method
-from forecog.imaging.result import Result
+from forecog.imaging.reading import ScanImage, read_scan
+from forecog.imaging.result import ScanResult
 from forecog.imaging.segmentation import Segmentation, segment
 from forecog.imaging.sources import Scan
 
@@ -20,23 +20,23 @@ _DIGITS = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Images:
-    head: Head
+class SegmentedScan:
+    image: ScanImage
     segmentation: Segmentation
     normalised: features.Normalised
 
 
-def segment_scan(scan: Scan, method: Method) -> Images:
-    head = read_head(scan)
+def segment_scan(scan: Scan, method: Method) -> SegmentedScan:
+    image = read_scan(scan)
     try:
-        segmentation = segment(head.volume, head.affine, tissues=head.spm_tissues)
+        segmentation = segment(image.volume, image.affine, tissues=image.spm_tissues)
     except InputError as error:
         raise InputError(f"{scan.path}: {error}") from None
-    return Images(head, segmentation, features.normalise(segmentation, method))
+    return SegmentedScan(image, segmentation, features.normalise(segmentation, method))
 
 
-def measure(scan: Scan, images: Images, method: Method) -> Result:
-    head, segmentation, normalised = images.head, images.segmentation, images.normalised
+def measure(scan: Scan, segmented: SegmentedScan, method: Method) -> ScanResult:
+    image, segmentation, normalised = segmented.image, segmented.segmentation, segmented.normalised
     measured = {
         **features.volumes(segmentation),
         **features.tissue_radiomics(normalised, method),
@@ -45,14 +45,14 @@ def measure(scan: Scan, images: Images, method: Method) -> Result:
     figures = {
         **asdict(segmentation.quality),
         **quality.figures_from(measured),
-        "voxel_mm": voxel_sizes(head.affine).max(),
+        "voxel_mm": voxel_sizes(image.affine).max(),
     }
-    return Result(
+    return ScanResult(
         scan=scan,
         fingerprint=method.fingerprint,
-        synthetic=head.synthetic,
-        notes=list(head.notes),
-        doubts=[*head.doubts, *quality.doubts_about(figures)],
+        synthetic=image.synthetic,
+        notes=list(image.notes),
+        warnings=[*image.warnings, *quality.qc_warnings(figures)],
         figures=_plain(figures),
         features=_plain(measured),
     )

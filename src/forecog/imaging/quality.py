@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 
-class Check(NamedTuple):
+class QualityCheck(NamedTuple):
     title: str
     low: float
     high: float
@@ -25,19 +25,25 @@ class Check(NamedTuple):
 
 # Large ventricles lower the fit, the overlap and the Jacobian. Those limits are loose, lest patients be singled out.
 CHECKS = {
-    "affine_fit": Check("Fit to the template", 0.5, math.inf, "the head may be misplaced"),
-    "template_overlap": Check("Overlap with the template", 0.65, math.inf, "the warp or the tissues may be wrong"),
-    "contrast": Check("Contrast of grey and white matter", 0.12, math.inf, "the scan is blurred or poorly weighted"),
-    "contrast_to_noise": Check("Contrast to noise", 1.4, math.inf, "grey and white matter are hard to tell apart"),
-    "signal_to_noise": Check("Signal to noise", 10, math.inf, "the scan is noisy"),
-    "bias_range": Check("Range of the bias field", -math.inf, 3, "brightness is very uneven"),
-    "smallest_jacobian": Check("Smallest Jacobian", 0.01, math.inf, "the warp nearly folds"),
-    "coverage": Check("Share of the brain in view", 0.98, math.inf, "part of the brain is cut off"),
-    "missing": Check("Share of voxels with no value", -math.inf, 0.01, "tissues there are estimates"),
-    "voxel_mm": Check("Longest side of a voxel (mm)", -math.inf, 2.5, "small regions are blurred"),
-    "icv_ml": Check("Intracranial volume (ml)", 950, 2150, "the skull or the voxel size may be wrong"),
-    "grey_to_white": Check("Grey over white matter", 0.9, 2.3, "one tissue may have been taken for the other"),
-    "hippocampal_asymmetry": Check("Hippocampal asymmetry", -math.inf, 0.4, "one hippocampus may be misplaced"),
+    "affine_fit": QualityCheck("Fit to the template", 0.5, math.inf, "the head may be misplaced"),
+    "template_overlap": QualityCheck(
+        "Overlap with the template", 0.65, math.inf, "the warp or the tissues may be wrong"
+    ),
+    "contrast": QualityCheck(
+        "Contrast of grey and white matter", 0.12, math.inf, "the scan is blurred or poorly weighted"
+    ),
+    "contrast_to_noise": QualityCheck(
+        "Contrast to noise", 1.4, math.inf, "grey and white matter are hard to tell apart"
+    ),
+    "signal_to_noise": QualityCheck("Signal to noise", 10, math.inf, "the scan is noisy"),
+    "bias_range": QualityCheck("Range of the bias field", -math.inf, 3, "brightness is very uneven"),
+    "smallest_jacobian": QualityCheck("Smallest Jacobian", 0.01, math.inf, "the warp nearly folds"),
+    "coverage": QualityCheck("Share of the brain in view", 0.98, math.inf, "part of the brain is cut off"),
+    "missing": QualityCheck("Share of voxels with no value", -math.inf, 0.01, "tissues there are estimates"),
+    "voxel_mm": QualityCheck("Longest side of a voxel (mm)", -math.inf, 2.5, "small regions are blurred"),
+    "icv_ml": QualityCheck("Intracranial volume (ml)", 950, 2150, "the skull or the voxel size may be wrong"),
+    "grey_to_white": QualityCheck("Grey over white matter", 0.9, 2.3, "one tissue may have been taken for the other"),
+    "hippocampal_asymmetry": QualityCheck("Hippocampal asymmetry", -math.inf, 0.4, "one hippocampus may be misplaced"),
 }
 
 
@@ -51,7 +57,7 @@ def figures_from(features: Mapping[str, float]) -> dict[str, float]:
     }
 
 
-def doubts_about(figures: Mapping[str, float]) -> list[str]:
+def qc_warnings(figures: Mapping[str, float]) -> list[str]:
     return [
         f"{check.title} is {figures[name]:.4g}, where {check.expected} is expected: {check.meaning}."
         for name, check in CHECKS.items()

@@ -15,23 +15,23 @@ TEXT_COLUMNS = ("participant", "session", "date", "fingerprint")
 
 
 @dataclass(frozen=True)
-class Result:
+class ScanResult:
     """Plain values only, so that it can be stored as JSON. A figure or feature that is undefined is None."""
 
     scan: Scan
     fingerprint: str
     synthetic: bool
     notes: list[str]
-    doubts: list[str]
+    warnings: list[str]
     figures: dict[str, float | None]
     features: dict[str, float | None]
 
     @property
     def verdict(self) -> str:
-        return "doubtful" if self.doubts else "ok"
+        return "doubtful" if self.warnings else "ok"
 
 
-def feature_table(results: Sequence[Result]) -> pd.DataFrame:
+def feature_table(results: Sequence[ScanResult]) -> pd.DataFrame:
     import pandas as pd
 
     about = pd.DataFrame(

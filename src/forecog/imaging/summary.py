@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forecog.errors import InputError
-from forecog.imaging.derivatives import Folder, Record
-from forecog.imaging.plan import outdated, some_of
+from forecog.imaging.derivatives import OutputFolder, Record
 from forecog.imaging.result import TEXT_COLUMNS
-from forecog.imaging.sources import Found
+from forecog.imaging.resume import outdated, some_of
+from forecog.imaging.sources import Inventory
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,8 +58,8 @@ class Batch:
 
 
 def gather(
-    folder: Folder,
-    found: Found,
+    folder: OutputFolder,
+    found: Inventory,
     *,
     fingerprint: str | None,
     chosen: Collection[str],
@@ -95,12 +95,12 @@ def gather(
         rows=len(results),
         measured=measured,
         failures={failure.scan: failure.reason for failure in failures if failure.scan in chosen},
-        doubtful={result.scan.name: result.doubts for result in results if result.doubts},
+        doubtful={result.scan.name: result.warnings for result in results if result.warnings},
         notes=tuple(notes),
     )
 
 
-def _by_other_methods(records: Mapping[str, Record], fingerprint: str | None, folder: Folder) -> set[str]:
+def _by_other_methods(records: Mapping[str, Record], fingerprint: str | None, folder: OutputFolder) -> set[str]:
     if fingerprint:
         return {name for name, record in records.items() if record.result.fingerprint != fingerprint}
     if len(fingerprints := {record.result.fingerprint for record in records.values()}) > 1:
@@ -115,7 +115,7 @@ def _copies(records: Mapping[str, Record]) -> list[str]:
     """One image under two participants would sit on both sides of a split by person."""
     names = defaultdict(list)
     for name, record in records.items():
-        names[record.content.digest].append(name)
+        names[record.checksum.digest].append(name)
     return [f"These are one and the same image: {some_of(same)}." for same in names.values() if len(same) > 1]
 
 

@@ -24,7 +24,7 @@ _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 
 
 @dataclass(frozen=True)
-class Aligned:
+class AlignedPair:
     """C-ordered arrays of one shape. Column `k` of `axes` is one step along array axis `k`, in mm."""
 
     image: np.ndarray
@@ -40,14 +40,14 @@ class _Volume:
     name: str
 
 
-def align(image: Source, mask: Source, spacing: Sequence[float] | None) -> Aligned:
+def align(image: Source, mask: Source, spacing: Sequence[float] | None) -> AlignedPair:
     """Read both sources and give them the image's grid. A bare array is taken to lie on the other's grid."""
     scan, labels = _volume(image, "the image"), _volume(mask, "the mask")
     axes = _axes(labels.affine if scan.affine is None else scan.affine, spacing)
     voxels, mask_voxels = scan.voxels, _on_grid(labels, scan)
     if voxels.flags.f_contiguous:  # As NIfTI stores it: reversing the axes saves a copy.
         voxels, mask_voxels, axes = voxels.T, mask_voxels.T, axes[:, ::-1]
-    return Aligned(np.ascontiguousarray(voxels), np.ascontiguousarray(mask_voxels), axes, labels.name)
+    return AlignedPair(np.ascontiguousarray(voxels), np.ascontiguousarray(mask_voxels), axes, labels.name)
 
 
 def _volume(source: Source, name: str) -> _Volume:

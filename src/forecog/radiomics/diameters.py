@@ -11,16 +11,16 @@ import math
 import numpy as np
 
 from forecog.jit import kernel
-from forecog.radiomics.region import Region
+from forecog.radiomics.roi import ROI
 
 Step = tuple[float, ...]
 
 _NO_VERTEX = -(2**20)
-# The bits of `Region.inside` for the six neighbours that share a face.
+# The bits of `ROI.inside` for the six neighbours that share a face.
 _FACES = sum(1 << 13 + step for step in (-9, -3, -1, 1, 3, 9))
 
 
-def diameters(region: Region) -> tuple[float, list[float]]:
+def diameters(region: ROI) -> tuple[float, list[float]]:
     """In mm: the diameter in space, and the longest within any plane across each of the three array axes."""
     z_ends, y_ends = _find_ends(region.cells, region.inside, region.box)
     x, y, z = map(tuple, (region.lattice.axes.T / 2).tolist())

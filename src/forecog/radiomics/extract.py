@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
-from forecog.radiomics.alignment import Aligned, Source, align
+from forecog.radiomics.alignment import AlignedPair, Source, align
 from forecog.radiomics.binning import Binning
 from forecog.radiomics.firstorder import histogram_features, intensity_features, robust_features
 from forecog.radiomics.glcm import glcm_features
 from forecog.radiomics.glrlm import glrlm_features
 from forecog.radiomics.glszm import glszm_features
-from forecog.radiomics.labels import Stretches, find_labels
-from forecog.radiomics.lattice import Lattice
+from forecog.radiomics.labels import RunLengths, find_labels
+from forecog.radiomics.mesh import Lattice
 from forecog.radiomics.names import CLASSES, FEATURES, feature_names
 from forecog.radiomics.neighbourhood import gldm_features, ngtdm_features
-from forecog.radiomics.region import Gap, Region
+from forecog.radiomics.roi import ROI, UndefinedFeature
 from forecog.radiomics.shape import axis_features, size_features
 from forecog.workers import Workers
 
@@ -32,7 +32,7 @@ class _Group(NamedTuple):
 
     family: str
     title: str
-    measure: Callable[[Region], dict[str, float]]
+    measure: Callable[[ROI], dict[str, float]]
     needs_levels: bool
 
 
@@ -94,14 +94,14 @@ def extract_features(
     if threads is not None and threads < 1:
         raise InputError(f"The number of threads is {threads}. Give 1 or more.")
     labels = None if labels is None else _checked_labels(labels)
-    job = _Job.of(align(image, mask, spacing), binning, classes, may_be_empty=labels is not None)
-    labels = labels or list(job.found)
-    largest_first = sorted(labels, key=lambda label: -job.found[label].size if label in job.found else 0)
-    rows = dict(Workers(threads).map(job.measure, largest_first))
+    extractor = _Extractor.of(align(image, mask, spacing), binning, classes, may_be_empty=labels is not None)
+    labels = labels or list(extractor.found)
+    largest_first = sorted(labels, key=lambda label: -extractor.found[label].size if label in extractor.found else 0)
+    rows = dict(Workers(threads).map(extractor.measure, largest_first))
     return _table(labels, [rows[label] for label in labels], classes)
 
 
-class _Row(NamedTuple):
+class _FeatureRow(NamedTuple):
     features: list[float]
     voxels: int
     nan_voxels: int
@@ -109,58 +109,58 @@ class _Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Extractor:
     intensities: np.ndarray
-    found: dict[int, Stretches]
+    found: dict[int, RunLengths]
     lattice: Lattice
     binning: Binning
     classes: list[str]
 
     @classmethod
-    def of(cls, pair: Aligned, binning: Binning, classes: list[str], *, may_be_empty: bool) -> _Job:
-        """The job keeps no hold on the mask, which may be as large as the image."""
+    def of(cls, pair: AlignedPair, binning: Binning, classes: list[str], *, may_be_empty: bool) -> _Extractor:
+        """The extractor keeps no hold on the mask, which may be as large as the image."""
         found = find_labels(pair.mask, pair.mask_name)
         if not found and not may_be_empty:
             raise InputError(f"{pair.mask_name} is empty: every voxel is 0. Give a mask with at least one region.")
         return cls(pair.image.ravel(), found, Lattice.of(pair.image.shape, pair.axes), binning, classes)
 
-    def measure(self, label: int) -> _Row:
+    def measure(self, label: int) -> _FeatureRow:
         if label not in self.found:
             return self._blank(0, "the mask has no voxel with this label")
-        stretches = self.found[label]
-        region = self._region(stretches)
+        runs = self.found[label]
+        region = self._region(runs)
         if region is None:
-            return self._blank(stretches.size, "no voxel has a finite intensity")
+            return self._blank(runs.size, "no voxel has a finite intensity")
         features, gaps = _features(region, self.classes)
-        return _Row(features, region.size, stretches.size - region.size, gaps)
+        return _FeatureRow(features, region.size, runs.size - region.size, gaps)
 
-    def _region(self, stretches: Stretches) -> Region | None:
-        positions = stretches.positions()
+    def _region(self, runs: RunLengths) -> ROI | None:
+        positions = runs.positions()
         values = self.intensities.take(positions).astype(np.float64, copy=False)
         if self.intensities.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
             positions, values = positions[finite], values[finite]
-        return Region(positions, values, self.lattice, self.binning) if values.size else None
+        return ROI(positions, values, self.lattice, self.binning) if values.size else None
 
-    def _blank(self, left_out: int, reason: str) -> _Row:
-        return _Row([math.nan] * len(feature_names(self.classes)), 0, left_out, f"all features: {reason}.")
+    def _blank(self, left_out: int, reason: str) -> _FeatureRow:
+        return _FeatureRow([math.nan] * len(feature_names(self.classes)), 0, left_out, f"all features: {reason}.")
 
 
-def _features(region: Region, classes: list[str]) -> tuple[list[float], str]:
+def _features(region: ROI, classes: list[str]) -> tuple[list[float], str]:
     """The features in the table's order, and a sentence for each reason to leave some blank."""
     measured: dict[str, dict[str, float]] = {family: {} for family in classes}
     gaps: dict[str, list[str]] = {}
     for group in (group for group in _GROUPS if group.family in classes):
         try:
             if group.needs_levels and region.obstacle:
-                raise Gap(region.obstacle)
+                raise UndefinedFeature(region.obstacle)
             measured[group.family] |= group.measure(region)
-        except Gap as gap:
+        except UndefinedFeature as gap:
             gaps.setdefault(str(gap), []).append(group.title)
     features = [measured[family].get(name, math.nan) for family in classes for name in FEATURES[family]]
     return features, " ".join(f"{', '.join(titles)}: {reason}." for reason, titles in gaps.items())
 
 
-def _table(labels: list[int], rows: list[_Row], classes: list[str]) -> pd.DataFrame:
+def _table(labels: list[int], rows: list[_FeatureRow], classes: list[str]) -> pd.DataFrame:
     features, voxels, nan_voxels, gaps = zip(*rows, strict=True)
     columns = dict(zip(feature_names(classes), np.transpose(features), strict=True))
     return pd.DataFrame({"label": labels, **columns, "voxels": voxels, "nan_voxels": nan_voxels, "gaps": gaps})

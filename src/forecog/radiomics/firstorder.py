@@ -8,10 +8,10 @@ from bisect import bisect_left, bisect_right
 import numpy as np
 
 from forecog.jit import kernel
-from forecog.radiomics.region import Gap, Region
+from forecog.radiomics.roi import ROI, UndefinedFeature
 
 
-def intensity_features(region: Region) -> dict[str, float]:
+def intensity_features(region: ROI) -> dict[str, float]:
     values = region.sorted_values
     p10, p25, median, p75, p90 = (_quantile(values, share) for share in (0.1, 0.25, 0.5, 0.75, 0.9))
     mean, deviation, variance, third, fourth = _moments(values)
@@ -36,15 +36,15 @@ def intensity_features(region: Region) -> dict[str, float]:
     }
 
 
-def robust_features(region: Region) -> dict[str, float]:
+def robust_features(region: ROI) -> dict[str, float]:
     values = region.sorted_values
     middle = values[bisect_left(values, _quantile(values, 0.1)) : bisect_right(values, _quantile(values, 0.9))]
     if not middle.size:
-        raise Gap("no voxel lies between the 10th and 90th percentiles")
+        raise UndefinedFeature("no voxel lies between the 10th and 90th percentiles")
     return {"RobustMeanAbsoluteDeviation": _moments(middle)[1]}
 
 
-def histogram_features(region: Region) -> dict[str, float]:
+def histogram_features(region: ROI) -> dict[str, float]:
     shares = [count / region.size for count in region.histogram.tolist() if count]
     return {
         "Entropy": -sum(share * math.log2(share) for share in shares),

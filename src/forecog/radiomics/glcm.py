@@ -13,15 +13,15 @@ import numpy as np
 
 from forecog.jit import kernel
 from forecog.radiomics.names import FEATURES
-from forecog.radiomics.region import DIRECTIONS, Gap, Region
+from forecog.radiomics.roi import DIRECTIONS, ROI, UndefinedFeature
 
 _Features = namedtuple("_Features", FEATURES["glcm"])  # type: ignore[misc]
 
 
-def glcm_features(region: Region) -> dict[str, float]:
+def glcm_features(region: ROI) -> dict[str, float]:
     steps = region.steps[:DIRECTIONS][region.paired_directions]
     if not steps.size:
-        raise Gap("no two voxels touch")
+        raise UndefinedFeature("no two voxels touch")
     means = np.zeros(len(FEATURES["glcm"]))
     _average(region.grid, region.cells, region.levels, steps, region.histogram.size, means)
     return dict(zip(FEATURES["glcm"], means.tolist(), strict=True))

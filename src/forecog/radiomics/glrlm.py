@@ -6,15 +6,15 @@ import numpy as np
 
 from forecog.jit import kernel
 from forecog.radiomics.emphases import Emphases
-from forecog.radiomics.region import BLOCK, Gap, Region
+from forecog.radiomics.roi import BLOCK, ROI, UndefinedFeature
 
 _EMPHASES = Emphases(small="ShortRun", large="LongRun", of_level="Run", size="RunLength", unit="Run")
 
 
-def glrlm_features(region: Region) -> dict[str, float]:
+def glrlm_features(region: ROI) -> dict[str, float]:
     directions = [k for k, paired in enumerate(region.paired_directions) if paired or _shares_a_line(region, BLOCK[k])]
     if not directions:
-        raise Gap("no two voxels lie on one line")
+        raise UndefinedFeature("no two voxels lie on one line")
     counts, longest = _count_runs(
         region.grid,
         region.cells,
@@ -27,7 +27,7 @@ def glrlm_features(region: Region) -> dict[str, float]:
     return _EMPHASES.measure(counts, np.arange(longest + 1), region.size)
 
 
-def _shares_a_line(region: Region, direction: np.ndarray) -> bool:
+def _shares_a_line(region: ROI, direction: np.ndarray) -> bool:
     """PyRadiomics leaves out a direction in which the region is flat: no line meets two of its voxels."""
     lines = np.cross(np.transpose(np.unravel_index(region.cells, region.box)), direction)
     return len(np.unique(lines, axis=0)) < len(lines)

@@ -6,12 +6,12 @@ import numpy as np
 
 from forecog.jit import kernel
 from forecog.radiomics.emphases import Emphases
-from forecog.radiomics.region import BLOCK, DIRECTIONS, Region
+from forecog.radiomics.roi import BLOCK, DIRECTIONS, ROI
 
 _EMPHASES = Emphases(small="SmallArea", large="LargeArea", of_level="Zone", size="SizeZone", unit="Zone")
 
 
-def glszm_features(region: Region) -> dict[str, float]:
+def glszm_features(region: ROI) -> dict[str, float]:
     zone_at = np.empty(region.grid.size, np.uint32)
     zones = _grow_zones(region.cells, region.levels, region.same_level, region.steps, *_SHORTCUTS, zone_at)
     return _EMPHASES.measure(*_count_zones(*zones, region.histogram.size), region.size)

@@ -16,7 +16,7 @@ _ROUNDING = 0.01
 
 
 @dataclass(frozen=True)
-class Stretches:
+class RunLengths:
     """The voxels of one label, as ranges of positions in the flattened mask."""
 
     starts: np.ndarray
@@ -29,7 +29,7 @@ class Stretches:
         return positions
 
 
-def find_labels(mask: np.ndarray, name: str) -> dict[int, Stretches]:
+def find_labels(mask: np.ndarray, name: str) -> dict[int, RunLengths]:
     """Each label's voxels, in rising order of label. Zero and NaN are the background."""
     flat = mask.ravel()
     if flat.dtype.kind == "f" and np.isnan(flat.max()):
@@ -45,7 +45,7 @@ def find_labels(mask: np.ndarray, name: str) -> dict[int, Stretches]:
             "and the mask second."
         )
     return {
-        int(values[first]): Stretches(starts[first:last], lengths[first:last], int(lengths[first:last].sum()))
+        int(values[first]): RunLengths(starts[first:last], lengths[first:last], int(lengths[first:last].sum()))
         for first, last in pairwise(cuts)
         if values[first]
     }
@@ -67,7 +67,7 @@ def _whole_numbers(values: np.ndarray, name: str) -> np.ndarray:
 @kernel
 def _expand(starts: np.ndarray, lengths: np.ndarray, positions: np.ndarray) -> None:
     done = 0
-    for stretch in range(starts.size):
-        for step in range(lengths[stretch]):
-            positions[np.uint64(done + step)] = starts[stretch] + step
-        done += lengths[stretch]
+    for run in range(starts.size):
+        for step in range(lengths[run]):
+            positions[np.uint64(done + step)] = starts[run] + step
+        done += lengths[run]

@@ -6,7 +6,7 @@ import numpy as np
 
 from forecog.jit import kernel
 from forecog.radiomics.emphases import Emphases
-from forecog.radiomics.region import Region
+from forecog.radiomics.roi import ROI
 
 _EMPHASES = Emphases(
     small="SmallDependence", large="LargeDependence", of_level="", size="Dependence", unit="Dependence"
@@ -16,13 +16,13 @@ _DEPENDENCES = np.arange(28)
 _COARSEST = 1e6
 
 
-def gldm_features(region: Region) -> dict[str, float]:
+def gldm_features(region: ROI) -> dict[str, float]:
     """A voxel's dependence is the number of voxels in its block that have its level, itself included."""
     counts = _count_dependences(region.levels, region.same_level, region.histogram.size)
     return _EMPHASES.measure(counts, _DEPENDENCES, region.size)
 
 
-def ngtdm_features(region: Region) -> dict[str, float]:
+def ngtdm_features(region: ROI) -> dict[str, float]:
     """A voxel with no neighbour counts, with a difference of 0."""
     names = "Busyness", "Coarseness", "Complexity", "Contrast", "Strength"
     return dict(

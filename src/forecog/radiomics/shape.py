@@ -9,12 +9,12 @@ import numpy as np
 
 from forecog.jit import kernel
 from forecog.radiomics.diameters import diameters
-from forecog.radiomics.region import Gap, Region
+from forecog.radiomics.roi import ROI, UndefinedFeature
 
 _PLANES = ("Row", "Column", "Slice")  # sagittal, coronal, axial
 
 
-def size_features(region: Region) -> dict[str, float]:
+def size_features(region: ROI) -> dict[str, float]:
     volume, area = _sum_over_cubes(region.inside, region.lattice.corner_volumes, region.lattice.corner_areas)
     longest, in_planes = diameters(region)
     return {
@@ -28,10 +28,10 @@ def size_features(region: Region) -> dict[str, float]:
     }
 
 
-def axis_features(region: Region) -> dict[str, float]:
+def axis_features(region: ROI) -> dict[str, float]:
     count = region.size
     if count == 1:
-        raise Gap("one voxel has no axes")
+        raise UndefinedFeature("one voxel has no axes")
     # Python's integers are exact at any size, so a flat region has no thickness made of rounding.
     *firsts, seconds = _sum_coordinates(region.cells, region.box[1], region.box[2])
     scatter = [count * both - one * other for both, (one, other) in zip(seconds, product(firsts, firsts), strict=True)]

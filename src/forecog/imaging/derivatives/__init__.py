@@ -1,6 +1,6 @@
 """The folder of results: BIDS derivatives, a record of each finished scan, and the tables made from the records."""
 
-from forecog.imaging.derivatives.folder import FORMAT, Failure, Folder
-from forecog.imaging.derivatives.record import Content, Record
+from forecog.imaging.derivatives.folder import FORMAT, Failure, OutputFolder
+from forecog.imaging.derivatives.record import Checksum, Record
 
-__all__ = ["FORMAT", "Content", "Failure", "Folder", "Record"]
+__all__ = ["FORMAT", "Checksum", "Failure", "OutputFolder", "Record"]

@@ -11,7 +11,7 @@ from typing import Any
 
 from forecog import __version__, files
 from forecog.errors import InputError
-from forecog.imaging.derivatives.record import Record
+from forecog.imaging.derivatives.record import Record, record_from_json, record_to_json
 from forecog.imaging.sources import STATE_FOLDER, Scan, as_text
 
 FORMAT = 1
@@ -49,7 +49,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Folder:
+class OutputFolder:
     root: Path
 
     @property
@@ -100,7 +100,7 @@ class Folder:
         return {record.scan.name: record for record in sorted(records, key=lambda record: record.scan.name)}
 
     def finish(self, record: Record) -> None:
-        files.write_json(self._path(record.scan, _RECORD), {"ForecogFormat": FORMAT, **record.to_json()})
+        files.write_json(self._path(record.scan, _RECORD), {"ForecogFormat": FORMAT, **record_to_json(record)})
 
     def clear(self, scan: Scan) -> None:
         """Remove a scan's files. The caller holds its lock."""
@@ -130,8 +130,7 @@ class Folder:
     def _record_at(self, path: Path) -> Record | None:
         stored = self._read(path)
         with suppress(KeyError, TypeError):  # A damaged record counts as none, so its scan is measured again.
-            del stored["ForecogFormat"]
-            return Record.from_json(stored)
+            return record_from_json(stored)
         return None
 
     def _read(self, path: Path) -> dict[str, Any]:

@@ -12,20 +12,20 @@ import numpy as np
 from forecog import files
 from forecog.imaging import templates
 from forecog.imaging.features import TISSUES, WHITE
-from forecog.imaging.measure import Images
+from forecog.imaging.measure import SegmentedScan
 
 _MNI_SPACE = 4
 _STEPS_TO_WHITE = 1000
 
 
-def write_images(paths: Mapping[str, Path], images: Images) -> None:
-    head, segmentation, normalised = images.head, images.segmentation, images.normalised
+def write_images(paths: Mapping[str, Path], segmented: SegmentedScan) -> None:
+    image, segmentation, normalised = segmented.image, segmented.segmentation, segmented.normalised
 
     def native(kind: str, voxels: np.ndarray, slope: float = 1) -> None:
-        _write(paths[kind], head.as_stored(voxels), slope, head.stored_affine, head.space_code, head.synthetic)
+        _write(paths[kind], image.as_stored(voxels), slope, image.stored_affine, image.space_code, image.synthetic)
 
     def mni(kind: str, voxels: np.ndarray, slope: float = 1, affine: np.ndarray = normalised.affine) -> None:
-        _write(paths[kind], voxels, slope, affine, _MNI_SPACE, head.synthetic)
+        _write(paths[kind], voxels, slope, affine, _MNI_SPACE, image.synthetic)
 
     native("corrected", *_in_steps(segmentation.corrected, normalised.white / _STEPS_TO_WHITE))
     for tissue, probability in zip(TISSUES, segmentation.probabilities, strict=True):

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from forecog.files import file_digest, fingerprint
-from forecog.imaging.result import Result
+from forecog.imaging.result import ScanResult
 from forecog.imaging.sources import Scan
+
+# From each stored key to the field that holds it.
+_SCAN_KEYS = {key: key for key in ("participant", "session", "date", "entities", "series", "label_suffix")}
+_RESULT_KEYS = {key: key for key in ("fingerprint", "synthetic", "notes", "figures", "features")} | {
+    "doubts": "warnings"
+}
 
 
 @dataclass(frozen=True)
-class Content:
+class Checksum:
     """The `digest` of a scan's files, and a `stamp` of their sizes and times that spares reading them again."""
 
     stamp: str
     digest: str
 
     @classmethod
-    def of(cls, scan: Scan, known: Content | None = None) -> Content | None:
+    def of(cls, scan: Scan, known: Checksum | None = None) -> Checksum | None:
         """None if the files cannot be read."""
         try:
             files = tuple(scan.files())
@@ -31,8 +37,8 @@ class Content:
 
 @dataclass(frozen=True)
 class Record:
-    result: Result
-    content: Content
+    result: ScanResult
+    checksum: Checksum
 
     @property
     def scan(self) -> Scan:
@@ -42,21 +48,35 @@ class Record:
         """This record as it applies to `scan`, which may have been moved since. None if it is another scan."""
         if _identity(scan) != _identity(self.scan):
             return None
-        content = Content.of(scan, self.content if scan == self.scan else None)
-        if content is None:  # The raw scan was archived, or its drive is away: that changes no result.
+        checksum = Checksum.of(scan, self.checksum if scan == self.scan else None)
+        if checksum is None:  # The raw scan was archived, or its drive is away: that changes no result.
             return self if scan.path == self.scan.path else None
-        return Record(replace(self.result, scan=scan), content) if content.digest == self.content.digest else None
+        return Record(replace(self.result, scan=scan), checksum) if checksum.digest == self.checksum.digest else None
 
-    def to_json(self) -> dict[str, Any]:
-        scan = {**vars(self.scan), "path": str(self.scan.path), "spm_maps": list(map(str, self.scan.spm_maps))}
-        return {"content": asdict(self.content), **vars(self.result), "scan": scan}
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Record:
-        scan = stored.pop("scan")
-        scan |= {"path": Path(scan["path"]), "spm_maps": tuple(map(Path, scan["spm_maps"]))}
-        content = Content(**stored.pop("content"))
-        return cls(Result(scan=Scan(**scan), **stored), content)
+def record_to_json(record: Record) -> dict[str, Any]:
+    """The keys are the stored format's. They stay, whatever the classes call their fields."""
+    result, scan = record.result, record.scan
+    return {
+        "content": {"stamp": record.checksum.stamp, "digest": record.checksum.digest},
+        "scan": {
+            "path": str(scan.path),
+            **{key: getattr(scan, field) for key, field in _SCAN_KEYS.items()},
+            "spm_maps": [str(path) for path in scan.spm_maps],
+        },
+        **{key: getattr(result, field) for key, field in _RESULT_KEYS.items()},
+    }
+
+
+def record_from_json(stored: dict[str, Any]) -> Record:
+    source, content = stored["scan"], stored["content"]
+    scan = Scan(
+        path=Path(source["path"]),
+        spm_maps=tuple(map(Path, source["spm_maps"])),
+        **{field: source[key] for key, field in _SCAN_KEYS.items()},
+    )
+    result = ScanResult(scan=scan, **{field: stored[key] for key, field in _RESULT_KEYS.items()})
+    return Record(result, Checksum(content["stamp"], content["digest"]))
 
 
 def _identity(scan: Scan) -> tuple[str, ...]:

@@ -9,15 +9,15 @@ import pandas as pd
 
 from forecog import files
 from forecog.imaging import templates
-from forecog.imaging.derivatives.folder import Failure, Folder
-from forecog.imaging.result import Result, feature_table
+from forecog.imaging.derivatives.folder import Failure, OutputFolder
+from forecog.imaging.result import ScanResult, feature_table
 from forecog.imaging.sources import STATE_FOLDER
 
 _TISSUE_NAMES = "index\tname\tabbreviation\n1\tGray Matter\tGM\n2\tWhite Matter\tWM\n3\tCerebrospinal Fluid\tCSF\n"
 _NOT_BIDS = "features*.csv\nfailures.csv\nlogs/\n*qc.html\n*_qc.jpg\n*_record.json\n*_xfm.*\n"
 
 
-def write_tables(folder: Folder, results: Sequence[Result], failures: Sequence[Failure]) -> list[str]:
+def write_tables(folder: OutputFolder, results: Sequence[ScanResult], failures: Sequence[Failure]) -> list[str]:
     """Write them under the lock "tables", and return anything that the user should be told."""
     files.remove_partials(folder.root)
     table = files.csv_bytes(feature_table(results))
@@ -37,14 +37,14 @@ def write_tables(folder: Folder, results: Sequence[Result], failures: Sequence[F
     return notes
 
 
-def withdraw_tables(folder: Folder) -> list[str]:
+def withdraw_tables(folder: OutputFolder) -> list[str]:
     """Take away the summaries of results that are about to be replaced, lest a broken-off run leave them standing."""
     notes = _keep_edits(folder)
     files.remove(folder.features, folder.page)
     return notes
 
 
-def _keep_edits(folder: Folder) -> list[str]:
+def _keep_edits(folder: OutputFolder) -> list[str]:
     if not folder.features.exists():
         return []
     digest = files.file_digest(folder.features)

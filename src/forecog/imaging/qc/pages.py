@@ -11,9 +11,9 @@ import jinja2
 import numpy as np
 
 from forecog import __version__, files
-from forecog.imaging.derivatives import Failure, Folder
+from forecog.imaging.derivatives import Failure, OutputFolder
 from forecog.imaging.quality import CHECKS
-from forecog.imaging.result import Result
+from forecog.imaging.result import ScanResult
 
 COLOURS = {
     "skull": "#56b4e9",
@@ -44,15 +44,15 @@ class Pictures(NamedTuple):
     thumbnail: bytes
 
 
-class _Row(NamedTuple):
-    result: Result
+class _GroupRow(NamedTuple):
+    result: ScanResult
     page: str
     thumbnail: str
     unusual: list[str]
     distance: float
 
 
-def write_scan_page(folder: Folder, result: Result, pictures: Pictures) -> None:
+def write_scan_page(folder: OutputFolder, result: ScanResult, pictures: Pictures) -> None:
     paths = folder.outputs(result.scan)
     group_page = "../" * (len(result.scan.folders) + 1) + folder.page.name
     files.write_bytes(paths["thumbnail"], pictures.thumbnail)
@@ -61,7 +61,7 @@ def write_scan_page(folder: Folder, result: Result, pictures: Pictures) -> None:
 
 
 def write_group_page(
-    folder: Folder, results: Sequence[Result], failures: Sequence[Failure], warnings: Sequence[str]
+    folder: OutputFolder, results: Sequence[ScanResult], failures: Sequence[Failure], warnings: Sequence[str]
 ) -> None:
     rows = []
     for result, scores in zip(results, _robust_scores(results), strict=True):
@@ -72,15 +72,15 @@ def write_group_page(
             for name, score in zip(_COMPARED, scores, strict=True)
             if abs(score) > _FAR and CHECKS[name].passes(result.figures[name])
         ]
-        rows.append(_Row(result, page, thumbnail, unusual, np.abs(scores).max()))
-    rows.sort(key=lambda row: (-len(row.result.doubts), -row.distance))
+        rows.append(_GroupRow(result, page, thumbnail, unusual, np.abs(scores).max()))
+    rows.sort(key=lambda row: (-len(row.result.warnings), -row.distance))
     synthetic = any(result.synthetic for result in results)
     files.write_bytes(
         folder.page, _render("group.html", rows=rows, failures=failures, warnings=warnings, synthetic=synthetic)
     )
 
 
-def _robust_scores(results: Sequence[Result]) -> np.ndarray:
+def _robust_scores(results: Sequence[ScanResult]) -> np.ndarray:
     """How far each scan's figures lie from the group's median, in robust standard deviations."""
     if len(results) < _SMALLEST_GROUP:
         return np.zeros((len(results), len(_COMPARED)))

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from forecog.imaging import templates
 from forecog.imaging.features import WHITE
-from forecog.imaging.measure import Images
+from forecog.imaging.measure import SegmentedScan
 from forecog.imaging.qc.pages import COLOURS, Picture, Pictures
 
 _BRIGHTEST = 1.45
@@ -45,8 +45,8 @@ _MEDIAL_TEMPORAL = (
 )
 
 
-def draw(images: Images) -> Pictures:
-    segmentation, normalised = images.segmentation, images.normalised
+def draw(segmented: SegmentedScan) -> Pictures:
+    segmentation, normalised = segmented.segmentation, segmented.normalised
     to_scan = np.linalg.inv(segmentation.transform.affine @ segmentation.affine)
     head, close_up = _slicer(_WHOLE_HEAD, to_scan), _slicer(_MEDIAL_TEMPORAL, to_scan)
     warped = _slicer(_WHOLE_HEAD, np.linalg.inv(normalised.affine))

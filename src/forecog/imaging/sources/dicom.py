@@ -16,7 +16,7 @@ from dcm2niix import bin_path
 
 from forecog.errors import InputError
 from forecog.imaging.sources.scan import Scan
-from forecog.imaging.sources.visits import Series
+from forecog.imaging.sources.visits import Acquisition
 
 _ANONYMOUS = re.compile(r"(anon[a-z]*|unknown|none|n/?a|removed|de-?identified|0*)", re.IGNORECASE)
 _FILES_TO_SNIFF = 8
@@ -28,14 +28,14 @@ def holds_dicom(files: Sequence[Path]) -> bool:
     )
 
 
-def series_in(folder: Path, *, fallback_participant: str) -> list[Series]:
+def series_in(folder: Path, *, fallback_participant: str) -> list[Acquisition]:
     """The series in one folder, in the order acquired. Unreadable files count as one, which later fails by name."""
     with _dcm2niix(folder, "-b", "o", "-ba", "n") as (scratch, _):
         sidecars = [json.loads(file.read_text("utf-8", "replace"), strict=False) for file in scratch.glob("*.json")]
     headers = {header.get("SeriesInstanceUID", ""): header for header in sidecars} or {"": {}}
     ordered = sorted(headers.items(), key=lambda item: (item[1].get("SeriesNumber", 0), item[0]))
     return [
-        Series(
+        Acquisition(
             Scan(
                 folder,
                 _participant(header) or fallback_participant,

@@ -14,7 +14,7 @@ from forecog.files import PathLike, fingerprint
 from forecog.imaging.sources import adni, bids, dicom
 from forecog.imaging.sources.scan import NIFTI_SUFFIX, Scan, as_text, bids_label, nifti_stem
 from forecog.imaging.sources.spm import spm_products
-from forecog.imaging.sources.visits import Series, one_t1_a_visit
+from forecog.imaging.sources.visits import Acquisition, one_t1_a_visit
 from forecog.workers import Workers
 
 STATE_FOLDER = ".forecog"
@@ -26,7 +26,7 @@ _WRITE_A_LISTING = "List the scans in a CSV file with the columns participant, d
 
 
 @dataclass(frozen=True)
-class Found:
+class Inventory:
     """An input's scans in order of name, and how many other images or series it holds."""
 
     scans: list[Scan]
@@ -44,7 +44,7 @@ class Found:
         return [scan for scan, known_as in zip(self.scans, names, strict=True) if not wanted or wanted & known_as]
 
 
-def find_scans(source: PathLike) -> Found:
+def find_scans(source: PathLike) -> Inventory:
     path = Path(os.path.abspath(source))  # noqa: PTH100 (resolving links would lose the names that say whose a scan is)
     if not path.exists():
         raise InputError(f"{source} does not exist. Give a NIfTI file, a folder of scans, or a CSV listing them.")
@@ -53,9 +53,9 @@ def find_scans(source: PathLike) -> Found:
     elif path.suffix.lower() in _LISTING_SUFFIXES:
         from forecog.imaging.sources.listing import read_listing
 
-        found = Found([_in_listed_folder(scan) if scan.path.is_dir() else scan for scan in read_listing(path)])
+        found = Inventory([_in_listed_folder(scan) if scan.path.is_dir() else scan for scan in read_listing(path)])
     elif NIFTI_SUFFIX.search(path.name):
-        found = Found([series.scan if (series := adni.series_in_tree(path)) else _nifti_scan(path, path.parent)])
+        found = Inventory([series.scan if (series := adni.series_in_tree(path)) else _nifti_scan(path, path.parent)])
     else:
         raise InputError(
             f"{source} is not a .nii or .nii.gz file, a folder, or a CSV listing. "
@@ -67,7 +67,7 @@ def find_scans(source: PathLike) -> Found:
     return replace(found, scans=_named_apart(found.scans))
 
 
-def _in_folder(root: Path) -> Found:
+def _in_folder(root: Path) -> Inventory:
     images, dicom_folders = [], []
     for folder, files in _walk(root, set()):
         if here := [file for file in files if NIFTI_SUFFIX.search(file.name)]:
@@ -80,7 +80,7 @@ def _in_folder(root: Path) -> Found:
     loose = [image for image in images if image not in in_tree]
     scans = [_nifti_scan(image, root) for image in loose if image not in products and not bids.is_other_image(image)]
     scans += one_t1_a_visit([series for path, series in in_tree.items() if path not in products] + in_dicom)
-    return Found(scans, len(loose) + len(in_tree) + len(in_dicom) - len(scans))
+    return Inventory(scans, len(loose) + len(in_tree) + len(in_dicom) - len(scans))
 
 
 def _in_listed_folder(listed: Scan) -> Scan:
@@ -112,7 +112,7 @@ def _nifti_scan(path: Path, root: Path) -> Scan:
     return adni.scan_out_of_tree(path) or bids.bids_scan(path) or Scan(path, participant, date=bids.scan_date(path))
 
 
-def _dicom_series(folders: Sequence[Path], root: Path) -> list[Series]:
+def _dicom_series(folders: Sequence[Path], root: Path) -> list[Acquisition]:
     read = dict(Workers().map(lambda at: dicom.series_in(at, fallback_participant=_top_folder(at, root)), folders))
     return [series for folder in folders for series in read[folder]]
 

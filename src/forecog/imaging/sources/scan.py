@@ -8,6 +8,7 @@ from pathlib import Path
 
 from forecog.files import fingerprint
 
+MAX_VOXELS = 2**27
 NIFTI_SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
 _PAIR = (".hdr", ".img")
 _LONGEST_LABEL = 48

@@ -18,7 +18,7 @@ _SECOND_CHOICE = re.compile(r"repeat|accel|grappa|sense|scaled.2|.mpr.(cor|tra|s
 _CORRECTIONS = re.compile(r"gradwarp|b1.correction|n3|scaled")
 
 
-class Series(NamedTuple):
+class Acquisition(NamedTuple):
     """`study` tells apart the DICOM studies of one ID and date, which may be different people after anonymising."""
 
     scan: Scan
@@ -26,17 +26,17 @@ class Series(NamedTuple):
     study: str = ""
 
 
-def one_t1_a_visit(series: Iterable[Series]) -> list[Scan]:
+def one_t1_a_visit(series: Iterable[Acquisition]) -> list[Scan]:
     """The best T1 of each participant and date: the first acquisition, in its most corrected copy."""
     visits = defaultdict(list)
     for scan, description, study in series:
         if not _NOT_T1.search(description.lower()):
-            visits[scan.participant, scan.date, study].append(Series(scan, description.lower()))
+            visits[scan.participant, scan.date, study].append(Acquisition(scan, description.lower()))
     best = ((min(candidates, key=_rank), len(candidates)) for candidates in visits.values())
     # A visit's only series gets its chance whatever it is called, since the segmentation refuses what is no T1.
     return [chosen.scan for chosen, count in best if count == 1 or _T1.search(chosen.description)]
 
 
-def _rank(series: Series) -> tuple[bool, int, int]:
+def _rank(series: Acquisition) -> tuple[bool, int, int]:
     text = series.description
     return not _T1.search(text), len(_SECOND_CHOICE.findall(text)), -len(_CORRECTIONS.findall(text))

@@ -1,4 +1,4 @@
-"""The marching-cubes table, derived from one rule.
+"""A voxel grid's geometry, and the marching-cubes table that gives a region's mesh on it.
 
 A cube joins eight voxel centres, and the surface passes through the middle of each edge that has one end inside.
 On each face, a line cuts off every group of adjacent inside corners. The two cubes that share a face draw the same
@@ -9,11 +9,14 @@ which favours no axis.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
+from nibabel.affines import from_matvec
+from nibabel.orientations import io_orientation
 
 # Bit k of a case is set if CORNERS[k] is inside.
 CORNERS = np.array(list(product((0, 1), repeat=3)))
@@ -29,6 +32,36 @@ class CubeTable(NamedTuple):
     triangles: np.ndarray
     vector_areas: np.ndarray
     volumes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """A grid of `shape` voxels, measured in mm.
+
+    Attributes
+    ----------
+    axes, planes
+        Column `k` of `axes` is one step along array axis `k`, and `planes[k]` is the nearest axis of the head.
+    corner_volumes, corner_areas
+        For each case of cube, its part of the mesh's volume and area, shared out among its inside corners.
+    """
+
+    shape: tuple[int, ...]
+    axes: np.ndarray
+    planes: list[int]
+    voxel_volume: float
+    corner_volumes: np.ndarray
+    corner_areas: np.ndarray
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], axes: np.ndarray) -> Lattice:
+        planes = io_orientation(from_matvec(axes))[:, 0].astype(int).tolist()
+        faces = np.cross(axes.T[[1, 2, 0]], axes.T[[2, 0, 1]])
+        table = cube_table()
+        areas = np.bincount(table.case_of_triangle, np.linalg.norm(table.vector_areas @ faces, axis=1), CASES)
+        volume = abs(float(faces[0] @ axes[:, 0]))
+        corners = np.maximum(np.bitwise_count(np.arange(CASES)), 1)
+        return cls(shape, axes, planes, volume, table.volumes * volume / corners, areas / corners)
 
 
 @cache

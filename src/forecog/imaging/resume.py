@@ -6,15 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from forecog.errors import InputError
-from forecog.imaging.derivatives import Content, Folder, Record
+from forecog.imaging.derivatives import Checksum, OutputFolder, Record
 from forecog.imaging.method import Method
-from forecog.imaging.sources import Found, Scan
+from forecog.imaging.sources import Inventory, Scan
 
 _NAMES_SHOWN = 3
 
 
 @dataclass
-class Plan:
+class ResumePlan:
     """`moved` are reusable records whose files have new paths or times. `misnamed` scans now go by another name."""
 
     to_measure: list[Scan] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Plan:
     def replaces(self) -> bool:
         return bool(self.changed or self.misnamed or self.other_methods)
 
-    def require_no_replacement(self, folder: Folder, method: Method) -> None:
+    def require_no_replacement(self, folder: OutputFolder, method: Method) -> None:
         if self.other_methods:
             problem = f"features made by {some_of(self.other_methods)}, which cannot be mixed with {method.fingerprint}"
         elif self.changed:
@@ -39,9 +39,9 @@ class Plan:
         raise InputError(f"{folder.root} holds {problem}. Choose another folder, or pass --overwrite to measure again.")
 
 
-def make_plan(folder: Folder, found: Found, chosen: Sequence[Scan], method: Method) -> Plan:
+def plan_resume(folder: OutputFolder, found: Inventory, chosen: Sequence[Scan], method: Method) -> ResumePlan:
     records = folder.records()
-    plan = Plan(
+    plan = ResumePlan(
         misnamed=misnamed(records, found),
         other_methods={record.result.fingerprint for record in records.values()} - {method.fingerprint},
     )
@@ -57,7 +57,7 @@ def make_plan(folder: Folder, found: Found, chosen: Sequence[Scan], method: Meth
     return plan
 
 
-def misnamed(records: Mapping[str, Record], found: Found) -> list[Scan]:
+def misnamed(records: Mapping[str, Record], found: Inventory) -> list[Scan]:
     """Recorded scans whose very image the input now lists under another name, as when a date was corrected."""
     names = {scan.name for scan in found.scans}
     images = {(scan.path, scan.series) for scan in found.scans}
@@ -66,12 +66,12 @@ def misnamed(records: Mapping[str, Record], found: Found) -> list[Scan]:
         for name, record in records.items()
         if name not in names
         and (record.scan.path, record.scan.series) in images
-        and (content := Content.of(record.scan, record.content))
-        and content.digest == record.content.digest
+        and (checksum := Checksum.of(record.scan, record.checksum))
+        and checksum.digest == record.checksum.digest
     ]
 
 
-def outdated(records: Mapping[str, Record], found: Found) -> set[str]:
+def outdated(records: Mapping[str, Record], found: Inventory) -> set[str]:
     """The names of the records that the input contradicts."""
     changed = {
         scan.name

@@ -10,8 +10,7 @@ import numpy as np
 from nibabel import orientations
 
 from forecog.errors import InputError
-from forecog.imaging.sources import Scan, converted
-from forecog.imaging.sources.size import MAX_VOXELS
+from forecog.imaging.sources import MAX_VOXELS, Scan, converted
 from forecog.radiomics import load_image
 
 _RAS = orientations.axcodes2ornt("RAS")
@@ -21,7 +20,7 @@ _SCANNER_SPACE = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class ScanImage:
     """A scan as float32 in RAS+ order, with what its header says."""
 
     volume: np.ndarray
@@ -30,16 +29,16 @@ class Head:
     space_code: int
     synthetic: bool
     notes: tuple[str, ...]
-    doubts: tuple[str, ...]
+    warnings: tuple[str, ...]
     spm_tissues: np.ndarray | None
 
     def as_stored(self, volume: np.ndarray) -> np.ndarray:
-        """A view of an array on this head's grid, in the axis order of the file."""
+        """A view of an array on this scan's grid, in the axis order of the file."""
         stored = orientations.io_orientation(self.stored_affine)
         return orientations.apply_orientation(volume, orientations.ornt_transform(_RAS, stored))
 
 
-def read_head(scan: Scan) -> Head:
+def read_scan(scan: Scan) -> ScanImage:
     with converted(scan) as path:
         try:
             image = _read(path)
@@ -47,16 +46,16 @@ def read_head(scan: Scan) -> Head:
             raise InputError(str(error).replace(str(path), str(scan.path))) from None
     volume, affine = _in_ras_order(image)
     header = image.header
-    notes, doubts = _about_orientation(header, image.shape)
+    notes, warnings = _about_orientation(header, image.shape)
     maps = [_spm_map(path, volume.shape, affine) for path in scan.spm_maps]
-    return Head(
+    return ScanImage(
         volume=volume,
         affine=affine,
         stored_affine=_affine_in_mm(image),
         space_code=int(header["sform_code"] or header["qform_code"] or _SCANNER_SPACE),
         synthetic=b"synthetic" in header["descrip"].item().lower(),
         notes=notes,
-        doubts=doubts,
+        warnings=warnings,
         spm_tissues=np.stack(maps) if maps else None,
     )
 
@@ -85,7 +84,7 @@ def _in_ras_order(image: nib.Nifti1Pair) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _about_orientation(header: nib.Nifti1Header, shape: tuple[int, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Notes and doubts."""
+    """Notes, and QC warnings."""
     if not (header["sform_code"] or header["qform_code"]):
         return (), ("The header has neither a qform nor an sform, so left and right are a guess.",)
     if not (header["sform_code"] and header["qform_code"]):

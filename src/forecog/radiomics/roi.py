@@ -8,7 +8,7 @@ import numpy as np
 
 from forecog.jit import kernel
 from forecog.radiomics.binning import Binning
-from forecog.radiomics.lattice import Lattice
+from forecog.radiomics.mesh import Lattice
 
 # A voxel's 3x3x3 block in storage order: the 13 neighbours stored before it, itself, then the 13 after it.
 BLOCK = np.array(list(product((-1, 0, 1), repeat=3)))
@@ -17,11 +17,11 @@ DIRECTIONS = 13
 _CHUNK = 512
 
 
-class Gap(Exception):
+class UndefinedFeature(Exception):
     """A class of features is not defined for a region. The message says why."""
 
 
-class Region:
+class ROI:
     """The voxels at `positions` of a flattened image, in their own box with a margin of one empty voxel.
 
     Attributes
