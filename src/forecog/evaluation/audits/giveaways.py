@@ -53,7 +53,7 @@ def _gives_away(marked: np.ndarray, outcome: np.ndarray, tests: int) -> bool:
     if marked.sum() < FEWEST_GAPS or marked.all():
         return False
     exceptions, elsewhere = 1 - outcome[marked].mean(), 1 - outcome[~marked].mean()
-    return exceptions <= min(1 - PURITY, elsewhere / 4) and stats.overlap_p(marked, outcome) * tests < LEVEL
+    return exceptions <= min(1 - PURITY, elsewhere / 4) and stats.fisher_exact(marked, outcome) * tests < LEVEL
 
 
 def _cause(known: pd.DataFrame, marked: np.ndarray, outcome: np.ndarray) -> str:
