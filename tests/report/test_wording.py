@@ -3,7 +3,6 @@ from math import nan
 import pytest
 
 from forecog.report import wording
-from forecog.report.charts.canvas import clip, text_width
 from forecog.report.document import Cell
 
 MINUS = "\N{MINUS SIGN}"
@@ -25,11 +24,3 @@ def test_estimates(figures, cell):
 
 def test_a_row_of_means_keeps_its_decimals():
     assert [wording.mean_and_sd(mean, 2.345, like=10.5) for mean in (9.51, 11.24)] == ["9.5 ± 2.3", "11.2 ± 2.3"]
-
-
-@pytest.mark.parametrize("letters", [40, 100_000])
-def test_a_long_label_keeps_both_ends_and_loses_control_codes(letters):
-    label = clip("csf\x00" + "m" * letters + "_Contrast", 140)
-    assert label.startswith("csf m")
-    assert label.endswith("_Contrast")
-    assert text_width(label) <= 140

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import pandas as pd
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Tone = Literal["good", "neutral", "caution"]
 
@@ -86,16 +89,31 @@ class Table:
         return shown
 
 
-@dataclass(frozen=True)
-class Panel:
-    """One drawing. A figure's panels are kept apart so that a narrow screen can stack them."""
+class Margins(NamedTuple):
+    left: float = 0
+    bottom: float = 0
+    right: float = 0
+    top: float = 0
 
-    drawing: str
-    """SVG elements."""
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One chart, yet to be drawn, with its sizes in points. A narrow screen stacks a figure's panels."""
+
+    kind: str
+    """Panels of one kind set the same properties of their axes."""
+    draw: Callable[[Axes], None]
     width: float
     height: float
-    """In points, as `width` is."""
     description: str
+    title: str = ""
+    margins: Margins = Margins()  # noqa: RUF009
+
+    @property
+    def plot_area(self) -> tuple[float, float, float, float]:
+        """The left, bottom, width and height of what lies inside the margins."""
+        left, bottom, right, top = self.margins
+        return left, bottom, self.width - left - right, self.height - bottom - top
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +130,10 @@ class Figure:
     @property
     def file(self) -> str:
         return f"figures/{self.name}.svg"
+
+    @property
+    def parts(self) -> list[Panel]:
+        return [*self.panels, self.key] if self.key else list(self.panels)
 
 
 Block = Text | Heading | Note | Tiles | Table | Figure

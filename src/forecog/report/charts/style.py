@@ -12,7 +12,9 @@ import matplotlib
 
 INK, QUIET, FAINT = "#1b232c", "#66717c", "#e3e7eb"
 BLUE, VERMILION, WASH = "#0072b2", "#d55e00", "#e9f3fa"
-FONT_SIZE = 8
+CAUTION = "#8a4b00"
+FONTS = ("Arial", "Helvetica", "Liberation Sans", "DejaVu Sans")
+FONT_SIZE, LINE_HEIGHT = 8, 10
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,8 @@ GUIDE = Pen(QUIET, (0, (1, 2)), width=0.9)
 
 _SETTINGS = {
     "svg.fonttype": "none",
-    "svg.hashsalt": "forecog",
     "text.parse_math": False,
-    "font.family": "DejaVu Sans",
+    "font.sans-serif": list(FONTS),
     "font.size": FONT_SIZE,
     "text.color": INK,
     "axes.edgecolor": QUIET,
@@ -53,7 +54,13 @@ _SETTINGS = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
+    "axes.titlesize": FONT_SIZE,
+    "axes.titleweight": "bold",
+    "axes.titlepad": 7,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "legend.handletextpad": 0.5,
+    "legend.columnspacing": 1.2,
     "grid.color": FAINT,
     "grid.linewidth": 0.5,
     "lines.markersize": 3.6,
