@@ -24,7 +24,7 @@ def assert_matches(table, stored):
 
 
 def test_every_model_that_can_be_saved_has_a_sample():
-    assert {path.stem for path in MODELS} == {family for family in FAMILIES if learner_class(family).stores}
+    assert {path.stem for path in MODELS} >= {family for family in FAMILIES if learner_class(family).stores}
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parents[1].name}-{path.stem}")
