@@ -53,7 +53,9 @@ def examples_of(task: str, people: int, seed: int, **options: bool) -> Examples:
 
 def forecasts_for(examples: Examples, models: dict) -> HeldOut:
     horizons = horizon_grid(examples)
-    forecasts = {name: [fit.forecast(examples.starts, horizons, half_intervals=True)] for name, fit in models.items()}
+    forecasts = {
+        name: [fit.forecast(examples.landmarks, horizons, half_intervals=True)] for name, fit in models.items()
+    }
     return HeldOut(examples, forecasts, examples.assign_folds(5, 0)[None], min(examples.follow_up, 10))
 
 
@@ -77,7 +79,7 @@ def speed() -> None:
     cohorts = [forecasts_for(examples_of("forecast", people, 1), fitted) for people in (500, 5000)]
     rows = [timed("conversion, 25 models", many), timed("the same, metrics only", many, full=False)]
     rows += [timed("forecast, 4 models", held_out) for held_out in cohorts]
-    print_table(["assessment", "people", "starts", "seconds", "peak MB"], rows)
+    print_table(["assessment", "people", "landmarks", "seconds", "peak MB"], rows)
 
     outcomes = conversion.time, conversion.event, both.risk.mean(axis=1)
 
@@ -93,9 +95,9 @@ def speed() -> None:
     )
 
 
-def _sample(rng: np.random.Generator, people: int, starts: int) -> tuple[np.ndarray, dict[str, stats.Statistic]]:
-    """Yearly visits, censoring and a competing event, with `starts` closely related rows a person."""
-    person = np.repeat(np.arange(people), starts)
+def _sample(rng: np.random.Generator, people: int, landmarks: int) -> tuple[np.ndarray, dict[str, stats.Statistic]]:
+    """Yearly visits, censoring and a competing event, with `landmarks` closely related rows a person."""
+    person = np.repeat(np.arange(people), landmarks)
     marker = rng.normal(size=people)
     times = np.ceil([rng.uniform(0, 9, people), rng.exponential(6 * np.exp(-marker)), rng.exponential(15, people)])
     time, event = times.min(axis=0)[person], np.array([1, 2, 0])[times[[1, 2, 0]].argmin(axis=0)][person]
@@ -129,8 +131,8 @@ def intervals(cohorts: int = 1000) -> None:
 
 def _shuffled(examples: Examples, seed: int) -> Examples:
     order = np.random.default_rng(seed).permutation(len(examples))
-    later = examples.later.assign(start=np.argsort(order)[examples.later["start"]])
-    later = later.sort_values("start", kind="stable", ignore_index=True)
+    later = examples.later.assign(landmark=np.argsort(order)[examples.later["landmark"]])
+    later = later.sort_values("landmark", kind="stable", ignore_index=True)
     return replace(
         examples, time=examples.time[order], event=examples.event[order], label=examples.label[order], later=later
     )
@@ -141,7 +143,7 @@ def _cross_validated(examples: Examples, names: tuple[str, ...]) -> HeldOut:
 
     def forecast(name: str) -> Forecast:
         fits = (Recipe(name).fit(examples.take(fold != one), 0) for one in range(5))
-        parts = [fit.forecast(examples.starts.take(fold == one), horizons) for one, fit in enumerate(fits)]
+        parts = [fit.forecast(examples.landmarks.take(fold == one), horizons) for one, fit in enumerate(fits)]
         return Forecast.concatenate(parts).take(np.argsort(np.argsort(fold, kind="stable")))
 
     return HeldOut(examples, {name: [forecast(name)] for name in names}, fold[None], examples.follow_up)

@@ -61,7 +61,7 @@ class Judge:
         """Each metric's mean over the splits, with its resamples."""
         each, person = [dict(self._metrics(split)) for split in splits], self.examples.person
         means = {name: stats.average([metrics[name] for metrics in each]) for name in each[0]}
-        people = {name: person if name in ("C", "Brier") else person[self.later["start"]] for name in means}
+        people = {name: person if name in ("C", "Brier") else person[self.later["landmark"]] for name in means}
         return {name: (mean.value, self.bootstrap.draws(mean, people[name])) for name, mean in means.items()}
 
     def covered(self, split: dict[str, np.ndarray]) -> np.ndarray:
@@ -82,7 +82,7 @@ class Judge:
             yield "90% interval covers", stats.mean(self.covered(split))
 
     def _at_later_visits(self, curves: np.ndarray) -> np.ndarray:
-        return interpolate(HORIZONS, curves[self.later["start"]], self.later[["time"]].to_numpy())[:, 0]
+        return interpolate(HORIZONS, curves[self.later["landmark"]], self.later[["time"]].to_numpy())[:, 0]
 
 
 def cell(metric: str, figures: dict, ours: dict) -> str:
@@ -97,7 +97,7 @@ def cell(metric: str, figures: dict, ours: dict) -> str:
 
 def print_coverage(judge: Judge, splits: list[dict[str, np.ndarray]]) -> None:
     covered = pd.Series(np.mean([judge.covered(split) for split in splits], axis=0))
-    latest = judge.examples.starts.known["mmse"].to_numpy()[judge.later["start"]]
+    latest = judge.examples.landmarks.known["mmse"].to_numpy()[judge.later["landmark"]]
     groups = {"years ahead": (judge.later["time"].to_numpy(), [0, 3, 6, 10]), "latest MMSE": (latest, [0, 24, 27, 30])}
     for name, (values, edges) in groups.items():
         shares = covered.groupby(pd.cut(values, edges))
@@ -115,9 +115,7 @@ def main() -> None:
         found = {model: [forecast(model, s) for s in splits[: 1 if model == "leaspy" else None]] for model in models}
         figures = {model: judge.figures(forecasts) for model, forecasts in found.items()}
         events = len(set(examples.person[examples.event == 1]))
-        print(
-            f"\n{cohort}: {len(examples)} starts, {examples.people} people, {events} events, {len(judge.later)} scores"
-        )
+        print(f"\n{cohort}: {len(examples)} landmarks of {examples.people}, {events} events, {len(judge.later)} scores")
         rows = ([model, *(cell(name, own, figures["ensemble"]) for name in DIGITS)] for model, own in figures.items())
         print_table(["model", *DIGITS], rows)
         print_coverage(judge, found["ensemble"])

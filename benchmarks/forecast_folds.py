@@ -1,7 +1,7 @@
 """Cross-validation folds of a real cohort as plain tables, so that any tool in any environment can be scored on them.
 
 A fold's folder holds `training.csv` and `histories.csv`, in the tidy layout. A history is a held-out person's visits up
-to one at which they were free of dementia, and its `participant` is that start's number. A tool writes `NAME.csv`
+to one at which they were free of dementia, and its `participant` is that landmark's number. A tool writes `NAME.csv`
 there, with `participant`, `horizon` and any of `risk_dementia`, `mmse`, `mmse_low` and `mmse_high`.
 """
 
@@ -21,26 +21,26 @@ WORK = PEERS / "forecasts"
 
 
 def write_folds(name: str, seed: int) -> tuple[Examples, list[Path]]:
-    """The starts to be scored, and a folder for each fold."""
+    """The landmarks to be scored, and a folder for each fold."""
     cohort = read_cohort(REAL_DATA / "cohorts" / TABLES[name])
     examples = build_examples(cohort, TaskSettings())
     examples = examples.take(examples.at_risk)
     columns = list(dict.fromkeys(["participant", "years", "diagnosis", *examples.question.input_names]))
-    visits, starts = cohort.visits[columns], examples.starts.known[["participant", "years"]]
-    histories = starts.reset_index(names="start").merge(visits, on="participant", suffixes=("_of_start", ""))
-    histories = histories[histories["years"] <= histories["years_of_start"]]
+    visits, landmarks = cohort.visits[columns], examples.landmarks.known[["participant", "years"]]
+    histories = landmarks.reset_index(names="landmark").merge(visits, on="participant", suffixes=("_of_landmark", ""))
+    histories = histories[histories["years"] <= histories["years_of_landmark"]]
     people = np.random.default_rng(seed).permutation(sorted(visits["participant"].unique()))
     folders = [WORK / name / f"{seed}-{fold}" for fold in range(FOLDS)]
     for fold, folder in enumerate(folders):
         folder.mkdir(parents=True, exist_ok=True)
         visits[~visits["participant"].isin(people[fold::FOLDS])].to_csv(folder / "training.csv", index=False)
         held_out = histories[histories["participant"].isin(people[fold::FOLDS])]
-        held_out.assign(participant=held_out["start"])[columns].to_csv(folder / "histories.csv", index=False)
+        held_out.assign(participant=held_out["landmark"])[columns].to_csv(folder / "histories.csv", index=False)
     return examples, folders
 
 
 def read_forecasts(model: str, folders: list[Path]) -> dict[str, np.ndarray]:
-    """Each forecast column, as starts by `HORIZONS`."""
+    """Each forecast column, as landmarks by `HORIZONS`."""
     table = pd.concat(pd.read_csv(folder / f"{model}.csv") for folder in folders)
     wide = table.select_dtypes("number").pivot(index="participant", columns="horizon")
     return {column: wide[column].to_numpy() for column in wide.columns.unique(0)}

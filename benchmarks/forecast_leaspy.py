@@ -32,9 +32,11 @@ def main(name: str, folder: Path) -> None:
     known = as_data(histories)
     people = model.personalize(known, "mean_posterior", seed=0, progress_bar=False)
     ages = histories.groupby("participant")["age"].last()
-    courses = model.estimate({start: list(ages[int(start)] + HORIZONS) for start in known.individuals}, people)
+    courses = model.estimate({landmark: list(ages[int(landmark)] + HORIZONS) for landmark in known.individuals}, people)
     untested = np.full(len(HORIZONS), training["mmse"].median())
-    mmse = [30 * (1 - courses[str(start)][:, 0]) if str(start) in courses else untested for start in ages.index]
+    mmse = [
+        30 * (1 - courses[str(landmark)][:, 0]) if str(landmark) in courses else untested for landmark in ages.index
+    ]
     rows = pd.MultiIndex.from_product([ages.index, HORIZONS], names=["participant", "horizon"])
     pd.DataFrame({"mmse": np.ravel(mmse)}, rows).to_csv(folder / f"{name}.csv")
 

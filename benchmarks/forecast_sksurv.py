@@ -61,9 +61,9 @@ def risks(name: str, training: pd.DataFrame, features: pd.DataFrame, new: pd.Dat
 
 def scores(training: pd.DataFrame, features: pd.DataFrame, new: pd.DataFrame) -> dict[str, np.ndarray]:
     """Quantiles of the change in MMSE, from every pair of a dementia-free visit and a later one."""
-    starts = training.loc[training["diagnosis"].ne("dementia"), ["participant", "years"]].reset_index()
-    pairs = starts.merge(training.dropna(subset="mmse"), on="participant", suffixes=("_of_start", ""))
-    pairs = pairs.eval("ahead = years - years_of_start").query("0 < ahead <= 12")
+    landmarks = training.loc[training["diagnosis"].ne("dementia"), ["participant", "years"]].reset_index()
+    pairs = landmarks.merge(training.dropna(subset="mmse"), on="participant", suffixes=("_of_landmark", ""))
+    pairs = pairs.eval("ahead = years - years_of_landmark").query("0 < ahead <= 12")
     known = features.loc[pairs["index"]].assign(ahead=pairs["ahead"].to_numpy())
     asked = new.loc[new.index.repeat(len(HORIZONS))].assign(ahead=np.tile(HORIZONS, len(new)))
     last, new_last = (table["latest_mmse"].fillna(training["mmse"].median()).to_numpy() for table in (known, asked))

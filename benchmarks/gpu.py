@@ -32,7 +32,7 @@ def agreement() -> Iterator[tuple[object, ...]]:
         examples = build_examples(cohort, TaskSettings(task=task))
         folds = examples.assign_folds(FOLDS, 0)
         training_sets = [examples.take(folds != fold) for fold in range(FOLDS)]
-        held_out = [examples.take(folds == fold).starts for fold in range(FOLDS)]
+        held_out = [examples.take(folds == fold).landmarks for fold in range(FOLDS)]
 
         for settings in {"epochs": 1}, {"epochs": 10}, {}:
             learner, forecasts = make_learner(model, settings), []

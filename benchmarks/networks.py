@@ -37,7 +37,7 @@ class Work:
         from forecog.tasks import TaskSettings, build_examples
 
         simulation = simulate_cohort(2 * self.people)
-        eligible = build_examples(simulation.cohort, TaskSettings(task=self.task)).starts.participants[: self.people]
+        eligible = build_examples(simulation.cohort, TaskSettings(task=self.task)).landmarks.participants[: self.people]
         simulation.table[simulation.table["RID"].astype(str).isin(eligible)].to_csv(path, index=False)
         return path
 

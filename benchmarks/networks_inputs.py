@@ -23,9 +23,9 @@ class KtmData:
 
     @classmethod
     def prepare(cls, training: Examples, held_out: Examples, seed: int) -> KtmData:
-        preprocessor = Preprocessor.fit(training.starts, training.question.inputs)
+        preprocessor = Preprocessor.fit(training.landmarks, training.question.inputs)
         modality = np.array([measure.modality.replace("genetics", "demographics") for measure in preprocessor.sources])
-        known, unseen = (preprocessor.transform(each.starts).astype("float32") for each in (training, held_out))
+        known, unseen = (preprocessor.transform(each.landmarks).astype("float32") for each in (training, held_out))
         return cls(
             [known[:, modality == each] for each in np.unique(modality)],
             [unseen[:, modality == each] for each in np.unique(modality)],

@@ -36,7 +36,7 @@ def with_forecog(model: str, epochs: int, folds: Sequence[Fold]) -> list[Forecas
     else:
         fitted = dict(Workers().map(lambda fold: learner.fit(training_sets[fold], seeds[fold]), range(len(folds))))
         predictors = [fitted[fold] for fold in range(len(folds))]
-    return [each.predict(people.starts, HORIZONS) for each, people in zip(predictors, held_out, strict=True)]
+    return [each.predict(people.landmarks, HORIZONS) for each, people in zip(predictors, held_out, strict=True)]
 
 
 def with_peer(engine: str, model: str, epochs: int, fold: Fold) -> Forecast:

@@ -60,4 +60,4 @@ def among_crowd(*people, first="MCI"):
 
 
 def of_people(examples, participants):
-    return examples.take(np.isin(examples.starts.participants, list(participants)))
+    return examples.take(np.isin(examples.landmarks.participants, list(participants)))

@@ -23,7 +23,7 @@ def cross_validated(examples, models, *, folds=5, repeats=1, seed=0):
 
     def forecast(model, fold):
         fitted = (make_learner(model).fit(examples.take(fold != one), seed) for one in range(folds))
-        parts = [each.predict(examples.starts.take(fold == one), horizons) for one, each in enumerate(fitted)]
+        parts = [each.predict(examples.landmarks.take(fold == one), horizons) for one, each in enumerate(fitted)]
         return Forecast.concatenate(parts).take(np.argsort(np.argsort(fold, kind="stable")))
 
     forecasts = {model: [forecast(model, fold) for fold in assigned] for model in models}
@@ -41,7 +41,7 @@ def informed(examples, blur=0.5):
     pace = np.where(examples.event == 1, 1 / examples.time, 0.03) * rng.lognormal(0, blur, len(examples))
     risk = 1 - np.exp(-np.outer(pace, horizons))
     stages = dict(zip(question.stages, [(1 - risk) * 0.4, (1 - risk) * 0.6, risk], strict=False))
-    latest = {score.name: examples.starts.known[score.name] for score in question.scores}
+    latest = {score.name: examples.landmarks.known[score.name] for score in question.scores}
     scores = {name: np.outer(x.fillna(x.mean()), np.ones(len(horizons))) for name, x in latest.items()}
     offsets = {"lows": -10, "highs": 10, "lows_50": -2, "highs_50": 2}
     bounds = {part: {name: score + offset for name, score in scores.items()} for part, offset in offsets.items()}
@@ -49,11 +49,11 @@ def informed(examples, blur=0.5):
 
 
 def shuffled(examples, seed):
-    """Each start with another's outcomes."""
+    """Each landmark with another's outcomes."""
     order = np.random.default_rng(seed).permutation(len(examples))
-    later = examples.later.assign(start=np.argsort(order)[examples.later["start"]])
+    later = examples.later.assign(landmark=np.argsort(order)[examples.later["landmark"]])
     outcomes = {name: getattr(examples, name)[order] for name in ("time", "event", "label")}
-    return replace(examples, later=later.sort_values("start", kind="stable", ignore_index=True), **outcomes)
+    return replace(examples, later=later.sort_values("landmark", kind="stable", ignore_index=True), **outcomes)
 
 
 def with_columns(cohort, **columns):

@@ -103,7 +103,9 @@ def test_repeats_are_averaged_and_do_not_narrow_intervals(conversion):
 
 def test_month_zero_is_reported_and_counts_for_nothing(trajectory, full):
     later = trajectory.examples.later.query("time > 0")
-    expected = (later["mmse"] - trajectory.forecasts["carry-forward"][0].scores["mmse"][later["start"], 0]).abs().mean()
+    expected = (
+        (later["mmse"] - trajectory.forecasts["carry-forward"][0].scores["mmse"][later["landmark"], 0]).abs().mean()
+    )
     assert figures(full["trajectory"], "carry-forward")["mmse_mae"] == pytest.approx(expected)
     at_zero = full["trajectory"].metrics.query("model == 'carry-forward' and metric == 'mmse_rmse' and horizon == 0")
     assert at_zero["value"].item() == 0
@@ -186,7 +188,7 @@ def test_true_risks_are_found_to_be_calibrated_and_halved_ones_are_not():
     examples, horizons = examples_of(simulation.cohort, "conversion"), np.arange(0, 6.1, 0.5)
     truth = simulation.true_risk(horizons[1:]).pivot(index="participant", columns="horizon")
     risk, death = (
-        np.insert(truth[name].loc[examples.starts.participants].to_numpy(), 0, 0, axis=1)
+        np.insert(truth[name].loc[examples.landmarks.participants].to_numpy(), 0, 0, axis=1)
         for name in ("risk_dementia", "risk_death")
     )
     forecasts = {"true": [Forecast(horizons, risk, death)], "halved": [Forecast(horizons, risk / 2)]}
@@ -213,7 +215,7 @@ def test_intervals_and_tadpole_metrics(full):
 
 def test_a_subgroup_is_scored_on_its_own_people(trajectory, full):
     examples = trajectory.examples
-    women = examples.starts.known["sex"].eq("F").to_numpy() & (examples.label >= 0)
+    women = examples.landmarks.known["sex"].eq("F").to_numpy() & (examples.label >= 0)
     right = trajectory.forecasts["logistic"][0].classes.argmax(axis=1) == examples.label
     row = full["trajectory"].metrics.query("model == 'logistic' and metric == 'accuracy' and subgroup == 'sex=F'")
     assert row["value"].item() == pytest.approx(right[women].mean())
@@ -225,10 +227,10 @@ def test_the_cohort_tables_count_each_person_once(cohort, forecast, full):
     found, baseline = full["forecast"], cohort.visits.drop_duplicates("participant")
     flow = found.flow.groupby("step")["people"].sum()
     assert flow["cohort"] == flow["left out"] + flow["included"] == len(baseline)
-    assert flow["included"] == flow["outcome"] == found.people < found.starts
+    assert flow["included"] == flow["outcome"] == found.people < found.landmarks
     age = found.characteristics.query("variable == 'age' and group == 'all'")
     assert age["mean"].item() == pytest.approx(
-        baseline.loc[baseline["participant"].isin(forecast.examples.starts.participants), "age"].mean(), abs=0.05
+        baseline.loc[baseline["participant"].isin(forecast.examples.landmarks.participants), "age"].mean(), abs=0.05
     )
     assert found.characteristics.query("variable == 'mmse'")["p_value"].max() < 0.001
     conversion = full["conversion"]

@@ -37,7 +37,7 @@ def by_person(cohort, column):
 
 def test_the_phase_confound_is_exposed_however_the_run_was_folded():
     examples = examples_of(simulate_cohort(700).cohort, "conversion")
-    by_phase = replace(without_models(examples), folds=pd.factorize(examples.starts.known["phase"])[0][None])
+    by_phase = replace(without_models(examples), folds=pd.factorize(examples.landmarks.known["phase"])[0][None])
     found = audit(by_phase, Bootstrap(examples.people, 300, seed=0), seed=0).query("audit == 'context'")
     stage = found.query("target == 'classes'").set_index("subject")
     assert stage["flagged"].to_dict() == {"phase": True, "field_strength": True, "missing_values": True, "site": False}

@@ -53,9 +53,9 @@ def test_a_cohort_does_not_differ_from_itself(examples):
 
 
 def test_a_shift_a_lost_input_and_a_rare_one_are_flagged(examples):
-    visits = examples.starts.visits
+    visits = examples.landmarks.visits
     changed = visits.assign(age=visits["age"] + 15, sex="F", faq=np.nan, education=visits["education"][:3])
-    new = replace(examples, starts=replace(examples.starts, visits=changed))
+    new = replace(examples, landmarks=replace(examples.landmarks, visits=changed))
     found = compare_case_mix(TrainingSummary.of(examples).inputs, new).set_index("variable")
     assert set(found.query("flagged").index) == {"age", "sex", "faq", "education"}
     assert found.loc["age", "difference"] == pytest.approx(15 / visits["age"].std(), abs=0.01)
@@ -65,8 +65,8 @@ def test_a_shift_a_lost_input_and_a_rare_one_are_flagged(examples):
 
 
 def test_a_rare_levels_share_does_not_follow_from_the_others(examples):
-    visits = examples.starts.visits
+    visits = examples.landmarks.visits
     few_men = visits.assign(sex=np.where(visits["participant"].isin(visits["participant"].unique()[:3]), "M", "F"))
-    new = replace(examples, starts=replace(examples.starts, visits=few_men))
+    new = replace(examples, landmarks=replace(examples.landmarks, visits=few_men))
     found = compare_case_mix(TrainingSummary.of(examples).inputs, new).query("variable == 'sex'")
     assert found["new"].isna().tolist() == [True, True]

@@ -10,7 +10,7 @@ import pytest
 from forecog import InputError, load_model
 from forecog.learners import FAMILIES, VARIANTS, learner_class
 from forecog.model import Recipe
-from forecog.tasks import Starts, TaskSettings, build_examples
+from forecog.tasks import Landmarks, TaskSettings, build_examples
 from tests.synthetic import QUICK, simulation
 
 HORIZONS = np.array([0, 0.5, 1, 2])
@@ -30,8 +30,8 @@ def fit(family, task):
 fitted = cache(fit)
 
 
-def arrays(model, starts):
-    return model.forecast(starts, HORIZONS).arrays()
+def arrays(model, landmarks):
+    return model.forecast(landmarks, HORIZONS).arrays()
 
 
 def assert_same(these, those, tolerance=0.0):
@@ -43,7 +43,7 @@ def assert_same(these, those, tolerance=0.0):
 @every_learner
 def test_forecasts_are_possible_values(family, task):
     examples = examples_of(task)
-    forecast = fitted(family, task).forecast(examples.starts, HORIZONS)
+    forecast = fitted(family, task).forecast(examples.landmarks, HORIZONS)
     assert forecast.arrays()
     for name, array in forecast.arrays().items():
         assert len(array) == len(examples)
@@ -59,35 +59,35 @@ def test_forecasts_are_possible_values(family, task):
 
 @every_learner
 def test_a_seed_repeats_its_result(family, task):
-    starts = examples_of(task).starts
-    assert_same(arrays(fit(family, task), starts), arrays(fitted(family, task), starts))
+    landmarks = examples_of(task).landmarks
+    assert_same(arrays(fit(family, task), landmarks), arrays(fitted(family, task), landmarks))
 
 
 @every_learner
 def test_one_row_predicts_as_it_does_among_many(family, task):
-    starts, model = examples_of(task).starts, fitted(family, task)
-    among_many = arrays(model, starts)
-    for row in (0, 17, len(starts) - 1):
-        alone = arrays(model, starts.take(np.arange(len(starts)) == row))
+    landmarks, model = examples_of(task).landmarks, fitted(family, task)
+    among_many = arrays(model, landmarks)
+    for row in (0, 17, len(landmarks) - 1):
+        alone = arrays(model, landmarks.take(np.arange(len(landmarks)) == row))
         assert_same(alone, {name: array[[row]] for name, array in among_many.items()}, tolerance=1e-4)
 
 
 @pytest.mark.parametrize(("family", "task"), [case for case in CASES if case[0] != "carry-forward"])
 def test_only_the_inputs_matter(family, task):
-    starts, model = examples_of(task).starts, fitted(family, task)
-    others = starts.visits.columns.difference(["participant", "years", "origin", *model.card.question.input_names])
-    shuffled = starts.visits.assign(**starts.visits[others][::-1].reset_index(drop=True))
-    assert_same(arrays(model, Starts(shuffled, starts.rows)), arrays(model, starts))
+    landmarks, model = examples_of(task).landmarks, fitted(family, task)
+    others = landmarks.visits.columns.difference(["participant", "years", "origin", *model.card.question.input_names])
+    shuffled = landmarks.visits.assign(**landmarks.visits[others][::-1].reset_index(drop=True))
+    assert_same(arrays(model, Landmarks(shuffled, landmarks.rows)), arrays(model, landmarks))
 
 
 @every_learner
 def test_a_saved_model_predicts_the_same_and_names_nobody(family, task, tmp_path):
-    model, starts = fitted(family, task), examples_of(task).starts
+    model, landmarks = fitted(family, task), examples_of(task).landmarks
     if learner_class(family).stores is None:
         with pytest.raises(InputError, match="evaluated but not saved"):
             model.save(tmp_path / "model.forecog")
         return
     model.save(tmp_path / "model.forecog")
-    assert_same(arrays(load_model(tmp_path / "model.forecog"), starts), arrays(model, starts))
+    assert_same(arrays(load_model(tmp_path / "model.forecog"), landmarks), arrays(model, landmarks))
     description = zipfile.ZipFile(io.BytesIO(model.to_bytes())).read("model.json").decode()
-    assert not [person for person in set(starts.participants) if f'"{person}"' in description]
+    assert not [person for person in set(landmarks.participants) if f'"{person}"' in description]

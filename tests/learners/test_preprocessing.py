@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 from forecog.cohort import CATALOGUE
 from forecog.learners import mice
 from forecog.learners.preprocessing import Preprocessor
-from forecog.tasks import Starts
+from forecog.tasks import Landmarks
 
 
 @pytest.fixture
@@ -27,12 +27,12 @@ def people():
     )
 
 
-def starts(table):
-    return Starts(table, np.arange(len(table)))
+def landmarks(table):
+    return Landmarks(table, np.arange(len(table)))
 
 
 def fitted(table, **options):
-    return Preprocessor.fit(starts(table), [CATALOGUE[name] for name in table.columns[1:]], **options)
+    return Preprocessor.fit(landmarks(table), [CATALOGUE[name] for name in table.columns[1:]], **options)
 
 
 def z(values):
@@ -48,12 +48,12 @@ def test_span_aed_scaling_follows_the_paper(people):
         z(people["hippocampus"] / people["icv"]),
         z(people["icv"]),
     ]
-    result = fitted(people, scaling="span-aed").transform(starts(people))
+    result = fitted(people, scaling="span-aed").transform(landmarks(people))
     np.testing.assert_allclose(result, np.column_stack(expected).astype(float), atol=1e-9)
 
 
 def test_new_people_are_scaled_by_the_training_people(people):
-    result = fitted(people[["participant", "age"]]).transform(starts(people[:2].assign(age=[100.0, np.nan])))
+    result = fitted(people[["participant", "age"]]).transform(landmarks(people[:2].assign(age=[100.0, np.nan])))
     np.testing.assert_allclose(result[:, 0], [(100 - people["age"].mean()) / people["age"].std(ddof=0), 0], atol=1e-9)
 
 

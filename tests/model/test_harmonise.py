@@ -26,7 +26,7 @@ def model(table):
 
 
 def harmonised(model, table):
-    return model.harmoniser.apply(model.prognosis(table).starts).known
+    return model.harmoniser.apply(model.prognosis(table).landmarks).known
 
 
 def test_site_effects_go_and_age_effects_stay_in_unseen_visits(model, table):
@@ -58,9 +58,9 @@ def test_it_needs_imaging_and_batches(table):
 def test_a_diagnosis_that_is_a_target_does_not_reach_the_inputs():
     cohort = simulation().cohort
     model = forecog.fit(cohort, model="logistic", task="trajectory", settings={"harmonise": "field_strength"})
-    starts = model.prognosis(cohort).starts
+    landmarks = model.prognosis(cohort).landmarks
     chances = (
-        model.forecast(replace(starts, visits=starts.visits.assign(diagnosis=diagnosis)), np.array([2.0])).classes
+        model.forecast(replace(landmarks, visits=landmarks.visits.assign(diagnosis=diagnosis)), np.array([2.0])).classes
         for diagnosis in ("CN", "dementia")
     )
     np.testing.assert_array_equal(*chances)

@@ -22,7 +22,7 @@ def figure(metrics, model, metric="c_index"):
 
 def test_each_site_is_held_out_whole():
     held_out = cox(crowd(90), leave_out="site").held_out
-    sites_by_fold = pd.crosstab(held_out.folds[0], held_out.examples.starts.known["site"]).to_numpy()
+    sites_by_fold = pd.crosstab(held_out.folds[0], held_out.examples.landmarks.known["site"]).to_numpy()
     assert sorted(sites_by_fold.ravel()) == [0] * 6 + [30] * 3
     with pytest.raises(InputError, match='needs a "phase" column'):
         cox(crowd(90), leave_out="phase")
@@ -112,7 +112,7 @@ def test_a_site_that_alone_records_deaths_can_be_left_out():
     dying = (history(f"d{n}", "MCI", "dead", mmse=[25, None], site=["S0", None]) for n in range(8))
     held_out = cox(pd.concat([crowd(90), *dying]), leave_out="SITE").held_out
     deaths = held_out.forecasts["cox"][0].competing_risk[:, -1]
-    np.testing.assert_array_equal(deaths == 0, held_out.examples.starts.known["site"].eq("S0"))
+    np.testing.assert_array_equal(deaths == 0, held_out.examples.landmarks.known["site"].eq("S0"))
 
 
 def test_a_month_that_one_site_alone_keeps_is_named():

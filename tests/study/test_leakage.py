@@ -1,4 +1,4 @@
-"""A fold's model may depend on its training people's starts and targets, and on nothing else."""
+"""A fold's model may depend on its training people's landmarks and targets, and on nothing else."""
 
 from dataclasses import replace
 
@@ -58,7 +58,7 @@ def test_tuning_and_harmonisation_see_only_training_people():
 def test_later_visits_that_are_not_targets_change_neither_inputs_nor_model(task, targets):
     cohort = simulation().cohort
     changed = disturbed(cohort, cohort.visits["years"] > 0, keep=targets)
-    before, after = (build_examples(each, TaskSettings(task=task)).starts.visits for each in (cohort, changed))
+    before, after = (build_examples(each, TaskSettings(task=task)).landmarks.visits for each in (cohort, changed))
     pd.testing.assert_frame_equal(before, after)
     everyone = before["participant"]
     assert fold_model(changed, task, everyone).to_bytes() == fold_model(cohort, task, everyone).to_bytes()
@@ -69,7 +69,7 @@ def test_each_person_is_forecast_by_a_model_that_never_saw_them():
     settings = {"models": "cox", "task": "conversion", "settings": QUICK}
     results = forecog.cross_validate(table, **settings)
     held_out = results.held_out
-    people = held_out.examples.starts.participants[held_out.folds[0] == 2]
+    people = held_out.examples.landmarks.participants[held_out.folds[0] == 2]
     model = forecog.fit(table[~table["participant"].isin(people)], model="cox", task="conversion")
     expected = model.predict(table[table["participant"].isin(people) & table["years"].eq(0)])
     found = results.predictions.query("model == 'cox' and participant in @people")

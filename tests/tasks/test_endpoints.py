@@ -60,7 +60,7 @@ def test_another_dementia_competes_with_alzheimers(cause, event):
         (("MCI", "dementia"), {"endpoint": "impairment"}),
     ],
 )
-def test_a_start_that_is_not_at_risk_or_not_followed_has_no_time(diagnoses, settings):
+def test_a_landmark_that_is_not_at_risk_or_not_followed_has_no_time(diagnoses, settings):
     assert np.isnan(from_baseline(*diagnoses, **settings)[0])
 
 

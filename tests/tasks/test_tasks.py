@@ -105,7 +105,7 @@ def test_months_that_do_not_suit_the_visits_get_a_suggestion_that_works():
 
 def test_as_published_blanks_capped_csf_values():
     default, published = (
-        build(simulation().cohort, "trajectory", protocol=protocol).starts.known["abeta"].max()
+        build(simulation().cohort, "trajectory", protocol=protocol).landmarks.known["abeta"].max()
         for protocol in ("default", "as-published")
     )
     assert published < default == 1700
@@ -115,15 +115,15 @@ def test_forecast_starts_from_every_visit_that_has_a_later_outcome():
     person = history("a", "CN", "MCI", "dementia", "dementia", years=[0, 1, 3, 4], mmse=[30, None, 24, 20])
     examples = of_people(build(among_crowd(person), "forecast"), ["a"])
     np.testing.assert_array_equal(examples.time, [3, 2, np.nan])
-    assert examples.later[["start", "time"]].to_numpy().tolist() == [[0, 1], [0, 3], [0, 4], [1, 2], [1, 3], [2, 1]]
-    assert list(examples.starts.known["mmse"]) == [30, 30, 24]
-    assert len(examples.starts.visits) == 3
+    assert examples.later[["landmark", "time"]].to_numpy().tolist() == [[0, 1], [0, 3], [0, 4], [1, 2], [1, 3], [2, 1]]
+    assert list(examples.landmarks.known["mmse"]) == [30, 30, 24]
+    assert len(examples.landmarks.visits) == 3
 
 
-def test_where_is_judged_at_each_start():
+def test_where_is_judged_at_each_landmark():
     person = history("a", "CN", "MCI", "MCI", mmse=[30, 27, 25])
     examples = of_people(build(among_crowd(person), "forecast", where="diagnosis == MCI"), ["a"])
-    assert list(examples.starts.known["years"]) == [1]
+    assert list(examples.landmarks.known["years"]) == [1]
 
 
 def test_context_is_an_input_only_if_named():
@@ -160,9 +160,11 @@ def test_folds_keep_people_whole_and_share_out_events():
     assert np.ptp(table.groupby("person").max().groupby("fold")["event"].sum()) <= 1
 
 
-def test_chunks_of_starts_keep_each_history():
-    starts = build(simulation().cohort, "forecast").starts
-    pd.testing.assert_frame_equal(pd.concat([c.known for c in starts.chunks(37)], ignore_index=True), starts.known)
+def test_chunks_of_landmarks_keep_each_history():
+    landmarks = build(simulation().cohort, "forecast").landmarks
+    pd.testing.assert_frame_equal(
+        pd.concat([c.known for c in landmarks.chunks(37)], ignore_index=True), landmarks.known
+    )
 
 
 def test_task_support_says_what_is_lacking():
@@ -188,7 +190,7 @@ def test_a_users_own_column_from_a_barred_test_is_barred_too():
     assert build(cohort, "trajectory", trajectory=YEARLY).question.input_names == ["age", "sex", "memory"]
 
 
-@pytest.mark.parametrize("name", ["start", "horizon", "warnings"])
+@pytest.mark.parametrize("name", ["landmark", "horizon", "warnings"])
 def test_a_score_cannot_take_the_name_of_a_column_of_the_results(name):
     with pytest.raises(InputError, match="Rename"):
         build(read_cohort(crowd().rename(columns={"memory": name})), "forecast", forecast={"scores": name})

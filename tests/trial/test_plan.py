@@ -31,11 +31,11 @@ def run(tmp_path_factory):
 
 
 def candidates(cohort, **design):
-    """With a forecast risk that rises with each start's age."""
+    """With a forecast risk that rises with each landmark's age."""
     examples = build_examples(cohort, TaskSettings())
-    risk = examples.starts.known["age"].to_numpy()[:, None] / 200 * [0, 1]
+    risk = examples.landmarks.known["age"].to_numpy()[:, None] / 200 * [0, 1]
     people = Candidates.of(examples, Forecast(np.array([0.0, 3.0]), risk), TrialDesign(**design), follow_up=4)
-    return people, list(examples.starts.participants[people.starts])
+    return people, list(examples.landmarks.participants[people.landmarks])
 
 
 def test_figures_match_a_count_from_the_predictions_file(results):

@@ -53,7 +53,7 @@ def planned(name):
         years=YEARS,
         score=CATALOGUE["cdr_sb"],
         adjusted_for=("baseline",),
-        starts=np.arange(len(leaving)),
+        landmarks=np.arange(len(leaving)),
         ordinary=cohort.baseline[:, None],
         risk=cohort.risk,
         time=endings.min(axis=0),

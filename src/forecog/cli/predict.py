@@ -69,7 +69,7 @@ def predict(
         show(files.csv_bytes(table).decode().rstrip("\n"))
     else:
         files.publish(output, files.csv_bytes(table), overwrite=overwrite)
-        show(f"The forecasts of {_people(len(prognosis.starts))} are in {output}")
+        show(f"The forecasts of {_people(len(prognosis.landmarks))} are in {output}")
 
 
 def _people(count: int) -> str:

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from forecog.cli.console import progress_bars, show, tell
 
 if TYPE_CHECKING:
-    from forecog.study import Job, Study
+    from forecog.study import Analysis, Study
 
 Task = Literal["forecast", "conversion", "trajectory"]
 
@@ -24,7 +24,7 @@ class StudyOptions:
     Parameters
     ----------
     where
-        Who is included, by facts known at the starting visit: "age >= 65 and apoe4 > 0".
+        Who is included, by facts known at the landmark: "age >= 65 and apoe4 > 0".
     inputs
         The measures or modalities to forecast from.
     exclude
@@ -90,14 +90,14 @@ class RunOptions:
     scheduler: str | None = None
     shard: str | None = None
 
-    def carry_out(self, job: Job) -> None:
+    def carry_out(self, analysis: Analysis) -> None:
         from forecog.study import OtherShardsPending, Runner, headline, run_in_folder
         from forecog.workers import Shard, Workers
 
         workers, shard = Workers(self.nprocs, self.scheduler), Shard.parse(self.shard or "1/1")
         try:
             with progress_bars() as progress:
-                run = run_in_folder(job, self.output, Runner(workers, progress, shard), overwrite=self.overwrite)
+                run = run_in_folder(analysis, self.output, Runner(workers, progress, shard), overwrite=self.overwrite)
         except OtherShardsPending as state:
             tell(str(state))
             return

@@ -23,7 +23,7 @@ class DesignOptions:
     cutoffs
         The least forecast risks at which to enrol, such as 0.1 0.2. By default, round ones that span the cohort.
     where
-        Who may be screened, by facts known at the start: "diagnosis == MCI and age >= 60".
+        Who may be screened, by facts known at the landmark: "diagnosis == MCI and age >= 60".
     hazard_ratio
         The effect on the endpoint to detect. 0.75 by default.
     score

@@ -3,7 +3,7 @@
 from forecog.evaluation.assessment import Assessment
 from forecog.evaluation.assessor import assess
 from forecog.evaluation.case_mix import compare_case_mix
-from forecog.evaluation.cross_validation import Comparison, Fit, Outcome, run_fits
+from forecog.evaluation.cross_validation import Comparison, Fit, FitResult, run_fits
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
 from forecog.evaluation.description import describe
 from forecog.evaluation.folds import make_folds, most_folds
@@ -21,9 +21,9 @@ __all__ = [
     "Comparison",
     "Entrant",
     "Fit",
+    "FitResult",
     "HeldOut",
     "Metric",
-    "Outcome",
     "assess",
     "assess_recalibration",
     "compare_case_mix",

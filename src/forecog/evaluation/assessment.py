@@ -24,7 +24,7 @@ class Assessment:
     models: tuple[str, ...]
     """The one of chief interest first."""
     people: int
-    starts: int
+    landmarks: int
     repeats: int
     resamples: int
     main_horizon: float | None
@@ -58,17 +58,17 @@ class Assessment:
     flow: pd.DataFrame = field(default_factory=pd.DataFrame)
     """`step`, `label`, `people`, in order: one `cohort`, each `left out`, one `included`, then each `outcome`."""
     characteristics: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """People at their first start, by `group` (`all`, then each class or outcome): `variable`, `label`, `unit`,
+    """People at their first landmark, by `group` (`all`, then each class or outcome): `variable`, `label`, `unit`,
     `level`, `group`, `people`, `mean`, `sd`, `share`, `p_value` (between groups). A number has a blank level, a mean
     and an sd. A category has a row for each level, with a share. The variable `people` has the groups' sizes."""
     missingness: pd.DataFrame = field(default_factory=pd.DataFrame)
     """`variable`, `label`, `modality`, `group` (as above), `missing` (people), `share`, `p_value`."""
     outcomes: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """How follow-up ended, by `group` (class, else diagnosis at the first start): `group`, `outcome`, `people`."""
+    """How follow-up ended, by `group` (class, else diagnosis at the first landmark): `group`, `outcome`, `people`."""
     event_times: pd.DataFrame = field(default_factory=pd.DataFrame)
     """When the endpoint came: `group` (as in `outcomes`), `from_years`, `to_years`, `people`. Bins differ in width."""
     groups_over_time: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """`horizon` from the first start, `diagnosis`, `people`."""
+    """`horizon` from the first landmark, `diagnosis`, `people`."""
     trajectories: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Observed scores: `score`, `group` (as in `outcomes`), `horizon`, `mean`, `sd`, `people`."""
     subgroups: pd.DataFrame = field(default_factory=pd.DataFrame)

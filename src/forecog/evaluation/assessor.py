@@ -44,7 +44,7 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
         question=_without_recorded_text(examples.question),
         models=tuple(held_out.forecasts),
         people=examples.people,
-        starts=len(examples),
+        landmarks=len(examples),
         repeats=len(held_out.folds),
         resamples=resamples,
         main_horizon=next((target.main_horizon for target in targets if isinstance(target, Risk)), None),
@@ -102,7 +102,7 @@ def _subgroups(
     for variable in VARIABLES:
         label, masks = variable_label(variable), dict(split(held_out.examples, variable))
         for target in targets:
-            parts = [target.of_starts(members) for members in masks.values()]
+            parts = [target.of_landmarks(members) for members in masks.values()]
             for group, part, people in zip(masks, parts, shown_together([part.people for part in parts]), strict=True):
                 name = f"{variable}={group}"
                 if part.people:

@@ -23,7 +23,7 @@ COLUMNS = [
 
 
 def compare_case_mix(inputs: Sequence[InputSummary], examples: Examples) -> pd.DataFrame:
-    """A row for each numeric input and each level of a category, over the starts, as in a model's summary.
+    """A row for each numeric input and each level of a category, over the landmarks, as in a model's summary.
 
     `training` and `new` are means, or shares for a level. `difference` is new minus training in pooled standard
     deviations. `unusual` is the share of new values outside the training range or categories. A row is `flagged` for a
@@ -31,7 +31,7 @@ def compare_case_mix(inputs: Sequence[InputSummary], examples: Examples) -> pd.D
     """
     records = []
     for summary in inputs:
-        measure, values = summary.measure, examples.starts.known[summary.measure.name]
+        measure, values = summary.measure, examples.landmarks.known[summary.measure.name]
         measured = values.notna().to_numpy()
         missing = 1 - measured.mean() if enough(examples.person) else np.nan
         *shares, unusual = _shares(summary, values, examples.person)

@@ -1,4 +1,4 @@
-"""The cohort table, and the table of missing values. Both take one start a person, and masks over them."""
+"""The cohort table, and the table of missing values. Both take one landmark a person, and masks over them."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def characteristics(first: Examples, groups: Groups) -> pd.DataFrame:
 
 def missingness(first: Examples, groups: Groups) -> pd.DataFrame:
     """A row for each input, except that the radiomic features, which come from one scan, share one."""
-    known, inputs = first.starts.known, first.question.inputs
+    known, inputs = first.landmarks.known, first.question.inputs
     gaps = [(measure, known[measure.name].isna()) for measure in inputs if measure.modality != "radiomics"]
     if radiomics := [measure.name for measure in inputs if measure.modality == "radiomics"]:
         gaps.append((Measure("radiomics", "Radiomic features", "radiomics"), known[radiomics].isna().all(axis=1)))
@@ -55,7 +55,7 @@ def missingness(first: Examples, groups: Groups) -> pd.DataFrame:
 
 
 def _described(first: Examples) -> Iterator[tuple[Measure, pd.Series]]:
-    known, measures = first.starts.known.assign(follow_up=first.time), first.question.measures
+    known, measures = first.landmarks.known.assign(follow_up=first.time), first.question.measures
     chosen = {name: measures.get(name, CATALOGUE[name]) for name in _ALWAYS_FIRST} | measures
     chosen |= {name: CATALOGUE[name] for name in _CONTEXT}
     chosen["follow_up"] = Measure("follow_up", "Time to event or last diagnosis", unit="years")

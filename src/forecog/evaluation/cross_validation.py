@@ -18,7 +18,7 @@ from forecog.learners import Forecast
 from forecog.model import fit_models
 from forecog.tasks import Examples
 
-Outcome = Mapping[str, np.ndarray]
+FitResult = Mapping[str, np.ndarray]
 """What one fit leaves behind, as named arrays."""
 
 _FORECAST = "forecast/"
@@ -43,27 +43,29 @@ class Comparison:
         repeats, folds = range(len(self.folds)), range(self.folds.max() + 1)
         return [Fit(self, entrant, repeat, fold) for repeat, fold in product(repeats, folds)]
 
-    def held_out(self, outcomes: Mapping[str, Outcome]) -> HeldOut:
-        """`outcomes` holds every fit's, by its key."""
+    def held_out(self, fit_results: Mapping[str, FitResult]) -> HeldOut:
+        """`fit_results` holds every fit's, by its key."""
         forecasts = {
-            entrant.label: [self._repeat(entrant, repeat, outcomes) for repeat in range(len(self.folds))]
+            entrant.label: [self._repeat(entrant, repeat, fit_results) for repeat in range(len(self.folds))]
             for entrant in self.entrants
         }
-        follow_up = min(outcomes[fit.key]["follow_up"].item() for fit in self.fits(self.entrants[0]))
+        follow_up = min(fit_results[fit.key]["follow_up"].item() for fit in self.fits(self.entrants[0]))
         return HeldOut(self.examples, forecasts, self.folds, follow_up)
 
-    def importance(self, outcomes: Mapping[str, Outcome]) -> pd.DataFrame | None:
-        measured = [outcomes[fit.key] for fit in self.fits(self.entrants[0]) if fit.measures_importance]
+    def importance(self, fit_results: Mapping[str, FitResult]) -> pd.DataFrame | None:
+        measured = [fit_results[fit.key] for fit in self.fits(self.entrants[0]) if fit.measures_importance]
         return importance_table(self.examples, measured) if measured else None
 
-    def candidate_errors(self, entrant: Entrant, outcomes: Mapping[str, Outcome]) -> np.ndarray:
+    def candidate_errors(self, entrant: Entrant, fit_results: Mapping[str, FitResult]) -> np.ndarray:
         """Fits by candidates."""
-        return np.array([outcomes[fit.key]["candidate_errors"] for fit in self.fits(entrant)])
+        return np.array([fit_results[fit.key]["candidate_errors"] for fit in self.fits(entrant)])
 
-    def _repeat(self, entrant: Entrant, repeat: int, outcomes: Mapping[str, Outcome]) -> Forecast:
+    def _repeat(self, entrant: Entrant, repeat: int, fit_results: Mapping[str, FitResult]) -> Forecast:
         parts = []
-        for outcome in (outcomes[fit.key] for fit in self.fits(entrant) if fit.repeat == repeat):
-            arrays = {key.removeprefix(_FORECAST): outcome[key] for key in sorted(outcome) if key.startswith(_FORECAST)}
+        for fit_result in (fit_results[fit.key] for fit in self.fits(entrant) if fit.repeat == repeat):
+            arrays = {
+                key.removeprefix(_FORECAST): fit_result[key] for key in sorted(fit_result) if key.startswith(_FORECAST)
+            }
             parts.append(Forecast.from_arrays(self.horizons, arrays))
         by_fold = np.argsort(self.folds[repeat], kind="stable")
         return Forecast.concatenate(parts).take(np.argsort(by_fold)).answering(self.examples.question)
@@ -94,17 +96,19 @@ class Fit:
         return self.comparison.examples.take((self.comparison.folds[self.repeat] == self.fold) == held_out)
 
 
-def run_fits(fits: Sequence[Fit]) -> list[Outcome]:
+def run_fits(fits: Sequence[Fit]) -> list[FitResult]:
     """Fit and forecast. Several fits come at once only if they are of one family, which trains them together."""
     training_sets = [fit.people(held_out=False) for fit in fits]
     tuned = (fit.entrant.tuned(training, fit.seed) for fit, training in zip(fits, training_sets, strict=True))
     recipes, candidate_errors = zip(*tuned, strict=True)
     models = fit_models(recipes, training_sets, [fit.seed for fit in fits])
-    outcomes: list[Outcome] = []
+    fit_results: list[FitResult] = []
     for fit, model, errors in zip(fits, models, candidate_errors, strict=True):
         unseen = fit.people(held_out=True)
-        forecast = model.forecast(unseen.starts, fit.comparison.horizons, half_intervals=True)
-        outcome = {_FORECAST + key: array.astype(np.float32) for key, array in forecast.arrays().items()}
-        outcome |= {"follow_up": np.array([model.card.training.follow_up]), "candidate_errors": errors}
-        outcomes.append(outcome | (measure_importance(model, unseen, fit.seed) if fit.measures_importance else {}))
-    return outcomes
+        forecast = model.forecast(unseen.landmarks, fit.comparison.horizons, half_intervals=True)
+        fit_result = {_FORECAST + key: array.astype(np.float32) for key, array in forecast.arrays().items()}
+        fit_result |= {"follow_up": np.array([model.card.training.follow_up]), "candidate_errors": errors}
+        fit_results.append(
+            fit_result | (measure_importance(model, unseen, fit.seed) if fit.measures_importance else {})
+        )
+    return fit_results

@@ -15,7 +15,7 @@ from forecog.tasks import ENDPOINT_LABELS, UNLABELLED, Event, Examples
 
 
 def describe(examples: Examples) -> dict[str, pd.DataFrame]:
-    """Tables in which each person counts once, from their first start."""
+    """Tables in which each person counts once, from their first landmark."""
     first = examples.take(~pd.Series(examples.person).duplicated().to_numpy())
     groups = _classes(first) if first.question.classes else _endings(first)
     visits = _visits_by_horizon(first)
@@ -79,14 +79,14 @@ def _event_times(first: Examples) -> Iterator[tuple]:
 
 
 def _visits_by_horizon(first: Examples) -> pd.DataFrame:
-    """For each person and horizon, the nearest visit. The start itself is at horizon 0."""
+    """For each person and horizon, the nearest visit. The landmark itself is at horizon 0."""
     later = later_visits(first)
     if later.empty:
         return later
     later = later.iloc[np.argsort((later["time"] - later["horizon"]).abs().to_numpy(), kind="stable")]
     columns = ["diagnosis", *(score.name for score in first.question.scores)]
-    at_start = first.starts.known[columns].assign(start=np.arange(len(first)), horizon=0.0)
-    return pd.concat([at_start, later]).drop_duplicates(["start", "horizon"])
+    at_landmark = first.landmarks.known[columns].assign(landmark=np.arange(len(first)), horizon=0.0)
+    return pd.concat([at_landmark, later]).drop_duplicates(["landmark", "horizon"])
 
 
 def _groups_over_time(visits: pd.DataFrame) -> Iterator[tuple]:
@@ -100,5 +100,5 @@ def _groups_over_time(visits: pd.DataFrame) -> Iterator[tuple]:
 def _trajectories(first: Examples, visits: pd.DataFrame) -> Iterator[tuple]:
     for score in first.question.scores:
         for group, members in stage_groups(first).items():
-            summary = visits[members[visits["start"]]].groupby("horizon")[score.name].agg(["mean", "std", "count"])
+            summary = visits[members[visits["landmark"]]].groupby("horizon")[score.name].agg(["mean", "std", "count"])
             yield from ((score.name, group, *row) for row in summary[summary["count"] >= SMALLEST_GROUP].itertuples())

@@ -41,7 +41,7 @@ def make_folds(examples: Examples, *, folds: int, repeats: int, seed: int, leave
 
 def _by_group(examples: Examples, column: str, folds: int, seed: int) -> np.ndarray:
     """Largest first, each group joins the smallest fold. A person belongs to the first group that they were in."""
-    known = examples.starts.known
+    known = examples.landmarks.known
     values = known[column] if column in known else pd.Series(np.nan, known.index)
     group = pd.factorize(values.groupby(examples.person).first(), use_na_sentinel=False)[0]
     sizes = np.bincount(group)

@@ -10,19 +10,19 @@ import pandas as pd
 from forecog.model import Model, by_measure, by_modality, effects
 from forecog.tasks import Examples
 
-_STARTS_A_FOLD = 60
+_LANDMARKS_A_FOLD = 60
 _PREFIX = "importance"
 
 
 def measure_importance(model: Model, unseen: Examples, seed: int) -> dict[str, np.ndarray]:
-    """For a sample of one fold's starts: the mean absolute effect of each measure and modality, and its horizon."""
+    """For a sample of one fold's landmarks: the mean absolute effect of each measure and modality, and its horizon."""
     eligible = np.flatnonzero(unseen.at_risk if unseen.at_risk.any() else np.ones(len(unseen)))
-    sample = np.random.default_rng(seed).permutation(eligible)[:_STARTS_A_FOLD]
-    starts = unseen.starts.take(np.isin(np.arange(len(unseen)), sample))
+    sample = np.random.default_rng(seed).permutation(eligible)[:_LANDMARKS_A_FOLD]
+    landmarks = unseen.landmarks.take(np.isin(np.arange(len(unseen)), sample))
     levels = {"measure": by_measure(model.card), "modality": by_modality(model.card)}
     groups = {f"{_PREFIX}/{level}/{name}": group for level, named in levels.items() for name, group in named.items()}
     horizon = model.card.horizons[-1]
-    sizes = np.abs(effects(model.forecast, starts, groups, horizon)).mean(axis=0)
+    sizes = np.abs(effects(model.forecast, landmarks, groups, horizon)).mean(axis=0)
     return {key: np.array([size, horizon]) for key, size in zip(groups, sizes, strict=True)}
 
 

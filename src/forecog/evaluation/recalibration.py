@@ -28,7 +28,7 @@ def assess_recalibration(held_out: HeldOut, *, seed: int, resamples: int = RESAM
     examples, records = held_out.examples, []
     bootstrap = Bootstrap(examples.people, resamples, seed=seed)
     for target in (target for target in find_targets(held_out) if isinstance(target, Risk)):
-        fold = examples.assign_folds(FOLDS, seed)[target.start]
+        fold = examples.assign_folds(FOLDS, seed)[target.landmark]
         for model in target.models:
             for years in target.estimable:
                 status, risk = target.censoring.status(years), target.without_fold_effect(target.risk(model, years))

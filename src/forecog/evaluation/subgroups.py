@@ -25,8 +25,8 @@ def variable_label(variable: str) -> str:
 
 
 def split(examples: Examples, variable: str) -> Iterator[tuple[str, np.ndarray]]:
-    """Each group by what was known at the start, with a mask over starts. Nothing if everyone is in one group."""
-    values = examples.starts.known.get(variable)
+    """Each group by what was known at the landmark, with a mask over landmarks. Nothing if everyone is in one group."""
+    values = examples.landmarks.known.get(variable)
     if values is None:
         return
     if variable in _BANDS:
@@ -48,7 +48,7 @@ def in_order(labels: pd.Series) -> list[str]:
 
 
 def stage_groups(examples: Examples) -> dict[str, np.ndarray]:
-    """Masks over starts: by class where the task has classes, and otherwise by diagnosis."""
+    """Masks over landmarks: by class where the task has classes, and otherwise by diagnosis."""
     if classes := examples.question.classes:
         return {name: examples.label == position for position, name in enumerate(classes)}
     return dict(split(examples, "diagnosis")) or {"all": np.ones(len(examples), dtype=bool)}

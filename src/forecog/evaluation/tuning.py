@@ -54,7 +54,7 @@ def forecast_error(forecast: Forecast, examples: Examples) -> float:
         parts.append(((forecast.classes[labelled] - truth) ** 2).sum(axis=1).mean() / 2)
     later = examples.later[examples.later["time"] > 0]
     for name, curves in forecast.scores.items():
-        expected = interpolate(forecast.horizons, curves[later["start"]], later[["time"]].to_numpy())[:, 0]
+        expected = interpolate(forecast.horizons, curves[later["landmark"]], later[["time"]].to_numpy())[:, 0]
         parts.append(((later[name] - expected) ** 2).mean() ** 0.5 / (later[name].std() or 1) / len(forecast.scores))
     return float(np.nansum(parts))
 
@@ -64,5 +64,7 @@ def _inner_error(recipe: Recipe, training: Examples, seed: int) -> float:
     inner = [training.take(folds != fold) for fold in range(INNER_FOLDS)]
     models = fit_models([recipe] * INNER_FOLDS, inner, [seed] * INNER_FOLDS)
     held_out = (training.take(folds == fold) for fold in range(INNER_FOLDS))
-    errors = [forecast_error(m.forecast(each.starts, horizons), each) for m, each in zip(models, held_out, strict=True)]
+    errors = [
+        forecast_error(m.forecast(each.landmarks, horizons), each) for m, each in zip(models, held_out, strict=True)
+    ]
     return float(np.mean(errors))

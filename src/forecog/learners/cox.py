@@ -12,7 +12,7 @@ from forecog.learners.forecast import Forecast
 from forecog.learners.hazard_curves import HazardCurves
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Array, Learner
-from forecog.tasks import Event, Examples, Question, Starts
+from forecog.tasks import Event, Examples, Landmarks, Question
 
 _MAX_ITERATIONS = 100
 
@@ -84,8 +84,8 @@ class CoxPredictor:
     competing_coefficients: Array
     curves: HazardCurves
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
-        inputs = self.preprocessor.transform(starts)
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
+        inputs = self.preprocessor.transform(landmarks)
         return self.curves.forecast(inputs @ self.coefficients, horizons, inputs @ self.competing_coefficients)
 
 
@@ -93,7 +93,7 @@ class Cox(Learner):
     stores = CoxPredictor
 
     ridge: NonNegativeFloat | None = None
-    """The penalty on standardised coefficients. By default the number of columns, times the starts a person: a
+    """The penalty on standardised coefficients. By default the number of columns, times the landmarks a person: a
     prior under which the log-hazard varies by about one, however many inputs there are."""
 
     def check(self, question: Question) -> None:
@@ -102,8 +102,8 @@ class Cox(Learner):
 
     def fit(self, examples: Examples, seed: int) -> CoxPredictor:
         examples = examples.take(examples.at_risk)
-        preprocessor = Preprocessor.fit(examples.starts, examples.question.inputs)
-        inputs, time = preprocessor.transform(examples.starts), examples.time
+        preprocessor = Preprocessor.fit(examples.landmarks, examples.question.inputs)
+        inputs, time = preprocessor.transform(examples.landmarks), examples.time
         ridge = (
             self._default_ridge(preprocessor) * len(examples) / examples.people if self.ridge is None else self.ridge
         )

@@ -15,23 +15,23 @@ _TIMELESS = ("median_years", "mean_years", "classes")
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Forecasts for some starts. A predictor fills the parts that it has; the rest stay None or empty.
+    """Forecasts for some landmarks. A predictor fills the parts that it has; the rest stay None or empty.
 
-    Arrays are starts by horizons unless they say otherwise.
+    Arrays are landmarks by horizons unless they say otherwise.
     """
 
     horizons: np.ndarray
-    """Years from each start, increasing."""
+    """Years from each landmark, increasing."""
     risk: np.ndarray | None = None
     """The chance of the endpoint by each horizon."""
     competing_risk: np.ndarray | None = None
     """The chance of the competing event, before the endpoint, by each horizon."""
     median_years: np.ndarray | None = None
-    """One value a start: when its risk reaches one half, or NaN if not within the training follow-up."""
+    """One value a landmark: when its risk reaches one half, or NaN if not within the training follow-up."""
     mean_years: np.ndarray | None = None
-    """One value a start: the mean time free of the endpoint, restricted to the training follow-up."""
+    """One value a landmark: the mean time free of the endpoint, restricted to the training follow-up."""
     classes: np.ndarray | None = None
-    """Probabilities, as starts by `Question.classes`."""
+    """Probabilities, as landmarks by `Question.classes`."""
     stages: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The probability of each of `Question.stages`. With `competing_risk` they sum to one."""
     scores: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class Forecast:
     highs_50: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Every array that has a row a start, under a flat name such as `risk` or `scores/mmse`."""
+        """Every array that has a row a landmark, under a flat name such as `risk` or `scores/mmse`."""
         flat: dict[str, np.ndarray] = {}
         for part in fields(self)[1:]:
             value = getattr(self, part.name)
@@ -65,8 +65,8 @@ class Forecast:
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Forecast:
         return self.from_arrays(self.horizons, {key: change(array) for key, array in self.arrays().items()})
 
-    def take(self, starts: np.ndarray) -> Forecast:
-        return self.map(lambda array: array[starts])
+    def take(self, landmarks: np.ndarray) -> Forecast:
+        return self.map(lambda array: array[landmarks])
 
     def interpolated(self, horizons: np.ndarray) -> Forecast:
         """The forecast at other horizons: linear between the present ones, and level beyond them."""

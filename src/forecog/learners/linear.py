@@ -12,7 +12,7 @@ from forecog.learners.forecast import Forecast
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Array, Learner
 from forecog.learners.targets import fit_to_classes, fit_to_scores, require_classes, score_forecast, softmax
-from forecog.tasks import Examples, Question, Starts
+from forecog.tasks import Examples, Landmarks, Question
 
 _NEVER_SEEN = -1e3
 
@@ -23,8 +23,10 @@ class LogisticPredictor:
     weights: Array
     intercepts: Array
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
-        return Forecast(horizons, classes=softmax(self.preprocessor.transform(starts) @ self.weights + self.intercepts))
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
+        return Forecast(
+            horizons, classes=softmax(self.preprocessor.transform(landmarks) @ self.weights + self.intercepts)
+        )
 
 
 class Logistic(Learner):
@@ -39,8 +41,8 @@ class Logistic(Learner):
     def fit(self, examples: Examples, seed: int) -> LogisticPredictor:
         from sklearn.linear_model import LogisticRegression
 
-        preprocessor = Preprocessor.fit(examples.starts, examples.question.inputs)
-        inputs, count = preprocessor.transform(examples.starts), len(examples.question.classes)
+        preprocessor = Preprocessor.fit(examples.landmarks, examples.question.inputs)
+        inputs, count = preprocessor.transform(examples.landmarks), len(examples.question.classes)
         # Shrinking the inputs is the same as raising the penalty from 1, whose name changes between releases.
         scale = (self.ridge or inputs.shape[1] / 4) ** -0.5
         fitted = fit_to_classes(LogisticRegression(max_iter=1000, tol=1e-6), inputs * scale, examples)
@@ -60,8 +62,8 @@ class ElasticNetPredictor:
     weights: Array
     intercepts: Array
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
-        values = self.preprocessor.transform(starts) @ self.weights + self.intercepts
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
+        values = self.preprocessor.transform(landmarks) @ self.weights + self.intercepts
         return Forecast(horizons, scores=score_forecast(self.score, self.times, values, horizons))
 
 
@@ -77,11 +79,11 @@ class ElasticNet(Learner):
         from sklearn.model_selection import KFold
 
         question = examples.question
-        preprocessor = Preprocessor.fit(examples.starts, question.inputs)
+        preprocessor = Preprocessor.fit(examples.landmarks, question.inputs)
         folds = KFold(3, shuffle=True, random_state=seed)
         fitted = fit_to_scores(
             lambda: ElasticNetCV(l1_ratio=self.l1_ratio, alphas=15, eps=1e-2, cv=folds, max_iter=5000),
-            preprocessor.transform(examples.starts),
+            preprocessor.transform(examples.landmarks),
             examples,
         )
         weights, intercepts = np.array([net.coef_ for net in fitted]).T, np.array([net.intercept_ for net in fitted])

@@ -11,14 +11,63 @@ import pandas as pd
 
 from forecog.cohort import Measure
 from forecog.errors import InputError
-from forecog.learners.mice import Mice
-from forecog.learners.protocol import Array
-from forecog.tasks import Starts
+from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+from forecog.tasks import Landmarks
+
+ROUNDS = 10
+# The penalty, in rows' worth of evidence, that keeps a rarely measured column's equation tame.
+RIDGE = 10.0
+LIMIT_SD = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Mice:
+    """Chained equations (van Buuren and Groothuis-Oudshoorn 2011): a ridge equation for each standardised column.
+
+    Every column gets one, complete or not, since a new person may lack any. A gap takes its expected value rather
+    than a random draw, so that a forecast repeats.
+    """
+
+    weights: Array
+    """Column j holds the equation of column j, with a zero on the diagonal."""
+    intercepts: Array
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> Mice:
+        gaps = np.isnan(values)
+        count = values.shape[1]
+        filled = np.asfortranarray(np.column_stack([np.nan_to_num(values), np.ones(len(values))]))
+        gram = filled.T @ filled
+        equations = np.zeros((count + 1, count))
+        incomplete = np.flatnonzero(gaps.any(axis=0))
+        for column in [*np.tile(incomplete, ROUNDS - 1), *range(count)]:
+            gap = gaps[:, column]
+            unseen = filled[gap]
+            equations[:, column] = _solve(gram - unseen.T @ unseen, column)
+            filled[gap, column] = np.clip(unseen @ equations[:, column], -LIMIT_SD, LIMIT_SD)
+            gram[column] = gram[:, column] = filled[:, column] @ filled
+        return cls(equations[:-1], equations[-1])
+
+    def fill(self, values: np.ndarray) -> np.ndarray:
+        gaps = np.isnan(values)
+        filled = np.nan_to_num(values)
+        incomplete = [(column, np.flatnonzero(gaps[:, column])) for column in np.flatnonzero(gaps.any(axis=0))]
+        for column, rows in incomplete * ROUNDS:
+            expected = filled[rows] @ self.weights[:, column] + self.intercepts[column]
+            filled[rows, column] = np.clip(expected, -LIMIT_SD, LIMIT_SD)
+        return filled
+
+
+def _solve(gram: np.ndarray, column: int) -> np.ndarray:
+    """The ridge regression of `column` on the rest, from the Gram matrix whose last column is the constant."""
+    target = gram[column].copy()
+    target[column] = gram[column] = gram[:, column] = 0
+    penalty = np.append(np.full(len(gram) - 1, RIDGE), 0)
+    return np.linalg.solve(gram + np.diag(penalty), target)
+
 
 Scaling = Literal["z-score", "span-aed"]
 
-# Fewer people than this would make a stored mean or category little more than their own.
-MIN_VALUES = 5
 MAX_CHAINED_COLUMNS = 200
 
 
@@ -55,8 +104,8 @@ class Preprocessor:
     mice: Mice
 
     @classmethod
-    def fit(cls, starts: Starts, measures: Sequence[Measure], *, scaling: Scaling = "z-score") -> Preprocessor:
-        known = starts.known
+    def fit(cls, landmarks: Landmarks, measures: Sequence[Measure], *, scaling: Scaling = "z-score") -> Preprocessor:
+        known = landmarks.known
         over_icv = scaling == "span-aed" and any(m.name == "icv" for m in measures) and known["icv"].notna().any()
         columns = [column for measure in measures for column in _columns(measure, known, over_icv)]
         person = pd.factorize(known["participant"])[0]
@@ -75,8 +124,8 @@ class Preprocessor:
         """The measure behind each column."""
         return [column.source for column in self.columns]
 
-    def transform(self, starts: Starts) -> np.ndarray:
-        standard = (_read(self.columns, starts.known) - self.mean) / self.sd
+    def transform(self, landmarks: Landmarks) -> np.ndarray:
+        standard = (_read(self.columns, landmarks.known) - self.mean) / self.sd
         standard[:, self.chained] = self.mice.fill(standard[:, self.chained])
         return np.nan_to_num(standard) * self.gain + self.offset
 
@@ -85,7 +134,7 @@ def _columns(measure: Measure, known: pd.DataFrame, over_icv: bool) -> list[Colu
     if measure.kind != "category":
         return [Column(measure, over_icv=over_icv and measure.is_volume and measure.name != "icv")]
     counts = known.groupby(measure.name)["participant"].nunique()
-    categories = sorted(counts.index[counts >= MIN_VALUES])
+    categories = sorted(counts.index[counts >= MIN_PEOPLE_STORED])
     return [
         Column(measure, category)
         for category in (categories[1:] if len(counts) == len(categories) == 2 else categories)
@@ -99,7 +148,7 @@ def _read(columns: Sequence[Column], known: pd.DataFrame) -> np.ndarray:
 def _varies(values: np.ndarray, person: np.ndarray) -> bool:
     seen = ~np.isnan(values)
     people = np.count_nonzero(np.bincount(person[seen]))
-    return bool(people >= MIN_VALUES and np.ptp(values[seen]) > 1e-9 * np.abs(values[seen]).max())
+    return bool(people >= MIN_PEOPLE_STORED and np.ptp(values[seen]) > 1e-9 * np.abs(values[seen]).max())
 
 
 def _maximum(column: Column) -> float:

@@ -10,7 +10,10 @@ import numpy as np
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from forecog.learners.forecast import Forecast
-from forecog.tasks import Examples, Question, Settings, Starts
+from forecog.tasks import Examples, Landmarks, Question, Settings
+
+MIN_PEOPLE_STORED = 5
+"""A mean, a category or a leaf of fewer people would be little more than their own values."""
 
 
 def _store_array(array: np.ndarray, info: SerializationInfo) -> str:
@@ -34,10 +37,10 @@ Array = Annotated[np.ndarray, PlainValidator(_fetch_array), PlainSerializer(_sto
 class Predictor(Protocol):
     """A fitted learner: a frozen dataclass of `Array`s, JSON values and other such dataclasses.
 
-    Its fields are the stored format. It holds no participant's row, and a start's forecast never depends on others.
+    Its fields are the stored format. It holds no participant's row, and a landmark's forecast never depends on others.
     """
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast: ...
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast: ...
 
 
 class Learner(Settings):

@@ -20,9 +20,9 @@ FAMILIES = {
     "cox": "forecog.learners.cox:Cox",
     "logistic": "forecog.learners.linear:Logistic",
     "elastic-net": "forecog.learners.linear:ElasticNet",
-    "svr": "forecog.learners.memorising:Svr",
-    "svm": "forecog.learners.memorising:Svm",
-    "random-forest": "forecog.learners.memorising:RandomForest",
+    "svr": "forecog.learners.nonparametric:Svr",
+    "svm": "forecog.learners.nonparametric:Svm",
+    "random-forest": "forecog.learners.nonparametric:RandomForest",
     "carry-forward": "forecog.learners.trivial:CarryForward",
     "average": "forecog.learners.trivial:Average",
 }

@@ -11,7 +11,7 @@ from forecog.errors import InputError
 from forecog.learners.forecast import Forecast
 from forecog.learners.hazard_curves import HazardCurves
 from forecog.learners.protocol import Array, Learner
-from forecog.tasks import UNLABELLED, Examples, Question, Starts, class_from
+from forecog.tasks import UNLABELLED, Examples, Landmarks, Question, class_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +20,11 @@ class AveragePredictor:
     class_shares: Array
     score_means: dict[str, float]
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         one = self.curves.forecast(np.zeros(1), horizons) if self.curves else Forecast(horizons)
         scores = {name: np.full((1, len(horizons)), mean) for name, mean in self.score_means.items()}
         one = replace(one, scores=scores, classes=self.class_shares[None] if len(self.class_shares) else None)
-        return one.take(np.zeros(len(starts), dtype=int))
+        return one.take(np.zeros(len(landmarks), dtype=int))
 
 
 class Average(Learner):
@@ -46,8 +46,8 @@ class CarryForwardPredictor:
     class_shares: Array
     score_means: dict[str, float]
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
-        known = starts.known
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
+        known = landmarks.known
         diagnosis = known["diagnosis"]
 
         def level(values: pd.Series) -> np.ndarray:

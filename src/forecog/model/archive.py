@@ -5,8 +5,6 @@ from __future__ import annotations
 import io
 import json
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +16,18 @@ from forecog.files import PathLike
 from forecog.learners import Predictor, find_variant, learner_class
 from forecog.model.card import Card
 from forecog.model.harmonise import ComBat
+from forecog.stored import Format, rename
 
-FORMAT = 1
+_FROM_1 = (
+    rename("card.training.starts", "landmarks"),
+    rename("predictor.history.trends.wander", "process_noise"),
+    rename("predictor.history.trends.pace_variance", "slope_variance"),
+    rename("predictor.outcomes", "outputs"),
+    rename("predictor.outputs.clock", "time_basis"),
+    rename("predictor.outputs.spreads", "error_models"),
+    rename("predictor.outputs.error_models.intervals.rarity", "leverage"),
+)
+FORMAT = Format("model", "Copy it again, or make one with `forecog train`.", [_FROM_1])
 # Unpacked sizes, in bytes.
 LIMITS = {"model.json": 32 * 2**20, "arrays.safetensors": 256 * 2**20}
 
@@ -42,7 +50,7 @@ def pack(card: Card, predictor: Predictor, harmoniser: ComBat | None) -> bytes:
         key: adapter.dump_python(parts[key], mode="json", context=arrays)
         for key, adapter in _adapters(card.name).items()
     }
-    members = json.dumps({"format": FORMAT, **content}, indent=1).encode(), safetensors.numpy.save(arrays)
+    members = json.dumps({"format": FORMAT.version, **content}, indent=1).encode(), safetensors.numpy.save(arrays)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, member in zip(LIMITS, members, strict=True):
@@ -54,30 +62,14 @@ def pack(card: Card, predictor: Predictor, harmoniser: ComBat | None) -> bytes:
 def read(path: PathLike) -> tuple[Card, Predictor, ComBat | None]:
     if not Path(path).is_file():
         raise InputError(f"{path}: there is no such model file. Make one with `forecog train`.")
-    with blaming(path), zipfile.ZipFile(path) as archive:
+    with FORMAT.opening(path), zipfile.ZipFile(path) as archive:
         content = json.loads(_member(archive, "model.json"))
-        if content["format"] > FORMAT:
-            raise InputError(
-                f"{path} is in model format {content['format']}; this forecog reads up to {FORMAT}. Upgrade forecog."
-            )
+        FORMAT.require_known(content["format"], path)
+        FORMAT.upgrade(content, content["format"])
         arrays = safetensors.numpy.load(_member(archive, "arrays.safetensors"))
         adapters = _adapters(content["card"]["name"])
         card, predictor, harmoniser = (adapters[key].validate_python(content[key], context=arrays) for key in adapters)
     return card, predictor, harmoniser
-
-
-@contextmanager
-def blaming(path: PathLike) -> Iterator[None]:
-    """Whatever goes wrong in making sense of a file is that file's fault."""
-    try:
-        yield
-    except Exception as error:
-        if isinstance(error, InputError) and str(path) in str(error):
-            raise
-        cause = str(error).partition("\n")[0][:200] or "unreadable"
-        raise InputError(
-            f"{path} is not a forecog model, or is damaged ({cause}). Copy it again, or make one with `forecog train`."
-        ) from error
 
 
 def _adapters(name: str) -> dict[str, TypeAdapter]:

@@ -11,7 +11,7 @@ import pandas as pd
 from forecog.learners import Forecast
 from forecog.model.card import Card
 from forecog.model.summary import InputSummary
-from forecog.tasks import Starts
+from forecog.tasks import Landmarks
 
 Groups = Mapping[str, Sequence[InputSummary]]
 
@@ -19,7 +19,7 @@ _CELLS_AT_ONCE = 5_000_000
 
 
 class Forecaster(Protocol):
-    def __call__(self, starts: Starts, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast: ...
+    def __call__(self, landmarks: Landmarks, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast: ...
 
 
 def by_measure(card: Card) -> Groups:
@@ -37,11 +37,11 @@ def main_output(forecast: Forecast) -> np.ndarray:
     return curves[:, -1]
 
 
-def effects(forecaster: Forecaster, starts: Starts, groups: Groups, horizon: float) -> np.ndarray:
-    """Starts by groups: the main output, less what it would be if that group's measured values were typical."""
-    cells_a_start = (len(groups) + 1) * starts.visits.size / len(starts)
+def effects(forecaster: Forecaster, landmarks: Landmarks, groups: Groups, horizon: float) -> np.ndarray:
+    """Landmarks by groups: the main output, less what it would be if that group's measured values were typical."""
+    cells_a_landmark = (len(groups) + 1) * landmarks.visits.size / len(landmarks)
     parts = []
-    for chunk in starts.chunks(max(1, int(_CELLS_AT_ONCE / cells_a_start))):
+    for chunk in landmarks.chunks(max(1, int(_CELLS_AT_ONCE / cells_a_landmark))):
         outputs = main_output(forecaster(_what_ifs(chunk, groups), np.array([horizon]))).reshape(-1, len(chunk))
         parts.append((outputs[0] - outputs[1:]).T)
     return np.concatenate(parts)
@@ -54,9 +54,9 @@ def _grouped(card: Card, key: Callable[[InputSummary], str]) -> Groups:
     return groups
 
 
-def _what_ifs(starts: Starts, groups: Groups) -> Starts:
-    """The starts as they are, then once more for each group, as different people."""
-    visits, count, copies = starts.visits, len(starts.visits), len(groups) + 1
+def _what_ifs(landmarks: Landmarks, groups: Groups) -> Landmarks:
+    """The landmarks as they are, then once more for each group, as different people."""
+    visits, count, copies = landmarks.visits, len(landmarks.visits), len(groups) + 1
     columns = {name: np.tile(column.to_numpy(), copies) for name, column in visits.items()}
     person = pd.factorize(visits["participant"])[0]
     columns["participant"] = np.strings.zfill((np.arange(copies)[:, None] * count + person).ravel().astype(str), 9)
@@ -70,6 +70,6 @@ def _what_ifs(starts: Starts, groups: Groups) -> Starts:
         for summary in group:
             values = columns[summary.measure.name][own]
             values[~pd.isna(values)] = summary.typical
-    rows = (np.arange(copies)[:, None] * count + starts.rows).ravel()
+    rows = (np.arange(copies)[:, None] * count + landmarks.rows).ravel()
     text = {name: pd.array(columns[name], "str") for name, dtype in visits.dtypes.items() if dtype == "str"}
-    return Starts(pd.DataFrame(columns | text), rows)
+    return Landmarks(pd.DataFrame(columns | text), rows)

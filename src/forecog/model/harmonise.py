@@ -9,7 +9,7 @@ import pandas as pd
 
 from forecog.errors import InputError
 from forecog.learners import Array
-from forecog.tasks import Question, Starts
+from forecog.tasks import Landmarks, Question
 
 MIN_BATCH_PEOPLE = 10
 _ITERATIONS = 30
@@ -42,8 +42,8 @@ class ComBat:
     scale: Array
 
     @classmethod
-    def fit(cls, starts: Starts, question: Question, by: str) -> ComBat:
-        visits, names = starts.visits, imaging_inputs(question)
+    def fit(cls, landmarks: Landmarks, question: Question, by: str) -> ComBat:
+        visits, names = landmarks.visits, imaging_inputs(question)
         if by not in visits or not names:
             lack = f'"{by}" column' if names else "imaging input"
             raise InputError(f"--harmonise {by}: the table has no {lack}. Leave the option out, or add one.")
@@ -67,10 +67,10 @@ class ComBat:
         effects[:, 1:] *= np.isin(["age", *(name for name, _ in _INDICATORS)], question.input_names)
         return cls(by, batches, tuple(names), means, effects.T, sd, shift, np.sqrt(variance))
 
-    def apply(self, starts: Starts) -> Starts:
-        visits = starts.visits
+    def apply(self, landmarks: Landmarks) -> Landmarks:
+        visits = landmarks.visits
         if self.by not in visits:
-            return starts
+            return landmarks
         batch = pd.Index(self.batches).get_indexer(visits[self.by].astype("str"))
         values, expected = (
             visits[list(self.measures)].to_numpy(),
@@ -78,7 +78,7 @@ class ComBat:
         )
         adjusted = expected + (values - expected - self.sd * self.shift[batch]) / self.scale[batch]
         adjusted = np.where((batch >= 0)[:, None], adjusted, values)
-        return Starts(visits.assign(**dict(zip(self.measures, adjusted.T, strict=True))), starts.rows)
+        return Landmarks(visits.assign(**dict(zip(self.measures, adjusted.T, strict=True))), landmarks.rows)
 
 
 def _facts(visits: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ from forecog.cohort import CohortLike, as_cohort
 from forecog.errors import InputError
 from forecog.files import PathLike, publish
 from forecog.learners import Forecast, Learner, Predictor, make_learner
-from forecog.learners.preprocessing import MIN_VALUES
+from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.model import archive
 from forecog.model.card import Card
 from forecog.model.effects import main_output
@@ -23,7 +23,7 @@ from forecog.model.harmonise import ComBat
 from forecog.model.prognosis import Prognosis
 from forecog.model.scans import scan_features
 from forecog.model.summary import TrainingSummary
-from forecog.tasks import Examples, Starts
+from forecog.tasks import Examples, Landmarks
 from forecog.workers import Workers
 
 _CHUNK = 5000
@@ -50,9 +50,9 @@ class Recipe:
             raise InputError("Too few training people have any of the inputs. Check the table, --inputs and --exclude.")
         _require_scores_at_each_horizon(examples)
         question = replace(examples.question, inputs=tuple(each.measure for each in summary.inputs))
-        harmoniser = ComBat.fit(examples.starts, question, self.harmonise) if self.harmonise else None
-        starts = harmoniser.apply(examples.starts) if harmoniser else examples.starts
-        return replace(examples, question=question, starts=starts), harmoniser
+        harmoniser = ComBat.fit(examples.landmarks, question, self.harmonise) if self.harmonise else None
+        landmarks = harmoniser.apply(examples.landmarks) if harmoniser else examples.landmarks
+        return replace(examples, question=question, landmarks=landmarks), harmoniser
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,11 +91,11 @@ class Model:
             people = people.with_latest_scan(scan_features(self.card, scan))
         return Prognosis(self.card, self.forecast, people)
 
-    def forecast(self, starts: Starts, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
+    def forecast(self, landmarks: Landmarks, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
         """Forecasts as arrays. A horizon beyond the training follow-up gets the figures at its end."""
         supported = np.unique(np.minimum(horizons, self.card.training.follow_up))
 
-        def forecast_chunk(chunk: Starts) -> Forecast:
+        def forecast_chunk(chunk: Landmarks) -> Forecast:
             chunk = self.harmoniser.apply(chunk) if self.harmoniser else chunk
             forecast = self.predictor.predict(chunk, supported)
             if half_intervals and hasattr(self.predictor, "intervals"):
@@ -103,9 +103,9 @@ class Model:
                 forecast = replace(forecast, lows_50=lows, highs_50=highs)
             return forecast if np.array_equal(supported, horizons) else forecast.interpolated(horizons)
 
-        if len(starts) <= _CHUNK:
-            return forecast_chunk(starts)
-        chunks = list(starts.chunks(_CHUNK))
+        if len(landmarks) <= _CHUNK:
+            return forecast_chunk(landmarks)
+        chunks = list(landmarks.chunks(_CHUNK))
         forecasts = dict(Workers().map(forecast_chunk, chunks))
         return Forecast.concatenate([forecasts[chunk] for chunk in chunks])
 
@@ -146,23 +146,25 @@ def fit_models(recipes: Sequence[Recipe], training_sets: Sequence[Examples], see
 def load_model(path: PathLike) -> Model:
     """Open a `.forecog` file. Nothing in it is run as code."""
     model = Model(*archive.read(path))
-    with archive.blaming(path), np.errstate(all="ignore"):
-        if not np.isfinite(main_output(model.forecast(_blank_start(model.card), np.array([1.0])))).all():
+    with archive.FORMAT.opening(path), np.errstate(all="ignore"):
+        if not np.isfinite(main_output(model.forecast(_blank_landmark(model.card), np.array([1.0])))).all():
             raise ValueError("its forecasts are not numbers")
     return model
 
 
 def _require_scores_at_each_horizon(examples: Examples) -> None:
     for years in examples.question.horizons:
-        if (people := examples.later["time"].eq(years).sum()) < MIN_VALUES:
+        if (people := examples.later["time"].eq(years).sum()) < MIN_PEOPLE_STORED:
             raise InputError(
                 f"One fold leaves only {people} training people with {examples.question.scores[0].name} at month "
                 f"{12 * years:g}. Use other folds, or leave that month out of trajectory.months."
             )
 
 
-def _blank_start(card: Card) -> Starts:
+def _blank_landmark(card: Card) -> Landmarks:
     """A visit with nothing measured, to find out at once whether a file's parts fit together."""
     text = ["participant", "diagnosis", *(m.name for m in card.question.inputs if m.kind == "category")]
     blank = pd.DataFrame(np.nan, [0], ["diagnosis", *card.question.measures.keys() - {"diagnosis"}])
-    return Starts(blank.assign(participant="", years=0.0, origin=0.0).astype(dict.fromkeys(text, "str")), np.array([0]))
+    return Landmarks(
+        blank.assign(participant="", years=0.0, origin=0.0).astype(dict.fromkeys(text, "str")), np.array([0])
+    )

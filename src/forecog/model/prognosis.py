@@ -16,7 +16,7 @@ from forecog.learners import Forecast
 from forecog.model import cautions
 from forecog.model.card import Card
 from forecog.model.effects import Forecaster, by_measure, effects
-from forecog.tasks import ENDPOINT_LABELS, Question, Starts, at_risk, latest_starts, past_risk
+from forecog.tasks import ENDPOINT_LABELS, Landmarks, Question, at_risk, latest_landmarks, past_risk
 
 MAX_HORIZONS = 240
 _DECIMALS = 4
@@ -30,11 +30,11 @@ class Prognosis:
         cautions.require_some_input(card, cohort)
         cautions.require_same_sources(card, cohort)
         self.card, self.cohort, self._forecaster = card, cohort, forecaster
-        self._everyone = everyone = latest_starts(cohort, card.question)
+        self._everyone = everyone = latest_landmarks(cohort, card.question)
         dead = everyone.known["diagnosis"].eq("dead").to_numpy()
         blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
         refused = dead | blank
-        self.starts: Starts = everyone.take(~refused) if refused.any() else everyone
+        self.landmarks: Landmarks = everyone.take(~refused) if refused.any() else everyone
         """The people who get a forecast."""
         self.refusals: dict[str, str] = {
             **dict.fromkeys((*cohort.empty_participants, *everyone.participants[blank]), "none of the inputs is given"),
@@ -43,10 +43,10 @@ class Prognosis:
         """The others, with the reason."""
 
     def forecast(self, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
-        """The forecasts of `starts`. Risks are NaN for anyone who has already reached the endpoint."""
-        if not len(self.starts):  # A stand-in's forecast, less the stand-in, still has the model's columns.
+        """The forecasts of `landmarks`. Risks are NaN for anyone who has already reached the endpoint."""
+        if not len(self.landmarks):  # A stand-in's forecast, less the stand-in, still has the model's columns.
             return self._forecaster(self._everyone, horizons, half_intervals=half_intervals).take(np.arange(0))
-        forecast = self._forecaster(self.starts, horizons, half_intervals=half_intervals)
+        forecast = self._forecaster(self.landmarks, horizons, half_intervals=half_intervals)
         risks = Forecast(horizons, forecast.risk, forecast.competing_risk, forecast.median_years, forecast.mean_years)
         forecast = Forecast.from_arrays(horizons, forecast.arrays() | risks.map(self._blank_past_risk).arrays())
         # A predictor that is not given the diagnosis cannot know this.
@@ -59,7 +59,7 @@ class Prognosis:
         years = checked_horizons(self.card.horizons if horizons is None else horizons)
         people = self._texts(years[-1] if explain else None)
         columns = forecast_columns(self.forecast(years), self.card.question, self.card.training.follow_up)
-        table = pd.DataFrame({**_rows(self.starts.participants, years), **columns})
+        table = pd.DataFrame({**_rows(self.landmarks.participants, years), **columns})
         table = table.assign(**{name: np.repeat(texts, len(years)) for name, texts in people.items()})
         limit = self.card.training.follow_up
         beyond = {
@@ -78,8 +78,10 @@ class Prognosis:
         `effect` is the main output at `horizon` (the risk, or else the first score) less what it would be if every
         value of that measure were `typical` of the training people. It describes the model, and is not a cause.
         """
-        groups, known = by_measure(self.card), self.starts.known
-        change = effects(self._forecaster, self.starts, groups, horizon) if len(known) else np.empty((0, len(groups)))
+        groups, known = by_measure(self.card), self.landmarks.known
+        change = (
+            effects(self._forecaster, self.landmarks, groups, horizon) if len(known) else np.empty((0, len(groups)))
+        )
         change = self._blank_past_risk(change)
         firsts = [group[0] for group in groups.values()]
         alone = np.array([len(group) == 1 for group in groups.values()])
@@ -89,7 +91,7 @@ class Prognosis:
         person, column = person[order], column[order]
         latest = np.where(alone, latest, np.array(None))
         table = {
-            "participant": self.starts.participants[person],
+            "participant": self.landmarks.participants[person],
             "measure": np.array(list(groups))[column],
             "label": np.where(alone, [each.measure.label for each in firsts], "Radiomics")[column],
             "value": pd.Series(latest[person, column], dtype=object),
@@ -100,20 +102,20 @@ class Prognosis:
 
     @cached_property
     def unusual(self) -> dict[str, np.ndarray]:
-        """For each input, which of `starts` lie outside the training data."""
-        return cautions.unusual(self.card, self.starts.known)
+        """For each input, which of `landmarks` lie outside the training data."""
+        return cautions.unusual(self.card, self.landmarks.known)
 
     @cached_property
     def warnings(self) -> np.ndarray:
-        """A text for each of `starts`, empty where there is nothing to say."""
-        known, question, count = self.starts.known, self.card.question, len(self.starts)
+        """A text for each of `landmarks`, empty where there is nothing to say."""
+        known, question, count = self.landmarks.known, self.card.question, len(self.landmarks)
         flags = {
             "synthetic: not a real forecast": np.full(count, self.card.training.synthetic or self.cohort.synthetic)
         }
         if question.endpoint:
             reached = "is already impaired" if question.endpoint == "impairment" else "already has dementia"
             flags[f"{reached}, so no risk of {ENDPOINT_LABELS[question.endpoint]} is given"] = self._past_risk
-            eligible = at_risk(self.starts.visits, question.endpoint).to_numpy()[self.starts.rows]
+            eligible = at_risk(self.landmarks.visits, question.endpoint).to_numpy()[self.landmarks.rows]
             learned = "were CN and never had MCI" if question.endpoint == "impairment" else "never had dementia"
             unlike = known["diagnosis"].notna().to_numpy() & ~eligible & ~self._past_risk
             flags[f"the risk was learned from people who {learned}"] = unlike
@@ -129,7 +131,7 @@ class Prognosis:
     @cached_property
     def _past_risk(self) -> np.ndarray:
         endpoint = self.card.question.endpoint
-        return past_risk(self.starts.known["diagnosis"], endpoint or "dementia").to_numpy() & bool(endpoint)
+        return past_risk(self.landmarks.known["diagnosis"], endpoint or "dementia").to_numpy() & bool(endpoint)
 
     def _blank_past_risk(self, values: np.ndarray) -> np.ndarray:
         return np.where(self._past_risk, np.nan, values.T).T
@@ -147,7 +149,7 @@ class Prognosis:
         for person, label, value, effect in top[["participant", "label", "value", "effect"]].to_numpy():
             shown = "" if value is None else f" {value}" if isinstance(value, str) else f" {value:.4g}"
             texts.setdefault(person, []).append(f"{label}{shown} ({effect:+.3f})")
-        return np.array(["; ".join(texts.get(person, ())) for person in self.starts.participants], dtype=object)
+        return np.array(["; ".join(texts.get(person, ())) for person in self.landmarks.participants], dtype=object)
 
 
 def checked_horizons(horizons: Sequence[float]) -> np.ndarray:
@@ -162,7 +164,7 @@ def risk_column(question: Question) -> str:
 
 
 def forecast_columns(forecast: Forecast, question: Question, follow_up: float) -> dict[str, np.ndarray]:
-    """A forecast as the columns of a table with a row a start and horizon."""
+    """A forecast as the columns of a table with a row a landmark and horizon."""
     competing = "risk_competing" if question.endpoint == "alzheimer" else "risk_death"
     curves = {risk_column(question): forecast.risk, competing: forecast.competing_risk}
     curves |= {f"p_{stage.lower()}": chance for stage, chance in forecast.stages.items()}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import CATALOGUE, Measure
-from forecog.learners.preprocessing import MIN_VALUES
+from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.tasks import Event, Examples
 
 _MARGIN = 0.1
@@ -16,11 +16,11 @@ _MARGIN = 0.1
 
 @dataclass(frozen=True)
 class InputSummary:
-    """One input over the training starts. Figures are rounded, and the range is not that of any two people."""
+    """One input over the training landmarks. Figures are rounded, and the range is not that of any two people."""
 
     measure: Measure
     missing: float
-    """The share of starts without it."""
+    """The share of landmarks without it."""
     typical: float | str
     """The median, or the commonest category, among those at risk."""
     mean: float | None = None
@@ -41,7 +41,7 @@ class InputSummary:
 @dataclass(frozen=True)
 class TrainingSummary:
     people: int
-    starts: int
+    landmarks: int
     events: int
     """People who reached the endpoint."""
     competing_events: int
@@ -54,7 +54,7 @@ class TrainingSummary:
 
     @classmethod
     def of(cls, examples: Examples) -> TrainingSummary:
-        known = examples.starts.known
+        known = examples.landmarks.known
         at_risk = examples.at_risk
         inputs = (_summarise(m, known[m.name], examples.person, at_risk) for m in examples.question.inputs)
         events, competing = (len(np.unique(examples.person[examples.event == kind])) for kind in list(Event)[1:])
@@ -83,13 +83,13 @@ class Performance:
 
 def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk: np.ndarray) -> InputSummary | None:
     seen = values.notna().to_numpy()
-    if len(np.unique(person[seen])) < MIN_VALUES:
+    if len(np.unique(person[seen])) < MIN_PEOPLE_STORED:
         return None
     missing = round(float(1 - seen.mean()), 3)
-    reference = seen & at_risk if (seen & at_risk).sum() >= MIN_VALUES else seen
+    reference = seen & at_risk if (seen & at_risk).sum() >= MIN_PEOPLE_STORED else seen
     if measure.kind == "category":
         people = pd.Series(person).groupby(values.to_numpy()).nunique()
-        shares = values.value_counts(normalize=True)[people.index[people >= MIN_VALUES]].round(3)
+        shares = values.value_counts(normalize=True)[people.index[people >= MIN_PEOPLE_STORED]].round(3)
         if shares.empty:
             return None
         typical = values[reference].value_counts().reindex(shares.index, fill_value=0).idxmax()

@@ -23,7 +23,7 @@ def tadpole_submission(prognosis: Prognosis, *, first_month: str | None = None) 
     `first_month` (`2018-01`) is by default the January after the table's last visit, and 2018 at the earliest.
     Where visits have no dates, month 1 is a month after each person's latest visit.
     """
-    known = prognosis.starts.known
+    known = prognosis.landmarks.known
     origin = known["date"] + pd.to_timedelta((known["origin"] - known["years"]) * 365.25, unit="D")
     months = _months(origin, first_month)
     ahead = (months.to_numpy() - origin.to_numpy()[:, None]) / np.timedelta64(1, "D") / 365.25
@@ -73,4 +73,4 @@ def _months(origin: pd.Series, first_month: str | None) -> pd.DatetimeIndex:
 
 def _icv(prognosis: Prognosis) -> np.ndarray:
     typical = next((each.typical for each in prognosis.card.training.inputs if each.measure.name == "icv"), np.nan)
-    return prognosis.starts.known.reindex(columns=["icv"])["icv"].fillna(typical).to_numpy(dtype=float)
+    return prognosis.landmarks.known.reindex(columns=["icv"])["icv"].fillna(typical).to_numpy(dtype=float)

@@ -1,9 +1,9 @@
 """Runs: their settings, their folder, resuming them, and the papers' experiments."""
 
+from forecog.study.analysis import Analysis, run_in_folder
 from forecog.study.api import cross_validate, fit, reproduce, trained_people, validate, write_report
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
-from forecog.study.job import Job, run_in_folder
 from forecog.study.papers import Reproduction
 from forecog.study.results import Results, headline
 from forecog.study.run import Run, open_run
@@ -13,8 +13,8 @@ from forecog.study.training import Training
 from forecog.study.trial import TrialPlan, plan_trial
 
 __all__ = [
+    "Analysis",
     "Evaluation",
-    "Job",
     "OtherShardsPending",
     "Reproduction",
     "Results",

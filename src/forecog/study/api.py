@@ -13,9 +13,9 @@ from forecog.cohort import CohortLike, as_cohort
 from forecog.errors import InputError
 from forecog.files import PathLike, publish
 from forecog.model import Model, load_model
+from forecog.study.analysis import write_results
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
-from forecog.study.job import write_results
 from forecog.study.papers import PAPERS, PaperName, Reproduction
 from forecog.study.results import Results
 from forecog.study.run import PROVENANCE, open_run
@@ -124,7 +124,10 @@ def trained_people(model: Model, source: CohortLike) -> set[str]:
     """Everyone whom `model` may have been trained on, given its training table or a run made from that."""
     if isinstance(source, str | Path) and Path(source, PROVENANCE).exists():
         examples = open_run(source).held_out.examples
-        return {*examples.starts.participants, *(() if examples.rules == model.card.rules else examples.left_out.index)}
+        return {
+            *examples.landmarks.participants,
+            *(() if examples.rules == model.card.rules else examples.left_out.index),
+        }
     try:
         return included_people(as_cohort(source), model.card.rules)
     except InputError as problem:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from forecog.cohort import Cohort
-from forecog.evaluation import Assessment, Comparison, HeldOut, Outcome, assess
+from forecog.evaluation import Assessment, Comparison, FitResult, HeldOut, assess
 from forecog.learners import find_variant
 from forecog.report import Content, Design
 from forecog.study.lineup import chosen_entrants, compare, tuning_table
@@ -32,9 +32,9 @@ class Evaluation:
         study = self.study
         main = replace(compare(study.protocol, self.examples, self.entrants, study), with_importance=True)
         others = [midway(self.cohort, main, study)] if study.sensitivity and self.examples.question.endpoint else []
-        outcomes = runner.run([main, *others])
-        held_out = main.held_out(outcomes)
-        content = report_content(self.cohort, study, held_out, main, others, outcomes, runner)
+        fit_results = runner.run([main, *others])
+        held_out = main.held_out(fit_results)
+        content = report_content(self.cohort, study, held_out, main, others, fit_results, runner)
         return Results(self.command, self.fingerprint, study, held_out, content)
 
 
@@ -50,7 +50,7 @@ def report_content(
     held_out: HeldOut,
     main: Comparison,
     others: Sequence[Comparison],
-    outcomes: Mapping[str, Outcome],
+    fit_results: Mapping[str, FitResult],
     runner: Runner,
 ) -> Content:
     runner.progress("Assessing", 0, 1)
@@ -68,13 +68,13 @@ def report_content(
         },
         settings={entrant.label: entrant.recipe.learner.model_dump(mode="json") for entrant in main.entrants},
         assessment=assess(held_out, seed=study.seed, resamples=study.resamples),
-        other_protocols={other.name: lightly(other, outcomes, study) for other in others},
-        importance=main.importance(outcomes),
-        tuning=tuning_table([main, *others], outcomes),
+        other_protocols={other.name: lightly(other, fit_results, study) for other in others},
+        importance=main.importance(fit_results),
+        tuning=tuning_table([main, *others], fit_results),
     )
     runner.progress("Assessing", 1, 1)
     return content
 
 
-def lightly(comparison: Comparison, outcomes: Mapping[str, Outcome], study: Study) -> Assessment:
-    return assess(comparison.held_out(outcomes), seed=study.seed, resamples=study.resamples, full=False)
+def lightly(comparison: Comparison, fit_results: Mapping[str, FitResult], study: Study) -> Assessment:
+    return assess(comparison.held_out(fit_results), seed=study.seed, resamples=study.resamples, full=False)

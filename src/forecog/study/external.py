@@ -48,7 +48,7 @@ class Validation:
                 "Use a cohort that follows it."
             )
         self.untested = [output for output in outputs if output not in testable]
-        if shared := set(self.examples.starts.participants) & set(trained_on or ()):
+        if shared := set(self.examples.landmarks.participants) & set(trained_on or ()):
             raise InputError(
                 f"{len(shared):,} of these {self.examples.people:,} people were also trained on "
                 f"({', '.join(sorted(shared)[:3])}{', ...' if len(shared) > 3 else ''}), so cannot test the model. "
@@ -61,17 +61,17 @@ class Validation:
         card, examples, study = self.model.card, self.examples, self.study
         simple = (study.entrant(name) for name in SIMPLE_MODELS[study.task])
         comparison = compare("external", examples, runnable(simple, examples.question)[0], study)
-        outcomes = runner.run([comparison])
-        local = comparison.held_out(outcomes)
+        fit_results = runner.run([comparison])
+        local = comparison.held_out(fit_results)
         label = f"{card.name}-frozen" if card.name in local.forecasts else card.name
-        frozen = self.model.forecast(examples.starts, comparison.horizons, half_intervals=True)
+        frozen = self.model.forecast(examples.landmarks, comparison.horizons, half_intervals=True)
         held_out = replace(
             local,
             forecasts={label: [frozen.answering(examples.question)] * study.repeats, **local.forecasts},
             follow_up=min(local.follow_up, card.training.follow_up),
         )
-        content = report_content(self.cohort, study, held_out, comparison, [], outcomes, runner)
-        known = examples.starts.known
+        content = report_content(self.cohort, study, held_out, comparison, [], fit_results, runner)
+        known = examples.landmarks.known
         content = replace(
             content,
             synthetic=content.synthetic or card.training.synthetic,

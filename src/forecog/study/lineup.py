@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
-from forecog.evaluation import Comparison, Entrant, Outcome, make_folds, most_folds
+from forecog.evaluation import Comparison, Entrant, FitResult, make_folds, most_folds
 from forecog.learners import OWN_MODELS
 from forecog.study.settings import Study
 from forecog.tasks import Examples, Question, TaskName
@@ -75,9 +75,11 @@ def tuning_rows(protocol: str, label: str, candidates: Sequence[Mapping[str, Any
     )
 
 
-def tuning_table(comparisons: Iterable[Comparison], outcomes: Mapping[str, Outcome]) -> pd.DataFrame | None:
+def tuning_table(comparisons: Iterable[Comparison], fit_results: Mapping[str, FitResult]) -> pd.DataFrame | None:
     parts = [
-        tuning_rows(comparison.name, entrant.label, entrant.candidates, comparison.candidate_errors(entrant, outcomes))
+        tuning_rows(
+            comparison.name, entrant.label, entrant.candidates, comparison.candidate_errors(entrant, fit_results)
+        )
         for comparison in comparisons
         for entrant in comparison.entrants
         if entrant.candidates

@@ -14,7 +14,12 @@ from forecog.evaluation import HeldOut
 from forecog.files import csv_bytes
 from forecog.learners import Forecast
 from forecog.model import forecast_columns, usual_horizons
-from forecog.tasks import Examples, Question, Starts, TaskSettings
+from forecog.stored import Format, rename
+from forecog.tasks import Examples, Landmarks, Question, TaskSettings
+
+_FROM_1 = (rename("starts", "landmarks"), rename("later.start", "landmark"))
+FORMAT = Format("run", "Copy it again, or run it again with --overwrite.", [_FROM_1])
+"""Its migrations see `provenance.json`, and `description.json` with the columns of `later.parquet`."""
 
 _STORED = "private/held_out"
 _ARRAYS = ("time", "event", "label")
@@ -27,7 +32,7 @@ def private_files(held_out: HeldOut) -> dict[str, bytes]:
         "private/folds.csv": csv_bytes(_folds(held_out)),
         "private/left_out.csv": csv_bytes(left_out),
         "private/predictions.csv": csv_bytes(predictions(held_out)),
-        f"{_STORED}/visits.parquet": examples.starts.visits.to_parquet(),
+        f"{_STORED}/visits.parquet": examples.landmarks.visits.to_parquet(),
         f"{_STORED}/later.parquet": examples.later.to_parquet(),
         f"{_STORED}/left_out.parquet": left_out.to_parquet(),
         f"{_STORED}/arrays.safetensors": safetensors.numpy.save(_arrays(held_out)),
@@ -36,33 +41,37 @@ def private_files(held_out: HeldOut) -> dict[str, bytes]:
 
 
 def predictions(held_out: HeldOut) -> pd.DataFrame:
-    """A row for each model, repeat, start and usual horizon. `years` dates the start from the first visit."""
+    """A row for each model, repeat, landmark and usual horizon. `years` dates the landmark from the first visit."""
     examples = held_out.examples
     horizons = np.array(usual_horizons(examples.question, held_out.follow_up))
-    starts = examples.starts.known[["participant", "years"]].loc[np.repeat(np.arange(len(examples)), len(horizons))]
-    starts = starts.assign(horizon=np.tile(horizons, len(examples))).reset_index(drop=True)
+    landmarks = examples.landmarks.known[["participant", "years"]].loc[
+        np.repeat(np.arange(len(examples)), len(horizons))
+    ]
+    landmarks = landmarks.assign(horizon=np.tile(horizons, len(examples))).reset_index(drop=True)
     not_at_risk = np.repeat(~examples.at_risk, len(horizons))
     parts = []
     for model, forecasts in held_out.forecasts.items():
         for repeat, forecast in enumerate(forecasts):
             columns = forecast_columns(forecast.interpolated(horizons), examples.question, held_out.follow_up)
-            table = pd.DataFrame({"model": model, "repeat": repeat, **starts, **columns})
+            table = pd.DataFrame({"model": model, "repeat": repeat, **landmarks, **columns})
             risks = [name for name in columns if name.startswith(("risk_", "mean_years", "median_onset"))]
             table[risks] = table[risks].mask(np.broadcast_to(not_at_risk[:, None], table[risks].shape))
             parts.append(table)
     return pd.concat(parts, ignore_index=True)
 
 
-def read_held_out(folder: Path) -> HeldOut:
+def read_held_out(folder: Path, version: int) -> HeldOut:
     stored = folder / _STORED
     description = json.loads((stored / "description.json").read_text(encoding="utf-8"))
+    description["later"] = dict(pd.read_parquet(stored / "later.parquet"))
+    FORMAT.upgrade(description, version)
     arrays = safetensors.numpy.load((stored / "arrays.safetensors").read_bytes())
     question = TypeAdapter(Question).validate_python(description["question"])
     examples = Examples(
         question,
-        Starts(pd.read_parquet(stored / "visits.parquet"), arrays["rows"]),
+        Landmarks(pd.read_parquet(stored / "visits.parquet"), arrays["rows"]),
         **{name: arrays[name] for name in _ARRAYS},
-        later=pd.read_parquet(stored / "later.parquet"),
+        later=pd.DataFrame(description["later"]),
         left_out=pd.read_parquet(stored / "left_out.parquet").set_index("participant")["reason"],
         rules=TaskSettings.parse(description["rules"]),
         layout=description["layout"],
@@ -79,7 +88,7 @@ def read_held_out(folder: Path) -> HeldOut:
 
 
 def _folds(held_out: HeldOut) -> pd.DataFrame:
-    people = held_out.examples.starts.participants
+    people = held_out.examples.landmarks.participants
     repeats = (
         pd.DataFrame({"participant": people, "repeat": n, "fold": fold}) for n, fold in enumerate(held_out.folds)
     )
@@ -88,7 +97,7 @@ def _folds(held_out: HeldOut) -> pd.DataFrame:
 
 def _arrays(held_out: HeldOut) -> dict[str, np.ndarray]:
     examples = held_out.examples
-    arrays = {name: getattr(examples, name) for name in _ARRAYS} | {"rows": examples.starts.rows}
+    arrays = {name: getattr(examples, name) for name in _ARRAYS} | {"rows": examples.landmarks.rows}
     for model, forecasts in held_out.forecasts.items():
         for repeat, forecast in enumerate(forecasts):
             arrays |= {f"{model}/{repeat}/{key}": array for key, array in forecast.arrays().items()}

@@ -87,7 +87,7 @@ class Results:
             "layout": examples.layout,
             "synthetic": examples.synthetic,
             "participants": examples.people,
-            "starts": len(examples),
+            "landmarks": len(examples),
             "findings": self.findings,
             "skipped": dict(self.content.skipped),
             "versions": {"forecog": __version__, "python": platform.python_version()}

@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,9 +19,8 @@ import pandas as pd
 from forecog import files
 from forecog.errors import InputError
 from forecog.evaluation import HeldOut
-from forecog.study.private import read_held_out
+from forecog.study.private import FORMAT, read_held_out
 
-FORMAT = 1
 PROVENANCE = "provenance.json"
 _RESULTS = (PROVENANCE, "report.html", "metrics.csv", "study.toml", "figures", "tables", "private/predictions.csv")
 
@@ -44,7 +42,7 @@ class Run:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        with _blaming(self.folder):
+        with FORMAT.opening(self.folder):
             table = pd.read_csv(self.folder / "metrics.csv", dtype={"protocol": "str", "subgroup": "str"})
             return table.astype({"value": float, "horizon": float})
 
@@ -53,8 +51,8 @@ class Run:
         """The people, their outcomes and their held-out forecasts, from `private/`."""
         if not (self.folder / "private").is_dir():
             raise InputError(f"{self.folder} has no private/ folder, which holds the forecasts. Use the original run.")
-        with _blaming(self.folder):
-            return read_held_out(self.folder)
+        with FORMAT.opening(self.folder):
+            return read_held_out(self.folder, self.provenance["format"])
 
 
 def open_run(folder: files.PathLike) -> Run:
@@ -62,13 +60,10 @@ def open_run(folder: files.PathLike) -> Run:
     folder = Path(folder)
     if not (folder / PROVENANCE).is_file():
         raise InputError(f"{folder} is not a finished run: it has no {PROVENANCE}. Make one with `forecog evaluate`.")
-    with _blaming(folder):
+    with FORMAT.opening(folder):
         provenance = json.loads((folder / PROVENANCE).read_text(encoding="utf-8"))
-        newer = provenance["format"] > FORMAT
-    if newer:
-        raise InputError(
-            f"{folder} is in run format {provenance['format']}; this forecog reads up to {FORMAT}. Upgrade forecog."
-        )
+        FORMAT.require_known(provenance["format"], folder)
+        FORMAT.upgrade(provenance, provenance["format"])
     return Run(folder, provenance)
 
 
@@ -106,7 +101,7 @@ class RunFolder:
             files.remove_partials(folder)
         for name, content in contents.items():
             files.write_bytes(self.path / name, content)
-        record = {"format": FORMAT, "fingerprint": self.fingerprint, **provenance, "files": list(contents)}
+        record = {"format": FORMAT.version, "fingerprint": self.fingerprint, **provenance, "files": list(contents)}
         files.write_json(self.path / PROVENANCE, record)
         self.forget_fits()
         return Run(self.path, record)
@@ -142,12 +137,3 @@ def _provenance(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_text(encoding="utf-8")))
     except (OSError, ValueError, TypeError):
         return {}
-
-
-@contextmanager
-def _blaming(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise InputError(f"{folder} is damaged ({cause}). Copy it again, or run it again with --overwrite.") from error

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from forecog.evaluation import Comparison, Fit, Outcome, run_fits
+from forecog.evaluation import Comparison, Fit, FitResult, run_fits
 from forecog.files import write_bytes
 from forecog.workers import Progress, Shard, Workers, no_progress
 
@@ -31,39 +31,39 @@ class Runner:
     store: Path | None = None
     """A folder that belongs to one input and one set of settings, so that nothing in it can be stale."""
 
-    def run(self, comparisons: Sequence[Comparison], activity: str = "Fitting") -> dict[str, Outcome]:
-        """Every fit's outcome by its key."""
+    def run(self, comparisons: Sequence[Comparison], activity: str = "Fitting") -> dict[str, FitResult]:
+        """Every fit's result by its key."""
         jobs = _jobs(comparisons)
         own_jobs = self.shard.select(jobs)
-        outcomes = self._stored(own_jobs)
+        fit_results = self._stored(own_jobs)
         total = sum(map(len, own_jobs))
-        self.progress(activity, len(outcomes), total)
-        remaining = [job for job in own_jobs if any(fit.key not in outcomes for fit in job)]
+        self.progress(activity, len(fit_results), total)
+        remaining = [job for job in own_jobs if any(fit.key not in fit_results for fit in job)]
         for job, results in self.workers.map(run_fits, remaining):
-            for fit, outcome in zip(job, results, strict=True):
-                outcomes[fit.key] = outcome
-                self._keep(fit, outcome)
-            self.progress(activity, len(outcomes), total)
-        outcomes |= self._stored([job for job in jobs if job[0].key not in outcomes])
-        if len(outcomes) < sum(map(len, jobs)):
-            raise OtherShardsPending(len(outcomes), sum(map(len, jobs)))
-        return outcomes
+            for fit, fit_result in zip(job, results, strict=True):
+                fit_results[fit.key] = fit_result
+                self._keep(fit, fit_result)
+            self.progress(activity, len(fit_results), total)
+        fit_results |= self._stored([job for job in jobs if job[0].key not in fit_results])
+        if len(fit_results) < sum(map(len, jobs)):
+            raise OtherShardsPending(len(fit_results), sum(map(len, jobs)))
+        return fit_results
 
-    def _keep(self, fit: Fit, outcome: Outcome) -> None:
+    def _keep(self, fit: Fit, fit_result: FitResult) -> None:
         if self.store:
-            arrays = {name: np.ascontiguousarray(array) for name, array in outcome.items()}
+            arrays = {name: np.ascontiguousarray(array) for name, array in fit_result.items()}
             write_bytes(self.store / f"{fit.key}.safetensors", safetensors.numpy.save(arrays))
 
-    def _stored(self, jobs: Sequence[Sequence[Fit]]) -> dict[str, Outcome]:
-        outcomes: dict[str, Outcome] = {}
+    def _stored(self, jobs: Sequence[Sequence[Fit]]) -> dict[str, FitResult]:
+        fit_results: dict[str, FitResult] = {}
         for fit in (fit for job in jobs for fit in job) if self.store else ():
             try:
-                outcomes[fit.key] = safetensors.numpy.load(
+                fit_results[fit.key] = safetensors.numpy.load(
                     Path(self.store or "", f"{fit.key}.safetensors").read_bytes()
                 )
             except (FileNotFoundError, safetensors.SafetensorError):
                 continue
-        return outcomes
+        return fit_results
 
 
 def _jobs(comparisons: Sequence[Comparison]) -> list[tuple[Fit, ...]]:

@@ -40,7 +40,7 @@ class Training:
         model = self.entrant.tuned(examples, study.seed)[0].fit(examples, study.seed)
         runner.progress("Training", 1, 1)
         performance = self._performance(runner) if study.folds else ()
-        given = model.forecast(next(examples.starts.chunks(1)), np.ones(1)).arrays()
+        given = model.forecast(next(examples.landmarks.chunks(1)), np.ones(1)).arrays()
         omits = tuple(part for part in _PARTS if not any(key.startswith(part) for key in given))
         card = replace(model.card, performance=performance, fingerprint=self.fingerprint, omits=omits)
         return replace(model, card=card)

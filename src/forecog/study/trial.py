@@ -69,11 +69,11 @@ def plan_trial(run: Run | Results | files.PathLike, *, model: str | None = None,
     # The mean over repeats would be a blend, and better than the one model that a trial would screen with.
     people = Candidates.of(examples, held_out.forecasts[model][0], chosen, follow_up=held_out.follow_up)
     groups = {
-        (subgroups.variable_label(variable), group): mask[people.starts]
+        (subgroups.variable_label(variable), group): mask[people.landmarks]
         for variable in subgroups.VARIABLES
         if variable != "phase"
         for group, mask in subgroups.split(examples, variable)
-        if not mask[people.starts].all()
+        if not mask[people.landmarks].all()
     }
     plan = make_plan(people, chosen, groups, smallest_group=SMALLEST_GROUP)
     return TrialPlan(

@@ -15,7 +15,7 @@ _BUILDERS = {"forecast": forecast.build, "conversion": conversion.build, "trajec
 
 
 def build_examples(cohort: Cohort, settings: TaskSettings, question: Question | None = None) -> Examples:
-    """The eligible starts and their outcomes.
+    """The eligible landmarks and their outcomes.
 
     Pass a fitted model's `question` to ask it of another cohort, less any part that this cohort cannot answer.
     """

@@ -60,7 +60,7 @@ def _ever_reverts(visits: pd.DataFrame) -> pd.Series:
 
 
 def _is_staged(selection: Selection) -> bool:
-    return all(selection.starts["mci_stage"].eq(stage).sum() >= MIN_EVENTS for stage in STAGES)
+    return all(selection.landmarks["mci_stage"].eq(stage).sum() >= MIN_EVENTS for stage in STAGES)
 
 
 def _pose(

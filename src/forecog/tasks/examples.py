@@ -1,4 +1,4 @@
-"""Starting visits, and what came of them."""
+"""Landmarks, and what came of them."""
 
 from __future__ import annotations
 
@@ -23,11 +23,11 @@ class Event(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Starts:
+class Landmarks:
     """The visits that forecasts start from.
 
     `visits` is laid out like `Cohort.visits` and has a column for every input and score, blank where the table had
-    none. `rows` are the starts' positions in it, in increasing order. A forecast may use its own row and the same
+    none. `rows` are the landmarks' positions in it, in increasing order. A forecast may use its own row and the same
     participant's earlier rows, and nothing else.
     """
 
@@ -43,52 +43,52 @@ class Starts:
 
     @cached_property
     def known(self) -> pd.DataFrame:
-        """A row a start: the latest value of every column, up to and including the starting visit."""
+        """A row a landmark: the latest value of every column, up to and including the landmark."""
         visits = self.visits
         if not visits["participant"].is_unique:
             visits = pd.concat([visits["participant"], visits.groupby("participant", sort=False).ffill()], axis=1)
         return visits.iloc[self.rows].reset_index(drop=True)
 
-    def take(self, keep: np.ndarray) -> Starts:
-        """The starts where `keep` is true, without the visits that none of them may use."""
-        is_start = np.zeros(len(self.visits), dtype=bool)
-        is_start[self.rows[keep]] = True
+    def take(self, keep: np.ndarray) -> Landmarks:
+        """The landmarks where `keep` is true, without the visits that none of them may use."""
+        is_landmark = np.zeros(len(self.visits), dtype=bool)
+        is_landmark[self.rows[keep]] = True
         backwards = self.visits["participant"].to_numpy()[::-1]
-        usable = pd.Series(is_start[::-1]).groupby(backwards, sort=False).cummax().to_numpy()[::-1]
-        return Starts(self.visits[usable].reset_index(drop=True), np.flatnonzero(is_start[usable]))
+        usable = pd.Series(is_landmark[::-1]).groupby(backwards, sort=False).cummax().to_numpy()[::-1]
+        return Landmarks(self.visits[usable].reset_index(drop=True), np.flatnonzero(is_landmark[usable]))
 
-    def chunks(self, size: int) -> Iterator[Starts]:
-        """The same starts, at most `size` at a time, each lot with just the visits that it needs."""
+    def chunks(self, size: int) -> Iterator[Landmarks]:
+        """The same landmarks, at most `size` at a time, each lot with just the visits that it needs."""
         first_visits = np.flatnonzero(~self.visits["participant"].duplicated())
         for begin in range(0, len(self), size):
             rows = self.rows[begin : begin + size]
             first = first_visits[np.searchsorted(first_visits, rows[0], side="right") - 1]
-            yield Starts(self.visits.iloc[first : rows[-1] + 1].reset_index(drop=True), rows - first)
+            yield Landmarks(self.visits.iloc[first : rows[-1] + 1].reset_index(drop=True), rows - first)
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Starts with their outcomes, to learn from or to be scored against. A participant may have several starts."""
+    """Landmarks with their outcomes, to learn from or to be scored against. A participant may have several."""
 
     question: Question
-    starts: Starts
+    landmarks: Landmarks
     time: np.ndarray
-    """Years from each start to its event or censoring. NaN where the start is not at risk or was not followed."""
+    """Years from each landmark to its event or censoring. NaN where the landmark is not at risk or was not followed."""
     event: np.ndarray
-    """An `Event` for each start."""
+    """An `Event` for each landmark."""
     label: np.ndarray
-    """Each start's position in `question.classes`, or `UNLABELLED`."""
+    """Each landmark's position in `question.classes`, or `UNLABELLED`."""
     later: pd.DataFrame
-    """A row for each start and later visit, in that order: `start` (a position), `time` (years from it),
+    """A row for each landmark and later visit, in that order: `landmark` (a position), `time` (years from it),
     `diagnosis` (`dead` included) and a column a score. Where the question has fixed horizons, `time` is one of them."""
     left_out: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
-    """Why each participant of the cohort who has no start was left out, in the order that the rules were applied."""
+    """Why each participant of the cohort who has no landmark was left out, in the order that the rules were applied."""
     rules: TaskSettings = field(default_factory=TaskSettings)
     layout: str = "tidy"
     synthetic: bool = False
 
     def __len__(self) -> int:
-        return len(self.starts)
+        return len(self.landmarks)
 
     @property
     def at_risk(self) -> np.ndarray:
@@ -96,8 +96,8 @@ class Examples:
 
     @cached_property
     def person(self) -> np.ndarray:
-        """Each start's participant, numbered from 0."""
-        return pd.factorize(self.starts.participants)[0]
+        """Each landmark's participant, numbered from 0."""
+        return pd.factorize(self.landmarks.participants)[0]
 
     @property
     def people(self) -> int:
@@ -109,19 +109,19 @@ class Examples:
         return float(np.nanmax(np.concatenate([[0.0], self.time, self.later["time"]])))
 
     def score_table(self) -> np.ndarray:
-        """The first score as starts by `question.horizons`, with NaN where it was not measured."""
+        """The first score as landmarks by `question.horizons`, with NaN where it was not measured."""
         table = np.full((len(self), len(self.question.horizons)), np.nan)
         column = np.searchsorted(self.question.horizons, self.later["time"])
-        table[self.later["start"], column] = self.later[self.question.scores[0].name]
+        table[self.later["landmark"], column] = self.later[self.question.scores[0].name]
         return table
 
     def take(self, keep: np.ndarray, *, left_out: pd.Series | None = None) -> Examples:
         """The examples where the boolean array `keep` is true."""
-        later = self.later[keep[self.later["start"]]].reset_index(drop=True)
-        later["start"] = (np.cumsum(keep) - 1)[later["start"]]
+        later = self.later[keep[self.later["landmark"]]].reset_index(drop=True)
+        later["landmark"] = (np.cumsum(keep) - 1)[later["landmark"]]
         return replace(
             self,
-            starts=self.starts.take(keep),
+            landmarks=self.landmarks.take(keep),
             time=self.time[keep],
             event=self.event[keep],
             label=self.label[keep],
@@ -130,7 +130,7 @@ class Examples:
         )
 
     def assign_folds(self, folds: int, seed: int) -> np.ndarray:
-        """Each start's fold. A person is in one fold, and folds are alike in outcomes and classes."""
+        """Each landmark's fold. A person is in one fold, and folds are alike in outcomes and classes."""
         outcome = pd.DataFrame({"event": self.event, "label": self.label}).groupby(self.person).max()
         shuffled = np.random.default_rng(seed).permutation(self.people)
         dealt = np.lexsort((shuffled, outcome["label"], outcome["event"]))

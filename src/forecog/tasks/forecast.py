@@ -31,7 +31,7 @@ def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> 
     assessed = visits[["diagnosis", *scores]].notna().any(axis=1)
     selection.require(assessed, "no diagnosis or score")
     later = _later_visits(visits[assessed], scores)
-    scored = visits.index.isin(later.loc[later[scores].notna().any(axis=1), "start"])
+    scored = visits.index.isin(later.loc[later[scores].notna().any(axis=1), "landmark"])
     selection.require((outcomes["time"].notna() & bool(question.endpoint)) | scored, "no later outcome")
     selection.require_enough("forecast")
     alternative = ", or forecast the scores alone with --set forecast.risk=false" if scores and optional_risk else ""
@@ -94,9 +94,9 @@ def _later_visits(visits: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
             f"The table has over {MAX_PAIRS:,} pairs of a visit and a later one, and one participant has "
             f"{ahead.max() + 1:,} visits. Check that the IDs tell people apart, or keep fewer visits."
         )
-    start = np.repeat(np.arange(len(visits)), ahead)
-    target = start + 1 + np.arange(len(start)) - np.repeat(np.cumsum(ahead) - ahead, ahead)
+    landmark = np.repeat(np.arange(len(visits)), ahead)
+    target = landmark + 1 + np.arange(len(landmark)) - np.repeat(np.cumsum(ahead) - ahead, ahead)
     later = visits[["diagnosis", *scores]].iloc[target].reset_index(drop=True)
-    later.insert(0, "time", visits["years"].to_numpy()[target] - visits["origin"].to_numpy()[start])
-    later.insert(0, "start", visits.index.to_numpy()[start])
+    later.insert(0, "time", visits["years"].to_numpy()[target] - visits["origin"].to_numpy()[landmark])
+    later.insert(0, "landmark", visits.index.to_numpy()[landmark])
     return later[later["time"] > 0].reset_index(drop=True)

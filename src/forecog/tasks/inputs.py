@@ -9,7 +9,7 @@ from forecog.cohort import CATALOGUE, Measure
 from forecog.errors import InputError
 from forecog.tasks.rules import TaskSettings
 
-_RESULT_COLUMNS = ("start", "horizon", "model", "repeat", "warnings")
+_RESULT_COLUMNS = ("landmark", "horizon", "model", "repeat", "warnings")
 
 
 def choose_inputs(

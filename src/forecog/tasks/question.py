@@ -25,7 +25,7 @@ class Question:
     inputs: tuple[Measure, ...]
     """The only measures that a learner may use."""
     population: tuple[str, ...] = ()
-    """The diagnoses that a start may have. Empty where it may have any."""
+    """The diagnoses that a landmark may have. Empty where it may have any."""
     endpoint: Endpoint | None = None
     """The event whose risk is asked for, if any."""
     competing: bool = False
@@ -35,7 +35,7 @@ class Question:
     horizons: tuple[float, ...] = ()
     """The only times, in years, at which scores are asked for. Empty where any time may be."""
     classes: tuple[str, ...] = ()
-    """The classes that each start is to be sorted into, if any."""
+    """The classes that each landmark is to be sorted into, if any."""
     stages: tuple[str, ...] = ()
     """The diagnoses whose later probabilities are asked for, mildest first."""
 

@@ -45,7 +45,7 @@ class TaskSettings(Settings):
     protocol: Protocol = "default"
     """`as-published` applies a paper's own selection of people, which looks at later visits."""
     where: str | None = None
-    """Who is included, by facts known at the starting visit: `age >= 65 and apoe4 > 0`."""
+    """Who is included, by facts known at the landmark: `age >= 65 and apoe4 > 0`."""
     inputs: tuple[str, ...] = ()
     """Measures or modalities to use in place of the task's own choice."""
     exclude: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Narrowing a cohort to a task's starts, with a record of who was left out and why."""
+"""Narrowing a cohort to a task's landmarks, with a record of who was left out and why."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from forecog.cohort import Cohort, Measure
 from forecog.cohort.sheets import label_key
 from forecog.cohort.vocabulary import YES_NO
 from forecog.errors import InputError
-from forecog.tasks.examples import UNLABELLED, Event, Examples, Starts
+from forecog.tasks.examples import UNLABELLED, Event, Examples, Landmarks
 from forecog.tasks.question import ENDPOINT_LABELS, Question
 from forecog.tasks.rules import TaskSettings
 from forecog.tasks.where import satisfies
@@ -45,19 +45,19 @@ def _as_categories(values: pd.Series, categories: tuple[str, ...]) -> pd.Series:
     return values.map({value: spelling.get(label_key(text), text) for value, text in texts.items()}).astype("str")
 
 
-def latest_starts(cohort: Cohort, question: Question) -> Starts:
+def latest_landmarks(cohort: Cohort, question: Question) -> Landmarks:
     """Each participant's latest visit, with the history before it."""
     visits = visits_for(cohort, question)
-    return Starts(visits, np.flatnonzero(~visits["participant"].duplicated(keep="last")))
+    return Landmarks(visits, np.flatnonzero(~visits["participant"].duplicated(keep="last")))
 
 
 def included_people(cohort: Cohort, rules: TaskSettings) -> set[str]:
     """Everyone whom `rules.where` lets into the task, whatever came of them."""
-    return set(Selection(cohort, baseline_only=rules.task != "forecast", where=rules.where).starts["participant"])
+    return set(Selection(cohort, baseline_only=rules.task != "forecast", where=rules.where).landmarks["participant"])
 
 
 class Selection:
-    """Candidate starts, marked over all of a cohort's visits, that each rule narrows in turn."""
+    """Candidate landmarks, marked over all of a cohort's visits, that each rule narrows in turn."""
 
     def __init__(self, cohort: Cohort, *, baseline_only: bool, where: str | None) -> None:
         self.visits = cohort.visits
@@ -67,16 +67,16 @@ class Selection:
             self.kept &= ~self.visits["participant"].duplicated()
         self.require(self.visits["diagnosis"].ne("dead"), "no visit")
         if where:
-            facts = Starts(self.visits, np.arange(len(self.visits))).known
+            facts = Landmarks(self.visits, np.arange(len(self.visits))).known
             facts = facts.drop(columns=["participant", "origin", "date"])
             self.require(satisfies(facts, where), f"facts outside: {where}")
 
     @property
-    def starts(self) -> pd.DataFrame:
+    def landmarks(self) -> pd.DataFrame:
         return self.visits[self.kept]
 
     def require(self, met: pd.Series, reason: str) -> None:
-        """Keep the starts where `met` is true. `reason` describes a person who loses their last one."""
+        """Keep the landmarks where `met` is true. `reason` describes a person who loses their last one."""
         person = self.visits["participant"]
         before = pd.Index(person[self.kept].unique())
         self.kept &= met
@@ -87,7 +87,7 @@ class Selection:
         return pd.concat(self._left_out)
 
     def require_enough(self, task: str) -> None:
-        people = self.starts["participant"].nunique()
+        people = self.landmarks["participant"].nunique()
         if people < MIN_PEOPLE:
             reasons = "; ".join(f"{count} with {why}" for why, count in self.left_out.value_counts(sort=False).items())
             raise InputError(
@@ -99,16 +99,16 @@ class Selection:
         return self.visits.loc[self.kept & outcomes["event"].eq(event), "participant"].nunique()
 
     def people_followed(self, score: Measure) -> int:
-        """How many people have `score` measured after one of their starts."""
+        """How many people have `score` measured after one of their landmarks."""
         person = self.visits["participant"]
-        after_a_start = self.kept.groupby(person, sort=False).cumsum() > self.kept
-        return person[after_a_start & self.visits[score.name].notna()].nunique() if score.name in self.visits else 0
+        after_a_landmark = self.kept.groupby(person, sort=False).cumsum() > self.kept
+        return person[after_a_landmark & self.visits[score.name].notna()].nunique() if score.name in self.visits else 0
 
     def require_events(self, outcomes: pd.DataFrame, question: Question, remedy: str) -> None:
         events = self.people_with(Event.ENDPOINT, outcomes)
         if question.endpoint and events < MIN_EVENTS:
             raise InputError(
-                f"Too few events: {events} of {self.starts['participant'].nunique()} eligible people reach "
+                f"Too few events: {events} of {self.landmarks['participant'].nunique()} eligible people reach "
                 f"{ENDPOINT_LABELS[question.endpoint]}, and at least {MIN_EVENTS} must. {remedy}"
             )
 
@@ -121,18 +121,18 @@ class Selection:
         label: pd.Series | None = None,
         later: pd.DataFrame | None = None,
     ) -> Examples:
-        """The kept starts with their targets. Targets are indexed, and `later["start"]` counts, by visit."""
+        """The kept landmarks with their targets. Targets are indexed, and `later["landmark"]` counts, by visit."""
         kept = self.kept.to_numpy()
         if outcomes is None or question.endpoint is None:
             outcomes = pd.DataFrame({"time": np.nan, "event": np.int8(Event.CENSORED)}, self.visits.index)
         if not question.competing:
             outcomes = outcomes.replace({"event": {Event.COMPETING: Event.CENSORED}})
         if later is None:
-            later = pd.DataFrame({"start": 0, "time": 0.0, "diagnosis": ""}, pd.RangeIndex(0))
+            later = pd.DataFrame({"landmark": 0, "time": 0.0, "diagnosis": ""}, pd.RangeIndex(0))
         labels = pd.Index(question.classes).get_indexer(label) if label is not None else np.full(len(kept), UNLABELLED)
         every_visit = Examples(
             question,
-            Starts(visits_for(cohort, question), np.arange(len(kept))),
+            Landmarks(visits_for(cohort, question), np.arange(len(kept))),
             outcomes["time"].to_numpy(dtype=float),
             outcomes["event"].to_numpy(dtype=np.int8),
             labels,

@@ -39,12 +39,12 @@ def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> 
     label = _classes(visits, question, settings.trajectory)
 
     selection = Selection(cohort, baseline_only=True, where=settings.where)
-    followed = visits.index.isin(later.loc[later["time"] > 0, "start"]) | label.notna()
+    followed = visits.index.isin(later.loc[later["time"] > 0, "landmark"]) | label.notna()
     selection.require(followed, "no target after baseline")
     if settings.protocol == "as-published":
-        months_seen = later["start"].value_counts().reindex(visits.index)
+        months_seen = later["landmark"].value_counts().reindex(visits.index)
         selection.require(months_seen.eq(len(question.horizons)) & label.notna(), "a missing visit")
-    _require_scores(later[selection.kept[later["start"]].to_numpy()], visits, question)
+    _require_scores(later[selection.kept[later["landmark"]].to_numpy()], visits, question)
     selection.require_enough("trajectory")
     if label[selection.kept].nunique() < 2:
         question = replace(question, classes=())
@@ -110,8 +110,8 @@ def _scores_at_months(visits: pd.DataFrame, score: str, settings: TrajectorySett
         _nearest_visits(visits, visits[score].notna(), month, settings)[["diagnosis", score]].assign(time=month / 12)
         for month in settings.months
     )
-    later = pd.concat(found).rename_axis("start").reset_index()
-    return later.sort_values(["start", "time"], ignore_index=True)[["start", "time", "diagnosis", score]]
+    later = pd.concat(found).rename_axis("landmark").reset_index()
+    return later.sort_values(["landmark", "time"], ignore_index=True)[["landmark", "time", "diagnosis", score]]
 
 
 def _classes(visits: pd.DataFrame, question: Question, settings: TrajectorySettings) -> pd.Series:

@@ -29,7 +29,7 @@ class Candidates:
     score: Measure | None
     adjusted_for: tuple[str, ...]
     """What `ordinary` holds."""
-    starts: np.ndarray
+    landmarks: np.ndarray
     """Each one's position among the run's examples."""
     ordinary: np.ndarray
     """The covariates that a trial would adjust for anyway."""
@@ -46,26 +46,29 @@ class Candidates:
 
     @classmethod
     def of(cls, examples: Examples, forecast: Forecast, design: TrialDesign, *, follow_up: float) -> Candidates:
-        """Each person from their first start that is at risk and meets the design's `where`."""
-        starts = _first_starts(examples, design.where)
+        """Each person from their first landmark that is at risk and meets the design's `where`."""
+        landmarks = _first_landmarks(examples, design.where)
         score = _chosen_score(examples.question, design.score)
-        years = _length(examples, starts, design.years, follow_up)
-        known, at_end = examples.starts.known.iloc[starts], forecast.take(starts).interpolated(np.array([years]))
-        blank = np.full(len(starts), np.nan)
+        years = _length(examples, landmarks, design.years, follow_up)
+        known, at_end = (
+            examples.landmarks.known.iloc[landmarks],
+            forecast.take(landmarks).interpolated(np.array([years])),
+        )
+        blank = np.full(len(landmarks), np.nan)
         risk = blank if at_end.risk is None else at_end.risk[:, 0]
         expected = at_end.scores[score.name][:, 0] if score and score.name in at_end.scores else risk
-        change = _final_scores(examples.later, score.name, years, starts) - known[score.name] if score else blank
-        last = examples.later.drop_duplicates("start", keep="last").set_index("start").reindex(starts)
+        change = _final_scores(examples.later, score.name, years, landmarks) - known[score.name] if score else blank
+        last = examples.later.drop_duplicates("landmark", keep="last").set_index("landmark").reindex(landmarks)
         ordinary = _ordinary(known, score or CATALOGUE["mmse"])
         return cls(
             years,
             score,
             tuple(ordinary),
-            starts,
-            np.column_stack([np.empty((len(starts), 0)), *ordinary.values()]),
+            landmarks,
+            np.column_stack([np.empty((len(landmarks), 0)), *ordinary.values()]),
             risk,
-            examples.time[starts],
-            examples.event[starts],
+            examples.time[landmarks],
+            examples.event[landmarks],
             expected,
             np.asarray(change),
             last["time"].fillna(0).to_numpy(),
@@ -73,7 +76,7 @@ class Candidates:
         )
 
     def __len__(self) -> int:
-        return len(self.starts)
+        return len(self.landmarks)
 
     @property
     def reached(self) -> np.ndarray:
@@ -86,10 +89,10 @@ class Candidates:
         return replace(self, **arrays)
 
 
-def _first_starts(examples: Examples, where: str | None) -> np.ndarray:
+def _first_landmarks(examples: Examples, where: str | None) -> np.ndarray:
     eligible = examples.at_risk if examples.question.endpoint else np.ones(len(examples), dtype=bool)
     if where:
-        facts = examples.starts.known.drop(columns=["participant", "origin", "date"], errors="ignore")
+        facts = examples.landmarks.known.drop(columns=["participant", "origin", "date"], errors="ignore")
         eligible = eligible & satisfies(facts, where).to_numpy()
     positions = np.flatnonzero(eligible)
     firsts = positions[np.unique(examples.person[positions], return_index=True)[1]]
@@ -111,15 +114,17 @@ def _chosen_score(question: Question, name: str | None) -> Measure | None:
     return scores[name.lower()]
 
 
-def _length(examples: Examples, starts: np.ndarray, asked: float | None, follow_up: float) -> float:
+def _length(examples: Examples, landmarks: np.ndarray, asked: float | None, follow_up: float) -> float:
     if fixed := [years for years in examples.question.horizons if years > 0]:
         if asked is not None and asked not in fixed:
             raise InputError(
                 f"The run has scores only at {', '.join(f'{y:g}' for y in fixed)} years. Give --years one."
             )
         return asked or fixed[-1]
-    time, event = examples.time[starts], examples.event[starts]
-    followed = time if examples.question.endpoint else examples.later.groupby("start")["time"].max().reindex(starts)
+    time, event = examples.time[landmarks], examples.event[landmarks]
+    followed = (
+        time if examples.question.endpoint else examples.later.groupby("landmark")["time"].max().reindex(landmarks)
+    )
     # Half of the fewest people allowed must still be followed at the end, or its hazard would rest on nobody.
     longest = min(follow_up, np.sort(np.nan_to_num(followed))[-_ENOUGH // 2])
     longest = np.floor(10 * longest) / 10 or longest
@@ -130,11 +135,11 @@ def _length(examples: Examples, starts: np.ndarray, asked: float | None, follow_
     return asked or (eventful or possible)[0]
 
 
-def _final_scores(later: pd.DataFrame, name: str, years: float, starts: np.ndarray) -> np.ndarray:
+def _final_scores(later: pd.DataFrame, name: str, years: float, landmarks: np.ndarray) -> np.ndarray:
     """One visit's score, as a trial would have. Interpolating between two would understate the noise."""
     near = later.assign(gap=(later["time"] - years).abs()).dropna(subset=name)
-    near = near[near["gap"] <= WINDOW * years].sort_values("gap", kind="stable").drop_duplicates("start")
-    return near.set_index("start")[name].reindex(starts).to_numpy()
+    near = near[near["gap"] <= WINDOW * years].sort_values("gap", kind="stable").drop_duplicates("landmark")
+    return near.set_index("landmark")[name].reindex(landmarks).to_numpy()
 
 
 def _ordinary(known: pd.DataFrame, score: Measure) -> dict[str, np.ndarray]:

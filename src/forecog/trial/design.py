@@ -40,7 +40,7 @@ class TrialDesign(Settings):
     yearly_cost: NonNegativeFloat = 10_000
     """Of each person randomised, for each year of the trial."""
     where: str | None = None
-    """Who may be screened, by facts known at the starting visit."""
+    """Who may be screened, by facts known at the landmark."""
     resamples: int = Field(1000, ge=20, le=10_000)
     seed: int = Field(0, ge=0)
 

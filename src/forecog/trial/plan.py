@@ -23,7 +23,7 @@ _WEIGHTS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class SampleSizes:
     """Aggregates only. A figure that would rest on too few people is NaN, and the size of a hopeless trial is inf."""
 
     table: pd.DataFrame
@@ -33,7 +33,7 @@ class Plan:
     it is `withheld`."""
 
 
-def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smallest_group: int) -> Plan:
+def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smallest_group: int) -> SampleSizes:
     planner = _Planner(people, design, smallest_group)
     rows, shares, previous = [], [], len(people)
     for cutoff in _cutoffs(people.risk, design):
@@ -46,7 +46,7 @@ def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smalle
         elif design.cutoffs:
             rows.append({"cutoff": cutoff})
     columns = ["cutoff", "variable", "group", "people", "share", "share_low", "share_high", "withheld"]
-    return Plan(pd.DataFrame(rows), pd.DataFrame(shares, columns=columns))
+    return SampleSizes(pd.DataFrame(rows), pd.DataFrame(shares, columns=columns))
 
 
 def _cutoffs(risk: np.ndarray, design: TrialDesign) -> list[float]:

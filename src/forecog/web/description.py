@@ -12,7 +12,7 @@ from forecog.cohort import Measure
 from forecog.learners import Forecast
 from forecog.model import Card, InputSummary, Model, forecast_columns, risk_column, scan_fingerprint
 from forecog.model.effects import main_output
-from forecog.tasks import ENDPOINT_LABELS, Starts, latest_starts
+from forecog.tasks import ENDPOINT_LABELS, Landmarks, latest_landmarks
 from forecog.web.form import Visit, choices, form_measures, read_visits
 from forecog.web.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MAX_VISITS
 
@@ -27,7 +27,7 @@ def describe(model: Model, example: Sequence[Visit] | None = None) -> dict[str, 
     card = model.card
     summaries = {each.measure.name: each for each in card.training.inputs}
     typed = {name: measure for name, measure in form_measures(card).items() if measure.modality != "radiomics"}
-    typical = latest_starts(read_visits(card, [_typical(card.training.inputs)]), card.question)
+    typical = latest_landmarks(read_visits(card, [_typical(card.training.inputs)]), card.question)
     influence = _influence(model, typical, [each for name, each in summaries.items() if name in typed])
     leading = [name for name in (*_FIRST, *(score.name for score in card.question.scores)) if name in typed]
     names = list(dict.fromkeys([*leading, *influence]))
@@ -53,7 +53,7 @@ def _typical(inputs: Sequence[InputSummary]) -> Visit:
     return {each.measure.name: each.typical for each in inputs}
 
 
-def _influence(model: Model, typical: Starts, inputs: Sequence[InputSummary]) -> dict[str, float]:
+def _influence(model: Model, typical: Landmarks, inputs: Sequence[InputSummary]) -> dict[str, float]:
     """How far each input alone moves a typical person's forecast, by how often it is measured. Largest first."""
     if not inputs:
         return {}
@@ -61,7 +61,7 @@ def _influence(model: Model, typical: Starts, inputs: Sequence[InputSummary]) ->
     people["participant"] = [f"{row:09d}" for row in people.index]
     for position, each in enumerate(inputs):
         people.loc[[2 * position, 2 * position + 1], each.measure.name] = _contrast(each)
-    forecast = model.forecast(Starts(people, np.arange(len(people))), np.array(model.card.horizons[-1:]))
+    forecast = model.forecast(Landmarks(people, np.arange(len(people))), np.array(model.card.horizons[-1:]))
     moved = np.ptp(main_output(forecast).reshape(-1, 2), axis=1) * [1 - each.missing for each in inputs]
     influence = pd.Series(moved, [each.measure.name for each in inputs])
     return influence.sort_values(ascending=False, kind="stable").to_dict()

@@ -34,7 +34,7 @@ def forecast(model: Model, body: bytes) -> dict[str, Any]:
         raise Refusal(f"No forecast: {reason}.")
     table = prognosis.table(asked.horizons)
     explained_at = float(table["horizon"].iloc[-1]) if asked.explain_at is None else asked.explain_at
-    known = prognosis.starts.known.iloc[0][model.card.question.input_names]
+    known = prognosis.landmarks.known.iloc[0][model.card.question.input_names]
     return {
         "forecast": records(table.drop(columns="participant")),
         "explanation": records(prognosis.explanation(explained_at).drop(columns="participant")),
@@ -66,6 +66,6 @@ def _parsed(body: bytes) -> _Request:
 
 def _history(prognosis: Prognosis) -> pd.DataFrame:
     """The scores at each visit, on the forecast's clock."""
-    visits = prognosis.starts.visits
+    visits = prognosis.landmarks.visits
     scores = {score.name: visits[score.name] for score in prognosis.card.question.scores}
     return pd.DataFrame({"horizon": visits["years"] - visits["origin"].iloc[-1], **scores})

@@ -1,6 +1,16 @@
 """Running independent jobs on threads, processes or a Dask cluster, through one call."""
 
 from forecog.workers.allowance import available_cpus, available_memory
-from forecog.workers.jobs import Progress, Shard, Workers, no_progress
+from forecog.workers.blas import one_blas_thread
+from forecog.workers.jobs import Progress, Shard, Workers, no_progress, side_by_side
 
-__all__ = ["Progress", "Shard", "Workers", "available_cpus", "available_memory", "no_progress"]
+__all__ = [
+    "Progress",
+    "Shard",
+    "Workers",
+    "available_cpus",
+    "available_memory",
+    "no_progress",
+    "one_blas_thread",
+    "side_by_side",
+]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+import threading
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -109,6 +111,13 @@ class Workers:
         if count > 1:
             return on_threads(function, jobs, count, threads_each=cpus // count)
         return ((job, function(job)) for job in jobs)
+
+
+def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Each job's result. A caller that is itself one of several threads has no core to spare, and runs them in turn."""
+    alone = threading.current_thread() is threading.main_thread()
+    done = dict(Workers(None if alone else 1).map(operator.call, jobs))
+    return [done[job] for job in jobs]
 
 
 def _bad_shard(text: str) -> InputError:

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from forecog.errors import ForecogError, InputError
+from forecog.workers.blas import one_blas_thread
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -39,12 +40,10 @@ def on_threads(
 ) -> Generator[tuple[Job, Result]]:
     from threadpoolctl import ThreadpoolController
 
-    libraries = ThreadpoolController()
     # BLAS keeps one limit for the process, OpenMP one for each thread.
-    limit_openmp = partial(libraries.select(user_api="openmp").limit, limits=threads_each)
+    limit_openmp = partial(ThreadpoolController().select(user_api="openmp").limit, limits=threads_each)
     pool = ThreadPoolExecutor(count, initializer=limit_openmp)
-    # Jobs cannot lower BLAS's limit from their threads, and its rounding changes with the number of threads.
-    with libraries.select(user_api="blas").limit(limits=1):
+    with one_blas_thread:
         try:
             yield from _finishing(pool, function, jobs)
         except Exception:  # A thread cannot be stopped, so only Ctrl-C leaves without waiting for those at work.

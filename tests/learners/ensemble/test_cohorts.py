@@ -15,7 +15,7 @@ from forecog.learners.ensemble.learner import MEMBERS
 from forecog.learners.forecast import Forecast, interpolate
 from forecog.model import Recipe, load_model
 from forecog.stats import Censoring, auc, brier, harrell_c
-from forecog.tasks import Starts, TaskSettings, build_examples
+from forecog.tasks import Landmarks, TaskSettings, build_examples
 from forecog.workers import Workers
 from tests.synthetic import crowd, simulation
 
@@ -34,7 +34,8 @@ def same(first, second):
 def out_of_fold(examples, horizons):
     fold = examples.assign_folds(5, seed=0)
     parts = [
-        Ensemble().fit(examples.take(fold != k), 0).predict(examples.starts.take(fold == k), horizons) for k in range(5)
+        Ensemble().fit(examples.take(fold != k), 0).predict(examples.landmarks.take(fold == k), horizons)
+        for k in range(5)
     ]
     return Forecast.concatenate(parts).take(np.argsort(np.argsort(fold, kind="stable")))
 
@@ -63,7 +64,7 @@ AWKWARD = {
 @pytest.mark.filterwarnings("error")
 def test_any_cohort_gets_every_forecast_that_it_asks_for(shape):
     examples = AWKWARD[shape]()
-    question, forecast = examples.question, SMALL.fit(examples, 0).predict(examples.starts, HORIZONS)
+    question, forecast = examples.question, SMALL.fit(examples, 0).predict(examples.landmarks, HORIZONS)
     assert (forecast.risk is None) == (question.endpoint is None)
     assert list(forecast.scores) == list(forecast.lows) == [score.name for score in question.scores]
     assert tuple(forecast.stages) == question.stages
@@ -73,7 +74,7 @@ def test_any_cohort_gets_every_forecast_that_it_asks_for(shape):
 def test_with_nothing_to_go_on_risks_are_the_observed_shares_even_at_tied_times():
     table = crowd(400).assign(flat=1.0).query("years in (0, 2)")
     examples = examples_of(table, inputs=["flat"])
-    risk = SMALL.fit(examples, 0).predict(examples.starts, np.array([2.0])).risk
+    risk = SMALL.fit(examples, 0).predict(examples.landmarks, np.array([2.0])).risk
     assert risk.mean() == pytest.approx(examples.event.mean(), abs=0.01)
 
 
@@ -82,20 +83,21 @@ def test_each_member_forecasts_by_itself_and_survives_saving(member, tmp_path):
     model = Recipe("ensemble", {"members": [member], "trees": 60}).fit(examples_of(crowd(150)), 0)
     model.save(tmp_path / "model.forecog")
     unseen = examples_of(crowd(150, seed=1))
-    forecast = load_model(tmp_path / "model.forecog").forecast(unseen.starts, HORIZONS)
-    assert same(forecast, model.forecast(unseen.starts, HORIZONS))
+    forecast = load_model(tmp_path / "model.forecog").forecast(unseen.landmarks, HORIZONS)
+    assert same(forecast, model.forecast(unseen.landmarks, HORIZONS))
     at_risk = unseen.at_risk
     assert harrell_c(unseen.time[at_risk], unseen.event[at_risk], forecast.risk[at_risk, 2]).value > 0.7
 
 
 def test_the_history_of_a_score_that_is_no_input_is_never_read():
     examples = examples_of(crowd(), exclude=["mmse", "diagnosis"])
-    predictor, starts = SMALL.fit(examples, 0), examples.starts
-    forecast = predictor.predict(starts, HORIZONS)
+    predictor, landmarks = SMALL.fit(examples, 0), examples.landmarks
+    forecast = predictor.predict(landmarks, HORIZONS)
     assert same(
-        forecast, predictor.predict(Starts(starts.visits.drop(columns=["mmse", "diagnosis"]), starts.rows), HORIZONS)
+        forecast,
+        predictor.predict(Landmarks(landmarks.visits.drop(columns=["mmse", "diagnosis"]), landmarks.rows), HORIZONS),
     )
-    assert np.corrcoef(forecast.scores["mmse"][:, 1], starts.known["memory"])[0, 1] > 0.6
+    assert np.corrcoef(forecast.scores["mmse"][:, 1], landmarks.known["memory"])[0, 1] > 0.6
 
 
 def test_one_telling_column_is_found_among_hundreds_and_the_rest_fool_nobody():
@@ -106,8 +108,8 @@ def test_one_telling_column_is_found_among_hundreds_and_the_rest_fool_nobody():
 
     predictor, unseen = SMALL.fit(cohort(0), 0), cohort(1)
     assert [name for name in predictor.history.columns.measures if name] == ["age", "sex", "memory"]
-    risk, happened = predictor.predict(unseen.starts, HORIZONS).risk[:, -1], unseen.event == 1
-    assert auc(happened, risk).value > auc(happened, -unseen.starts.known["memory"].to_numpy()).value - 0.04
+    risk, happened = predictor.predict(unseen.landmarks, HORIZONS).risk[:, -1], unseen.event == 1
+    assert auc(happened, risk).value > auc(happened, -unseen.landmarks.known["memory"].to_numpy()).value - 0.04
 
 
 def test_a_category_that_few_people_have_is_not_stored():
@@ -120,8 +122,8 @@ def test_a_category_that_few_people_have_is_not_stored():
 
 def test_a_score_that_the_training_people_lack_is_named():
     examples = examples_of(crowd())
-    examples.later.loc[examples.person[examples.later["start"]] > 2, "mmse"] = np.nan
-    with pytest.raises(InputError, match=r'"mmse" is measured after a starting visit in 3 of'):
+    examples.later.loc[examples.person[examples.later["landmark"]] > 2, "mmse"] = np.nan
+    with pytest.raises(InputError, match=r'"mmse" is measured after a landmark in 3 of'):
         SMALL.fit(examples, 0)
 
 
@@ -155,15 +157,15 @@ def test_on_paquid_it_is_as_good_as_the_best_peers_and_its_intervals_hold(real_d
     assert brier(Censoring(time, event).status(5), risk).value < 0.077
 
     later = examples.later.query("time <= 10").dropna(subset="mmse")
-    where = later["start"], (2 * later["time"]).round().astype(int)
+    where = later["landmark"], (2 * later["time"]).round().astype(int)
     inside = later["mmse"].between(forecast.lows["mmse"][where], forecast.highs["mmse"][where])
-    free = at_risk[later["start"]]
+    free = at_risk[later["landmark"]]
     assert 0.85 < inside[~free].mean() < 0.95
     later, inside = later[free], inside[free]
-    latest = examples.starts.known["mmse"].to_numpy()[later["start"]]
+    latest = examples.landmarks.known["mmse"].to_numpy()[later["landmark"]]
     for group in (pd.cut(later["time"], [0, 3, 6, 10]), pd.cut(latest, [0, 24, 27, 30])):
         assert inside.groupby(group).mean().between(0.88, 0.93).all()
-    median = interpolate(horizons, forecast.scores["mmse"][later["start"]], later[["time"]].to_numpy())[:, 0]
+    median = interpolate(horizons, forecast.scores["mmse"][later["landmark"]], later[["time"]].to_numpy())[:, 0]
     assert (median - later["mmse"]).abs().mean() < 2.0
 
 

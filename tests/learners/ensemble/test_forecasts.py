@@ -10,7 +10,7 @@ from forecog.errors import InputError
 from forecog.learners.ensemble import Ensemble
 from forecog.learners.forecast import interpolate
 from forecog.stats import auc
-from forecog.tasks import Starts, TaskSettings, build_examples
+from forecog.tasks import Landmarks, TaskSettings, build_examples
 
 INPUTS = ("age", "sex", "apoe4", "diagnosis", "mmse", "adas13", "cdr_sb", "faq", "ravlt_immediate", "mri", "fdg", "csf")
 HORIZONS = np.array([0, 0.25, 1.25, 2.5, 5.5, 9.5])
@@ -35,24 +35,26 @@ def simulation():
 @pytest.fixture(scope="module")
 def unseen(simulation, training):
     examples = build_examples(simulation.cohort, training.rules, training.question)
-    return examples.take(examples.starts.known["years"].to_numpy() < 0.8)
+    return examples.take(examples.landmarks.known["years"].to_numpy() < 0.8)
 
 
 @pytest.fixture(scope="module")
 def forecast(predictor, unseen):
-    return predictor.predict(unseen.starts, HORIZONS)
+    return predictor.predict(unseen.landmarks, HORIZONS)
 
 
-def without(starts, names):
-    return Starts(starts.visits.assign(**{name: starts.visits[name].shift(10**9) for name in names}), starts.rows)
+def without(landmarks, names):
+    return Landmarks(
+        landmarks.visits.assign(**{name: landmarks.visits[name].shift(10**9) for name in names}), landmarks.rows
+    )
 
 
-def covered(predictor, examples, starts, name, coverage=0.9):
+def covered(predictor, examples, landmarks, name, coverage=0.9):
     """Whether each later value near a whole year lies within its interval, with those visits."""
     years = np.arange(1.0, 9)
     later = examples.later.dropna(subset=name).query("0.8 < time < 8.2 and abs(time - time.round()) < 0.2")
-    lows, highs = predictor.intervals(starts, years, coverage)
-    where = later["start"], later["time"].round().astype(int) - 1
+    lows, highs = predictor.intervals(landmarks, years, coverage)
+    where = later["landmark"], later["time"].round().astype(int) - 1
     return later[name].between(lows[name][where], highs[name][where]), later
 
 
@@ -60,8 +62,8 @@ def test_adding_later_visits_never_changes_an_earlier_forecast(predictor, simula
     visits = simulation.cohort.visits.head(600)
     turn = visits.groupby("participant").cumcount().to_numpy()
     for last in (0, 2, 5):
-        then = predictor.predict(Starts(visits[turn <= last], np.flatnonzero(turn[turn <= last] == last)), HORIZONS)
-        now = predictor.predict(Starts(visits, np.flatnonzero(turn == last)), HORIZONS)
+        then = predictor.predict(Landmarks(visits[turn <= last], np.flatnonzero(turn[turn <= last] == last)), HORIZONS)
+        now = predictor.predict(Landmarks(visits, np.flatnonzero(turn == last)), HORIZONS)
         for name, array in then.arrays().items():
             np.testing.assert_allclose(now.arrays()[name], array, atol=1e-9, err_msg=name)
 
@@ -69,17 +71,17 @@ def test_adding_later_visits_never_changes_an_earlier_forecast(predictor, simula
 def test_earlier_visits_do_change_it(predictor, simulation):
     visits = simulation.cohort.visits.head(600)
     rows = np.flatnonzero(visits.groupby("participant").cumcount().eq(4) & visits["diagnosis"].eq("MCI"))
-    whole = predictor.predict(Starts(visits, rows), HORIZONS)
-    latest = predictor.predict(Starts(visits.iloc[rows], np.arange(len(rows))), HORIZONS)
+    whole = predictor.predict(Landmarks(visits, rows), HORIZONS)
+    latest = predictor.predict(Landmarks(visits.iloc[rows], np.arange(len(rows))), HORIZONS)
     assert np.abs(whole.risk - latest.risk)[:, -2].mean() > 0.01
 
 
 @pytest.mark.parametrize(("column", "tolerance"), [("risk_dementia", 0.08), ("risk_death", 0.05)])
 def test_risks_are_calibrated_against_the_known_truth(forecast, unseen, simulation, column, tolerance):
-    first = unseen.at_risk & unseen.starts.known["years"].eq(0).to_numpy()
+    first = unseen.at_risk & unseen.landmarks.known["years"].eq(0).to_numpy()
     truths = simulation.true_risk(HORIZONS[2:]).pivot(index="participant", columns="horizon", values=column)
     risks = (forecast.risk if column == "risk_dementia" else forecast.competing_risk)[first, 2:]
-    for risk, truth in zip(risks.T, truths.loc[unseen.starts.participants[first]].to_numpy().T, strict=True):
+    for risk, truth in zip(risks.T, truths.loc[unseen.landmarks.participants[first]].to_numpy().T, strict=True):
         assert risk.mean() == pytest.approx(truth.mean(), abs=0.03)
         for quarter in np.array_split(np.argsort(risk), 4):
             assert risk[quarter].mean() == pytest.approx(truth[quarter].mean(), abs=tolerance)
@@ -97,16 +99,16 @@ def test_probabilities_agree_with_each_other(forecast, unseen):
 
 def test_stages_start_from_the_present_diagnosis(forecast, unseen):
     for stage, chance in forecast.stages.items():
-        np.testing.assert_allclose(chance[:, 0], unseen.starts.known["diagnosis"] == stage, atol=1e-12)
+        np.testing.assert_allclose(chance[:, 0], unseen.landmarks.known["diagnosis"] == stage, atol=1e-12)
 
 
 def test_the_chance_of_mci_matches_its_frequency_and_ranks_unseen_people(predictor, training, unseen):
     def chances(examples):
         """For later visits of people who started as CN and are free of dementia: whether MCI, and its chance."""
         later = examples.later.query("diagnosis in ('CN', 'MCI') and 1.25 < time < 9.5")
-        later = later[examples.starts.known["diagnosis"].eq("CN").to_numpy()[later["start"]]]
-        stages = predictor.predict(examples.starts, HORIZONS).stages
-        mci, cn = (stages[stage][later["start"]] for stage in ("MCI", "CN"))
+        later = later[examples.landmarks.known["diagnosis"].eq("CN").to_numpy()[later["landmark"]]]
+        stages = predictor.predict(examples.landmarks, HORIZONS).stages
+        mci, cn = (stages[stage][later["landmark"]] for stage in ("MCI", "CN"))
         chance = interpolate(HORIZONS, mci / (mci + cn), later[["time"]].to_numpy())[:, 0]
         return later["diagnosis"].eq("MCI").to_numpy(), chance
 
@@ -116,7 +118,7 @@ def test_the_chance_of_mci_matches_its_frequency_and_ranks_unseen_people(predict
 
 
 def test_scores_stay_in_range_and_keep_their_steps(predictor, forecast, unseen, training):
-    half_lows, half_highs = predictor.intervals(unseen.starts, HORIZONS, 0.5)
+    half_lows, half_highs = predictor.intervals(unseen.landmarks, HORIZONS, 0.5)
     for score in training.question.scores:
         parts = np.array(
             [p[score.name] for p in (forecast.lows, half_lows, forecast.scores, half_highs, forecast.highs)]
@@ -128,50 +130,50 @@ def test_scores_stay_in_range_and_keep_their_steps(predictor, forecast, unseen, 
 
 
 def test_medians_can_be_left_smooth(predictor, forecast, unseen):
-    smooth = replace(predictor, outcomes=replace(predictor.outcomes, whole_medians=False))
-    rounding = np.abs(smooth.predict(unseen.starts, HORIZONS).scores["mmse"] - forecast.scores["mmse"])
+    smooth = replace(predictor, outcomes=replace(predictor.outputs, whole_medians=False))
+    rounding = np.abs(smooth.predict(unseen.landmarks, HORIZONS).scores["mmse"] - forecast.scores["mmse"])
     assert 0.1 < rounding.mean() < rounding.max() <= 0.5
 
 
 @pytest.mark.parametrize("name", ["mmse", "adas13", "cdr_sb", "ventricles"])
 def test_scores_beat_the_last_value_and_intervals_cover(predictor, forecast, unseen, name):
-    inside, later = covered(predictor, unseen, unseen.starts, name)
+    inside, later = covered(predictor, unseen, unseen.landmarks, name)
     assert 0.87 < inside.mean() < 0.93
-    for group in (later["time"] > 3.5, unseen.starts.known["diagnosis"].eq("CN").to_numpy()[later["start"]]):
+    for group in (later["time"] > 3.5, unseen.landmarks.known["diagnosis"].eq("CN").to_numpy()[later["landmark"]]):
         assert inside.groupby(group).mean().between(0.85, 0.95).all()
-    assert 0.45 < covered(predictor, unseen, unseen.starts, name, 0.5)[0].mean() < 0.6
-    median = interpolate(HORIZONS, forecast.scores[name][later["start"]], later[["time"]].to_numpy())[:, 0]
-    last = unseen.starts.known[name].to_numpy()[later["start"]]
+    assert 0.45 < covered(predictor, unseen, unseen.landmarks, name, 0.5)[0].mean() < 0.6
+    median = interpolate(HORIZONS, forecast.scores[name][later["landmark"]], later[["time"]].to_numpy())[:, 0]
+    last = unseen.landmarks.known[name].to_numpy()[later["landmark"]]
     assert (median - later[name]).abs()[~np.isnan(last)].mean() < 0.8 * (last - later[name]).abs().mean()
 
 
 def test_an_uncalibrated_coverage_is_refused(predictor, unseen):
     with pytest.raises(InputError, match=r"cover 0\.7"):
-        predictor.intervals(unseen.starts, HORIZONS, 0.7)
+        predictor.intervals(unseen.landmarks, HORIZONS, 0.7)
 
 
 @pytest.mark.parametrize("absent", [{"pet"}, {"csf"}, {"mri"}, {"pet", "csf", "mri", "genetics"}])
 def test_an_absent_modality_costs_a_little_and_biases_nothing(predictor, forecast, unseen, absent):
-    starts = without(unseen.starts, [m.name for m in unseen.question.inputs if m.modality in absent])
-    risk, usual = (f.risk[unseen.at_risk, -2] for f in (predictor.predict(starts, HORIZONS), forecast))
+    landmarks = without(unseen.landmarks, [m.name for m in unseen.question.inputs if m.modality in absent])
+    risk, usual = (f.risk[unseen.at_risk, -2] for f in (predictor.predict(landmarks, HORIZONS), forecast))
     happened = ((unseen.event == 1) & (unseen.time < 5.5))[unseen.at_risk]
     assert risk.mean() == pytest.approx(usual.mean(), abs=0.04)
     assert auc(happened, risk).value > auc(happened, usual).value - 0.08
-    assert covered(predictor, unseen, starts, "mmse")[0].mean() > 0.85
+    assert covered(predictor, unseen, landmarks, "mmse")[0].mean() > 0.85
 
 
 def test_a_score_never_measured_gets_a_wide_interval_that_still_covers(predictor, forecast, unseen):
-    starts = without(unseen.starts, ["ventricles"])
-    blind = predictor.predict(starts, HORIZONS)
+    landmarks = without(unseen.landmarks, ["ventricles"])
+    blind = predictor.predict(landmarks, HORIZONS)
     widths = [np.median((f.highs["ventricles"] - f.lows["ventricles"])[:, 2]) for f in (blind, forecast)]
     assert widths[0] > 3 * widths[1]
-    assert covered(predictor, unseen, starts, "ventricles")[0].mean() > 0.85
+    assert covered(predictor, unseen, landmarks, "ventricles")[0].mean() > 0.85
 
 
 def test_wild_values_give_possible_forecasts(predictor, unseen):
-    few = unseen.starts.take(np.arange(len(unseen)) < 50)
+    few = unseen.landmarks.take(np.arange(len(unseen)) < 50)
     for wild in (-1e12, 1e12):
         visits = few.visits.assign(mmse=wild, ventricles=wild, age=wild, years=few.visits["years"] * 500)
-        found = predictor.predict(Starts(visits, few.rows), HORIZONS)
+        found = predictor.predict(Landmarks(visits, few.rows), HORIZONS)
         assert all(np.isfinite(array).all() for name, array in found.arrays().items() if name != "median_years")
         assert 0 <= found.lows["mmse"].min() <= found.highs["mmse"].max() <= 30

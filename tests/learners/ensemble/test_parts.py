@@ -11,18 +11,17 @@ from sklearn.linear_model import LogisticRegression, QuantileRegressor
 
 from forecog.learners.ensemble import ridge
 from forecog.learners.ensemble.blend import Blend
-from forecog.learners.ensemble.course import Course
-from forecog.learners.ensemble.forest import fit_forest
+from forecog.learners.ensemble.factors import FactorModel
+from forecog.learners.ensemble.forest import Trees, find_leaves, fit_forest
 from forecog.learners.ensemble.heads import MODES, Head, fill_slots, sigmoid
 from forecog.learners.ensemble.intervals import COVERAGES, Intervals, fit_quantile
+from forecog.learners.ensemble.kalman import UNKNOWN, KalmanFilter, Timeline
 from forecog.learners.ensemble.network import fit_network, gradients
 from forecog.learners.ensemble.scale import Scale
-from forecog.learners.ensemble.trees import Trees, find_leaves
-from forecog.learners.ensemble.trends import UNKNOWN, Timeline, Trends
 
 
 def flat_head(target, *, binary):
-    """One slot a start, in which only a curve's height counts."""
+    """One slot a landmark, in which only a curve's height counts."""
     basis = np.broadcast_to(np.eye(MODES)[:, :1], (len(target), MODES, 1))
     return Head(basis, np.zeros((len(target), 1)), target[:, None], np.ones((len(target), 1)), binary)
 
@@ -52,16 +51,16 @@ def test_a_scale_takes_out_most_of_the_skew():
 
 def test_the_filter_equals_conditioning_on_the_whole_history_at_once():
     years, values = np.array([0, 0.5, 2, 2.3, 6]), np.array([np.nan, 0.4, -0.2, np.nan, -1.1])
-    drift, noise, wander, pace_variance = -0.1, 0.2, 0.03, 0.01
-    trends = Trends(*np.array([[drift], [noise], [wander], [pace_variance]]))
-    level, variance, pace = trends.filter(values[:, None], timeline(1, years), np.arange(5))
-    truth = UNKNOWN + pace_variance * np.outer(years, years) + wander * np.minimum.outer(years, years)
+    drift, noise, process_noise, slope_variance = -0.1, 0.2, 0.03, 0.01
+    trends = KalmanFilter(*np.array([[drift], [noise], [process_noise], [slope_variance]]))
+    level, variance, slope = trends.filter(values[:, None], timeline(1, years), np.arange(5))
+    truth = UNKNOWN + slope_variance * np.outer(years, years) + process_noise * np.minimum.outer(years, years)
     for now in range(1, 5):
         seen = ~np.isnan(values) & (years <= years[now])
         inverse = np.linalg.inv(truth[seen][:, seen] + noise * np.eye(seen.sum()))
         pull = inverse @ (values - drift * years)[seen]
         assert level[now, 0] == pytest.approx(drift * years[now] + truth[now, seen] @ pull)
-        assert pace[now, 0] == pytest.approx(pace_variance * years[seen] @ pull, abs=1e-9)
+        assert slope[now, 0] == pytest.approx(slope_variance * years[seen] @ pull, abs=1e-9)
         expected = truth[now, now] - truth[now, seen] @ inverse @ truth[now, seen]
         assert variance[now, 0] == pytest.approx(expected, rel=1e-4)
 
@@ -69,15 +68,15 @@ def test_the_filter_equals_conditioning_on_the_whole_history_at_once():
 def test_trends_tell_a_noisy_measure_from_a_precise_one():
     random, years = np.random.default_rng(0), np.arange(6.0)
     truth = (random.normal(size=(300, 1)) + years * random.normal(-0.1, 0.07, size=(300, 1))).reshape(-1, 1)
-    trends = Trends.fit(truth + random.normal(size=(1800, 2)) * np.sqrt([0.35, 0.01]), timeline(300, years))
+    trends = KalmanFilter.fit(truth + random.normal(size=(1800, 2)) * np.sqrt([0.35, 0.01]), timeline(300, years))
     assert trends.noise.tolist() == [0.35, 0.01]
     assert trends.drift == pytest.approx([-0.1, -0.1], abs=0.02)
-    assert trends.pace_variance[1] == pytest.approx(0.07**2)
+    assert trends.slope_variance[1] == pytest.approx(0.07**2)
 
 
 def test_the_course_gives_the_gaussian_posterior_of_every_level():
     random = np.random.default_rng(0)
-    course = Course(random.normal(size=5), random.normal(size=(5, 2)), random.uniform(0.1, 0.5, 5))
+    course = FactorModel(random.normal(size=5), random.normal(size=(5, 2)), random.uniform(0.1, 0.5, 5))
     level, variance = random.normal(size=5), np.array([0.0, 0.3, UNKNOWN, 1.0, UNKNOWN])
     seen, prior = variance < UNKNOWN, course.loadings @ course.loadings.T + np.diag(course.unique)
     gain = prior[:, seen] @ np.linalg.inv((prior + np.diag(variance))[seen][:, seen])
@@ -89,13 +88,13 @@ def test_the_course_gives_the_gaussian_posterior_of_every_level():
 def test_the_course_finds_as_many_factors_as_there_are():
     random = np.random.default_rng(0)
     level = np.repeat(random.normal(size=(800, 2)), 5, axis=1) * 0.8 + random.normal(size=(800, 10)) * 0.6
-    course = Course.fit(level, np.zeros_like(level), people=800)
+    course = FactorModel.fit(level, np.zeros_like(level), people=800)
     assert course.loadings.shape == (10, 2)
     assert course.unique == pytest.approx(np.full(10, 0.36), abs=0.07)
 
 
 def test_slots_keep_an_even_spread_of_a_long_follow_up():
-    later = pd.DataFrame({"start": [0] * 2 + [2] * 30, "time": [1.0, 2.0, *range(30)]})
+    later = pd.DataFrame({"landmark": [0] * 2 + [2] * 30, "time": [1.0, 2.0, *range(30)]})
     used, time = fill_slots(later, 3, later["time"])
     assert [row[kept].tolist() for row, kept in zip(time, used, strict=True)] == [[1, 2], [], list(range(0, 30, 3))]
 
@@ -153,7 +152,7 @@ def test_held_out_forecasts_cannot_recognise_a_person(member):
     assert np.corrcoef(held_out[:, 0, 0], luck)[0, 1] < 0.15
 
 
-def test_no_leaf_holds_fewer_than_five_people_however_many_starts_they_have():
+def test_no_leaf_holds_fewer_than_five_people_however_many_landmarks_they_have():
     random, person = np.random.default_rng(0), np.repeat(np.arange(120), 12)
     features = random.normal(size=(120, 4))[person] + random.normal(size=(1440, 4)) / 10
     trees = FLEXIBLE["forest"](features, [flat_head(features[:, 0] ** 3, binary=False)], person)[0]
@@ -202,10 +201,10 @@ def test_the_blend_drops_a_member_that_is_wrong_and_rescales_a_timid_one():
 
 def test_quantile_regression_matches_scikit_learn():
     random = np.random.default_rng(0)
-    trait, weight = random.random(500), random.uniform(100, 300, 500)
-    values = (1 + 2 * trait) * random.normal(size=500)
-    oracle = QuantileRegressor(quantile=0.8, alpha=0).fit(trait[:, None], values, sample_weight=weight)
-    found = fit_quantile(np.column_stack([np.ones(500), trait]), values, weight, 0.8)
+    covariate, weight = random.random(500), random.uniform(100, 300, 500)
+    values = (1 + 2 * covariate) * random.normal(size=500)
+    oracle = QuantileRegressor(quantile=0.8, alpha=0).fit(covariate[:, None], values, sample_weight=weight)
+    found = fit_quantile(np.column_stack([np.ones(500), covariate]), values, weight, 0.8)
     assert found == pytest.approx([oracle.intercept_, *oracle.coef_], abs=0.05)
 
 
@@ -223,18 +222,18 @@ def test_intervals_cover_skewed_whole_numbers_in_each_group(coverage):
     group = np.arange(8000) % 2
     errors = (random.gamma(2, 1 + 2 * group) - 1.7 * (1 + 2 * group) + random.random(8000) - 0.5).round()
     median = random.random(8000) - 0.5
-    traits, new = np.column_stack([np.ones(8000), group]), np.arange(8000) >= 4000
-    fitted = Intervals.fit(traits[~new], *((errors - median + half)[~new] for half in (-0.5, 0.5)), np.arange(4000))
-    below, above = fitted.reach(traits, coverage)
+    covariates, new = np.column_stack([np.ones(8000), group]), np.arange(8000) >= 4000
+    fitted = Intervals.fit(covariates[~new], *((errors - median + half)[~new] for half in (-0.5, 0.5)), np.arange(4000))
+    below, above = fitted.reach(covariates, coverage)
     covered = ((median - below).round() <= errors) & (errors <= (median + above).round())
     assert [covered[new & (group == g)].mean() for g in (0, 1)] == pytest.approx([coverage] * 2, abs=0.03)
 
 
 def test_intervals_widen_where_no_training_person_has_been():
     random = np.random.default_rng(0)
-    trait = random.normal(size=60)
-    error = np.exp(-trait / 2) * random.normal(size=60)
-    intervals = Intervals.fit(np.column_stack([np.ones(60), trait]), error, error, np.arange(60))
+    covariate = random.normal(size=60)
+    error = np.exp(-covariate / 2) * random.normal(size=60)
+    intervals = Intervals.fit(np.column_stack([np.ones(60), covariate]), error, error, np.arange(60))
     usual, far = (np.array([1.0, value]) for value in (0, -4))
     trusting = replace(intervals, usual_leverage=np.inf)
     assert intervals.reach(usual, 0.9) == trusting.reach(usual, 0.9)

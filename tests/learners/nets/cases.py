@@ -26,7 +26,7 @@ def cross_validated(learner, examples, seed, horizons):
     folds = examples.assign_folds(5, seed)
     parts = [
         learner.fit(examples.take(folds != fold), 5 * seed + fold).predict(
-            examples.take(folds == fold).starts, horizons
+            examples.take(folds == fold).landmarks, horizons
         )
         for fold in range(5)
     ]

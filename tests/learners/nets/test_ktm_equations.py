@@ -9,7 +9,7 @@ from scipy.signal import convolve2d, correlate
 from scipy.special import softmax
 
 from forecog.learners.nets.ktm_network import KtmNetwork, fuse, fusion_masks, initial_gamma, initial_weights
-from forecog.learners.nets.lesson import resize
+from forecog.learners.nets.problem import resize
 from tests.learners.nets.cases import random_weights
 
 WIDTHS = (3, 1, 4)

@@ -15,18 +15,18 @@ from tests.learners.nets.cases import HORIZONS, simulated, split
 
 
 def rmse(predictor, examples):
-    forecast = predictor.predict(examples.starts, np.array(examples.question.horizons))
+    forecast = predictor.predict(examples.landmarks, np.array(examples.question.horizons))
     return np.sqrt(np.nanmean((forecast.scores["mmse"] - examples.score_table()) ** 2))
 
 
 def accuracy(predictor, examples):
-    right = predictor.predict(examples.starts, HORIZONS).classes.argmax(axis=1) == examples.label
+    right = predictor.predict(examples.landmarks, HORIZONS).classes.argmax(axis=1) == examples.label
     return right[examples.label != UNLABELLED].mean()
 
 
 def untrained(learner, examples):
-    plan = learner.plan(examples, 0)
-    return plan.finish(plan.lesson.weights)
+    fit = learner.prepare(examples, 0)
+    return fit.finish(fit.problem.weights)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_modalities_do_not_mix_before_the_fusion(fitted):
 
 def test_the_centres_lie_no_nearer_to_the_training_people_than_to_strangers(fitted, training, held_out):
     own, strangers = (
-        cdist(fitted.weights["centres"].T, fuse(fitted.weights, fitted.preprocessor.transform(people.starts)))
+        cdist(fitted.weights["centres"].T, fuse(fitted.weights, fitted.preprocessor.transform(people.landmarks)))
         for people in (training, held_out)
     )
     own, strangers = own[:, : len(held_out)].min(axis=1), strangers.min(axis=1)
@@ -69,11 +69,11 @@ def test_the_centres_lie_no_nearer_to_the_training_people_than_to_strangers(fitt
 
 
 def test_scores_are_interpolated_between_its_times_and_stay_in_range(fitted, held_out):
-    scores = fitted.predict(held_out.starts, np.array([1, 1.5, 2])).scores["mmse"]
+    scores = fitted.predict(held_out.landmarks, np.array([1, 1.5, 2])).scores["mmse"]
     np.testing.assert_allclose(scores[:, 1], scores[:, [0, 2]].mean(axis=1))
     for shift, limit in (100, 30), (-100, 0):
         wild = replace(fitted, weights=fitted.weights | {"heads.bias": fitted.weights["heads.bias"] + shift})
-        assert (wild.predict(held_out.starts, HORIZONS).scores["mmse"] == limit).all()
+        assert (wild.predict(held_out.landmarks, HORIZONS).scores["mmse"] == limit).all()
 
 
 def test_a_score_below_zero_can_be_forecast(training):
@@ -85,11 +85,13 @@ def test_a_score_below_zero_can_be_forecast(training):
 
 @pytest.mark.parametrize("name", [name for name, variant in VARIANTS.items() if variant.family == "ktmnet"])
 def test_every_variant_can_be_differentiated_and_forecasts_its_own_targets(training, name):
-    plan = make_learner(name).plan(training, 0)
-    lesson = plan.lesson
-    gradients = jax.eval_shape(jax.grad(lesson.loss), lesson.weights, lesson.training, lesson.constants, np.uint32(0))
-    assert gradients.keys() == lesson.weights.keys()
-    arrays = plan.finish(lesson.weights).predict(training.starts, HORIZONS).arrays()
+    fit = make_learner(name).prepare(training, 0)
+    problem = fit.problem
+    gradients = jax.eval_shape(
+        jax.grad(problem.loss), problem.weights, problem.training, problem.constants, np.uint32(0)
+    )
+    assert gradients.keys() == problem.weights.keys()
+    arrays = fit.finish(problem.weights).predict(training.landmarks, HORIZONS).arrays()
     only = {"ktmnet-scores-only": {"scores/mmse"}, "ktmnet-classes-only": {"classes"}}
     assert arrays.keys() == only.get(name, {"scores/mmse", "classes"})
     assert all(np.isfinite(array).all() for array in arrays.values())

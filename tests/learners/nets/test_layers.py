@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from forecog.learners.nets.layers import dropout, glorot
-from forecog.learners.nets.lesson import bucket
+from forecog.learners.nets.problem import bucket
 
 
 def drop(shape, key, stream=0, people_axis=0):

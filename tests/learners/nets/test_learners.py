@@ -15,9 +15,9 @@ from tests.learners.nets.cases import HORIZONS, simulated, split
 TASKS = {"span-aed": "conversion", "ktmnet": "trajectory"}
 
 
-def assert_alike(these, those, starts):
+def assert_alike(these, those, landmarks):
     for this, that in zip(these, those, strict=True):
-        ours, theirs = (predictor.predict(starts, HORIZONS).arrays() for predictor in (this, that))
+        ours, theirs = (predictor.predict(landmarks, HORIZONS).arrays() for predictor in (this, that))
         for name in theirs.keys() - {"median_years"}:
             np.testing.assert_allclose(ours[name], theirs[name], atol=5e-3, err_msg=name)
 
@@ -27,7 +27,7 @@ def test_the_gpu_path_gives_ktmnet_variants_what_separate_fits_give():
     learners = [KtmNet(epochs=3), KtmNet(epochs=2, beta=10), make_learner("ktmnet-c1", {"epochs": 3})]
     training_sets = [training, held_out, training]
     apart = [learner.fit(*job) for learner, *job in zip(learners, training_sets, range(3), strict=True)]
-    assert_alike(KtmNet.fit_together(learners, training_sets, range(3)), apart, held_out.starts)
+    assert_alike(KtmNet.fit_together(learners, training_sets, range(3)), apart, held_out.landmarks)
 
 
 def test_the_gpu_path_gives_span_aed_folds_what_separate_fits_give(monkeypatch):
@@ -35,7 +35,7 @@ def test_the_gpu_path_gives_span_aed_folds_what_separate_fits_give(monkeypatch):
     learner, training_sets = SpanAed(epochs=20), [training, held_out, training]
     apart = [learner.fit(examples, seed) for seed, examples in enumerate(training_sets)]
     monkeypatch.setattr("forecog.learners.nets.learner._MOST_IN_A_WAVE", 2)
-    assert_alike(SpanAed.fit_together([learner] * 3, training_sets, range(3)), apart, held_out.starts)
+    assert_alike(SpanAed.fit_together([learner] * 3, training_sets, range(3)), apart, held_out.landmarks)
 
 
 @pytest.fixture(scope="module")
@@ -57,8 +57,8 @@ assert "forecog.learners.nets" in sys.modules and "jax" not in sys.modules
 
 @pytest.mark.parametrize("name", TASKS)
 def test_nobody_to_forecast_gives_empty_arrays(models, name):
-    starts = simulated(TASKS[name]).starts
-    forecast = models[name].predictor.predict(starts.take(np.zeros(len(starts), bool)), HORIZONS)
+    landmarks = simulated(TASKS[name]).landmarks
+    forecast = models[name].predictor.predict(landmarks.take(np.zeros(len(landmarks), bool)), HORIZONS)
     assert {len(array) for array in forecast.arrays().values()} == {0}
 
 

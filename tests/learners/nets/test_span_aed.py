@@ -11,7 +11,7 @@ from forecog.learners.nets import SpanAed
 from forecog.learners.nets.span_inputs import branch_inputs
 from forecog.learners.nets.training import train
 from forecog.stats import auc, harrell_c
-from forecog.tasks import Event, Starts, TaskSettings, build_examples
+from forecog.tasks import Event, Landmarks, TaskSettings, build_examples
 from tests.learners.nets.cases import HORIZONS, cross_validated, random_weights, simulated, split
 
 RADIOMICS = [
@@ -26,8 +26,8 @@ def concordance(forecast, examples):
 
 
 def with_inputs(examples, inputs, **columns):
-    starts = Starts(examples.starts.visits.assign(**columns), examples.starts.rows)
-    return replace(examples, starts=starts, question=replace(examples.question, inputs=tuple(inputs)))
+    landmarks = Landmarks(examples.landmarks.visits.assign(**columns), examples.landmarks.rows)
+    return replace(examples, landmarks=landmarks, question=replace(examples.question, inputs=tuple(inputs)))
 
 
 def with_radiomics(examples):
@@ -39,8 +39,8 @@ def with_radiomics(examples):
 
 
 def untrained(learner, examples):
-    plan = learner.plan(examples, 0)
-    return plan.finish(random_weights({name: array.shape for name, array in plan.lesson.weights.items()}))
+    fit = learner.prepare(examples, 0)
+    return fit.finish(random_weights({name: array.shape for name, array in fit.problem.weights.items()}))
 
 
 def branches(learner, examples):
@@ -59,7 +59,9 @@ def held_out():
 
 
 def test_it_learns_the_risk_and_the_stage(training, held_out):
-    forecast, cox = (make_learner(n).fit(training, 0).predict(held_out.starts, HORIZONS) for n in ("span-aed", "cox"))
+    forecast, cox = (
+        make_learner(n).fit(training, 0).predict(held_out.landmarks, HORIZONS) for n in ("span-aed", "cox")
+    )
     assert concordance(forecast, held_out) > max(0.7, concordance(cox, held_out) - 0.04)
     assert forecast.risk[:, -1].std() > 0.5 * cox.risk[:, -1].std()
     assert auc(held_out.label == 1, forecast.classes[:, 1]).value > 0.75
@@ -70,22 +72,24 @@ def test_shuffled_outcomes_score_at_chance(training, held_out):
     for seed in range(8):
         rows = np.random.default_rng(seed).permutation(len(training))
         shuffled = replace(training, time=training.time[rows], event=training.event[rows], label=training.label[rows])
-        scores.append(concordance(SpanAed().fit(shuffled, seed).predict(held_out.starts, HORIZONS), held_out))
+        scores.append(concordance(SpanAed().fit(shuffled, seed).predict(held_out.landmarks, HORIZONS), held_out))
     assert np.mean(scores) == pytest.approx(0.5, abs=0.1)
 
 
 @pytest.mark.parametrize("start", ["conditioned", "glorot"])
 def test_even_the_least_patience_does_not_stop_on_the_opening_plateau(training, held_out, start):
-    assert SpanAed(start=start, patience=1).fit(training, 0).predict(held_out.starts, HORIZONS).risk[:, -1].std() > 0.03
+    assert (
+        SpanAed(start=start, patience=1).fit(training, 0).predict(held_out.landmarks, HORIZONS).risk[:, -1].std() > 0.03
+    )
 
 
 def test_the_predictor_is_the_network_that_was_trained(training):
     """Cropping the padding and undoing the standardisation change nothing."""
-    plan = SpanAed(epochs=60).plan(training, 0)
-    lesson, weights = plan.lesson, train(plan.lesson).weights
-    predictor = plan.finish(weights)
-    trained = np.hstack([lesson.loss.forward(weights, rows) for rows in (lesson.training, lesson.validation)])
-    stored = predictor.network.forward(predictor.weights, branch_inputs(training.starts, predictor.preprocessors))
+    fit = SpanAed(epochs=60).prepare(training, 0)
+    problem, weights = fit.problem, train(fit.problem).weights
+    predictor = fit.finish(weights)
+    trained = np.hstack([problem.loss.forward(weights, rows) for rows in (problem.training, problem.validation)])
+    stored = predictor.network.forward(predictor.weights, branch_inputs(training.landmarks, predictor.preprocessors))
     np.testing.assert_allclose(np.sort(stored), np.sort(trained), atol=1e-8)
     assert not weights["imaging.0.first.kernel"][len(predictor.preprocessors["imaging"].columns) :].any()
 
@@ -93,11 +97,13 @@ def test_the_predictor_is_the_network_that_was_trained(training):
 @pytest.mark.parametrize("name", [name for name, variant in VARIANTS.items() if variant.family == "span-aed"])
 def test_every_variant_can_be_differentiated_and_forecasts(training, name):
     examples = with_radiomics(training)
-    plan = make_learner(name).plan(examples, 0)
-    lesson = plan.lesson
-    gradients = jax.eval_shape(jax.grad(lesson.loss), lesson.weights, lesson.training, lesson.constants, np.uint32(0))
-    assert gradients.keys() == lesson.weights.keys()
-    assert np.isfinite(plan.finish(lesson.weights).predict(examples.starts, HORIZONS).risk).all()
+    fit = make_learner(name).prepare(examples, 0)
+    problem = fit.problem
+    gradients = jax.eval_shape(
+        jax.grad(problem.loss), problem.weights, problem.training, problem.constants, np.uint32(0)
+    )
+    assert gradients.keys() == problem.weights.keys()
+    assert np.isfinite(fit.finish(problem.weights).predict(examples.landmarks, HORIZONS).risk).all()
 
 
 def test_the_imaging_branch_takes_csf_texture_or_else_the_volumes(training):
@@ -121,7 +127,7 @@ def test_a_person_with_no_scan_gets_the_clinical_branch_alone(training, fusion):
     predictor = untrained(SpanAed(fusion=fusion), examples)
     changed = {name: array + name.startswith(("imaging", "gate")) for name, array in predictor.weights.items()}
     before, after = (
-        p.predict(examples.starts, HORIZONS).classes for p in (predictor, replace(predictor, weights=changed))
+        p.predict(examples.landmarks, HORIZONS).classes for p in (predictor, replace(predictor, weights=changed))
     )
     np.testing.assert_array_equal((before == after).all(axis=1), np.arange(len(examples)) % 4 == 0)
 
@@ -156,8 +162,8 @@ def test_one_converter_among_twenty_is_refused_with_the_counts(training):
 
 def test_the_fewest_events_allowed_leave_one_to_validate_on_and_finite_forecasts(training, held_out):
     few = with_events(training, 5)
-    assert {SpanAed().plan(few, seed).lesson.validation["event"].sum() for seed in range(5)} == {1}
-    assert np.isfinite(SpanAed().fit(few, 0).predict(held_out.starts, HORIZONS).risk).all()
+    assert {SpanAed().prepare(few, seed).problem.validation["event"].sum() for seed in range(5)} == {1}
+    assert np.isfinite(SpanAed().fit(few, 0).predict(held_out.landmarks, HORIZONS).risk).all()
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -54,8 +54,8 @@ def _label(subject: str) -> str:
 
 
 def _design(examples: Examples, subject: str) -> np.ndarray:
-    """Starts by yes-or-no columns, each of which varies."""
-    known = examples.starts.known
+    """Landmarks by yes-or-no columns, each of which varies."""
+    known = examples.landmarks.known
     if subject == "missing_values":
         distinct = {gap.tobytes(): gap for gap in known[examples.question.input_names].isna().to_numpy().T}
         columns = sorted(distinct.values(), key=lambda gap: -gap.var())
@@ -71,9 +71,9 @@ def _design(examples: Examples, subject: str) -> np.ndarray:
 
 def _out_of_fold(design: np.ndarray, target: Target) -> np.ndarray:
     """Each row's forecast from a ridge regression that never saw its fold."""
-    outcome, starts, fold = target.to_learn(), len(design), target.held_out.folds[0]
-    rows = np.bincount(target.start, minlength=starts)
-    totals = np.column_stack([np.bincount(target.start, column, starts) for column in outcome.T])
+    outcome, landmarks, fold = target.to_learn(), len(design), target.held_out.folds[0]
+    rows = np.bincount(target.landmark, minlength=landmarks)
+    totals = np.column_stack([np.bincount(target.landmark, column, landmarks) for column in outcome.T])
     parts = [(fold == one, np.insert(design[fold == one], 0, True, axis=1).astype(float)) for one in np.unique(fold)]
     grams = np.array([x.T @ (x * rows[held, None]) for held, x in parts])
     moments = np.array([x.T @ totals[held] for held, x in parts])
@@ -81,7 +81,7 @@ def _out_of_fold(design: np.ndarray, target: Target) -> np.ndarray:
     forecast = np.empty_like(totals)
     for (held, x), gram, moment in zip(parts, grams, moments, strict=True):
         forecast[held] = x @ np.linalg.solve(grams.sum(axis=0) - gram + penalty, moments.sum(axis=0) - moment)
-    return forecast.round(9)[target.start]
+    return forecast.round(9)[target.landmark]
 
 
 def _finding(target: Target, subject: str, ranking: np.ndarray, estimate: Estimate, *, significant: bool) -> Finding:

@@ -36,7 +36,7 @@ def audit_giveaways(examples: Examples) -> Iterator[Finding]:
             seen = ~np.isnan(outcome)
             if not _gives_away(marked[seen], outcome[seen] == 1, len(family)):
                 continue
-            if family is tests and (cause := _cause(first.starts.known[seen], marked[seen], outcome[seen])):
+            if family is tests and (cause := _cause(first.landmarks.known[seen], marked[seen], outcome[seen])):
                 by_design.setdefault(cause, {}).update({measure.name: measure for measure in measures})
             else:
                 found.setdefault(measures[0].name, _finding(measures, state, who))
@@ -70,9 +70,9 @@ def _cause(known: pd.DataFrame, marked: np.ndarray, outcome: np.ndarray) -> str:
 def _outcomes(first: Examples) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """What is to be forecast, and whether each person was ever a case: 1, 0, or NaN where it was not seen."""
     question = first.question
-    now = first.starts.known["diagnosis"].map(_SEVERITY).to_numpy(dtype=float)
+    now = first.landmarks.known["diagnosis"].map(_SEVERITY).to_numpy(dtype=float)
     severity = first.later["diagnosis"].map(_SEVERITY).astype(float)
-    worst = severity.groupby(first.later["start"]).max().reindex(range(len(first))).to_numpy()
+    worst = severity.groupby(first.later["landmark"]).max().reindex(range(len(first))).to_numpy()
     later = {
         f'are in the class "{name}"': np.where(first.label == UNLABELLED, np.nan, first.label == position)
         for position, name in enumerate(question.classes)
@@ -90,7 +90,7 @@ def _gaps(first: Examples) -> Iterator[tuple[list[Measure], str, np.ndarray]]:
     """Inputs that are missing for the very same people are tested once."""
     alike: dict[bytes, list[Measure]] = {}
     for measure in first.question.inputs:
-        alike.setdefault(first.starts.known[measure.name].isna().to_numpy().tobytes(), []).append(measure)
+        alike.setdefault(first.landmarks.known[measure.name].isna().to_numpy().tobytes(), []).append(measure)
     for pattern, measures in alike.items():
         gap = np.frombuffer(pattern, dtype=bool)
         for state, marked in {"missing": gap, "recorded": ~gap}.items():
@@ -101,7 +101,7 @@ def _gaps(first: Examples) -> Iterator[tuple[list[Measure], str, np.ndarray]]:
 def _values(first: Examples) -> Iterator[tuple[list[Measure], str, np.ndarray]]:
     """Only for unknown inputs: a catalogued test may well have a result that only cases get."""
     for measure in (measure for measure in first.question.inputs if measure.modality == "other"):
-        values = first.starts.known[measure.name]
+        values = first.landmarks.known[measure.name]
         counts = values.value_counts()
         for level in counts.index[counts >= SMALLEST_GROUP] if len(counts) <= MOST_LEVELS else ():
             yield [measure], f'"{level}"' if isinstance(level, str) else f"{level:g}", values.eq(level).to_numpy()

@@ -18,7 +18,7 @@ from forecog.tasks import Examples
 
 MOST_LEVELS = 10
 LONGEST_FOLLOW_UP = 20
-REMEDY = "If it was recorded after the starting visit, or derived from the outcome, leave it out with --exclude {name}."
+REMEDY = "If it was recorded after the landmark, or derived from the outcome, leave it out with --exclude {name}."
 
 
 class Limits(NamedTuple):
@@ -34,7 +34,7 @@ AUC_LIMITS, CORRELATION_LIMITS, MARGIN = Limits(0.98, 0.95, 0.85), Limits(0.9, 0
 
 
 class Form(NamedTuple):
-    """An input as a number for each start."""
+    """An input as a number for each landmark."""
 
     measure: Measure
     text: str
@@ -75,7 +75,7 @@ def audit_inputs(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[Fi
 
 def _forms(examples: Examples, measure: Measure) -> Iterator[Form]:
     """An age at onset or at last contact looks innocent until the present age is taken from it."""
-    known = examples.starts.known
+    known = examples.landmarks.known
     values = known[measure.name]
     if measure.kind == "category":
         for level in values.value_counts().index[:MOST_LEVELS]:

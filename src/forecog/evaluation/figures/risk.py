@@ -24,7 +24,7 @@ def curves(target: Risk, model: str, bootstrap: Bootstrap) -> Iterator[tuple]:
     groups = [("everyone", "all", everyone)]
     groups += [("risk", name, third == place) for place, name in enumerate(RISK_GROUPS)]
     stages = stage_groups(target.held_out.examples)
-    groups += [("stage", name, members[target.start]) for name, members in stages.items() if len(stages) > 1]
+    groups += [("stage", name, members[target.landmark]) for name, members in stages.items() if len(stages) > 1]
     for grouping, group, rows in groups:
         points = _curve(target, model, rows, Event.ENDPOINT, bootstrap)
         yield from ((grouping, group, "endpoint", *point) for point in points)

@@ -26,7 +26,7 @@ def agreement(target: Score, model: str) -> Iterator[tuple]:
 def mean_scores(target: Score, model: str) -> Iterator[tuple]:
     for group, members in stage_groups(target.held_out.examples).items():
         for years in target.estimable:
-            part = target.at(years).of_starts(members)
+            part = target.at(years).of_landmarks(members)
             if enough(part.person):
                 yield target.name, group, years, part.forecast(model).mean(), part.observed.mean(), part.people
 
@@ -36,9 +36,9 @@ def coverage(target: Score, model: str, bootstrap: Bootstrap) -> Iterator[tuple]
         return
     parts = [("horizon", f"{years:g}", target.at(years)) for years in target.estimable]
     parts += [
-        ("diagnosis", name, target.of_starts(rows)) for name, rows in split(target.held_out.examples, "diagnosis")
+        ("diagnosis", name, target.of_landmarks(rows)) for name, rows in split(target.held_out.examples, "diagnosis")
     ]
-    parts += [("impairment", name, target.of_starts(rows)) for name, rows in _impairment(target)]
+    parts += [("impairment", name, target.of_landmarks(rows)) for name, rows in _impairment(target)]
     for by, group, part in parts:
         if enough(part.person):
             metrics = part.brief(model)
@@ -47,9 +47,9 @@ def coverage(target: Score, model: str, bootstrap: Bootstrap) -> Iterator[tuple]
 
 
 def _impairment(target: Score) -> Iterator[tuple[str, np.ndarray]]:
-    """Thirds of the score's own value at the start."""
+    """Thirds of the score's own value at the landmark."""
     examples = target.held_out.examples
-    latest = examples.starts.known[target.name].to_numpy()
+    latest = examples.landmarks.known[target.name].to_numpy()
     known, third = ~np.isnan(latest), np.full(len(latest), -1)
     worse = examples.question.measures[target.name].worse
     third[known] = quantile_bins(-latest[known] if worse == "low" else latest[known], 3)

@@ -1,4 +1,4 @@
-"""A class for each start, and a diagnosis at each later visit."""
+"""A class for each landmark, and a diagnosis at each later visit."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Classes(Sorting):
     @classmethod
     def of(cls, held_out: HeldOut) -> Classes:
         examples = held_out.examples
-        rows = pd.DataFrame({"start": np.arange(len(examples)), "label": examples.label})
+        rows = pd.DataFrame({"landmark": np.arange(len(examples)), "label": examples.label})
         classes, horizons = examples.question.classes, examples.question.horizons
         label = f"class at {12 * horizons[-1]:g} months" if horizons else " or ".join(classes)
         return cls(held_out, "classes", label, rows[examples.label != UNLABELLED], classes)
@@ -95,7 +95,7 @@ class Stages(Sorting, VisitTarget):
     @classmethod
     def of(cls, held_out: HeldOut, later: pd.DataFrame) -> Stages:
         stages = held_out.examples.question.stages
-        rows = later[["start", "time", "horizon"]].assign(label=pd.Index(stages).get_indexer(later["diagnosis"]))
+        rows = later[["landmark", "time", "horizon"]].assign(label=pd.Index(stages).get_indexer(later["diagnosis"]))
         return cls(held_out, "stages", "later diagnosis", rows[(rows["label"] >= 0) & (rows["time"] > 0)], stages)
 
     @property

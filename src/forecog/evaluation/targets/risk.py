@@ -1,4 +1,4 @@
-"""The risk of the endpoint, among the starts that were at risk and followed."""
+"""The risk of the endpoint, among the landmarks that were at risk and followed."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Risk(Target):
     def of(cls, held_out: HeldOut) -> Risk:
         examples = held_out.examples
         rows = pd.DataFrame({"time": without_rounding_error(examples.time), "event": examples.event})
-        rows = rows.assign(start=rows.index)[examples.at_risk]
+        rows = rows.assign(landmark=rows.index)[examples.at_risk]
         label = f"risk of {ENDPOINT_LABELS[examples.question.endpoint or 'dementia']}"
         usual = min(rows["time"].median(), LONGEST_MAIN_HORIZON)
         estimable = cls(held_out, "risk", label, rows).estimable

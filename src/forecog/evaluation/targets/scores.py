@@ -1,4 +1,4 @@
-"""One score, at the visits after each start."""
+"""One score, at the visits after each landmark."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ from forecog.stats import Statistic
 
 @dataclass(frozen=True, eq=False)
 class Score(VisitTarget):
-    at_start: pd.DataFrame
+    at_landmark: pd.DataFrame
     """Rows for month 0, which is no forecast. It is reported as a horizon and counts towards nothing else."""
 
     kind, comparators, chance = "score", ("carry-forward",), 0.0
 
     @classmethod
     def of(cls, held_out: HeldOut, score: Measure, later: pd.DataFrame) -> Score:
-        rows = later[["start", "time", "horizon"]].assign(observed=later[score.name]).dropna()
+        rows = later[["landmark", "time", "horizon"]].assign(observed=later[score.name]).dropna()
         return cls(held_out, score.name, score.label, rows[rows["time"] > 0], rows[rows["time"] == 0])
 
     @property
@@ -76,9 +76,9 @@ class Score(VisitTarget):
         return self.brief(model) | self._named(metrics)
 
     def details(self, model: str) -> Iterator[Measured]:
-        start = replace(self, rows=self.at_start)
-        if enough(start.person):
-            yield from (Measured(*metric, start.person, horizon=0.0) for metric in start.headline(model).items())
+        landmark = replace(self, rows=self.at_landmark)
+        if enough(landmark.person):
+            yield from (Measured(*metric, landmark.person, horizon=0.0) for metric in landmark.headline(model).items())
         yield from super().details(model)
 
     def ranking(self, model: str) -> np.ndarray:

@@ -40,7 +40,7 @@ class Target(ABC):
     name: str
     label: str
     rows: pd.DataFrame
-    """A row an outcome: its `start`, and what was seen."""
+    """A row an outcome: its `landmark`, and what was seen."""
 
     kind: ClassVar[str]
     comparators: ClassVar[tuple[str, ...]]
@@ -107,12 +107,12 @@ class Target(ABC):
         return next((model for model in self.comparators if model in self.models), "")
 
     @cached_property
-    def start(self) -> np.ndarray:
-        return self.column("start")
+    def landmark(self) -> np.ndarray:
+        return self.column("landmark")
 
     @cached_property
     def person(self) -> np.ndarray:
-        return self.held_out.examples.person[self.start]
+        return self.held_out.examples.person[self.landmark]
 
     @property
     def people(self) -> int:
@@ -127,14 +127,14 @@ class Target(ABC):
         """
         folds = self.held_out.folds
         count = int(folds.max()) + 1
-        return (folds[:, self.rows["start"]] + count * np.arange(len(folds))[:, None]).ravel()
+        return (folds[:, self.rows["landmark"]] + count * np.arange(len(folds))[:, None]).ravel()
 
     def where(self, keep: np.ndarray) -> Self:
         """The target for those `rows` where `keep` is true."""
         return replace(self, rows=self.rows[keep])
 
-    def of_starts(self, keep: np.ndarray) -> Self:
-        return self.where(keep[self.rows["start"]])
+    def of_landmarks(self, keep: np.ndarray) -> Self:
+        return self.where(keep[self.rows["landmark"]])
 
     def column(self, name: str) -> np.ndarray:
         return np.tile(self.rows[name].to_numpy(), len(self.held_out.folds))
@@ -144,16 +144,18 @@ class Target(ABC):
 
     def read(self, model: str, key: str) -> np.ndarray:
         """A part of the forecast that has no horizons."""
-        start = self.rows["start"].to_numpy()
-        return np.concatenate([each.arrays()[key][start] for each in self.held_out.forecasts[model]], dtype=float)
+        landmark = self.rows["landmark"].to_numpy()
+        return np.concatenate([each.arrays()[key][landmark] for each in self.held_out.forecasts[model]], dtype=float)
 
     def read_at(self, model: str, key: str, times: float | np.ndarray) -> np.ndarray:
         """A part of the forecast at one time, or at a time for each of `rows`: linear between its horizons."""
-        repeats, start = self.held_out.forecasts[model], self.rows["start"].to_numpy()
+        repeats, landmark = self.held_out.forecasts[model], self.rows["landmark"].to_numpy()
         position = np.interp(times, repeats[0].horizons, np.arange(len(repeats[0].horizons)))
         before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
         curves = [forecast.arrays()[key] for forecast in repeats]
-        first, second = (np.array([each[start, column] for each in curves], dtype=float) for column in (before, after))
+        first, second = (
+            np.array([each[landmark, column] for each in curves], dtype=float) for column in (before, after)
+        )
         return (first + (position - before) * (second - first)).ravel()
 
     def without_fold_effect(self, forecast: np.ndarray) -> np.ndarray:

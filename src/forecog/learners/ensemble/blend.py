@@ -26,7 +26,7 @@ class Blend:
 
     @classmethod
     def fit(cls, heads: Sequence[Head], held_out: np.ndarray) -> Blend:
-        """`held_out` is members by starts by heads by modes."""
+        """`held_out` is members by landmarks by heads by modes."""
         fits = np.array([_fit_head(head, held_out[:, :, h]) for h, head in enumerate(heads)])
         return cls(fits[:, :-MODES].T, fits[:, -MODES:])
 
@@ -35,7 +35,7 @@ class Blend:
 
 
 def fit_common(head: Head, penalty: np.ndarray | None = None) -> np.ndarray:
-    """The one set of coefficients that suits every start best, by Newton's method."""
+    """The one set of coefficients that suits every landmark best, by Newton's method."""
     size = head.basis.shape[1]
     penalty = np.eye(size) if penalty is None else penalty
     coefficients = np.zeros(size)

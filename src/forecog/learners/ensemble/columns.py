@@ -10,11 +10,9 @@ import pandas as pd
 
 from forecog.cohort import Measure
 from forecog.learners.ensemble.scale import Scale
-from forecog.learners.protocol import Array
+from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Event, Examples
 
-FEWEST_PEOPLE = 5
-"""Nothing is learned, or stored, about a measure, a category or a leaf that has fewer."""
 _CROWDED = 32
 """A modality with more columns keeps its clear predictors, and principal components of the rest."""
 _COMPONENTS = 8
@@ -55,7 +53,7 @@ class Columns:
 
     @classmethod
     def fit(cls, examples: Examples) -> Columns:
-        visits, inputs = examples.starts.visits, {measure.name: measure for measure in examples.question.inputs}
+        visits, inputs = examples.landmarks.visits, {measure.name: measure for measure in examples.question.inputs}
         person = pd.factorize(visits["participant"])[0]
         sources = [source for measure in inputs.values() for source in _sources(measure, visits[measure.name], person)]
         values = _read(sources, visits)
@@ -95,10 +93,10 @@ class Columns:
 def _sources(measure: Measure, column: pd.Series, person: np.ndarray) -> list[Source]:
     if measure.kind != "category":
         known = column.notna().to_numpy()
-        usable = len(np.unique(person[known])) >= FEWEST_PEOPLE and column.min() < column.max()
+        usable = len(np.unique(person[known])) >= MIN_PEOPLE_STORED and column.min() < column.max()
         return [Source(measure.name)] if usable else []
     people = pd.Series(person).groupby(column.to_numpy(dtype=object)).nunique()
-    common = people[people >= FEWEST_PEOPLE].sort_values(ascending=False, kind="stable").index[:_MOST_LEVELS]
+    common = people[people >= MIN_PEOPLE_STORED].sort_values(ascending=False, kind="stable").index[:_MOST_LEVELS]
     return [Source(measure.name, level) for level in (common if len(people) > 2 else common[1:])]
 
 
@@ -116,7 +114,7 @@ def _read(sources: Sequence[Source], visits: pd.DataFrame) -> np.ndarray:
 def _clear_predictors(scaled: np.ndarray, person: np.ndarray, examples: Examples) -> np.ndarray:
     """The columns whose first values go with an outcome far beyond what chance gives among so many."""
     outcomes = pd.DataFrame({"event": np.where(examples.at_risk, examples.event == Event.ENDPOINT, np.nan)})
-    scores = examples.later.groupby("start")[[measure.name for measure in examples.question.scores]].mean()
+    scores = examples.later.groupby("landmark")[[measure.name for measure in examples.question.scores]].mean()
     by_person = outcomes.join(scores.set_axis(range(scores.shape[1]), axis=1)).groupby(examples.person).first()
     first, second = _standard(pd.DataFrame(scaled).groupby(person).first()), _standard(by_person)
     together = (first != 0).T.astype(float) @ (second != 0)
@@ -135,5 +133,5 @@ def _principal_axes(scaled: np.ndarray) -> np.ndarray:
     rows = np.nan_to_num(rows[:: -(-len(rows) // _MOST_ROWS)])
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     # With few rows, the axes would span the rows themselves.
-    count = max(1, min(_COMPONENTS, len(rows) // (2 * FEWEST_PEOPLE)))
+    count = max(1, min(_COMPONENTS, len(rows) // (2 * MIN_PEOPLE_STORED)))
     return (axes / np.sqrt(variances.clip(0.1)))[:, ::-1][:, :count]

@@ -1,4 +1,4 @@
-"""The tree member: a few rounds of boosting, each round a small forest whose leaves serve every outcome."""
+"""The tree member: rounds of boosting, each a few extremely randomised trees that serve every outcome."""
 
 from __future__ import annotations
 
@@ -8,21 +8,119 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecog.learners.ensemble.heads import MODES, Head
-from forecog.learners.ensemble.splits import Grower, Sample
-from forecog.learners.ensemble.trees import Trees, find_leaves
+from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+
+_BATCH = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Complete binary trees in heap order: node n has children 2n and 2n + 1, and the root is node 1.
+
+    With no stored links, a walk always ends at a leaf after as many steps as the trees are deep.
+    """
+
+    feature: Array
+    threshold: Array
+    """With `feature`, trees by nodes. A landmark goes right if its feature is above the threshold."""
+    leaves: Array
+    """Trees by leaves by heads by modes. A landmark's coefficients are the sum of its leaves."""
+
+    def __post_init__(self) -> None:
+        shape = self.feature.shape
+        fit = len(shape) == 2 and self.leaves.ndim == 4 and shape == self.threshold.shape == self.leaves.shape[:2]
+        if not fit or shape[1].bit_count() != 1 or self.feature.dtype.kind != "i" or (self.feature < 0).any():
+            raise ValueError("the trees are malformed")
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        if self.feature.max() >= features.shape[1]:
+            raise ValueError("the trees do not fit the features")
+        leaves = self.leaves.reshape(-1, *self.leaves.shape[2:])
+        batches = np.split(features, range(_BATCH, len(features), _BATCH))
+        reached = (find_leaves(batch, self.feature, self.threshold) for batch in batches)
+        return np.concatenate([leaves.take(leaf, axis=0).sum(axis=0) for leaf in reached])
+
+
+def find_leaves(features: np.ndarray, feature: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+    """Trees by landmarks: the leaf reached, numbered through all the trees."""
+    trees, width = feature.shape
+    tree_start, row_start = np.arange(trees)[:, None] * width, np.arange(len(features)) * features.shape[1]
+    flat, node = features.ravel(), np.ones((trees, len(features)), dtype=np.intp)
+    for _ in range(width.bit_length() - 1):
+        at = tree_start + node
+        node = 2 * node + (flat.take(row_start + feature.take(at)) > threshold.take(at))
+    return tree_start + node - width
+
+
+_DEPTH = 5
+_PENALTY = 3.0
+_GRID = 32
+"""Thresholds lie between the points of a grid with this many to a unit, so that none is a person's value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The landmarks that some trees are grown on: an entry for each tree and landmark."""
+
+    tree: np.ndarray
+    row: np.ndarray
+    sums: np.ndarray
+    """Three rows: the loss's slope, its curvature, and the share of its person that each entry is."""
+
+
+class Grower:
+    """Each node takes the best of some random splits. A feature is tried as often as its spread deserves."""
+
+    def __init__(self, features: np.ndarray, random: np.random.Generator) -> None:
+        self.features, self.random = np.ascontiguousarray(features, dtype=np.float32), random
+        spread = features.std(axis=0) + 1e-9
+        self._appeal = spread / spread.sum()
+        self._tries = int(np.clip(1.4 * np.sqrt(len(spread)), 4, 24))
+
+    def grow(self, sample: Sample, trees: int) -> tuple[np.ndarray, np.ndarray]:
+        """The `feature` and `threshold` of `Trees`. A node that cannot be split sends everyone left."""
+        width = 2**_DEPTH
+        feature, threshold = np.zeros(trees * width, dtype=np.int32), np.full(trees * width, np.inf, dtype=np.float32)
+        node, row, sums = sample.tree * width + 1, sample.row, sample.sums
+        for _ in range(_DEPTH if len(row) else 0):
+            order = np.argsort(node, kind="stable")
+            node, row, sums = node[order], row[order], sums[:, order]
+            first = np.flatnonzero(np.diff(node, prepend=-1))
+            feature[node[first]], threshold[node[first]] = self._split(row, sums, first)
+            node = node + node % width + (self.features[row, feature[node]] > threshold[node])
+        return feature.reshape(trees, width), threshold.reshape(trees, width)
+
+    def _split(self, row: np.ndarray, sums: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best split of each node, whose entries begin at `first`."""
+        sizes, count = np.diff(first, append=len(row)), len(self._appeal)
+        tried = self.random.choice(count, (self._tries, len(first)), p=self._appeal)
+        pivots = self.features[row[first + self.random.integers(sizes, size=tried.shape)], tried]
+        cuts = (np.floor(pivots * _GRID) + 0.5) / _GRID
+        right = self.features.take(row * count + tried.repeat(sizes, axis=1)) > cuts.repeat(sizes, axis=1)
+        above = np.stack([np.add.reduceat(right * part, first, axis=1) for part in sums])
+        merits = _merit(above) + _merit(np.add.reduceat(sums, first, axis=1)[:, None] - above)
+        best = merits.argmax(axis=0), np.arange(len(first))
+        return tried[best], np.where(np.isfinite(merits[best]), cuts[best], np.inf)
+
+
+def _merit(sums: np.ndarray) -> np.ndarray:
+    """How much a leaf would lower the loss. Shares that add up to five people are those of five people or more."""
+    slope, curvature, people = sums
+    return np.where(people > MIN_PEOPLE_STORED - 0.01, slope**2 / (np.abs(curvature) + _PENALTY), -np.inf)
+
 
 _ROUNDS = 12
 _RATE = 0.45
 _LEAF_PENALTY = 2.0
 _SHARE_OF_PEOPLE = 0.7
-_MOST_STARTS = 4000
-"""How many starts choose a tree's splits. All of them fill its leaves."""
+_MOST_LANDMARKS = 4000
+"""How many landmarks choose a tree's splits. All of them fill its leaves."""
 
 
 def fit_forest(
     features: np.ndarray, heads: Sequence[Head], training: np.ndarray, person: np.ndarray, *, trees: int, seed: int
 ) -> tuple[Trees, np.ndarray]:
-    """The mean of the folds' forests, and each start's coefficients from the fold that held it out."""
+    """The mean of the folds' forests, and each landmark's coefficients from the fold that held it out."""
     booster = _Booster(Grower(features, np.random.default_rng(seed)), heads, person)
     each = -(-trees // (_ROUNDS * len(training)))
     focuses = np.arange(len(training) * _ROUNDS * each).reshape(len(training), _ROUNDS, each) % len(heads)
@@ -45,7 +143,7 @@ class _Booster:
     person: np.ndarray
 
     def boost(self, coefficients: np.ndarray, trains: np.ndarray, focus: np.ndarray) -> tuple[Trees, np.ndarray]:
-        """A tree for each head in `focus`, split to suit it, and what they add to every start's coefficients."""
+        """A tree for each head in `focus`, split to suit it, and what they add to every landmark's coefficients."""
         slopes, curvatures = derivatives = self._derivatives(coefficients)
         feature, threshold = self.grower.grow(self._sample(slopes, curvatures, trains, focus), len(focus))
         leaf = find_leaves(self.grower.features, feature, threshold)
@@ -63,17 +161,17 @@ class _Booster:
 
     def _sample(self, slopes: np.ndarray, curvatures: np.ndarray, trains: np.ndarray, focus: np.ndarray) -> Sample:
         """Some of the training people for each tree, which is split by the height of one head's curves."""
-        starts = np.bincount(self.person)
-        drawn = self.grower.random.random((len(focus), len(starts))) < min(
-            _SHARE_OF_PEOPLE, _MOST_STARTS / trains.sum()
+        landmarks = np.bincount(self.person)
+        drawn = self.grower.random.random((len(focus), len(landmarks))) < min(
+            _SHARE_OF_PEOPLE, _MOST_LANDMARKS / trains.sum()
         )
         tree, row = np.nonzero(drawn[:, self.person] & trains)
-        sums = slopes[row, focus[tree], 0], curvatures[row, focus[tree], 0], 1 / starts[self.person[row]]
+        sums = slopes[row, focus[tree], 0], curvatures[row, focus[tree], 0], 1 / landmarks[self.person[row]]
         return Sample(tree, row, np.array(sums, dtype=np.float32))
 
 
 def _sum_by(leaf: np.ndarray, values: np.ndarray, leaves: int) -> np.ndarray:
-    """For each leaf, the sum of the `values` of its starts. `leaf` is trees by starts."""
+    """For each leaf, the sum of the `values` of its landmarks. `leaf` is trees by landmarks."""
     flat, columns = leaf.ravel(), values.reshape(len(values), -1).T
     sums = [np.bincount(flat, np.tile(column, len(leaf)), leaves) for column in columns]
     return np.stack(sums, axis=1).reshape(leaves, *values.shape[1:])

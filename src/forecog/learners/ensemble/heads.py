@@ -18,13 +18,13 @@ _SOFTNESS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class TimeBasis:
     """Spreads the training horizons evenly over -1 to 1, so that curves bend where the data is."""
 
     knots: Array
 
     @classmethod
-    def fit(cls, times: np.ndarray) -> Clock:
+    def fit(cls, times: np.ndarray) -> TimeBasis:
         return cls(np.unique([0.0, *np.quantile(times, [0.25, 0.5, 0.75, 0.95]).round(1).clip(0.1)]))
 
     def phase(self, times: np.ndarray) -> np.ndarray:
@@ -39,10 +39,10 @@ class Clock:
 
 @dataclass(frozen=True, eq=False)
 class Head:
-    """One outcome's targets, as starts by slots. A slot is a later visit or an interval, and is empty at weight 0."""
+    """One outcome's targets, as landmarks by slots. A slot is a later visit or an interval, empty at weight 0."""
 
     basis: np.ndarray
-    """Starts by `MODES` by slots."""
+    """Landmarks by `MODES` by slots."""
     offset: np.ndarray
     target: np.ndarray
     weight: np.ndarray
@@ -68,7 +68,7 @@ class Head:
         return replace(self, offset=self.curves(coefficients))
 
     def loss(self, coefficients: np.ndarray) -> np.ndarray:
-        """Each start's loss: cross-entropy, or an absolute error with a rounded tip."""
+        """Each landmark's loss: cross-entropy, or an absolute error with a rounded tip."""
         curves = self.curves(coefficients)
         if self.binary:
             losses = np.maximum(curves, 0) + np.log1p(np.exp(-np.abs(curves))) - self.target * curves
@@ -97,12 +97,12 @@ def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(0.5 * log_odds)
 
 
-def fill_slots(later: pd.DataFrame, starts: int, *columns: pd.Series) -> tuple[np.ndarray, ...]:
-    """Later visits as tables of starts by slots: whether a slot is used, then each of their `columns`.
+def fill_slots(later: pd.DataFrame, landmarks: int, *columns: pd.Series) -> tuple[np.ndarray, ...]:
+    """Later visits as tables of landmarks by slots: whether a slot is used, then each of their `columns`.
 
-    A start with more later visits than slots keeps an evenly spread choice of them.
+    A landmark with more later visits than slots keeps an evenly spread choice of them.
     """
-    counts = np.bincount(later["start"], minlength=starts)[:, None]
+    counts = np.bincount(later["landmark"], minlength=landmarks)[:, None]
     slots = np.arange(int(counts.max().clip(1, _MOST_SLOTS)))
     used = slots < counts
     chosen = counts.cumsum(axis=0) - counts + slots * np.maximum(counts, len(slots)) // len(slots)

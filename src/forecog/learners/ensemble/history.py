@@ -1,4 +1,4 @@
-"""One row of features for each start, from that visit and the same person's earlier ones."""
+"""One row of features for each landmark, from that visit and the same person's earlier ones."""
 
 from __future__ import annotations
 
@@ -9,42 +9,42 @@ from typing import NamedTuple
 import numpy as np
 
 from forecog.cohort import Measure
-from forecog.learners.ensemble.columns import FEWEST_PEOPLE, Columns
-from forecog.learners.ensemble.course import Course, Position
-from forecog.learners.ensemble.trends import UNKNOWN, Timeline, Trends
-from forecog.learners.protocol import Array
-from forecog.tasks import Examples, Starts
+from forecog.learners.ensemble.columns import Columns
+from forecog.learners.ensemble.factors import FactorModel, Posterior
+from forecog.learners.ensemble.kalman import UNKNOWN, KalmanFilter, Timeline
+from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+from forecog.tasks import Examples, Landmarks
 
-_COURSE = {"factors": 1.0, "shared pace": 0.5, "fixed": 1.0, "stage": 1.0, "span": 0.5}
-_EMPHASIS = _COURSE | {"level": 1.0, "latest": 0.6, "pace": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
+_COURSE = {"factors": 1.0, "shared slope": 0.5, "fixed": 1.0, "stage": 1.0, "span": 0.5}
+_EMPHASIS = _COURSE | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
 """The spread given to each kind of feature, and so the prior size of its effects."""
 _MOST_SPREADS = 5.0
 
 
-class Present(NamedTuple):
-    """Where each start stands."""
+class State(NamedTuple):
+    """Where each landmark stands."""
 
     features: np.ndarray
     levels: dict[str, np.ndarray]
     """For each score that is an input, three rows in its own units: its true level, between one error each way."""
     factors: np.ndarray
-    doubt: np.ndarray
-    """The covariance of each start's factors."""
-    newness: np.ndarray
+    factor_covariance: np.ndarray
+    """The covariance of each landmark's factors."""
+    first_visit: np.ndarray
     """A column: 1 at a first visit, fading as the history grows."""
 
 
 class _Record(NamedTuple):
-    """A row a start. `level` and `variance` cover every column, and the others those that change."""
+    """A row a landmark. `level` and `variance` cover every column, and the others those that change."""
 
     level: np.ndarray
     variance: np.ndarray
-    pace: np.ndarray
+    slope: np.ndarray
     latest: np.ndarray
     lowest: np.ndarray
     highest: np.ndarray
     missed: np.ndarray
-    """Whether the starting visit lacks the measure. Those who cannot finish a test are often the worse for it."""
+    """Whether the landmark lacks the measure. Those who cannot finish a test are often the worse for it."""
     span: np.ndarray
     """Years since the first visit."""
 
@@ -56,48 +56,48 @@ class History:
     columns: Columns
     changing: Array
     """Which columns are followed over time. The others have only a latest value."""
-    trends: Trends
-    course: Course
+    trends: KalmanFilter
+    course: FactorModel
     centre: Array
     spread: Array
     emphasis: Array
     course_features: int
-    """How many of the features, from the first, describe the latent course, the diagnosis and fixed traits."""
+    """How many of the features, from the first, describe the latent course, the diagnosis and fixed covariates."""
 
     @classmethod
     def fit(cls, examples: Examples) -> History:
-        starts, columns = examples.starts, Columns.fit(examples)
-        values, timeline = columns.encode(starts.visits), Timeline.of(starts.visits)
+        landmarks, columns = examples.landmarks, Columns.fit(examples)
+        values, timeline = columns.encode(landmarks.visits), Timeline.of(landmarks.visits)
         fixed = {measure.name for measure in examples.question.inputs if _is_fixed(measure)}
         changing = np.flatnonzero(_vary(values, timeline) * [name not in fixed for name in columns.measures])
-        trends = Trends.fit(values[:, changing], timeline)
-        record = _record(values, timeline, starts.rows, changing, trends)
-        course = Course.fit(record.level, record.variance, examples.people)
+        trends = KalmanFilter.fit(values[:, changing], timeline)
+        record = _record(values, timeline, landmarks.rows, changing, trends)
+        course = FactorModel.fit(record.level, record.variance, examples.people)
         unscaled = cls(columns, changing, trends, course, np.empty(0), np.empty(0), np.empty(0), 0)
         return unscaled._scaled_to(unscaled._parts(record, course.locate(record.level, record.variance)))
 
-    def describe(self, starts: Starts, scores: Collection[str]) -> Present:
-        values, timeline = self.columns.encode(starts.visits), Timeline.of(starts.visits)
-        record = _record(values, timeline, starts.rows, self.changing, self.trends)
+    def describe(self, landmarks: Landmarks, scores: Collection[str]) -> State:
+        values, timeline = self.columns.encode(landmarks.visits), Timeline.of(landmarks.visits)
+        record = _record(values, timeline, landmarks.rows, self.changing, self.trends)
         position = self.course.locate(record.level, record.variance)
         features = (np.hstack(list(self._parts(record, position).values())) - self.centre) / self.spread
         features[np.isnan(features)] = 0.0
         measures = self.columns.measures
         levels = {name: self._levels(measures.index(name), position) for name in scores if name in measures}
         features = features.clip(-_MOST_SPREADS, _MOST_SPREADS) * self.emphasis
-        return Present(features, levels, position.factors, position.doubt, np.exp(-record.span / 2)[:, None])
+        return State(features, levels, position.factors, position.factor_covariance, np.exp(-record.span / 2)[:, None])
 
-    def _parts(self, record: _Record, position: Position) -> dict[str, np.ndarray]:
+    def _parts(self, record: _Record, position: Posterior) -> dict[str, np.ndarray]:
         level, never = position.level[:, self.changing], np.isnan(record.latest)
         return {
             "factors": position.factors,
-            "shared pace": record.pace @ self.course.loadings[self.changing, :2],
+            "shared slope": record.slope @ self.course.loadings[self.changing, :2],
             "fixed": np.delete(position.level, self.changing, axis=1),
             "stage": np.where(never, level, record.latest)[:, np.isin(self.changing, self.columns.categories)],
             "span": np.sqrt(record.span)[:, None],
             "level": level,
             "latest": np.where(never, level, record.latest),
-            "pace": record.pace,
+            "slope": record.slope,
             "fall": record.highest - record.latest,
             "rise": record.latest - record.lowest,
             "missed": np.where(never, np.nan, record.missed),
@@ -115,19 +115,21 @@ class History:
         course_features = sum(parts[kind].shape[1] for kind in _COURSE)
         return replace(self, centre=centre, spread=spread, emphasis=emphasis, course_features=course_features)
 
-    def _levels(self, column: int, position: Position) -> np.ndarray:
+    def _levels(self, column: int, position: Posterior) -> np.ndarray:
         level, error = position.level[:, column], np.sqrt(position.variance[:, column])
         return self.columns.unscale(column, np.array([level - error, level, level + error]))
 
 
-def _record(values: np.ndarray, timeline: Timeline, rows: np.ndarray, changing: np.ndarray, trends: Trends) -> _Record:
+def _record(
+    values: np.ndarray, timeline: Timeline, rows: np.ndarray, changing: np.ndarray, trends: KalmanFilter
+) -> _Record:
     latest = np.take_along_axis(values, timeline.last_measured(values)[rows], axis=0)
     level, variance = np.nan_to_num(latest), UNKNOWN * np.isnan(latest)
     moving = np.ascontiguousarray(values[:, changing])
-    level[:, changing], variance[:, changing], pace = trends.filter(moving, timeline, rows)
+    level[:, changing], variance[:, changing], slope = trends.filter(moving, timeline, rows)
     lowest, highest = (timeline.accumulate(extreme, moving)[rows] for extreme in (np.fmin, np.fmax))
     span = timeline.years[rows] - timeline.years[rows - timeline.turn[rows]]
-    return _Record(level, variance, pace, latest[:, changing], lowest, highest, np.isnan(moving[rows]), span)
+    return _Record(level, variance, slope, latest[:, changing], lowest, highest, np.isnan(moving[rows]), span)
 
 
 def _is_fixed(measure: Measure) -> bool:
@@ -139,4 +141,4 @@ def _is_fixed(measure: Measure) -> bool:
 def _vary(values: np.ndarray, timeline: Timeline) -> np.ndarray:
     """Whether each column takes different values within enough people."""
     first = np.flatnonzero(timeline.turn == 0)
-    return (np.fmax.reduceat(values, first) > np.fmin.reduceat(values, first)).sum(axis=0) >= FEWEST_PEOPLE
+    return (np.fmax.reduceat(values, first) > np.fmin.reduceat(values, first)).sum(axis=0) >= MIN_PEOPLE_STORED

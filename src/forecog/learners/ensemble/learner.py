@@ -14,12 +14,11 @@ from forecog.learners.ensemble.forest import fit_forest
 from forecog.learners.ensemble.heads import Head
 from forecog.learners.ensemble.history import History
 from forecog.learners.ensemble.network import fit_network
-from forecog.learners.ensemble.outcomes import Outcomes
-from forecog.learners.ensemble.predictor import EnsemblePredictor, Members
+from forecog.learners.ensemble.predictor import EnsemblePredictor, Members, Outputs
 from forecog.learners.ensemble.ridge import fit_ridge
-from forecog.learners.ensemble.threads import one_blas_thread, side_by_side
 from forecog.learners.protocol import Learner
 from forecog.tasks import Examples
+from forecog.workers import one_blas_thread, side_by_side
 
 Member = Literal["ridge", "forest", "network", "course"]
 MEMBERS: tuple[Member, ...] = get_args(Member)
@@ -39,7 +38,7 @@ class Ensemble(Learner):
     steps: int = Field(1000, ge=1, le=100_000)
     """The most updates that the network gets."""
     most_starts: int = Field(40_000, ge=100)
-    """A cohort with more starting visits is represented by a random choice of them."""
+    """A cohort with more landmarks is represented by a random choice of them."""
     whole_medians: bool = True
     """Whether the median of a whole-number score is whole, as a true median is. Otherwise it changes smoothly."""
 
@@ -48,21 +47,21 @@ class Ensemble(Learner):
             examples = examples.take(np.random.default_rng(seed).permutation(len(examples)) < self.most_starts)
         with one_blas_thread:
             history = History.fit(examples)
-            present = history.describe(examples.starts, [score.name for score in examples.question.scores])
-            outcomes, heads = Outcomes.pose(examples, present, whole_medians=self.whole_medians)
+            state = history.describe(examples.landmarks, [score.name for score in examples.question.scores])
+            outputs, heads = Outputs.pose(examples, state, whole_medians=self.whole_medians)
             usual = np.array([fit_common(head) for head in heads])
             centred = [head.shifted(curve) for head, curve in zip(heads, usual, strict=True)]
-            members, held_out = self._fit_members(present.features, history.course_features, centred, examples, seed)
+            members, held_out = self._fit_members(state.features, history.course_features, centred, examples, seed)
             blend = Blend.fit(centred, held_out)
             blend = replace(blend, intercept=blend.intercept + usual)
-            outcomes = outcomes.calibrated(examples, heads, blend.combine(held_out), present)
+            outputs = outputs.calibrated(examples, heads, blend.combine(held_out), state)
         uses_diagnosis = "diagnosis" in examples.question.input_names
-        return EnsemblePredictor(history, Members(**members), blend, outcomes, uses_diagnosis)
+        return EnsemblePredictor(history, Members(**members), blend, outputs, uses_diagnosis)
 
     def _fit_members(
         self, features: np.ndarray, course_features: int, heads: Sequence[Head], examples: Examples, seed: int
     ) -> tuple[dict[str, Any], np.ndarray]:
-        """The members, and their coefficients for held-out starts: members by starts by heads by modes."""
+        """The members, and their coefficients for held-out landmarks: members by landmarks by heads by modes."""
         person, folds = examples.person, min(self.folds, examples.people)
         training = examples.assign_folds(folds, seed) != np.arange(folds)[:, None]
         fits: dict[Member, Callable[[], tuple[Any, np.ndarray]]] = {

@@ -39,7 +39,7 @@ class Network:
 def fit_network(
     features: np.ndarray, heads: Sequence[Head], training: np.ndarray, *, steps: int, seed: int
 ) -> tuple[Network, np.ndarray]:
-    """The mean of the folds' networks, and each start's coefficients from the fold that held it out.
+    """The mean of the folds' networks, and each landmark's coefficients from the fold that held it out.
 
     All folds stop at one step, so no network is tuned to its own held-out people.
     """

@@ -1,23 +1,80 @@
-"""The fitted ensemble. It forecasts with NumPy alone."""
+"""The fitted ensemble, which forecasts with NumPy alone: its members, and how their coefficients become outputs."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from forecog.errors import InputError
 from forecog.learners.ensemble.blend import Blend
-from forecog.learners.ensemble.history import History
+from forecog.learners.ensemble.forest import Trees
+from forecog.learners.ensemble.heads import Head, TimeBasis
+from forecog.learners.ensemble.history import History, State
 from forecog.learners.ensemble.intervals import COVERAGES
+from forecog.learners.ensemble.kalman import Timeline
 from forecog.learners.ensemble.network import Network
-from forecog.learners.ensemble.outcomes import Outcomes
 from forecog.learners.ensemble.ridge import Ridge
-from forecog.learners.ensemble.trees import Trees
-from forecog.learners.ensemble.trends import Timeline
+from forecog.learners.ensemble.risks import Risks
+from forecog.learners.ensemble.scores import ErrorModel, Score
+from forecog.learners.ensemble.stages import Stages
 from forecog.learners.forecast import Forecast
-from forecog.tasks import Starts
+from forecog.tasks import Examples, Landmarks
+
+
+@dataclass(frozen=True, eq=False)
+class Outputs:
+    """The heads are in this order: each score, each cause of `risks`, then `stages`."""
+
+    time_basis: TimeBasis
+    scores: tuple[Score, ...]
+    risks: Risks | None
+    stages: Stages | None
+    whole_medians: bool
+    error_models: tuple[ErrorModel, ...] = ()
+    """One for each score, once calibrated."""
+
+    @classmethod
+    def pose(cls, examples: Examples, state: State, *, whole_medians: bool) -> tuple[Outputs, list[Head]]:
+        question = examples.question
+        time_basis = TimeBasis.fit(np.concatenate([examples.later["time"], examples.time[examples.at_risk]]))
+        posed = [Score.pose(measure, examples, state, time_basis) for measure in question.scores]
+        heads, risks, stages = [head for _, head in posed], None, None
+        if question.endpoint:
+            risks, causes = Risks.pose(examples, time_basis)
+            heads += causes
+            if question.stages:
+                stages, head = Stages.pose(examples, time_basis)
+                heads.append(head)
+        return cls(time_basis, tuple(score for score, _ in posed), risks, stages, whole_medians), heads
+
+    def calibrated(self, examples: Examples, heads: Sequence[Head], held_out: np.ndarray, state: State) -> Outputs:
+        error_models = (
+            ErrorModel.fit(s, examples, held_out[:, h], state, self.time_basis) for h, s in enumerate(self.scores)
+        )
+        risks = self.risks and self.risks.calibrated(heads[self._causes], held_out[:, self._causes])
+        return replace(self, risks=risks, error_models=tuple(error_models))
+
+    def forecast(
+        self, coefficients: np.ndarray, state: State, diagnosis: np.ndarray, horizons: np.ndarray, coverage: float
+    ) -> Forecast:
+        """`diagnosis` is each landmark's latest, or empty."""
+        forecast = Forecast(horizons)
+        if self.risks:
+            forecast = self.risks.forecast(coefficients[:, self._causes], self.time_basis, horizons, diagnosis)
+        stages = self.stages.forecast(coefficients[:, -1], self.time_basis, forecast, diagnosis) if self.stages else {}
+        scores, lows, highs = {}, {}, {}
+        for h, (score, spread) in enumerate(zip(self.scores, self.error_models, strict=True)):
+            low, median, high = spread.forecast(score, coefficients[:, h], state, self.time_basis, horizons, coverage)
+            lows[score.name], highs[score.name] = low, high = score.values.nearest(low), score.values.nearest(high)
+            scores[score.name] = score.values.nearest(median) if self.whole_medians else median.clip(low, high)
+        return replace(forecast, stages=stages, scores=scores, lows=lows, highs=highs)
+
+    @property
+    def _causes(self) -> slice:
+        assert self.risks is not None
+        return slice(len(self.scores), len(self.scores) + len(self.risks.baseline))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +85,7 @@ class Members:
     course: Ridge | None = None
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """Coefficients, as fitted members by starts by heads by modes."""
+        """Coefficients, as fitted members by landmarks by heads by modes."""
         return np.array([member.predict(features) for member in vars(self).values() if member])
 
 
@@ -37,30 +94,30 @@ class EnsemblePredictor:
     history: History
     members: Members
     blend: Blend
-    outcomes: Outcomes
+    outputs: Outputs
     uses_diagnosis: bool
     """Whether it is an input, and so may say who is already past the endpoint and what stage they start in."""
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
-        return self._forecast(starts, horizons, 0.9)
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
+        return self._forecast(landmarks, horizons, 0.9)
 
     def intervals(
-        self, starts: Starts, horizons: np.ndarray, coverage: float
+        self, landmarks: Landmarks, horizons: np.ndarray, coverage: float
     ) -> tuple[Mapping[str, np.ndarray], Mapping[str, np.ndarray]]:
         """Each score's lows and highs at another coverage than `predict`'s 0.9."""
         if coverage not in COVERAGES:
             raise InputError(f"No interval is calibrated to cover {coverage}. Choose from {COVERAGES}.")
-        forecast = self._forecast(starts, horizons, coverage)
+        forecast = self._forecast(landmarks, horizons, coverage)
         return forecast.lows, forecast.highs
 
-    def _forecast(self, starts: Starts, horizons: np.ndarray, coverage: float) -> Forecast:
-        present = self.history.describe(starts, [score.name for score in self.outcomes.scores])
-        coefficients = self.blend.combine(self.members.predict(present.features))
-        diagnosis = _latest_diagnosis(starts) if self.uses_diagnosis else np.full(len(starts), "")
-        return self.outcomes.forecast(coefficients, present, diagnosis, np.asarray(horizons, dtype=float), coverage)
+    def _forecast(self, landmarks: Landmarks, horizons: np.ndarray, coverage: float) -> Forecast:
+        state = self.history.describe(landmarks, [score.name for score in self.outputs.scores])
+        coefficients = self.blend.combine(self.members.predict(state.features))
+        diagnosis = _latest_diagnosis(landmarks) if self.uses_diagnosis else np.full(len(landmarks), "")
+        return self.outputs.forecast(coefficients, state, diagnosis, np.asarray(horizons, dtype=float), coverage)
 
 
-def _latest_diagnosis(starts: Starts) -> np.ndarray:
-    diagnosis = starts.visits["diagnosis"]
-    latest = Timeline.of(starts.visits).last_measured(np.where(diagnosis.isna(), np.nan, 0.0)[:, None])
-    return diagnosis.iloc[latest[starts.rows, 0]].to_numpy(dtype=object, na_value="").astype(str)
+def _latest_diagnosis(landmarks: Landmarks) -> np.ndarray:
+    diagnosis = landmarks.visits["diagnosis"]
+    latest = Timeline.of(landmarks.visits).last_measured(np.where(diagnosis.isna(), np.nan, 0.0)[:, None])
+    return diagnosis.iloc[latest[landmarks.rows, 0]].to_numpy(dtype=object, na_value="").astype(str)

@@ -15,7 +15,7 @@ _USED_MODES = 2
 """A curve's bow is left to the other members."""
 _STEPS = 4
 _LONGEST_STEP = 3.0
-_HESSIAN_STARTS = 6000
+_HESSIAN_LANDMARKS = 6000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +28,9 @@ class Ridge:
 
 
 def fit_ridge(features: np.ndarray, heads: Sequence[Head], training: np.ndarray) -> tuple[Ridge, np.ndarray]:
-    """The mean of the folds' fits, and each start's coefficients from the fold that held it out.
+    """The mean of the folds' fits, and each landmark's coefficients from the fold that held it out.
 
-    `training` is folds by starts.
+    `training` is folds by landmarks.
     """
     design = with_intercept(features)
     fits = [_fit_head(design, head, training) for head in heads]
@@ -59,8 +59,8 @@ def _fit_head(design: np.ndarray, head: Head, training: np.ndarray) -> tuple[np.
 
 
 def _hessian(design: np.ndarray, head: Head, coefficients: np.ndarray) -> np.ndarray:
-    """An estimate from some of the starts. One serves every fold, since it only steers the steps to their goal."""
-    stride = -(-len(design) // _HESSIAN_STARTS)
+    """An estimate from some of the landmarks. One serves every fold, since it only steers the steps to their goal."""
+    stride = -(-len(design) // _HESSIAN_LANDMARKS)
     rows = np.flatnonzero(head.weight.any(axis=1))[::stride]
     some = head.take(rows)
     blocks = (some.basis * some.derivatives(coefficients[rows])[1][:, None]) @ some.basis.swapaxes(1, 2)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort.cohort import DIAGNOSES
-from forecog.learners.ensemble.heads import MODES, Clock, Head, sigmoid
+from forecog.learners.ensemble.heads import MODES, Head, TimeBasis, sigmoid
 from forecog.learners.forecast import Forecast, interpolate
 from forecog.learners.hazard_curves import time_summaries
 from forecog.learners.protocol import Array
@@ -17,8 +17,8 @@ from forecog.tasks import Event, Examples, past_risk
 
 _MOST_INTERVALS = 24
 _EVENTS_AN_INTERVAL = 8
-_PRIOR_STARTS = 2.0
-"""Each interval is shrunk towards a constant hazard, as if by this many more starts."""
+_PRIOR_LANDMARKS = 2.0
+"""Each interval is shrunk towards a constant hazard, as if by this many more landmarks."""
 _ROUNDING = 1e-6
 """In years. It keeps an event on an edge within the interval that ends there."""
 _NEARNESS = 1.2
@@ -34,21 +34,23 @@ class Risks:
     """The diagnoses with which the endpoint has already been reached."""
 
     @classmethod
-    def pose(cls, examples: Examples, clock: Clock) -> tuple[Risks, list[Head]]:
+    def pose(cls, examples: Examples, time_basis: TimeBasis) -> tuple[Risks, list[Head]]:
         """The cohort's own life table, and a head for each cause."""
         time, event = np.nan_to_num(examples.time - _ROUNDING)[:, None], examples.event[:, None]
         edges = _edges(time[event != Event.CENSORED], time.max())
         widths = np.diff(edges)
         ends_here = (edges[:-1] < time) & (time <= edges[1:])
         exposure = np.where(ends_here & (event != Event.CENSORED), 1.0, ((time - edges[:-1]) / widths).clip(0, 1))
-        basis = np.broadcast_to(_basis(edges, clock), (len(time), MODES, len(widths)))
-        # An event counts again for every earlier start, so distant intervals would otherwise outvote near ones.
-        weight = np.exp(-_NEARNESS * (clock.phase(edges[:-1] + widths / 2) + 0.5))
+        basis = np.broadcast_to(_basis(edges, time_basis), (len(time), MODES, len(widths)))
+        # An event counts again for every earlier landmark, so distant intervals would otherwise outvote near ones.
+        weight = np.exp(-_NEARNESS * (time_basis.phase(edges[:-1] + widths / 2) + 0.5))
         baselines, heads = [], []
         for cause in (Event.ENDPOINT, Event.COMPETING)[: 1 + examples.question.competing]:
             happened = ends_here & (event == cause)
             usual = -np.expm1(-widths * (happened.sum() + 0.1) / (time.sum() + 1))
-            chance = (happened.sum(axis=0) + _PRIOR_STARTS * usual) / (exposure.sum(axis=0) + _PRIOR_STARTS + 1e-3)
+            chance = (happened.sum(axis=0) + _PRIOR_LANDMARKS * usual) / (
+                exposure.sum(axis=0) + _PRIOR_LANDMARKS + 1e-3
+            )
             baselines.append(np.log(chance / (1 - chance)))
             offset = np.broadcast_to(baselines[-1], happened.shape)
             heads.append(Head(basis, offset, happened, weight * exposure, binary=True))
@@ -68,9 +70,11 @@ class Risks:
                 shifts[cause] -= (slope / ((head.weight * chance * (1 - chance)).sum(axis=0) + 0.1)).clip(-1, 1)
         return replace(self, baseline=self.baseline + shifts)
 
-    def forecast(self, coefficients: np.ndarray, clock: Clock, horizons: np.ndarray, diagnosis: np.ndarray) -> Forecast:
-        """`coefficients` are starts by causes by modes. A `diagnosis` past the endpoint gives a risk of one."""
-        chances = sigmoid(self.baseline + coefficients @ _basis(self.edges, clock))
+    def forecast(
+        self, coefficients: np.ndarray, time_basis: TimeBasis, horizons: np.ndarray, diagnosis: np.ndarray
+    ) -> Forecast:
+        """`coefficients` are landmarks by causes by modes. A `diagnosis` past the endpoint gives a risk of one."""
+        chances = sigmoid(self.baseline + coefficients @ _basis(self.edges, time_basis))
         own = chances[:, 0]
         rival = (1 - own) * chances[:, 1:].sum(axis=1)
         free = np.cumprod(np.pad(1 - own - rival, ((0, 0), (1, 0)), constant_values=1.0), axis=1)[:, :-1]
@@ -90,5 +94,5 @@ def _edges(event_times: np.ndarray, follow_up: float) -> np.ndarray:
     return np.unique(np.ceil(12 * years).astype(int)) / 12
 
 
-def _basis(edges: np.ndarray, clock: Clock) -> np.ndarray:
-    return clock.basis((edges[:-1] + edges[1:]) / 2)
+def _basis(edges: np.ndarray, time_basis: TimeBasis) -> np.ndarray:
+    return time_basis.basis((edges[:-1] + edges[1:]) / 2)

@@ -10,13 +10,11 @@ import numpy as np
 
 from forecog.cohort import Measure
 from forecog.errors import InputError
-from forecog.learners.ensemble.columns import FEWEST_PEOPLE
-from forecog.learners.ensemble.heads import Clock, Head, fill_slots
-from forecog.learners.ensemble.history import Present
+from forecog.learners.ensemble.heads import Head, TimeBasis, fill_slots
+from forecog.learners.ensemble.history import State
 from forecog.learners.ensemble.intervals import Intervals
-from forecog.learners.ensemble.scale import Scale
-from forecog.learners.ensemble.values import Values
-from forecog.learners.protocol import Array
+from forecog.learners.ensemble.scale import Scale, Values
+from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Examples
 
 _MOST_BEND = 0.6
@@ -25,35 +23,37 @@ _SIZES = np.geomspace(0.004, 1.0, 20)
 
 
 @dataclass(frozen=True)
-class Size:
+class ErrorScale:
     """The mean absolute size of a change or an error, which grows with the horizon."""
 
     at_once: float
     a_year: float
 
     @classmethod
-    def fit(cls, deviation: np.ndarray, time: np.ndarray, blur: np.ndarray, used: np.ndarray) -> Size:
-        """The most likely size on a grid, under Laplace's law, once a known `blur` is allowed for."""
+    def fit(cls, deviation: np.ndarray, time: np.ndarray, level_error: np.ndarray, used: np.ndarray) -> ErrorScale:
+        """The most likely size on a grid, under Laplace's law, once a known `level_error` is allowed for."""
         stride = -(-used.sum() // 3000)
-        deviation, time, blur = (part[used][::stride] for part in np.broadcast_arrays(np.abs(deviation), time, blur))
+        deviation, time, level_error = (
+            part[used][::stride] for part in np.broadcast_arrays(np.abs(deviation), time, level_error)
+        )
 
-        def surprise(size: Size) -> float:
-            total = np.sqrt(size.after(time) ** 2 + blur**2)
+        def loss(size: ErrorScale) -> float:
+            total = np.sqrt(size.after(time) ** 2 + level_error**2)
             return (np.log(total) + deviation / total).sum()
 
-        return min((cls(at_once, a_year / 3) for at_once, a_year in product(_SIZES.tolist(), repeat=2)), key=surprise)
+        return min((cls(at_once, a_year / 3) for at_once, a_year in product(_SIZES.tolist(), repeat=2)), key=loss)
 
     def after(self, time: np.ndarray) -> np.ndarray:
         return self.at_once + self.a_year * time
 
 
 class _Path(NamedTuple):
-    """Forecasts on a score's own scale, as starts by times."""
+    """Forecasts on a score's own scale, as landmarks by times."""
 
     median: np.ndarray
-    blur: np.ndarray
+    level_error: np.ndarray
     """The mean absolute error that comes of not knowing where the person stands now."""
-    traits: np.ndarray
+    covariates: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,84 +61,95 @@ class Score:
     name: str
     values: Values
     scale: Scale
-    change: Size
+    change: ErrorScale
 
     @classmethod
-    def pose(cls, measure: Measure, examples: Examples, present: Present, clock: Clock) -> tuple[Score, Head]:
+    def pose(cls, measure: Measure, examples: Examples, state: State, time_basis: TimeBasis) -> tuple[Score, Head]:
         used, time, observed = _slots(measure.name, examples)
         person = examples.person[used.nonzero()[0]]
-        if (people := len(np.unique(person))) < FEWEST_PEOPLE:
+        if (people := len(np.unique(person))) < MIN_PEOPLE_STORED:
             raise InputError(
-                f'"{measure.name}" is measured after a starting visit in {people} of the training people, and at least '
-                f"{FEWEST_PEOPLE} are needed. Name the scores to forecast with --set forecast.scores=NAME."
+                f'"{measure.name}" is measured after a landmark in {people} of the training people, and at least '
+                f"{MIN_PEOPLE_STORED} are needed. Name the scores to forecast with --set forecast.scores=NAME."
             )
         scale = Scale.fit(observed[used][:, None], most_bend=_MOST_BEND)
-        level, blur = _level(measure.name, scale, present)
+        level, level_error = _level(measure.name, scale, state)
         changes = scale.forward(observed) - level
-        change = Size.fit(changes, time, blur, used)
-        unit = np.hypot(change.after(time), blur)
-        basis = clock.basis(time) * (change.after(time) / unit)[:, None]
+        change = ErrorScale.fit(changes, time, level_error, used)
+        unit = np.hypot(change.after(time), level_error)
+        basis = time_basis.basis(time) * (change.after(time) / unit)[:, None]
         score = cls(measure.name, Values.fit(measure, observed[used], person), scale, change)
         return score, Head(basis, np.zeros_like(time), changes / unit, used, binary=False)
 
     def path(
-        self, coefficients: np.ndarray, present: Present, clock: Clock, time: np.ndarray, sensitivity: np.ndarray
+        self, coefficients: np.ndarray, state: State, time_basis: TimeBasis, time: np.ndarray, sensitivity: np.ndarray
     ) -> _Path:
-        level, blur = _level(self.name, self.scale, present)
-        typical, change = self.change.after(time), (coefficients[:, None] @ clock.basis(time))[:, 0]
+        level, level_error = _level(self.name, self.scale, state)
+        typical, change = self.change.after(time), (coefficients[:, None] @ time_basis.basis(time))[:, 0]
         median = self.scale.forward(self.values.within(self.scale.backward(level + typical * change)))
-        doubt = np.sqrt(sensitivity @ present.doubt @ sensitivity)[:, None]
-        height, phase = median.clip(-3, 2.5), clock.phase(time)
-        unknown = 2 * blur**2 / (blur**2 + typical**2)
-        traits = (1.0, phase, height, height**2 / 2, height * phase, change.clip(-3, 3), unknown, 2 * present.newness)
-        return _Path(median, blur + typical * doubt, np.stack(np.broadcast_arrays(*traits), axis=-1))
+        factor_error = np.sqrt(sensitivity @ state.factor_covariance @ sensitivity)[:, None]
+        height, phase = median.clip(-3, 2.5), time_basis.phase(time)
+        unknown = 2 * level_error**2 / (level_error**2 + typical**2)
+        covariates = (
+            1.0,
+            phase,
+            height,
+            height**2 / 2,
+            height * phase,
+            change.clip(-3, 3),
+            unknown,
+            2 * state.first_visit,
+        )
+        return _Path(median, level_error + typical * factor_error, np.stack(np.broadcast_arrays(*covariates), axis=-1))
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class ErrorModel:
     """How far a score falls from its median."""
 
     sensitivity: Array
-    """How the change depends on each latent factor. Doubt about the factors widens the intervals through it."""
-    error: Size
+    """How the change depends on each latent factor. Uncertainty about the factors widens the intervals through it."""
+    error: ErrorScale
     intervals: Intervals
 
     @classmethod
-    def fit(cls, score: Score, examples: Examples, held_out: np.ndarray, present: Present, clock: Clock) -> Spread:
+    def fit(
+        cls, score: Score, examples: Examples, held_out: np.ndarray, state: State, time_basis: TimeBasis
+    ) -> ErrorModel:
         used, time, observed = _slots(score.name, examples)
         used &= np.cumsum(used).reshape(used.shape) % -(-used.sum() // _MOST_PAIRS) == 0
-        sensitivity = np.linalg.lstsq(present.factors - present.factors.mean(axis=0), held_out[:, 0])[0]
-        path = score.path(held_out, present, clock, time, sensitivity)
-        error = Size.fit(score.scale.forward(observed) - path.median, time, path.blur, used)
-        unit = np.hypot(error.after(time), path.blur)
+        sensitivity = np.linalg.lstsq(state.factors - state.factors.mean(axis=0), held_out[:, 0])[0]
+        path = score.path(held_out, state, time_basis, time, sensitivity)
+        error = ErrorScale.fit(score.scale.forward(observed) - path.median, time, path.level_error, used)
+        unit = np.hypot(error.after(time), path.level_error)
         lowest, highest = (
             ((score.scale.forward(observed + side * score.values.step / 2) - path.median) / unit)[used]
             for side in (-1, 1)
         )
         person = examples.person[used.nonzero()[0]]
-        return cls(sensitivity, error, Intervals.fit(path.traits[used], lowest, highest, person))
+        return cls(sensitivity, error, Intervals.fit(path.covariates[used], lowest, highest, person))
 
     def forecast(
         self,
         score: Score,
         coefficients: np.ndarray,
-        present: Present,
-        clock: Clock,
+        state: State,
+        time_basis: TimeBasis,
         horizons: np.ndarray,
         coverage: float,
     ) -> tuple[np.ndarray, ...]:
         """The lows, medians and highs, in the score's own units and before any rounding."""
-        path = score.path(coefficients, present, clock, horizons[None], self.sensitivity)
-        below, above = self.intervals.reach(path.traits, coverage)
-        unit = np.hypot(self.error.after(horizons), path.blur)
+        path = score.path(coefficients, state, time_basis, horizons[None], self.sensitivity)
+        below, above = self.intervals.reach(path.covariates, coverage)
+        unit = np.hypot(self.error.after(horizons), path.level_error)
         return tuple(score.scale.backward(path.median + unit * reach) for reach in (-below, 0.0, above))
 
 
-def _level(name: str, scale: Scale, present: Present) -> tuple[np.ndarray, np.ndarray]:
-    """A score's level now and its blur, as columns. Without the score's history, that is the cohort's mean."""
-    if name not in present.levels:
-        return (np.zeros((len(present.features), 1)),) * 2
-    low, level, high = scale.forward(present.levels[name])[..., None]
+def _level(name: str, scale: Scale, state: State) -> tuple[np.ndarray, np.ndarray]:
+    """A score's level now and its mean error, as columns. Without the score's history, that is the cohort's mean."""
+    if name not in state.levels:
+        return (np.zeros((len(state.features), 1)),) * 2
+    low, level, high = scale.forward(state.levels[name])[..., None]
     return level, (high - low) / 2 * np.sqrt(2 / np.pi)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.learners.nets.layers import below_zero, masked_mean, namespace
-from forecog.learners.nets.lesson import Tensor, Tensors
+from forecog.learners.nets.problem import Tensor, Tensors
 
 _TINY = 1e-30
 

@@ -20,7 +20,7 @@ from forecog.learners.nets.layers import (
     namespace,
     relu,
 )
-from forecog.learners.nets.lesson import Tensor, Tensors
+from forecog.learners.nets.problem import Tensor, Tensors
 from forecog.learners.nets.tensorisation import SIDE, convolution_shapes, convolve, feature_count
 
 Body = Literal["tensorised", "gaussian", "dense", "direct"]

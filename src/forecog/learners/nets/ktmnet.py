@@ -16,12 +16,12 @@ from forecog.learners.forecast import Forecast
 from forecog.learners.nets import ktm_network
 from forecog.learners.nets.ktm_network import Activation, Body, KernelSize, KtmNetwork
 from forecog.learners.nets.layers import Width
-from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, in_chunks, require_shapes, with_shapes
-from forecog.learners.nets.lesson import Lesson, Schedule, bucket, resize
+from forecog.learners.nets.learner import Epochs, NetworkLearner, PreparedFit, in_chunks, require_shapes, with_shapes
+from forecog.learners.nets.problem import Schedule, TrainingProblem, bucket, resize
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Array
 from forecog.learners.targets import require_classes, score_forecast
-from forecog.tasks import Examples, Question, Starts
+from forecog.tasks import Examples, Landmarks, Question
 
 Modality = Literal["mri", "pet", "cognitive", "csf", "risk-factors", "radiomics", "other"]
 
@@ -45,8 +45,8 @@ class KtmNetPredictor:
     def __post_init__(self) -> None:
         require_shapes(self.weights, self.network.shapes(len(self.preprocessor.columns)))
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
-        inputs = self.preprocessor.transform(starts)
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
+        inputs = self.preprocessor.transform(landmarks)
         weights = {name: array.astype(float) for name, array in self.weights.items()}
         outputs = in_chunks(
             lambda rows: np.hstack(self.network.forward(weights, inputs[rows], self.gamma)), len(inputs)
@@ -103,7 +103,7 @@ class KtmNet(NetworkLearner):
                 "Narrow them with --inputs or --exclude."
             )
 
-    def plan(self, examples: Examples, seed: int) -> Plan:
+    def prepare(self, examples: Examples, seed: int) -> PreparedFit:
         question = examples.question
         self.check(question)
         network = self._network(question)
@@ -111,8 +111,8 @@ class KtmNet(NetworkLearner):
         targets = _targets(examples, network, floor)
         usable = np.hstack([targets["measured"], targets["classes"]]).sum(axis=1) > 0
         validating = _validation_people(examples, usable, seed)
-        preprocessor = Preprocessor.fit(examples.starts, self._measures(question))
-        inputs = preprocessor.transform(examples.starts)
+        preprocessor = Preprocessor.fit(examples.landmarks, self._measures(question))
+        inputs = preprocessor.transform(examples.landmarks)
         widths = list(Counter(map(_modality, preprocessor.sources)).values())
         weights = ktm_network.initial_weights(network, widths, np.random.default_rng(seed))
         weights["heads.bias"] = _base_rates(targets)
@@ -121,7 +121,7 @@ class KtmNet(NetworkLearner):
         room = bucket(inputs.shape[1], least=48, per_doubling=2)
         arrays = targets | {"inputs": resize(inputs, (len(inputs), room))}
         numbers = {name: getattr(self, name) for name in ("alpha", "beta", "l1", "centre_l1", "dropout")}
-        lesson = Lesson(
+        problem = TrainingProblem(
             network,
             with_shapes(weights, network.shapes(room)),
             {name: array[usable & ~validating] for name, array in arrays.items()},
@@ -130,14 +130,14 @@ class KtmNet(NetworkLearner):
             seed,
             self.batch_size,
             constants=numbers | {"gamma": gamma},
-            pace=with_shapes(ktm_network.fusion_masks(widths), network.shapes(room)),
+            step_scale=with_shapes(ktm_network.fusion_masks(widths), network.shapes(room)),
         )
 
         def finish(trained: Mapping[str, np.ndarray]) -> KtmNetPredictor:
             kept = with_shapes(trained, network.shapes(inputs.shape[1]))
             return KtmNetPredictor(network, preprocessor, kept, gamma, question.scores[0], floor, question.horizons)
 
-        return Plan(lesson, finish)
+        return PreparedFit(problem, finish)
 
     def _network(self, question: Question) -> KtmNetwork:
         scores = 0 if self.targets == "classes" else len(question.horizons)

@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from forecog.learners.nets.lesson import Tensor
+from forecog.learners.nets.problem import Tensor
 
 Shapes = Mapping[str, tuple[int, ...]]
 Width = Annotated[int, Field(ge=1, le=1024)]

@@ -1,4 +1,4 @@
-"""What the networks share as learners: a lesson is prepared in NumPy, trained under JAX, and made a predictor."""
+"""What the networks share as learners: a problem is prepared in NumPy, trained under JAX, and made a predictor."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ import numpy as np
 from pydantic import Field
 
 from forecog.learners.nets.layers import Shapes
-from forecog.learners.nets.lesson import Lesson, resize
+from forecog.learners.nets.problem import TrainingProblem, resize
 from forecog.learners.protocol import Learner, Predictor
 from forecog.tasks import Examples
+from forecog.workers import one_blas_thread
 
 Epochs = Annotated[int, Field(ge=1, le=1_000_000)]
 
@@ -25,22 +26,22 @@ _MOST_IN_A_WAVE = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
-    lesson: Lesson
+class PreparedFit:
+    problem: TrainingProblem
     finish: Callable[[Mapping[str, np.ndarray]], Predictor]
     """Makes the predictor from the trained weights."""
 
 
 class NetworkLearner(Learner):
     @abstractmethod
-    def plan(self, examples: Examples, seed: int) -> Plan:
+    def prepare(self, examples: Examples, seed: int) -> PreparedFit:
         """Everything about a fit but the training itself."""
 
     def fit(self, examples: Examples, seed: int) -> Predictor:
-        plan = self.plan(examples, seed)
+        prepared = self.prepare(examples, seed)
         from forecog.learners.nets.training import train
 
-        return plan.finish(train(plan.lesson).weights)
+        return prepared.finish(train(prepared.problem).weights)
 
     def fits_together(self) -> bool:
         from forecog.learners.nets.training import on_accelerator
@@ -55,21 +56,21 @@ class NetworkLearner(Learner):
 
         Fits go to the device in waves, and the next wave is preprocessed while one trains.
         """
-        from threadpoolctl import threadpool_limits
-
         from forecog.learners.nets.training import train_together
 
-        def finish(plans: list[Plan], size: int) -> list[Predictor]:
+        def finish(fits: list[PreparedFit], size: int) -> list[Predictor]:
             # A short wave is filled up with repeats, since another size would be another program to compile.
-            trained = train_together([plan.lesson for plan in islice(cycle(plans), size)])
-            return [plan.finish(result.weights) for plan, result in zip(plans, trained, strict=False)]
+            trained = train_together([fit.problem for fit in islice(cycle(fits), size)])
+            return [fit.finish(result.weights) for fit, result in zip(fits, trained, strict=False)]
 
         waves = max(1, math.ceil(len(seeds) / _MOST_IN_A_WAVE))
         size = math.ceil(len(seeds) / waves)
-        planned = (each.plan(people, seed) for each, people, seed in zip(learners, training_sets, seeds, strict=True))
+        prepared = (
+            each.prepare(people, seed) for each, people, seed in zip(learners, training_sets, seeds, strict=True)
+        )
         # Preprocessing is thousands of tiny products, on which a server's other cores would only spin.
-        with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(1) as device:
-            finishing = [device.submit(finish, list(islice(planned, size)), size) for _ in range(waves)]
+        with one_blas_thread, ThreadPoolExecutor(1) as device:
+            finishing = [device.submit(finish, list(islice(prepared, size)), size) for _ in range(waves)]
             return [predictor for wave in finishing for predictor in wave.result()]
 
 

@@ -14,7 +14,7 @@ import optax
 from jax import lax
 
 from forecog.learners.nets.layers import namespace, random_bits
-from forecog.learners.nets.lesson import Loss, Schedule, Tensor, Tensors
+from forecog.learners.nets.problem import Loss, Schedule, Tensor, Tensors
 
 _ADAM = optax.scale_by_adam()
 
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
 
 class Inputs(NamedTuple):
     vector: Tensor
-    pace: Tensor
+    step_scale: Tensor
     constants: Tensors
     training: Rows
     validation: Rows
@@ -53,7 +53,7 @@ class Inputs(NamedTuple):
     key: Tensor
 
 
-class Outcome(NamedTuple):
+class Checkpoint(NamedTuple):
     vector: Tensor
     validation_loss: Tensor
     best_epoch: Tensor
@@ -67,17 +67,17 @@ class _Learning(NamedTuple):
 
 class _State(NamedTuple):
     learning: _Learning
-    best: Outcome
+    best: Checkpoint
 
 
-def fit(program: Program, inputs: Inputs) -> Outcome:
+def fit(program: Program, inputs: Inputs) -> Checkpoint:
     """Train until the epochs or the patience run out. A validation loss that is not finite is never the best."""
     loss, batch_size, schedule = program.loss, program.batch_size, inputs.schedule
 
     def learn(learning: _Learning, batch: Tensors, key: Tensor) -> _Learning:
         gradients = jax.grad(loss)(program.split(learning.vector), batch, inputs.constants, key)
         direction, moments = _ADAM.update(program.join(gradients), learning.moments)
-        change = schedule.learning_rate * (inputs.pace * direction + schedule.weight_decay * learning.vector)
+        change = schedule.learning_rate * (inputs.step_scale * direction + schedule.weight_decay * learning.vector)
         return _Learning(learning.vector - change, moments)
 
     def run_epoch(epoch: Tensor, learning: _Learning) -> _Learning:
@@ -105,7 +105,7 @@ def fit(program: Program, inputs: Inputs) -> Outcome:
         start = state.best.epochs_run
         epoch = jnp.minimum(start + schedule.validate_every, schedule.epochs)
         learning = lax.fori_loop(start, epoch, run_epoch, state.learning)
-        now = Outcome(learning.vector, validate(learning.vector), epoch, epoch)
+        now = Checkpoint(learning.vector, validate(learning.vector), epoch, epoch)
         to_beat = jnp.where(state.best.best_epoch < schedule.warm_up, jnp.inf, state.best.validation_loss)
         keep = partial(jnp.where, now.validation_loss < to_beat)
         return _State(learning, jax.tree.map(keep, now, state.best._replace(epochs_run=epoch)))
@@ -114,7 +114,7 @@ def fit(program: Program, inputs: Inputs) -> Outcome:
         epoch, patient_since = state.best.epochs_run, jnp.maximum(state.best.best_epoch, schedule.warm_up)
         return (epoch < schedule.epochs) & (epoch - patient_since < schedule.patience)
 
-    untrained = Outcome(inputs.vector, np.float32(np.inf), np.int32(0), np.int32(0))
+    untrained = Checkpoint(inputs.vector, np.float32(np.inf), np.int32(0), np.int32(0))
     return lax.while_loop(goes_on, advance, _State(_Learning(inputs.vector, _ADAM.init(inputs.vector)), untrained)).best
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import jax
 from jax.lax import optimization_barrier
 
-from forecog.learners.nets.lesson import Tensor
+from forecog.learners.nets.problem import Tensor
 
 
 def _untransposed(left: Tensor, right: Tensor) -> Tensor:

@@ -16,13 +16,13 @@ from forecog.learners.hazard_curves import HazardCurves
 from forecog.learners.nets import span_start
 from forecog.learners.nets.cox_loss import risk_sets
 from forecog.learners.nets.layers import glorot, sigmoid
-from forecog.learners.nets.learner import Epochs, NetworkLearner, Plan, require_shapes, with_shapes
-from forecog.learners.nets.lesson import Lesson, Schedule, bucket
+from forecog.learners.nets.learner import Epochs, NetworkLearner, PreparedFit, require_shapes, with_shapes
+from forecog.learners.nets.problem import Schedule, TrainingProblem, bucket
 from forecog.learners.nets.span_inputs import RadiomicsKind, branch_inputs, fit_preprocessors, radiomics_of
 from forecog.learners.nets.span_network import Branch, Degree, Encoder, Fusion, SpanNetwork, Widths
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Array
-from forecog.tasks import UNLABELLED, Event, Examples, Question, Starts
+from forecog.tasks import UNLABELLED, Event, Examples, Landmarks, Question
 
 _VALIDATION_FOLDS = 5
 _VALIDATE_EVERY = 5
@@ -45,8 +45,8 @@ class SpanAedPredictor:
             raise ValueError("the inputs do not fit the network")
         require_shapes(self.weights, self.network.shapes(_columns(self.preprocessors)))
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
-        log_hazard, log_odds = self.network.forward(self.weights, branch_inputs(starts, self.preprocessors))
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
+        log_hazard, log_odds = self.network.forward(self.weights, branch_inputs(landmarks, self.preprocessors))
         classes = sigmoid(np.column_stack([-log_odds, log_odds])) if self.staged else None
         return replace(self.curves.forecast(log_hazard, horizons), classes=classes)
 
@@ -85,11 +85,11 @@ class SpanAed(NetworkLearner):
             raise InputError("span-aed forecasts a risk, and this task has none. Choose another model.")
         self._branch_measures(question)
 
-    def plan(self, examples: Examples, seed: int) -> Plan:
+    def prepare(self, examples: Examples, seed: int) -> PreparedFit:
         self.check(examples.question)
         examples = examples if examples.at_risk.all() else examples.take(examples.at_risk)
         validating = _validation_people(examples, seed)
-        preprocessors = fit_preprocessors(examples.starts, self._branch_measures(examples.question))
+        preprocessors = fit_preprocessors(examples.landmarks, self._branch_measures(examples.question))
         if not preprocessors:
             kind = "" if self.branches == "both" else f"{self.branches} "
             raise InputError(
@@ -97,7 +97,7 @@ class SpanAed(NetworkLearner):
             )
         fusion = self.fusion if len(preprocessors) == 2 else "aed"
         network = SpanNetwork(tuple(preprocessors), self.encoder, fusion, self.widths, self.degree)
-        inputs = branch_inputs(examples.starts, preprocessors)
+        inputs = branch_inputs(examples.landmarks, preprocessors)
 
         def finish(trained: Mapping[str, np.ndarray]) -> SpanAedPredictor:
             weights = with_shapes(trained, network.shapes(_columns(preprocessors)))
@@ -107,19 +107,19 @@ class SpanAed(NetworkLearner):
             return SpanAedPredictor(network, preprocessors, weights, curves, staged=bool(examples.question.classes))
 
         seen = span_start.standardised(inputs, preprocessors) if self.start == "conditioned" else inputs
-        return Plan(self._lesson(network, examples, seen, validating, seed), finish)
+        return PreparedFit(self._problem(network, examples, seen, validating, seed), finish)
 
-    def _lesson(
+    def _problem(
         self, network: SpanNetwork, examples: Examples, inputs: dict[str, np.ndarray], validating: np.ndarray, seed: int
-    ) -> Lesson:
+    ) -> TrainingProblem:
         columns = {branch: inputs[branch].shape[1] for branch in network.branches}
         weights = glorot(network.shapes(columns), np.random.default_rng(seed))
-        weights, pace = span_start.conditioned(network, weights) if self.start == "conditioned" else (weights, {})
+        weights, step_scale = span_start.conditioned(network, weights) if self.start == "conditioned" else (weights, {})
         room = {branch: bucket(count, least=32, per_doubling=2) for branch, count in columns.items()}
         inputs = with_shapes(inputs, {branch: (len(examples), count) for branch, count in room.items()})
         decay = _WEIGHT_DECAY[self.start] if self.weight_decay is None else self.weight_decay
         warm_up = min(round(_WARM_UP[self.start] / self.learning_rate), self.epochs)
-        return Lesson(
+        return TrainingProblem(
             network,
             with_shapes(weights, network.shapes(room)),
             _full_batch(examples, inputs, ~validating),
@@ -127,7 +127,7 @@ class SpanAed(NetworkLearner):
             Schedule(self.epochs, self.patience, self.learning_rate, decay, _VALIDATE_EVERY, warm_up),
             seed,
             constants={"dropout": self.dropout, "l2": self.l2},
-            pace=pace,
+            step_scale=step_scale,
         )
 
     def _branch_measures(self, question: Question) -> dict[Branch, list[Measure]]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from forecog.cohort import Measure
 from forecog.learners.nets.span_network import Branch
-from forecog.learners.preprocessing import MIN_VALUES, Preprocessor
-from forecog.tasks import Starts
+from forecog.learners.preprocessing import Preprocessor
+from forecog.learners.protocol import MIN_PEOPLE_STORED
+from forecog.tasks import Landmarks
 
 RadiomicsKind = Literal["shape", "texture"]
 
@@ -26,25 +27,25 @@ def radiomics_of(measures: Sequence[Measure], tissues: Collection[str], kinds: C
     return chosen
 
 
-def fit_preprocessors(starts: Starts, measures: Mapping[Branch, Sequence[Measure]]) -> dict[Branch, Preprocessor]:
+def fit_preprocessors(landmarks: Landmarks, measures: Mapping[Branch, Sequence[Measure]]) -> dict[Branch, Preprocessor]:
     """One for each branch that has anything to learn from. The imaging branch's sees only people with a scan."""
     preprocessors = {}
     for branch, own in measures.items():
-        values = starts.known[[measure.name for measure in own]]
-        if ((values.count() >= MIN_VALUES) & (values.nunique() > 1)).any():
-            present = _has_any(starts, own)
+        values = landmarks.known[[measure.name for measure in own]]
+        if ((values.count() >= MIN_PEOPLE_STORED) & (values.nunique() > 1)).any():
+            present = _has_any(landmarks, own)
             preprocessors[branch] = Preprocessor.fit(
-                starts if present.all() else starts.take(present), own, scaling="span-aed"
+                landmarks if present.all() else landmarks.take(present), own, scaling="span-aed"
             )
     return preprocessors
 
 
-def branch_inputs(starts: Starts, preprocessors: Mapping[Branch, Preprocessor]) -> dict[str, np.ndarray]:
+def branch_inputs(landmarks: Landmarks, preprocessors: Mapping[Branch, Preprocessor]) -> dict[str, np.ndarray]:
     """What `SpanNetwork.forward` takes."""
     imaging = preprocessors["imaging"].sources if "imaging" in preprocessors else []
-    inputs: dict[str, np.ndarray] = {branch: each.transform(starts) for branch, each in preprocessors.items()}
-    return inputs | {"scanned": _has_any(starts, imaging)}
+    inputs: dict[str, np.ndarray] = {branch: each.transform(landmarks) for branch, each in preprocessors.items()}
+    return inputs | {"scanned": _has_any(landmarks, imaging)}
 
 
-def _has_any(starts: Starts, measures: Sequence[Measure]) -> np.ndarray:
-    return starts.known[[measure.name for measure in measures]].notna().to_numpy(dtype=bool).any(axis=1)
+def _has_any(landmarks: Landmarks, measures: Sequence[Measure]) -> np.ndarray:
+    return landmarks.known[[measure.name for measure in measures]].notna().to_numpy(dtype=bool).any(axis=1)

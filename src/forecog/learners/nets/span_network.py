@@ -24,7 +24,7 @@ from forecog.learners.nets.layers import (
     sigmoid,
     softmax,
 )
-from forecog.learners.nets.lesson import Tensor, Tensors
+from forecog.learners.nets.problem import Tensor, Tensors
 
 Branch = Literal["clinical", "imaging"]
 Encoder = Literal["span", "residual-attention", "mlp"]

@@ -20,18 +20,22 @@ _POLYNOMIAL_PACE = 0.3
 
 
 def conditioned(network: SpanNetwork, weights: Weights) -> tuple[Weights, dict[str, float]]:
-    """Starting weights made from Glorot ones, and the pace of each.
+    """Starting weights made from Glorot ones, and the step_scale of each.
 
     Attention starts uniform and the heads at zero. A kernel that follows a softmax is drawn, and moves, as many times
     larger as that softmax is wide.
     """
-    pace: dict[str, float] = dict.fromkeys((name for name in weights if name.endswith("polynomial")), _POLYNOMIAL_PACE)
-    zeroed = {"heads.kernel", *pace}
+    step_scale: dict[str, float] = dict.fromkeys(
+        (name for name in weights if name.endswith("polynomial")), _POLYNOMIAL_PACE
+    )
+    zeroed = {"heads.kernel", *step_scale}
     if network.encoder == "span":
         not_after_softmax = {"gate.kernel", *(f"{branch}.0.first.kernel" for branch in network.branches)}
         later = [name for name in weights if name.endswith(("kernel", "decay")) and name not in not_after_softmax]
-        pace |= {name: len(weights[name]) for name in later} | {"heads.kernel": network.widths[-1]}
-    return {name: array * (0 if name in zeroed else pace.get(name, 1)) for name, array in weights.items()}, pace
+        step_scale |= {name: len(weights[name]) for name in later} | {"heads.kernel": network.widths[-1]}
+    return {
+        name: array * (0 if name in zeroed else step_scale.get(name, 1)) for name, array in weights.items()
+    }, step_scale
 
 
 def standardised(inputs: Mapping[str, np.ndarray], preprocessors: Mapping[Branch, Preprocessor]) -> Weights:

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from forecog.learners.nets.layers import Shapes, matmul, namespace
-from forecog.learners.nets.lesson import Tensor, Tensors
+from forecog.learners.nets.problem import Tensor, Tensors
 
 SIDE = 10
 DILATIONS = (1, 2)

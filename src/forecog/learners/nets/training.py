@@ -1,4 +1,4 @@
-"""Training lessons: one after another on a CPU, or together on a GPU. Importing this imports JAX."""
+"""Training problems: one after another on a CPU, or together on a GPU. Importing this imports JAX."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ import jax
 import numpy as np
 
 from forecog.errors import InputError
-from forecog.learners.nets.lesson import Lesson, Schedule, Trained, bucket, resize
-from forecog.learners.nets.loop import Inputs, Outcome, Program, Rows
+from forecog.learners.nets.loop import Checkpoint, Inputs, Program, Rows
+from forecog.learners.nets.problem import Schedule, Trained, TrainingProblem, bucket, resize
 from forecog.learners.nets.programs import compiled_fit, device
 
 
@@ -19,32 +19,32 @@ def on_accelerator() -> bool:
     return device().platform != "cpu"
 
 
-def train(lesson: Lesson) -> Trained:
+def train(problem: TrainingProblem) -> Trained:
     """Train one network. Safe to call from several threads, and free of the GIL while it runs."""
-    program = _program([lesson])
-    inputs = _inputs(lesson, program)
-    return _trained(lesson, program, jax.device_get(compiled_fit(program, inputs, stacked=False)(inputs)))
+    program = _program([problem])
+    inputs = _inputs(problem, program)
+    return _trained(problem, program, jax.device_get(compiled_fit(program, inputs, stacked=False)(inputs)))
 
 
-def train_together(lessons: Sequence[Lesson]) -> list[Trained]:
-    """What `train` gives for each lesson, up to rounding. Those that share a loss run as one program under `vmap`.
+def train_together(problems: Sequence[TrainingProblem]) -> list[Trained]:
+    """What `train` gives for each problem, up to rounding. Those that share a loss run as one program under `vmap`.
 
     Their arrays are padded with zeros to the largest of each.
     """
-    alike: dict[tuple, list[Lesson]] = defaultdict(list)
-    for lesson in lessons:
-        alike[lesson.loss, lesson.batch_size].append(lesson)
-    results: dict[Lesson, Trained] = {}
+    alike: dict[tuple, list[TrainingProblem]] = defaultdict(list)
+    for problem in problems:
+        alike[problem.loss, problem.batch_size].append(problem)
+    results: dict[TrainingProblem, Trained] = {}
     for group in alike.values():
         results.update(zip(group, _train_stacked(group), strict=True))
-    return [results[lesson] for lesson in lessons]
+    return [results[problem] for problem in problems]
 
 
-def _train_stacked(lessons: Sequence[Lesson]) -> list[Trained]:
-    program = _program(lessons)
-    inputs = jax.tree.map(_stack, *(_inputs(lesson, program) for lesson in lessons))
-    outcomes = jax.device_get(compiled_fit(program, inputs, stacked=True)(inputs))
-    return [_trained(lesson, program, Outcome(*own)) for lesson, *own in zip(lessons, *outcomes, strict=True)]
+def _train_stacked(problems: Sequence[TrainingProblem]) -> list[Trained]:
+    program = _program(problems)
+    inputs = jax.tree.map(_stack, *(_inputs(problem, program) for problem in problems))
+    checkpoints = jax.device_get(compiled_fit(program, inputs, stacked=True)(inputs))
+    return [_trained(problem, program, Checkpoint(*own)) for problem, *own in zip(problems, *checkpoints, strict=True)]
 
 
 def _largest(arrays: Iterable[np.ndarray]) -> tuple[int, ...]:
@@ -56,25 +56,27 @@ def _stack(*arrays: np.ndarray) -> np.ndarray:
     return np.stack([resize(array, shape) for array in arrays])
 
 
-def _program(lessons: Sequence[Lesson]) -> Program:
-    layout = tuple((name, _largest(lesson.weights[name] for lesson in lessons)) for name in lessons[0].weights)
-    return Program(lessons[0].loss, lessons[0].batch_size, layout)
+def _program(problems: Sequence[TrainingProblem]) -> Program:
+    layout = tuple((name, _largest(problem.weights[name] for problem in problems)) for name in problems[0].weights)
+    return Program(problems[0].loss, problems[0].batch_size, layout)
 
 
-def _inputs(lesson: Lesson, program: Program) -> Inputs:
+def _inputs(problem: TrainingProblem, program: Program) -> Inputs:
     def vector(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
         return program.join({name: resize(arrays[name], shape) for name, shape in program.layout}).astype(np.float32)
 
     types = get_type_hints(Schedule).values()
-    schedule = Schedule._make(_narrowed(kind(value)) for kind, value in zip(types, lesson.schedule, strict=True))
+    schedule = Schedule._make(_narrowed(kind(value)) for kind, value in zip(types, problem.schedule, strict=True))
     return Inputs(
-        vector=vector(lesson.weights),
-        pace=vector({name: np.full(array.shape, lesson.pace.get(name, 1)) for name, array in lesson.weights.items()}),
-        constants={name: _narrowed(value) for name, value in lesson.constants.items()},
-        training=_padded(lesson.training, lesson.batch_size),
-        validation=_padded(lesson.validation, lesson.batch_size),
+        vector=vector(problem.weights),
+        step_scale=vector(
+            {name: np.full(array.shape, problem.step_scale.get(name, 1)) for name, array in problem.weights.items()}
+        ),
+        constants={name: _narrowed(value) for name, value in problem.constants.items()},
+        training=_padded(problem.training, problem.batch_size),
+        validation=_padded(problem.validation, problem.batch_size),
         schedule=schedule,
-        key=np.random.SeedSequence(lesson.seed).generate_state(1)[0],
+        key=np.random.SeedSequence(problem.seed).generate_state(1)[0],
     )
 
 
@@ -92,8 +94,10 @@ def _padded(arrays: Mapping[str, np.ndarray], batch_size: int | None) -> Rows:
     return Rows(padded, np.int32(count))
 
 
-def _trained(lesson: Lesson, program: Program, outcome: Outcome) -> Trained:
-    if not np.isfinite(outcome.validation_loss):
+def _trained(problem: TrainingProblem, program: Program, checkpoint: Checkpoint) -> Trained:
+    if not np.isfinite(checkpoint.validation_loss):
         raise InputError("Training diverged: the loss was never finite. Lower the model's learning_rate.")
-    weights = {name: resize(array, lesson.weights[name].shape) for name, array in program.split(outcome.vector).items()}
-    return Trained(weights, float(outcome.validation_loss), int(outcome.best_epoch), int(outcome.epochs_run))
+    weights = {
+        name: resize(array, problem.weights[name].shape) for name, array in program.split(checkpoint.vector).items()
+    }
+    return Trained(weights, float(checkpoint.validation_loss), int(checkpoint.best_epoch), int(checkpoint.epochs_run))

@@ -31,7 +31,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         yield Table(
             "audit-inputs",
             "Checks of each input that raised no flag",
-            "Make sure that the strongest input was really known at the starting visit.",
+            "Make sure that the strongest input was really known at the landmark.",
             ["Finding"],
             [Row([finding]) for finding in quiet["finding"]],
             audits[audits["audit"] != "context"],

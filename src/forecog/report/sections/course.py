@@ -64,7 +64,7 @@ def _diagnoses(content: Content) -> Iterator[Figure]:
     yield Figure(
         "diagnoses-over-time",
         "Diagnoses over time",
-        "People seen near each horizon, from their first start. Counts fall through dropout as well as progression, so "
+        "People seen near each horizon, from their first landmark. Counts fall through dropout and progression, so "
         "look at how many remain at the longest horizons. Withheld counts are not drawn.",
         [
             _lines(

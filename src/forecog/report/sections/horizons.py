@@ -20,7 +20,7 @@ def time_scale(content: Content) -> tuple[Scale, float]:
     if horizons := content.question.horizons:
         months = [12 * years for years in horizons]
         return Scale("Months from baseline", ticks=months if len(months) < 8 else None), 12
-    return Scale("Years from the start", (0, None)), 1
+    return Scale("Years from the landmark", (0, None)), 1
 
 
 def by_horizon(

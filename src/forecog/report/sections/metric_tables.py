@@ -40,7 +40,7 @@ _FAMILIES = (
         "scores",
         "score",
         "Later scores",
-        "Errors are in each score's own units, over all visits after the start. Look for an error below that of "
+        "Errors are in each score's own units, over all visits after the landmark. Look for an error below that of "
         "carrying the last score forward.",
     ),
     Family(

@@ -29,12 +29,12 @@ def _people(content: Content) -> Iterator[str]:
         people += " free of dementia at baseline"
     yield f"We studied {people}, from a table in the {content.layout} layout. Each had an outcome at a later visit."
     if question.task == "forecast":
-        yield f"Each of their {assessment.starts:,} eligible visits was a start, from which we forecast"
+        yield f"Each of their {assessment.landmarks:,} eligible visits was a landmark, from which we forecast"
         yield "using only that visit and earlier ones."
     else:
         yield "Each forecast used the baseline visit alone."
     if rules.where:
-        yield f'We included only those who met the condition "{rules.where}" at the start.'
+        yield f'We included only those who met the condition "{rules.where}" at the landmark.'
     if question.task in _PUBLISHED_RULES and "as-published" in (rules.protocol, *content.other_protocols):
         yield f"Under the as-published protocol, {_PUBLISHED_RULES[question.task]}."
         yield "That selects people by their later visits."

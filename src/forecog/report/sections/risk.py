@@ -22,7 +22,7 @@ _COLUMNS = {
     "calibration_slope": "Slope",
     "observed_expected": "O/E",
 }
-_GROUPINGS = {"risk": "By third of forecast risk", "stage": "By group at the start"}
+_GROUPINGS = {"risk": "By third of forecast risk", "stage": "By group at the landmark"}
 _FORECAST, _OBSERVED = (0, (2.5, 1.5)), Pen(GUIDE.colour)
 _MOST_MODELS = 3
 _MILDEST_FIRST = (0, 2, 1)
@@ -81,7 +81,11 @@ def _survival_panel(title: str, points: pd.DataFrame, width: float, *, competing
         ]
     y = Scale("Cumulative risk", (0, None), percent=True) if competing else Scale("Survival", (0, 1.01), True)
     return curves(
-        series, title=title, x=Scale("Years from the start", (0, 1.03 * points["years"].max() or 1)), y=y, width=width
+        series,
+        title=title,
+        x=Scale("Years from the landmark", (0, 1.03 * points["years"].max() or 1)),
+        y=y,
+        width=width,
     )
 
 

@@ -15,7 +15,7 @@ from forecog.report.estimates import Estimates, Target
 from forecog.report.sections.horizons import by_horizon, horizon_label, time_scale
 
 _COLUMNS = {"mae": "MAE", "rmse": "RMSE", "correlation": "Correlation", "coverage": "90% coverage"}
-_COVERAGE_BY = {"diagnosis": "By diagnosis at the start", "impairment": "By the latest score"}
+_COVERAGE_BY = {"diagnosis": "By diagnosis at the landmark", "impairment": "By the latest score"}
 
 
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from forecog.cohort import Measure
 from forecog.report.wording import when
 from forecog.tasks import ENDPOINT_LABELS, Question
-from forecog.trial import Plan, TrialDesign
+from forecog.trial import SampleSizes, TrialDesign
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrialContent:
-    plan: Plan
+    plan: SampleSizes
     design: TrialDesign
     model: str
     question: Question

@@ -71,7 +71,7 @@ def gaps(content: TrialContent) -> Iterator[Note]:
         why = "The run follows no score. For one, evaluate the forecast task on a table with scores at several visits."
         yield Note("No size for slowing a score.", why, "caution")
     elif "score" not in aims:
-        why = f"Too few people have {content.score.label} at the start and near {length} later. Try other --years."
+        why = f"Too few people have {content.score.label} at the landmark and near {length} later. Try other --years."
         yield Note("No size for slowing a score.", why, "caution")
     if content.plan.table[["passing", *(f"{kind}_randomise" for kind in aims)]].isna().any(axis=None):
         why = "They would rest on, or differ from the row above by, too few people or events."
@@ -99,7 +99,7 @@ def methods(content: TrialContent) -> Iterator[str]:
     if content.score and "score" in content.aims:
         first, last = (content.years * (1 + side * WINDOW) for side in (-1, 1))
         yield (
-            f"The change in {content.score.label} is from the start to the visit nearest {content.length}, between "
+            f"The change in {content.score.label} is from the landmark to the visit nearest {content.length}, between "
             f"{first:g} and {last:g}, in those who had one. People who decline fastest often miss it, as they would in "
             "a trial. Treatment lowers the mean change and leaves its variance. Sizes allow for dropout and "
             "recorded deaths."

@@ -62,14 +62,14 @@ class Reproduction:
             few = replace(main, entrants=tuple(entrant for entrant in main.entrants if entrant.label in headline))
             protocols.append(midway(self.cohort, few, study))
 
-        outcomes = runner.run([main, *protocols, *scores.values()])
-        held_out = main.held_out(outcomes)
-        content = report_content(self.cohort, study, held_out, main, protocols, outcomes, runner)
+        fit_results = runner.run([main, *protocols, *scores.values()])
+        held_out = main.held_out(fit_results)
+        content = report_content(self.cohort, study, held_out, main, protocols, fit_results, runner)
         tuning = [table for table in (content.tuning, search) if table is not None]
         content = replace(
             content,
             other_scores={
-                label: replace(lightly(each, outcomes, study), trajectories=describe(each.examples)["trajectories"])
+                label: replace(lightly(each, fit_results, study), trajectories=describe(each.examples)["trajectories"])
                 for label, each in scores.items()
             },
             tuning=pd.concat(tuning, ignore_index=True) if tuning else None,
@@ -100,11 +100,13 @@ class Reproduction:
         folds = make_folds(aside, folds=INNER_FOLDS, repeats=1, seed=self.study.seed)
         search = Comparison("grid", aside, candidates, folds, self.study.seed)
         # Every shard needs the winner before it can go on.
-        outcomes = replace(runner, shard=Shard()).run([search], "Searching the grid")
-        errors = np.array([[forecast_error(each[0], aside) for each in search.held_out(outcomes).forecasts.values()]])
+        fit_results = replace(runner, shard=Shard()).run([search], "Searching the grid")
+        errors = np.array(
+            [[forecast_error(each[0], aside) for each in search.held_out(fit_results).forecasts.values()]]
+        )
         best = ktmnet.GRID[errors.argmin()]
         tuned = (with_settings(e, best) if find_variant(e.recipe.name).family == "ktmnet" else e for e in entrants)
-        reasons = pd.Series("a place in the grid search", aside.starts.participants)
+        reasons = pd.Series("a place in the grid search", aside.landmarks.participants)
         rest = examples.take(~set_aside, left_out=pd.concat([examples.left_out, reasons]))
         return rest, tuple(tuned), tuning_rows(AS_PUBLISHED, "ktmnet", ktmnet.GRID, errors)
 

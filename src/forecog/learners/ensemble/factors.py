@@ -7,27 +7,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecog.learners.ensemble.trends import UNKNOWN
+from forecog.learners.ensemble.kalman import UNKNOWN
 from forecog.learners.protocol import Array
 
 _MOST_FACTORS = 8
 _LEAST_UNIQUE = 0.05
-_DOUBT = 20
-"""A correlation seen in this many starts is halved."""
+_SHRINKAGE = 20
+"""A correlation seen in this many landmarks is halved."""
 
 
-class Position(NamedTuple):
-    """Where each start lies, given all its measures."""
+class Posterior(NamedTuple):
+    """Where each landmark lies, given all its measures."""
 
     factors: np.ndarray
     level: np.ndarray
     variance: np.ndarray
-    doubt: np.ndarray
-    """The covariance of each start's factors."""
+    factor_covariance: np.ndarray
+    """The covariance of each landmark's factors."""
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class FactorModel:
     """A factor model of true levels: mean + loadings x factors + a part unique to each column."""
 
     mean: Array
@@ -35,14 +35,14 @@ class Course:
     unique: Array
 
     @classmethod
-    def fit(cls, level: np.ndarray, variance: np.ndarray, people: int) -> Course:
+    def fit(cls, level: np.ndarray, variance: np.ndarray, people: int) -> FactorModel:
         """Principal-axis factors of the covariance between filtered levels, less their own error."""
         known = (variance < UNKNOWN / 2).astype(float)
         counts = known.T @ known
         mean = (known * level).sum(axis=0) / counts.diagonal().clip(1)
         centred = known * (level - mean)
-        covariance = centred.T @ centred / (counts + _DOUBT)
-        error = (known * variance).sum(axis=0) / (counts.diagonal() + _DOUBT)
+        covariance = centred.T @ centred / (counts + _SHRINKAGE)
+        error = (known * variance).sum(axis=0) / (counts.diagonal() + _SHRINKAGE)
         total = np.maximum(covariance.diagonal() - error, covariance.diagonal() / 4).clip(_LEAST_UNIQUE)
         unique, count = total / 2, _count_factors(covariance, people)
         for _ in range(20):
@@ -52,18 +52,18 @@ class Course:
             unique = np.maximum(total - (loadings**2).sum(axis=1), _LEAST_UNIQUE * total)
         return cls(mean, loadings, unique)
 
-    def locate(self, level: np.ndarray, variance: np.ndarray) -> Position:
+    def locate(self, level: np.ndarray, variance: np.ndarray) -> Posterior:
         """Posterior levels: a measure that is noisy, stale or absent is drawn to what the others imply."""
         columns, count = self.loadings.shape
         precision = (variance < UNKNOWN / 2) / (variance + self.unique)
         outer = (self.loadings[:, :, None] * self.loadings[:, None, :]).reshape(columns, count * count)
-        doubt = np.linalg.inv(np.eye(count) + (precision @ outer).reshape(len(level), count, count))
-        factors = np.einsum("nkl,nl->nk", doubt, (precision * (level - self.mean)) @ self.loadings)
+        factor_covariance = np.linalg.inv(np.eye(count) + (precision @ outer).reshape(len(level), count, count))
+        factors = np.einsum("nkl,nl->nk", factor_covariance, (precision * (level - self.mean)) @ self.loadings)
         implied = self.mean + factors @ self.loadings.T
         trust = self.unique * precision
-        implied_variance = doubt.reshape(len(level), count * count) @ outer.T
+        implied_variance = factor_covariance.reshape(len(level), count * count) @ outer.T
         posterior_variance = (1 - trust) * (self.unique + (1 - trust) * implied_variance)
-        return Position(factors, implied + trust * (level - implied), posterior_variance, doubt)
+        return Posterior(factors, implied + trust * (level - implied), posterior_variance, factor_covariance)
 
 
 def _count_factors(covariance: np.ndarray, people: int) -> int:

@@ -39,7 +39,7 @@ class Schedule(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingProblem:
     """One network to train. `training` and `validation` hold the same arrays, each with a row an example."""
 
     loss: Loss
@@ -52,7 +52,7 @@ class Lesson:
     """The most rows in a step. None passes all rows at once, in the order given."""
     constants: Mapping[str, Any] = field(default_factory=dict)
     """Numbers and arrays that the loss needs and that are not trained. Changing their values never recompiles."""
-    pace: Mapping[str, Any] = field(default_factory=dict)
+    step_scale: Mapping[str, Any] = field(default_factory=dict)
     """Multiplies Adam's step for the named weights, as a whole or one by one."""
 
 

@@ -1,4 +1,4 @@
-"""Each measure's true level and pace, filtered from its noisy values at irregular visits."""
+"""Each measure's true level and slope, filtered from its noisy values at irregular visits."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from forecog.learners.protocol import Array
 UNKNOWN = 1e4
 """The variance of a level that has never been measured."""
 _NOISES = (0.002, 0.01, 0.04, 0.1, 0.2, 0.35, 0.55)
-_PACES = (0.015, 0.035, 0.07, 0.15)
-_WANDERS = (0.0003, 0.004, 0.02, 0.06)
+_SLOPE_SDS = (0.015, 0.035, 0.07, 0.15)
+_PROCESS_NOISES = (0.0003, 0.004, 0.02, 0.06)
 _MOST_VISITS = 3000
 
 
@@ -51,32 +51,32 @@ class Timeline:
         return np.maximum.accumulate(position * (~np.isnan(values) | (self.turn == 0)[:, None]), axis=0)
 
 
-class _State(NamedTuple):
+class _Estimate(NamedTuple):
     """What the visits so far say of each measure: people by columns."""
 
     level: np.ndarray
-    pace: np.ndarray
+    slope: np.ndarray
     """Change a year, beyond the cohort's drift."""
     level_variance: np.ndarray
     covariance: np.ndarray
-    pace_variance: np.ndarray
-    surprise: np.ndarray
+    slope_variance: np.ndarray
+    deviance: np.ndarray
     """Twice the negative log-likelihood of the visit's value."""
 
 
 @dataclass(frozen=True, eq=False)
-class Trends:
-    """A Kalman filter for each column: a level that wanders and moves at the person's own pace, seen through noise."""
+class KalmanFilter:
+    """For each column, a local linear trend, with the person's own slope, seen through noise."""
 
     drift: Array
     noise: Array
-    wander: Array
-    """The variance that a level gains in a year, whatever its pace."""
-    pace_variance: Array
+    process_noise: Array
+    """The variance that a level gains in a year, whatever its slope."""
+    slope_variance: Array
 
     @classmethod
-    def fit(cls, values: np.ndarray, timeline: Timeline) -> Trends:
-        """The cohort's mean drift, with whichever noise, wander and spread of paces on a grid is most likely."""
+    def fit(cls, values: np.ndarray, timeline: Timeline) -> KalmanFilter:
+        """The cohort's mean drift, with the likeliest noise, process noise and spread of slopes on a grid."""
         before = timeline.last_measured(values)[:-1]
         change = values[1:] - np.take_along_axis(values, before, axis=0)
         paired = ~np.isnan(change) & (timeline.turn[1:] > 0)[:, None]
@@ -86,55 +86,57 @@ class Trends:
         person = np.cumsum(timeline.turn == 0) - 1
         sample = person % -(-len(values) // _MOST_VISITS) == 0
         values, timeline = values[sample], Timeline(timeline.years[sample], timeline.turn[sample])
-        grid = np.array(list(product(_NOISES, _WANDERS, np.square(_PACES))))
-        surprises = [cls(drift, *point)._surprise(values, timeline) for point in grid]
-        return cls(drift, *grid[np.argmin(surprises, axis=0)].T)
+        grid = np.array(list(product(_NOISES, _PROCESS_NOISES, np.square(_SLOPE_SDS))))
+        deviances = [cls(drift, *point)._deviance(values, timeline) for point in grid]
+        return cls(drift, *grid[np.argmin(deviances, axis=0)].T)
 
     def filter(self, values: np.ndarray, timeline: Timeline, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The level, its variance and the pace at each of `rows`, from the visits up to it."""
+        """The level, its variance and the slope at each of `rows`, from the visits up to it."""
         place = np.full(len(values), -1)
         place[rows] = np.arange(len(rows))
         found = np.empty((3, len(rows), values.shape[1]))
         for visited, state in self._walk(values, timeline):
             wanted = np.flatnonzero(place[visited] >= 0)
-            found[:, place[visited[wanted]]] = state.level[wanted], state.level_variance[wanted], state.pace[wanted]
+            found[:, place[visited[wanted]]] = state.level[wanted], state.level_variance[wanted], state.slope[wanted]
         return tuple(found)
 
-    def _surprise(self, values: np.ndarray, timeline: Timeline) -> np.ndarray:
-        return np.sum([state.surprise.sum(axis=0) for _, state in self._walk(values, timeline)], axis=0)
+    def _deviance(self, values: np.ndarray, timeline: Timeline) -> np.ndarray:
+        return np.sum([state.deviance.sum(axis=0) for _, state in self._walk(values, timeline)], axis=0)
 
-    def _walk(self, values: np.ndarray, timeline: Timeline) -> Iterator[tuple[np.ndarray, _State]]:
+    def _walk(self, values: np.ndarray, timeline: Timeline) -> Iterator[tuple[np.ndarray, _Estimate]]:
         """The rows of each turn, with the state after them."""
         rows = np.flatnonzero(timeline.turn == 0)
         zero = np.zeros_like(values[rows])
-        state = self._observe(_State(zero, zero, zero + UNKNOWN, zero, zero + self.pace_variance, zero), values[rows])
+        state = self._update(
+            _Estimate(zero, zero, zero + UNKNOWN, zero, zero + self.slope_variance, zero), values[rows]
+        )
         yield rows, state
         for later in timeline.later_turns():
             staying, rows = np.searchsorted(rows, later - 1), later
             years = (timeline.years[rows] - timeline.years[rows - 1])[:, None]
-            state = self._observe(self._wait(_State(*(part[staying] for part in state)), years), values[rows])
+            state = self._update(self._predict(_Estimate(*(part[staying] for part in state)), years), values[rows])
             yield rows, state
 
-    def _wait(self, state: _State, years: np.ndarray) -> _State:
-        covariance = state.covariance + years * state.pace_variance
-        growth = state.covariance + covariance + self.wander
+    def _predict(self, state: _Estimate, years: np.ndarray) -> _Estimate:
+        covariance = state.covariance + years * state.slope_variance
+        growth = state.covariance + covariance + self.process_noise
         return state._replace(
-            level=state.level + years * (state.pace + self.drift),
+            level=state.level + years * (state.slope + self.drift),
             level_variance=state.level_variance + years * growth,
             covariance=covariance,
         )
 
-    def _observe(self, state: _State, values: np.ndarray) -> _State:
+    def _update(self, state: _Estimate, values: np.ndarray) -> _Estimate:
         seen = ~np.isnan(values)
         error = np.where(seen, values - state.level, 0.0)
         variance = state.level_variance + self.noise
         precision = seen / variance
-        level_gain, pace_gain = state.level_variance * precision, state.covariance * precision
-        return _State(
+        level_gain, slope_gain = state.level_variance * precision, state.covariance * precision
+        return _Estimate(
             state.level + level_gain * error,
-            state.pace + pace_gain * error,
+            state.slope + slope_gain * error,
             state.level_variance * (1 - level_gain),
             state.covariance * (1 - level_gain),
-            state.pace_variance - pace_gain * state.covariance,
+            state.slope_variance - slope_gain * state.covariance,
             seen * np.log(variance) + error**2 * precision,
         )

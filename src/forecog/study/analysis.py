@@ -13,7 +13,7 @@ from forecog.study.run import Run, RunFolder
 from forecog.study.runner import OtherShardsPending, Runner
 
 
-class Job(Protocol):
+class Analysis(Protocol):
     """An `Evaluation`, a `Reproduction` or a `Validation`."""
 
     fingerprint: str
@@ -21,9 +21,9 @@ class Job(Protocol):
     def run(self, runner: Runner) -> Results: ...
 
 
-def run_in_folder(job: Job, path: files.PathLike, runner: Runner, *, overwrite: bool = False) -> Run:
+def run_in_folder(analysis: Analysis, path: files.PathLike, runner: Runner, *, overwrite: bool = False) -> Run:
     """Raises `OtherShardsPending` if this is a shard and not the last to finish."""
-    folder, shard = RunFolder(Path(path), job.fingerprint, overwrite), runner.shard
+    folder, shard = RunFolder(Path(path), analysis.fingerprint, overwrite), runner.shard
     if run := folder.finished():
         return run
     with ExitStack() as held:
@@ -32,7 +32,7 @@ def run_in_folder(job: Job, path: files.PathLike, runner: Runner, *, overwrite: 
         if run := folder.finished():
             return run
         try:
-            results = job.run(replace(runner, store=folder.fits))
+            results = analysis.run(replace(runner, store=folder.fits))
         except OtherShardsPending:
             # Another shard may have written the results, and cleared the fits, while this one was counting them.
             if run := folder.finished():

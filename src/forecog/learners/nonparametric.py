@@ -16,7 +16,7 @@ from forecog.learners.forecast import Forecast
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Learner
 from forecog.learners.targets import fit_to_classes, fit_to_scores, require_classes, score_forecast, softmax
-from forecog.tasks import Examples, Question, Starts
+from forecog.tasks import Examples, Landmarks, Question
 
 # A kernel machine's time grows with the square of its training rows.
 MOST_KERNEL_ROWS = 2000
@@ -34,8 +34,8 @@ class Estimators:
         cls, examples: Examples, *, regressor: Callable[[], Any] | None = None, classifier: Any = None
     ) -> Estimators:
         question = examples.question
-        preprocessor = Preprocessor.fit(examples.starts, question.inputs)
-        inputs = preprocessor.transform(examples.starts)
+        preprocessor = Preprocessor.fit(examples.landmarks, question.inputs)
+        inputs = preprocessor.transform(examples.landmarks)
         return cls(
             question,
             preprocessor,
@@ -43,14 +43,14 @@ class Estimators:
             fit_to_classes(classifier, inputs, examples) if classifier is not None and question.classes else None,
         )
 
-    def predict(self, starts: Starts, horizons: np.ndarray) -> Forecast:
-        inputs, question = self.preprocessor.transform(starts), self.question
+    def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
+        inputs, question = self.preprocessor.transform(landmarks), self.question
         scores, classes = {}, None
         if self.regressors:
             values = np.column_stack([regressor.predict(inputs) for regressor in self.regressors])
             scores = score_forecast(question.scores[0], question.horizons, values, horizons)
         if self.classifier is not None:
-            classes = np.zeros((len(starts), len(question.classes)))
+            classes = np.zeros((len(landmarks), len(question.classes)))
             classes[:, self.classifier.classes_] = self._probabilities(inputs)
         return Forecast(horizons, scores=scores, classes=classes)
 
