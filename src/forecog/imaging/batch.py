@@ -19,7 +19,7 @@ from forecog.imaging.result import feature_table
 from forecog.imaging.resume import ResumePlan, plan_resume
 from forecog.imaging.sources import Inventory, find_scans, with_spm_maps
 from forecog.imaging.summary import Batch, gather
-from forecog.workers import Progress, Shard, Workers, no_progress
+from forecog.workers import Progress, Shard, Workers, no_progress, one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -110,7 +110,7 @@ def measure_scan(
     if len(scans) > 1:
         raise InputError(f"{path} holds {len(scans)} T1 scans. Give one of them.")
     scan = replace(scans[0], participant=str(participant), date=_iso(date) if date else scans[0].date)
-    with job.one_blas_thread():
+    with one_blas_thread:
         return feature_table([measure(scan, segment_scan(scan, method), method)])
 
 

@@ -6,7 +6,7 @@ import math
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 from forecog import __version__
@@ -14,6 +14,7 @@ from forecog.errors import ForecogError, InputError
 from forecog.imaging.derivatives import Checksum, Failure, OutputFolder, Record
 from forecog.imaging.method import Method
 from forecog.imaging.sources import MAX_VOXELS, Scan
+from forecog.workers import one_blas_thread
 
 _BYTES_A_WORKER = 600 * 2**20
 _BYTES_A_VOXEL = 50
@@ -88,13 +89,6 @@ def _voxels(scan: Scan) -> int:
         return 0
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Sums then run in one order, so a scan's features do not depend on how many CPUs were free."""
-    from threadpoolctl import threadpool_limits
-
-    return threadpool_limits(1, user_api="blas")
-
-
 def _measure_and_write(job: ScanJob, checksum: Checksum | None) -> None:
     from forecog.imaging import qc
     from forecog.imaging.derivatives.images import write_images
@@ -103,7 +97,7 @@ def _measure_and_write(job: ScanJob, checksum: Checksum | None) -> None:
     from forecog.jit import on_compile
 
     paths = job.folder.outputs(job.scan)
-    with on_compile(job.notify) if job.notify else nullcontext(), one_blas_thread(), ThreadPoolExecutor(1) as beside:
+    with on_compile(job.notify) if job.notify else nullcontext(), one_blas_thread, ThreadPoolExecutor(1) as beside:
         segmented = segment_scan(job.scan, job.method)
         written = beside.submit(write_images, paths, segmented)
         if not job.overlap:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 Box = tuple[slice, ...]
 
@@ -70,11 +68,6 @@ class Grid:
         low = np.clip(np.floor(voxels.min(axis=1) - margin / self.spacing), 0, np.array(self.shape) - 2)
         high = np.clip(np.ceil(voxels.max(axis=1) + margin / self.spacing) + 1, low + 2, self.shape)
         return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """Matrix products round differently with each number of threads, and these are too small to gain from more."""
-    return threadpool_limits(1, user_api="blas")
 
 
 def regrid(array: np.ndarray, source: Grid, target: Grid, *, blur: float = 0) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from forecog.errors import InputError
 from forecog.imaging.segmentation.alignment import align
 from forecog.imaging.segmentation.conditioning import condition
-from forecog.imaging.segmentation.grid import Box, Grid, one_thread
+from forecog.imaging.segmentation.grid import Box, Grid
 from forecog.imaging.segmentation.measures import measure_quality, measure_volumes
 from forecog.imaging.segmentation.priors import CENTRAL_BOX
 from forecog.imaging.segmentation.regions import label_regions
@@ -15,6 +15,7 @@ from forecog.imaging.segmentation.result import Segmentation
 from forecog.imaging.segmentation.tissues import Tissues, classify_tissues
 from forecog.imaging.segmentation.transform import Transform
 from forecog.imaging.segmentation.unified import fit_model
+from forecog.workers import one_blas_thread
 
 
 def segment(volume: np.ndarray, affine: np.ndarray, *, tissues: np.ndarray | None = None) -> Segmentation:
@@ -36,7 +37,7 @@ def segment(volume: np.ndarray, affine: np.ndarray, *, tissues: np.ndarray | Non
     """
     if tissues is not None and tissues.shape != (3, *volume.shape):
         raise InputError(f"the tissue maps have shape {tissues.shape}. Give three maps on the scan's own grid.")
-    with one_thread():
+    with one_blas_thread:
         return _segment(volume, np.asarray(affine, float), tissues)
 
 

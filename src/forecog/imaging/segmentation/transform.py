@@ -7,10 +7,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from forecog.imaging.segmentation.grid import Grid, one_thread
+from forecog.imaging.segmentation.grid import Grid
 from forecog.imaging.segmentation.priors import PRIOR_GRID, TEMPLATE_GRID
 from forecog.imaging.segmentation.sampling import resample, resample_labels
 from forecog.imaging.segmentation.warp import Warp
+from forecog.workers import one_blas_thread
 
 # Planes resampled at a time, so that no 1 mm field of shifts is ever held whole.
 SLAB = 16
@@ -26,7 +27,7 @@ class Transform:
     @property
     def deformation(self) -> np.ndarray:
         """For each voxel of the 2 mm MNI grid (`templates.PRIOR_AFFINE`), its world point in the scan: (3, X, Y, Z)."""
-        with one_thread():
+        with one_blas_thread:
             aligned = PRIOR_GRID.points_of(np.ones(PRIOR_GRID.shape, bool))
             aligned += self._inverse.on(PRIOR_GRID).shift.reshape(3, -1)
             to_scan = np.linalg.inv(self.affine).astype(np.float32)
@@ -39,7 +40,7 @@ class Transform:
         read = resample_labels if is_labels else partial(resample, outside=0)
         source, target = Grid(volume.shape[-3:], self.affine @ affine), TEMPLATE_GRID.thinned(step)
         result = np.empty((*volume.shape[:-3], *target.shape), volume.dtype)
-        with one_thread():
+        with one_blas_thread:
             for start in range(0, target.shape[0], SLAB):
                 box = (slice(start, min(start + SLAB, target.shape[0])), *(slice(0, n) for n in target.shape[1:]))
                 slab = target.cropped(box)
