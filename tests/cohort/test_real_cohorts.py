@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from forecog.cohort import giveaways, read_cohort, summarise
+from forecog.cohort import read_cohort, summarise
+from forecog.evaluation import cohort_leakage
 
 PAQUID_MAP = {
     "participant": "ID",
@@ -32,7 +33,7 @@ def test_open_cohorts_have_their_published_sizes(real_data, name, people, visits
     assert (summary.participants, summary.visits, summary.deaths) == (people, visits, deaths)
     assert summary.incident_dementias + summary.at_baseline.get("dementia", 0) == dementias
     assert not {"group", "ses"} & set(cohort.measures)
-    assert not giveaways(cohort)
+    assert not cohort_leakage(cohort)
 
 
 def test_paquid_as_published_reads_like_its_tidy_form(real_data):
@@ -46,4 +47,4 @@ def test_paquid_as_published_reads_like_its_tidy_form(real_data):
 def test_an_outcome_under_an_unknown_name_is_named(real_data):
     table = pd.read_csv(real_data / "cohorts" / "paquid_original.csv").rename(columns={"dem": "flag"})
     tidy = pd.read_csv(real_data / "cohorts" / "paquid.csv").assign(flag=table.flag)
-    assert list(giveaways(read_cohort(tidy))) == ["flag"]
+    assert list(cohort_leakage(read_cohort(tidy))) == ["flag"]

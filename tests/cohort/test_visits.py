@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecog.cohort import giveaways, inspect_tables, read_cohort
+from forecog.cohort import inspect_tables, read_cohort
 from forecog.errors import InputError
+from forecog.evaluation import cohort_leakage
 from forecog.files import csv_bytes
 
 FAULTY = """
@@ -190,7 +191,7 @@ def test_tables_from_different_sources_are_not_mixed(read):
         )
 
 
-def test_columns_that_give_the_outcome_away_are_named():
+def test_columns_that_leak_the_outcome_are_named():
     rng = np.random.default_rng(0)
     converts = np.arange(200) < 60
     people = pd.DataFrame(
@@ -205,7 +206,7 @@ def test_columns_that_give_the_outcome_away_are_named():
     )
     later = people.assign(years=2, diagnosis=np.where(converts, "dementia", "MCI"))
     cohort = read_cohort(pd.concat([people.assign(years=0, diagnosis="MCI"), later]))
-    assert set(giveaways(cohort)) == {"flag", "group", "ses"}
+    assert set(cohort_leakage(cohort)) == {"flag", "group", "ses"}
 
 
 def test_a_cohort_shows_itself_without_naming_anyone(read):

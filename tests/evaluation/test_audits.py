@@ -51,7 +51,7 @@ def test_gaps_that_a_phase_causes_are_put_down_to_it_and_a_true_leak_beside_them
     noise = pd.Series(np.random.default_rng(0).normal(size=len(converts)))
     leaky = with_columns(cohort, planted=noise.mask(converts & cohort.visits["participant"].str.endswith("7")))
     found = audited(leaky, "conversion", inputs=(*FEW_INPUTS, "av45", "moca", "planted"))
-    findings = found.query("audit == 'giveaway'").set_index("subject")["finding"]
+    findings = found.query("audit == 'leakage'").set_index("subject")["finding"]
     assert set(findings.index) == {"phase", "planted"}
     assert findings["phase"].startswith('Gaps in "moca", "av45" follow the study phase')
     assert "--exclude" not in findings["phase"]
@@ -67,7 +67,7 @@ def test_a_site_that_recruits_converters_is_exposed(clean):
 def test_a_clean_cohort_is_not_flagged_even_for_strong_tests_under_other_names(clean, task):
     renamed = with_columns(clean, boxes=clean.visits["cdr_sb"], cog=clean.visits["adas13"])
     found = audited(renamed, task)
-    assert set(found["audit"]) == {"context", "input", "giveaway"}
+    assert set(found["audit"]) == {"context", "input", "leakage"}
     assert not found["flagged"].any()
 
 

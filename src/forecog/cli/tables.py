@@ -55,10 +55,6 @@ class TableOptions:
 
 def remarks(cohort: Cohort) -> list[str]:
     """The choices made in reading, what was left out, and any column that seems to hold the outcome."""
-    from forecog.cohort import giveaways
+    from forecog.evaluation import cohort_leakage
 
-    suspects = (
-        f"{name} may hold the outcome: {sign}. Unless it was known at the visit, leave it out with --exclude."
-        for name, sign in giveaways(cohort).items()
-    )
-    return [*cohort.notes, *cohort.notices, *suspects]
+    return [*cohort.notes, *cohort.notices, *cohort_leakage(cohort).values()]

@@ -3,7 +3,6 @@
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.cohort import Cohort, summarise
 from forecog.cohort.draft import draft_map
-from forecog.cohort.giveaways import giveaways
 from forecog.cohort.read import CohortLike, Reading, as_cohort, inspect_tables, read_cohort
 from forecog.cohort.summary import Summary
 from forecog.cohort.vocabulary import DIAGNOSES
@@ -18,7 +17,6 @@ __all__ = [
     "Summary",
     "as_cohort",
     "draft_map",
-    "giveaways",
     "inspect_tables",
     "read_cohort",
     "summarise",

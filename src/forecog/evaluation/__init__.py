@@ -2,6 +2,7 @@
 
 from forecog.evaluation.assessment import Assessment
 from forecog.evaluation.assessor import assess
+from forecog.evaluation.audits import cohort_leakage, find_leakage
 from forecog.evaluation.case_mix import compare_case_mix
 from forecog.evaluation.cross_validation import Comparison, Fit, FitResult, run_fits
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
@@ -26,8 +27,10 @@ __all__ = [
     "Metric",
     "assess",
     "assess_recalibration",
+    "cohort_leakage",
     "compare_case_mix",
     "describe",
+    "find_leakage",
     "forecast_error",
     "make_folds",
     "most_folds",

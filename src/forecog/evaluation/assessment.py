@@ -52,7 +52,7 @@ class Assessment:
 
     audits: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Flagged rows first. `audit` (`context`: phase, site, field strength or missing values alone; `input`: one input
-    alone; `giveaway`: a gap or value that only cases have), `target`, `subject` (a measure's name, `missing_values`,
+    alone; `leakage`: a gap or value that only cases have), `target`, `subject` (a measure's name, `missing_values`,
     or blank), `label`, `metric`, `value`, `low`, `high`, `chance` (the metric's value by chance), `flagged` and
     `finding` (sentences). A `context` row for classes also has its `accuracy`, and the `majority` class's share."""
     flow: pd.DataFrame = field(default_factory=pd.DataFrame)

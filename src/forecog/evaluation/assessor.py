@@ -17,7 +17,7 @@ from forecog.evaluation.figures import figure_tables
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import shown, shown_together
 from forecog.evaluation.subgroups import VARIABLES, split, variable_label
-from forecog.evaluation.targets import Measured, Risk, Target, find_targets
+from forecog.evaluation.targets import MetricRow, Risk, Target, find_targets
 from forecog.evaluation.verdicts import judge
 from forecog.stats import Bootstrap, Estimate
 from forecog.tasks import Question
@@ -90,7 +90,7 @@ def _headlines(targets: Sequence[Target], bootstrap: Bootstrap) -> dict[tuple[st
     return {names: estimate for names, estimate in estimates.items() if np.isfinite(estimate.value)}
 
 
-def _record(model: str, measured: Measured, bootstrap: Bootstrap) -> tuple:
+def _record(model: str, measured: MetricRow, bootstrap: Bootstrap) -> tuple:
     estimate = bootstrap.estimate(measured.statistic, measured.person)
     return model, measured.metric, *estimate.with_interval(), measured.subgroup, measured.horizon
 
@@ -108,8 +108,8 @@ def _subgroups(
                 if part.people:
                     groups.append((part.name, variable, label, group, name, people, part.shortfall))
                 for model in () if part.shortfall else (model for model in models if model in part.models):
-                    metrics = part.brief(model).items()
-                    records += [_record(model, Measured(*metric, part.person, name), bootstrap) for metric in metrics]
+                    metrics = part.subgroup_metrics(model).items()
+                    records += [_record(model, MetricRow(*metric, part.person, name), bootstrap) for metric in metrics]
     columns = ["target", "variable", "label", "group", "subgroup", "people", "withheld"]
     return pd.DataFrame(groups, columns=columns), records
 

@@ -16,7 +16,7 @@ NO_INFORMATION = "average"
 LEVEL = 0.05
 CHANCE_LEVEL = 0.01
 DIRECTIONS = {"higher": 1, "lower": -1}
-REFITTING = np.sqrt(2)
+REFIT_INFLATION = np.sqrt(2)
 """Resampling held-out forecasts ignores that each person also helped to train the other folds' models. Where there is
 nothing to learn, every pair of people counts once in each role, which doubles a cross-validated figure's variance."""
 
@@ -40,7 +40,7 @@ def compare(targets: Sequence[Target], headlines: Headlines, definitions: Mappin
     """
     records, families = [], []
     for target in targets:
-        inflation = REFITTING if target.held_out.folds.any() else 1
+        inflation = REFIT_INFLATION if target.held_out.folds.any() else 1
         for kind, model, reference, metric, difference in _differences(target, headlines, definitions):
             p_values = (normal_p(difference.value, difference.error * factor) for factor in (1, inflation))
             records.append((kind, target.name, model, reference, metric, *difference.with_interval(), *p_values))

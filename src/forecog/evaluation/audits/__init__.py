@@ -1,5 +1,57 @@
-"""Checks on the data for results that would be too good to be true."""
+"""Checks on the data for results that would be too good to be true: confounding by context, and leakage."""
 
-from forecog.evaluation.audits.run import audit
+from __future__ import annotations
 
-__all__ = ["audit"]
+import pandas as pd
+
+from forecog.cohort import Cohort
+from forecog.errors import InputError
+from forecog.evaluation.audits.context import audit_context
+from forecog.evaluation.audits.finding import Finding
+from forecog.evaluation.audits.leakage import audit_leakage
+from forecog.evaluation.held_out import HeldOut
+from forecog.evaluation.targets import Target, find_targets
+from forecog.stats import Bootstrap
+from forecog.tasks import Examples, TaskSettings, build_examples
+
+FOLDS = 5
+
+
+def audit(held_out: HeldOut, bootstrap: Bootstrap, *, seed: int) -> pd.DataFrame:
+    """Every audit's findings on the examples of `held_out`, flagged ones first."""
+    examples = held_out.examples
+    targets = _targets(examples, held_out.follow_up, seed)
+    findings = [*audit_context(targets, bootstrap), *audit_leakage(examples, targets, bootstrap)]
+    return pd.DataFrame(findings, columns=list(Finding._fields)).sort_values(
+        "flagged", ascending=False, kind="stable", ignore_index=True
+    )
+
+
+def find_leakage(examples: Examples) -> dict[str, str]:
+    """By input, why it seems to hold the outcome of `examples`, and what to do about it. No model is needed."""
+    targets = _targets(examples, examples.follow_up, seed=0)
+    findings = audit_leakage(examples, targets, Bootstrap(examples.people, 0, seed=0))
+    suspects: dict[str, str] = {}
+    for finding in findings:
+        if finding.flagged and finding.subject in examples.question.input_names:
+            suspects.setdefault(finding.subject, finding.finding)
+    return suspects
+
+
+def cohort_leakage(cohort: Cohort) -> dict[str, str]:
+    """`find_leakage` for dementia, from the first values of the columns of `cohort` that forecog does not know."""
+    unknown = [name for name, measure in cohort.measures.items() if measure.modality == "other"]
+    if not unknown:
+        return {}
+    settings = TaskSettings.model_validate({"inputs": unknown, "forecast": {"scores": ()}})
+    try:
+        examples = build_examples(cohort, settings)
+    except InputError:
+        return {}
+    return find_leakage(examples.take(~pd.Index(examples.person).duplicated()))
+
+
+def _targets(examples: Examples, follow_up: float, seed: int) -> list[Target]:
+    """Audits make their own folds, since the run's may hold out a whole phase or site, or be no folds at all."""
+    folds = examples.assign_folds(FOLDS, seed)
+    return find_targets(HeldOut(examples, {}, folds[None], follow_up))

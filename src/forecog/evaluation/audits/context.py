@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from forecog import stats
-from forecog.evaluation.audits.finding import Finding
-from forecog.evaluation.comparisons import CHANCE_LEVEL, REFITTING
+from forecog.evaluation.audits.finding import CONTEXT_REMEDIES, CONTEXTS, Finding
+from forecog.evaluation.comparisons import CHANCE_LEVEL, REFIT_INFLATION
 from forecog.evaluation.definitions import define_metrics
 from forecog.evaluation.targets import Classes, Score, Target
 from forecog.stats import Bootstrap, Estimate
 from forecog.tasks import Examples
 
-SUBJECTS = {
-    "phase": "study phase",
-    "site": "site",
-    "field_strength": "field strength",
-    "missing_values": "the pattern of missing values",
-}
 # With fewer, a fold holds two or three people and chance patterns look sure.
-FEWEST_PEOPLE = 20
+MIN_PEOPLE_TO_AUDIT = 20
 MOST_COLUMNS = 100
 SHRINKAGE_PEOPLE = 5
 MATERIAL_AUC_GAIN = 0.08
@@ -33,58 +28,58 @@ def audit_context(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[F
     """Flagged where the gain over chance is both beyond noise and large enough to matter."""
     if not targets:
         return
-    designs = {subject: _design(targets[0].held_out.examples, subject) for subject in SUBJECTS}
-    results = []
-    for target in (target for target in targets if not target.shortfall and target.people >= FEWEST_PEOPLE):
-        for subject, design in designs.items():
-            if design.shape[1]:
-                ranking = _out_of_fold(design, target)
-                estimate = bootstrap.estimate(target.discrimination(ranking), target.person)
-                results += [(target, subject, ranking, estimate)] if np.isfinite(estimate.value) else []
-    p_values = [stats.normal_p(found.value - target.chance, found.error * REFITTING) for target, _, _, found in results]
+    designs = {context: _design(targets[0].held_out.examples, context) for context in CONTEXTS}
+    varying = [context for context, design in designs.items() if design.shape[1]]
+    audited = [target for target in targets if not target.shortfall and target.people >= MIN_PEOPLE_TO_AUDIT]
+    results, p_values = [], []
+    for target, context in product(audited, varying):
+        ranking = _out_of_fold(designs[context], target)
+        estimate = bootstrap.estimate(target.discrimination(ranking), target.person)
+        if np.isfinite(estimate.value):
+            results.append((target, context, ranking, estimate))
+            p_values.append(stats.normal_p(estimate.value - target.chance, estimate.error * REFIT_INFLATION))
     for result, p_value in zip(results, stats.holm(np.array(p_values)), strict=True):
         yield _finding(*result, significant=p_value < CHANCE_LEVEL)
-    for subject in (subject for subject, design in designs.items() if not design.shape[1]):
-        lack = "no input has gaps" if subject == "missing_values" else "it is not recorded, or does not vary"
-        yield Finding("context", "", subject, _label(subject), False, f"{_label(subject)} was not audited: {lack}.")
+    yield from (_not_audited(context) for context in CONTEXTS if context not in varying)
 
 
-def _label(subject: str) -> str:
-    return SUBJECTS[subject].capitalize()
-
-
-def _design(examples: Examples, subject: str) -> np.ndarray:
+def _design(examples: Examples, context: str) -> np.ndarray:
     """Landmarks by yes-or-no columns, each of which varies."""
     known = examples.landmarks.known
-    if subject == "missing_values":
-        distinct = {gap.tobytes(): gap for gap in known[examples.question.input_names].isna().to_numpy().T}
+    columns = []
+    if context == "missing_values":
+        gaps = known[examples.question.input_names].isna().to_numpy().T
+        distinct = {gap.tobytes(): gap for gap in gaps}
         columns = sorted(distinct.values(), key=lambda gap: -gap.var())
-    elif subject in known:
-        level = pd.factorize(known[subject])[0]
-        columns = [level == one for one in np.argsort(-np.bincount(level[level >= 0]), kind="stable")[:MOST_COLUMNS]]
-        columns = columns if len(columns) > 1 else []
-    else:
-        columns = []
+    elif context in known and known[context].nunique() > 1:
+        level = pd.factorize(known[context])[0]
+        commonest_first = np.argsort(-np.bincount(level[level >= 0]), kind="stable")
+        columns = [level == one for one in commonest_first[:MOST_COLUMNS]]
     varying = [column for column in columns if column.any() and not column.all()][:MOST_COLUMNS]
     return np.array(varying, dtype=bool).reshape(len(varying), len(known)).T
 
 
 def _out_of_fold(design: np.ndarray, target: Target) -> np.ndarray:
     """Each row's forecast from a ridge regression that never saw its fold."""
-    outcome, landmarks, fold = target.to_learn(), len(design), target.held_out.folds[0]
-    rows = np.bincount(target.landmark, minlength=landmarks)
-    totals = np.column_stack([np.bincount(target.landmark, column, landmarks) for column in outcome.T])
-    parts = [(fold == one, np.insert(design[fold == one], 0, True, axis=1).astype(float)) for one in np.unique(fold)]
+    outcome, fold = target.regression_outcome(), target.held_out.folds[0]
+    rows = np.bincount(target.landmark, minlength=len(design))
+    totals = np.column_stack([np.bincount(target.landmark, column, len(design)) for column in outcome.T])
+    penalty = np.diag([1e-9] + [SHRINKAGE_PEOPLE * len(outcome) / target.people] * design.shape[1])
+
+    masks = [fold == one for one in np.unique(fold)]
+    parts = [(held, np.insert(design[held], 0, True, axis=1).astype(float)) for held in masks]
     grams = np.array([x.T @ (x * rows[held, None]) for held, x in parts])
     moments = np.array([x.T @ totals[held] for held, x in parts])
-    penalty = np.diag([1e-9] + [SHRINKAGE_PEOPLE * len(outcome) / target.people] * design.shape[1])
+    slopes = np.linalg.solve(grams.sum(axis=0) - grams + penalty, moments.sum(axis=0) - moments)
+
     forecast = np.empty_like(totals)
-    for (held, x), gram, moment in zip(parts, grams, moments, strict=True):
-        forecast[held] = x @ np.linalg.solve(grams.sum(axis=0) - gram + penalty, moments.sum(axis=0) - moment)
+    for (held, x), fitted_elsewhere in zip(parts, slopes, strict=True):
+        forecast[held] = x @ fitted_elsewhere
     return forecast.round(9)[target.landmark]
 
 
-def _finding(target: Target, subject: str, ranking: np.ndarray, estimate: Estimate, *, significant: bool) -> Finding:
+def _finding(target: Target, context: str, ranking: np.ndarray, estimate: Estimate, *, significant: bool) -> Finding:
+    label = CONTEXTS[context].capitalize()
     material = MATERIAL_CORRELATION if isinstance(target, Score) else MATERIAL_AUC_GAIN
     gain = estimate.value - target.chance
     flagged = bool(significant and gain >= material)
@@ -97,21 +92,17 @@ def _finding(target: Target, subject: str, ranking: np.ndarray, estimate: Estima
         figures += f"; accuracy {accuracy:.1%}, where always naming the commonest class gives {majority:.1%}"
     if flagged:
         text = (
-            f"{_label(subject)} alone predicts {target.label} ({figures}). A model may be reading that rather than "
-            f"the disease. {REMEDIES[subject]}"
+            f"{label} alone predicts {target.label} ({figures}). A model may be reading that rather than "
+            f"the disease. {CONTEXT_REMEDIES[context]}"
         )
     else:
         amount = "a little" if significant and gain > 0 else "nothing clear"
-        text = f"{_label(subject)} alone says {amount} about {target.label} ({figures})."
-    return Finding(
-        "context", target.name, subject, _label(subject), flagged, text,
-        target.chance_metric, *estimate.with_interval(), target.chance, accuracy, majority,
-    )  # fmt: skip
+        text = f"{label} alone says {amount} about {target.label} ({figures})."
+    numbers = *estimate.with_interval(), target.chance, accuracy, majority
+    return Finding("context", target.name, context, label, flagged, text, target.chance_metric, *numbers)
 
 
-REMEDIES = {
-    "phase": "Trust the results within each phase.",
-    "site": "Check with folds that each leave out a site.",
-    "field_strength": "Check with one field strength at a time.",
-    "missing_values": "Check without the inputs that only some people have.",
-}
+def _not_audited(context: str) -> Finding:
+    label = CONTEXTS[context].capitalize()
+    lack = "no input has gaps" if context == "missing_values" else "it is not recorded, or does not vary"
+    return Finding("context", "", context, label, False, f"{label} was not audited: {lack}.")

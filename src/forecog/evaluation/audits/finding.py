@@ -1,10 +1,23 @@
-"""One row of the table of audits."""
+"""One row of the table of audits, and the words that audits share."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 import numpy as np
+
+CONTEXTS = {
+    "phase": "study phase",
+    "site": "site",
+    "field_strength": "field strength",
+    "missing_values": "the pattern of missing values",
+}
+CONTEXT_REMEDIES = {
+    "phase": "Trust the results within each phase.",
+    "site": "Check with folds that each leave out a site.",
+    "field_strength": "Check with one field strength at a time.",
+    "missing_values": "Check without the inputs that only some people have.",
+}
 
 
 class Finding(NamedTuple):
@@ -21,3 +34,10 @@ class Finding(NamedTuple):
     chance: float = np.nan
     accuracy: float = np.nan
     majority: float = np.nan
+
+
+def leakage_remedy(name: str) -> str:
+    return (
+        "That is leakage if it was recorded after the landmark, or derived from the outcome: "
+        f"if so, leave it out with --exclude {name}."
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from forecog import stats
 from forecog.evaluation.privacy import enough, shown_together
-from forecog.evaluation.targets import Risk, Sorting, Target
+from forecog.evaluation.targets import Categorical, Risk, Target
 
 FALSE_RATES = np.linspace(0, 1, 51)
 
@@ -20,7 +20,7 @@ def risk_roc(target: Risk, model: str) -> Iterator[tuple]:
         yield from _roc(target, (group, years), status.outcome, target.risk(model, years), status.weights)
 
 
-def class_roc(target: Sorting, model: str) -> Iterator[tuple]:
+def class_roc(target: Categorical, model: str) -> Iterator[tuple]:
     chances = target.chances(model)
     for one in target.common:
         if enough(target.person[target.truth != one]):
@@ -36,7 +36,7 @@ def _roc(
         yield from ((target.name, *names, *point, area) for point in zip(FALSE_RATES, curve, strict=True))
 
 
-def confusion(target: Sorting, model: str) -> Iterator[tuple]:
+def confusion(target: Categorical, model: str) -> Iterator[tuple]:
     chosen, repeats = target.chances(model).argmax(axis=1), len(target.held_out.folds)
     counts = stats.confusion(target.truth, chosen, len(target.classes)) / repeats
     for true, (observed, row) in enumerate(zip(target.classes, counts, strict=True)):

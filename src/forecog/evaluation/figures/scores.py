@@ -41,7 +41,7 @@ def coverage(target: Score, model: str, bootstrap: Bootstrap) -> Iterator[tuple]
     parts += [("impairment", name, target.of_landmarks(rows)) for name, rows in _impairment(target)]
     for by, group, part in parts:
         if enough(part.person):
-            metrics = part.brief(model)
+            metrics = part.subgroup_metrics(model)
             held = bootstrap.estimate(metrics[f"{target.name}_coverage"], part.person)
             yield target.name, by, group, *held.with_interval(), metrics[f"{target.name}_width"].value, part.people
 

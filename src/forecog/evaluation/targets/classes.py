@@ -12,14 +12,14 @@ import pandas as pd
 from forecog import stats
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough
-from forecog.evaluation.targets.target import Measured, Target
+from forecog.evaluation.targets.target import MetricRow, Target
 from forecog.evaluation.targets.visits import VisitTarget
 from forecog.stats import Statistic
 from forecog.tasks import UNLABELLED
 
 
 @dataclass(frozen=True, eq=False)
-class Sorting(Target):
+class Categorical(Target):
     """`rows` have a `label`, a position in `classes`."""
 
     classes: tuple[str, ...]
@@ -37,12 +37,12 @@ class Sorting(Target):
         """Rows by classes."""
         return self.ranking(model)
 
-    def to_learn(self) -> np.ndarray:
+    def regression_outcome(self) -> np.ndarray:
         return np.eye(len(self.classes))[self.truth]
 
 
 @dataclass(frozen=True, eq=False)
-class Classes(Sorting):
+class Classes(Categorical):
     kind, key, comparators = "classes", "classes", ("carry-forward", "logistic")
     primary, chance_metric = "accuracy", "auc"
 
@@ -54,19 +54,21 @@ class Classes(Sorting):
         label = f"class at {12 * horizons[-1]:g} months" if horizons else " or ".join(classes)
         return cls(held_out, "classes", label, rows[examples.label != UNLABELLED], classes)
 
-    def brief(self, model: str) -> dict[str, Statistic]:
+    def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         chances = self.chances(model)
         metrics = {"accuracy": stats.accuracy(self.truth, chances.argmax(axis=1))}
         return metrics | ({"auc": self.discrimination(chances)} if len(self.common) > 1 else {})
 
     def headline(self, model: str) -> dict[str, Statistic]:
         by_class = [self._of_class(self.chances(model), one) for one in np.unique(self.truth)]
-        return self.brief(model) | {name: stats.average([each[name] for each in by_class]) for name in by_class[0]}
+        return self.subgroup_metrics(model) | {
+            name: stats.average([each[name] for each in by_class]) for name in by_class[0]
+        }
 
-    def details(self, model: str) -> Iterator[Measured]:
+    def details(self, model: str) -> Iterator[MetricRow]:
         for one in self.common:
             metrics = self._of_class(self.chances(model), one)
-            yield from (Measured(*metric, self.person, f"class={self.classes[one]}") for metric in metrics.items())
+            yield from (MetricRow(*metric, self.person, f"class={self.classes[one]}") for metric in metrics.items())
 
     def ranking(self, model: str) -> np.ndarray:
         return self.read(model, "classes")
@@ -77,18 +79,18 @@ class Classes(Sorting):
         )
 
     def _of_class(self, chances: np.ndarray, one: int) -> dict[str, Statistic]:
-        member, called = self.truth == one, chances.argmax(axis=1) == one
+        member, predicted = self.truth == one, chances.argmax(axis=1) == one
         return {
             "auc": stats.auc(member, chances[:, one], strata=self.fold),
             "average_precision": stats.average_precision(member, self.without_fold_effect(chances[:, one])),
-            "precision": stats.precision(member, called),
-            "recall": stats.recall(member, called),
-            "f1": stats.f1(member, called),
+            "precision": stats.precision(member, predicted),
+            "recall": stats.recall(member, predicted),
+            "f1": stats.f1(member, predicted),
         }
 
 
 @dataclass(frozen=True, eq=False)
-class Stages(Sorting, VisitTarget):
+class Stages(Categorical, VisitTarget):
     kind, comparators = "stages", ("carry-forward",)
     primary, chance_metric = "mauc", "horizon_mauc"
 
@@ -105,7 +107,7 @@ class Stages(Sorting, VisitTarget):
     def chances(self, model: str) -> np.ndarray:
         return self._among_the_living(model, self.visit_times)
 
-    def brief(self, model: str) -> dict[str, Statistic]:
+    def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         chances = self.chances(model)
         metrics = {"stage_accuracy": stats.accuracy(self.truth, chances.argmax(axis=1))}
         if len(self.common) > 1:
@@ -113,7 +115,9 @@ class Stages(Sorting, VisitTarget):
         return metrics
 
     def headline(self, model: str) -> dict[str, Statistic]:
-        return self.brief(model) | {"bca": stats.balanced_accuracy(self.truth, self.chances(model).argmax(axis=1))}
+        return self.subgroup_metrics(model) | {
+            "bca": stats.balanced_accuracy(self.truth, self.chances(model).argmax(axis=1))
+        }
 
     def ranking(self, model: str) -> np.ndarray:
         return self._among_the_living(model, self.horizon_times)

@@ -12,8 +12,14 @@ import pandas as pd
 from forecog import stats
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP, enough, headcount
-from forecog.evaluation.targets.horizons import BEYOND, up_to_first_beyond, without_rounding_error
-from forecog.evaluation.targets.target import Horizon, Measured, Target
+from forecog.evaluation.targets.target import (
+    BEYOND,
+    Horizon,
+    MetricRow,
+    Target,
+    up_to_first_beyond,
+    without_rounding_error,
+)
 from forecog.stats import Statistic, Status
 from forecog.tasks import ENDPOINT_LABELS, Event
 
@@ -67,14 +73,14 @@ class Risk(Target):
     def risk(self, model: str, years: float) -> np.ndarray:
         return self.read_at(model, "risk", years)
 
-    def brief(self, model: str) -> dict[str, Statistic]:
+    def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         metrics = {"c_index": self.discrimination(self.ranking(model))}
         if self.main_horizon and not self._horizon(self.main_horizon).obstacle:
             metrics |= self._at(model, self.censoring.status(self.main_horizon))
         return metrics
 
     def headline(self, model: str) -> dict[str, Statistic]:
-        metrics = self.brief(model) | self._time_errors(model)
+        metrics = self.subgroup_metrics(model) | self._time_errors(model)
         if self.estimable:
             ranking, last = self.ranking(model)[:, 0], self.estimable[-1]
             risks = np.column_stack([self.risk(model, status.horizon) for status in self._brier_grid])
@@ -85,12 +91,12 @@ class Risk(Target):
             }
         return metrics
 
-    def details(self, model: str) -> Iterator[Measured]:
+    def details(self, model: str) -> Iterator[MetricRow]:
         for years in self.estimable:
             status = self.censoring.status(years)
             null = stats.brier(status, np.full(len(self.time), stats.observed_risk(status).value))
             metrics = self._at(model, status) | _against_null(stats.brier(status, self.risk(model, years)), null)
-            yield from (Measured(name, statistic, self.person, horizon=years) for name, statistic in metrics.items())
+            yield from (MetricRow(name, statistic, self.person, horizon=years) for name, statistic in metrics.items())
 
     def ranking(self, model: str) -> np.ndarray:
         """The mean risk over the follow-up, since curves may cross."""
@@ -100,7 +106,7 @@ class Risk(Target):
     def discrimination(self, ranking: np.ndarray) -> Statistic:
         return stats.harrell_c(self.time, self.event, ranking[:, 0], strata=self.fold)
 
-    def to_learn(self) -> np.ndarray:
+    def regression_outcome(self) -> np.ndarray:
         """Martingale residuals: each row's event, less what its time at risk would lead one to expect."""
         reached = self.event == Event.ENDPOINT
         time = np.where(self.event == Event.COMPETING, self.time.max(), self.time)

@@ -13,7 +13,7 @@ from forecog import stats
 from forecog.cohort import Measure
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough
-from forecog.evaluation.targets.target import Measured
+from forecog.evaluation.targets.target import MetricRow
 from forecog.evaluation.targets.visits import VisitTarget
 from forecog.stats import Statistic
 
@@ -58,7 +58,7 @@ class Score(VisitTarget):
         whole = self.held_out.examples.question.measures[self.name].kind == "whole"
         return (low.round(), high.round()) if whole else (low, high)
 
-    def brief(self, model: str) -> dict[str, Statistic]:
+    def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         metrics = {"mae": stats.mae(self.observed, self.forecast(model))}
         if bounds := self.bounds(model):
             metrics |= {"coverage": stats.coverage(self.observed, *bounds), "width": stats.mean(bounds[1] - bounds[0])}
@@ -73,12 +73,12 @@ class Score(VisitTarget):
         if (bounds := self.bounds(model, "_50")) and (bounds[1] > bounds[0]).all():
             metrics["wes"] = stats.weighted_error(observed, forecast, *bounds)
             metrics["cpa"] = stats.coverage_error(observed, *bounds)
-        return self.brief(model) | self._named(metrics)
+        return self.subgroup_metrics(model) | self._named(metrics)
 
-    def details(self, model: str) -> Iterator[Measured]:
+    def details(self, model: str) -> Iterator[MetricRow]:
         landmark = replace(self, rows=self.at_landmark)
         if enough(landmark.person):
-            yield from (Measured(*metric, landmark.person, horizon=0.0) for metric in landmark.headline(model).items())
+            yield from (MetricRow(*metric, landmark.person, horizon=0.0) for metric in landmark.headline(model).items())
         yield from super().details(model)
 
     def ranking(self, model: str) -> np.ndarray:
@@ -87,7 +87,7 @@ class Score(VisitTarget):
     def discrimination(self, ranking: np.ndarray) -> Statistic:
         return stats.correlation(self.observed, ranking[:, 0], strata=self.fold_and_horizon)
 
-    def to_learn(self) -> np.ndarray:
+    def regression_outcome(self) -> np.ndarray:
         return stats.centred(self.observed, pd.factorize(self.column("horizon"))[0])[:, None]
 
     def _named(self, metrics: dict[str, Statistic]) -> dict[str, Statistic]:

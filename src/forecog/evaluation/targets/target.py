@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
@@ -15,8 +15,10 @@ from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough, headcount
 from forecog.stats import Statistic, centred
 
+BEYOND = "beyond the training follow-up"
 
-class Measured(NamedTuple):
+
+class MetricRow(NamedTuple):
     metric: str
     statistic: Statistic
     person: np.ndarray
@@ -64,14 +66,14 @@ class Target(ABC):
         """The name of `discrimination`."""
 
     @abstractmethod
-    def brief(self, model: str) -> dict[str, Statistic]:
+    def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         """The few metrics that are given for each subgroup."""
 
     @abstractmethod
     def headline(self, model: str) -> dict[str, Statistic]: ...
 
     @abstractmethod
-    def details(self, model: str) -> Iterator[Measured]:
+    def details(self, model: str) -> Iterator[MetricRow]:
         """Metrics by horizon or by class."""
 
     @abstractmethod
@@ -82,7 +84,7 @@ class Target(ABC):
     def discrimination(self, ranking: np.ndarray) -> Statistic: ...
 
     @abstractmethod
-    def to_learn(self) -> np.ndarray:
+    def regression_outcome(self) -> np.ndarray:
         """The outcome as numbers, whose regression on anything gives a `ranking`."""
 
     @property
@@ -161,3 +163,14 @@ class Target(ABC):
     def without_fold_effect(self, forecast: np.ndarray) -> np.ndarray:
         """`forecast`, or one constant if it differs only from fold to fold."""
         return forecast if centred(forecast, self.fold).any() else np.full(len(forecast), forecast.mean())
+
+
+def without_rounding_error(years: np.ndarray) -> np.ndarray:
+    """Times are differences of times, and two that should tie may differ in their last digit."""
+    return np.round(years, 9)
+
+
+def up_to_first_beyond(horizons: Sequence[float], held_out: HeldOut) -> Sequence[float]:
+    """Those of `horizons` that training or held-out people were followed for, and one more, to be marked."""
+    longest = max(held_out.follow_up, held_out.examples.follow_up)
+    return horizons[: int(np.searchsorted(horizons, longest, side="right")) + 1]

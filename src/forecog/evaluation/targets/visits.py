@@ -11,8 +11,24 @@ import numpy as np
 import pandas as pd
 
 from forecog.evaluation.privacy import enough
-from forecog.evaluation.targets.horizons import BEYOND, VISIT_HORIZONS, up_to_first_beyond
-from forecog.evaluation.targets.target import Horizon, Measured, Target
+from forecog.evaluation.targets.target import (
+    BEYOND,
+    Horizon,
+    MetricRow,
+    Target,
+    up_to_first_beyond,
+    without_rounding_error,
+)
+from forecog.tasks import Examples
+
+VISIT_HORIZONS = (0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 20.0)
+
+
+def later_visits(examples: Examples) -> pd.DataFrame:
+    """`Examples.later`, with the `horizon` that each visit is nearest to."""
+    horizons = np.array(examples.question.horizons or VISIT_HORIZONS)
+    nearest = np.searchsorted((horizons[1:] + horizons[:-1]) / 2, without_rounding_error(examples.later["time"]))
+    return examples.later.assign(horizon=horizons[nearest])
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +43,10 @@ class VisitTarget(Target):
     def at(self, years: float) -> Self:
         return self.where(self.rows["horizon"].to_numpy() == years)
 
-    def details(self, model: str) -> Iterator[Measured]:
+    def details(self, model: str) -> Iterator[MetricRow]:
         for years in self.estimable:
             part = self.at(years)
-            yield from (Measured(*metric, part.person, horizon=years) for metric in part.headline(model).items())
+            yield from (MetricRow(*metric, part.person, horizon=years) for metric in part.headline(model).items())
 
     @cached_property
     def fold_and_horizon(self) -> np.ndarray:
