@@ -53,9 +53,7 @@ def examples_of(task: str, people: int, seed: int, **options: bool) -> Examples:
 
 def forecasts_for(examples: Examples, models: dict) -> HeldOut:
     horizons = horizon_grid(examples)
-    forecasts = {
-        name: [fit.forecast(examples.landmarks, horizons, half_intervals=True)] for name, fit in models.items()
-    }
+    forecasts = {name: [fit.forecast(examples.landmarks, horizons)] for name, fit in models.items()}
     return HeldOut(examples, forecasts, examples.assign_folds(5, 0)[None], min(examples.follow_up, 10))
 
 

@@ -15,7 +15,7 @@ from multiprocessing import get_context
 import numpy as np
 
 from forecog.cohort import read_cohort
-from forecog.learners import OWN_MODELS, Forecast, make_learner
+from forecog.learners import Forecast, make_learner
 from forecog.stats import harrell_c
 from forecog.tasks import UNLABELLED, Examples, TaskSettings, build_examples
 
@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("--processes", type=int, default=1, help="among which a peer's folds are shared")
     job = parser.parse_args()
 
-    task = next(task for task, model in OWN_MODELS.items() if model == job.model)
+    task = next(iter(make_learner(job.model).abilities().tasks))
     examples = build_examples(read_cohort(job.table), TaskSettings(task=task))
     draws = [examples.assign_folds(job.folds, repeat) for repeat in range(job.repeats)]
     held_out = [draw == fold for draw in draws for fold in range(job.folds)]

@@ -1,11 +1,15 @@
 """Small made-up cohorts, and settings that make every model quick."""
 
 from functools import cache
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import tomli_w
 
 from forecog import read_cohort, simulate_cohort
+
+_CONFIGS = TemporaryDirectory()
 
 QUICK = {
     "resamples": 40,
@@ -17,9 +21,10 @@ QUICK = {
 
 
 def as_arguments(settings):
-    """Nested settings as the arguments of --set."""
-    flat = pd.json_normalize(settings).iloc[0].items()
-    return ["--set", *(f"{key}={','.join(value) if isinstance(value, list) else value}" for key, value in flat)]
+    """Nested settings as a file for --config, which unlike --set may hold those of models that are not fitted."""
+    with NamedTemporaryFile("wb", suffix=".toml", dir=_CONFIGS.name, delete=False) as config:
+        tomli_w.dump(settings, config)
+    return ["--config", config.name]
 
 
 @cache

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from forecog import InputError, load_model
-from forecog.learners import FAMILIES, VARIANTS, learner_class
+from forecog.learners import FAMILIES, learner_class, make_learner
 from forecog.model import Recipe
 from forecog.tasks import Landmarks, TaskSettings, build_examples
 from tests.synthetic import QUICK, simulation
 
 HORIZONS = np.array([0, 0.5, 1, 2])
-CASES = [(family, task) for family in FAMILIES for task in VARIANTS[family].tasks]
+CASES = [(family, task) for family in FAMILIES for task in make_learner(family).abilities().tasks]
 every_learner = pytest.mark.parametrize(("family", "task"), CASES)
 
 
@@ -55,6 +55,13 @@ def test_forecasts_are_possible_values(family, task):
     for name, values in forecast.scores.items():
         score = examples.question.measures[name]
         assert score.low <= values.min() <= values.max() <= score.high
+
+
+@every_learner
+def test_it_gives_exactly_what_it_says_it_can(family, task):
+    model, examples = fitted(family, task), examples_of(task)
+    given = {name.partition("/")[0] for name in arrays(model, examples.landmarks)} & {"risk", "scores", "classes"}
+    assert given == examples.question.outputs.keys() - set(model.card.omits)
 
 
 @every_learner

@@ -9,7 +9,7 @@ import pytest
 
 import forecog
 from forecog.evaluation import assess
-from forecog.report import Paper
+from forecog.report import Published
 from tests.report.reading import MARKUP, Report
 from tests.synthetic import QUICK, crowd, simulation
 
@@ -52,7 +52,7 @@ def paper():
         other_scores={"ravlt": results("trajectory").content.assessment},
         tuning=pd.DataFrame({"protocol": "as-published", "model": "span-aed", **search}),
         skipped={"mlp-aed": "It was too slow.", "span-gm": "There are no scans.", "span-wm": "There are no scans."},
-        paper=Paper("span-aed", "Ho, Jeong and Kim, 2023", published, False, experiments),
+        paper=Published("span-aed", "SPAN-AED", "Ho, Jeong and Kim, 2023", published, False, experiments),
     )
 
 

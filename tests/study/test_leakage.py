@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 import forecog
-from forecog.evaluation import Entrant
-from forecog.model import Recipe
+from forecog.evaluation import Recipe
 from forecog.tasks import TaskSettings, build_examples
 from tests.synthetic import QUICK, crowd, of_people, simulation
 
@@ -23,11 +22,11 @@ def disturbed(cohort, rows, *, keep=()):
     return replace(cohort, visits=visits)
 
 
-def fold_model(cohort, task, people, entrant=None):
+def fold_model(cohort, task, people, recipe=None):
     """Fitted as cross-validation fits it."""
     training = of_people(build_examples(cohort, TaskSettings(task=task)), people)
-    entrant = entrant or Entrant(OWN[task], Recipe(OWN[task], QUICK[OWN[task]]))
-    return entrant.tuned(training, 0)[0].fit(training, 0)
+    recipe = recipe or Recipe(OWN[task], Recipe(OWN[task], QUICK[OWN[task]]))
+    return recipe.tuned(training, 0)[0].fit(training, 0)
 
 
 def split(cohort):
@@ -49,8 +48,8 @@ def test_changing_held_out_people_leaves_the_model_unchanged(task):
 def test_tuning_and_harmonisation_see_only_training_people():
     cohort = simulation().cohort
     training, held_out = split(cohort)
-    entrant = Entrant("cox", Recipe("cox", harmonise="field_strength"), ({"ridge": 1}, {"ridge": 30}, {"ridge": 900}))
-    models = (fold_model(each, "conversion", training, entrant) for each in (cohort, disturbed(cohort, held_out)))
+    recipe = Recipe("cox", Recipe("cox", harmonise="field_strength"), ({"ridge": 1}, {"ridge": 30}, {"ridge": 900}))
+    models = (fold_model(each, "conversion", training, recipe) for each in (cohort, disturbed(cohort, held_out)))
     assert len({model.to_bytes() for model in models}) == 1
 
 

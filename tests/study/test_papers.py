@@ -1,6 +1,7 @@
 """`reproduce` on small cohorts with barely trained networks: what it runs, labels and skips."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 import forecog
 from forecog import files
 from forecog.study.papers import ktmnet, span_aed
+from forecog.study.papers.reproduction import PAPERS
 from tests.synthetic import QUICK, as_arguments, crowd, simulation
 
 SETTINGS = QUICK | {"folds": 2}
@@ -40,15 +42,15 @@ def span_run(tmp_path_factory):
         few = {name: span_aed.RADIOMICS_SETS[name] for name in ("span-gm-shape", "span-wm-texture", "span-csf-texture")}
         patch.setattr(span_aed, "RADIOMICS_SETS", few)
         experiments = {"Models": ("span-aed", "cox", "logistic", "average"), "Sets": ("span-best-radiomics", *few)}
-        patch.setattr(span_aed, "EXPERIMENTS", experiments)
+        patch.setitem(PAPERS, "span-aed", replace(span_aed.SPAN_AED, experiments=experiments))
         results = forecog.reproduce("span-aed", cohort, settings=SETTINGS | {"span-aed": {"epochs": 300}})
     return results, forecog.write_report(results, tmp_path_factory.mktemp("span")).parent, cohort
 
 
 def test_every_experiment_names_a_model_that_exists():
     study = forecog.study.Study.of(models="span-aed")
-    labels = {label for models in span_aed.EXPERIMENTS.values() for label in models}
-    learners = {span_aed.entrant(label, study).recipe.learner for label in labels}
+    labels = {label for models in span_aed.SPAN_AED.experiments.values() for label in models}
+    learners = {span_aed.recipe(label, study).learner for label in labels}
     assert len(learners) >= 12 + 21
     assert {model for model, *_ in span_aed.PUBLISHED} <= labels
 
@@ -88,14 +90,15 @@ def test_no_shareable_file_holds_a_participants_id_or_values(span_run):
 
 @pytest.mark.usefixtures("without_figures")
 def test_ktmnet_runs_its_grid_and_skips_what_the_cohort_lacks(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(ktmnet, "GRID", ({"filters": 64, "beta": 10}, {"filters": 64, "beta": 200}))
+    grid = [{"filters": 64, "beta": 10}, {"filters": 64, "beta": 200}]
+    monkeypatch.setitem(PAPERS, "ktmnet", replace(ktmnet.KTMNET, grid=grid))
     files.write_csv(tmp_path / "visits.csv", crowd(220))
-    arguments = [*as_arguments(SETTINGS), "trajectory.months=0,12,24,36", "-o", tmp_path / "run"]
+    arguments = [*as_arguments(SETTINGS), "--set", "trajectory.months=0,12,24,36", "-o", tmp_path / "run"]
     finished = cli("reproduce", "ktmnet", tmp_path / "visits.csv", *arguments)
     assert finished.code == 0, finished.err
     run = forecog.open_run(tmp_path / "run")
     skipped = {"ktmnet-c1", "ktmnet-c2", "ktmnet-c3", "ktmnet-c4", "ktmnet-ravlt", "ktmnet-adas11"}
     assert set(run.provenance["skipped"]) == skipped
     assert all(name in finished.err for name in skipped)
-    wanted = {model for listed in ktmnet.EXPERIMENTS.values() for model in listed} - skipped
+    wanted = {model for listed in ktmnet.KTMNET.experiments.values() for model in listed} - skipped
     assert models(run.metrics) == models(run.metrics, "as-published") == wanted

@@ -3,7 +3,7 @@ import pytest
 
 from forecog import read_cohort
 from forecog.tasks import Event, TaskSettings
-from forecog.tasks.endpoints import time_to_event
+from forecog.tasks.follow_up import time_to_event
 from tests.synthetic import history
 
 CENSORED, ENDPOINT, COMPETING = Event

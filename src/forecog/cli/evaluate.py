@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from forecog.cli.studies import RunOptions, StudyOptions, Task
+from forecog.cli.studies import RunOptions, StudyOptions
 from forecog.cli.tables import TableOptions
 
 
@@ -12,7 +12,7 @@ def evaluate(
     tables: list[Path],
     /,
     *,
-    task: Task | None = None,
+    task: str | None = None,
     models: list[str] | None = None,
     folds: int | None = None,
     repeats: int | None = None,
@@ -29,7 +29,7 @@ def evaluate(
     tables
         The cohort's files.
     task
-        By default forecast, or the task of the models named.
+        forecast, conversion or trajectory. By default the first, or the task of the models named.
     models
         By default the task's own model. Its simple comparators are always added. `forecog info` lists them all.
     folds

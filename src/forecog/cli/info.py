@@ -25,7 +25,7 @@ def info(model: Path | None = None, /) -> None:
 
     from importlib.metadata import distributions
 
-    from forecog.learners import VARIANTS
+    from forecog.learners import VARIANTS, make_learner
     from forecog.workers import available_cpus, available_memory
 
     installed = {each.name.lower().replace("_", "-") for each in distributions()}
@@ -34,4 +34,4 @@ def info(model: Path | None = None, /) -> None:
     show(f"{available_cpus()} CPUs and {available_memory() / 2**30:.1f} GB of memory to use")
     show(f"Extras: {', '.join(name if present else f'no {name}' for name, present in extras.items())}\n")
     for name, variant in VARIANTS.items():
-        show(f"{name:<20} {variant.summary} ({', '.join(variant.tasks)})")
+        show(f"{name:<20} {variant.summary} ({', '.join(make_learner(name).abilities().tasks)})")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Literal
 
 from forecog.cli.studies import RunOptions, StudyOptions
 from forecog.cli.tables import TableOptions
 
 
 def reproduce(
-    paper: Literal["span-aed", "ktmnet"],
+    paper: str,
     tables: list[Path],
     /,
     *,
@@ -25,7 +24,7 @@ def reproduce(
     Parameters
     ----------
     paper
-        Whose experiments to run.
+        Whose experiments to run: span-aed or ktmnet.
     tables
         The cohort's files. SPAN-AED's radiomics experiments also need --imaging.
     folds
@@ -33,7 +32,7 @@ def reproduce(
     repeats
         How many times to draw the folds. 1 by default.
     """
-    from forecog.study import Reproduction
+    from forecog.study import Reproduction, find_paper
 
-    study = question.study(models=paper, folds=folds, repeats=repeats)
+    study = question.study(models=find_paper(paper).name, folds=folds, repeats=repeats)
     run.carry_out(Reproduction(paper, reading.read(tables), study))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -12,8 +12,6 @@ from forecog.cli.console import progress_bars, show, tell
 
 if TYPE_CHECKING:
     from forecog.study import Analysis, Study
-
-Task = Literal["forecast", "conversion", "trajectory"]
 
 
 @Parameter(name="*", group="The question and the model")
@@ -30,7 +28,7 @@ class StudyOptions:
     exclude
         Measures or modalities to leave out.
     endpoint
-        Any dementia (the default), dementia due to Alzheimer's disease, or first impairment from CN.
+        dementia (the default); alzheimer, for dementia due to that disease; or impairment, the first from CN.
     confirmed
         Count the endpoint only once the next diagnosis agrees.
     harmonise
@@ -48,7 +46,7 @@ class StudyOptions:
     where: str | None = None
     inputs: tuple[str, ...] | None = None
     exclude: tuple[str, ...] | None = None
-    endpoint: Literal["dementia", "alzheimer", "impairment"] | None = None
+    endpoint: str | None = None
     confirmed: bool | None = None
     harmonise: str | None = None
     tune: tuple[str, ...] | None = None
@@ -57,11 +55,14 @@ class StudyOptions:
     seed: int | None = None
 
     def study(self, **more: Any) -> Study:
+        from forecog.learners import FAMILIES
         from forecog.study import Study, merge, parse_assignments, read_config
 
         options = asdict(self)
         config, assignments, tune = (options.pop(name) for name in ("config", "set", "tune"))
-        layers = read_config(config) if config else {}, parse_assignments(assignments or ())
+        assigned = merge(parse_assignments(assignments or ()))
+        layers = read_config(config) if config else {}, assigned
+        more["families_set"] = [family for family in FAMILIES if family in assigned]
         return Study.of(merge(*layers, {"tune": parse_assignments(tune or (), lists=True)}), **options, **more)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from forecog.cli.console import progress_bars, show
-from forecog.cli.studies import StudyOptions, Task
+from forecog.cli.studies import StudyOptions
 from forecog.cli.tables import TableOptions
 
 
@@ -17,7 +17,7 @@ def train(
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
-    task: Task | None = None,
+    task: str | None = None,
     model: str | None = None,
     folds: int | None = None,
     overwrite: bool = False,
@@ -33,7 +33,7 @@ def train(
     output
         The model file to write, such as model.forecog. It holds no participant's row or ID.
     task
-        By default forecast, or the task of the model named.
+        forecast, conversion or trajectory. By default the first, or the task of the model named.
     model
         By default the task's own model. `forecog info` lists them all.
     folds

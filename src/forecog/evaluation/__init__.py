@@ -11,7 +11,7 @@ from forecog.evaluation.folds import make_folds, most_folds
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import assess_recalibration
-from forecog.evaluation.tuning import INNER_FOLDS, Entrant, forecast_error
+from forecog.evaluation.tuning import INNER_FOLDS, forecast_error, tune
 
 __all__ = [
     "INNER_FOLDS",
@@ -20,7 +20,6 @@ __all__ = [
     "SMALLEST_GROUP",
     "Assessment",
     "Comparison",
-    "Entrant",
     "Fit",
     "FitResult",
     "HeldOut",
@@ -35,4 +34,5 @@ __all__ = [
     "make_folds",
     "most_folds",
     "run_fits",
+    "tune",
 ]

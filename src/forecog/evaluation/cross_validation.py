@@ -13,9 +13,9 @@ import pandas as pd
 from forecog.evaluation.folds import derive_seed
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.importance import importance_table, measure_importance
-from forecog.evaluation.tuning import Entrant, horizon_grid
+from forecog.evaluation.tuning import horizon_grid, tune
 from forecog.learners import Forecast
-from forecog.model import fit_models
+from forecog.model import Recipe, fit_models
 from forecog.tasks import Examples
 
 FitResult = Mapping[str, np.ndarray]
@@ -30,7 +30,7 @@ class Comparison:
 
     name: str
     examples: Examples
-    entrants: tuple[Entrant, ...]
+    recipes: tuple[Recipe, ...]
     folds: np.ndarray
     seed: int
     with_importance: bool = False
@@ -39,30 +39,30 @@ class Comparison:
     def horizons(self) -> np.ndarray:
         return horizon_grid(self.examples)
 
-    def fits(self, entrant: Entrant) -> list[Fit]:
+    def fits(self, recipe: Recipe) -> list[Fit]:
         repeats, folds = range(len(self.folds)), range(self.folds.max() + 1)
-        return [Fit(self, entrant, repeat, fold) for repeat, fold in product(repeats, folds)]
+        return [Fit(self, recipe, repeat, fold) for repeat, fold in product(repeats, folds)]
 
     def held_out(self, fit_results: Mapping[str, FitResult]) -> HeldOut:
         """`fit_results` holds every fit's, by its key."""
         forecasts = {
-            entrant.label: [self._repeat(entrant, repeat, fit_results) for repeat in range(len(self.folds))]
-            for entrant in self.entrants
+            recipe.label: [self._repeat(recipe, repeat, fit_results) for repeat in range(len(self.folds))]
+            for recipe in self.recipes
         }
-        follow_up = min(fit_results[fit.key]["follow_up"].item() for fit in self.fits(self.entrants[0]))
+        follow_up = min(fit_results[fit.key]["follow_up"].item() for fit in self.fits(self.recipes[0]))
         return HeldOut(self.examples, forecasts, self.folds, follow_up)
 
     def importance(self, fit_results: Mapping[str, FitResult]) -> pd.DataFrame | None:
-        measured = [fit_results[fit.key] for fit in self.fits(self.entrants[0]) if fit.measures_importance]
+        measured = [fit_results[fit.key] for fit in self.fits(self.recipes[0]) if fit.measures_importance]
         return importance_table(self.examples, measured) if measured else None
 
-    def candidate_errors(self, entrant: Entrant, fit_results: Mapping[str, FitResult]) -> np.ndarray:
+    def candidate_errors(self, recipe: Recipe, fit_results: Mapping[str, FitResult]) -> np.ndarray:
         """Fits by candidates."""
-        return np.array([fit_results[fit.key]["candidate_errors"] for fit in self.fits(entrant)])
+        return np.array([fit_results[fit.key]["candidate_errors"] for fit in self.fits(recipe)])
 
-    def _repeat(self, entrant: Entrant, repeat: int, fit_results: Mapping[str, FitResult]) -> Forecast:
+    def _repeat(self, recipe: Recipe, repeat: int, fit_results: Mapping[str, FitResult]) -> Forecast:
         parts = []
-        for fit_result in (fit_results[fit.key] for fit in self.fits(entrant) if fit.repeat == repeat):
+        for fit_result in (fit_results[fit.key] for fit in self.fits(recipe) if fit.repeat == repeat):
             arrays = {
                 key.removeprefix(_FORECAST): fit_result[key] for key in sorted(fit_result) if key.startswith(_FORECAST)
             }
@@ -76,13 +76,13 @@ class Fit:
     """One model on one fold."""
 
     comparison: Comparison
-    entrant: Entrant
+    recipe: Recipe
     repeat: int
     fold: int
 
     @property
     def key(self) -> str:
-        return f"{self.comparison.name}.{self.entrant.label}.{self.repeat}.{self.fold}"
+        return f"{self.comparison.name}.{self.recipe.label}.{self.repeat}.{self.fold}"
 
     @property
     def seed(self) -> int:
@@ -90,7 +90,7 @@ class Fit:
 
     @property
     def measures_importance(self) -> bool:
-        return self.comparison.with_importance and self.repeat == 0 and self.entrant == self.comparison.entrants[0]
+        return self.comparison.with_importance and self.repeat == 0 and self.recipe == self.comparison.recipes[0]
 
     def people(self, *, held_out: bool) -> Examples:
         return self.comparison.examples.take((self.comparison.folds[self.repeat] == self.fold) == held_out)
@@ -99,13 +99,13 @@ class Fit:
 def run_fits(fits: Sequence[Fit]) -> list[FitResult]:
     """Fit and forecast. Several fits come at once only if they are of one family, which trains them together."""
     training_sets = [fit.people(held_out=False) for fit in fits]
-    tuned = (fit.entrant.tuned(training, fit.seed) for fit, training in zip(fits, training_sets, strict=True))
+    tuned = (tune(fit.recipe, training, fit.seed) for fit, training in zip(fits, training_sets, strict=True))
     recipes, candidate_errors = zip(*tuned, strict=True)
     models = fit_models(recipes, training_sets, [fit.seed for fit in fits])
     fit_results: list[FitResult] = []
     for fit, model, errors in zip(fits, models, candidate_errors, strict=True):
         unseen = fit.people(held_out=True)
-        forecast = model.forecast(unseen.landmarks, fit.comparison.horizons, half_intervals=True)
+        forecast = model.forecast(unseen.landmarks, fit.comparison.horizons)
         fit_result = {_FORECAST + key: array.astype(np.float32) for key, array in forecast.arrays().items()}
         fit_result |= {"follow_up": np.array([model.card.training.follow_up]), "candidate_errors": errors}
         fit_results.append(

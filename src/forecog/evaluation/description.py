@@ -11,7 +11,7 @@ from forecog.evaluation.characteristics import characteristics, missingness
 from forecog.evaluation.privacy import SMALLEST_GROUP, merge_bins, shown_together
 from forecog.evaluation.subgroups import in_order, stage_groups
 from forecog.evaluation.targets import later_visits
-from forecog.tasks import ENDPOINT_LABELS, UNLABELLED, Event, Examples
+from forecog.tasks import UNLABELLED, Event, Examples
 
 
 def describe(examples: Examples) -> dict[str, pd.DataFrame]:
@@ -42,7 +42,7 @@ def _endings(first: Examples) -> dict[str, np.ndarray]:
         return {}
     competing = "died or had another dementia first" if endpoint == "alzheimer" else "died first"
     groups = {
-        f"reached {ENDPOINT_LABELS[endpoint]}": first.event == Event.ENDPOINT,
+        f"reached {endpoint.label}": first.event == Event.ENDPOINT,
         competing: first.event == Event.COMPETING,
         "free of it when last seen": first.at_risk & (first.event == Event.CENSORED),
         "not at risk, or not followed for it": ~first.at_risk,

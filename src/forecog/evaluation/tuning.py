@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
-
 import numpy as np
 
 from forecog.learners import Forecast, interpolate
@@ -17,21 +13,11 @@ INNER_FOLDS = 3
 _GRID_POINTS = 40
 
 
-@dataclass(frozen=True)
-class Entrant:
-    """A model in a comparison. If it has `candidates`, each training set picks the settings that suit it best."""
-
-    label: str
-    recipe: Recipe
-    candidates: tuple[Mapping[str, Any], ...] = ()
-    summary: str = ""
-    """What it is, where its recipe's name does not say."""
-
-    def tuned(self, training: Examples, seed: int) -> tuple[Recipe, np.ndarray]:
-        """The recipe to fit on `training`, and each candidate's error there."""
-        recipes = [replace(self.recipe, settings={**self.recipe.settings, **each}) for each in self.candidates]
-        errors = np.array([_inner_error(recipe, training, seed) for recipe in recipes])
-        return recipes[errors.argmin()] if recipes else self.recipe, errors
+def tune(recipe: Recipe, training: Examples, seed: int) -> tuple[Recipe, np.ndarray]:
+    """The recipe with whichever of its candidates suits `training` best, and each candidate's error there."""
+    candidates = [recipe.with_settings(settings, candidates=()) for settings in recipe.candidates]
+    errors = np.array([_inner_error(candidate, training, seed) for candidate in candidates])
+    return candidates[errors.argmin()] if candidates else recipe, errors
 
 
 def horizon_grid(examples: Examples) -> np.ndarray:

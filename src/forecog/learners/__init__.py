@@ -1,13 +1,13 @@
 """Learners: preprocessing, the papers' networks, the ensemble and their comparators."""
 
 from forecog.learners.forecast import Forecast, interpolate
-from forecog.learners.protocol import Array, Learner, Predictor
-from forecog.learners.registry import FAMILIES, OWN_MODELS, VARIANTS, find_variant, learner_class, make_learner
+from forecog.learners.protocol import Abilities, Array, Learner, Predictor
+from forecog.learners.registry import FAMILIES, VARIANTS, find_variant, learner_class, make_learner
 
 __all__ = [
     "FAMILIES",
-    "OWN_MODELS",
     "VARIANTS",
+    "Abilities",
     "Array",
     "Forecast",
     "Learner",

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from forecog.errors import InputError
 from forecog.learners.forecast import Forecast
 from forecog.learners.hazard_curves import HazardCurves
 from forecog.learners.preprocessing import Preprocessor
-from forecog.learners.protocol import Array, Learner
-from forecog.tasks import Event, Examples, Landmarks, Question
+from forecog.learners.protocol import Abilities, Array, Learner
+from forecog.tasks import Event, Examples, Landmarks
 
 _MAX_ITERATIONS = 100
 
@@ -96,9 +95,8 @@ class Cox(Learner):
     """The penalty on standardised coefficients. By default the number of columns, times the landmarks a person: a
     prior under which the log-hazard varies by about one, however many inputs there are."""
 
-    def check(self, question: Question) -> None:
-        if question.endpoint is None:
-            raise InputError("cox forecasts a risk, and this task has none. Choose another model.")
+    def abilities(self) -> Abilities:
+        return Abilities(("conversion", "forecast"), ("risk",))
 
     def fit(self, examples: Examples, seed: int) -> CoxPredictor:
         examples = examples.take(examples.at_risk)

@@ -40,7 +40,7 @@ class Forecast:
     """With `highs`, each score's 90% interval."""
     highs: Mapping[str, np.ndarray] = field(default_factory=dict)
     lows_50: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """With `highs_50`, the 50% interval that TADPOLE scores. Filled on request, from a predictor's `intervals`."""
+    """With `highs_50`, the 50% interval that TADPOLE scores."""
     highs_50: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -10,9 +10,9 @@ from pydantic import Field, PositiveFloat
 from forecog.cohort import Measure
 from forecog.learners.forecast import Forecast
 from forecog.learners.preprocessing import Preprocessor
-from forecog.learners.protocol import Array, Learner
-from forecog.learners.targets import fit_to_classes, fit_to_scores, require_classes, score_forecast, softmax
-from forecog.tasks import Examples, Landmarks, Question
+from forecog.learners.protocol import Abilities, Array, Learner
+from forecog.learners.targets import fit_to_classes, fit_to_scores, score_forecast, softmax
+from forecog.tasks import Examples, Landmarks
 
 _NEVER_SEEN = -1e3
 
@@ -35,8 +35,8 @@ class Logistic(Learner):
     ridge: PositiveFloat | None = None
     """The penalty on standardised coefficients; by default a quarter of the number of columns."""
 
-    def check(self, question: Question) -> None:
-        require_classes(question, "logistic")
+    def abilities(self) -> Abilities:
+        return Abilities(("conversion", "trajectory"), ("classes",))
 
     def fit(self, examples: Examples, seed: int) -> LogisticPredictor:
         from sklearn.linear_model import LogisticRegression
@@ -73,6 +73,9 @@ class ElasticNet(Learner):
     stores = ElasticNetPredictor
 
     l1_ratio: float = Field(0.5, gt=0, le=1)
+
+    def abilities(self) -> Abilities:
+        return Abilities(("trajectory",), ("scores",))
 
     def fit(self, examples: Examples, seed: int) -> ElasticNetPredictor:
         from sklearn.linear_model import ElasticNetCV

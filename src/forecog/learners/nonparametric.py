@@ -14,8 +14,8 @@ from pydantic import PositiveFloat, PositiveInt
 
 from forecog.learners.forecast import Forecast
 from forecog.learners.preprocessing import Preprocessor
-from forecog.learners.protocol import Learner
-from forecog.learners.targets import fit_to_classes, fit_to_scores, require_classes, score_forecast, softmax
+from forecog.learners.protocol import Abilities, Learner
+from forecog.learners.targets import fit_to_classes, fit_to_scores, score_forecast, softmax
 from forecog.tasks import Examples, Landmarks, Question
 
 # A kernel machine's time grows with the square of its training rows.
@@ -68,6 +68,9 @@ class Svr(Learner):
     cost: PositiveFloat = 1.0
     """For a standardised score."""
 
+    def abilities(self) -> Abilities:
+        return Abilities(("trajectory",), ("scores",))
+
     def fit(self, examples: Examples, seed: int) -> Estimators:
         from sklearn.svm import SVR
 
@@ -82,8 +85,8 @@ class Svm(Learner):
 
     cost: PositiveFloat = 1.0
 
-    def check(self, question: Question) -> None:
-        require_classes(question, "svm")
+    def abilities(self) -> Abilities:
+        return Abilities(("conversion", "trajectory"), ("classes",))
 
     def fit(self, examples: Examples, seed: int) -> Estimators:
         from sklearn.svm import SVC
@@ -96,9 +99,8 @@ class RandomForest(Learner):
 
     trees: PositiveInt = 100
 
-    def check(self, question: Question) -> None:
-        if not question.scores:
-            require_classes(question, "random-forest")
+    def abilities(self) -> Abilities:
+        return Abilities(("conversion", "trajectory"), ("scores", "classes"))
 
     def fit(self, examples: Examples, seed: int) -> Estimators:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import numpy as np
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from forecog.learners.forecast import Forecast
-from forecog.tasks import Examples, Landmarks, Question, Settings
+from forecog.tasks import Examples, Landmarks, Output, Question, Settings
 
 MIN_PEOPLE_STORED = 5
 """A mean, a category or a leaf of fewer people would be little more than their own values."""
@@ -37,10 +38,18 @@ Array = Annotated[np.ndarray, PlainValidator(_fetch_array), PlainSerializer(_sto
 class Predictor(Protocol):
     """A fitted learner: a frozen dataclass of `Array`s, JSON values and other such dataclasses.
 
-    Its fields are the stored format. It holds no participant's row, and a landmark's forecast never depends on others.
+    It holds no participant's row, and a landmark's forecast never depends on others.
     """
 
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast: ...
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """All that a learner can do. Runs, cards and errors go by this alone."""
+
+    tasks: tuple[str, ...]
+    outputs: tuple[Output, ...]
 
 
 class Learner(Settings):
@@ -50,11 +59,14 @@ class Learner(Settings):
     """The class of its predictors, or None if they would have to hold participants' rows and so cannot be saved."""
 
     @abstractmethod
+    def abilities(self) -> Abilities: ...
+
+    @abstractmethod
     def fit(self, examples: Examples, seed: int) -> Predictor:
         """Learn from `examples` alone. Safe to call from several threads at once."""
 
-    def check(self, question: Question) -> None:
-        """Raise `InputError` if this learner cannot answer `question`. Cheap, so that a run can ask first."""
+    def require_inputs(self, question: Question) -> None:
+        """Raise `InputError` if `question` lacks inputs that these settings call for."""
 
     def fits_together(self) -> bool:
         """Whether `fit_together` beats separate fits on this machine, as it does on a GPU."""

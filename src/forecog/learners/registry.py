@@ -10,9 +10,8 @@ from typing import Any
 
 from forecog.errors import InputError
 from forecog.learners.protocol import Learner
-from forecog.tasks import TaskName
 
-# Imported only when used, since some bring JAX, LightGBM or scikit-learn with them.
+# Imported only when used, since some bring JAX or scikit-learn with them.
 FAMILIES = {
     "ensemble": "forecog.learners.ensemble:Ensemble",
     "span-aed": "forecog.learners.nets:SpanAed",
@@ -26,30 +25,28 @@ FAMILIES = {
     "carry-forward": "forecog.learners.trivial:CarryForward",
     "average": "forecog.learners.trivial:Average",
 }
-OWN_MODELS: dict[TaskName, str] = {"forecast": "ensemble", "conversion": "span-aed", "trajectory": "ktmnet"}
 
 
 @dataclass(frozen=True)
 class Variant:
     family: str
-    tasks: tuple[TaskName, ...]
     summary: str
     fixed: Mapping[str, Any] = field(default_factory=dict)
 
 
 def _span(summary: str, **fixed: Any) -> Variant:
-    return Variant("span-aed", ("conversion",), summary, fixed)
+    return Variant("span-aed", summary, fixed)
 
 
 def _ktmnet(summary: str, **fixed: Any) -> Variant:
-    return Variant("ktmnet", ("trajectory",), summary, fixed)
+    return Variant("ktmnet", summary, fixed)
 
 
 _RA = "residual-attention"
 _C1 = ("mri", "pet", "risk-factors")
 
 VARIANTS = {
-    "ensemble": Variant("ensemble", ("forecast",), "a calibrated blend of unlike learners, from the whole history"),
+    "ensemble": Variant("ensemble", "a calibrated blend of unlike learners, from the whole history"),
     "span-aed": _span("stacked polynomial attention, fused by adaptive exponential decay"),
     "span-concat": _span("SPAN, fused by concatenation", fusion="concat"),
     "span-clinical": _span("SPAN on the clinical inputs alone, which include volumes and PET", branches="clinical"),
@@ -72,14 +69,14 @@ VARIANTS = {
     "ktmnet-c2": _ktmnet("KTMnet on MRI, PET, risk factors and cognitive tests", modalities=(*_C1, "cognitive")),
     "ktmnet-c3": _ktmnet("KTMnet on MRI, PET, risk factors and CSF", modalities=(*_C1, "csf")),
     "ktmnet-c4": _ktmnet("KTMnet on all five of the paper's modalities", modalities=(*_C1, "cognitive", "csf")),
-    "cox": Variant("cox", ("conversion", "forecast"), "ridge Cox regression on the latest values"),
-    "logistic": Variant("logistic", ("conversion", "trajectory"), "ridge logistic regression"),
-    "elastic-net": Variant("elastic-net", ("trajectory",), "elastic net regression, one for each horizon"),
-    "svr": Variant("svr", ("trajectory",), "support vector regression, one for each horizon"),
-    "svm": Variant("svm", ("conversion", "trajectory"), "a support vector classifier"),
-    "random-forest": Variant("random-forest", ("conversion", "trajectory"), "random forests"),
-    "carry-forward": Variant("carry-forward", ("trajectory", "forecast"), "the last score and diagnosis, unchanged"),
-    "average": Variant("average", ("conversion", "trajectory", "forecast"), "the same forecast for everyone"),
+    "cox": Variant("cox", "ridge Cox regression on the latest values"),
+    "logistic": Variant("logistic", "ridge logistic regression"),
+    "elastic-net": Variant("elastic-net", "elastic net regression, one for each horizon"),
+    "svr": Variant("svr", "support vector regression, one for each horizon"),
+    "svm": Variant("svm", "a support vector classifier"),
+    "random-forest": Variant("random-forest", "random forests"),
+    "carry-forward": Variant("carry-forward", "the last score and diagnosis, unchanged"),
+    "average": Variant("average", "the same forecast for everyone"),
 }
 
 

@@ -10,12 +10,7 @@ import numpy as np
 from forecog.cohort import Measure
 from forecog.errors import InputError
 from forecog.learners.forecast import interpolate
-from forecog.tasks import UNLABELLED, Examples, Question
-
-
-def require_classes(question: Question, model: str) -> None:
-    if not question.classes:
-        raise InputError(f"{model} sorts people into classes, and this table has none to learn. Choose another model.")
+from forecog.tasks import UNLABELLED, Examples
 
 
 def fit_to_scores(make: Callable[[], Any], inputs: np.ndarray, examples: Examples) -> list[Any]:

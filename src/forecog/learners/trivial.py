@@ -7,11 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from forecog.errors import InputError
 from forecog.learners.forecast import Forecast
 from forecog.learners.hazard_curves import HazardCurves
-from forecog.learners.protocol import Array, Learner
-from forecog.tasks import UNLABELLED, Examples, Landmarks, Question, class_from
+from forecog.learners.protocol import Abilities, Array, Learner
+from forecog.tasks import UNLABELLED, Examples, Landmarks, class_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +30,9 @@ class Average(Learner):
     """The training people's risk curve, class shares and mean scores, for everyone."""
 
     stores = AveragePredictor
+
+    def abilities(self) -> Abilities:
+        return Abilities(("conversion", "trajectory", "forecast"), ("risk", "scores", "classes"))
 
     def fit(self, examples: Examples, seed: int) -> AveragePredictor:
         followed = examples.at_risk
@@ -69,9 +71,8 @@ class CarryForward(Learner):
 
     stores = CarryForwardPredictor
 
-    def check(self, question: Question) -> None:
-        if not question.scores:
-            raise InputError("carry-forward needs a score to carry, and this task has none. Choose another model.")
+    def abilities(self) -> Abilities:
+        return Abilities(("trajectory", "forecast"), ("scores", "classes"))
 
     def fit(self, examples: Examples, seed: int) -> CarryForwardPredictor:
         question = examples.question

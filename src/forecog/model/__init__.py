@@ -5,7 +5,7 @@ from forecog.model.card import Card, usual_horizons
 from forecog.model.cautions import mismatched_sources, require_some_input
 from forecog.model.effects import by_measure, by_modality, effects
 from forecog.model.model import Model, Recipe, fit_models, load_model
-from forecog.model.prognosis import Prognosis, forecast_columns, risk_column
+from forecog.model.prognosis import Prognosis, forecast_columns
 from forecog.model.scans import scan_features, scan_fingerprint
 from forecog.model.summary import InputSummary, Performance, TrainingSummary
 from forecog.model.tadpole import tadpole_submission
@@ -26,7 +26,6 @@ __all__ = [
     "load_model",
     "mismatched_sources",
     "require_some_input",
-    "risk_column",
     "scan_features",
     "scan_fingerprint",
     "stored_type",

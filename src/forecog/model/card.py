@@ -7,7 +7,7 @@ from typing import Any
 
 from forecog.learners import find_variant
 from forecog.model.summary import Performance, TrainingSummary
-from forecog.tasks import ENDPOINT_LABELS, Question, TaskSettings
+from forecog.tasks import Question, TaskSettings
 
 USUAL_HORIZONS = (1.0, 3.0, 5.0)
 _MOST_NAMED = 40
@@ -42,7 +42,7 @@ class Card:
         """The card as headings and plain sentences."""
         return {
             "Model": f"{self.name}: {find_variant(self.name).summary} (forecog {self.version})",
-            "Forecasts": self._outputs(),
+            "Forecasts": f"{self.question.task} task: {'; '.join(self.outputs(self.question))}",
             "Trained on": self._people(),
             "Horizons": f"up to {self.training.follow_up:g} years",
             **self._inputs(),
@@ -55,23 +55,16 @@ class Card:
         width = max(map(len, facts))
         return "\n".join(f"{heading:<{width}}  {text}" for heading, text in facts.items())
 
-    def _outputs(self) -> str:
-        question = self.question
-        risks = [f"the risk of {ENDPOINT_LABELS[question.endpoint]}"] if question.endpoint else []
-        parts = {
-            "risk": risks + ([f"the risk of {question.competing_label} before it"] if question.competing else []),
-            "scores": [score.label for score in question.scores],
-            "classes": [f"the class ({', '.join(question.classes)})"] if question.classes else [],
-        }
-        outputs = (output for name, part in parts.items() if name not in self.omits for output in part)
-        return f"{question.task} task: {'; '.join(outputs)}"
+    def outputs(self, question: Question) -> list[str]:
+        """What this model gives of all that `question` asks, in words."""
+        return [output for kind, outputs in question.outputs.items() if kind not in self.omits for output in outputs]
 
     def _people(self) -> str:
         training, rules, question = self.training, self.rules, self.question
         parts = [f"{training.people:,} {'SYNTHETIC ' if training.synthetic else ''}people ({training.layout} layout)"]
         parts += [f"{question.population[0]} at baseline"] if len(question.population) == 1 else []
         parts += [f"where {rules.where}"] if rules.where else []
-        parts += [f"{training.events:,} reached {ENDPOINT_LABELS[question.endpoint]}"] if question.endpoint else []
+        parts += [f"{training.events:,} reached {question.endpoint.label}"] if question.endpoint else []
         parts += ["chosen as published, by their later visits"] if rules.protocol == "as-published" else []
         return "; ".join(parts)
 

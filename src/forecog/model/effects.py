@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,12 +13,9 @@ from forecog.model.summary import InputSummary
 from forecog.tasks import Landmarks
 
 Groups = Mapping[str, Sequence[InputSummary]]
+Forecaster = Callable[[Landmarks, np.ndarray], Forecast]
 
 _CELLS_AT_ONCE = 5_000_000
-
-
-class Forecaster(Protocol):
-    def __call__(self, landmarks: Landmarks, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast: ...
 
 
 def by_measure(card: Card) -> Groups:

@@ -14,7 +14,7 @@ from forecog import __version__
 from forecog.cohort import CohortLike, as_cohort
 from forecog.errors import InputError
 from forecog.files import PathLike, publish
-from forecog.learners import Forecast, Learner, Predictor, make_learner
+from forecog.learners import Forecast, Learner, Predictor, find_variant, make_learner
 from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.model import archive
 from forecog.model.card import Card
@@ -23,7 +23,7 @@ from forecog.model.harmonise import ComBat
 from forecog.model.prognosis import Prognosis
 from forecog.model.scans import scan_features
 from forecog.model.summary import TrainingSummary
-from forecog.tasks import Examples, Landmarks
+from forecog.tasks import Examples, Landmarks, Question
 from forecog.workers import Workers
 
 _CHUNK = 5000
@@ -36,10 +36,32 @@ class Recipe:
     name: str
     settings: Mapping[str, Any] = field(default_factory=dict)
     harmonise: str | None = None
+    candidates: tuple[Mapping[str, Any], ...] = ()
+    """Further settings to choose among. Each training set picks those that suit it best."""
+    label: str = ""
+    """What results call it. By default its name."""
+    summary: str = ""
+    """What it is. By default what its name stands for."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "label", self.label or self.name)
+        object.__setattr__(self, "summary", self.summary or find_variant(self.name).summary)
 
     @property
     def learner(self) -> Learner:
         return make_learner(self.name, self.settings)
+
+    def with_settings(self, settings: Mapping[str, Any], **changes: Any) -> Recipe:
+        return replace(self, settings={**self.settings, **settings}, **changes)
+
+    def check(self, question: Question) -> None:
+        """Raise `InputError` if this model cannot answer `question`. Cheap, so that a run can ask first."""
+        learner = self.learner
+        outputs = learner.abilities().outputs
+        if not question.outputs.keys() & outputs:
+            kinds = " and ".join("a risk" if kind == "risk" else kind for kind in outputs)
+            raise InputError(f"{self.label} forecasts {kinds}, and this task has none here. Choose another model.")
+        learner.require_inputs(question)
 
     def fit(self, examples: Examples, seed: int) -> Model:
         return fit_models([self], [examples], [seed])[0]
@@ -91,16 +113,13 @@ class Model:
             people = people.with_latest_scan(scan_features(self.card, scan))
         return Prognosis(self.card, self.forecast, people)
 
-    def forecast(self, landmarks: Landmarks, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
+    def forecast(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         """Forecasts as arrays. A horizon beyond the training follow-up gets the figures at its end."""
         supported = np.unique(np.minimum(horizons, self.card.training.follow_up))
 
         def forecast_chunk(chunk: Landmarks) -> Forecast:
             chunk = self.harmoniser.apply(chunk) if self.harmoniser else chunk
             forecast = self.predictor.predict(chunk, supported)
-            if half_intervals and hasattr(self.predictor, "intervals"):
-                lows, highs = self.predictor.intervals(chunk, supported, 0.5)
-                forecast = replace(forecast, lows_50=lows, highs_50=highs)
             return forecast if np.array_equal(supported, horizons) else forecast.interpolated(horizons)
 
         if len(landmarks) <= _CHUNK:
@@ -128,18 +147,15 @@ def fit_models(recipes: Sequence[Recipe], training_sets: Sequence[Examples], see
     learners = [recipe.learner for recipe in recipes]
     summaries = [TrainingSummary.of(examples) for examples in training_sets]
     sets, harmonisers = zip(*map(Recipe._prepare, recipes, training_sets, summaries), strict=True)
-    for learner, examples in zip(learners, sets, strict=True):
-        learner.check(examples.question)
+    for recipe, examples in zip(recipes, sets, strict=True):
+        recipe.check(examples.question)
     if len(learners) > 1 and learners[0].fits_together():
         predictors = learners[0].fit_together(learners, sets, seeds)
     else:
         predictors = [
             learner.fit(examples, seed) for learner, examples, seed in zip(learners, sets, seeds, strict=True)
         ]
-    cards = (
-        Card(recipe.name, learner.model_dump(mode="json"), seed, each.rules, each.question, summary, __version__)
-        for recipe, learner, each, summary, seed in zip(recipes, learners, sets, summaries, seeds, strict=True)
-    )
+    cards = map(_card, recipes, sets, summaries, seeds)
     return list(map(Model, cards, predictors, harmonisers))
 
 
@@ -150,6 +166,13 @@ def load_model(path: PathLike) -> Model:
         if not np.isfinite(main_output(model.forecast(_blank_landmark(model.card), np.array([1.0])))).all():
             raise ValueError("its forecasts are not numbers")
     return model
+
+
+def _card(recipe: Recipe, examples: Examples, summary: TrainingSummary, seed: int) -> Card:
+    learner, question = recipe.learner, examples.question
+    omits = tuple(kind for kind in question.outputs if kind not in learner.abilities().outputs)
+    settings = learner.model_dump(mode="json")
+    return Card(recipe.name, settings, seed, examples.rules, question, summary, __version__, omits=omits)
 
 
 def _require_scores_at_each_horizon(examples: Examples) -> None:

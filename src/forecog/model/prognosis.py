@@ -16,7 +16,7 @@ from forecog.learners import Forecast
 from forecog.model import cautions
 from forecog.model.card import Card
 from forecog.model.effects import Forecaster, by_measure, effects
-from forecog.tasks import ENDPOINT_LABELS, Landmarks, Question, at_risk, latest_landmarks, past_risk
+from forecog.tasks import DEMENTIA, Landmarks, Question, latest_landmarks
 
 MAX_HORIZONS = 240
 _DECIMALS = 4
@@ -42,11 +42,11 @@ class Prognosis:
         }
         """The others, with the reason."""
 
-    def forecast(self, horizons: np.ndarray, *, half_intervals: bool = False) -> Forecast:
+    def forecast(self, horizons: np.ndarray) -> Forecast:
         """The forecasts of `landmarks`. Risks are NaN for anyone who has already reached the endpoint."""
         if not len(self.landmarks):  # A stand-in's forecast, less the stand-in, still has the model's columns.
-            return self._forecaster(self._everyone, horizons, half_intervals=half_intervals).take(np.arange(0))
-        forecast = self._forecaster(self.landmarks, horizons, half_intervals=half_intervals)
+            return self._forecaster(self._everyone, horizons).take(np.arange(0))
+        forecast = self._forecaster(self.landmarks, horizons)
         risks = Forecast(horizons, forecast.risk, forecast.competing_risk, forecast.median_years, forecast.mean_years)
         forecast = Forecast.from_arrays(horizons, forecast.arrays() | risks.map(self._blank_past_risk).arrays())
         # A predictor that is not given the diagnosis cannot know this.
@@ -112,13 +112,11 @@ class Prognosis:
         flags = {
             "synthetic: not a real forecast": np.full(count, self.card.training.synthetic or self.cohort.synthetic)
         }
-        if question.endpoint:
-            reached = "is already impaired" if question.endpoint == "impairment" else "already has dementia"
-            flags[f"{reached}, so no risk of {ENDPOINT_LABELS[question.endpoint]} is given"] = self._past_risk
-            eligible = at_risk(self.landmarks.visits, question.endpoint).to_numpy()[self.landmarks.rows]
-            learned = "were CN and never had MCI" if question.endpoint == "impairment" else "never had dementia"
-            unlike = known["diagnosis"].notna().to_numpy() & ~eligible & ~self._past_risk
-            flags[f"the risk was learned from people who {learned}"] = unlike
+        if endpoint := question.endpoint:
+            flags[f"{endpoint.already}, so no risk of {endpoint.label} is given"] = self._past_risk
+            eligible = endpoint.at_risk(self.landmarks.visits).to_numpy()[self.landmarks.rows]
+            unlike = endpoint.assessed(known).to_numpy() & ~eligible & ~self._past_risk
+            flags[f"the risk was learned from people who {endpoint.learned_from}"] = unlike
         if len(question.population) == 1:
             other = (known["diagnosis"].notna() & known["diagnosis"].ne(question.population[0])).to_numpy()
             flags[f"the model was trained only on people with {question.population[0]}"] = other & ~self._past_risk
@@ -131,7 +129,7 @@ class Prognosis:
     @cached_property
     def _past_risk(self) -> np.ndarray:
         endpoint = self.card.question.endpoint
-        return past_risk(self.landmarks.known["diagnosis"], endpoint or "dementia").to_numpy() & bool(endpoint)
+        return endpoint.reached(self.landmarks.known).to_numpy() if endpoint else np.zeros(len(self.landmarks), bool)
 
     def _blank_past_risk(self, values: np.ndarray) -> np.ndarray:
         return np.where(self._past_risk, np.nan, values.T).T
@@ -159,14 +157,10 @@ def checked_horizons(horizons: Sequence[float]) -> np.ndarray:
     return years
 
 
-def risk_column(question: Question) -> str:
-    return "risk_impairment" if question.endpoint == "impairment" else "risk_dementia"
-
-
 def forecast_columns(forecast: Forecast, question: Question, follow_up: float) -> dict[str, np.ndarray]:
     """A forecast as the columns of a table with a row a landmark and horizon."""
-    competing = "risk_competing" if question.endpoint == "alzheimer" else "risk_death"
-    curves = {risk_column(question): forecast.risk, competing: forecast.competing_risk}
+    endpoint = question.endpoint or DEMENTIA
+    curves = {endpoint.column: forecast.risk, endpoint.competing_column: forecast.competing_risk}
     curves |= {f"p_{stage.lower()}": chance for stage, chance in forecast.stages.items()}
     for name, central in forecast.scores.items():
         curves |= {name: central, f"{name}_low": forecast.lows.get(name), f"{name}_high": forecast.highs.get(name)}

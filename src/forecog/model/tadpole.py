@@ -31,7 +31,7 @@ def tadpole_submission(prognosis: Prognosis, *, first_month: str | None = None) 
     if (ahead < 0).any():
         raise InputError(f"--first-month {first_month} lies before some people's latest visit. Choose a later month.")
     grid = np.arange(0, prognosis.card.training.follow_up + 0.25, 0.25)
-    forecast = prognosis.forecast(grid, half_intervals=True)
+    forecast = prognosis.forecast(grid)
     if not (forecast.stages or forecast.scores.keys() & _SCORES):
         raise InputError(
             "TADPOLE asks for CN, MCI and dementia, ADAS13 or ventricles, and this model forecasts none of them. "

@@ -1,6 +1,6 @@
 """A run's shareable files: one HTML page, its figures and its tables. It draws results, and estimates nothing."""
 
-from forecog.report.content import Content, Design, External, Paper
+from forecog.report.content import Content, Design, External, Published
 from forecog.report.rendering import render
 
-__all__ = ["Content", "Design", "External", "Paper", "render"]
+__all__ = ["Content", "Design", "External", "Published", "render"]

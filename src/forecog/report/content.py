@@ -10,7 +10,7 @@ import pandas as pd
 
 from forecog.evaluation import Assessment
 from forecog.model import Card
-from forecog.tasks import Question, TaskSettings
+from forecog.tasks import DEMENTIA, Endpoint, Question, Task, TaskSettings, find_task
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,12 @@ class Design:
 
 
 @dataclass(frozen=True, eq=False)
-class Paper:
+class Published:
     """A paper whose experiments were run."""
 
     name: str
-    """`span-aed` or `ktmnet`."""
+    """Of its model."""
+    title: str
     citation: str
     published: pd.DataFrame
     """The authors' own figures on ADNI, with the columns of `metrics.csv`."""
@@ -83,5 +84,13 @@ class Content:
     folds; lower is better) and `chosen` (in how many folds it won)."""
     skipped: Mapping[str, str] = field(default_factory=dict)
     """Models or experiments that could not run, with the reason."""
-    paper: Paper | None = None
+    paper: Published | None = None
     external: External | None = None
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.question.endpoint or DEMENTIA
+
+    @property
+    def task(self) -> Task:
+        return find_task(self.question.task)

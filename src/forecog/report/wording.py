@@ -7,12 +7,10 @@ from math import isnan
 
 from forecog.report.content import Content, Design
 from forecog.report.document import Cell
-from forecog.tasks import ENDPOINT_LABELS
 
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
 WITHHELD = "withheld"
 LATER_VISITS = "people selected by their later visits"
-_PAPERS = {"span-aed": "SPAN-AED", "ktmnet": "KTMnet"}
 _PROTOCOLS = {
     "default": "Default protocol",
     "as-published": f"As published: {LATER_VISITS}",
@@ -23,14 +21,8 @@ _MODALITIES = {"mri": "MRI", "pet": "PET", "csf": "CSF"}
 
 def title(content: Content) -> str:
     if content.paper:
-        return f"The experiments of the {_PAPERS[content.paper.name]} paper"
-    question = content.question
-    if question.task == "conversion" and question.population == ("MCI",):
-        aim = f"conversion from MCI to {endpoint(content)}"
-    elif question.task == "trajectory":
-        aim = f"{question.scores[0].label} over {12 * question.horizons[-1]:g} months"
-    else:
-        aim = endpoint(content) if question.endpoint else listed(score.label for score in question.scores)
+        return f"The experiments of the {content.paper.title} paper"
+    aim = content.task.aim(content.question)
     return f"{'Testing a frozen model of' if content.external else 'Forecasting'} {aim}"
 
 
@@ -45,7 +37,7 @@ def folds(design: Design) -> str:
 
 
 def endpoint(content: Content) -> str:
-    return ENDPOINT_LABELS[content.question.endpoint or "dementia"]
+    return content.endpoint.label
 
 
 def protocol_label(protocol: str) -> str:

@@ -4,7 +4,7 @@ from forecog.study.analysis import Analysis, run_in_folder
 from forecog.study.api import cross_validate, fit, reproduce, trained_people, validate, write_report
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
-from forecog.study.papers import Reproduction
+from forecog.study.papers import Reproduction, find_paper
 from forecog.study.results import Results, headline
 from forecog.study.run import Run, open_run
 from forecog.study.runner import OtherShardsPending, Runner
@@ -25,6 +25,7 @@ __all__ = [
     "TrialPlan",
     "Validation",
     "cross_validate",
+    "find_paper",
     "fit",
     "headline",
     "merge",

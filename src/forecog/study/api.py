@@ -16,13 +16,13 @@ from forecog.model import Model, load_model
 from forecog.study.analysis import write_results
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
-from forecog.study.papers import PAPERS, PaperName, Reproduction
+from forecog.study.papers import Reproduction, find_paper
 from forecog.study.results import Results
 from forecog.study.run import PROVENANCE, open_run
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
 from forecog.study.training import Training
-from forecog.tasks import Endpoint, TaskName, included_people
+from forecog.tasks import included_people
 from forecog.workers import Progress, Workers, no_progress
 
 Options = Mapping[str, Any] | None
@@ -32,7 +32,7 @@ _LOCAL = Workers()
 def cross_validate(
     cohort: CohortLike,
     *,
-    task: TaskName | None = None,
+    task: str | None = None,
     models: Sequence[str] | None = None,
     folds: int | None = None,
     repeats: int | None = None,
@@ -40,7 +40,7 @@ def cross_validate(
     where: str | None = None,
     inputs: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
-    endpoint: Endpoint | None = None,
+    endpoint: str | None = None,
     settings: Options = None,
     workers: Workers = _LOCAL,
     progress: Progress = no_progress,
@@ -57,14 +57,14 @@ def cross_validate(
 def fit(
     cohort: CohortLike,
     *,
-    task: TaskName | None = None,
+    task: str | None = None,
     model: str | None = None,
     folds: int | None = None,
     seed: int | None = None,
     where: str | None = None,
     inputs: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
-    endpoint: Endpoint | None = None,
+    endpoint: str | None = None,
     settings: Options = None,
     workers: Workers = _LOCAL,
     progress: Progress = no_progress,
@@ -99,7 +99,7 @@ def validate(
 
 
 def reproduce(
-    paper: PaperName,
+    paper: str,
     cohort: CohortLike,
     *,
     settings: Options = None,
@@ -107,9 +107,9 @@ def reproduce(
     progress: Progress = no_progress,
 ) -> Results:
     """Run every experiment of the `span-aed` or the `ktmnet` paper."""
-    if paper not in PAPERS:
-        raise InputError(f'There is no paper called "{paper}". Choose {" or ".join(PAPERS)}.')
-    return Reproduction(paper, as_cohort(cohort), Study.of(settings, models=paper)).run(Runner(workers, progress))
+    return Reproduction(paper, as_cohort(cohort), Study.of(settings, models=find_paper(paper).name)).run(
+        Runner(workers, progress)
+    )
 
 
 def write_report(results: Results, path: PathLike, *, overwrite: bool = False) -> Path:

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from forecog.cohort import Cohort
 from forecog.evaluation import Assessment, Comparison, FitResult, HeldOut, assess
-from forecog.learners import find_variant
 from forecog.report import Content, Design
-from forecog.study.lineup import chosen_entrants, compare, tuning_table
+from forecog.study.lineup import chosen_recipes, compare, tuning_table
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
@@ -24,13 +23,13 @@ class Evaluation:
     def __init__(self, cohort: Cohort, study: Study) -> None:
         self.cohort = cohort
         self.examples = build_examples(cohort, study.rules)
-        self.entrants = chosen_entrants(study, self.examples.question)
-        self.study = study.model_copy(update={"models": tuple(entrant.label for entrant in self.entrants)})
+        self.recipes = chosen_recipes(study, self.examples.question)
+        self.study = study.model_copy(update={"models": tuple(recipe.label for recipe in self.recipes)})
         self.fingerprint = fingerprint(self.command, cohort, self.study)
 
     def run(self, runner: Runner) -> Results:
         study = self.study
-        main = replace(compare(study.protocol, self.examples, self.entrants, study), with_importance=True)
+        main = replace(compare(study.protocol, self.examples, self.recipes, study), with_importance=True)
         others = [midway(self.cohort, main, study)] if study.sensitivity and self.examples.question.endpoint else []
         fit_results = runner.run([main, *others])
         held_out = main.held_out(fit_results)
@@ -41,7 +40,7 @@ class Evaluation:
 def midway(cohort: Cohort, main: Comparison, study: Study) -> Comparison:
     """The same comparison with each onset dated midway between two visits."""
     examples = build_examples(cohort, study.rules.model_copy(update={"onset": "midway"}))
-    return compare("onset-midway", examples, main.entrants, study)
+    return compare("onset-midway", examples, main.recipes, study)
 
 
 def report_content(
@@ -63,10 +62,8 @@ def report_content(
         design=Design(
             int(main.folds.max()) + 1, study.repeats, study.seed, study.resamples, study.leave_out, study.harmonise
         ),
-        models={
-            entrant.label: entrant.summary or find_variant(entrant.recipe.name).summary for entrant in main.entrants
-        },
-        settings={entrant.label: entrant.recipe.learner.model_dump(mode="json") for entrant in main.entrants},
+        models={recipe.label: recipe.summary for recipe in main.recipes},
+        settings={recipe.label: recipe.learner.model_dump(mode="json") for recipe in main.recipes},
         assessment=assess(held_out, seed=study.seed, resamples=study.resamples),
         other_protocols={other.name: lightly(other, fit_results, study) for other in others},
         importance=main.importance(fit_results),

@@ -10,14 +10,14 @@ from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.evaluation import assess_recalibration, compare_case_mix
 from forecog.learners import find_variant
-from forecog.model import Card, Model, mismatched_sources, require_some_input
+from forecog.model import Model, mismatched_sources, require_some_input
 from forecog.report import External
 from forecog.study.evaluate import report_content
-from forecog.study.lineup import SIMPLE_MODELS, compare, runnable
+from forecog.study.lineup import compare, runnable
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
-from forecog.tasks import Question, build_examples
+from forecog.tasks import build_examples, find_task
 
 
 class Validation:
@@ -37,11 +37,14 @@ class Validation:
         where: str | None = None,
         seed: int | None = None,
     ) -> None:
-        study = Study.of(model.card.rules.model_dump(), where=where, seed=seed)
+        chosen = {"where": where, "seed": seed}
+        study = Study.parse(
+            model.card.rules.model_dump() | {key: value for key, value in chosen.items() if value is not None}
+        )
         self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None
         require_some_input(model.card, cohort)
         self.examples = build_examples(cohort, study.rules, model.card.question)
-        outputs, testable = (_outputs(each, model.card) for each in (model.card.question, self.examples.question))
+        outputs, testable = (model.card.outputs(each) for each in (model.card.question, self.examples.question))
         if not testable:
             raise InputError(
                 f"The model forecasts {' and '.join(outputs)}, which this table records too little to test. "
@@ -59,12 +62,12 @@ class Validation:
 
     def run(self, runner: Runner) -> Results:
         card, examples, study = self.model.card, self.examples, self.study
-        simple = (study.entrant(name) for name in SIMPLE_MODELS[study.task])
+        simple = (study.recipe(name) for name in find_task(study.task).simple_models)
         comparison = compare("external", examples, runnable(simple, examples.question)[0], study)
         fit_results = runner.run([comparison])
         local = comparison.held_out(fit_results)
         label = f"{card.name}-frozen" if card.name in local.forecasts else card.name
-        frozen = self.model.forecast(examples.landmarks, comparison.horizons, half_intervals=True)
+        frozen = self.model.forecast(examples.landmarks, comparison.horizons)
         held_out = replace(
             local,
             forecasts={label: [frozen.answering(examples.question)] * study.repeats, **local.forecasts},
@@ -89,13 +92,3 @@ class Validation:
             ),
         )
         return Results(self.command, self.fingerprint, study, held_out, content)
-
-
-def _outputs(question: Question, card: Card) -> list[str]:
-    """What the card's model gives of all that `question` asks."""
-    parts = {
-        "risk": ["the risk"] if question.endpoint else [],
-        "scores": [score.label for score in question.scores],
-        "classes": ["the classes"] if question.classes else [],
-    }
-    return [output for name, part in parts.items() if name not in card.omits for output in part]

@@ -3,63 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
-from forecog.evaluation import Comparison, Entrant, FitResult, make_folds, most_folds
-from forecog.learners import OWN_MODELS
+from forecog.evaluation import Comparison, FitResult, make_folds, most_folds
+from forecog.model import Recipe
 from forecog.study.settings import Study
-from forecog.tasks import Examples, Question, TaskName
-
-# The rules that a model has to beat, which every report shows.
-SIMPLE_MODELS: dict[TaskName, tuple[str, ...]] = {
-    "forecast": ("cox", "carry-forward", "average"),
-    "conversion": ("cox", "logistic", "average"),
-    "trajectory": ("carry-forward", "average"),
-}
-PAPER_COMPARATORS: dict[TaskName, tuple[str, ...]] = {
-    "forecast": (),
-    "conversion": (),
-    "trajectory": ("elastic-net", "svr", "svm", "random-forest"),
-}
+from forecog.tasks import Examples, Question, find_task
 
 
-def runnable(entrants: Iterable[Entrant], question: Question) -> tuple[tuple[Entrant, ...], dict[str, str]]:
-    """The entrants that can answer `question`, and why each of the others cannot."""
+def runnable(recipes: Iterable[Recipe], question: Question) -> tuple[tuple[Recipe, ...], dict[str, str]]:
+    """The recipes that can answer `question`, and why each of the others cannot."""
     able, skipped = [], {}
-    for entrant in entrants:
+    for recipe in recipes:
         try:
-            entrant.recipe.learner.check(question)
-            able.append(entrant)
+            recipe.check(question)
+            able.append(recipe)
         except InputError as reason:
-            skipped[entrant.label] = str(reason)
+            skipped[recipe.label] = str(reason)
     return tuple(able), skipped
 
 
-def chosen_entrants(study: Study, question: Question) -> tuple[Entrant, ...]:
+def chosen_recipes(study: Study, question: Question) -> tuple[Recipe, ...]:
     """The models that were named, each of which must be able to run, and then their comparators."""
-    named = [study.entrant(model) for model in study.models or (OWN_MODELS[study.task],)]
-    for entrant in named:
-        entrant.recipe.learner.check(question)
-    others = (*(() if study.models else PAPER_COMPARATORS[study.task]), *SIMPLE_MODELS[study.task])
+    task = find_task(study.task)
+    named = [study.recipe(model) for model in study.models or (task.own_model,)]
+    for recipe in named:
+        recipe.check(question)
+    others = (*(() if study.models else task.paper_models), *task.simple_models)
     others = tuple(model for model in others if model not in study.models)
-    study.require_tuning_used([*(entrant.label for entrant in named), *others])
-    return (*named, *runnable(map(study.entrant, others), question)[0])
+    study.require_settings_used([*(recipe.label for recipe in named), *others])
+    return (*named, *runnable(map(study.recipe, others), question)[0])
 
 
-def compare(name: str, examples: Examples, entrants: Sequence[Entrant], study: Study) -> Comparison:
-    count = study.folds or min(10 if study.task == "trajectory" else 5, most_folds(examples))
+def compare(name: str, examples: Examples, recipes: Sequence[Recipe], study: Study) -> Comparison:
+    count = study.folds or min(find_task(study.task).folds, most_folds(examples))
     folds = make_folds(examples, folds=count, repeats=study.repeats, seed=study.seed, leave_out=study.leave_out)
-    return Comparison(name, examples, tuple(entrants), folds, study.seed)
-
-
-def with_settings(entrant: Entrant, settings: Mapping[str, Any], *, label: str | None = None) -> Entrant:
-    recipe = replace(entrant.recipe, settings={**entrant.recipe.settings, **settings})
-    return replace(entrant, label=label or entrant.label, recipe=recipe)
+    return Comparison(name, examples, tuple(recipes), folds, study.seed)
 
 
 def tuning_rows(protocol: str, label: str, candidates: Sequence[Mapping[str, Any]], errors: np.ndarray) -> pd.DataFrame:
@@ -77,12 +60,10 @@ def tuning_rows(protocol: str, label: str, candidates: Sequence[Mapping[str, Any
 
 def tuning_table(comparisons: Iterable[Comparison], fit_results: Mapping[str, FitResult]) -> pd.DataFrame | None:
     parts = [
-        tuning_rows(
-            comparison.name, entrant.label, entrant.candidates, comparison.candidate_errors(entrant, fit_results)
-        )
+        tuning_rows(comparison.name, recipe.label, recipe.candidates, comparison.candidate_errors(recipe, fit_results))
         for comparison in comparisons
-        for entrant in comparison.entrants
-        if entrant.candidates
+        for recipe in comparison.recipes
+        if recipe.candidates
     ]
     return pd.concat(parts, ignore_index=True) if parts else None
 

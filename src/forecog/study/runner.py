@@ -70,9 +70,9 @@ def _jobs(comparisons: Sequence[Comparison]) -> list[tuple[Fit, ...]]:
     """A job a fit, except that a family that trains together gets the folds, repeats and variants of a comparison."""
     jobs: dict[object, list[Fit]] = {}
     for comparison in comparisons:
-        for entrant in comparison.entrants:
-            learner = entrant.recipe.learner
-            for fit in comparison.fits(entrant):
+        for recipe in comparison.recipes:
+            learner = recipe.learner
+            for fit in comparison.fits(recipe):
                 jobs.setdefault((comparison, type(learner)) if learner.fits_together() else fit, []).append(fit)
     return [
         tuple(fits[at : at + _MOST_TOGETHER]) for fits in jobs.values() for at in range(0, len(fits), _MOST_TOGETHER)

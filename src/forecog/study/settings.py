@@ -12,11 +12,10 @@ import tomli_w
 from pydantic import Field, StringConstraints
 
 from forecog.errors import InputError
-from forecog.evaluation import Entrant
 from forecog.files import PathLike
-from forecog.learners import FAMILIES, OWN_MODELS, find_variant, make_learner
+from forecog.learners import FAMILIES, find_variant, make_learner
 from forecog.model import Recipe
-from forecog.tasks import TaskName, TaskSettings
+from forecog.tasks import TASKS, TaskSettings, find_endpoint, find_task, refuse_ignored
 
 MAX_CANDIDATES = 200
 
@@ -39,6 +38,8 @@ class Study(TaskSettings):
     """By family, the values of its settings to choose among inside each fold."""
     learners: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """By family, its settings. Users write these at the top level: `ktmnet.epochs`."""
+    families_set: tuple[str, ...] = Field((), exclude=True)
+    """Those that `--set` names, which must be fitted. A file of settings may serve several runs, and hold others."""
 
     @classmethod
     def of(cls, settings: Mapping[str, Any] | None = None, **options: Any) -> Self:
@@ -47,19 +48,21 @@ class Study(TaskSettings):
         values["learners"] = {family: values.pop(family) for family in FAMILIES if family in values}
         study = cls.parse(values)
         study = study.model_copy(update={"task": study._implied_task(), "models": tuple(dict.fromkeys(study.models))})
+        find_endpoint(study.endpoint)
+        refuse_ignored(study.rules)
         for family in study.tune.keys() - FAMILIES.keys():
             raise InputError(f'There is no setting "tune.{family}". Tune one of: {", ".join(FAMILIES)}.')
         for family in {*study.learners, *study.tune}:
-            entrant = study.entrant(family)
-            for candidate in entrant.candidates or ({},):
-                make_learner(family, {**entrant.recipe.settings, **candidate})
+            recipe = study.recipe(family)
+            for candidate in recipe.candidates or ({},):
+                make_learner(family, {**recipe.settings, **candidate})
         return study
 
     @property
     def rules(self) -> TaskSettings:
         return TaskSettings(**{name: getattr(self, name) for name in TaskSettings.model_fields})
 
-    def entrant(self, model: str) -> Entrant:
+    def recipe(self, model: str) -> Recipe:
         variant = find_variant(model)
         grid = {key: values for key, values in self.tune.get(variant.family, {}).items() if key not in variant.fixed}
         candidates = []
@@ -67,11 +70,26 @@ class Study(TaskSettings):
             candidates.append(dict(zip(grid, values, strict=True)))
             if len(candidates) > MAX_CANDIDATES:
                 raise InputError(f"--tune gives {model} over {MAX_CANDIDATES} candidates. List fewer values.")
-        return Entrant(model, Recipe(model, self.learners.get(variant.family, {}), self.harmonise), tuple(candidates))
+        return Recipe(model, self.learners.get(variant.family, {}), self.harmonise, tuple(candidates))
 
-    def require_tuning_used(self, models: Iterable[str]) -> None:
-        for family in self.tune.keys() - {find_variant(model).family for model in models}:
-            raise InputError(f"--tune names {family}, which is not being fitted. Name it as a model, or leave it out.")
+    def require_settings_used(self, models: Iterable[str]) -> None:
+        """Raise `InputError` for a setting that none of `models` would take notice of."""
+        variants = {model: find_variant(model) for model in models}
+        for family in {*self.tune, *self.families_set, *self.learners}:
+            fitted = {model: variant for model, variant in variants.items() if variant.family == family}
+            if not fitted and family in (*self.tune, *self.families_set):
+                option = "--tune" if family in self.tune else "--set"
+                raise InputError(f"{option} names {family}, which is not being fitted. Name it, or leave that out.")
+            usual, asked = make_learner(family), make_learner(family, self.learners.get(family))
+            used = [make_learner(model, self.learners.get(family)) for model in fitted]
+            for key, value in asked if used else ():
+                changed = value != getattr(usual, key) and all(value != getattr(each, key) for each in used)
+                tuned = key in self.tune.get(family, {}) and all(key in each.fixed for each in fitted.values())
+                if changed or tuned:
+                    raise InputError(
+                        f"Setting {family}.{key} has no effect on {' or '.join(fitted)}, whose name fixes it. "
+                        f"Leave it out, or choose the model {family}."
+                    )
 
     def toml(self) -> str:
         """Every setting, defaults included, in the form that `--config` reads."""
@@ -80,11 +98,12 @@ class Study(TaskSettings):
             values[family] = make_learner(family, self.learners.get(family)).model_dump(mode="json", exclude_none=True)
         return tomli_w.dumps(values)
 
-    def _implied_task(self) -> TaskName:
+    def _implied_task(self) -> str:
         """The task that was named, or else the first that every named model serves."""
-        possible = [self.task] if "task" in self.model_fields_set else list(OWN_MODELS)
+        find_task(self.task)
+        possible = [self.task] if "task" in self.model_fields_set else list(TASKS)
         for model in self.models:
-            serves = find_variant(model).tasks
+            serves = make_learner(model).abilities().tasks
             if not set(possible) & set(serves):
                 raise InputError(
                     f"{model} is for the {' or '.join(serves)} task, and this run is of {' or '.join(possible)}. "

@@ -6,22 +6,18 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort
 from forecog.errors import InputError
-from forecog.evaluation import assess
+from forecog.evaluation import assess, tune
 from forecog.files import PathLike
-from forecog.learners import OWN_MODELS
 from forecog.model import Model, Performance, load_model, stored_type
 from forecog.study.lineup import compare
 from forecog.study.results import fingerprint, leading_rows
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
-from forecog.tasks import build_examples
-
-_PARTS = ("risk", "scores", "classes")
+from forecog.tasks import build_examples, find_task
 
 
 class Training:
@@ -29,25 +25,23 @@ class Training:
 
     def __init__(self, cohort: Cohort, study: Study) -> None:
         self.study = study
-        self.entrant = study.entrant(study.models[0] if study.models else OWN_MODELS[study.task])
-        study.require_tuning_used([self.entrant.label])
+        self.recipe = study.recipe(study.models[0] if study.models else find_task(study.task).own_model)
+        study.require_settings_used([self.recipe.label])
         self.examples = build_examples(cohort, study.rules)
-        self.fingerprint = fingerprint("train", cohort, study.model_copy(update={"models": (self.entrant.label,)}))
+        self.fingerprint = fingerprint("train", cohort, study.model_copy(update={"models": (self.recipe.label,)}))
 
     def run(self, runner: Runner) -> Model:
         study, examples = self.study, self.examples
         runner.progress("Training", 0, 1)
-        model = self.entrant.tuned(examples, study.seed)[0].fit(examples, study.seed)
+        model = tune(self.recipe, examples, study.seed)[0].fit(examples, study.seed)
         runner.progress("Training", 1, 1)
         performance = self._performance(runner) if study.folds else ()
-        given = model.forecast(next(examples.landmarks.chunks(1)), np.ones(1)).arrays()
-        omits = tuple(part for part in _PARTS if not any(key.startswith(part) for key in given))
-        card = replace(model.card, performance=performance, fingerprint=self.fingerprint, omits=omits)
+        card = replace(model.card, performance=performance, fingerprint=self.fingerprint)
         return replace(model, card=card)
 
     def save(self, path: PathLike, runner: Runner, *, overwrite: bool = False) -> Model:
         """Reuse the model at `path` if it is this one. Anything that would stop the saving is found before training."""
-        stored_type(self.entrant.recipe.name)
+        stored_type(self.recipe.name)
         if Path(path).is_file() and not overwrite:
             with suppress(InputError):
                 if (model := load_model(path)).card.fingerprint == self.fingerprint:
@@ -59,7 +53,7 @@ class Training:
 
     def _performance(self, runner: Runner) -> tuple[Performance, ...]:
         study = self.study
-        comparison = compare("train", self.examples, [self.entrant], study)
+        comparison = compare("train", self.examples, [self.recipe], study)
         held_out = comparison.held_out(runner.run([comparison], "Cross-validating"))
         assessment = assess(held_out, seed=study.seed, resamples=study.resamples, full=False)
         rows, named = leading_rows(assessment.metrics), assessment.definitions

@@ -1,30 +1,33 @@
 """Tasks: who is eligible, when the clock starts, and what is to be forecast."""
 
-from forecog.tasks.build import build_examples, task_support
-from forecog.tasks.endpoints import at_risk, past_risk
+from forecog.tasks.endpoints import DEMENTIA, Endpoint, find_endpoint
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Landmarks
-from forecog.tasks.question import ENDPOINT_LABELS, Endpoint, Question, TaskName
-from forecog.tasks.rules import TaskSettings
-from forecog.tasks.selection import included_people, latest_landmarks
-from forecog.tasks.settings import Settings
+from forecog.tasks.question import Output, Question
+from forecog.tasks.registry import TASKS, build_examples, find_task, included_people, refuse_ignored, task_support
+from forecog.tasks.selection import latest_landmarks
+from forecog.tasks.settings import Settings, TaskSettings
+from forecog.tasks.task import Task
 from forecog.tasks.trajectory import class_from
 
 __all__ = [
-    "ENDPOINT_LABELS",
+    "DEMENTIA",
+    "TASKS",
     "UNLABELLED",
     "Endpoint",
     "Event",
     "Examples",
     "Landmarks",
+    "Output",
     "Question",
     "Settings",
-    "TaskName",
+    "Task",
     "TaskSettings",
-    "at_risk",
     "build_examples",
     "class_from",
+    "find_endpoint",
+    "find_task",
     "included_people",
     "latest_landmarks",
-    "past_risk",
+    "refuse_ignored",
     "task_support",
 ]

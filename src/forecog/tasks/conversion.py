@@ -7,12 +7,14 @@ from dataclasses import replace
 import pandas as pd
 
 from forecog.cohort import Cohort
-from forecog.tasks.endpoints import time_to_event
+from forecog.tasks.endpoints import find_endpoint
 from forecog.tasks.examples import Event, Examples
+from forecog.tasks.follow_up import time_to_event
 from forecog.tasks.inputs import as_in_paper, choose_inputs
 from forecog.tasks.question import Question
-from forecog.tasks.rules import TaskSettings
 from forecog.tasks.selection import MIN_EVENTS, Selection
+from forecog.tasks.settings import TaskSettings
+from forecog.tasks.task import Task
 
 STAGES = {"early": "early MCI", "late": "late MCI"}
 PAPER_INPUTS = (
@@ -25,7 +27,7 @@ _DEFINES_STAGE = {"logical_memory": "early and late MCI are defined by Logical M
 _SEVERITY = {"CN": 0, "MCI": 1, "nondemented": 1, "dementia": 2}
 
 
-def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
+def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
     visits = cohort.visits
     population = question.population if question else _population(visits, settings)
     outcomes = time_to_event(visits, settings)
@@ -48,8 +50,8 @@ def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> 
 
 
 def _population(visits: pd.DataFrame, settings: TaskSettings) -> tuple[str, ...]:
-    if settings.endpoint == "impairment":
-        return ("CN",)
+    if population := find_endpoint(settings.endpoint).population:
+        return population
     records_mci = visits.drop_duplicates("participant")["diagnosis"].eq("MCI").any()
     return ("MCI",) if records_mci else ("CN", "MCI", "nondemented")
 
@@ -72,7 +74,24 @@ def _pose(
         "conversion",
         choose_inputs(cohort.measures, settings, usual=usual, barred=_DEFINES_STAGE if staged else None),
         population=population,
-        endpoint=settings.endpoint,
+        endpoint=find_endpoint(settings.endpoint),
         competing=selection.people_with(Event.COMPETING, outcomes) >= MIN_EVENTS,
         classes=tuple(STAGES.values()) if staged else (),
     )
+
+
+def _aim(question: Question) -> str:
+    assert question.endpoint
+    label = question.endpoint.label
+    return f"conversion from MCI to {label}" if question.population == ("MCI",) else label
+
+
+CONVERSION = Task(
+    "conversion",
+    _build,
+    _aim,
+    own_model="span-aed",
+    simple_models=("cox", "logistic", "average"),
+    published_rule="anyone who ever returned to a milder diagnosis was left out",
+    shows_conversions=True,
+)

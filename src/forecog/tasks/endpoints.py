@@ -1,54 +1,106 @@
-"""When each person reached the endpoint, met a competing event, or was last known free of both."""
+"""Endpoints: the events whose risk can be forecast. Each knows how to see itself in a visit, and its own words."""
 
 from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass
+from typing import Annotated
+
 import pandas as pd
+from pydantic import PlainSerializer, PlainValidator
 
-from forecog.tasks.examples import Event
-from forecog.tasks.question import Endpoint
-from forecog.tasks.rules import TaskSettings
-
-
-def past_risk(diagnosis: pd.Series, endpoint: Endpoint) -> pd.Series:
-    """Whether a diagnosis means that the endpoint can no longer lie ahead."""
-    return diagnosis.isin(["MCI", "dementia"] if endpoint == "impairment" else ["dementia"])
+from forecog.errors import InputError
 
 
-def at_risk(visits: pd.DataFrame, endpoint: Endpoint) -> pd.Series:
-    """Whether, by each visit, the person has been diagnosed and never yet with the endpoint."""
-    person, diagnosis = visits["participant"], visits["diagnosis"]
-    clear = diagnosis.eq("CN") if endpoint == "impairment" else diagnosis.notna()
-    over = past_risk(diagnosis, endpoint) | diagnosis.eq("dead")
-    return clear.groupby(person, sort=False).cummax() & ~over.groupby(person, sort=False).cummax()
+@dataclass(frozen=True)
+class Endpoint:
+    """Dementia of any cause. Other endpoints override what differs, and may look at any column of a visit."""
+
+    name: str = "dementia"
+    """What `--endpoint` takes, and all that is stored."""
+    label: str = "dementia"
+    column: str = "risk_dementia"
+    competing_label: str = "death"
+    competing_column: str = "risk_death"
+    already: str = "already has dementia"
+    """Said of someone who is past it."""
+    learned_from: str = "never had dementia"
+    """Said of the people whom its risk is learned from."""
+    diagnoses: tuple[str, ...] = ("dementia",)
+    """Those with which it can no longer lie ahead."""
+    population: tuple[str, ...] = ()
+    """The only diagnoses from which it is forecast. Empty where any will do."""
+    is_last_stage: bool = True
+    """Whether its risk is the chance of the last of the stages CN, MCI and dementia."""
+
+    def assessed(self, visits: pd.DataFrame) -> pd.Series:
+        """Whether each visit could tell if the endpoint had been reached."""
+        return visits["diagnosis"].notna() & visits["diagnosis"].ne("dead")
+
+    def reached(self, visits: pd.DataFrame) -> pd.Series:
+        """Whether each visit shows that the endpoint can no longer lie ahead."""
+        return visits["diagnosis"].isin(self.diagnoses)
+
+    def is_own(self, visits: pd.DataFrame) -> pd.Series:
+        """What a visit that has `reached` it found: True for the endpoint, False for a competing event, or NA."""
+        return pd.Series(True, visits.index, dtype="boolean")
+
+    def require(self, visits: pd.DataFrame) -> None:
+        """Raise `InputError` if these visits lack what the endpoint is told by."""
+
+    def at_risk(self, visits: pd.DataFrame) -> pd.Series:
+        """Whether, by each visit, the person has been found free of the endpoint and never yet with it."""
+        person = visits["participant"]
+        free = visits["diagnosis"].isin(self.population) if self.population else self.assessed(visits)
+        over = self.reached(visits) | visits["diagnosis"].eq("dead")
+        return free.groupby(person, sort=False).cummax() & ~over.groupby(person, sort=False).cummax()
 
 
-def time_to_event(visits: pd.DataFrame, settings: TaskSettings) -> pd.DataFrame:
-    """For each visit, `time` in years to its `event`. The time is NaN if it is not at risk or not followed up."""
-    ending = _endings(visits, settings).reindex(visits["participant"]).set_axis(visits.index)
-    found = ending["event"].ne(Event.CENSORED) & ending["before"].notna()
-    end = ending["years"]
-    if settings.onset == "midway":
-        end = end.mask(found & ending["diagnosed"].eq(True), (np.maximum(ending["before"], visits["origin"]) + end) / 2)
-    time = end - visits["origin"]
-    time = time.where(at_risk(visits, settings.endpoint) & (time > 0))
-    return pd.DataFrame({"time": time, "event": ending["event"].where(time.notna(), Event.CENSORED).astype(np.int8)})
+class _Alzheimer(Endpoint):
+    def is_own(self, visits: pd.DataFrame) -> pd.Series:
+        cause = visits["cause"].where(self.reached(visits)).groupby(visits["participant"], sort=False).bfill()
+        return cause.eq("alzheimer").astype("boolean").mask(cause.isna())
+
+    def require(self, visits: pd.DataFrame) -> None:
+        if visits["cause"].isna().all():
+            raise InputError('--endpoint alzheimer needs the cause of dementia, which the table lacks. Use "dementia".')
 
 
-def _endings(visits: pd.DataFrame, settings: TaskSettings) -> pd.DataFrame:
-    """Each person's last row that counts: its `years`, its `event`, and the time of the diagnosis `before` it."""
-    rows = visits.loc[visits["diagnosis"].notna(), ["participant", "years", "diagnosis", "cause"]]
-    person, dead = rows["participant"], rows["diagnosis"].eq("dead")
-    reached = counted = past_risk(rows["diagnosis"], settings.endpoint)
-    if settings.confirmed:
-        counted = reached & reached.groupby(person).shift(-1, fill_value=False)
-        # A death straight after an unconfirmed diagnosis is neither the endpoint nor free of it.
-        dead &= ~reached.groupby(person).shift(1, fill_value=False)
-        rows = rows[dead | rows["diagnosis"].ne("dead")]
-    event = pd.Series(np.select([counted, dead], [Event.ENDPOINT, Event.COMPETING], Event.CENSORED), person.index)
-    if settings.endpoint == "alzheimer":
-        cause = rows["cause"].where(reached).groupby(person).bfill().reindex(person.index)
-        event = event.mask(counted & cause.eq("other"), Event.COMPETING).mask(counted & cause.isna(), Event.CENSORED)
-    rows = rows.assign(event=event, diagnosed=counted, before=rows["years"].groupby(person).shift(1))
-    ends = (counted | dead)[rows.index] | ~rows["participant"].duplicated(keep="last")
-    return rows[ends].drop_duplicates("participant").set_index("participant")
+class _Impairment(Endpoint):
+    def require(self, visits: pd.DataFrame) -> None:
+        if not visits["diagnosis"].eq("CN").any():
+            raise InputError('--endpoint impairment needs people diagnosed as CN, and there are none. Use "dementia".')
+
+
+DEMENTIA = Endpoint()
+ENDPOINTS = {
+    endpoint.name: endpoint
+    for endpoint in (
+        DEMENTIA,
+        _Alzheimer(
+            "alzheimer",
+            "dementia due to Alzheimer's disease",
+            competing_label="death or another dementia",
+            competing_column="risk_competing",
+            is_last_stage=False,
+        ),
+        _Impairment(
+            "impairment",
+            "first impairment",
+            "risk_impairment",
+            already="is already impaired",
+            learned_from="were CN and never had MCI",
+            diagnoses=("MCI", "dementia"),
+            population=("CN",),
+            is_last_stage=False,
+        ),
+    )
+}
+
+
+def find_endpoint(name: str) -> Endpoint:
+    if name not in ENDPOINTS:
+        raise InputError(f'There is no endpoint called "{name}". Choose from {", ".join(ENDPOINTS)}.')
+    return ENDPOINTS[name]
+
+
+StoredEndpoint = Annotated[Endpoint, PlainValidator(find_endpoint), PlainSerializer(lambda endpoint: endpoint.name)]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.tasks.question import Question
-from forecog.tasks.rules import TaskSettings
+from forecog.tasks.settings import TaskSettings
 
 UNLABELLED = -1
 

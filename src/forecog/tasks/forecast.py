@@ -9,19 +9,21 @@ import pandas as pd
 
 from forecog.cohort import Cohort, Measure
 from forecog.errors import InputError
-from forecog.tasks.endpoints import time_to_event
+from forecog.tasks.endpoints import find_endpoint
 from forecog.tasks.examples import Event, Examples
+from forecog.tasks.follow_up import time_to_event
 from forecog.tasks.inputs import choose_inputs, find_score, predictors
 from forecog.tasks.question import Question
-from forecog.tasks.rules import TaskSettings
 from forecog.tasks.selection import MIN_EVENTS, MIN_PEOPLE, Selection, visits_for
+from forecog.tasks.settings import TaskSettings
+from forecog.tasks.task import Task
 
 MAIN_SCORES = ("mmse", "adas13", "cdr_sb", "ventricles")
 STAGES = ("CN", "MCI", "dementia")
 MAX_PAIRS = 50_000_000
 
 
-def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
+def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
     outcomes = time_to_event(cohort.visits, settings)
     selection = Selection(cohort, baseline_only=False, where=settings.where)
     optional_risk = question is None
@@ -53,11 +55,11 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
             "There is nothing to forecast: the table needs diagnoses, or a score measured at two or more visits. "
             "Name one with --set forecast.scores=NAME."
         )
-    staged = has_risk and settings.endpoint == "dementia" and "MCI" in recorded
+    staged = has_risk and find_endpoint(settings.endpoint).is_last_stage and "MCI" in recorded
     return Question(
         "forecast",
         choose_inputs(measures, settings, usual=predictors(measures)),
-        endpoint=settings.endpoint if has_risk else None,
+        endpoint=find_endpoint(settings.endpoint) if has_risk else None,
         competing=has_risk and selection.people_with(Event.COMPETING, outcomes) >= MIN_EVENTS,
         scores=scores,
         stages=STAGES if staged else (),
@@ -100,3 +102,17 @@ def _later_visits(visits: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
     later.insert(0, "time", visits["years"].to_numpy()[target] - visits["origin"].to_numpy()[landmark])
     later.insert(0, "landmark", visits.index.to_numpy()[landmark])
     return later[later["time"] > 0].reset_index(drop=True)
+
+
+def _aim(question: Question) -> str:
+    return question.endpoint.label if question.endpoint else " and ".join(score.label for score in question.scores)
+
+
+FORECAST = Task(
+    "forecast",
+    _build,
+    _aim,
+    own_model="ensemble",
+    simple_models=("cox", "carry-forward", "average"),
+    baseline_only=False,
+)

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from forecog.cohort import CATALOGUE, Measure
 from forecog.errors import InputError
-from forecog.tasks.rules import TaskSettings
+from forecog.tasks.settings import TaskSettings
 
 _RESULT_COLUMNS = ("landmark", "horizon", "model", "repeat", "warnings")
 

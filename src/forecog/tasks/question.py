@@ -6,27 +6,21 @@ from dataclasses import dataclass
 from typing import Literal
 
 from forecog.cohort import Measure
+from forecog.tasks.endpoints import StoredEndpoint
 
-TaskName = Literal["conversion", "trajectory", "forecast"]
-Endpoint = Literal["dementia", "alzheimer", "impairment"]
-
-ENDPOINT_LABELS: dict[Endpoint, str] = {
-    "dementia": "dementia",
-    "alzheimer": "dementia due to Alzheimer's disease",
-    "impairment": "first impairment",
-}
+Output = Literal["risk", "scores", "classes"]
 
 
 @dataclass(frozen=True)
 class Question:
     """A task as one cohort can pose it. It holds names and ranges, and nothing about any person."""
 
-    task: TaskName
+    task: str
     inputs: tuple[Measure, ...]
     """The only measures that a learner may use."""
     population: tuple[str, ...] = ()
     """The diagnoses that a landmark may have. Empty where it may have any."""
-    endpoint: Endpoint | None = None
+    endpoint: StoredEndpoint | None = None
     """The event whose risk is asked for, if any."""
     competing: bool = False
     """Whether the cohort records an event that forestalls the endpoint: death, or another kind of dementia."""
@@ -40,8 +34,17 @@ class Question:
     """The diagnoses whose later probabilities are asked for, mildest first."""
 
     @property
-    def competing_label(self) -> str:
-        return "death or another dementia" if self.endpoint == "alzheimer" else "death"
+    def outputs(self) -> dict[Output, list[str]]:
+        """What is asked for, in words, by kind."""
+        asked: dict[Output, list[str]] = {}
+        if self.endpoint:
+            asked["risk"] = [f"the risk of {self.endpoint.label}"]
+            asked["risk"] += [f"the risk of {self.endpoint.competing_label} before it"] * self.competing
+        if self.scores:
+            asked["scores"] = [score.label for score in self.scores]
+        if self.classes:
+            asked["classes"] = [f"the class ({', '.join(self.classes)})"]
+        return asked
 
     @property
     def input_names(self) -> list[str]:

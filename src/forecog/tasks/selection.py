@@ -10,8 +10,7 @@ from forecog.cohort.sheets import label_key
 from forecog.cohort.vocabulary import YES_NO
 from forecog.errors import InputError
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Landmarks
-from forecog.tasks.question import ENDPOINT_LABELS, Question
-from forecog.tasks.rules import TaskSettings
+from forecog.tasks.question import Question
 from forecog.tasks.where import satisfies
 
 MIN_PEOPLE = 20
@@ -49,11 +48,6 @@ def latest_landmarks(cohort: Cohort, question: Question) -> Landmarks:
     """Each participant's latest visit, with the history before it."""
     visits = visits_for(cohort, question)
     return Landmarks(visits, np.flatnonzero(~visits["participant"].duplicated(keep="last")))
-
-
-def included_people(cohort: Cohort, rules: TaskSettings) -> set[str]:
-    """Everyone whom `rules.where` lets into the task, whatever came of them."""
-    return set(Selection(cohort, baseline_only=rules.task != "forecast", where=rules.where).landmarks["participant"])
 
 
 class Selection:
@@ -109,7 +103,7 @@ class Selection:
         if question.endpoint and events < MIN_EVENTS:
             raise InputError(
                 f"Too few events: {events} of {self.landmarks['participant'].nunique()} eligible people reach "
-                f"{ENDPOINT_LABELS[question.endpoint]}, and at least {MIN_EVENTS} must. {remedy}"
+                f"{question.endpoint.label}, and at least {MIN_EVENTS} must. {remedy}"
             )
 
     def examples(

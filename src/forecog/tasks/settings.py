@@ -1,12 +1,22 @@
-"""The base of every group of settings: frozen, and strict about unknown keys."""
+"""The base of every group of settings, frozen and strict about unknown keys, and the settings that define a task."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, Self, get_args, get_origin
+from itertools import pairwise
+from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from forecog.errors import InputError
 
@@ -46,3 +56,49 @@ class Settings(BaseModel):
         guess = get_close_matches(problem["loc"][-1], owner.model_fields, n=1)
         remedy = f'Did you mean "{guess[0]}"?' if guess else f"Choose from: {', '.join(owner.model_fields) or 'none'}."
         return f'There is no setting "{key}". {remedy}'
+
+
+class ConversionSettings(Settings):
+    delay_years: NonNegativeFloat = 0.0
+    """Added to the time of each censored person: the paper's "delaying time"."""
+
+
+class TrajectorySettings(Settings):
+    score: str = "mmse"
+    months: tuple[NonNegativeFloat, ...] = Field(default=(0.0, 6.0, 12.0, 24.0), min_length=1)
+    """When the score is forecast. The class is that of the last of these."""
+    window_months: PositiveFloat | None = None
+    """How far a visit may be from its month. By default, half the way to the nearest other month."""
+
+    @field_validator("months")
+    @classmethod
+    def _increasing(cls, months: tuple[float, ...]) -> tuple[float, ...]:
+        if months[-1] == 0 or any(later <= earlier for earlier, later in pairwise(months)):
+            raise ValueError("the months must increase, and the last must lie after baseline")
+        return months
+
+
+class ForecastSettings(Settings):
+    scores: tuple[str, ...] | None = None
+    """By default, those of MMSE, ADAS13, CDR-SB and ventricles that the cohort follows."""
+    risk: bool = True
+    """Whether to forecast the endpoint as well as the scores."""
+
+
+class TaskSettings(Settings):
+    task: str = "forecast"
+    protocol: Literal["default", "as-published"] = "default"
+    """`as-published` applies a paper's own selection of people, which looks at later visits."""
+    where: str | None = None
+    """Who is included, by facts known at the landmark: `age >= 65 and apoe4 > 0`."""
+    inputs: tuple[str, ...] = ()
+    """Measures or modalities to use in place of the task's own choice."""
+    exclude: tuple[str, ...] = ()
+    endpoint: str = "dementia"
+    confirmed: bool = False
+    """Count the endpoint only once the next diagnosis agrees."""
+    onset: Literal["visit", "midway"] = "visit"
+    """Date the endpoint at the visit that found it, or midway from the diagnosis before."""
+    conversion: ConversionSettings = ConversionSettings()
+    trajectory: TrajectorySettings = TrajectorySettings()
+    forecast: ForecastSettings = ForecastSettings()

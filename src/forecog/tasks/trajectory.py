@@ -12,8 +12,9 @@ from forecog.errors import InputError
 from forecog.tasks.examples import Examples
 from forecog.tasks.inputs import as_in_paper, choose_inputs, find_score
 from forecog.tasks.question import Question
-from forecog.tasks.rules import TaskSettings, TrajectorySettings
 from forecog.tasks.selection import MIN_PEOPLE, Selection, visits_for
+from forecog.tasks.settings import TaskSettings, TrajectorySettings
+from forecog.tasks.task import Task
 
 CLASSES_WITH_MCI = ("CN", "MCI non-converter", "MCI converter", "dementia")
 CLASSES_WITHOUT_MCI = ("stays free of dementia", "converts", "has dementia")
@@ -28,7 +29,7 @@ _TOO_CLOSE = dict.fromkeys(("mmse", "adas", "moca", "cdr"), "KTMnet leaves out M
 _ASSAY_LIMITS = {"abeta": (200, 1700), "tau": (80, 1300), "ptau": (8, 120)}
 
 
-def build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
+def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
     if settings.protocol == "as-published":
         cohort = _without_capped_assays(cohort)
     question = question or _pose(cohort, settings)
@@ -137,3 +138,24 @@ def _require_scores(later: pd.DataFrame, visits: pd.DataFrame, question: Questio
         f"{', '.join(f'{count} at month {12 * years:g}' for years, count in counts.items())}. "
         f"{suggestion if len(usual) > 1 else 'Add people or follow-up.'}"
     )
+
+
+def _aim(question: Question) -> str:
+    return f"{question.scores[0].label} over {12 * question.horizons[-1]:g} months"
+
+
+TRAJECTORY = Task(
+    "trajectory",
+    _build,
+    _aim,
+    own_model="ktmnet",
+    simple_models=("carry-forward", "average"),
+    paper_models=("elastic-net", "svr", "svm", "random-forest"),
+    folds=10,
+    has_endpoint=False,
+    published_rule="anyone who missed a visit was left out, and CSF values at an assay's limits were blanked",
+    class_caveat=(
+        "The diagnosis at baseline gives away every class but one, and carry-forward shows what that alone "
+        "achieves. The forecast lies in finding the converters, so look at their recall."
+    ),
+)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from forecog.cohort import Measure
 from forecog.learners import Forecast
-from forecog.model import Card, InputSummary, Model, forecast_columns, risk_column, scan_fingerprint
+from forecog.model import Card, InputSummary, Model, forecast_columns, scan_fingerprint
 from forecog.model.effects import main_output
-from forecog.tasks import ENDPOINT_LABELS, Landmarks, latest_landmarks
+from forecog.tasks import Landmarks, latest_landmarks
 from forecog.web.form import Visit, choices, form_measures, read_visits
 from forecog.web.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MAX_VISITS
 
@@ -99,8 +99,8 @@ def _outputs(card: Card, forecast: Forecast) -> dict[str, Any]:
         return [{"column": column, "label": label} for column, label in zip(own, labels, strict=False)]
 
     risks = []
-    if question.endpoint and risk_column(question) in columns:
-        events = [ENDPOINT_LABELS[question.endpoint], question.competing_label]
+    if question.endpoint and question.endpoint.column in columns:
+        events = [question.endpoint.label, question.endpoint.competing_label]
         risks = labelled("risk_", events[: 1 + (forecast.competing_risk is not None)])
     return {
         "risk": risks[0] if risks else None,

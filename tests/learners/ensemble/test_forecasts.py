@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from forecog import simulate_cohort
-from forecog.errors import InputError
 from forecog.learners.ensemble import Ensemble
 from forecog.learners.forecast import interpolate
 from forecog.stats import auc
@@ -53,7 +52,8 @@ def covered(predictor, examples, landmarks, name, coverage=0.9):
     """Whether each later value near a whole year lies within its interval, with those visits."""
     years = np.arange(1.0, 9)
     later = examples.later.dropna(subset=name).query("0.8 < time < 8.2 and abs(time - time.round()) < 0.2")
-    lows, highs = predictor.intervals(landmarks, years, coverage)
+    forecast = predictor.predict(landmarks, years)
+    lows, highs = {0.9: (forecast.lows, forecast.highs), 0.5: (forecast.lows_50, forecast.highs_50)}[coverage]
     where = later["landmark"], later["time"].round().astype(int) - 1
     return later[name].between(lows[name][where], highs[name][where]), later
 
@@ -118,7 +118,7 @@ def test_the_chance_of_mci_matches_its_frequency_and_ranks_unseen_people(predict
 
 
 def test_scores_stay_in_range_and_keep_their_steps(predictor, forecast, unseen, training):
-    half_lows, half_highs = predictor.intervals(unseen.landmarks, HORIZONS, 0.5)
+    half_lows, half_highs = forecast.lows_50, forecast.highs_50
     for score in training.question.scores:
         parts = np.array(
             [p[score.name] for p in (forecast.lows, half_lows, forecast.scores, half_highs, forecast.highs)]
@@ -130,7 +130,7 @@ def test_scores_stay_in_range_and_keep_their_steps(predictor, forecast, unseen, 
 
 
 def test_medians_can_be_left_smooth(predictor, forecast, unseen):
-    smooth = replace(predictor, outcomes=replace(predictor.outputs, whole_medians=False))
+    smooth = replace(predictor, outputs=replace(predictor.outputs, whole_medians=False))
     rounding = np.abs(smooth.predict(unseen.landmarks, HORIZONS).scores["mmse"] - forecast.scores["mmse"])
     assert 0.1 < rounding.mean() < rounding.max() <= 0.5
 
@@ -145,11 +145,6 @@ def test_scores_beat_the_last_value_and_intervals_cover(predictor, forecast, uns
     median = interpolate(HORIZONS, forecast.scores[name][later["landmark"]], later[["time"]].to_numpy())[:, 0]
     last = unseen.landmarks.known[name].to_numpy()[later["landmark"]]
     assert (median - later[name]).abs()[~np.isnan(last)].mean() < 0.8 * (last - later[name]).abs().mean()
-
-
-def test_an_uncalibrated_coverage_is_refused(predictor, unseen):
-    with pytest.raises(InputError, match=r"cover 0\.7"):
-        predictor.intervals(unseen.landmarks, HORIZONS, 0.7)
 
 
 @pytest.mark.parametrize("absent", [{"pet"}, {"csf"}, {"mri"}, {"pet", "csf", "mri", "genetics"}])

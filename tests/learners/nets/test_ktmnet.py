@@ -10,6 +10,7 @@ from forecog.errors import InputError
 from forecog.learners import VARIANTS, make_learner
 from forecog.learners.nets import KtmNet
 from forecog.learners.nets.ktm_network import fuse
+from forecog.model import Recipe
 from forecog.tasks import UNLABELLED, TaskSettings, build_examples
 from tests.learners.nets.cases import HORIZONS, simulated, split
 
@@ -108,11 +109,11 @@ def test_the_modality_sets_are_those_of_figure_7(training, name, extra):
 def test_a_variant_whose_inputs_or_targets_are_absent_says_so(training):
     question = training.question
     without_pet = replace(question, inputs=tuple(each for each in question.inputs if each.modality != "pet"))
-    KtmNet().check(without_pet)
+    KtmNet().require_inputs(without_pet)
     with pytest.raises(InputError, match="needs pet inputs"):
-        make_learner("ktmnet-c1").check(without_pet)
-    with pytest.raises(InputError, match="none to learn"):
-        make_learner("ktmnet-classes-only").check(replace(question, classes=()))
+        make_learner("ktmnet-c1").require_inputs(without_pet)
+    with pytest.raises(InputError, match="forecasts classes, and this task has none"):
+        Recipe("ktmnet-classes-only").check(replace(question, classes=()))
 
 
 def test_too_few_people_and_too_many_inputs_are_refused(training):
@@ -120,7 +121,7 @@ def test_too_few_people_and_too_many_inputs_are_refused(training):
         KtmNet().fit(training.take(np.arange(len(training)) < 8), 0)
     many = tuple(Measure(f"x{index}", "x") for index in range(2001))
     with pytest.raises(InputError, match="at most 2,000 inputs"):
-        KtmNet().check(replace(training.question, inputs=many))
+        KtmNet().require_inputs(replace(training.question, inputs=many))
 
 
 def test_it_learns_on_paquid(real_data):

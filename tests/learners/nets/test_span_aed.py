@@ -142,13 +142,13 @@ def test_imaging_columns_that_are_blank_leave_one_branch(training):
 
 def test_a_variant_whose_inputs_are_absent_says_so(training):
     without_mri = with_inputs(training, [m for m in training.question.inputs if m.modality != "mri"]).question
-    SpanAed().check(without_mri)
+    SpanAed().require_inputs(without_mri)
     with pytest.raises(InputError, match="needs MRI volumes or radiomics"):
-        make_learner("span-imaging").check(without_mri)
+        make_learner("span-imaging").require_inputs(without_mri)
     with pytest.raises(InputError, match=r"needs texture radiomics of csf.*--imaging"):
-        SpanAed(imaging="radiomics").check(training.question)
+        SpanAed(imaging="radiomics").require_inputs(training.question)
     with pytest.raises(InputError, match=r"radiomics of thalamus.*span-aed\.tissues"):
-        SpanAed(tissues=("thalamus",)).check(with_radiomics(training).question)
+        SpanAed(tissues=("thalamus",)).require_inputs(with_radiomics(training).question)
 
 
 def with_events(examples, count):

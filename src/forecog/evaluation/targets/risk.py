@@ -21,7 +21,7 @@ from forecog.evaluation.targets.target import (
     without_rounding_error,
 )
 from forecog.stats import Statistic, Status
-from forecog.tasks import ENDPOINT_LABELS, Event
+from forecog.tasks import DEMENTIA, Event
 
 HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0, 15.0)
 LONGEST_MAIN_HORIZON = 5.0
@@ -41,7 +41,7 @@ class Risk(Target):
         examples = held_out.examples
         rows = pd.DataFrame({"time": without_rounding_error(examples.time), "event": examples.event})
         rows = rows.assign(landmark=rows.index)[examples.at_risk]
-        label = f"risk of {ENDPOINT_LABELS[examples.question.endpoint or 'dementia']}"
+        label = f"risk of {(examples.question.endpoint or DEMENTIA).label}"
         usual = min(rows["time"].median(), LONGEST_MAIN_HORIZON)
         estimable = cls(held_out, "risk", label, rows).estimable
         return cls(held_out, "risk", label, rows, min(estimable, key=lambda years: abs(years - usual), default=None))

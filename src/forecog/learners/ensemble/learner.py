@@ -16,7 +16,7 @@ from forecog.learners.ensemble.history import History
 from forecog.learners.ensemble.network import fit_network
 from forecog.learners.ensemble.predictor import EnsemblePredictor, Members, Outputs
 from forecog.learners.ensemble.ridge import fit_ridge
-from forecog.learners.protocol import Learner
+from forecog.learners.protocol import Abilities, Learner
 from forecog.tasks import Examples
 from forecog.workers import one_blas_thread, side_by_side
 
@@ -41,6 +41,9 @@ class Ensemble(Learner):
     """A cohort with more landmarks is represented by a random choice of them."""
     whole_medians: bool = True
     """Whether the median of a whole-number score is whole, as a true median is. Otherwise it changes smoothly."""
+
+    def abilities(self) -> Abilities:
+        return Abilities(("forecast",), ("risk", "scores"))
 
     def fit(self, examples: Examples, seed: int) -> EnsemblePredictor:
         if len(examples) > self.most_starts:

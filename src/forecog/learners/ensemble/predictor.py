@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forecog.errors import InputError
 from forecog.learners.ensemble.blend import Blend
 from forecog.learners.ensemble.forest import Trees
 from forecog.learners.ensemble.heads import Head, TimeBasis
 from forecog.learners.ensemble.history import History, State
-from forecog.learners.ensemble.intervals import COVERAGES
 from forecog.learners.ensemble.kalman import Timeline
 from forecog.learners.ensemble.network import Network
 from forecog.learners.ensemble.ridge import Ridge
@@ -56,20 +54,21 @@ class Outputs:
         risks = self.risks and self.risks.calibrated(heads[self._causes], held_out[:, self._causes])
         return replace(self, risks=risks, error_models=tuple(error_models))
 
-    def forecast(
-        self, coefficients: np.ndarray, state: State, diagnosis: np.ndarray, horizons: np.ndarray, coverage: float
-    ) -> Forecast:
+    def forecast(self, coefficients: np.ndarray, state: State, diagnosis: np.ndarray, horizons: np.ndarray) -> Forecast:
         """`diagnosis` is each landmark's latest, or empty."""
         forecast = Forecast(horizons)
         if self.risks:
             forecast = self.risks.forecast(coefficients[:, self._causes], self.time_basis, horizons, diagnosis)
         stages = self.stages.forecast(coefficients[:, -1], self.time_basis, forecast, diagnosis) if self.stages else {}
-        scores, lows, highs = {}, {}, {}
-        for h, (score, spread) in enumerate(zip(self.scores, self.error_models, strict=True)):
-            low, median, high = spread.forecast(score, coefficients[:, h], state, self.time_basis, horizons, coverage)
-            lows[score.name], highs[score.name] = low, high = score.values.nearest(low), score.values.nearest(high)
-            scores[score.name] = score.values.nearest(median) if self.whole_medians else median.clip(low, high)
-        return replace(forecast, stages=stages, scores=scores, lows=lows, highs=highs)
+        parts: dict[str, np.ndarray] = {}
+        for h, (score, errors) in enumerate(zip(self.scores, self.error_models, strict=True)):
+            median, bounds = errors.forecast(score, coefficients[:, h], state, self.time_basis, horizons)
+            bounds = {part: score.values.nearest(bound) for part, bound in bounds.items()}
+            median = (
+                score.values.nearest(median) if self.whole_medians else median.clip(bounds["lows"], bounds["highs"])
+            )
+            parts |= {f"{part}/{score.name}": values for part, values in {"scores": median, **bounds}.items()}
+        return Forecast.from_arrays(horizons, replace(forecast, stages=stages).arrays() | parts)
 
     @property
     def _causes(self) -> slice:
@@ -99,22 +98,10 @@ class EnsemblePredictor:
     """Whether it is an input, and so may say who is already past the endpoint and what stage they start in."""
 
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
-        return self._forecast(landmarks, horizons, 0.9)
-
-    def intervals(
-        self, landmarks: Landmarks, horizons: np.ndarray, coverage: float
-    ) -> tuple[Mapping[str, np.ndarray], Mapping[str, np.ndarray]]:
-        """Each score's lows and highs at another coverage than `predict`'s 0.9."""
-        if coverage not in COVERAGES:
-            raise InputError(f"No interval is calibrated to cover {coverage}. Choose from {COVERAGES}.")
-        forecast = self._forecast(landmarks, horizons, coverage)
-        return forecast.lows, forecast.highs
-
-    def _forecast(self, landmarks: Landmarks, horizons: np.ndarray, coverage: float) -> Forecast:
         state = self.history.describe(landmarks, [score.name for score in self.outputs.scores])
         coefficients = self.blend.combine(self.members.predict(state.features))
         diagnosis = _latest_diagnosis(landmarks) if self.uses_diagnosis else np.full(len(landmarks), "")
-        return self.outputs.forecast(coefficients, state, diagnosis, np.asarray(horizons, dtype=float), coverage)
+        return self.outputs.forecast(coefficients, state, diagnosis, np.asarray(horizons, dtype=float))
 
 
 def _latest_diagnosis(landmarks: Landmarks) -> np.ndarray:

@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
-from forecog.cohort.cohort import DIAGNOSES
 from forecog.learners.ensemble.heads import MODES, Head, TimeBasis, sigmoid
 from forecog.learners.forecast import Forecast, interpolate
 from forecog.learners.hazard_curves import time_summaries
 from forecog.learners.protocol import Array
-from forecog.tasks import Event, Examples, past_risk
+from forecog.tasks import DEMENTIA, Event, Examples
 
 _MOST_INTERVALS = 24
 _EVENTS_AN_INTERVAL = 8
@@ -55,9 +53,8 @@ class Risks:
             offset = np.broadcast_to(baselines[-1], happened.shape)
             heads.append(Head(basis, offset, happened, weight * exposure, binary=True))
             exposure = exposure * ~happened
-        diagnoses = pd.Series(DIAGNOSES)
-        past = diagnoses[past_risk(diagnoses, examples.question.endpoint or "dementia")]
-        return cls(edges, np.array(baselines), tuple(past)), heads
+        past = (examples.question.endpoint or DEMENTIA).diagnoses
+        return cls(edges, np.array(baselines), past), heads
 
     def calibrated(self, heads: Sequence[Head], held_out: np.ndarray) -> Risks:
         """With each interval's baseline moved until held-out forecasts expect as many events as there were."""

@@ -136,13 +136,16 @@ class ErrorModel:
         state: State,
         time_basis: TimeBasis,
         horizons: np.ndarray,
-        coverage: float,
-    ) -> tuple[np.ndarray, ...]:
-        """The lows, medians and highs, in the score's own units and before any rounding."""
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The medians, and the intervals' bounds by their names in a `Forecast`, in the score's units and unrounded."""
         path = score.path(coefficients, state, time_basis, horizons[None], self.sensitivity)
-        below, above = self.intervals.reach(path.covariates, coverage)
         unit = np.hypot(self.error.after(horizons), path.level_error)
-        return tuple(score.scale.backward(path.median + unit * reach) for reach in (-below, 0.0, above))
+        bounds = {}
+        for ending, coverage in (("", 0.9), ("_50", 0.5)):
+            below, above = self.intervals.reach(path.covariates, coverage)
+            bounds[f"lows{ending}"] = score.scale.backward(path.median - unit * below)
+            bounds[f"highs{ending}"] = score.scale.backward(path.median + unit * above)
+        return score.scale.backward(path.median), bounds
 
 
 def _level(name: str, scale: Scale, state: State) -> tuple[np.ndarray, np.ndarray]:

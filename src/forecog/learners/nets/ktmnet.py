@@ -19,8 +19,8 @@ from forecog.learners.nets.layers import Width
 from forecog.learners.nets.learner import Epochs, NetworkLearner, PreparedFit, in_chunks, require_shapes, with_shapes
 from forecog.learners.nets.problem import Schedule, TrainingProblem, bucket, resize
 from forecog.learners.preprocessing import Preprocessor
-from forecog.learners.protocol import Array
-from forecog.learners.targets import require_classes, score_forecast
+from forecog.learners.protocol import Abilities, Array
+from forecog.learners.targets import score_forecast
 from forecog.tasks import Examples, Landmarks, Question
 
 Modality = Literal["mri", "pet", "cognitive", "csf", "risk-factors", "radiomics", "other"]
@@ -86,11 +86,10 @@ class KtmNet(NetworkLearner):
     epochs: Epochs = 200
     patience: Epochs = 30
 
-    def check(self, question: Question) -> None:
-        if not question.horizons:
-            raise InputError("ktmnet forecasts at fixed times, and this task has none. Use --task trajectory.")
-        if self.targets == "classes":
-            require_classes(question, "ktmnet-classes-only")
+    def abilities(self) -> Abilities:
+        return Abilities(("trajectory",), ("scores", "classes") if self.targets == "both" else (self.targets,))
+
+    def require_inputs(self, question: Question) -> None:
         present = set(map(_modality, question.inputs))
         if absent := [modality for modality in self.modalities if modality not in present]:
             raise InputError(
@@ -105,7 +104,7 @@ class KtmNet(NetworkLearner):
 
     def prepare(self, examples: Examples, seed: int) -> PreparedFit:
         question = examples.question
-        self.check(question)
+        self.require_inputs(question)
         network = self._network(question)
         floor = _floor(question.scores[0], examples.score_table())
         targets = _targets(examples, network, floor)

@@ -21,7 +21,7 @@ from forecog.learners.nets.problem import Schedule, TrainingProblem, bucket
 from forecog.learners.nets.span_inputs import RadiomicsKind, branch_inputs, fit_preprocessors, radiomics_of
 from forecog.learners.nets.span_network import Branch, Degree, Encoder, Fusion, SpanNetwork, Widths
 from forecog.learners.preprocessing import Preprocessor
-from forecog.learners.protocol import Array
+from forecog.learners.protocol import Abilities, Array
 from forecog.tasks import UNLABELLED, Event, Examples, Landmarks, Question
 
 _VALIDATION_FOLDS = 5
@@ -80,13 +80,13 @@ class SpanAed(NetworkLearner):
     """Each is one step on all the training people."""
     patience: Epochs = 100
 
-    def check(self, question: Question) -> None:
-        if question.endpoint is None:
-            raise InputError("span-aed forecasts a risk, and this task has none. Choose another model.")
+    def abilities(self) -> Abilities:
+        return Abilities(("conversion",), ("risk", "classes"))
+
+    def require_inputs(self, question: Question) -> None:
         self._branch_measures(question)
 
     def prepare(self, examples: Examples, seed: int) -> PreparedFit:
-        self.check(examples.question)
         examples = examples if examples.at_risk.all() else examples.take(examples.at_risk)
         validating = _validation_people(examples, seed)
         preprocessors = fit_preprocessors(examples.landmarks, self._branch_measures(examples.question))

@@ -19,11 +19,8 @@ _BY_HORIZON = {"mauc": "mAUC", "bca": "BCA", "stage_accuracy": "Accuracy"}
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     for target in estimates.of_kind("classes", "stages"):
         models = estimates.drawn(target, dict.fromkeys((estimates.leading(target), target.comparator)))
-        if content.question.task == "trajectory":
-            yield Text(
-                "The diagnosis at baseline gives away every class but one, and carry-forward shows what that alone "
-                "achieves. The forecast lies in finding the converters, so look at their recall."
-            )
+        if content.task.class_caveat:
+            yield Text(content.task.class_caveat)
         yield from roc_figure(content, estimates, target)
         yield from _confusion(content, target, models)
         if target.kind == "classes":

@@ -15,7 +15,7 @@ from forecog.report.sections.horizons import time_scale
 
 
 def course(content: Content) -> Iterator[Figure]:
-    if content.question.task == "conversion":
+    if content.task.shows_conversions:
         yield from _outcomes(content)
         yield from _event_times(content)
     else:

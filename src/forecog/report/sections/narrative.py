@@ -9,10 +9,6 @@ from forecog.report import wording
 from forecog.report.content import Content
 
 _DIAGNOSES = {"CN": "who were cognitively normal", "MCI": "with mild cognitive impairment (MCI)"}
-_PUBLISHED_RULES = {
-    "conversion": "anyone who ever returned to a milder diagnosis was left out",
-    "trajectory": "anyone who missed a visit was left out, and CSF values at an assay's limits were blanked",
-}
 
 
 def narrative(content: Content) -> list[str]:
@@ -28,15 +24,15 @@ def _people(content: Content) -> Iterator[str]:
     elif question.population:
         people += " free of dementia at baseline"
     yield f"We studied {people}, from a table in the {content.layout} layout. Each had an outcome at a later visit."
-    if question.task == "forecast":
+    if not content.task.baseline_only:
         yield f"Each of their {assessment.landmarks:,} eligible visits was a landmark, from which we forecast"
         yield "using only that visit and earlier ones."
     else:
         yield "Each forecast used the baseline visit alone."
     if rules.where:
         yield f'We included only those who met the condition "{rules.where}" at the landmark.'
-    if question.task in _PUBLISHED_RULES and "as-published" in (rules.protocol, *content.other_protocols):
-        yield f"Under the as-published protocol, {_PUBLISHED_RULES[question.task]}."
+    if "as-published" in (rules.protocol, *content.other_protocols):
+        yield f"Under the as-published protocol, {content.task.published_rule}."
         yield "That selects people by their later visits."
 
 
@@ -63,10 +59,10 @@ def _endpoint(content: Content) -> Iterator[str]:
     confirmed = ", once the next diagnosis agreed" if rules.confirmed else ""
     dated = "at the visit that found it" if rules.onset == "visit" else "midway between two visits"
     yield f"The endpoint was {wording.endpoint(content)}{confirmed}, dated {dated}."
-    delay = rules.conversion.delay_years if question.task == "conversion" else 0
+    delay = rules.conversion.delay_years
     yield f"Others were censored {f'{wording.when(delay)} after' if delay else 'at'} their last diagnosis."
     if question.competing:
-        yield f"{wording.capital(question.competing_label)} before the endpoint was a competing event."
+        yield f"{wording.capital(content.endpoint.competing_label)} before the endpoint was a competing event."
     else:
         yield "Death was not treated as a competing event, so the risks are as if nobody died first."
     if "onset-midway" in content.other_protocols:
@@ -84,7 +80,7 @@ def _inputs(content: Content) -> Iterator[str]:
     if content.rules.exclude:
         yield f"We excluded {wording.listed(content.rules.exclude)}."
     yield "Nobody was left out for a missing input."
-    if content.question.task == "forecast":
+    if not content.task.baseline_only:
         yield "A person's latest earlier value filled a gap, and each model dealt with any that remained."
     else:
         radiomics = ", or for radiomics by the mean" if "radiomics" in by_modality else ""

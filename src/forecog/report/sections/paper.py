@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from forecog.report import wording
-from forecog.report.content import Content, Paper
+from forecog.report.content import Content, Published
 from forecog.report.document import Block, Cell, Heading, Note, Row, Table, Text, titled
 from forecog.report.estimates import Estimates
 from forecog.report.sections.ablations import paired_tests, variants_figure
@@ -37,18 +37,18 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     yield from titled("Other scores as the target", _other_scores(content))
 
 
-def _standing(paper: Paper) -> Note:
+def _standing(paper: Published) -> Note:
     theirs = "The published figures are the authors' own, on ADNI, and forecog's developers have not reproduced them."
     if paper.comparable:
         return Note("Compare with care.", f"{theirs} Your download may hold other people and visits than theirs did.")
     return Note("Not comparable.", f"{theirs} This data is not ADNI, so beating them would mean nothing.", "caution")
 
 
-def _provenance(paper: Paper) -> str:
+def _provenance(paper: Published) -> str:
     return "the authors' own, on ADNI" + ("" if paper.comparable else "; not comparable")
 
 
-def _side_by_side(paper: Paper, protocols: Sequence[Protocol]) -> Table:
+def _side_by_side(paper: Published, protocols: Sequence[Protocol]) -> Table:
     by_name, definitions = {each.name: each.estimates for each in protocols}, protocols[0].estimates.definitions
     run = [by_name.get("as-published"), by_name["default"]]
     rows = [Row(["People", "", *(f"{each.assessment.people:,}" if each else "not run" for each in run)])]

@@ -50,7 +50,7 @@ def _survival(content: Content, points: pd.DataFrame) -> Iterator[Figure]:
     parts = {title: points[points["grouping"] == grouping] for grouping, title in _GROUPINGS.items()}
     parts = {title: part for title, part in parts.items() if part["group"].nunique() > 1}
     if competing or len(parts) < 2:
-        labels = {"endpoint": name if competing else "everyone", "competing": content.question.competing_label}
+        labels = {"endpoint": name if competing else "everyone", "competing": content.endpoint.competing_label}
         parts["Everyone"] = points[points["grouping"] == "everyone"].assign(group=points["outcome"].map(labels))
     width = panel_width(min(len(parts), 2))
     # One minus a risk is survival only when nothing competes with the event.

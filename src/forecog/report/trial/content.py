@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from forecog.cohort import Measure
 from forecog.report.wording import when
-from forecog.tasks import ENDPOINT_LABELS, Question
+from forecog.tasks import DEMENTIA, Question
 from forecog.trial import SampleSizes, TrialDesign
 
 
@@ -25,7 +25,7 @@ class TrialContent:
 
     @property
     def endpoint(self) -> str:
-        return ENDPOINT_LABELS[self.question.endpoint or "dementia"]
+        return (self.question.endpoint or DEMENTIA).label
 
     @property
     def length(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from forecog.report.document import Note
 from forecog.report.trial.content import TrialContent
 from forecog.report.trial.tables import cell, cutoff_label
+from forecog.tasks import DEMENTIA
 from forecog.trial import events_needed
 from forecog.trial.candidates import WINDOW
 
@@ -88,7 +89,9 @@ def methods(content: TrialContent) -> Iterator[str]:
     if "event" in content.aims:
         events = events_needed(design.hazard_ratio, power=design.power, alpha=design.alpha)
         competing = (
-            f"with {question.competing_label} competing" if question.competing else "with no competing event recorded"
+            f"with {(question.endpoint or DEMENTIA).competing_label} competing"
+            if question.competing
+            else "with no competing event recorded"
         )
         yield (
             f"By Schoenfeld's formula the log-rank test needs {np.ceil(events):,.0f} events. Event rates are "

@@ -1,5 +1,5 @@
 """The two papers' experiments."""
 
-from forecog.study.papers.reproduction import PAPERS, PaperName, Reproduction
+from forecog.study.papers.reproduction import Reproduction, find_paper
 
-__all__ = ["PAPERS", "PaperName", "Reproduction"]
+__all__ = ["Reproduction", "find_paper"]

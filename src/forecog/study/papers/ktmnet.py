@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-TASK = "trajectory"
-CITATION = "Tabarestani and others, Frontiers in Aging Neuroscience, 2022"
+from forecog.study.papers.paper import Paper
 
 _YEARS = (0, 0.5, 1, 2)
 _RMSE = {
@@ -34,7 +33,7 @@ _ACCURACY = {
     "ktmnet-gaussian": 0.6316,
     "ktmnet-classes-only": 0.6553,
 }
-PUBLISHED = [
+_PUBLISHED = [
     *((model, "accuracy", value, None) for model, value in _ACCURACY.items()),
     *(
         (model, metric, value, years)
@@ -44,13 +43,21 @@ PUBLISHED = [
     ),
 ]
 
-EXPERIMENTS = {
+_EXPERIMENTS = {
     "Table 3: scores": ("ktmnet", "elastic-net", "svr", "random-forest", "carry-forward", "average"),
     "Table 4: classes": ("ktmnet", "svm", "random-forest", "logistic", "carry-forward", "average"),
     "Table 5: without tensorisation": ("ktmnet", "ktmnet-direct", "ktmnet-dense", "ktmnet-gaussian"),
     "Each task alone": ("ktmnet", "ktmnet-scores-only", "ktmnet-classes-only"),
     "Figures 7 and 8: sets of modalities": ("ktmnet-c1", "ktmnet-c2", "ktmnet-c3", "ktmnet-c4"),
 }
-OTHER_SCORES = {"ravlt": "ravlt_immediate", "adas11": "adas11"}
-GRID = tuple({"filters": filters, "beta": beta} for filters in (8, 16, 32, 64, 128, 256) for beta in (10, 20, 200))
-GRID_SHARE = 0.15
+
+KTMNET: Paper = Paper(
+    "ktmnet",
+    "KTMnet",
+    "Tabarestani and others, Frontiers in Aging Neuroscience, 2022",
+    _PUBLISHED,
+    _EXPERIMENTS,
+    grid=[{"filters": filters, "beta": beta} for filters in (8, 16, 32, 64, 128, 256) for beta in (10, 20, 200)],
+    grid_share=0.15,
+    other_scores={"ravlt": "ravlt_immediate", "adas11": "adas11"},
+)

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from itertools import combinations, product
 
-from forecog.evaluation import Entrant
-from forecog.study.lineup import with_settings
+from forecog.model import Recipe
+from forecog.study.papers.paper import Paper
 from forecog.study.settings import Study
 
-TASK = "conversion"
-CITATION = "Ho, Jeong and Kim, Scientific Reports, 2023"
-PUBLISHED = [
+_PUBLISHED = [
     ("span-aed", "c_index", 0.846, None),
     ("span-aed", "brier", 0.132, None),
     ("span-aed", "accuracy", 0.8319, None),
@@ -30,22 +27,34 @@ RADIOMICS_SETS = {
     for tissues, kinds in product(_TISSUES, _KINDS)
 }
 _BEST_SET = "span-best-radiomics"
-NEED_IMAGING = tuple(f"{encoder}-{fusion}" for encoder in _ENCODERS for fusion in ("aed", "concat"))[1:]
+_NEED_IMAGING = tuple(f"{encoder}-{fusion}" for encoder in _ENCODERS for fusion in ("aed", "concat"))[1:]
 
-EXPERIMENTS = {
+_EXPERIMENTS = {
     "Tables 2 and 3: time to dementia, and early against late MCI": ("span-aed", "cox", "logistic", "average"),
-    "Table 4: encoder and fusion": ("span-aed", *NEED_IMAGING),
+    "Table 4: encoder and fusion": ("span-aed", *_NEED_IMAGING),
     "Table 4: one modality at a time": tuple(f"{e}-{part}" for part in ("clinical", "imaging") for e in _ENCODERS),
     "Supplement: each combination of tissue and shape or texture": (_BEST_SET, *RADIOMICS_SETS),
 }
 
 
-def entrant(label: str, study: Study) -> Entrant:
+def _recipe(study: Study, label: str) -> Recipe:
+    plain = study.recipe("span-aed")
     if label == _BEST_SET:
-        untuned = with_settings(study.entrant("span-aed"), {"imaging": "radiomics"}, label=label)
         summary = "SPAN-AED with its radiomics set chosen inside each fold"
-        return replace(untuned, candidates=tuple(RADIOMICS_SETS.values()), summary=summary)
+        candidates = tuple(RADIOMICS_SETS.values())
+        return plain.with_settings({"imaging": "radiomics"}, candidates=candidates, label=label, summary=summary)
     if settings := RADIOMICS_SETS.get(label):
         summary = f"SPAN-AED on the {' and '.join(settings['kinds'])} of {', '.join(settings['tissues']).upper()}"
-        return replace(with_settings(study.entrant("span-aed"), settings, label=label), summary=summary)
-    return study.entrant(label)
+        return plain.with_settings(settings, label=label, summary=summary)
+    return study.recipe(label)
+
+
+SPAN_AED = Paper(
+    "span-aed",
+    "SPAN-AED",
+    "Ho, Jeong and Kim, Scientific Reports, 2023",
+    _PUBLISHED,
+    _EXPERIMENTS,
+    recipe=_recipe,
+    needs=dict.fromkeys(_NEED_IMAGING, ("span-imaging", "There is no imaging to fuse. Add --imaging.")),
+)
