@@ -35,7 +35,7 @@ def edited(model, path, edit):
 
 def test_the_file_is_json_and_safetensors(cox_model):
     assert list(members(cox_model)) == ["model.json", "arrays.safetensors"]
-    assert json.loads(members(cox_model)["model.json"])["format"] == 1
+    assert json.loads(members(cox_model)["model.json"])["format"] == 2
 
 
 def test_another_file_is_replaced_only_when_asked(cox_model, tmp_path):
@@ -50,8 +50,8 @@ def test_another_file_is_replaced_only_when_asked(cox_model, tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(cox_model, tmp_path):
-    with pytest.raises(InputError, match=r"format 2.*Upgrade forecog"):
-        load_model(edited(cox_model, tmp_path / "new.forecog", lambda description: description.update(format=2)))
+    with pytest.raises(InputError, match=r"format 99.*Upgrade forecog"):
+        load_model(edited(cox_model, tmp_path / "new.forecog", lambda description: description.update(format=99)))
 
 
 @pytest.mark.parametrize(

@@ -87,17 +87,17 @@ def test_a_model_trained_on_paquid_validates_on_oasis(real_data):
 @pytest.mark.parametrize(
     ("model", "other", "untested", "tested"),
     [
-        ("span-aed", crowd(90), "the classes", "c_index"),
-        ("ktmnet", crowd(90, first="nondemented"), "the classes", "mmse_mae"),
-        ("ktmnet", crowd(90).drop(columns="diagnosis"), "the classes", "mmse_mae"),
-        ("ensemble", crowd(90).drop(columns="diagnosis"), "the risk", "mmse_mae"),
+        ("span-aed", crowd(90), "the class", "c_index"),
+        ("ktmnet", crowd(90, first="nondemented"), "the class", "mmse_mae"),
+        ("ktmnet", crowd(90).drop(columns="diagnosis"), "the class", "mmse_mae"),
+        ("ensemble", crowd(90).drop(columns="diagnosis"), "the risk of dementia", "mmse_mae"),
         ("ensemble", crowd(90).drop(columns="mmse"), "MMSE", "c_index"),
     ],
 )
 def test_validation_tests_what_the_other_cohort_can_show_and_names_the_rest(model, other, untested, tested):
     frozen = forecog.fit(simulation().cohort, model=model, settings=QUICK | {"trajectory.months": [0, 12, 24]})
     results = forecog.validate(frozen, other)
-    assert untested in results.provenance()["skipped"]
+    assert any(name.startswith(untested) for name in results.provenance()["skipped"])
     assert np.isfinite(figure(results.metrics, model, tested))
     assert "accuracy" not in set(results.metrics["metric"])
     assert set(results.predictions["model"]) >= {model}

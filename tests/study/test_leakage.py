@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import forecog
-from forecog.evaluation import Recipe
+from forecog.model import Recipe
 from forecog.tasks import TaskSettings, build_examples
 from tests.synthetic import QUICK, crowd, of_people, simulation
 
@@ -25,7 +25,7 @@ def disturbed(cohort, rows, *, keep=()):
 def fold_model(cohort, task, people, recipe=None):
     """Fitted as cross-validation fits it."""
     training = of_people(build_examples(cohort, TaskSettings(task=task)), people)
-    recipe = recipe or Recipe(OWN[task], Recipe(OWN[task], QUICK[OWN[task]]))
+    recipe = recipe or Recipe(OWN[task], QUICK[OWN[task]])
     return recipe.tuned(training, 0)[0].fit(training, 0)
 
 
@@ -48,7 +48,7 @@ def test_changing_held_out_people_leaves_the_model_unchanged(task):
 def test_tuning_and_harmonisation_see_only_training_people():
     cohort = simulation().cohort
     training, held_out = split(cohort)
-    recipe = Recipe("cox", Recipe("cox", harmonise="field_strength"), ({"ridge": 1}, {"ridge": 30}, {"ridge": 900}))
+    recipe = Recipe("cox", harmonise="field_strength", candidates=({"ridge": 1}, {"ridge": 30}, {"ridge": 900}))
     models = (fold_model(each, "conversion", training, recipe) for each in (cohort, disturbed(cohort, held_out)))
     assert len({model.to_bytes() for model in models}) == 1
 

@@ -171,8 +171,8 @@ def test_killed_and_interrupted_runs_resume_to_the_same_result(cli, table, tmp_p
 
 
 def test_a_newer_run_format_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "provenance.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(InputError, match=r"run format 2.*Upgrade forecog"):
+    (tmp_path / "provenance.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(InputError, match=r"run format 99.*Upgrade forecog"):
         forecog.open_run(tmp_path)
 
 

@@ -1,5 +1,3 @@
 """The command line: arguments, progress bars and exit codes. The only code that prints."""
 
 from forecog.cli.app import main
-
-__all__ = ["main"]

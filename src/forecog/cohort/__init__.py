@@ -6,18 +6,3 @@ from forecog.cohort.draft import draft_map
 from forecog.cohort.read import CohortLike, Reading, as_cohort, inspect_tables, read_cohort
 from forecog.cohort.summary import Summary
 from forecog.cohort.vocabulary import DIAGNOSES
-
-__all__ = [
-    "CATALOGUE",
-    "DIAGNOSES",
-    "Cohort",
-    "CohortLike",
-    "Measure",
-    "Reading",
-    "Summary",
-    "as_cohort",
-    "draft_map",
-    "inspect_tables",
-    "read_cohort",
-    "summarise",
-]

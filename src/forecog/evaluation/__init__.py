@@ -12,27 +12,3 @@ from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import assess_recalibration
 from forecog.evaluation.tuning import INNER_FOLDS, forecast_error, tune
-
-__all__ = [
-    "INNER_FOLDS",
-    "METRICS",
-    "SCORE_METRICS",
-    "SMALLEST_GROUP",
-    "Assessment",
-    "Comparison",
-    "Fit",
-    "FitResult",
-    "HeldOut",
-    "Metric",
-    "assess",
-    "assess_recalibration",
-    "cohort_leakage",
-    "compare_case_mix",
-    "describe",
-    "find_leakage",
-    "forecast_error",
-    "make_folds",
-    "most_folds",
-    "run_fits",
-    "tune",
-]

@@ -9,26 +9,3 @@ from forecog.model.prognosis import Prognosis, forecast_columns
 from forecog.model.scans import scan_features, scan_fingerprint
 from forecog.model.summary import InputSummary, Performance, TrainingSummary
 from forecog.model.tadpole import tadpole_submission
-
-__all__ = [
-    "Card",
-    "InputSummary",
-    "Model",
-    "Performance",
-    "Prognosis",
-    "Recipe",
-    "TrainingSummary",
-    "by_measure",
-    "by_modality",
-    "effects",
-    "fit_models",
-    "forecast_columns",
-    "load_model",
-    "mismatched_sources",
-    "require_some_input",
-    "scan_features",
-    "scan_fingerprint",
-    "stored_type",
-    "tadpole_submission",
-    "usual_horizons",
-]

@@ -2,5 +2,3 @@
 
 from forecog.report.content import Content, Design, External, Published
 from forecog.report.rendering import render
-
-__all__ = ["Content", "Design", "External", "Published", "render"]

@@ -11,31 +11,3 @@ from forecog.study.runner import OtherShardsPending, Runner
 from forecog.study.settings import Study, merge, parse_assignments, read_config
 from forecog.study.training import Training
 from forecog.study.trial import TrialPlan, plan_trial
-
-__all__ = [
-    "Analysis",
-    "Evaluation",
-    "OtherShardsPending",
-    "Reproduction",
-    "Results",
-    "Run",
-    "Runner",
-    "Study",
-    "Training",
-    "TrialPlan",
-    "Validation",
-    "cross_validate",
-    "find_paper",
-    "fit",
-    "headline",
-    "merge",
-    "open_run",
-    "parse_assignments",
-    "plan_trial",
-    "read_config",
-    "reproduce",
-    "run_in_folder",
-    "trained_people",
-    "validate",
-    "write_report",
-]

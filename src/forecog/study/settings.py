@@ -49,7 +49,6 @@ class Study(TaskSettings):
         study = cls.parse(values)
         study = study.model_copy(update={"task": study._implied_task(), "models": tuple(dict.fromkeys(study.models))})
         find_endpoint(study.endpoint)
-        refuse_ignored(study.rules)
         for family in study.tune.keys() - FAMILIES.keys():
             raise InputError(f'There is no setting "tune.{family}". Tune one of: {", ".join(FAMILIES)}.')
         for family in {*study.learners, *study.tune}:
@@ -73,7 +72,8 @@ class Study(TaskSettings):
         return Recipe(model, self.learners.get(variant.family, {}), self.harmonise, tuple(candidates))
 
     def require_settings_used(self, models: Iterable[str]) -> None:
-        """Raise `InputError` for a setting that none of `models` would take notice of."""
+        """Raise `InputError` for a setting that neither the task nor any of `models` would take notice of."""
+        refuse_ignored(self.rules)
         variants = {model: find_variant(model) for model in models}
         for family in {*self.tune, *self.families_set, *self.learners}:
             fitted = {model: variant for model, variant in variants.items() if variant.family == family}

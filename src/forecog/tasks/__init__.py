@@ -8,26 +8,3 @@ from forecog.tasks.selection import latest_landmarks
 from forecog.tasks.settings import Settings, TaskSettings
 from forecog.tasks.task import Task
 from forecog.tasks.trajectory import class_from
-
-__all__ = [
-    "DEMENTIA",
-    "TASKS",
-    "UNLABELLED",
-    "Endpoint",
-    "Event",
-    "Examples",
-    "Landmarks",
-    "Output",
-    "Question",
-    "Settings",
-    "Task",
-    "TaskSettings",
-    "build_examples",
-    "class_from",
-    "find_endpoint",
-    "find_task",
-    "included_people",
-    "latest_landmarks",
-    "refuse_ignored",
-    "task_support",
-]

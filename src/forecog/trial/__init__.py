@@ -4,5 +4,3 @@ from forecog.trial.candidates import Candidates
 from forecog.trial.design import TrialDesign
 from forecog.trial.formulas import events_needed, people_for_means
 from forecog.trial.plan import SampleSizes, make_plan
-
-__all__ = ["Candidates", "SampleSizes", "TrialDesign", "events_needed", "make_plan", "people_for_means"]

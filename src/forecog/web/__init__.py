@@ -3,5 +3,3 @@
 from forecog.web.app import create_app
 from forecog.web.demo import DEMO_VISITS, demo_model
 from forecog.web.server import Server
-
-__all__ = ["DEMO_VISITS", "Server", "create_app", "demo_model"]

@@ -3,14 +3,3 @@
 from forecog.workers.allowance import available_cpus, available_memory
 from forecog.workers.blas import one_blas_thread
 from forecog.workers.jobs import Progress, Shard, Workers, no_progress, side_by_side
-
-__all__ = [
-    "Progress",
-    "Shard",
-    "Workers",
-    "available_cpus",
-    "available_memory",
-    "no_progress",
-    "one_blas_thread",
-    "side_by_side",
-]

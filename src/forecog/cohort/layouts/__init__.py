@@ -39,5 +39,3 @@ def usual_measures(name: str) -> list[str]:
     usual = {measure for layout in layouts for measure in layout.fields if measure not in layout.unusual}
     return [measure for measure in CATALOGUE if measure in usual]
 
-
-__all__ = ["IMAGING_LAYOUTS", "KNOWN_KEYS", "ROLES", "TIDY", "Field", "Layout", "recognise", "usual_measures"]

@@ -5,21 +5,3 @@ from forecog.cohort.sheets.numbers import DecimalMark, decimal_mark, to_numbers
 from forecog.cohort.sheets.sheet import Cells, Sheet
 from forecog.cohort.sheets.sources import Source, Sources, as_sources, open_sheet
 from forecog.cohort.sheets.text import distinct, label_key, name_key, tidy_text
-
-__all__ = [
-    "Cells",
-    "DateOrder",
-    "DecimalMark",
-    "Sheet",
-    "Source",
-    "Sources",
-    "as_sources",
-    "decimal_mark",
-    "distinct",
-    "label_key",
-    "name_key",
-    "open_sheet",
-    "tidy_text",
-    "to_days",
-    "to_numbers",
-]

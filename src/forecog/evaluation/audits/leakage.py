@@ -17,7 +17,7 @@ from forecog.evaluation.comparisons import LEVEL
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.targets import Target
 from forecog.stats import Bootstrap
-from forecog.tasks import ENDPOINT_LABELS, UNLABELLED, Event, Examples
+from forecog.tasks import UNLABELLED, Event, Examples
 
 MIN_FLAGGED_PEOPLE = 5
 PURITY = 0.9
@@ -94,7 +94,7 @@ def _outcomes(first: Examples) -> tuple[dict[str, np.ndarray], dict[str, np.ndar
     }
     if question.endpoint:
         reached = np.where(first.at_risk, first.event == Event.ENDPOINT, np.nan)
-        later[f"go on to {ENDPOINT_LABELS[question.endpoint]}"] = reached
+        later[f"go on to {question.endpoint.label}"] = reached
     if question.stages:
         later["go on to a worse diagnosis"] = np.where(np.isnan(now + worst) | (now == 2), np.nan, worst > now)
     peak = np.fmax(now, worst)

@@ -10,8 +10,6 @@ from forecog.evaluation.targets.scores import Score
 from forecog.evaluation.targets.target import MetricRow, Target
 from forecog.evaluation.targets.visits import later_visits
 
-__all__ = ["Categorical", "Classes", "MetricRow", "Risk", "Score", "Stages", "Target", "find_targets", "later_visits"]
-
 
 def find_targets(held_out: HeldOut) -> list[Target]:
     """Those that were seen in enough people. A visit beyond the training follow-up is never scored."""

@@ -2,5 +2,3 @@
 
 from forecog.learners.ensemble.learner import Ensemble
 from forecog.learners.ensemble.predictor import EnsemblePredictor
-
-__all__ = ["Ensemble", "EnsemblePredictor"]

@@ -2,5 +2,3 @@
 
 from forecog.learners.nets.ktmnet import KtmNet
 from forecog.learners.nets.span_aed import SpanAed
-
-__all__ = ["KtmNet", "SpanAed"]

@@ -5,23 +5,3 @@ from forecog.report.charts.diagrams import confusion, flow
 from forecog.report.charts.layout import HALF, THIRD, WIDE, Scale, panel_width
 from forecog.report.charts.rows import bars, forest
 from forecog.report.charts.style import GUIDE, MOST_PENS, Pen, chart_style, pen
-
-__all__ = [
-    "GUIDE",
-    "HALF",
-    "MOST_PENS",
-    "THIRD",
-    "WIDE",
-    "Pen",
-    "Scale",
-    "Series",
-    "bars",
-    "chart_style",
-    "confusion",
-    "curves",
-    "flow",
-    "forest",
-    "key",
-    "panel_width",
-    "pen",
-]

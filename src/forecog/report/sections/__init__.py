@@ -23,8 +23,6 @@ from forecog.report.sections import (
     subgroups,
 )
 
-__all__ = ["write_sections"]
-
 _SECTIONS = {
     "finding": ("The finding", finding.write),
     "paper": ("Beside the paper", paper.write),

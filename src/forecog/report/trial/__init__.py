@@ -2,5 +2,3 @@
 
 from forecog.report.trial.content import TrialContent
 from forecog.report.trial.output import TRIAL_FILES, TRIAL_PAGE, render_trial, summarise_trial
-
-__all__ = ["TRIAL_FILES", "TRIAL_PAGE", "TrialContent", "render_trial", "summarise_trial"]

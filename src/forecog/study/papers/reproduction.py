@@ -44,6 +44,8 @@ class Reproduction:
         if study.protocol != "default":
             raise InputError("`reproduce` runs both protocols. Leave out the protocol setting.")
         self.name, self.paper, self.cohort, self.study = name, find_paper(name), cohort, study
+        self.labels = dict.fromkeys(label for models in self.paper.experiments.values() for label in models)
+        study.require_settings_used(self.paper.recipe(study, label).name for label in self.labels)
         self.examples = build_examples(cohort, study.rules)
         study.recipe(name).check(self.examples.question)
         self.skipped: dict[str, str] = {}
@@ -82,8 +84,7 @@ class Reproduction:
         return Results(self.command, self.fingerprint, study, held_out, content)
 
     def _recipes(self) -> tuple[Recipe, ...]:
-        labels = dict.fromkeys(label for models in self.paper.experiments.values() for label in models)
-        recipes = (self.paper.recipe(self.study, label) for label in labels)
+        recipes = (self.paper.recipe(self.study, label) for label in self.labels)
         able, skipped = runnable(recipes, self.examples.question)
         skipped |= {label: reason for label, (needed, reason) in self.paper.needs.items() if needed in skipped}
         self.skipped |= skipped
