@@ -95,7 +95,11 @@ def test_a_model_trained_on_paquid_validates_on_oasis(real_data):
     ],
 )
 def test_validation_tests_what_the_other_cohort_can_show_and_names_the_rest(model, other, untested, tested):
-    frozen = forecog.fit(simulation().cohort, model=model, settings=QUICK | {"trajectory.months": [0, 12, 24]})
+    frozen = forecog.fit(
+        simulation().cohort,
+        model=model,
+        settings=QUICK | ({"trajectory.months": [0, 12, 24]} if model == "ktmnet" else {}),
+    )
     results = forecog.validate(frozen, other)
     assert any(name.startswith(untested) for name in results.provenance()["skipped"])
     assert np.isfinite(figure(results.metrics, model, tested))
@@ -104,7 +108,7 @@ def test_validation_tests_what_the_other_cohort_can_show_and_names_the_rest(mode
 
 
 def test_a_cohort_that_can_test_no_part_of_the_model_is_refused():
-    with pytest.raises(InputError, match="forecasts the risk, which this table records too little"):
+    with pytest.raises(InputError, match="forecasts the risk of dementia, which this table records too little"):
         forecog.validate(forecog.fit(crowd(), model="cox"), crowd(seed=1).drop(columns="diagnosis"))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import forecog
+from forecog.evaluation import tune
 from forecog.model import Recipe
 from forecog.tasks import TaskSettings, build_examples
 from tests.synthetic import QUICK, crowd, of_people, simulation
@@ -26,7 +27,7 @@ def fold_model(cohort, task, people, recipe=None):
     """Fitted as cross-validation fits it."""
     training = of_people(build_examples(cohort, TaskSettings(task=task)), people)
     recipe = recipe or Recipe(OWN[task], QUICK[OWN[task]])
-    return recipe.tuned(training, 0)[0].fit(training, 0)
+    return tune(recipe, training, 0)[0].fit(training, 0)
 
 
 def split(cohort):

@@ -50,7 +50,7 @@ def span_run(tmp_path_factory):
 def test_every_experiment_names_a_model_that_exists():
     study = forecog.study.Study.of(models="span-aed")
     labels = {label for models in span_aed.SPAN_AED.experiments.values() for label in models}
-    learners = {span_aed.recipe(label, study).learner for label in labels}
+    learners = {span_aed.SPAN_AED.recipe(study, label).learner for label in labels}
     assert len(learners) >= 12 + 21
     assert {model for model, *_ in span_aed.PUBLISHED} <= labels
 
