@@ -1,4 +1,6 @@
 import io
+import re
+from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
@@ -6,9 +8,10 @@ import pandas as pd
 import pytest
 
 from forecog.report.charts import HALF, Scale, Series, bars, confusion, curves, flow, forest, key, pen
-from forecog.report.charts.export import matplotlib_figure, svg_drawings
 from forecog.report.charts.layout import shorten, text_width
 from forecog.report.document import Figure
+from forecog.report.plotting import matplotlib_figure
+from forecog.report.svg import figure_file
 
 LONG = "Functional Activities Questionnaire, as the informant WROTE it down"
 
@@ -27,9 +30,31 @@ def panels():
     ]
 
 
-def test_a_panel_is_drawn_the_same_whatever_was_drawn_before_it():
-    figures = [Figure("name", "Title", "", [panel]) for panel in panels()]
-    assert svg_drawings(figures) == svg_drawings(figures[::-1])
+def test_the_svg_puts_each_point_where_matplotlib_does():
+    line = Series([1, 2, 3, 4, 5], [-3, 40, np.nan, 7, 9], pen(0))
+    figure = Figure("name", "Title", "", [curves([line], title="a", x=Scale("x"), y=Scale("y"), width=HALF)])
+    drawn = matplotlib_figure(figure, "")
+    drawn.set_dpi(72)
+    x, up = drawn.axes[0].transData.transform([(1, -3), (2, 40), (4, 7), (5, 9)]).T
+
+    path = ElementTree.fromstring(figure_file(figure, "")).find(f".//*[@stroke='{line.pen.colour}']").get("d")
+    assert re.findall("[ML]", path) == list("MLML")
+    written = np.array(re.findall(r"[\d.]+", path), dtype=float).reshape(-1, 2)
+    assert written == pytest.approx(np.c_[x, drawn.bbox.height - up], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("data", "percent", "labels"),
+    [
+        ([0.02, 0.97], True, ["0%", "50%", "100%"]),
+        ([-0.1, 0.31], False, ["\N{MINUS SIGN}0.1", "0", "0.1", "0.2", "0.3"]),
+        ([1.2e6, 1.6e6], False, ["1,200,000", "1,400,000", "1,600,000"]),
+        ([5, 5], False, ["4.8", "5", "5.2"]),
+        ([np.nan], False, ["0", "0.5", "1"]),
+    ],
+)
+def test_ticks_are_round_and_at_least_three(data, percent, labels):
+    assert list(Scale("x", percent=percent).axis([data], 4).ticks.values()) == labels
 
 
 def test_a_matplotlib_figure_has_real_axes_and_all_its_words_inside_it():
@@ -39,7 +64,7 @@ def test_a_matplotlib_figure_has_real_axes_and_all_its_words_inside_it():
         drawn.savefig(io.BytesIO(), format="pdf")
     assert drawn.axes[0].lines[0].get_ydata().tolist() == [0.1, 0.4]
     assert drawn.axes[0].get_ylabel() == "Risk"
-    assert drawn.axes[-1].get_legend().get_texts()[1].get_text() == "cox"
+    assert drawn.axes[-1].texts[1].get_text() == "cox"
     inked = drawn.get_tightbbox()
     assert all(drawn.bbox_inches.padded(0.01).contains(*corner) for corner in inked.corners())
 

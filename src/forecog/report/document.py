@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 import pandas as pd
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from forecog.report.charts import Panel
 
 Tone = Literal["good", "neutral", "caution"]
 
@@ -89,33 +88,6 @@ class Table:
         return shown
 
 
-class Margins(NamedTuple):
-    left: float = 0
-    bottom: float = 0
-    right: float = 0
-    top: float = 0
-
-
-@dataclass(frozen=True, eq=False)
-class Panel:
-    """One chart, yet to be drawn, with its sizes in points. A narrow screen stacks a figure's panels."""
-
-    kind: str
-    """Panels of one kind set the same properties of their axes."""
-    draw: Callable[[Axes], None]
-    width: float
-    height: float
-    description: str
-    title: str = ""
-    margins: Margins = Margins()  # noqa: RUF009
-
-    @property
-    def plot_area(self) -> tuple[float, float, float, float]:
-        """The left, bottom, width and height of what lies inside the margins."""
-        left, bottom, right, top = self.margins
-        return left, bottom, self.width - left - right, self.height - bottom - top
-
-
 @dataclass(frozen=True, eq=False)
 class Figure:
     kind: ClassVar = "figure"
@@ -130,10 +102,6 @@ class Figure:
     @property
     def file(self) -> str:
         return f"figures/{self.name}.svg"
-
-    @property
-    def parts(self) -> list[Panel]:
-        return [*self.panels, self.key] if self.key else list(self.panels)
 
 
 Block = Text | Heading | Note | Tiles | Table | Figure

@@ -10,8 +10,8 @@ import pandas as pd
 
 from forecog.evaluation import Assessment
 from forecog.report import wording
-from forecog.report.charts import MOST_PENS, Scale, forest
-from forecog.report.document import Cell, Panel
+from forecog.report.charts import MOST_PENS, Panel, Scale, forest
+from forecog.report.document import Cell
 
 _READINGS = {"higher": "higher is better", "lower": "lower is better"}
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from forecog import __version__, files
-from forecog.report.document import Figure, Panel, Section, Table
+from forecog.report import svg
+from forecog.report.document import Figure, Section, Table
 from forecog.report.wording import LATER_VISITS
 
 
@@ -29,19 +30,15 @@ class Cover:
 
 def render_sections(sections: Sequence[Section], cover: Cover, page: str) -> dict[str, bytes]:
     """`figures/*.svg`, `tables/*.csv` and last the `page`, by relative path."""
-    from forecog.report.charts.export import data_uri, svg_drawings, svg_file
-
     blocks = [block for section in sections for block in section.blocks]
     figures = {block.file: block for block in blocks if isinstance(block, Figure)}
     tables = {block.file: block.frame() for block in blocks if isinstance(block, Table)}
     points = {f"tables/{each.name}-points.csv": each.data for each in figures.values() if each.data is not None}
     numbers = {file: number for kind in (figures, tables) for number, file in enumerate(kind, 1)}
-    drawings = svg_drawings(figures.values())
-    images = {panel: data_uri(panel, drawing, cover.stamp) for panel, drawing in drawings.items()}
     return {
-        **{file: svg_file(figure, drawings, cover.stamp) for file, figure in figures.items()},
+        **{file: svg.figure_file(figure, cover.stamp) for file, figure in figures.items()},
         **{file: labelled_csv(frame, cover) for file, frame in (tables | points).items()},
-        page: _page(cover, sections, numbers, images).encode(),
+        page: _page(cover, sections, numbers).encode(),
     }
 
 
@@ -56,7 +53,7 @@ def labelled_csv(frame: pd.DataFrame, cover: Cover) -> bytes:
     return files.csv_bytes(frame)
 
 
-def _page(cover: Cover, sections: Sequence[Section], numbers: dict[str, int], images: dict[Panel, str]) -> str:
+def _page(cover: Cover, sections: Sequence[Section], numbers: dict[str, int]) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
@@ -74,6 +71,6 @@ def _page(cover: Cover, sections: Sequence[Section], numbers: dict[str, int], im
         stamp=cover.stamp,
         sections=sections,
         numbers=numbers,
-        images=images,
+        data_uri=svg.data_uri,
         version=__version__,
     )

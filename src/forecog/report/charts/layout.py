@@ -1,47 +1,97 @@
-"""Sizes, axes and labels. Lengths are in points."""
+"""Sizes, scales and the fit of text. Lengths are in points."""
 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
+from math import ceil, floor, log10
+from typing import TYPE_CHECKING, NamedTuple
 
-from matplotlib import ticker
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.font_manager import FontProperties
-from matplotlib.textpath import text_to_path
+import numpy as np
+from numpy.typing import ArrayLike
 
+from forecog.report.charts.marks import Axis, Panel
 from forecog.report.charts.style import FONT_SIZE
-from forecog.report.document import Panel
+
+if TYPE_CHECKING:
+    from PIL import ImageFont
 
 PAGE_WIDTH = 504
 """The 178 mm of a journal's two columns."""
 THIRD, HALF, WIDE = PAGE_WIDTH / 3, PAGE_WIDTH / 2, PAGE_WIDTH * 0.64
-# Margins are set by each chart, since matplotlib's constrained layout would triple the time to draw.
 TOP, BOTTOM, RIGHT = 20, 32, 12
+STAMP_HEIGHT = 14
+
+_PADDING = 0.06
+_MEASURING_SIZE = 100
+_WIDEST_FONT, _WIDEST_BOLD_FONT = 1.16, 1.32
+"""The reader's machine chooses among `FONTS`, of which DejaVu Sans is this much wider than the font measured."""
 
 
 @dataclass(frozen=True)
 class Scale:
-    """An axis's label, limits and ticks."""
+    """What is asked of an axis of numbers. A limit that is None, and the ticks, are chosen to suit the data."""
 
     label: str
     limits: tuple[float | None, float | None] = (None, None)
     percent: bool = False
     ticks: Sequence[float] | None = None
 
-    def apply(self, axis: Axis, most_ticks: int) -> None:
-        steps = [1, 2, 2.5, 5, 10] if self.percent else [1, 2, 5, 10]
-        spaced = ticker.MaxNLocator(most_ticks, steps=steps, min_n_ticks=3)
-        axis.set_major_locator(spaced if self.ticks is None else ticker.FixedLocator(self.ticks))
-        axis.set_major_formatter(ticker.FuncFormatter(self._tick_label))
-        axis.set_label_text(self.label)
+    def axis(self, data: Iterable[ArrayLike], most_ticks: int, *, grid: bool = False) -> Axis:
+        values = np.concatenate([np.ravel(each) for each in (*data, self.ticks or ())], dtype=float)
+        values = values[np.isfinite(values)]
+        least, most = (values.min(), values.max()) if len(values) else (0, 1)
+        padding = _PADDING * (most - least or abs(most) or 1)
+        start = least - padding if self.limits[0] is None else self.limits[0]
+        end = most + padding if self.limits[1] is None else self.limits[1]
+        end = end if end > start else start + 1
 
-    def _tick_label(self, value: float, _position: int) -> str:
-        number = f"{100 * value:zg}%" if self.percent else f"{round(value, 9):z,g}"
+        ticks = self._round_ticks(start, end, most_ticks) if self.ticks is None else self.ticks
+        labels = {tick: self._tick_label(tick) for tick in ticks if start <= tick <= end}
+        return Axis((start, end), labels, self.label, ruled=True, grid=grid)
+
+    def _round_ticks(self, start: float, end: float, most: int) -> list[float]:
+        least_step = (end - start) / most
+        magnitude = 10 ** floor(log10(least_step))
+        multiples = (1, 2, 2.5, 5, 10) if self.percent else (1, 2, 5, 10)
+        step = next(each * magnitude for each in multiples if each * magnitude >= 0.98 * least_step)
+        counts = range(ceil(start / step - 1e-9), floor(end / step + 1e-9) + 1)
+        ticks = [min(max(count * step, start), end) for count in counts]
+        return ticks if len(ticks) > 2 else self._round_ticks(start, end, most + 1)
+
+    def _tick_label(self, value: float) -> str:
+        number = f"{100 * value:zg}%" if self.percent else f"{round(value, 9):z,.9g}"
         return number.replace("-", "\N{MINUS SIGN}")
+
+
+class Arrangement(NamedTuple):
+    width: float
+    height: float
+    corners: dict[Panel, tuple[float, float]]
+    """Each panel's left and top."""
+
+
+def arrange(panels: Sequence[Panel], key: Panel | None, stamp: str) -> Arrangement:
+    """The `key`, the `panels` in centred rows, and room beneath them for any `stamp`."""
+    rows: list[list[Panel]] = [[]]
+    for panel in panels:
+        if _total_width(rows[-1]) + panel.width > PAGE_WIDTH:
+            rows.append([])
+        rows[-1].append(panel)
+    if key:
+        rows.insert(0, [key])
+
+    width = max(*map(_total_width, rows), text_width(stamp) + 8)
+    corners, top = {}, 0.0
+    for row in rows:
+        left = (width - _total_width(row)) / 2
+        for panel in row:
+            corners[panel] = left, top
+            left += panel.width
+        top += max(panel.height for panel in row)
+    return Arrangement(width, top + (STAMP_HEIGHT if stamp else 0), corners)
 
 
 def panel_width(count: int) -> float:
@@ -49,37 +99,37 @@ def panel_width(count: int) -> float:
     return WIDE if count == 1 else HALF if count in (2, 4) else THIRD
 
 
-def draw_panel(panel: Panel, axes: Axes) -> None:
-    """Draw a panel on axes of its own size, with its title and axis labels in its margins."""
-    panel.draw(axes)
-    left, _, width, height = panel.plot_area
-    axes.xaxis.set_label_coords(0.5, (16 - panel.margins.bottom) / height)
-    axes.yaxis.set_label_coords((12 - left) / width, 0.5)
-
-    title = shorten(panel.title, panel.width - 8, "bold")
-    overhang = max(0, left + text_width(title, "bold") + 4 - panel.width)
-    axes.set_title(title, loc="left", x=-overhang / width, y=1)
+def fitted_title(panel: Panel) -> tuple[str, float]:
+    """The title and where it begins: over the plot's left edge, or further left if it is long."""
+    title = shorten(panel.title, panel.width - 8, bold=True)
+    return title, min(panel.margins.left, panel.width - 4 - text_width(title, bold=True))
 
 
-@lru_cache(4096)
-def text_metrics(text: str, size: float, weight: str) -> tuple[float, float, float]:
-    """Width, height and descent in matplotlib's own font, which is wider than any that a reader's may be."""
-    font = FontProperties(family="DejaVu Sans", size=size, weight=weight)
-    return text_to_path.get_text_width_height_descent(text, font, ismath=False)
+def text_width(text: str, *, bold: bool = False) -> float:
+    """The most that one line of `text` may take."""
+    measured = _font().getlength(text) * FONT_SIZE / _MEASURING_SIZE
+    return measured * (_WIDEST_BOLD_FONT if bold else _WIDEST_FONT)
 
 
-def text_width(text: str, weight: str = "normal") -> float:
-    return text_metrics(text, FONT_SIZE, weight)[0]
-
-
-def shorten(text: str, width: float, weight: str = "normal") -> str:
+def shorten(text: str, width: float, *, bold: bool = False) -> str:
     """Printable text on one line of `width` points. The middle gives way, since names differ at their ends."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     most_letters = int(width / 2)
-    if len(text) <= most_letters and text_width(text, weight) <= width:
+    if len(text) <= most_letters and text_width(text, bold=bold) <= width:
         return text
 
     halves = range(1, min(len(text), most_letters) // 2)
     candidates = [f"{text[:half]}…{text[-half:]}" for half in halves]
-    fitting = bisect_right(candidates, width, key=lambda each: text_width(each, weight))
+    fitting = bisect_right(candidates, width, key=lambda each: text_width(each, bold=bold))
     return candidates[fitting - 1] if fitting else "…"
+
+
+@cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    from PIL import ImageFont
+
+    return ImageFont.load_default(_MEASURING_SIZE)
+
+
+def _total_width(row: Iterable[Panel]) -> float:
+    return sum(panel.width for panel in row)

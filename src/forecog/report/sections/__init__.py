@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from forecog.report.charts import chart_style
 from forecog.report.content import Content
 from forecog.report.document import Section
 from forecog.report.estimates import Estimates
@@ -42,7 +41,6 @@ _SECTIONS = {
 
 def write_sections(content: Content) -> list[Section]:
     estimates = Estimates(content.assessment)
-    with chart_style():
-        written = [Section(name, title, list(write(content, estimates))) for name, (title, write) in _SECTIONS.items()]
+    written = [Section(name, title, list(write(content, estimates))) for name, (title, write) in _SECTIONS.items()]
     sections = [section for section in written if section.blocks]
     return [*sections, Section("checklist", "TRIPOD+AI checklist", list(checklist.write(content, sections)))]

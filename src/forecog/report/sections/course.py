@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from forecog.report import wording
-from forecog.report.charts import HALF, WIDE, Scale, Series, bars, curves, key, panel_width, pen
+from forecog.report.charts import HALF, WIDE, Panel, Scale, Series, bars, curves, key, panel_width, pen
 from forecog.report.content import Content
-from forecog.report.document import Figure, Panel
+from forecog.report.document import Figure
 from forecog.report.sections.horizons import time_scale
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 import pandas as pd
 
 from forecog.report import wording
-from forecog.report.charts import GUIDE, Pen, Scale, Series, curves, key, panel_width, pen
+from forecog.report.charts import GUIDE, Panel, Pen, Scale, Series, curves, key, panel_width, pen
 from forecog.report.content import Content
-from forecog.report.document import Block, Figure, Panel
+from forecog.report.document import Block, Figure
 from forecog.report.estimates import Estimates, Target
 from forecog.report.sections.horizons import by_horizon
 from forecog.report.sections.roc import roc_figure
@@ -23,7 +23,7 @@ _COLUMNS = {
     "observed_expected": "O/E",
 }
 _GROUPINGS = {"risk": "By third of forecast risk", "stage": "By group at the landmark"}
-_FORECAST, _OBSERVED = (0, (2.5, 1.5)), Pen(GUIDE.colour)
+_FORECAST, _OBSERVED = (2.5, 1.5), Pen(GUIDE.colour)
 _MOST_MODELS = 3
 _MILDEST_FIRST = (0, 2, 1)
 """Blue, green, then vermilion."""

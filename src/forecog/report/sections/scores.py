@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from forecog.report import wording
-from forecog.report.charts import Scale, Series, curves, key, panel_width, pen
+from forecog.report.charts import Panel, Scale, Series, curves, key, panel_width, pen
 from forecog.report.content import Content
-from forecog.report.document import Block, Cell, Figure, Panel, Row, Table, Text
+from forecog.report.document import Block, Cell, Figure, Row, Table, Text
 from forecog.report.estimates import Estimates, Target
 from forecog.report.sections.horizons import by_horizon, horizon_label, time_scale
 

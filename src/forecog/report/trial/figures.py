@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.report.charts import THIRD, Scale, Series, chart_style, curves, pen
-from forecog.report.document import Figure, Panel
+from forecog.report.charts import THIRD, Panel, Scale, Series, curves, pen
+from forecog.report.document import Figure
 from forecog.report.trial.content import TrialContent
 
 _CUTOFF = Scale("Least forecast risk", percent=True)
@@ -25,12 +25,11 @@ def enrichment(content: TrialContent, kind: str) -> list[Figure]:
         series = Series(table["cutoff"], value, pen(0, marker=True), low, high.clip(upper=top))
         return curves([series], title=title, x=_CUTOFF, y=Scale(label, (0, top)), width=THIRD)
 
-    with chart_style():
-        panels = [
-            panel("randomise", "To randomise", "Thousands of people", 1e3),
-            panel("screen", "To screen", "Thousands of people", 1e3),
-            panel("cost", "Cost", "Millions", 1e6),
-        ]
+    panels = [
+        panel("randomise", "To randomise", "Thousands of people", 1e3),
+        panel("screen", "To screen", "Thousands of people", 1e3),
+        panel("cost", "Cost", "Millions", 1e6),
+    ]
     caption = (
         "A stricter cut-off means fewer people to randomise and more to screen. Look for where the cost levels out. "
         "Bars are 95% intervals, cut off at the top of the plot."
