@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from forecog.cli.app import run
 
-pytest_plugins = ["tests.cluster"]
+pytest_plugins = ["tests.browsers", "tests.cluster"]
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")

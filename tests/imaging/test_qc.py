@@ -1,6 +1,5 @@
 """The verdict on a scan, and the two pages in a real browser."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -30,12 +29,8 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 @pytest.fixture(scope="module")
-def page():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium).new_page()
+def page(chromium):
+    return chromium.new_page()
 
 
 def test_a_doubt_says_what_was_found_and_expected():

@@ -1,4 +1,3 @@
-import shutil
 import threading
 from contextlib import ExitStack, contextmanager
 
@@ -69,14 +68,3 @@ def scan_model(scan_file):
     features[varied] *= np.random.default_rng(0).normal(1, 0.03, (len(baseline), len(varied)))
     features["hippocampus_ml"] *= baseline["memory"].to_numpy() / 55
     return forecog.fit(forecog.read_cohort(visits, imaging=features), model="cox", task="conversion")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)

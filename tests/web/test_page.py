@@ -18,9 +18,9 @@ expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture
-def visit(browser):
+def visit(chromium):
     """Open a server's page. It must raise no error, and ask nothing of anywhere else."""
-    page, faults = browser.new_page(viewport={"width": 1300, "height": 900}), []
+    page, faults = chromium.new_page(viewport={"width": 1300, "height": 900}), []
     page.set_default_timeout(PATIENCE_MS)
     page.on("pageerror", faults.append)
     page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
