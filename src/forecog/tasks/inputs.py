@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 
-from forecog.cohort import CATALOGUE, Measure
+from forecog.cohort import CATALOGUE, Measure, input_group
 from forecog.errors import InputError
 from forecog.tasks.settings import TaskSettings
 
@@ -38,7 +38,8 @@ def choose_inputs(
 
 
 def predictors(measures: Mapping[str, Measure]) -> list[Measure]:
-    return [measure for measure in measures.values() if measure.modality != "context"]
+    """All but context, and the groups of measures that are inputs only if named."""
+    return [each for each in measures.values() if input_group(each) == each.modality != "context"]
 
 
 def as_in_paper(measures: Mapping[str, Measure], paper: Collection[str]) -> list[Measure]:
@@ -66,7 +67,7 @@ def _named(measures: Mapping[str, Measure], names: Iterable[str], option: str) -
     """A name is a measure or a modality. `csf`, which is both, is the modality."""
     groups: dict[str, set[str]] = {}
     for measure in measures.values():
-        groups.setdefault(measure.modality, set()).add(measure.name)
+        groups.setdefault(input_group(measure), set()).add(measure.name)
     known = {name.lower(): {name} for name in measures} | groups
     found: set[str] = set()
     for name in names:

@@ -11,7 +11,8 @@ from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES
 from forecog.cohort.layouts.adni_tables import ADNI_FORMS
 from forecog.cohort.layouts.adnimerge import ADNIMERGE, TADPOLE
 from forecog.cohort.layouts.bids import BIDS, CLINICA
-from forecog.cohort.layouts.imaging import FEATURES, FREESURFER_TABLE
+from forecog.cohort.layouts.features import FEATURES
+from forecog.cohort.layouts.imaging import FREESURFER_TABLE
 from forecog.cohort.layouts.layout import ROLES, Field, Layout
 from forecog.cohort.layouts.nacc import NACC
 from forecog.cohort.layouts.oasis import OASIS_1, OASIS_2, OASIS_3, OASIS_3_PEOPLE
@@ -38,4 +39,3 @@ def usual_measures(name: str) -> list[str]:
     layouts = [layout for layout in LAYOUTS if layout.name == name] or [TIDY]
     usual = {measure for layout in layouts for measure in layout.fields if measure not in layout.unusual}
     return [measure for measure in CATALOGUE if measure in usual]
-

@@ -1,4 +1,4 @@
-"""Tables with a row a scan: forecog's own features, and FreeSurfer's statistics."""
+"""FreeSurfer's statistics, with a row a scan."""
 
 from __future__ import annotations
 
@@ -7,37 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import Findings, Problem, quoted
+from forecog.cohort.findings import Findings, Problem
 from forecog.cohort.layouts.adni import FREESURFER
+from forecog.cohort.layouts.features import regional_thickness, regional_volume
 from forecog.cohort.layouts.layout import Field, Layout
-from forecog.cohort.layouts.tidy import MEASURES
 from forecog.cohort.records import Groups, Records, each_text
 
 _CORTEX = {"entorhinal": "entorhinal", "fusiform": "fusiform", "middle_temporal": "middletemporal"}
 _SIDES = ("lh", "rh")
 
 
-def regional_volume(name: str) -> Measure:
-    return Measure(name, name.replace("_", " ").capitalize(), "mri", unit="ml", low=0, high=5000)
-
-
 def _thickness(name: str) -> Measure:
-    label = f"{name.replace('_', ' ').capitalize()} thickness"
-    return Measure(f"{name}_thickness", label, "mri", unit="mm", low=0.5, high=6, worse="low", source=FREESURFER)
-
-
-def fingerprinted(records: Records, findings: Findings) -> Records:
-    """Mark the features with the method and settings that made them, which must be the same for all."""
-    records["_doubtful"] = (each_text(records.texts("_qc"), str.lower) == "doubtful").astype(float)
-    fingerprints = sorted({each or "" for each in records.texts("_fingerprint")})
-    if len(fingerprints) > 1:
-        what = f"the features were made by different methods or settings, with fingerprints {quoted(fingerprints)}"
-        remedy = "Process all the scans with one version of forecog and one set of options."
-        findings.problems.append(Problem(", ".join(dict.fromkeys(records["_file"])), what, remedy, skippable=False))
-    for name, measure in records.measures.items() if any(fingerprints) else ():
-        if measure.modality in ("mri", "radiomics"):
-            records.measures[name] = replace(measure, source=f"forecog:{fingerprints[0]}")
-    return records
+    return replace(regional_thickness(name), source=FREESURFER)
 
 
 def _volume(*columns: str, measure: Measure | None = None) -> Field:
@@ -86,24 +67,6 @@ def _join_tables(records: Records, findings: Findings) -> Records:
     records["_folder_name"] = np.ones(len(records))
     return records.take(subjects.first_rows)
 
-
-FEATURES = Layout(
-    "imaging features",
-    {
-        "participant": Field("participant", "participant_id"),
-        "visit": Field("session", "session_id", "visit"),
-        "date": Field("date"),
-        "synthetic": Field("synthetic"),
-        "_fingerprint": Field("fingerprint", cells="text"),
-        "_qc": Field("qc", cells="text"),
-        **{name: fields for name, fields in MEASURES.items() if CATALOGUE[name].modality in ("mri", "pet")},
-        "field_strength": MEASURES["field_strength"],
-    },
-    signature=["participant|participant_id"],
-    has_outliers=True,
-    holds_samples=True,
-    combine=fingerprinted,
-)
 
 _SUBJECT_COLUMNS = (
     "Measure:volume",

@@ -13,6 +13,7 @@ import pyarrow as pa
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import ColumnUse, Findings, Problem, count, printable, quoted
 from forecog.cohort.layouts import ROLES, Field, Layout
+from forecog.cohort.layouts.features import imaging_measure
 from forecog.cohort.reading import inference
 from forecog.cohort.reading.decode import Column
 from forecog.cohort.records import Records
@@ -102,7 +103,7 @@ def _with_inferred(
             fields[name] = places, _inferred(measure, field.missing)
     for at in selection.unnamed:
         column = sheet.header[at]
-        found = inference.imaging_measure(column) or inference.infer(column, cells.columns[at], mark)
+        found = imaging_measure(inference.measure_name(column)) or inference.infer(column, cells.columns[at], mark)
         if isinstance(found, Measure) and not any(found.name in each for each in (fields, ROLES, CATALOGUE)):
             fields[found.name] = [at], _inferred(found)
         else:

@@ -9,14 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.layouts.imaging import regional_volume
+from forecog.cohort.layouts.features import RADIOMICS
 from forecog.cohort.layouts.layout import FUTURE, IDENTIFIER, ROLES
 from forecog.cohort.sheets import DecimalMark, distinct, label_key, tidy_text, to_days, to_numbers
 from forecog.cohort.vocabulary import YES_NO
 
 MAX_CATEGORIES = 20
 MAX_CATEGORY_LENGTH = 40
-RADIOMICS = re.compile(r"\w+_(shape|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_\w+")
 
 # Each pattern is matched against a whole name, in lower case with underscores between its words.
 _NEVER_INPUTS = {
@@ -50,16 +49,6 @@ def refused_by_name(column: str) -> str:
         return f"the name {name} is taken"
     spaced = measure_name(re.sub(r"(?<=[a-z])(?=ID$|Id$|Date)", "_", column))
     return next((reason for pattern, reason in _PATTERNS if pattern.fullmatch(name) or pattern.fullmatch(spaced)), "")
-
-
-def imaging_measure(column: str) -> Measure | None:
-    """The volume or radiomics feature that a name like `amygdala_ml` or `csf_glcm_Contrast` stands for."""
-    name = measure_name(column)
-    if RADIOMICS.fullmatch(name):
-        return Measure(name, name.replace("_", " "), "radiomics")
-    if name.endswith("_ml") and not re.search(r"_([pnumμ]?g|[pnumμ]?mol|i?u|per)_ml$", name):
-        return regional_volume(name.removesuffix("_ml"))
-    return None
 
 
 def infer(column: str, cells: pa.Array, mark: DecimalMark) -> Measure | str:

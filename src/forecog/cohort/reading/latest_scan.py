@@ -12,7 +12,7 @@ import pandas as pd
 from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Findings, quoted
 from forecog.cohort.layouts import KNOWN_KEYS
-from forecog.cohort.layouts.imaging import FEATURES, fingerprinted
+from forecog.cohort.layouts.features import FEATURES, fingerprinted
 from forecog.cohort.reading.extract import extract, is_synthetic
 from forecog.cohort.reading.identity import Roster
 from forecog.cohort.reading.samples import IMAGING_WINDOW

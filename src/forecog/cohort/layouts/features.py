@@ -1,0 +1,170 @@
+"""The feature table of `forecog mri`: what its columns measure, what made them, and which scans a review left out."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from forecog.cohort.catalogue import CATALOGUE, Measure
+from forecog.cohort.findings import Findings, Problem, count, quoted
+from forecog.cohort.layouts.layout import Field, Layout
+from forecog.cohort.layouts.tidy import MEASURES
+from forecog.cohort.records import Records, each_text, only
+from forecog.cohort.sheets import name_key, open_sheet
+from forecog.errors import InputError
+
+OWN_SOURCE = "forecog:"
+REVIEW_FILE = "review.csv"
+RADIOMICS = re.compile(r"\w+_(shape|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_\w+")
+
+_ANATOMY = re.compile(
+    r"brain|cerebr|cerebell|cortex|cortical|cranial|gyr(us|i)|lob(e|ar|ul)|matter|verm(is|al)|ventric|horn|callos|plexus"
+    r"|frontal|parietal|temporal|occipital|cingul|insula|central|cuneus|calcarine|lingual|fusiform|marginal|angular"
+    r"|pars_|rhinal|hippocamp|subicul|dentate|amygdal|thalam|caudate|putamen|pallid|accumbens|striat|chiasm|encephal"
+    r"|lesion|intensit|(^|_)(gm|wm|wmh|csf|icv|pons|ca[1-4])(_|$)"
+)
+_QUANTITY = re.compile(r"(?P<region>.+?)_(?:(?P<volume>ml)|(?P<thickness>thickness(_mm)?)|(?P<change>change(_pct)?))")
+_CONCENTRATION = re.compile(r".*_([pnumμ]?g|[pnumμ]?mol|i?u|per)_ml")
+_INTERVAL = Measure("scan_interval", "Time since the previous scan", "mri", unit="years", low=0, high=80)
+_SUMMARY_MEASURE = re.compile(
+    r"(ventricles|inferior_horn|hippocampus|amygdala|entorhinal|fusiform|middle_temporal"
+    r"|frontal|parietal|temporal|occipital|cingulate|insula)(_left|_right)?"
+    r"|(cortex|entorhinal|fusiform|middle_temporal)_thickness|gm|wm|csf|icv|whole_brain|wm_lesions"
+)
+_GROUP_OF_UNIT = {"ml": "volumes", "mm": "thickness", "%": "change", "years": "change"}
+_DECISIONS = ("", "keep", "exclude")
+
+
+class Decision(NamedTuple):
+    """A reviewer's word on one scan."""
+
+    excluded: bool
+    reason: str
+
+
+def regional_volume(name: str) -> Measure:
+    return Measure(name, _label(name), "mri", unit="ml", low=0, high=5000)
+
+
+def regional_thickness(name: str) -> Measure:
+    return Measure(f"{name}_thickness", f"{_label(name)} thickness", "mri", unit="mm", low=0.5, high=6, worse="low")
+
+
+def imaging_measure(name: str) -> Measure | None:
+    """What a name like `amygdala_ml`, `entorhinal_thickness_mm` or `csf_glcm_Contrast` stands for."""
+    if RADIOMICS.fullmatch(name):
+        return Measure(name, name.replace("_", " "), "radiomics")
+    if name.removesuffix("_years") == _INTERVAL.name:
+        return _INTERVAL
+    parts = _QUANTITY.fullmatch(name)
+    if not parts or not _ANATOMY.search(region := parts["region"]) or _CONCENTRATION.fullmatch(name):
+        return None
+    if not parts["change"]:
+        return regional_volume(region) if parts["volume"] else regional_thickness(region)
+    if region not in CATALOGUE:
+        return None
+    label, worse = f"{CATALOGUE[region].label}, change since the previous scan", CATALOGUE[region].worse
+    return Measure(f"{region}_change", label, "mri", unit="%", low=-100, high=1000, worse=worse)
+
+
+def input_group(measure: Measure) -> str:
+    """The name that `--inputs` knows a measure's kind by: its modality, but for the atlas's many small regions."""
+    group = _GROUP_OF_UNIT.get(measure.unit)
+    own = measure.source.startswith(OWN_SOURCE) and group in ("volumes", "thickness")
+    return f"regional_{group}" if own and not _SUMMARY_MEASURE.fullmatch(measure.name) else measure.modality
+
+
+def read_review(path: Path) -> dict[str, Decision]:
+    """The decisions in a `review.csv`, by the scan's name. There are none if the file does not exist."""
+    if not path.exists():
+        return {}
+    sheet = open_sheet(path, {"scan", "decision", "reason"})
+    places = {name_key(column): at for at, column in enumerate(sheet.header)}
+    if not {"scan", "decision"} <= places.keys():
+        raise InputError(f'{path} lacks the column "scan" or "decision". Save it from the QC page, or add them.')
+    wanted = [places[key] for key in ("scan", "decision", "reason") if key in places]
+    cells = sheet.load(wanted)
+    if cells.ragged:
+        raise InputError(f"{path}, row {cells.ragged[0]} has more or fewer cells than the header. Quote any commas.")
+    decisions = {}
+    for row, *values in zip(cells.rows, *(cells.columns[at].to_pylist() for at in wanted), strict=True):
+        scan, decision, *reason = (str(value or "").strip() for value in values)
+        if decision.lower() not in _DECISIONS:
+            raise InputError(f'{path}, row {row}: {quoted([decision])} is no decision. Write "keep" or "exclude".')
+        if decision:
+            decisions[scan] = Decision(decision.lower() == "exclude", "".join(reason))
+    return decisions
+
+
+def fingerprinted(records: Records, findings: Findings) -> Records:
+    """Mark the features with the method and settings that made them, which must be the same for all."""
+    records["_doubtful"] = (each_text(records.texts("_qc"), str.lower) == "doubtful").astype(float)
+    fingerprints = sorted({each or "" for each in records.texts("_fingerprint")})
+    if len(fingerprints) > 1:
+        what = f"the features were made by different methods or settings, with fingerprints {quoted(fingerprints)}"
+        remedy = "Process all the scans with one version of forecog and one set of options."
+        findings.problems.append(Problem(", ".join(dict.fromkeys(records["_file"])), what, remedy, skippable=False))
+    for name, measure in records.measures.items() if any(fingerprints) else ():
+        if measure.modality in ("mri", "radiomics"):
+            records.measures[name] = replace(measure, source=OWN_SOURCE + _version(measure, fingerprints[0]))
+    return records
+
+
+def _version(measure: Measure, fingerprint: str) -> str:
+    """The part of a fingerprint that bears on this measure. Format 1 had one version for all."""
+    group = _GROUP_OF_UNIT.get(measure.unit, "radiomics")
+    own = re.search(rf"-({group}\d+(-\dmm-\d+bins)?)", fingerprint)
+    return own[1] + "-spm" * fingerprint.endswith("-spm") if own else fingerprint
+
+
+def _without_excluded(records: Records, findings: Findings) -> Records:
+    """Honour the review beside the table, which may be newer than the table's own `qc` column."""
+    table = Path(records["_file"][0])
+    review = table.with_name(REVIEW_FILE)
+    decisions = read_review(review) if "_fingerprint" in records and table.is_file() else {}
+    marked = each_text(records.texts("_qc"), str.lower) == "excluded"
+    names = records.texts("_scan")
+    excluded = np.array(
+        [decisions[name].excluded if name in decisions else mark for name, mark in zip(names, marked, strict=True)]
+    )
+    if sum(decision.excluded for decision in decisions.values()) > excluded.sum():
+        findings.notices.append(
+            f"{review} excludes scans that {table.name} does not name. "
+            "Check their names, and run `forecog mri` at the group level."
+        )
+    if not excluded.any():
+        return records
+    findings.notes.append(f"{count(excluded.sum(), 'scan was', 'scans were')} left out in quality control.")
+    left_out = set(names[excluded]) - {None}
+    sound = np.array([name not in left_out for name in records.texts("_previous_scan")])
+    for name, measure in records.measures.items():
+        if _GROUP_OF_UNIT.get(measure.unit) == "change":
+            records[name] = only(sound, records[name])
+    return records.take(~excluded)
+
+
+def _label(name: str) -> str:
+    return name.replace("_", " ").capitalize().replace("Wm ", "White-matter ")
+
+
+FEATURES = Layout(
+    "imaging features",
+    {
+        "participant": Field("participant", "participant_id"),
+        "visit": Field("session", "session_id", "visit"),
+        "date": Field("date"),
+        "synthetic": Field("synthetic"),
+        **{f"_{name}": Field(name, cells="text") for name in ("fingerprint", "qc", "scan", "previous_scan")},
+        **{name: fields for name, fields in MEASURES.items() if CATALOGUE[name].modality in ("mri", "pet")},
+        "field_strength": MEASURES["field_strength"],
+    },
+    signature=["participant|participant_id"],
+    has_outliers=True,
+    holds_samples=True,
+    derive=_without_excluded,
+    combine=fingerprinted,
+)
