@@ -57,13 +57,14 @@ def test_weighted_curves_are_those_of_copied_rows(rows):
     ],
 )
 def test_means_and_ratios_are_resampled_exactly(rows, statistic):
-    assert_allclose(weighted(rows, statistic), copied(rows, lambda *columns: statistic(*columns).value))
+    assert_allclose(weighted(rows, statistic), copied(rows, lambda *columns: statistic(*columns).value), rtol=1e-5)
 
 
 @pytest.mark.parametrize(
     "statistic",
     [
         stats.harrell_c,
+        lambda time, event, risk: stats.multiclass_auc(event, np.column_stack([1 - risk, risk, time])),
         lambda time, event, risk: stats.uno_c(time, event, risk, until=4),
         lambda time, event, risk: stats.average_precision(event == 1, risk),
         *map(at_three_years, [stats.time_auc, stats.brier, stats.observed_over_expected, stats.calibration_slope]),

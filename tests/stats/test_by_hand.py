@@ -24,11 +24,15 @@ def test_errors_in_time():
 
 
 def test_a_competing_event_is_a_false_positive():
-    benefit = stats.net_benefit(
-        np.array([1.0, 1, 3, 3]), np.array([1, 2, 0, 0]), np.array([0.6, 0.6, 0.3, 0.1]),
-        horizon=2, thresholds=np.array([0.2, 0.5, 0.7]),
-    )  # fmt: skip
-    assert_allclose(benefit, [1 / 4 - 2 / 4 * 0.25, 1 / 4 - 1 / 4, 0], atol=1e-12)
+    status = stats.Censoring(np.array([1.0, 1, 3, 3]), np.array([1, 2, 0, 0])).status(2)
+    risk, thresholds, expected = np.array([0.6, 0.6, 0.3, 0.1]), [0.2, 0.5, 0.7], [1 / 4 - 2 / 4 * 0.25, 0, 0]
+    assert_allclose([stats.net_benefit(status, risk, each).value for each in thresholds], expected, atol=1e-12)
+    assert stats.net_benefit(status, risk, thresholds).value == pytest.approx(np.mean(expected))
+
+
+def test_the_interval_score_is_the_width_and_twenty_times_any_miss():
+    observed, low, high = np.array([[5.0, 1, 9], [4, 2, 2], [7, 4, 6]])
+    assert stats.interval_score(observed, low, high).value == pytest.approx((3 + 22 + 64) / 3)
 
 
 def test_tadpole_weights_by_narrowness_and_leaves_out_the_bounds():

@@ -36,6 +36,8 @@ def test_harrell_keeps_a_competing_event_comparable(rows):
     time, event, risk, strata = rows
     pairs = (event == 1)[:, None] & (outlasts(time, event) | (event == 2))
     assert_allclose(stats.harrell_c(time, event, risk, strata=strata).value, share_in_order(pairs, risk, strata))
+    early = stats.harrell_c(time, event, risk, until=4, strata=strata).value
+    assert_allclose(early, share_in_order(pairs * (time <= 4)[:, None], risk, strata))
 
 
 @given(tied_rows)

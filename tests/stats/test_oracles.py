@@ -60,11 +60,17 @@ def test_calibration_line(data):
 
 
 def test_net_benefit(data):
-    def benefit(risk):
-        return stats.net_benefit(data["time"], data["event"], risk, horizon=2, thresholds=THRESHOLDS)
+    """dcurves estimates censoring anew among those above each threshold."""
+    censoring = stats.Censoring(data["time"], data["event"])
 
-    assert_allclose(benefit(data["risks"][:, 1]), data["net_benefit_at_2"])
-    assert_allclose(benefit(np.ones(len(data["time"]))), data["net_benefit_of_all_at_2"])
+    def benefit(risk):
+        for threshold in THRESHOLDS:
+            chosen = risk >= threshold
+            among_them = stats.net_benefit(censoring.take(chosen).status(2), risk[chosen], threshold)
+            yield chosen.mean() * np.nan_to_num(among_them.value)
+
+    assert_allclose([*benefit(data["risks"][:, 1])], data["net_benefit_at_2"])
+    assert_allclose([*benefit(np.ones(len(data["time"])))], data["net_benefit_of_all_at_2"])
 
 
 def test_classes():

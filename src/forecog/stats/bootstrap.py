@@ -4,11 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-MOST_UNITS = 2000
+MOST_UNITS = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """How much each row moved the parameters of a fitted model."""
+
+    person: np.ndarray
+    on_parameters: np.ndarray
+    """Rows by parameters."""
+
+
+class Sensitivity(NamedTuple):
+    """How one of a statistic's sums depends on a model that was fitted to the same people."""
+
+    term: int
+    gradient: Callable[[], np.ndarray]
+    influence: Influence
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,31 +42,42 @@ class Statistic:
     """What each row adds to each sum."""
     finish: Callable[..., np.ndarray]
     """The statistic from the sums, element by element."""
+    sensitivities: Sequence[Sensitivity] = ()
 
-    @property
+    @cached_property
     def value(self) -> float:
         """NaN where the data cannot define it."""
-        return float(self.from_sums(np.array([term.sum(dtype=float) for term in self.terms])))
+        return float(self.from_sums([term.sum(dtype=float) for term in self.terms]))
 
-    def from_sums(self, sums: np.ndarray) -> np.ndarray:
+    def from_sums(self, sums: Sequence[np.ndarray]) -> np.ndarray:
         with np.errstate(divide="ignore", invalid="ignore"):
             result = self.finish(*sums)
         return np.where(np.isfinite(result), result, np.nan)
 
 
+def total(values: np.ndarray, sensitivities: Sequence[Sensitivity] = ()) -> Statistic:
+    return Statistic([values], np.asarray, sensitivities)
+
+
 def mean(values: np.ndarray, weights: np.ndarray | None = None) -> Statistic:
-    weights = np.ones(len(values)) if weights is None else weights
+    if weights is None:
+        return Statistic((values, np.ones(len(values))), np.divide)
     return Statistic((weights * values, weights), np.divide)
 
 
 def combine(function: Callable[..., np.ndarray], *parts: Statistic) -> Statistic:
-    """`function` of several statistics of the same rows."""
-    spans = list(pairwise(np.cumsum([0, *(len(part.terms) for part in parts)])))
+    """`function` of several statistics, the `parts`, of the same rows."""
+    spans = list(pairwise(accumulate((len(part.terms) for part in parts), initial=0)))
 
     def finish(*sums: np.ndarray) -> np.ndarray:
         return function(*(part.finish(*sums[start:stop]) for part, (start, stop) in zip(parts, spans, strict=True)))
 
-    return Statistic([term for part in parts for term in part.terms], finish)
+    sensitivities = [
+        each._replace(term=start + each.term)
+        for part, (start, _) in zip(parts, spans, strict=True)
+        for each in part.sensitivities
+    ]
+    return Statistic([term for part in parts for term in part.terms], finish, sensitivities)
 
 
 def average(parts: Sequence[Statistic]) -> Statistic:
@@ -65,26 +95,42 @@ def bootstrap_weights(person: np.ndarray, resamples: int, *, seed: int) -> np.nd
 
 
 class Bootstrap:
-    """One set of resamples for every statistic, so that the difference of two statistics' draws is paired.
+    """One set of `resamples` of `people` for every statistic, so that the difference of two is paired.
 
     More than `MOST_UNITS` people are dealt at random into that many units, which are resampled whole. Units are as
-    independent as people are, so intervals mean the same, and memory does not grow with the cohort.
+    independent as people are, so intervals mean the same, and their cost does not grow with the cohort.
     """
 
     def __init__(self, people: int, resamples: int, *, seed: int) -> None:
         self._units = min(people, MOST_UNITS)
         dealt = np.random.default_rng([seed, 1]).permutation(people) % self._units
         self._unit = dealt if people > MOST_UNITS else np.arange(people)
-        self._counts = np.ascontiguousarray(bootstrap_weights(np.arange(self._units), resamples, seed=seed).T)
+        counts = bootstrap_weights(np.arange(self._units), resamples, seed=seed)
+        self._counts = np.ascontiguousarray(counts.T, dtype=np.float32)
+        self._refits: dict[Influence, np.ndarray] = {}
 
     def draws(self, statistic: Statistic, person: np.ndarray) -> np.ndarray:
-        """The statistic in each resample. `person` has an entry for each of its rows."""
+        """`statistic` in each resample. `person` has an entry for each of its rows."""
         unit = self._unit[person]
-        sums = np.array([np.bincount(unit, term, self._units) for term in statistic.terms])
-        return statistic.from_sums(sums @ self._counts)
+        sums = [self._resampled(term, unit) for term in statistic.terms]
+        for term, gradient, influence in statistic.sensitivities:
+            sums[term] += gradient() @ self._refitted(influence)
+        return statistic.from_sums(sums)
 
     def estimate(self, statistic: Statistic, person: np.ndarray) -> Estimate:
         return Estimate(statistic.value, self.draws(statistic, person))
+
+    def _resampled(self, term: np.ndarray, unit: np.ndarray) -> np.ndarray:
+        by_unit = np.bincount(unit, term, self._units).astype(np.float32)
+        return (by_unit @ self._counts).astype(float)
+
+    def _refitted(self, influence: Influence) -> np.ndarray:
+        """Parameters by resamples: how far a model's parameters would move if it were fitted to each."""
+        if influence not in self._refits:
+            unit = self._unit[influence.person]
+            columns = influence.on_parameters.T
+            self._refits[influence] = np.array([self._resampled(column, unit) - column.sum() for column in columns])
+        return self._refits[influence]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +154,10 @@ class Estimate:
 
 
 def interval(draws: np.ndarray) -> tuple[float, float]:
-    """The central 95% of the draws, or NaN if the statistic is undefined in more than a tenth of them."""
+    """The central 95% of `draws`, or NaN if the statistic is undefined in more than a tenth of them."""
     defined = np.sort(draws[np.isfinite(draws)])
     if len(defined) < max(2, 0.9 * len(draws)):
         return np.nan, np.nan
-    low, high = np.interp([0.025, 0.975], np.linspace(0, 1, len(defined)), defined)
+    last = len(defined) - 1
+    low, high = np.interp([0.025 * last, 0.975 * last], np.arange(len(defined)), defined)
     return float(low), float(high)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.stats.bootstrap import Statistic, combine, mean
+from forecog.stats.bootstrap import Statistic, combine, mean, total
 from forecog.stats.censoring import Status
 
 _SMALLEST_RISK = 1e-6
@@ -12,28 +12,37 @@ _NEWTON_STEPS = 50
 
 
 def observed_over_expected(status: Status, risk: np.ndarray) -> Statistic:
-    return combine(np.divide, status.mean(status.outcome), mean(risk))
+    return combine(np.divide, status.mean(1, 0), mean(risk))
 
 
 def calibration_line(outcome: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """The intercept and slope of a weighted logistic regression on the log-odds, or NaN if it has no finite fit."""
-    odds, line = _log_odds(risk), np.zeros(2)
-    for _ in range(_NEWTON_STEPS):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            step = np.array(_newton_step(*np.sum(_newton_terms(outcome, odds, weights, *line), axis=1)))
-        if not np.isfinite(step).all():
-            break
-        line += step
-        if np.abs(step).max() < 1e-8:
-            return float(line[0]), float(line[1])
+    """The intercept and slope of a logistic regression of `outcome` on the log-odds of `risk`, or NaN if none fits."""
+    odds = _log_odds(risk)
+    powers = weights * np.array([np.ones(len(odds)), odds, odds**2])
+    # Most risks are about right, so that line is the quickest to start from. Newton's method can stray from it.
+    for start in ((0.0, 1.0), (0.0, 0.0)):
+        line = np.array(start)
+        for _ in range(_NEWTON_STEPS):
+            fitted = _logistic(line[0] + line[1] * odds)
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                step = np.array(_newton_step(*powers[:2] @ (outcome - fitted), *powers @ (fitted * (1 - fitted))))
+            if not np.isfinite(step).all():
+                break
+            line += step
+            if np.abs(step).max() < 1e-5:
+                return float(line[0]), float(line[1])
     return np.nan, np.nan
 
 
 def calibration_slope(status: Status, risk: np.ndarray) -> Statistic:
-    """Below 1, the risks are too extreme. Each resample takes one Newton step from the fit to everyone."""
+    """Below 1, `risk` is too extreme. Each resample takes one Newton step from the fit to everyone."""
     intercept, slope = calibration_line(status.outcome, risk, status.weights)
-    terms = _newton_terms(status.outcome, _log_odds(risk), status.weights, intercept, slope)
-    return status.reweighting(Statistic(terms, lambda *sums: slope + _newton_step(*sums)[1]))
+    odds = _log_odds(risk)
+    fitted = _logistic(intercept + slope * odds)
+    variance = status.weights * fitted * (1 - fitted)
+    gradients = [status.total((1 - fitted) * factor, -fitted * factor) for factor in (1, odds)]
+    curvatures = [total(variance * factor) for factor in (1, odds, odds**2)]
+    return combine(lambda *sums: slope + _newton_step(*sums)[1], *gradients, *curvatures)
 
 
 def recalibrated(risk: np.ndarray, intercept: float, slope: float) -> np.ndarray:
@@ -47,15 +56,6 @@ def _log_odds(risk: np.ndarray) -> np.ndarray:
 
 def _logistic(odds: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(odds / 2)) / 2
-
-
-def _newton_terms(
-    outcome: np.ndarray, odds: np.ndarray, weights: np.ndarray, intercept: float, slope: float
-) -> list[np.ndarray]:
-    """Each row's part in the two gradients and the three curvatures."""
-    fitted = _logistic(intercept + slope * odds)
-    residual, variance = weights * (outcome - fitted), weights * fitted * (1 - fitted)
-    return [residual, residual * odds, variance, variance * odds, variance * odds**2]
 
 
 def _newton_step(*sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

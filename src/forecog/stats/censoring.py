@@ -6,12 +6,13 @@ the time of another's event was seen free of it then, so events come first among
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from forecog.stats.bootstrap import Statistic, mean
+from forecog.stats.bootstrap import Statistic, combine, total
 
 
 def kaplan_meier(
@@ -45,6 +46,27 @@ def _from(first: float, curves: np.ndarray) -> np.ndarray:
     return np.insert(curves, 0, first, axis=-1)
 
 
+@dataclass(frozen=True, eq=False)
+class Status(ABC):
+    """Who had an event by one horizon, where that was not seen for everyone."""
+
+    horizon: float
+    outcome: np.ndarray
+    """Yes or no, or the chance of yes given what was seen."""
+    weights: np.ndarray
+
+    @abstractmethod
+    def total(self, if_case: ArrayLike, if_control: ArrayLike) -> Statistic:
+        """The sum, had everyone been seen, of `if_case` for rows with the event and `if_control` for the rest.
+
+        Its resamples allow for the weights or chances being estimates too.
+        """
+
+    def mean(self, if_case: ArrayLike, if_control: ArrayLike) -> Statistic:
+        """`total` over the number of rows."""
+        return combine(np.divide, self.total(if_case, if_control), total(np.ones(len(self.outcome))))
+
+
 class Censoring:
     """The reverse Kaplan-Meier estimate of staying observed.
 
@@ -65,12 +87,16 @@ class Censoring:
         """One over each row's chance of having been observed until its own time."""
         return 1 / self._observed_before[self._step]
 
+    def take(self, rows: np.ndarray) -> Censoring:
+        """The estimate within `rows` alone."""
+        return Censoring(self.time[rows], self.event[rows])
+
     def status(self, horizon: float, *, cause: int = 1) -> Status:
         """Who had the event `cause` by `horizon`. Someone last seen free of it at the horizon is known to be free."""
         stop = int(np.searchsorted(self._steps, horizon))
         known = (self.event != 0) | (self._step >= stop)
         weights = known / self._observed_before[np.minimum(self._step, stop)]
-        return Status(horizon, (self.event == cause) & (self.time <= horizon), weights, self, stop)
+        return _Weighted(horizon, (self.event == cause) & (self.time <= horizon), weights, self, stop)
 
     def _effect(self, term: np.ndarray, stop: int) -> np.ndarray:
         """Each row's first-order effect on a weighted sum through the weights themselves. The effects sum to zero."""
@@ -82,22 +108,10 @@ class Censoring:
 
 
 @dataclass(frozen=True, eq=False)
-class Status:
-    """A yes-or-no outcome at one horizon, for any statistic that takes `weights`."""
+class _Weighted(Status):
+    censoring: Censoring
+    stop: int
 
-    horizon: float
-    outcome: np.ndarray
-    weights: np.ndarray
-    """Zero for those censored earlier."""
-    _censoring: Censoring
-    _stop: int
-
-    def reweighting(self, statistic: Statistic) -> Statistic:
-        """A statistic that used these weights, with resamples that allow for the weights being estimates too."""
-        terms = [term + self._censoring._effect(term, self._stop) for term in statistic.terms]
-        return Statistic(terms, statistic.finish)
-
-    def mean(self, values: np.ndarray) -> Statistic:
-        """The mean that `values` would have if nobody were censored."""
-        weighted = values * self.weights
-        return mean(weighted + self._censoring._effect(weighted, self._stop))
+    def total(self, if_case: ArrayLike, if_control: ArrayLike) -> Statistic:
+        term = self.weights * np.where(self.outcome, if_case, if_control)
+        return total(term + self.censoring._effect(term, self.stop))

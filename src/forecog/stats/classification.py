@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from itertools import permutations
-
 import numpy as np
 
 from forecog.stats.bootstrap import Statistic, average, mean
-from forecog.stats.concordance import auc
 
 
 def accuracy(label: np.ndarray, chosen: np.ndarray) -> Statistic:
@@ -42,16 +39,6 @@ def average_precision(outcome: np.ndarray, score: np.ndarray) -> Statistic:
     return Statistic((outcome * share[rank] + on_lower_ranks, outcome), lambda total, size: np.clip(total / size, 0, 1))
 
 
-def multiclass_auc(label: np.ndarray, chances: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
-    """Hand and Till's mean over pairs of classes, which is TADPOLE's mAUC. `chances` is rows by classes."""
-    return average(
-        [
-            auc(label == one, chances[:, one], weights=((label == one) | (label == other)) * 1.0, strata=strata)
-            for one, other in permutations(range(chances.shape[1]), 2)
-        ]
-    )
-
-
 def balanced_accuracy(label: np.ndarray, chosen: np.ndarray) -> Statistic:
     """TADPOLE's final BCA: the mean of sensitivity and specificity, over each class against the rest."""
     sides = [(label == one, chosen == one) for one in np.unique(label)]
@@ -78,7 +65,8 @@ def roc_curve(
     total, pairs = np.zeros(len(false_rates)), 0.0
     for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
         rank = np.unique(-score[rows], return_inverse=True)[1] + 1
-        true, false = (np.cumsum(np.bincount(rank, weights[rows] * side)) for side in (outcome[rows], ~outcome[rows]))
+        true = np.cumsum(np.bincount(rank, weights[rows] * outcome[rows]))
+        false = np.cumsum(np.bincount(rank, weights[rows] * (1.0 - outcome[rows])))
         total += np.interp(false_rates * false[-1], false, true) * false[-1]
         pairs += true[-1] * false[-1]
     return total / pairs if pairs else np.full(len(false_rates), np.nan)

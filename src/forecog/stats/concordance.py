@@ -1,4 +1,4 @@
-"""How well forecasts put people in order: Harrell's C, Uno's C and the area under the ROC curve.
+"""How well forecasts put people in order: Harrell's C, Uno's C and areas under the ROC curve.
 
 Equal forecasts count one half. With `strata`, whole numbers from 0, only rows of the same stratum are compared.
 """
@@ -7,95 +7,157 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.stats.bootstrap import Statistic
-from forecog.stats.censoring import Censoring
+from forecog.stats.bootstrap import Statistic, combine, total
+from forecog.stats.censoring import Censoring, Status
 
 
 def auc(
     outcome: np.ndarray, score: np.ndarray, *, weights: np.ndarray | None = None, strata: np.ndarray | None = None
 ) -> Statistic:
-    """The chance that a row with the boolean `outcome` scores above one without it."""
+    """The chance that a row with the boolean `outcome` has a higher `score` than one without it."""
     weights = np.ones(len(score)) if weights is None else weights
     order, strata = _sort(score, strata)
     pairs = np.empty((2, len(score)))
-    pairs[:, order] = _pairs(strata[order], score[order], (weights * outcome)[order], (weights * ~outcome)[order])
-    return _concordant_share(pairs)
+    pairs[:, order] = _Ranks(strata[order], score[order]).pairs((weights * outcome)[order], (weights * ~outcome)[order])
+    return _concordant_share(*map(total, pairs))
 
 
-def harrell_c(time: np.ndarray, event: np.ndarray, risk: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
-    """The chance that someone who reached the endpoint had a higher `risk` than someone still free of it then.
+def time_auc(status: Status, risk: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
+    """The cumulative/dynamic AUC of `risk`. Those with a competing event are among the controls."""
+    order, strata = _sort(risk, strata)
+    ranks, unsorted = _Ranks(strata[order], risk[order]), _inverse(order)
+
+    def others_below_and_in_all(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A row that may be either a case or a control makes no pair with itself."""
+        below, everyone = ranks.below_and_in_all(weights[order])
+        return below[unsorted] - weights / 2, everyone[unsorted] - weights
+
+    cases_below, cases = others_below_and_in_all(status.weights * status.outcome)
+    controls_below, controls = others_below_and_in_all(status.weights * (1.0 - status.outcome))
+    return _concordant_share(status.total(controls_below, cases - cases_below), status.total(controls, cases))
+
+
+def multiclass_auc(label: np.ndarray, chances: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
+    """Hand and Till's mean over pairs of classes, which is TADPOLE's mAUC. `chances` is rows by classes."""
+    classes = range(chances.shape[1])
+    areas, effects = [], np.zeros(len(label))
+    for one in classes:
+        order, strata = _sort(chances[:, one], strata)
+        ranks, sorted_label = _Ranks(strata[order], chances[order, one]), label[order]
+        cases = (sorted_label == one) * 1.0
+        cases_below, all_cases = ranks.below_and_in_all(cases)
+        effect = np.zeros(len(label))
+        for controls in ((sorted_label == other) * 1.0 for other in classes if other != one):
+            controls_below, all_controls = ranks.below_and_in_all(controls)
+            if pairs := cases @ all_controls:
+                areas.append(area := cases @ controls_below / pairs)
+                as_case = cases * (controls_below - area * all_controls)
+                as_control = controls * ((1 - area) * all_cases - cases_below)
+                effect += (as_case + as_control) / pairs
+        effects[order] += effect
+    mean_area = np.mean(areas) if areas else np.nan
+    return Statistic([effects], lambda effect: np.clip(mean_area + effect / len(areas), 0, 1))
+
+
+def harrell_c(
+    time: np.ndarray, event: np.ndarray, risk: np.ndarray, *, until: float = np.inf, strata: np.ndarray | None = None
+) -> Statistic:
+    """The chance that someone who reached the endpoint by `until` had a higher `risk` than one still free of it then.
 
     A person with a competing event stays free of the endpoint for ever.
     """
-    case = event == 1
+    case = (event == 1) & (time <= until)
     rank = _time_ranks(np.where(event == 2, np.inf, time), case)
-    return _concordant_share(_pairs_over_time(rank, risk, case * 1.0, np.ones(len(risk)), strata))
+    return _concordant_share(*map(total, _pairs_over_time(rank, risk, case * 1.0, np.ones(len(risk)), strata)))
 
 
 def uno_c(
     time: np.ndarray, event: np.ndarray, risk: np.ndarray, *, until: float = np.inf, strata: np.ndarray | None = None
 ) -> Statistic:
-    """Harrell's C for endpoints up to `until`, weighted so as not to depend on censoring.
-
-    With a competing event it is the form of Wolbers et al. (2014).
-    """
+    """Harrell's C, weighted so as not to depend on censoring. With a competing event it is Wolbers et al.'s (2014)."""
     weights = Censoring(time, event).weights
     cases = weights * ((event == 1) & (time <= until))
     rank = _time_ranks(time, event == 1)
     pairs = _pairs_over_time(rank, risk, cases**2, np.ones(len(risk)), strata)
     if (event == 2).any():
-        pairs += _pairs_over_time(rank.max() - rank, risk, cases, weights * (event == 2), strata)
-    return _concordant_share(pairs)
+        competing_first = rank.max() - rank + (event == 2)
+        pairs += _pairs_over_time(competing_first, risk, cases, weights * (event == 2), strata)
+    return _concordant_share(*map(total, pairs))
 
 
-def _time_ranks(time: np.ndarray, case: np.ndarray) -> np.ndarray:
-    """Whole numbers that keep each case's order among the times, with cases ahead of other rows at the same time."""
-    case_times = np.unique(time[case])
-    return 2 * np.searchsorted(case_times, time, side="right") - case
+class _Ranks:
+    """Rows that lie together by `group`, and within it are sorted by `score`."""
+
+    def __init__(self, group: np.ndarray, score: np.ndarray) -> None:
+        new_group = np.ones(len(group) + 1, dtype=bool)
+        new_group[1:-1] = group[1:] != group[:-1]
+        new_score = new_group.copy()
+        new_score[1:-1] |= score[1:] != score[:-1]
+        self._group_edges, self._tie_edges = np.flatnonzero(new_group), np.flatnonzero(new_score)
+        self._group_sizes = self._group_edges[1:] - self._group_edges[:-1]
+        self._tie = None if new_score.all() else np.cumsum(new_score[:-1]) - 1
+
+    def below_and_in_all(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the `weights` of its group's rows with lower scores, ties counting half, and of them all."""
+        running = np.zeros(len(weights) + 1)
+        np.cumsum(weights, out=running[1:])
+        at_groups = running[self._group_edges]
+        at_ties = running if self._tie is None else running[self._tie_edges]
+        midway = (at_ties[1:] + at_ties[:-1]) / 2
+        below = (midway if self._tie is None else midway[self._tie]) - at_groups[:-1].repeat(self._group_sizes)
+        return below, (at_groups[1:] - at_groups[:-1]).repeat(self._group_sizes)
+
+    def pairs(self, upper: np.ndarray, lower: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row, the weight of its concordant pairs, and of all its pairs.
+
+        Rows i and j of a group make a pair of weight upper[i] * lower[j], concordant if i has the higher score.
+        """
+        lower_below, all_lower = self.below_and_in_all(lower)
+        upper_below, all_upper = self.below_and_in_all(upper)
+        return upper * lower_below + lower * (all_upper - upper_below), upper * all_lower + lower * all_upper
 
 
 def _sort(score: np.ndarray, strata: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    strata = np.zeros(len(score), dtype=np.int64) if strata is None else strata.astype(np.int64)
+    strata = np.zeros(len(score), dtype=np.uint8) if strata is None else strata
+    strata = strata.astype(np.min_scalar_type(int(strata.max(initial=0))), copy=False)  # So that NumPy sorts by radix.
     order = np.argsort(score)
-    return order[np.argsort(strata[order].astype(np.min_scalar_type(strata.max(initial=0))), kind="stable")], strata
+    return order[np.argsort(strata[order], kind="stable")], strata
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(len(order))
+    return inverse
+
+
+def _time_ranks(time: np.ndarray, case: np.ndarray) -> np.ndarray:
+    """How many distinct times of cases each row outlasted. Cases come before other rows at the same time."""
+    return np.searchsorted(np.unique(time[case]), time, side="right") - case
 
 
 def _pairs_over_time(
     rank: np.ndarray, risk: np.ndarray, first: np.ndarray, second: np.ndarray, strata: np.ndarray | None
 ) -> np.ndarray:
-    """`_pairs` over the pairs whose first row has the earlier rank, in n log n.
+    """`_Ranks.pairs` over the pairs whose first row has the lower `rank`, in n log n.
 
-    Two ranks differ at a highest bit, where the earlier has 0. So each bit is one plain comparison, among rows that
+    Two ranks differ at a highest bit, where the lower has 0. So each bit is one plain comparison, among rows that
     agree on all higher bits. A stable partition by each bit keeps such rows together and sorted by risk.
     """
-    order, group = _sort(risk, strata)
+    order, strata = _sort(risk, strata)
+    bits = int(rank.max(initial=0)).bit_length()
+    key = strata.astype(np.int64) << bits | rank
     pairs = np.zeros((2, len(risk)))
-    for bit in reversed(range(int(rank.max(initial=0)).bit_length())):
-        late = (rank >> bit & 1).astype(bool)
-        pairs[:, order] += _pairs(group[order], risk[order], (first * ~late)[order], (second * late)[order])
-        order = order[np.argsort(late[order], kind="stable")]
-        group = 2 * group + late
+    for bit in reversed(range(bits)):
+        prefix = key[order] >> bit
+        late = (prefix & 1).astype(bool)
+        concordant, comparable = _Ranks(prefix >> 1, risk[order]).pairs(first[order] * ~late, second[order] * late)
+        pairs[0][order] += concordant
+        pairs[1][order] += comparable
+        order = order[np.argsort(late, kind="stable")]
     return pairs
 
 
-def _pairs(group: np.ndarray, score: np.ndarray, upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
-    """For each row, the weight of its pairs that are in the right order, and of all its pairs.
-
-    Each group's rows lie together, sorted by score. Rows i and j of a group make a pair of weight upper[i] * lower[j],
-    which is in the right order if i has the higher score.
-    """
-    new_group = np.diff(group, prepend=-1) != 0
-    run, tie = np.cumsum(new_group) - 1, np.cumsum(new_group | (np.diff(score, prepend=np.nan) != 0)) - 1
-
-    def below_and_total(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tied, total = np.bincount(tie, weights), np.bincount(run, weights)
-        return (np.cumsum(tied) - tied / 2)[tie] - (np.cumsum(total) - total)[run], total[run]
-
-    (lower_below, all_lower), (upper_below, all_upper) = below_and_total(lower), below_and_total(upper)
-    return np.array([upper * lower_below + lower * (all_upper - upper_below), upper * all_lower + lower * all_upper])
-
-
-def _concordant_share(pairs: np.ndarray) -> Statistic:
+def _concordant_share(concordant: Statistic, comparable: Statistic) -> Statistic:
     """A pair is shared between its two rows, so reweighting the rows moves the share by only half of its due."""
-    share = Statistic(list(pairs), np.divide).value
-    return Statistic(list(pairs), lambda concordant, total: np.clip(2 * concordant / total - share, 0, 1))
+    share = combine(np.divide, concordant, comparable).value
+    return combine(lambda part, whole: np.clip(2 * part / whole - share, 0, 1), concordant, comparable)

@@ -28,15 +28,23 @@ def correlation(observed: np.ndarray, forecast: np.ndarray, *, strata: np.ndarra
 
 def centred(values: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
     """`values` less the mean of their stratum: exactly zero in a stratum whose values are all the same."""
-    strata = np.zeros(len(values), dtype=int) if strata is None else strata
+    if strata is None:
+        shifted = values - values[:1]
+        return shifted - shifted.sum() / max(len(values), 1)
     member = np.zeros(strata.max(initial=0) + 1)
     member[strata] = values
     shifted = values - member[strata]
-    return shifted - np.bincount(strata, shifted)[strata] / np.bincount(strata)[strata]
+    return shifted - (np.bincount(strata, shifted) / np.maximum(np.bincount(strata), 1))[strata]
 
 
 def coverage(observed: np.ndarray, low: np.ndarray, high: np.ndarray) -> Statistic:
     return mean((low <= observed) & (observed <= high))
+
+
+def interval_score(observed: np.ndarray, low: np.ndarray, high: np.ndarray) -> Statistic:
+    """For 90% intervals from `low` to `high`: the width, plus 20 times the distance of any `observed` outside."""
+    missed = np.maximum(low - observed, 0) + np.maximum(observed - high, 0)
+    return mean(high - low + 20 * missed)
 
 
 def weighted_error(observed: np.ndarray, forecast: np.ndarray, low: np.ndarray, high: np.ndarray) -> Statistic:
