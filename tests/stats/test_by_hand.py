@@ -25,8 +25,8 @@ def test_errors_in_time():
 
 def test_a_competing_event_is_a_false_positive():
     status = stats.Censoring(np.array([1.0, 1, 3, 3]), np.array([1, 2, 0, 0])).status(2)
-    risk, thresholds, expected = np.array([0.6, 0.6, 0.3, 0.1]), [0.2, 0.5, 0.7], [1 / 4 - 2 / 4 * 0.25, 0, 0]
-    assert_allclose([stats.net_benefit(status, risk, each).value for each in thresholds], expected, atol=1e-12)
+    risk, thresholds, expected = np.array([0.6, 0.6, 0.3, 0.1]), np.array([0.2, 0.5, 0.7]), [1 / 4 - 2 / 4 * 0.25, 0, 0]
+    assert_allclose(stats.decision_curve(status, risk, thresholds), expected, atol=1e-12)
     assert stats.net_benefit(status, risk, thresholds).value == pytest.approx(np.mean(expected))
 
 

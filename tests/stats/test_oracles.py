@@ -66,8 +66,8 @@ def test_net_benefit(data):
     def benefit(risk):
         for threshold in THRESHOLDS:
             chosen = risk >= threshold
-            among_them = stats.net_benefit(censoring.take(chosen).status(2), risk[chosen], threshold)
-            yield chosen.mean() * np.nan_to_num(among_them.value)
+            among_them = stats.decision_curve(censoring.take(chosen).status(2), risk[chosen], threshold[None])
+            yield chosen.mean() * among_them[0] if chosen.any() else 0
 
     assert_allclose([*benefit(data["risks"][:, 1])], data["net_benefit_at_2"])
     assert_allclose([*benefit(np.ones(len(data["time"])))], data["net_benefit_of_all_at_2"])

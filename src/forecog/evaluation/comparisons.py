@@ -40,7 +40,7 @@ def compare(targets: Sequence[Target], headlines: Headlines, definitions: Mappin
     """
     records, families = [], []
     for target in targets:
-        inflation = REFIT_INFLATION if target.held_out.folds.any() else 1
+        inflation = REFIT_INFLATION if target.held_out.folds.any() and not target.held_out.frozen else 1
         for kind, model, reference, metric, difference in _differences(target, headlines, definitions):
             p_values = (normal_p(difference.value, difference.error * factor) for factor in (1, inflation))
             records.append((kind, target.name, model, reference, metric, *difference.with_interval(), *p_values))

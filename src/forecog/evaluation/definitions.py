@@ -27,11 +27,15 @@ class Metric:
 METRICS = {
     "c_index": Metric("Harrell's C", "risk", "higher",
         "How often the person who reached the endpoint sooner had the higher risk. Chance is 0.5."),
+    "truncated_c": Metric("Harrell's C by a horizon", "risk", "higher",
+        "The same for endpoints seen by one horizon, ranking by the risk at that horizon."),
     "uno_c": Metric("Uno's C", "risk", "higher", "The same, weighted so as not to depend on censoring."),
     "time_auc": Metric("Time-dependent AUC", "risk", "higher",
         "How often someone who reached the endpoint by the main horizon had a higher risk than someone who did not."),
     "brier": Metric("Brier score", "risk", "lower",
-        "The squared error of the risks, weighted for censoring and averaged up to the last estimable horizon."),
+        "The squared error of the risks, averaged up to the last estimable horizon."),
+    "diagnosis_brier": Metric("Brier score for diagnosis", "risk", "lower",
+        "The squared error against diagnoses made by a horizon, as tools that ignore unseen onset report it."),
     "null_brier": Metric("Null Brier score", "risk", "neither", "The Brier score of giving everyone the same risk."),
     "brier_skill": Metric("Brier skill", "risk", "higher", "The share of the null Brier score removed.", ".1%"),
     "calibration_slope": Metric("Calibration slope", "risk", "nearer",
@@ -59,12 +63,15 @@ METRICS = {
 }
 SCORE_METRICS = {
     "mae": Metric("MAE", "", "lower", "The mean absolute error over later visits.", ".2f"),
+    "cumulative_mae": Metric("MAE up to a horizon", "", "lower", "The same over all visits up to a horizon.", ".2f"),
     "rmse": Metric("RMSE", "", "lower", "The root mean squared error over later visits.", ".2f"),
     "correlation": Metric("correlation", "", "higher", "Pearson's r between forecast and observed."),
     "horizon_correlation": Metric("correlation within horizons", "", "higher",
         "The same among visits that lie equally far ahead, so that the passing of time gives no help."),
     "coverage": Metric("90% coverage", "", "nearer", "The share of scores inside their 90% interval.", ".1%", 0.9),
     "width": Metric("90% width", "", "neither", "The mean width of the 90% intervals.", ".2f"),
+    "interval_score": Metric("interval score", "", "lower",
+        "The 90% interval's width, plus 20 times the distance of any score outside it.", ".2f"),
     "wes": Metric("WES", "", "lower", "TADPOLE's absolute error, weighted by the 50% interval's narrowness.", ".2f"),
     "cpa": Metric("CPA", "", "lower", "TADPOLE's distance from one half of the 50% intervals' coverage."),
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,3 +26,31 @@ class HeldOut:
     """Repeats by examples: the fold in which each was held out. One row of zeros in an external validation."""
     follow_up: float
     """The longest horizon, in years, that every fitted model had training data for."""
+    horizons: tuple[float, ...] = ()
+    """The years at which the user asks for results. Empty for the usual ones."""
+    frozen: bool = False
+    """Whether the first model was trained on other people altogether, and so was not refitted in each fold."""
+
+    @cached_property
+    def arrays(self) -> dict[str, dict[str, list[np.ndarray]]]:
+        """By model and name, `Forecast.arrays` of each repeat."""
+        by_model = {model: [each.arrays() for each in repeats] for model, repeats in self.forecasts.items()}
+        return {
+            model: {
+                key: [np.ascontiguousarray(each[key]) for each in repeats]
+                for key in set.intersection(*map(set, repeats))
+            }
+            for model, repeats in by_model.items()
+        }
+
+    @cached_property
+    def reach(self) -> float:
+        """The longest horizon that can be scored: within `follow_up`, and before any forecast turns blank."""
+        reach = self.follow_up
+        for forecast in (each for repeats in self.forecasts.values() for each in repeats):
+            for curves in (array for array in forecast.arrays().values() if array.shape[1:] == forecast.horizons.shape):
+                cut_short = curves[np.isnan(curves[:, -1]) & ~np.isnan(curves[:, 0])]
+                if len(cut_short):
+                    first_blank = np.isnan(cut_short).any(axis=0).argmax()
+                    reach = min(reach, float(forecast.horizons[first_blank - 1]))
+        return reach

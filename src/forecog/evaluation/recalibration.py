@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -14,7 +16,7 @@ from forecog.stats import Bootstrap, Status
 FOLDS = 5
 COLUMNS = [
     *("model", "horizon", "intercept", "slope", "observed", "expected", "expected_after"),
-    *("brier", "brier_after", "gain", "low", "high"),
+    *("brier", "brier_after", "null_brier", "gain", "low", "high"),
 ]
 
 
@@ -29,19 +31,17 @@ def assess_recalibration(held_out: HeldOut, *, seed: int, resamples: int = RESAM
     bootstrap = Bootstrap(examples.people, resamples, seed=seed)
     for target in (target for target in find_targets(held_out) if isinstance(target, Risk)):
         fold = examples.assign_folds(FOLDS, seed)[target.landmark]
-        for model in target.models:
-            for years in target.estimable:
-                status, risk = target.censoring.status(years), target.without_fold_effect(target.risk(model, years))
-                line = stats.calibration_line(status.outcome, risk, status.weights)
-                corrected = _cross_fitted(status, risk, fold)
-                if np.isfinite(line).all() and np.isfinite(corrected).all():
-                    before, after = (
-                        bootstrap.estimate(stats.brier(status, x), target.person) for x in (risk, corrected)
-                    )
-                    means = stats.observed_risk(status).value, risk.mean(), corrected.mean()
-                    records.append(
-                        (model, years, *line, *means, before.value, after.value, *(before - after).with_interval())
-                    )
+        for model, years in product(target.models, target.estimable):
+            status, risk = target.status(years), target.without_fold_effect(target.risk(model, years))
+            line = stats.calibration_line(status.outcome, risk, status.weights)
+            corrected = _cross_fitted(status, risk, fold)
+            if not (np.isfinite(line).all() and np.isfinite(corrected).all()):
+                continue
+            observed = stats.observed_risk(status).value
+            before, after = (bootstrap.estimate(stats.brier(status, each), target.person) for each in (risk, corrected))
+            means = observed, risk.mean(), corrected.mean()
+            errors = before.value, after.value, stats.brier(status, observed).value
+            records.append((model, years, *line, *means, *errors, *(before - after).with_interval()))
     return pd.DataFrame(records, columns=COLUMNS)
 
 

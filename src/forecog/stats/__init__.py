@@ -2,28 +2,27 @@
 
 from forecog.stats.bootstrap import Bootstrap, Estimate, Statistic, average, bootstrap_weights, combine, interval, mean
 from forecog.stats.calibration import calibration_line, calibration_slope, observed_over_expected, recalibrated
-from forecog.stats.censoring import Censoring, Status, aalen_johansen, kaplan_meier
+from forecog.stats.censoring import Censoring, Status, aalen_johansen, kaplan_meier, martingale_residuals
 from forecog.stats.classification import (
     accuracy,
     average_precision,
     balanced_accuracy,
     confusion,
     f1,
-    multiclass_auc,
     precision,
     recall,
     roc_curve,
 )
-from forecog.stats.concordance import auc, harrell_c, uno_c
-from forecog.stats.regression import centred, correlation, coverage, coverage_error, mae, rmse, weighted_error
+from forecog.stats.concordance import auc, harrell_c, multiclass_auc, percentile_ranks, time_auc, uno_c
+from forecog.stats.regression import centred, correlation, coverage, coverage_error, interval_score, mae, rmse, weighted_error
 from forecog.stats.risk import (
     brier,
     converter_error,
+    decision_curve,
     integrated_brier,
     net_benefit,
     observed_risk,
     restricted_error,
     skill,
-    time_auc,
 )
 from forecog.stats.significance import chi_squared, fisher_exact, holm, normal_p, welch_anova

@@ -42,6 +42,11 @@ def aalen_johansen(
     return incidence[..., np.searchsorted(steps, np.asarray(at), side="right")]
 
 
+def martingale_residuals(time: np.ndarray, happened: np.ndarray) -> np.ndarray:
+    """Whether each row's event `happened`, less what its `time` at risk would lead one to expect."""
+    return happened + np.log(np.maximum(kaplan_meier(time, happened, time), 1 / len(time)))
+
+
 def _from(first: float, curves: np.ndarray) -> np.ndarray:
     return np.insert(curves, 0, first, axis=-1)
 

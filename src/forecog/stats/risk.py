@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from forecog.stats.bootstrap import Statistic, combine, mean
 from forecog.stats.censoring import Status
@@ -38,15 +37,23 @@ def skill(error: Statistic, null_error: Statistic) -> Statistic:
     return combine(lambda own, null: 1 - own / null, error, null_error)
 
 
-def net_benefit(status: Status, risk: np.ndarray, thresholds: ArrayLike) -> Statistic:
-    """True positives less weighted false positives, a person, from acting where `risk` reaches a threshold.
-
-    With several `thresholds`, in increasing order, it is the mean over them.
-    """
-    thresholds = np.atleast_1d(thresholds)
+def net_benefit(status: Status, risk: np.ndarray, thresholds: np.ndarray) -> Statistic:
+    """The mean of `decision_curve` over `thresholds`."""
     reached = np.searchsorted(thresholds, risk, side="right")
     harms = np.append(0, np.cumsum(thresholds / (1 - thresholds)))
     return status.mean(reached / len(thresholds), -harms[reached] / len(thresholds))
+
+
+def decision_curve(status: Status, risk: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """True positives less weighted false positives, a person, from acting where `risk` reaches each threshold."""
+    reached = np.searchsorted(thresholds, risk, side="right")
+
+    def share_reaching(weights: np.ndarray) -> np.ndarray:
+        return np.bincount(reached, weights, len(thresholds) + 1)[:0:-1].cumsum()[::-1] / len(risk)
+
+    true = share_reaching(status.weights * status.outcome)
+    false = share_reaching(status.weights * (1.0 - status.outcome))
+    return true - false * thresholds / (1 - thresholds)
 
 
 def converter_error(time: np.ndarray, event: np.ndarray, forecast: np.ndarray) -> Statistic:

@@ -20,7 +20,7 @@ FOLDS = 5
 def audit(held_out: HeldOut, bootstrap: Bootstrap, *, seed: int) -> pd.DataFrame:
     """Every audit's findings on the examples of `held_out`, flagged ones first."""
     examples = held_out.examples
-    targets = _targets(examples, held_out.follow_up, seed)
+    targets = _targets(examples, held_out.reach, seed)
     findings = [*audit_context(targets, bootstrap), *audit_leakage(examples, targets, bootstrap)]
     return pd.DataFrame(findings, columns=list(Finding._fields)).sort_values(
         "flagged", ascending=False, kind="stable", ignore_index=True

@@ -136,7 +136,7 @@ def _contrasts(target: Target) -> Iterator[Contrast]:
     if isinstance(target, Risk):
         yield among("who ever reaches the endpoint", target.landmark, target.event == Event.ENDPOINT)
         if years := target.main_horizon:
-            status = target.censoring.status(years)
+            status = target.diagnoses.status(years)
             seen = status.weights > 0
             yield among(f"who reaches the endpoint by year {years:g}", target.landmark[seen], status.outcome[seen])
     elif isinstance(target, Classes):

@@ -15,32 +15,31 @@ FALSE_RATES = np.linspace(0, 1, 51)
 
 def risk_roc(target: Risk, model: str) -> Iterator[tuple]:
     for years in target.estimable:
-        status = target.censoring.status(years)
-        group = f"by {years:g} year{'' if years == 1 else 's'}"
-        yield from _roc(target, (group, years), status.outcome, target.risk(model, years), status.weights)
+        status, risk = target.status(years), target.risk(model, years)
+        area = stats.time_auc(status, risk, strata=target.fold).value
+        curve = stats.roc_curve(status.outcome, risk, FALSE_RATES, weights=status.weights, strata=target.fold)
+        yield from _points(target, f"by {years:g} year{'' if years == 1 else 's'}", years, curve, area)
 
 
 def class_roc(target: Categorical, model: str) -> Iterator[tuple]:
-    chances = target.chances(model)
     for one in target.common:
-        if enough(target.person[target.truth != one]):
-            yield from _roc(target, (target.classes[one], np.nan), target.truth == one, chances[:, one], None)
+        member, chance = target.truth == one, target.chances(model)[:, one]
+        if enough(target.person[~member]):
+            area = stats.auc(member, chance, strata=target.fold).value
+            curve = stats.roc_curve(member, chance, FALSE_RATES, strata=target.fold)
+            yield from _points(target, target.classes[one], np.nan, curve, area)
 
 
-def _roc(
-    target: Target, names: tuple[str, float], outcome: np.ndarray, score: np.ndarray, weights: np.ndarray | None
-) -> Iterator[tuple]:
-    area = stats.auc(outcome, score, weights=weights, strata=target.fold).value
-    curve = stats.roc_curve(outcome, score, FALSE_RATES, weights=weights, strata=target.fold)
+def _points(target: Target, group: str, years: float, curve: np.ndarray, area: float) -> Iterator[tuple]:
     if np.isfinite(area):
-        yield from ((target.name, *names, *point, area) for point in zip(FALSE_RATES, curve, strict=True))
+        yield from ((target.name, group, years, *point, area) for point in zip(FALSE_RATES, curve, strict=True))
 
 
 def confusion(target: Categorical, model: str) -> Iterator[tuple]:
-    chosen, repeats = target.chances(model).argmax(axis=1), len(target.held_out.folds)
+    chosen, repeats = target.likeliest(model), len(target.held_out.folds)
     counts = stats.confusion(target.truth, chosen, len(target.classes)) / repeats
     for true, (observed, row) in enumerate(zip(target.classes, counts, strict=True)):
-        cells = [target.person[(target.truth == true) & (chosen == called)] for called in range(len(row))]
+        cells = [target.person[(target.truth == true) & (chosen == other)] for other in range(len(row))]
         few = np.array([len(person) > 0 and not enough(person) for person in cells])
         for predicted, count in zip(target.classes, shown_together(row, also=few), strict=True):
             yield target.name, observed, predicted, count, count / max(row.sum(), 1)

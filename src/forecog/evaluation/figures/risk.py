@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from forecog import stats
-from forecog.evaluation.privacy import SMALLEST_GROUP, enough, headcount, plotted_bins, quantile_bins
+from forecog.evaluation.privacy import SMALLEST_GROUP, plotted_bins, quantile_bins
 from forecog.evaluation.subgroups import stage_groups
 from forecog.evaluation.targets import Risk
-from forecog.stats import Bootstrap, Status
+from forecog.stats import Bootstrap
 from forecog.tasks import Event
 
 THRESHOLDS = np.arange(1, 41) / 50
@@ -19,63 +20,61 @@ RISK_GROUPS = ("lowest third", "middle third", "highest third")
 
 
 def curves(target: Risk, model: str, bootstrap: Bootstrap) -> Iterator[tuple]:
-    third = quantile_bins(target.without_fold_effect(target.ranking(model)[:, 0]), len(RISK_GROUPS))
-    everyone = np.ones(len(third), dtype=bool)
-    groups = [("everyone", "all", everyone)]
-    groups += [("risk", name, third == place) for place, name in enumerate(RISK_GROUPS)]
-    stages = stage_groups(target.held_out.examples)
-    groups += [("stage", name, members[target.landmark]) for name, members in stages.items() if len(stages) > 1]
-    for grouping, group, rows in groups:
-        points = _curve(target, model, rows, Event.ENDPOINT, bootstrap)
-        yield from ((grouping, group, "endpoint", *point) for point in points)
+    """From each person's first landmark at risk, so that the curves are the cohort's own."""
+    examples, landmark = target.held_out.examples, target.rows["landmark"].to_numpy()
+    first = target.where(np.isin(target.landmark, landmark[~pd.Index(examples.person[landmark]).duplicated()]))
+    third = quantile_bins(first.without_fold_effect(first.ranking(model)[:, 0]), len(RISK_GROUPS))
+    stages = stage_groups(examples)
+    groups = [("everyone", "all", first)]
+    groups += [("risk", name, first.where(third == place)) for place, name in enumerate(RISK_GROUPS)]
+    groups += [("stage", name, first.of_landmarks(members)) for name, members in stages.items() if len(stages) > 1]
+    for grouping, group, part in groups:
+        yield from ((grouping, group, "endpoint", *point) for point in _curve(part, model, Event.ENDPOINT, bootstrap))
     if target.offers(model, "competing_risk"):
-        points = _curve(target, model, everyone, Event.COMPETING, bootstrap)
+        points = _curve(first, model, Event.COMPETING, bootstrap)
         yield from (("everyone", "all", "competing", *point) for point in points)
 
 
-def _curve(target: Risk, model: str, rows: np.ndarray, cause: Event, bootstrap: Bootstrap) -> Iterator[tuple]:
+def _curve(part: Risk, model: str, cause: Event, bootstrap: Bootstrap) -> Iterator[tuple]:
     """It ends with the training follow-up, or when too few of these people are left."""
-    follow_up, time, person = target.held_out.follow_up, target.time[rows], target.person[rows]
-    step = next((step for step in (0.25, 0.5, 1) if follow_up <= step * MOST_CURVE_STEPS), 2)
-    censoring = stats.Censoring(time, target.event[rows])
-    for years in step * np.arange(follow_up // step + 1):
-        if (followed := headcount(person[time >= years])) < SMALLEST_GROUP:
+    reach = part.held_out.reach
+    step = next((step for step in (0.25, 0.5, 1) if reach <= step * MOST_CURVE_STEPS), 2)
+    for years in step * np.arange(reach // step + 1):
+        if (followed := part.followed(years)) < SMALLEST_GROUP:
             return
-        predicted = target.read_at(model, "risk" if cause == Event.ENDPOINT else "competing_risk", years)[rows]
-        observed = bootstrap.estimate(stats.observed_risk(censoring.status(years, cause=cause)), person)
-        yield years, predicted.mean(), *observed.with_interval(), followed
+        observed = bootstrap.estimate(stats.observed_risk(part.status(years, cause)), part.person)
+        yield years, part.risk(model, years, cause).mean(), *observed.with_interval(), followed
 
 
 def calibration(target: Risk, model: str, bootstrap: Bootstrap) -> Iterator[tuple]:
     for years in target.estimable:
-        risk = target.risk(model, years)
-        for rows in plotted_bins(risk, target.person):
-            time, event, person = target.time[rows], target.event[rows], target.person[rows]
+        for rows in plotted_bins(target.risk(model, years), target.person):
+            part = target.take(rows)
+            last = part.time.max()
             # Unless someone was followed to the horizon, or all had an event, the bin's risk by then is unknown.
-            if time.max() >= years or event[time == time.max()].all():
-                observed = _observed_in_bin(stats.Censoring(time, event).status(years), person, bootstrap)
-                yield years, risk[rows].mean(), *observed, headcount(person)
+            if last >= years or part.event[part.time == last].all():
+                yield years, part.risk(model, years).mean(), *_observed_in_bin(part, years, bootstrap), part.people
 
 
-def _observed_in_bin(status: Status, person: np.ndarray, bootstrap: Bootstrap) -> tuple[float, float, float]:
-    """Resampling cannot vary a bin with no events, or only events, so it gets the exact binomial interval."""
-    seen = status.weights > 0
-    bound = 0.025 ** (1 / headcount(person[seen]))
-    if not status.outcome.any():
-        return 0, 0, 1 - bound
-    if status.outcome[seen].all():
-        return 1, bound, 1
-    return bootstrap.estimate(stats.observed_risk(status), person).with_interval()
+def _observed_in_bin(part: Risk, years: float, bootstrap: Bootstrap) -> tuple[float, float, float]:
+    """Resampling cannot vary a bin with no events, or only events, so the exact binomial bound widens its interval."""
+    value, low, high = bootstrap.estimate(stats.observed_risk(part.status(years)), part.person).with_interval()
+    settled = part.where((part.time >= years) | (part.event != Event.CENSORED))
+    reached = (settled.event == Event.ENDPOINT) & (settled.time <= years)
+    bound = 0.025 ** (1 / settled.people)
+    if not reached.any():
+        return value, 0, np.fmax(high, 1 - bound)
+    return (value, np.fmin(low, bound), 1) if reached.all() else (value, low, high)
 
 
 def decisions(target: Risk, model: str) -> Iterator[tuple]:
+    """A threshold that only a few people reach is left out."""
     for years in target.estimable:
-        risk = target.risk(model, years)
-        own, everyone = (
-            stats.net_benefit(target.time, target.event, forecast, horizon=years, thresholds=THRESHOLDS)
-            for forecast in (risk, np.ones(len(risk)))
-        )
-        for threshold, *benefits in zip(THRESHOLDS, own, everyone, strict=True):
-            chosen = risk >= threshold
-            if not chosen.any() or enough(target.person[chosen]):
-                yield years, threshold, *benefits
+        status, risk = target.status(years), target.risk(model, years)
+        highest = np.zeros(target.person.max() + 1)
+        np.maximum.at(highest, target.person, risk)
+        chosen = (highest[:, None] >= THRESHOLDS).sum(axis=0)
+        own, everyone = (stats.decision_curve(status, each, THRESHOLDS) for each in (risk, np.ones(len(risk))))
+        for people, *point in zip(chosen, THRESHOLDS, own, everyone, strict=True):
+            if not 0 < people < SMALLEST_GROUP:
+                yield years, *point

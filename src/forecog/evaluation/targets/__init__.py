@@ -14,7 +14,7 @@ from forecog.evaluation.targets.visits import later_visits
 def find_targets(held_out: HeldOut) -> list[Target]:
     """Those that were seen in enough people. A visit beyond the training follow-up is never scored."""
     question, later = held_out.examples.question, later_visits(held_out.examples)
-    later = later[later["time"] <= held_out.follow_up]
+    later = later[later["time"] <= held_out.reach]
     targets: list[Target] = [Risk.of(held_out)] if question.endpoint else []
     targets += [Classes.of(held_out)] if question.classes else []
     targets += [Stages.of(held_out, later)] if question.stages else []

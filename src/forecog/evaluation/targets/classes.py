@@ -12,7 +12,7 @@ import pandas as pd
 from forecog import stats
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough
-from forecog.evaluation.targets.target import MetricRow, Target
+from forecog.evaluation.targets.target import MetricRow, Target, per_row
 from forecog.evaluation.targets.visits import VisitTarget
 from forecog.stats import Statistic
 from forecog.tasks import UNLABELLED
@@ -37,6 +37,10 @@ class Categorical(Target):
         """Rows by classes."""
         return self.ranking(model)
 
+    @per_row
+    def likeliest(self, model: str) -> np.ndarray:
+        return self.chances(model).argmax(axis=1)
+
     def regression_outcome(self) -> np.ndarray:
         return np.eye(len(self.classes))[self.truth]
 
@@ -55,15 +59,15 @@ class Classes(Categorical):
         return cls(held_out, "classes", label, rows[examples.label != UNLABELLED], classes)
 
     def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
-        chances = self.chances(model)
-        metrics = {"accuracy": stats.accuracy(self.truth, chances.argmax(axis=1))}
-        return metrics | ({"auc": self.discrimination(chances)} if len(self.common) > 1 else {})
+        metrics = {"accuracy": stats.accuracy(self.truth, self.likeliest(model))}
+        if len(self.common) > 1:
+            metrics["auc"] = self.discrimination(self.chances(model))
+        return metrics
 
     def headline(self, model: str) -> dict[str, Statistic]:
         by_class = [self._of_class(self.chances(model), one) for one in np.unique(self.truth)]
-        return self.subgroup_metrics(model) | {
-            name: stats.average([each[name] for each in by_class]) for name in by_class[0]
-        }
+        means = {name: stats.average([each[name] for each in by_class]) for name in by_class[0]}
+        return self.subgroup_metrics(model) | means
 
     def details(self, model: str) -> Iterator[MetricRow]:
         for one in self.common:
@@ -104,20 +108,18 @@ class Stages(Categorical, VisitTarget):
     def key(self) -> str:
         return f"stages/{self.classes[0]}"
 
+    @per_row
     def chances(self, model: str) -> np.ndarray:
         return self._among_the_living(model, self.visit_times)
 
     def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
-        chances = self.chances(model)
-        metrics = {"stage_accuracy": stats.accuracy(self.truth, chances.argmax(axis=1))}
+        metrics = {"stage_accuracy": stats.accuracy(self.truth, self.likeliest(model))}
         if len(self.common) > 1:
-            metrics["mauc"] = stats.multiclass_auc(self.truth, chances, strata=self.fold)
+            metrics["mauc"] = stats.multiclass_auc(self.truth, self.chances(model), strata=self.fold)
         return metrics
 
     def headline(self, model: str) -> dict[str, Statistic]:
-        return self.subgroup_metrics(model) | {
-            "bca": stats.balanced_accuracy(self.truth, self.chances(model).argmax(axis=1))
-        }
+        return self.subgroup_metrics(model) | {"bca": stats.balanced_accuracy(self.truth, self.likeliest(model))}
 
     def ranking(self, model: str) -> np.ndarray:
         return self._among_the_living(model, self.horizon_times)

@@ -13,7 +13,7 @@ from forecog import stats
 from forecog.cohort import Measure
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough
-from forecog.evaluation.targets.target import MetricRow
+from forecog.evaluation.targets.target import MetricRow, per_row
 from forecog.evaluation.targets.visits import VisitTarget
 from forecog.stats import Statistic
 
@@ -46,22 +46,20 @@ class Score(VisitTarget):
     def observed(self) -> np.ndarray:
         return self.column("observed")
 
+    @per_row
     def forecast(self, model: str) -> np.ndarray:
         return self.read_at(model, self.key, self.visit_times)
 
     def bounds(self, model: str, level: str = "") -> tuple[np.ndarray, np.ndarray] | None:
         """The 90% interval, or with `level="_50"` the 50% one. Whole-number bounds stay whole between horizons."""
-        keys = f"lows{level}/{self.name}", f"highs{level}/{self.name}"
-        if not self.offers(model, keys[0]):
-            return None
-        low, high = (self.read_at(model, key, self.visit_times) for key in keys)
-        whole = self.held_out.examples.question.measures[self.name].kind == "whole"
-        return (low.round(), high.round()) if whole else (low, high)
+        low, high = f"lows{level}/{self.name}", f"highs{level}/{self.name}"
+        return (self._bound(model, low), self._bound(model, high)) if self.offers(model, low) else None
 
     def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         metrics = {"mae": stats.mae(self.observed, self.forecast(model))}
         if bounds := self.bounds(model):
-            metrics |= {"coverage": stats.coverage(self.observed, *bounds), "width": stats.mean(bounds[1] - bounds[0])}
+            low, high = bounds
+            metrics |= {"coverage": stats.coverage(self.observed, low, high), "width": stats.mean(high - low)}
         return self._named(metrics)
 
     def headline(self, model: str) -> dict[str, Statistic]:
@@ -70,16 +68,23 @@ class Score(VisitTarget):
             "rmse": stats.rmse(observed, forecast),
             "correlation": stats.correlation(observed, self.without_fold_effect(forecast)),
         }
+        if bounds := self.bounds(model):
+            metrics["interval_score"] = stats.interval_score(observed, *bounds)
         if (bounds := self.bounds(model, "_50")) and (bounds[1] > bounds[0]).all():
             metrics["wes"] = stats.weighted_error(observed, forecast, *bounds)
             metrics["cpa"] = stats.coverage_error(observed, *bounds)
         return self.subgroup_metrics(model) | self._named(metrics)
 
     def details(self, model: str) -> Iterator[MetricRow]:
-        landmark = replace(self, rows=self.at_landmark)
-        if enough(landmark.person):
-            yield from (MetricRow(*metric, landmark.person, horizon=0.0) for metric in landmark.headline(model).items())
+        month_0 = replace(self, rows=self.at_landmark)
+        if enough(month_0.person):
+            yield from (MetricRow(*metric, month_0.person, horizon=0.0) for metric in month_0.headline(model).items())
         yield from super().details(model)
+        errors = np.abs(self.observed - self.forecast(model))
+        for years in self.estimable:
+            within = self.column("time") <= years
+            if enough(person := self.person[within]):
+                yield MetricRow(f"{self.name}_cumulative_mae", stats.mean(errors[within]), person, horizon=years)
 
     def ranking(self, model: str) -> np.ndarray:
         return self.read_at(model, self.key, self.horizon_times)[:, None]
@@ -89,6 +94,11 @@ class Score(VisitTarget):
 
     def regression_outcome(self) -> np.ndarray:
         return stats.centred(self.observed, pd.factorize(self.column("horizon"))[0])[:, None]
+
+    @per_row
+    def _bound(self, model: str, key: str) -> np.ndarray:
+        bound = self.read_at(model, key, self.visit_times)
+        return bound.round() if self.held_out.examples.question.measures[self.name].kind == "whole" else bound
 
     def _named(self, metrics: dict[str, Statistic]) -> dict[str, Statistic]:
         return {f"{self.name}_{name}": statistic for name, statistic in metrics.items()}

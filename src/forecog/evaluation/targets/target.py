@@ -3,19 +3,34 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
 from forecog.evaluation.held_out import HeldOut
-from forecog.evaluation.privacy import enough, headcount
-from forecog.stats import Statistic, centred
+from forecog.evaluation.privacy import SMALLEST_GROUP, headcount
+from forecog.stats import Statistic
 
-BEYOND = "beyond the training follow-up"
+BEYOND = "longer than one of the models was trained for"
+
+Method = TypeVar("Method", bound=Callable[..., np.ndarray])
+
+
+def per_row(method: Method) -> Method:
+    """Work a method's array out once, for the whole target. Each part of the target takes its own rows of it."""
+
+    @wraps(method)
+    def shared(self: Target, *arguments: Any) -> np.ndarray:
+        whole, key = self.whole or self, (method.__name__, *arguments)
+        if key not in whole._arrays:
+            whole._arrays[key] = method(whole, *arguments)
+        return whole._arrays[key] if self.kept is None else whole._arrays[key].take(self.kept, axis=0)
+
+    return cast(Method, shared)
 
 
 class MetricRow(NamedTuple):
@@ -42,7 +57,10 @@ class Target(ABC):
     name: str
     label: str
     rows: pd.DataFrame
-    """A row an outcome: its `landmark`, and what was seen."""
+    """A row an outcome: its `landmark`, and what was seen. A part, such as a subgroup, keeps the whole's."""
+    whole: Self | None = field(default=None, kw_only=True)
+    kept: np.ndarray | None = field(default=None, kw_only=True)
+    """A part's positions in the arrays of its `whole`."""
 
     kind: ClassVar[str]
     comparators: ClassVar[tuple[str, ...]]
@@ -94,7 +112,7 @@ class Target(ABC):
     @property
     def shortfall(self) -> str:
         """Why these rows are too few to judge a model by, or blank."""
-        return "" if enough(self.person) else "too few people"
+        return "" if self.people >= SMALLEST_GROUP else "too few people"
 
     @property
     def estimable(self) -> list[float]:
@@ -102,7 +120,7 @@ class Target(ABC):
 
     @cached_property
     def models(self) -> list[str]:
-        return [model for model, repeats in self.held_out.forecasts.items() if self.offers(model, self.key)]
+        return [model for model in self.held_out.forecasts if self.offers(model, self.key)]
 
     @property
     def comparator(self) -> str:
@@ -116,7 +134,7 @@ class Target(ABC):
     def person(self) -> np.ndarray:
         return self.held_out.examples.person[self.landmark]
 
-    @property
+    @cached_property
     def people(self) -> int:
         return headcount(self.person)
 
@@ -127,42 +145,61 @@ class Target(ABC):
         Only these are ranked against each other. A fold with more events leaves fewer to train on and so gets lower
         risks, which would drag a pooled C or AUC below one half.
         """
-        folds = self.held_out.folds
-        count = int(folds.max()) + 1
-        return (folds[:, self.rows["landmark"]] + count * np.arange(len(folds))[:, None]).ravel()
+        return self._fold()
 
     def where(self, keep: np.ndarray) -> Self:
-        """The target for those `rows` where `keep` is true."""
-        return replace(self, rows=self.rows[keep])
+        """The part of the target where the boolean array `keep` is true."""
+        return self.take(np.flatnonzero(keep))
+
+    def take(self, positions: np.ndarray) -> Self:
+        kept = positions if self.kept is None else self.kept[positions]
+        return replace(self, whole=self.whole or self, kept=kept)
 
     def of_landmarks(self, keep: np.ndarray) -> Self:
-        return self.where(keep[self.rows["landmark"]])
+        return self.where(keep[self.landmark])
 
+    @per_row
     def column(self, name: str) -> np.ndarray:
         return np.tile(self.rows[name].to_numpy(), len(self.held_out.folds))
 
     def offers(self, model: str, key: str) -> bool:
-        return all(key in forecast.arrays() for forecast in self.held_out.forecasts[model])
+        return key in self.held_out.arrays[model]
 
+    @per_row
     def read(self, model: str, key: str) -> np.ndarray:
         """A part of the forecast that has no horizons."""
         landmark = self.rows["landmark"].to_numpy()
-        return np.concatenate([each.arrays()[key][landmark] for each in self.held_out.forecasts[model]], dtype=float)
+        return np.concatenate([array[landmark] for array in self.held_out.arrays[model][key]], dtype=float)
 
     def read_at(self, model: str, key: str, times: float | np.ndarray) -> np.ndarray:
-        """A part of the forecast at one time, or at a time for each of `rows`: linear between its horizons."""
-        repeats, landmark = self.held_out.forecasts[model], self.rows["landmark"].to_numpy()
-        position = np.interp(times, repeats[0].horizons, np.arange(len(repeats[0].horizons)))
-        before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
-        curves = [forecast.arrays()[key] for forecast in repeats]
-        first, second = (
-            np.array([each[landmark, column] for each in curves], dtype=float) for column in (before, after)
-        )
-        return (first + (position - before) * (second - first)).ravel()
+        """A part of the whole target's forecast at one time, or a time for each of `rows`: linear between horizons."""
+        horizons = self.held_out.forecasts[model][0].horizons
+        position = np.interp(times, horizons, np.arange(len(horizons)))
+        before = np.floor(position).astype(int)
+        onward = position - before
+        cell = self.rows["landmark"].to_numpy() * len(horizons) + before
+        next_cell = cell + (onward > 0)
+        repeats = []
+        for curves in self.held_out.arrays[model][key]:
+            first = curves.take(cell).astype(float)
+            repeats.append(first + onward * (curves.take(next_cell) - first))
+        return np.concatenate(repeats)
 
     def without_fold_effect(self, forecast: np.ndarray) -> np.ndarray:
         """`forecast`, or one constant if it differs only from fold to fold."""
-        return forecast if centred(forecast, self.fold).any() else np.full(len(forecast), forecast.mean())
+        one_a_fold = np.zeros(self.fold.max(initial=0) + 1)
+        one_a_fold[self.fold] = forecast
+        return forecast if (forecast != one_a_fold[self.fold]).any() else np.full(len(forecast), forecast.mean())
+
+    @per_row
+    def _fold(self) -> np.ndarray:
+        folds = self.held_out.folds
+        across_repeats = folds + (int(folds.max()) + 1) * np.arange(len(folds))[:, None]
+        return across_repeats[:, self.rows["landmark"]].ravel()
+
+    @cached_property
+    def _arrays(self) -> dict[tuple, np.ndarray]:
+        return {}
 
 
 def without_rounding_error(years: np.ndarray) -> np.ndarray:

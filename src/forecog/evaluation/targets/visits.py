@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from forecog.evaluation.privacy import enough
+from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.targets.target import (
     BEYOND,
     Horizon,
@@ -22,6 +22,8 @@ from forecog.evaluation.targets.target import (
 from forecog.tasks import Examples
 
 VISIT_HORIZONS = (0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 15.0, 20.0)
+WINDOW = 0.25
+"""As a share of the horizon."""
 
 
 def later_visits(examples: Examples) -> pd.DataFrame:
@@ -37,11 +39,16 @@ class VisitTarget(Target):
 
     @cached_property
     def horizons(self) -> list[Horizon]:
-        asked = self.held_out.examples.question.horizons or up_to_first_beyond(VISIT_HORIZONS, self.held_out)
+        held_out = self.held_out
+        asked = held_out.examples.question.horizons or held_out.horizons or up_to_first_beyond(VISIT_HORIZONS, held_out)
         return [self._horizon(years) for years in asked if years > 0]
 
     def at(self, years: float) -> Self:
-        return self.where(self.rows["horizon"].to_numpy() == years)
+        """The visits that are reported under a horizon. For a user's own, those within `WINDOW` of it."""
+        if years not in self._by_horizon:
+            near = np.abs(self.column("time") - years) <= WINDOW * years
+            self._by_horizon[years] = self.where(near if self.held_out.horizons else self.column("horizon") == years)
+        return self._by_horizon[years]
 
     def details(self, model: str) -> Iterator[MetricRow]:
         for years in self.estimable:
@@ -60,9 +67,13 @@ class VisitTarget(Target):
 
     @property
     def horizon_times(self) -> np.ndarray:
-        return np.minimum(self.rows["horizon"].to_numpy(), self.held_out.follow_up)
+        return np.minimum(self.rows["horizon"].to_numpy(), self.held_out.reach)
+
+    @cached_property
+    def _by_horizon(self) -> dict[float, Self]:
+        return {}
 
     def _horizon(self, years: float) -> Horizon:
-        part = self.at(years)
-        too_few = "" if enough(part.person) else "too few people seen near then"
-        return Horizon(years, part.people, None, BEYOND if years > self.held_out.follow_up else too_few)
+        people = self.at(years).people
+        too_few = "" if people >= SMALLEST_GROUP else "too few people seen near then"
+        return Horizon(years, people, None, BEYOND if years > self.held_out.reach else too_few)
