@@ -124,7 +124,11 @@ def test_scores_are_read_at_each_visits_own_time_and_never_beyond_follow_up(fore
 def test_horizons_that_cannot_be_estimated_are_marked_and_have_no_figures(forecast):
     found = assess(replace(forecast, follow_up=2.5), seed=0)
     beyond = found.horizons.query("horizon > 2.5")
-    assert set(beyond["reason"]) == {"beyond the training follow-up"}
+    assert (
+        "longer than one of the models was trained for"
+        in set(beyond["reason"])
+        <= {"longer than one of the models was trained for", "too few people followed this long"}
+    )
     assert not beyond["estimable"].any()
     for name in ("metrics", "calibration", "decisions", "roc", "agreement", "mean_scores"):
         assert getattr(found, name)["horizon"].max() == 2

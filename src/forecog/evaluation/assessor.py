@@ -100,7 +100,7 @@ def _subgroups(
 ) -> tuple[pd.DataFrame, list[tuple]]:
     groups, records = [], []
     for variable in VARIABLES:
-        label, masks = variable_label(variable), dict(split(held_out.examples, variable))
+        label, masks = variable_label(variable), split(held_out.examples, variable)
         for target in targets:
             parts = [target.of_landmarks(members) for members in masks.values()]
             for group, part, people in zip(masks, parts, shown_together([part.people for part in parts]), strict=True):

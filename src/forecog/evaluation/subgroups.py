@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from forecog.cohort import CATALOGUE
 from forecog.evaluation.privacy import OTHER, merge_rare
-from forecog.tasks import Examples
+from forecog.tasks import Examples, Landmarks
 
 VARIABLES = ("sex", "age", "education", "apoe4", "race", "ethnicity", "phase", "diagnosis")
 _BANDS = {
@@ -18,26 +18,31 @@ _BANDS = {
     "apoe4": {"non-carrier": -np.inf, "carrier": 1},
 }
 _MILDEST_FIRST = ("CN", "nondemented", "MCI", "dementia")
+_splits: WeakKeyDictionary[Landmarks, dict[str, dict[str, np.ndarray]]] = WeakKeyDictionary()
 
 
 def variable_label(variable: str) -> str:
     return CATALOGUE[variable].label if variable in CATALOGUE else variable.capitalize()
 
 
-def split(examples: Examples, variable: str) -> Iterator[tuple[str, np.ndarray]]:
-    """Each group by what was known at the landmark, with a mask over landmarks. Nothing if everyone is in one group."""
+def split(examples: Examples, variable: str) -> dict[str, np.ndarray]:
+    """Masks over landmarks, by their group of `variable` as it was known then. Empty if everyone is in one group."""
+    by_variable = _splits.setdefault(examples.landmarks, {})
+    if variable not in by_variable:
+        masks = {name: mask for name, mask in _groups(examples, variable).items() if mask.any()}
+        by_variable[variable] = masks if len(masks) > 1 else {}
+    return by_variable[variable]
+
+
+def _groups(examples: Examples, variable: str) -> dict[str, np.ndarray]:
     values = examples.landmarks.known.get(variable)
     if values is None:
-        return
+        return {}
     if variable in _BANDS:
-        order = list(_BANDS[variable])
-        groups = pd.cut(values, [*_BANDS[variable].values(), np.inf], right=False, labels=order)
-    else:
-        groups = merge_rare(values, examples.person)
-        order = in_order(groups)
-    masks = {name: groups.eq(name).to_numpy() for name in order}
-    if sum(mask.any() for mask in masks.values()) > 1:
-        yield from ((name, mask) for name, mask in masks.items() if mask.any())
+        band = np.digitize(values, [*_BANDS[variable].values(), np.inf]) - 1
+        return {name: band == place for place, name in enumerate(_BANDS[variable])}
+    code, names = pd.factorize(merge_rare(values, examples.person))
+    return {name: code == names.get_loc(name) for name in in_order(pd.Series(names))}
 
 
 def in_order(labels: pd.Series) -> list[str]:
@@ -51,4 +56,4 @@ def stage_groups(examples: Examples) -> dict[str, np.ndarray]:
     """Masks over landmarks: by class where the task has classes, and otherwise by diagnosis."""
     if classes := examples.question.classes:
         return {name: examples.label == position for position, name in enumerate(classes)}
-    return dict(split(examples, "diagnosis")) or {"all": np.ones(len(examples), dtype=bool)}
+    return split(examples, "diagnosis") or {"all": np.ones(len(examples), dtype=bool)}

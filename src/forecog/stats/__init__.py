@@ -14,7 +14,16 @@ from forecog.stats.classification import (
     roc_curve,
 )
 from forecog.stats.concordance import auc, harrell_c, multiclass_auc, percentile_ranks, time_auc, uno_c
-from forecog.stats.regression import centred, correlation, coverage, coverage_error, interval_score, mae, rmse, weighted_error
+from forecog.stats.regression import (
+    centred,
+    correlation,
+    coverage,
+    coverage_error,
+    interval_score,
+    mae,
+    rmse,
+    weighted_error,
+)
 from forecog.stats.risk import (
     brier,
     converter_error,

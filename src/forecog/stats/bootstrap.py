@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 MOST_UNITS = 500
+_ONE = np.float64(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +60,14 @@ def total(values: np.ndarray, sensitivities: Sequence[Sensitivity] = ()) -> Stat
     return Statistic([values], np.asarray, sensitivities)
 
 
+def ones(rows: int) -> np.ndarray:
+    """The term that counts rows. It takes no memory, which is how a `Bootstrap` knows to resample it only once."""
+    return np.ndarray(rows, buffer=_ONE, strides=(0,))
+
+
 def mean(values: np.ndarray, weights: np.ndarray | None = None) -> Statistic:
     if weights is None:
-        return Statistic((values, np.ones(len(values))), np.divide)
+        return Statistic((values, ones(len(values))), np.divide)
     return Statistic((weights * values, weights), np.divide)
 
 
@@ -107,20 +113,24 @@ class Bootstrap:
         self._unit = dealt if people > MOST_UNITS else np.arange(people)
         counts = bootstrap_weights(np.arange(self._units), resamples, seed=seed)
         self._counts = np.ascontiguousarray(counts.T, dtype=np.float32)
+        self._latest: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
         self._refits: dict[Influence, np.ndarray] = {}
 
     def draws(self, statistic: Statistic, person: np.ndarray) -> np.ndarray:
         """`statistic` in each resample. `person` has an entry for each of its rows."""
-        unit = self._unit[person]
-        sums = [self._resampled(term, unit) for term in statistic.terms]
+        if self._latest is None or self._latest[0] is not person:
+            unit = self._unit[person]
+            self._latest = person, unit, self._resampled(None, unit)
+        _, unit, rows = self._latest
+        sums = [rows if term.base is _ONE else self._resampled(term, unit) for term in statistic.terms]
         for term, gradient, influence in statistic.sensitivities:
-            sums[term] += gradient() @ self._refitted(influence)
+            sums[term] = sums[term] + gradient() @ self._refitted(influence)
         return statistic.from_sums(sums)
 
     def estimate(self, statistic: Statistic, person: np.ndarray) -> Estimate:
         return Estimate(statistic.value, self.draws(statistic, person))
 
-    def _resampled(self, term: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    def _resampled(self, term: np.ndarray | None, unit: np.ndarray) -> np.ndarray:
         by_unit = np.bincount(unit, term, self._units).astype(np.float32)
         return (by_unit @ self._counts).astype(float)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from forecog.stats.bootstrap import Statistic, combine, total
+from forecog.stats.bootstrap import Statistic, combine, ones, total
 
 
 def kaplan_meier(
@@ -69,7 +69,7 @@ class Status(ABC):
 
     def mean(self, if_case: ArrayLike, if_control: ArrayLike) -> Statistic:
         """`total` over the number of rows."""
-        return combine(np.divide, self.total(if_case, if_control), total(np.ones(len(self.outcome))))
+        return combine(np.divide, self.total(if_case, if_control), total(ones(len(self.outcome))))
 
 
 class Censoring:

@@ -5,10 +5,15 @@ Equal forecasts count one half. With `strata`, whole numbers from 0, only rows o
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from forecog.stats.bootstrap import Statistic, combine, total
 from forecog.stats.censoring import Censoring, Status
+
+RANKS = 1024
+"""Enough to leave an AUC unchanged in its fifth decimal, and few enough to be counted rather than sorted."""
 
 
 def auc(
@@ -38,25 +43,38 @@ def time_auc(status: Status, risk: np.ndarray, *, strata: np.ndarray | None = No
 
 
 def multiclass_auc(label: np.ndarray, chances: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
-    """Hand and Till's mean over pairs of classes, which is TADPOLE's mAUC. `chances` is rows by classes."""
-    classes = range(chances.shape[1])
+    """Hand and Till's mean over pairs of classes, which is TADPOLE's mAUC.
+
+    `chances` is rows by classes. They are compared by their `percentile_ranks`, which may be given in their place.
+    """
+    ranks = chances if chances.dtype.kind in "iu" else percentile_ranks(chances)
+    strata = np.zeros(len(label), dtype=int) if strata is None else strata
+    shape = ranks.shape[1], int(strata.max(initial=0)) + 1, int(ranks.max(initial=0)) + 1
+    class_and_stratum = (label * shape[1] + strata) * shape[2]
     areas, effects = [], np.zeros(len(label))
-    for one in classes:
-        order, strata = _sort(chances[:, one], strata)
-        ranks, sorted_label = _Ranks(strata[order], chances[order, one]), label[order]
-        cases = (sorted_label == one) * 1.0
-        cases_below, all_cases = ranks.below_and_in_all(cases)
-        effect = np.zeros(len(label))
-        for controls in ((sorted_label == other) * 1.0 for other in classes if other != one):
-            controls_below, all_controls = ranks.below_and_in_all(controls)
-            if pairs := cases @ all_controls:
-                areas.append(area := cases @ controls_below / pairs)
-                as_case = cases * (controls_below - area * all_controls)
-                as_control = controls * ((1 - area) * all_cases - cases_below)
-                effect += (as_case + as_control) / pairs
-        effects[order] += effect
+    for one, rank in enumerate(ranks.T):
+        cell = class_and_stratum + rank
+        counts = np.bincount(cell, minlength=math.prod(shape)).reshape(shape)
+        running = counts.cumsum(axis=2)
+        below, sizes = running - counts / 2, running[:, :, -1:]
+        effect = np.zeros(shape)
+        for other in (other for other in range(shape[0]) if other != one):
+            if pairs := (sizes[one] * sizes[other]).sum():
+                areas.append(area := (counts[one] * below[other]).sum() / pairs)
+                effect[one] += (below[other] - area * sizes[other]) / pairs
+                effect[other] = ((1 - area) * sizes[one] - below[one]) / pairs
+        effects += effect.take(cell)
     mean_area = np.mean(areas) if areas else np.nan
     return Statistic([effects], lambda effect: np.clip(mean_area + effect / len(areas), 0, 1))
+
+
+def percentile_ranks(scores: np.ndarray) -> np.ndarray:
+    """Each column of `scores` as ranks from 0. Past `RANKS` distinct values, neighbours share one."""
+    ranks = np.empty(scores.shape, dtype=np.uint16)
+    for column, values in enumerate(scores.T):
+        distinct, rank = np.unique(values, return_inverse=True)
+        ranks[:, column] = rank * RANKS // max(len(distinct), RANKS)
+    return ranks
 
 
 def harrell_c(

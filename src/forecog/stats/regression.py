@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.stats.bootstrap import Statistic, combine, mean
+from forecog.stats.bootstrap import Statistic, combine, mean, ones
 
 
 def mae(observed: np.ndarray, forecast: np.ndarray) -> Statistic:
@@ -23,7 +23,7 @@ def correlation(observed: np.ndarray, forecast: np.ndarray, *, strata: np.ndarra
         rows, sum_x, sum_y, sum_xx, sum_yy, sum_xy = sums
         return (rows * sum_xy - sum_x * sum_y) / np.sqrt((rows * sum_xx - sum_x**2) * (rows * sum_yy - sum_y**2))
 
-    return Statistic((np.ones(len(x)), x, y, x * x, y * y, x * y), finish)
+    return Statistic((ones(len(x)), x, y, x * x, y * y, x * y), finish)
 
 
 def centred(values: np.ndarray, strata: np.ndarray | None) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from forecog.stats.bootstrap import Statistic, combine, mean
+from forecog.stats.bootstrap import Statistic, combine, mean, ones
 from forecog.stats.censoring import Status
 
 
@@ -29,7 +29,7 @@ def integrated_brier(statuses: Sequence[Status], risks: np.ndarray) -> Statistic
         part = status.total(share * (1 - risk) ** 2, share * risk**2)
         errors += part.terms[0]
         sensitivities += part.sensitivities
-    return Statistic((errors, np.ones(len(errors))), np.divide, sensitivities)
+    return Statistic((errors, ones(len(errors))), np.divide, sensitivities)
 
 
 def skill(error: Statistic, null_error: Statistic) -> Statistic:

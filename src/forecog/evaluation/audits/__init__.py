@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort
@@ -15,6 +16,7 @@ from forecog.stats import Bootstrap
 from forecog.tasks import Examples, TaskSettings, build_examples
 
 FOLDS = 5
+MOST_LANDMARKS = 2000
 
 
 def audit(held_out: HeldOut, bootstrap: Bootstrap, *, seed: int) -> pd.DataFrame:
@@ -53,5 +55,13 @@ def cohort_leakage(cohort: Cohort) -> dict[str, str]:
 
 def _targets(examples: Examples, follow_up: float, seed: int) -> list[Target]:
     """Audits make their own folds, since the run's may hold out a whole phase or site, or be no folds at all."""
-    folds = examples.assign_folds(FOLDS, seed)
-    return find_targets(HeldOut(examples, {}, folds[None], follow_up))
+    sample = examples.take(_sample(examples.person, seed))
+    return find_targets(HeldOut(sample, {}, sample.assign_folds(FOLDS, seed)[None], follow_up))
+
+
+def _sample(person: np.ndarray, seed: int) -> np.ndarray:
+    """Everyone's landmarks, or in a large cohort a few of each person's: more of them add time, and little power."""
+    if len(person) <= MOST_LANDMARKS:
+        return np.ones(len(person), dtype=bool)
+    lots = pd.Series(np.random.default_rng(seed).random(len(person)))
+    return (lots.groupby(person).rank() <= max(1, MOST_LANDMARKS // (person.max() + 1))).to_numpy()

@@ -95,10 +95,12 @@ class Association(NamedTuple):
 
 def audit_strong_inputs(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[Finding]:
     """For each target, every suspicious input, or else the strongest."""
+    if not targets:
+        return
+    examples = targets[0].held_out.examples
+    every_feature = [feature for measure in examples.question.inputs for feature in _features(examples, measure)]
     for target in targets:
-        examples = target.held_out.examples
-        inputs = [measure for measure in examples.question.inputs if measure.name != target.name]
-        features = [feature for measure in inputs for feature in _features(examples, measure)]
+        features = [feature for feature in every_feature if feature.measure.name != target.name]
         by_contrast = [list(_associations(features, contrast)) for contrast in _contrasts(target)]
         tested = [each for found in by_contrast for each in found]
         thresholds = CORRELATION_THRESHOLDS if isinstance(target, Score) else AUC_THRESHOLDS

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from forecog.evaluation.privacy import enough, headcount, plotted_bins, quantile_bins
+from forecog.evaluation.privacy import headcount, plotted_bins, quantile_bins
 from forecog.evaluation.subgroups import split, stage_groups
 from forecog.evaluation.targets import Score
 from forecog.stats import Bootstrap
@@ -27,7 +27,7 @@ def mean_scores(target: Score, model: str) -> Iterator[tuple]:
     for group, members in stage_groups(target.held_out.examples).items():
         for years in target.estimable:
             part = target.at(years).of_landmarks(members)
-            if enough(part.person):
+            if not part.shortfall:
                 yield target.name, group, years, part.forecast(model).mean(), part.observed.mean(), part.people
 
 
@@ -35,12 +35,11 @@ def coverage(target: Score, model: str, bootstrap: Bootstrap) -> Iterator[tuple]
     if target.bounds(model) is None:
         return
     parts = [("horizon", f"{years:g}", target.at(years)) for years in target.estimable]
-    parts += [
-        ("diagnosis", name, target.of_landmarks(rows)) for name, rows in split(target.held_out.examples, "diagnosis")
-    ]
+    diagnoses = split(target.held_out.examples, "diagnosis")
+    parts += [("diagnosis", name, target.of_landmarks(rows)) for name, rows in diagnoses.items()]
     parts += [("impairment", name, target.of_landmarks(rows)) for name, rows in _impairment(target)]
     for by, group, part in parts:
-        if enough(part.person):
+        if not part.shortfall:
             metrics = part.subgroup_metrics(model)
             held = bootstrap.estimate(metrics[f"{target.name}_coverage"], part.person)
             yield target.name, by, group, *held.with_interval(), metrics[f"{target.name}_width"].value, part.people

@@ -115,7 +115,7 @@ class Stages(Categorical, VisitTarget):
     def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         metrics = {"stage_accuracy": stats.accuracy(self.truth, self.likeliest(model))}
         if len(self.common) > 1:
-            metrics["mauc"] = stats.multiclass_auc(self.truth, self.chances(model), strata=self.fold)
+            metrics["mauc"] = stats.multiclass_auc(self.truth, self._ranks(model), strata=self.fold)
         return metrics
 
     def headline(self, model: str) -> dict[str, Statistic]:
@@ -126,6 +126,10 @@ class Stages(Categorical, VisitTarget):
 
     def discrimination(self, ranking: np.ndarray) -> Statistic:
         return stats.multiclass_auc(self.truth, ranking, strata=self.fold_and_horizon)
+
+    @per_row
+    def _ranks(self, model: str) -> np.ndarray:
+        return stats.percentile_ranks(self.chances(model))
 
     def _among_the_living(self, model: str, times: np.ndarray) -> np.ndarray:
         """A diagnosis was made, so the person had not died."""

@@ -26,7 +26,7 @@ from forecog.tasks import DEMENTIA, Event
 
 HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0, 15.0)
 LONGEST_MAIN_HORIZON = 5.0
-BRIER_STEPS = 10
+BRIER_STEPS = 20
 DAYS_A_YEAR = 365.25
 
 

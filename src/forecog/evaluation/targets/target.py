@@ -160,7 +160,8 @@ class Target(ABC):
 
     @per_row
     def column(self, name: str) -> np.ndarray:
-        return np.tile(self.rows[name].to_numpy(), len(self.held_out.folds))
+        values, repeats = self.rows[name].to_numpy(), len(self.held_out.folds)
+        return values if repeats == 1 else np.tile(values, repeats)
 
     def offers(self, model: str, key: str) -> bool:
         return key in self.held_out.arrays[model]
