@@ -1,5 +1,6 @@
 """Evaluation: folds, external validation, and every number in a report."""
 
+from forecog.evaluation.added_value import AddedValue, assess_added_value
 from forecog.evaluation.assessment import Assessment
 from forecog.evaluation.assessor import assess
 from forecog.evaluation.audits import cohort_leakage, find_leakage
@@ -8,6 +9,7 @@ from forecog.evaluation.cross_validation import Comparison, Fit, FitResult, run_
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
 from forecog.evaluation.description import describe
 from forecog.evaluation.folds import make_folds, most_folds
+from forecog.evaluation.hazard_ratios import HazardRatios
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import assess_recalibration

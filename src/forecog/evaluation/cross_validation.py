@@ -34,6 +34,8 @@ class Comparison:
     folds: np.ndarray
     seed: int
     with_importance: bool = False
+    asked_horizons: tuple[float, ...] = ()
+    """The years at which the user wants results, if not the usual ones."""
 
     @cached_property
     def horizons(self) -> np.ndarray:
@@ -50,7 +52,7 @@ class Comparison:
             for recipe in self.recipes
         }
         follow_up = min(fit_results[fit.key]["follow_up"].item() for fit in self.fits(self.recipes[0]))
-        return HeldOut(self.examples, forecasts, self.folds, follow_up)
+        return HeldOut(self.examples, forecasts, self.folds, follow_up, self.asked_horizons)
 
     def importance(self, fit_results: Mapping[str, FitResult]) -> pd.DataFrame | None:
         measured = [fit_results[fit.key] for fit in self.fits(self.recipes[0]) if fit.measures_importance]

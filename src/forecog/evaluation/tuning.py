@@ -33,8 +33,8 @@ def forecast_error(forecast: Forecast, examples: Examples) -> float:
     parts = []
     if forecast.risk is not None:
         followed = examples.at_risk
-        concordance = harrell_c(examples.time[followed], examples.event[followed], forecast.risk[followed].mean(axis=1))
-        parts.append(1 - concordance.value)
+        ranking = np.nansum(forecast.risk[followed], axis=1)  # Beyond the training follow-up, everyone's is blank.
+        parts.append(1 - harrell_c(examples.time[followed], examples.event[followed], ranking).value)
     if forecast.classes is not None and (labelled := examples.label != UNLABELLED).any():
         truth = np.eye(forecast.classes.shape[1])[examples.label[labelled]]
         parts.append(((forecast.classes[labelled] - truth) ** 2).sum(axis=1).mean() / 2)

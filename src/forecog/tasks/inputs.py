@@ -24,8 +24,8 @@ def choose_inputs(
     `barred` gives, for each test, the reason that it would give the answer away.
     """
     barred = barred or {}
-    chosen = _named(measures, settings.inputs, "--inputs") if settings.inputs else {m.name for m in usual}
-    chosen -= _named(measures, settings.exclude, "--exclude")
+    chosen = named_measures(measures, settings.inputs, "--inputs") if settings.inputs else {m.name for m in usual}
+    chosen -= named_measures(measures, settings.exclude, "--exclude")
     asked_by_name = {name.lower() for name in settings.inputs}
     for name in sorted(chosen):
         for test in (test for test in barred if _comes_from(measures[name], test)):
@@ -63,7 +63,7 @@ def _comes_from(measure: Measure, test: str) -> bool:
     return test in measure.tests or f"{measure.name}_".startswith(f"{test}_")
 
 
-def _named(measures: Mapping[str, Measure], names: Iterable[str], option: str) -> set[str]:
+def named_measures(measures: Mapping[str, Measure], names: Iterable[str], option: str) -> set[str]:
     """A name is a measure or a modality. `csf`, which is both, is the modality."""
     groups: dict[str, set[str]] = {}
     for measure in measures.values():

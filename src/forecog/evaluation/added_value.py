@@ -1,0 +1,137 @@
+"""Whether a marker adds anything: paired differences in held-out forecasts, and its adjusted hazard ratio."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from forecog import stats
+from forecog.cohort import Measure
+from forecog.evaluation.comparisons import DIRECTIONS, LEVEL, REFIT_INFLATION
+from forecog.evaluation.definitions import Metric, define_metrics
+from forecog.evaluation.hazard_ratios import HazardRatios, hazard_ratios
+from forecog.evaluation.held_out import HeldOut
+from forecog.evaluation.targets import Risk, Target, find_targets
+from forecog.stats import Bootstrap, Statistic
+
+THRESHOLDS = np.arange(5, 51) / 100
+COLUMNS = ["model", "metric", "difference", "low", "high", "horizon", "with", "without", "p_value"]
+NET_BENEFIT = Metric(
+    "Net benefit", "risk", "higher", "At the main horizon, averaged over thresholds of risk from 5% to 50%."
+)
+_COMPARED = ("c_index", "time_auc", "brier", "net_benefit", "accuracy", "auc", "mauc")
+_COMPARED_FOR_SCORES = ("mae", "interval_score")
+
+Verdict = Literal["adds", "associated", "not shown"]
+
+
+@dataclass(frozen=True, eq=False)
+class AddedValue:
+    """Aggregates only, as in an `Assessment`."""
+
+    label: str
+    """The markers, as the user named them."""
+    differences: pd.DataFrame
+    """`model`, `metric`, `difference` (`with` minus `without`), `low`, `high`, `horizon` (NaN on a metric's headline
+    row, which comes first) and `p_value`, which allows for refitting."""
+    definitions: Mapping[str, Metric]
+    hazard_ratios: HazardRatios | None
+    """None where there is no endpoint, or there are too few events for so many measures."""
+    verdict: Verdict
+    """`associated` is for a marker that goes with the risk, and yet is not shown to improve the forecasts."""
+    answer: str
+    """In one sentence."""
+
+
+def assess_added_value(
+    with_markers: HeldOut, without: HeldOut, markers: Sequence[Measure], *, label: str, seed: int, resamples: int
+) -> AddedValue:
+    """Compare each model's held-out forecasts with those that it made without the markers.
+
+    Args:
+        with_markers: Forecasts from every input.
+        without: Forecasts of the same landmarks, in the same folds, from the other inputs.
+        markers: The inputs that differ.
+        label: What to call them.
+        seed: For the resamples.
+        resamples: How many resamples of people the intervals rest on.
+    """
+    examples = with_markers.examples
+    bootstrap = Bootstrap(examples.people, resamples, seed=seed)
+    definitions = define_metrics(examples.question) | {"net_benefit": NET_BENEFIT}
+    records, targets = [], []
+    for model in without.forecasts:
+        forecasts = {"with": with_markers.forecasts[model], "without": without.forecasts[model]}
+        for target in find_targets(replace(with_markers, forecasts=forecasts)):
+            if len(target.models) == len(forecasts):
+                targets.append(target)
+                records += [(model, *record) for record in _differences(target, bootstrap)]
+
+    table = pd.DataFrame(records, columns=COLUMNS).dropna(subset="difference")
+    table = table.sort_values("horizon", key=pd.Series.notna, kind="stable", ignore_index=True)
+    ratios = hazard_ratios(examples, markers) if examples.question.endpoint else None
+    if not targets or table.empty:
+        answer = f"There are too few people to tell whether {label} adds anything."
+        return AddedValue(label, table, definitions, ratios, "not shown", answer)
+    return AddedValue(label, table, definitions, ratios, *_answer(label, targets[0], table, definitions, ratios))
+
+
+def _differences(target: Target, bootstrap: Bootstrap) -> Iterator[tuple]:
+    own, others = (dict(_metrics(target, model)) for model in target.models)
+    for metric, horizon in (key for key in own if key in others):
+        better, plain = (bootstrap.estimate(each[metric, horizon], target.person) for each in (own, others))
+        difference = better - plain
+        p_value = stats.normal_p(difference.value, difference.error * REFIT_INFLATION)
+        yield metric, *difference.with_interval(), horizon or np.nan, better.value, plain.value, p_value
+
+
+def _metrics(target: Target, model: str) -> Iterator[tuple[tuple[str, float | None], Statistic]]:
+    """Each compared metric, by its name and horizon."""
+    headline = target.headline(model)
+    if isinstance(target, Risk) and (years := target.main_horizon):
+        headline["net_benefit"] = stats.net_benefit(target.status(years), target.risk(model, years), THRESHOLDS)
+    names = (*_COMPARED, *(f"{target.name}_{name}" for name in _COMPARED_FOR_SCORES))
+    yield from (((name, None), headline[name]) for name in names if name in headline)
+    for years in target.estimable if isinstance(target, Risk) else ():
+        assert isinstance(target, Risk)
+        status, risk = target.status(years), target.risk(model, years)
+        yield ("time_auc", years), stats.time_auc(status, risk, strata=target.fold)
+        yield ("brier", years), stats.brier(status, risk)
+        yield ("net_benefit", years), stats.net_benefit(status, risk, THRESHOLDS)
+
+
+def _answer(
+    label: str, target: Target, table: pd.DataFrame, definitions: Mapping[str, Metric], ratios: HazardRatios | None
+) -> tuple[Verdict, str]:
+    """The first model's forecasts must improve, and the likelihood-ratio test must agree where there is one."""
+    headline = table[table["model"].eq(table["model"].iloc[0]) & table["horizon"].isna()].set_index("metric")
+    ratios = ratios if isinstance(target, Risk) else None
+    deciding = [name for name in (target.primary, *(["brier"] if ratios else [])) if name in headline.index]
+
+    def improves(name: str) -> bool:
+        row, direction = headline.loc[name], DIRECTIONS[definitions[name].better]
+        clear = min(direction * row["low"], direction * row["high"]) > 0
+        return bool(clear and (ratios or row["p_value"] < LEVEL))
+
+    improved = [name for name in deciding if improves(name)]
+    associated = ratios is not None and ratios.p_value < LEVEL
+    name = next(iter([*improved, *deciding, *headline.index]))
+    evidence = _change(headline.loc[name], definitions[name]) + (f", and {ratios.summary}" if ratios else "")
+    forecast = f"{headline['model'].iloc[0]}'s forecast of {target.label}"
+    if improved and (associated or not ratios):
+        return "adds", f"{label} adds value to {forecast}: {evidence}."
+    if associated:
+        return "associated", f"{label} goes with the risk, but is not shown to improve {forecast}: {evidence}."
+    return "not shown", f"{label} is not shown to improve {forecast}: {evidence}."
+
+
+def _change(row: pd.Series, metric: Metric) -> str:
+    difference, low, high = (metric.show(row[column], signed=True) for column in ("difference", "low", "high"))
+    return (
+        f"{metric.label} is {metric.show(row['with'])} with it and {metric.show(row['without'])} without "
+        f"(difference {difference}, 95% interval {low} to {high})"
+    )
