@@ -7,3 +7,7 @@ class ForecogError(Exception):
 
 class InputError(ForecogError, ValueError):
     """A file, option or setting that the user can put right. The command line exits with 2."""
+
+
+class InputWarning(UserWarning):
+    """What the Python interface would have its caller know of their tables, where the command line prints a note."""

@@ -75,3 +75,11 @@ def test_an_unknown_table_gets_a_map_that_reads_it(cli, tmp_path):
     (tmp_path / "map.toml").write_text(finished.out)
     found = json.loads(cli("check", path, "--columns", tmp_path / "map.toml", "--json").out)
     assert (found["incident_dementias"], found["problems"]) == (1, [])
+
+
+def test_check_offers_the_test_that_a_trial_follows(cli, tmp_path):
+    rows = [f"{person},{day},AD,{20 + person % 7 + day // 60}" for person in range(30) for day in (0, 60, 120)]
+    (tmp_path / "trial.csv").write_text("\n".join(["participant,days,diagnosis,adas11", *rows]))
+    offer = json.loads(cli("check", tmp_path / "trial.csv", "--json").out)["tasks"]["forecast"]
+    assert offer.startswith("Yes: 30 people")
+    assert "adas11" in offer

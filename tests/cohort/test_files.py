@@ -4,9 +4,11 @@ import gzip
 import io
 import re
 import zipfile
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 
 from forecog.cohort import read_cohort
@@ -50,6 +52,8 @@ SAME = {
     "month names": CLEAN.replace("2019-03-04", "4 Mar 2019").replace("2020-03-25", "25MAR2020"),
     "serial dates": CLEAN.replace("2019-03-04", "43528"),
     "wrapped header": CLEAN.replace("Grip strength", '"Grip\nstrength"'),
+    "excel on windows": CLEAN.encode("cp1252"),
+    "a note with commas, last": f'{HEADER},note\n{BODY.replace(chr(10), "," + chr(10))[:-1]}"seen\n{"a," * 9}b"\n',
     "utf-16": CLEAN.encode("utf-16"),
     "gzip": gzip.compress(CLEAN.encode()),
 }
@@ -107,6 +111,77 @@ def test_parquet_and_workbooks(frame, clean, tmp_path):
         read_cohort(tmp_path / "visits.xlsx")
 
 
+CODED = pd.DataFrame(
+    {
+        "participant": [1, 1, 2],
+        "date": pd.to_datetime(["2020-01-10", "2021-01-10", "2020-03-04"]).date,
+        "diagnosis": [2, 3, 1],
+        "sex": [2, 2, 1],
+        "cdr": [0.5, 1, 0],
+        "mmse": [27, -9, 99],
+        "smoker": [1, 1, 2],
+    }
+)
+LABELS = {
+    "diagnosis": {1: "Normal", 2: "MCI", 3: "Dementia"},
+    "sex": {1: "Male", 2: "Female"},
+    "mmse": {-9: "Refused", 99: "Not done"},
+    "smoker": {1: "No", 2: "Yes"},
+}
+DECODED = """
+    participant,date,diagnosis,sex,cdr,mmse,smoker
+    1,2020-01-10,MCI,F,0.5,27,0
+    1,2021-01-10,dementia,F,1,,0
+    2,2020-03-04,CN,M,0,,1
+"""
+
+
+def test_spss_stata_and_sas_files_bring_their_labels_and_missing_codes(read, tmp_path):
+    expected = read(DECODED)
+    spss = {**LABELS, "mmse": {-9: "Refused"}, "cdr": {0: "None", 0.5: "Questionable", 1: "Mild"}}
+    pyreadstat.write_sav(CODED, tmp_path / "a.sav", variable_value_labels=spss, missing_ranges={"mmse": [99]})
+    pyreadstat.write_dta(CODED, tmp_path / "a.dta", variable_value_labels=LABELS)
+    plain = expected.to_tidy().drop(columns="years").assign(date=CODED.date)
+    pyreadstat.write_xport(plain, tmp_path / "a.xpt")
+    for name in ("a.sav", "a.dta", "a.xpt"):
+        assert_same(read((tmp_path / name).read_bytes()), expected)
+
+
+def test_a_labelled_level_of_schooling_is_not_taken_for_years(tmp_path):
+    table = pd.DataFrame({"participant": [1, 2], "education": [1, 2]})
+    pyreadstat.write_sav(table, tmp_path / "a.sav", variable_value_labels={"education": {1: "Primary", 2: "College"}})
+    with pytest.raises(InputError, match='"Primary", "College" cannot be read as a number'):
+        read_cohort(tmp_path / "a.sav")
+
+
+@pytest.mark.parametrize("name", ["labelled.rds", "factors.rda"])
+def test_r_files(name, read):
+    assert_same(read_cohort(Path(__file__).with_name("r") / name), read(DECODED))
+
+
+def test_a_redcap_export_with_its_dictionary(read):
+    export = """
+        record_id,redcap_event_name,redcap_repeat_instrument,sex,dx,mmse,cognition_complete
+        7,enrolment_arm_1,,2,,,0
+        7,baseline_arm_1,,,1,27,2
+        7,month_18_arm_1,,,2,21,2
+    """
+    dictionary = """
+        Variable / Field Name,Form Name,"Choices, Calculations, OR Slider Labels"
+        sex,people,"1, Male | 2, Female"
+        dx,cognition,"1, MCI | 2, Dementia"
+        mmse,cognition,
+    """
+    assert_same(read(export, dictionary), read("participant,years,sex,dx,mmse\n7,0,F,MCI,27\n7,1.5,F,dementia,21"))
+    with pytest.raises(InputError, match="no layout"):
+        read("record_id,patient_id,mmse\n1,A,27\n2,A,21")
+
+
+def test_day_counts_from_another_epoch_are_refused(read):
+    with pytest.raises(InputError, match=r'"21915" cannot be read as a date.*SAS'):
+        read("participant,date,mmse\nA,21915,28", skip_invalid=True)
+
+
 def test_a_workbook_with_several_tables_is_not_read_in_part(frame, tmp_path):
     with pd.ExcelWriter(tmp_path / "visits.xlsx") as book:
         frame[:2].to_excel(book, sheet_name="Zürich", index=False)
@@ -132,10 +207,10 @@ def test_a_comma_that_could_be_either_mark_is_refused(read):
         read("participant;abeta\nA;1,450")
 
 
-def test_other_encodings_must_be_named(read, clean):
-    with pytest.raises(InputError, match="--encoding"):
-        read(CLEAN.encode("cp1252"))
-    assert_same(read(CLEAN.encode("cp1252"), encoding="cp1252"), clean)
+def test_other_encodings_can_be_named(read, clean):
+    assert_same(read(CLEAN.encode("mac_roman"), encoding="mac_roman"), clean)
+    with pytest.raises(InputError, match="not utf-8 text throughout"):
+        read(CLEAN.encode("cp1252"), encoding="utf-8")
     with pytest.raises(InputError, match="not an encoding"):
         read(CLEAN, encoding="klingon")
 
@@ -149,7 +224,7 @@ def test_other_encodings_must_be_named(read, clean):
         (b"\x89PNG\0\0\0\rIHDR", "not a table"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1 cut short", "damaged"),
-        (b"\xd0\xcf\x11\xe0", "Save it as xlsx or CSV"),
+        (b"\xd0\xcf\x11\xe0", "has a password"),
         (gzip.compress(CLEAN.encode())[:-20], "damaged"),
         (CLEAN[:-20].encode(), r"1 row does not have the header's 9 cells \(row 4\)"),
         (b"participant,mmse,MMSE\nA,1,2", "2 columns have this name"),
@@ -169,7 +244,7 @@ def test_an_unclosed_quotation_mark_does_not_swallow_the_later_rows(read):
 
 
 def test_rows_keep_their_numbers_across_the_blocks_of_a_long_file(problems, read, monkeypatch):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 64)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 128)
     rows = [f'P{at},28,"a note\non two lines"' if at % 3 else f"P{at},28,5'10\"" * (at == 30) for at in range(60)]
     assert len(read("\n".join(["participant,mmse,notes", *rows[:30]])).visits) == 20
     rows[20], rows[50] = "P20", "P50,31,"

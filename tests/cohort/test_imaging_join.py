@@ -69,7 +69,7 @@ def test_scans_without_dates_match_by_session_or_to_an_only_visit(read):
 
 
 def test_an_id_that_could_be_two_people_matches_neither(read):
-    assert volumes(read("participant,mmse\nA-1,28\nA_1,27\nB,26", imaging=features("A1,,,6", "B,,,7"))) == [0, 0, 7]
+    assert volumes(read("participant,mmse\n1-11,28\n11-1,27\nB,26", imaging=features("111,,,6", "B,,,7"))) == [0, 0, 7]
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_adnimerge_folds_screening_into_baseline_and_takes_time_from_dates(read)
 
 
 def test_the_screening_diagnosis_fills_only_the_baseline(read):
-    visits = read("RID,VISCODE,DX_bl,DX,AGE\n1,bl,SMC,,70\n1,m12,SMC,,70\n2,bl,AD,,80").visits
+    visits = read("RID,VISCODE,DX_bl,DX,AGE,MMSE\n1,bl,SMC,,70,29\n1,m12,SMC,,70,28\n2,bl,AD,,80,20").visits
     assert visits.diagnosis.fillna("").tolist() == ["CN", "", "dementia"]
     assert visits.age.tolist() == [70, 71, 80]
     assert visits.cause.isna().all()

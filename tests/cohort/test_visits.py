@@ -75,7 +75,8 @@ def test_only_inborn_facts_are_filled_backwards(read):
 
 
 def test_an_age_that_never_changes_is_the_age_at_baseline(read):
-    assert read("participant,years,age\nA,0,70\nA,3,70\nB,0,70\nB,0.9,70").visits.age.tolist() == [70, 73, 70, 70]
+    table = "participant,years,age,mmse\nA,0,70,29\nA,3,70,29\nB,0,70,29\nB,0.9,70,29"
+    assert read(table).visits.age.tolist() == [70, 73, 70, 70]
 
 
 @pytest.mark.parametrize(

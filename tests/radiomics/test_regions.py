@@ -140,6 +140,8 @@ def test_bad_options_are_refused(image, mask, options, message):
 def test_what_is_not_a_mask_is_refused(image, mask):
     with pytest.raises(InputError, match=r"not labels\. Give the image first"):
         extract_features(mask, image)
+    with pytest.raises(InputError, match=r"holds values such as 0\.0039"):
+        extract_features(image, (mask > 0) / 255)
     with pytest.raises(InputError, match="the mask is empty"):
         extract_features(image, 0 * mask)
     with pytest.raises(InputError, match="10,001 labels, over the limit"):

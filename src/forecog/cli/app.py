@@ -12,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from forecog import __version__
 from forecog.cli.console import ExitCode, tell
+from forecog.cli.paths import protect_inputs
 from forecog.errors import ForecogError, InputError
 
 # Each is the function of the same name in the module of the same name, imported only when it is called.
@@ -46,7 +47,9 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit code."""
     try:
-        return app(arguments, exit_on_error=False) or ExitCode.DONE
+        command, given, _ = app.parse_args(arguments, exit_on_error=False)
+        protect_inputs(given.arguments)
+        return command(*given.args, **given.kwargs) or ExitCode.DONE
     except CycloptsError:
         return ExitCode.BAD_INPUT
     except ForecogError as error:

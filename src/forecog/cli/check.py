@@ -13,7 +13,6 @@ from cyclopts import Parameter
 
 from forecog.cli.console import ExitCode, show, tell
 from forecog.cli.tables import TableOptions, remarks
-from forecog.errors import InputError
 
 if TYPE_CHECKING:
     from forecog.cohort import Cohort, Reading
@@ -50,8 +49,6 @@ def check(
     from forecog.files import csv_bytes, publish
 
     options = options or TableOptions()
-    if tidy and tidy.exists() and any(table.exists() and tidy.samefile(table) for table in tables):
-        raise InputError(f"{tidy} is one of the tables being read. Give --tidy another name.")
     reading = inspect_tables(tables, **asdict(options))
     draft = draft_map(reading.unrecognised[0]) if reading.unrecognised else ""
     if as_json:

@@ -55,9 +55,11 @@ def predict(
 
     if (horizons or explain) if format == "tadpole" else first_month:
         raise InputError("--first-month goes only with --format tadpole, and --horizons and --explain only without.")
-    fitted, cohort = load_model(model), reading.read(tables)
+    fitted, cohort = load_model(model), reading.read(tables, audit=False)
     with _announcing_compilation() if scan else nullcontext():
         prognosis = fitted.prognosis(cohort, scan=scan)
+    for note in prognosis.notes:
+        tell(f"Note: {note}")
     if format == "tadpole":
         table = tadpole_submission(prognosis, first_month=first_month)
     else:

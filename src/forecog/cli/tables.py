@@ -43,12 +43,12 @@ class TableOptions:
     encoding: str | None = None
     skip_invalid: bool = False
 
-    def read(self, tables: Sequence[Path]) -> Cohort:
-        """Read the cohort, and tell the user what they should know of it."""
+    def read(self, tables: Sequence[Path], *, audit: bool = True) -> Cohort:
+        """Read the cohort, and tell the user what they should know of it: with `audit`, any sign of leakage too."""
         from forecog.cohort import read_cohort
 
         cohort = read_cohort(tables, **asdict(self))
-        for remark in remarks(cohort):
+        for remark in remarks(cohort) if audit else (*cohort.notes, *cohort.notices):
             tell(f"Note: {remark}")
         return cohort
 

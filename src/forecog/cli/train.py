@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from forecog.cli.console import progress_bars, show
+from forecog.cli.console import progress_bars, show, tell
 from forecog.cli.studies import StudyOptions
 from forecog.cli.tables import TableOptions
 
@@ -44,7 +44,9 @@ def train(
     from forecog.study import Runner, Training
 
     study = question.study(task=task, models=model, folds=folds)
-    training = Training(reading.read(tables), study)
+    training = Training(reading.read(tables, audit=False), study)
     with progress_bars() as progress:
         fitted = training.save(output, Runner(progress=progress), overwrite=overwrite)
+    for finding in training.leakage.values():
+        tell(f"Warning: {finding}")
     show(f"{fitted.card}\n\nThe model is {output}")

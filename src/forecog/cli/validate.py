@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from forecog.cli.console import tell
 from forecog.cli.studies import RunOptions
 from forecog.cli.tables import TableOptions
 
@@ -39,4 +40,7 @@ def validate(
 
     frozen, cohort = load_model(model), reading.read(tables)
     trained_on = trained_people(frozen, training[0] if len(training) == 1 else training) if training else None
-    run.carry_out(Validation(frozen, cohort, trained_on=trained_on, where=where, seed=seed))
+    validation = Validation(frozen, cohort, trained_on=trained_on, where=where, seed=seed)
+    for note in validation.notes:
+        tell(f"Note: {note}")
+    run.carry_out(validation)

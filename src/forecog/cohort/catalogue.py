@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Literal
 
-Modality = Literal["demographics", "genetics", "cognitive", "mri", "radiomics", "pet", "csf", "other", "context"]
+Modality = Literal[
+    "demographics", "genetics", "cognitive", "mri", "radiomics", "pet", "csf", "plasma", "other", "context"
+]
 """`context` measures (site, phase, field strength, race, ethnicity) serve audits, and are inputs only if named."""
 
 Kind = Literal["continuous", "whole", "category"]
@@ -41,6 +43,11 @@ class Measure:
     def is_volume(self) -> bool:
         return self.modality == "mri" and self.unit == "ml"
 
+    @property
+    def describes_person(self) -> bool:
+        """Known without examining anyone, so that it is no sign of a visit."""
+        return self.modality in ("demographics", "genetics", "context")
+
 
 def _score(
     name: str, label: str, low: float, high: float, worse: Any, test: str, *aliases: str, **more: Any
@@ -67,12 +74,16 @@ def _volume(name: str, label: str, low: float, high: float, worse: Any, *aliases
     return Measure(name, label, "mri", unit="ml", low=low, high=high, worse=worse, aliases=aliases)
 
 
-def _uptake(name: str, label: str, worse: Any, *aliases: str) -> Measure:
-    return Measure(name, label, "pet", unit="SUVR", low=0.1, high=5, worse=worse, aliases=aliases)
+def _uptake(name: str, label: str, worse: Any, *aliases: str, high: float = 5) -> Measure:
+    return Measure(name, label, "pet", unit="SUVR", low=0.1, high=high, worse=worse, aliases=aliases)
 
 
 def _protein(name: str, label: str, low: float, high: float, worse: Any, *aliases: str) -> Measure:
     return Measure(name, label, "csf", unit="pg/ml", low=low, high=high, worse=worse, aliases=aliases)
+
+
+def _plasma(name: str, label: str, high: float, *aliases: str) -> Measure:
+    return Measure(name, label, "plasma", unit="pg/ml", low=0, high=high, worse="high", aliases=aliases)
 
 
 def _context(name: str, label: str, *aliases: str, constant: bool = False) -> Measure:
@@ -126,14 +137,23 @@ _MEASURES = (
     _uptake("pib", "PiB PET", "high"),
     _uptake("av45", "Florbetapir PET", "high", "florbetapir"),
     _uptake("fbb", "Florbetaben PET", "high", "florbetaben"),
+    _uptake("nav4694", "NAV4694 PET", "high"),
     Measure("centiloids", "Amyloid PET", "pet", unit="CL", low=-100, high=500, worse="high", aliases=("centiloid",)),
     _uptake("tau_pet", "Tau PET, temporal (flortaucipir)", "high"),
+    _uptake("tau_pet_mk6240", "Tau PET, temporal (MK-6240)", "high", high=10),
+    _uptake("tau_pet_pi2620", "Tau PET, temporal (PI-2620)", "high", high=10),
     _protein("abeta", "CSF Aβ42", 10, 10_000, "low", "ABETA42"),
     _protein("tau", "CSF total tau", 5, 10_000, "high", "t-tau"),
     _protein("ptau", "CSF p-tau181", 1, 1000, "high", "ptau181"),
+    _plasma("plasma_ptau217", "Plasma p-tau217", 200),
+    _plasma("plasma_ptau181", "Plasma p-tau181", 1000),
+    Measure("plasma_abeta42_40", "Plasma Aβ42/40", "plasma", low=0, high=2, worse="low"),
+    _plasma("plasma_nfl", "Plasma NfL", 2000),
+    _plasma("plasma_gfap", "Plasma GFAP", 5000),
     _context("site", "Site", "centre", "center"),
     _context("phase", "Study phase", "COLPROT"),
     _context("field_strength", "Field strength", "FLDSTRENG"),
+    _context("freesurfer_version", "FreeSurfer version"),
     _context("race", "Race", "PTRACCAT", constant=True),
     _context("ethnicity", "Ethnicity", "PTETHCAT", constant=True),
     Measure("mmse_converted", "MMSE converted from MoCA", "context", "whole", low=0, high=1),

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
+from forecog.cohort.findings import ColumnUse
 from forecog.cohort.reading.latest_scan import join_latest_scans
-from forecog.cohort.summary import Summary, summarise_visits
-from forecog.cohort.vocabulary import DIAGNOSES as DIAGNOSES
+from forecog.cohort.summary import Summary, is_visit, summarise_visits
+
+_STATED_MODALITIES = ("demographics", "genetics", "cognitive", "pet", "csf", "plasma", "context")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,8 @@ class Cohort:
     - `cause`: of the visit's dementia, `alzheimer` or `other`, or missing;
 
     followed by one column for each of `measures`. No value in a row comes from a later visit.
+
+    A last row with a time and nothing else is no visit either: it says that the person was then known to be alive.
     """
 
     visits: pd.DataFrame
@@ -42,6 +46,13 @@ class Cohort:
     """Choices made in reading that a reader of the results should know. They name no participant."""
     notices: tuple[str, ...] = ()
     """What was left out in reading, for whoever ran it. They name files, rows and people, so they are not shared."""
+    columns: tuple[ColumnUse, ...] = ()
+    """What became of each column of the tables."""
+
+    @property
+    def is_visit(self) -> pd.Series:
+        """For each row of `visits`, false if it gives only a death or a time at which the person was alive."""
+        return is_visit(self.visits, self.measures)
 
     def with_latest_scan(self, features: pd.DataFrame) -> Cohort:
         """A copy in which each scan joins its person's latest visit, and replaces any measures of the same name.
@@ -51,7 +62,7 @@ class Cohort:
         features
             A row a scan, as `forecog mri` gives them. One scan and one person go together whatever their IDs.
         """
-        joined = join_latest_scans(self.visits, self.measures, features)
+        joined = join_latest_scans(self.visits, self.measures, self.is_visit, features)
         return replace(
             self,
             visits=joined.visits,
@@ -107,14 +118,18 @@ def _column_name(measure: Measure) -> str:
     return f"{measure.name}_ml" if measure.is_volume and measure.name not in CATALOGUE else measure.name
 
 
-def _sources(measures: Iterable[Measure]) -> str:
+def _sources(measures: Collection[Measure]) -> str:
     """Each modality's commonest source, and then the measures that depart from it."""
     modalities: dict[str, dict[str, str]] = {}
     for measure in measures:
         modalities.setdefault(measure.modality, {})[measure.name] = measure.source
+    # Their names alone would not tell what these are.
+    unlisted = {each.name for each in measures if each.name not in CATALOGUE and each.modality in _STATED_MODALITIES}
     entries = []
     for modality, sources in modalities.items():
         usual = statistics.mode(sources.values())
         entries += [f"{modality}={usual}"] * bool(usual)
-        entries += [f"{modality}.{name}={source}" for name, source in sources.items() if source != usual]
+        entries += [
+            f"{modality}.{name}={source}" for name, source in sources.items() if source != usual or name in unlisted
+        ]
     return "; ".join(entries)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -15,6 +14,7 @@ from forecog.cohort.findings import printable
 from forecog.cohort.layouts.layout import known
 from forecog.cohort.layouts.tidy import YEARS_IN
 from forecog.cohort.reading.inference import measure_name
+from forecog.cohort.resemblance import resemblance
 from forecog.cohort.sheets import Sheet, decimal_mark, distinct, label_key, name_key, to_days, to_numbers
 from forecog.cohort.vocabulary import SPELLINGS, YES_NO
 from forecog.errors import InputError
@@ -150,9 +150,6 @@ class _Draft:
 
 
 def _near_name(column: str) -> str | None:
-    words = measure_name(column).split("_")
-    if words[-1] in ("male", "female"):
-        return "sex"
-    close = difflib.get_close_matches(name_key(column), _NAMES, 1, 0.8)
-    starts = [key for key in _NAMES if key == words[0] or (len(words[0]) > 3 and key.startswith(words[0][:5]))]
-    return next((_NAMES[key] for key in close + starts), None)
+    scores = {name: resemblance(column, measure) for name, measure in CATALOGUE.items()}
+    nearest = max(scores, key=lambda name: scores[name])
+    return nearest if scores[nearest] >= 0.8 else None

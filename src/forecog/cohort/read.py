@@ -186,6 +186,7 @@ def _build_cohort(visits: Records, layout: str, synthetic: bool, everyone: set[s
         synthetic,
         empty_participants=tuple(sorted(everyone.difference(visits["participant"]))),
         notes=tuple(dict.fromkeys(findings.notes)),
+        columns=tuple(findings.columns),
         notices=tuple(dict.fromkeys([*map(str, findings.oddities), *findings.notices])),
     )
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import count
+from forecog.cohort.layouts.features import input_group
 from forecog.cohort.vocabulary import DIAGNOSES
 
 
@@ -23,6 +24,8 @@ class MeasureSummary:
     missing: float
     """The share of all visits, from 0 to 1."""
     values: str
+    group: str = ""
+    """The name of its kind, where there are too many to list."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +34,13 @@ class Summary:
     synthetic: bool
     participants: int
     visits: int
-    """Deaths are not visits."""
+    """Rows that give only vital status are not visits."""
     without_visits: int
     at_baseline: dict[str, int]
     incident_dementias: int
     deaths: int
+    known_alive: int
+    """People known to be alive at some time after their last visit."""
     followed: int
     median_follow_up: float
     """Years to the last visit, among those who have more than one."""
@@ -56,17 +61,20 @@ class Summary:
             "Visits": f"{self.visits:,}",
             "At baseline": ", ".join(f"{people:,} {label}" for label, people in self.at_baseline.items()) or "nobody",
             "Follow-up": f"{count(self.followed, 'person', 'people')} seen again{span}",
-            "Events": f"{count(self.incident_dementias, 'new dementia')}, {count(self.deaths, 'death')}",
+            "Events": f"{count(self.incident_dementias, 'new dementia')}, {count(self.deaths, 'death')}"
+            + f"; {self.known_alive:,} known to be alive after their last visit" * bool(self.known_alive),
         }
 
     def table(self) -> list[tuple[str, ...]]:
-        """A header and a row a measure, with radiomics on one row."""
+        """A header and a row a measure, with radiomics and each group of small regions on one row."""
+        groups: dict[str, list[MeasureSummary]] = {}
+        for each in sorted(self.measures, key=lambda each: bool(each.group)):
+            groups.setdefault(each.group or each.name, []).append(each)
         rows: list[tuple[str, ...]] = [("measure", "modality", "missing at baseline", "at any visit", "values")]
-        radiomics = [each for each in self.measures if each.modality == "radiomics"]
-        for each in [each for each in self.measures if each.modality != "radiomics"] + radiomics[:1]:
-            name, values = (count(len(radiomics), "feature"), "") if each in radiomics[:1] else (each.name, each.values)
-            values += f" [{each.source}]" * bool(each.source)
-            rows.append((name, each.modality, f"{each.missing_at_baseline:.0%}", f"{each.missing:.0%}", values.strip()))
+        for name, (first, *others) in groups.items():
+            values = count(1 + len(others), "measure") if first.group else first.values
+            values += f" [{first.source}]" * bool(first.source)
+            rows.append((name, first.modality, f"{first.missing_at_baseline:.0%}", f"{first.missing:.0%}", values))
         return rows
 
     def html(self) -> str:
@@ -80,11 +88,18 @@ def _html_row(tag: str, cells: tuple[str, ...]) -> str:
     return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
 
+def is_visit(rows: pd.DataFrame, measures: Mapping[str, Measure]) -> pd.Series:
+    people = rows["participant"]
+    maybe_alive = people.duplicated() & ~people.duplicated(keep="last") & rows["diagnosis"].isna()
+    empty = rows.loc[maybe_alive, list(measures)].isna().all(axis=1)
+    return ~empty.reindex(rows.index, fill_value=False) & (rows["diagnosis"] != "dead")
+
+
 def summarise_visits(
     rows: pd.DataFrame, measures: Mapping[str, Measure], *, layout: str, synthetic: bool, without_visits: int
 ) -> Summary:
     dead = rows["diagnosis"] == "dead"
-    visits = rows[~dead]
+    visits = rows[is_visit(rows, measures)]
     first = ~visits["participant"].duplicated().to_numpy()
     labels = visits["diagnosis"][first].fillna("undiagnosed").value_counts()
     spans = visits["years"][~visits["participant"].duplicated(keep="last") & ~first]
@@ -100,6 +115,7 @@ def summarise_visits(
         at_baseline={label: int(labels[label]) for label in (*DIAGNOSES, "undiagnosed") if label in labels},
         incident_dementias=int(diagnosed["participant"][demented].nunique() - prevalent),
         deaths=int(dead.sum()),
+        known_alive=len(rows) - len(visits) - int(dead.sum()),
         followed=len(spans),
         median_follow_up=float(spans.median()) if len(spans) else 0.0,
         longest_follow_up=float(spans.max()) if len(spans) else 0.0,
@@ -110,8 +126,11 @@ def summarise_visits(
 def _describe(measure: Measure, column: pd.Series, first: np.ndarray) -> MeasureSummary:
     gaps = column.isna().to_numpy()
     at_baseline, overall = (float(each.mean()) if len(each) else 1.0 for each in (gaps[first], gaps))
+    group = input_group(measure)
+    listed = group == measure.modality != "radiomics"
+    values = _values(column, measure.unit)
     return MeasureSummary(
-        measure.name, measure.modality, measure.source, at_baseline, overall, _values(column, measure.unit)
+        measure.name, measure.modality, measure.source, at_baseline, overall, values, "" if listed else group
     )
 
 

@@ -2,8 +2,9 @@
 
 from forecog.model.archive import stored_type
 from forecog.model.card import Card, usual_horizons
-from forecog.model.cautions import mismatched_sources, require_some_input
+from forecog.model.cautions import mismatched_sources
 from forecog.model.effects import by_measure, by_modality, effects
+from forecog.model.inputs import input_notes, with_inputs_of
 from forecog.model.model import Model, Recipe, fit_models, load_model
 from forecog.model.prognosis import Prognosis, forecast_columns
 from forecog.model.scans import scan_features, scan_fingerprint

@@ -36,16 +36,6 @@ def require_same_sources(card: Card, cohort: Cohort) -> None:
         )
 
 
-def require_some_input(card: Card, cohort: Cohort) -> None:
-    names = card.question.input_names
-    diagnosed = "diagnosis" in names and cohort.visits["diagnosis"].notna().any()
-    if not (cohort.measures.keys() & names or diagnosed):
-        raise InputError(
-            f"The table has none of the model's inputs ({', '.join(names[:20])}). "
-            "Check the file, or rename its columns with --columns."
-        )
-
-
 def unusual(card: Card, known: pd.DataFrame) -> dict[str, np.ndarray]:
     """For each input, who lies outside the training data."""
     return {

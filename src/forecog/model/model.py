@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
@@ -12,7 +13,7 @@ import pandas as pd
 
 from forecog import __version__
 from forecog.cohort import CohortLike, as_cohort
-from forecog.errors import InputError
+from forecog.errors import InputError, InputWarning
 from forecog.files import PathLike, publish
 from forecog.learners import Forecast, Learner, Predictor, find_variant, make_learner
 from forecog.learners.protocol import MIN_PEOPLE_STORED
@@ -99,7 +100,10 @@ class Model:
 
         >>> model.predict("new_people.csv", horizons=[1, 3, 5])
         """
-        return self.prognosis(cohort, scan=scan).table(horizons, explain=explain)
+        prognosis = self.prognosis(cohort, scan=scan)
+        for note in prognosis.notes:
+            warnings.warn(note, InputWarning, stacklevel=2)
+        return prognosis.table(horizons, explain=explain)
 
     def prognosis(self, cohort: CohortLike, *, scan: PathLike | None = None) -> Prognosis:
         """The people of `cohort` as this model sees them, from which tables and explanations are drawn."""

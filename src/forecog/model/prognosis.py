@@ -16,6 +16,7 @@ from forecog.learners import Forecast
 from forecog.model import cautions
 from forecog.model.card import Card
 from forecog.model.effects import Forecaster, by_measure, effects
+from forecog.model.inputs import input_notes, with_inputs_of
 from forecog.tasks import DEMENTIA, Landmarks, Question, latest_landmarks
 
 MAX_HORIZONS = 240
@@ -27,7 +28,7 @@ class Prognosis:
     """Who can be forecast, what to bear in mind about them, and their forecasts as tables."""
 
     def __init__(self, card: Card, forecaster: Forecaster, cohort: Cohort) -> None:
-        cautions.require_some_input(card, cohort)
+        cohort = with_inputs_of(card, cohort)
         cautions.require_same_sources(card, cohort)
         self.card, self.cohort, self._forecaster = card, cohort, forecaster
         self._everyone = everyone = latest_landmarks(cohort, card.question)
@@ -41,6 +42,11 @@ class Prognosis:
             **dict.fromkeys(everyone.participants[dead], "this person has died"),
         }
         """The others, with the reason."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Which of the model's inputs the table lacks, and which of its columns go unused."""
+        return input_notes(self.card, self.cohort)
 
     def forecast(self, horizons: np.ndarray) -> Forecast:
         """The forecasts of `landmarks`. Risks are NaN for anyone who has already reached the endpoint."""

@@ -54,6 +54,9 @@ def find_labels(mask: np.ndarray, name: str) -> dict[int, RunLengths]:
 def _whole_numbers(values: np.ndarray, name: str) -> np.ndarray:
     if values.dtype.kind == "f":
         wrong = ~np.isclose(values, np.rint(values), rtol=0, atol=_ROUNDING) | (np.abs(values) > np.float64(2**53))
+        # Rounding must not turn a region into background, as it would the 1/255 of a scaled mask.
+        background = values[np.abs(values).argmin()] if np.abs(values).max() > 0.5 else 0
+        wrong |= (np.abs(values) < 0.5) & (np.abs(values - background) > _ROUNDING / 100)
         if wrong.any():
             raise InputError(
                 f"{name} holds values such as {values[wrong][0]:g}, which are not labels. Give the image first and "

@@ -5,12 +5,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from forecog.cohort import CohortLike, as_cohort
-from forecog.errors import InputError
+from forecog.errors import InputError, InputWarning
 from forecog.files import PathLike, publish
 from forecog.model import Model, load_model
 from forecog.study.analysis import write_results
@@ -75,7 +76,10 @@ def fit(
     """
     chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
     study = Study.of(settings, task=task, models=model, folds=folds, seed=seed, **chosen)
-    return Training(as_cohort(cohort), study).run(Runner(workers, progress))
+    training = Training(as_cohort(cohort), study)
+    for finding in training.leakage.values():
+        warnings.warn(finding, InputWarning, stacklevel=2)
+    return training.run(Runner(workers, progress))
 
 
 def validate(
@@ -95,6 +99,8 @@ def validate(
     model = model if isinstance(model, Model) else load_model(model)
     trained_on = None if training is None else trained_people(model, training)
     validation = Validation(model, as_cohort(cohort), trained_on=trained_on, where=where, seed=seed)
+    for note in validation.notes:
+        warnings.warn(note, InputWarning, stacklevel=2)
     return validation.run(Runner(workers, progress))
 
 

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from forecog import files
-from forecog.cohort import Cohort
+from forecog.cohort import Cohort, Roster
 from forecog.errors import InputError
 from forecog.evaluation import assess_recalibration, compare_case_mix
 from forecog.learners import find_variant
-from forecog.model import Model, mismatched_sources, require_some_input
+from forecog.model import Model, input_notes, mismatched_sources, with_inputs_of
 from forecog.report import External
 from forecog.study.evaluate import report_content
 from forecog.study.lineup import compare, runnable
@@ -41,8 +41,9 @@ class Validation:
         study = Study.parse(
             model.card.rules.model_dump() | {key: value for key, value in chosen.items() if value is not None}
         )
+        cohort = with_inputs_of(model.card, cohort)
+        self.notes = input_notes(model.card, cohort)
         self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None
-        require_some_input(model.card, cohort)
         self.examples = build_examples(cohort, study.rules, model.card.question)
         outputs, testable = (model.card.outputs(each) for each in (model.card.question, self.examples.question))
         if not testable:
@@ -51,7 +52,8 @@ class Validation:
                 "Use a cohort that follows it."
             )
         self.untested = [output for output in outputs if output not in testable]
-        if shared := set(self.examples.landmarks.participants) & set(trained_on or ()):
+        trained = Roster(trained_on or ())
+        if shared := set(filter(trained.candidates, set(self.examples.landmarks.participants))):
             raise InputError(
                 f"{len(shared):,} of these {self.examples.people:,} people were also trained on "
                 f"({', '.join(sorted(shared)[:3])}{', ...' if len(shared) > 3 else ''}), so cannot test the model. "

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 
 from forecog.cohort import Cohort
 from forecog.errors import InputError
-from forecog.evaluation import assess, tune
+from forecog.evaluation import assess, find_leakage, tune
 from forecog.files import PathLike
 from forecog.model import Model, Performance, load_model, stored_type
 from forecog.study.lineup import compare
@@ -29,6 +30,11 @@ class Training:
         study.require_settings_used([self.recipe.label])
         self.examples = build_examples(cohort, study.rules)
         self.fingerprint = fingerprint("train", cohort, study.model_copy(update={"models": (self.recipe.label,)}))
+
+    @cached_property
+    def leakage(self) -> dict[str, str]:
+        """By input, why it seems to hold the outcome: the audit that an evaluation's report shows."""
+        return find_leakage(self.examples)
 
     def run(self, runner: Runner) -> Model:
         study, examples = self.study, self.examples

@@ -47,7 +47,8 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
     if recorded:
         categories = tuple(name for name in ("CN", "nondemented", "MCI", "dementia") if name in recorded)
         measures["diagnosis"] = Measure("diagnosis", "Diagnosis", "cognitive", "category", categories=categories)
-    has_risk = settings.forecast.risk and bool(recorded)
+    all_past_risk = recorded == {"dementia"} and outcomes["time"].isna().all()
+    has_risk = settings.forecast.risk and bool(recorded) and not all_past_risk
     scores = _scores(cohort, settings, selection)
     if not (has_risk or scores):
         selection.require_enough("forecast")
@@ -77,7 +78,12 @@ def _answerable(question: Question, selection: Selection) -> Question:
 def _scores(cohort: Cohort, settings: TaskSettings, selection: Selection) -> tuple[Measure, ...]:
     if settings.forecast.scores is None:
         main = (cohort.measures[name] for name in MAIN_SCORES if name in cohort.measures)
-        return tuple(score for score in main if selection.people_followed(score) >= MIN_PEOPLE)
+        followed = tuple(score for score in main if selection.people_followed(score) >= MIN_PEOPLE)
+        if followed:
+            return followed
+        # A cohort that follows none of them, such as a trial with ADAS-11, has its own test forecast instead.
+        tests = (each for each in cohort.measures.values() if each.score)
+        return tuple(score for score in tests if selection.people_followed(score) >= MIN_PEOPLE)[:1]
     scores = tuple(dict.fromkeys(find_score(cohort.measures, n, "forecast.scores") for n in settings.forecast.scores))
     for score in scores:
         if (people := selection.people_followed(score)) < MIN_PEOPLE:

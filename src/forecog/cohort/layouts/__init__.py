@@ -6,32 +6,33 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from forecog.cohort.catalogue import CATALOGUE
-from forecog.cohort.layouts.adni_people import ADNI_PEOPLE
-from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES
-from forecog.cohort.layouts.adni_tables import ADNI_FORMS
+from forecog.cohort.layouts.adni_people import ADNI_DEATHS, ADNI_PEOPLE
+from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES, ADNI_UNREAD
+from forecog.cohort.layouts.adni_tables import ADNI_FORMS, ADNI_PACC
 from forecog.cohort.layouts.adnimerge import ADNIMERGE, TADPOLE
 from forecog.cohort.layouts.bids import BIDS, CLINICA
 from forecog.cohort.layouts.features import FEATURES
-from forecog.cohort.layouts.imaging import FREESURFER_TABLE
+from forecog.cohort.layouts.freesurfer import FREESURFER_TABLE, SYNTHSEG
 from forecog.cohort.layouts.layout import ROLES, Field, Layout
 from forecog.cohort.layouts.nacc import NACC
-from forecog.cohort.layouts.oasis import OASIS_1, OASIS_2, OASIS_3, OASIS_3_PEOPLE
-from forecog.cohort.layouts.tidy import TIDY
+from forecog.cohort.layouts.oasis import OASIS_1, OASIS_2, OASIS_3, OASIS_3_DIAGNOSES, OASIS_3_PEOPLE
+from forecog.cohort.layouts.tidy import REDCAP, TIDY
 from forecog.cohort.sheets import name_key
 
 # In each list, the first that matches is taken.
-IMAGING_LAYOUTS = (FREESURFER_TABLE, *ADNI_SAMPLES, FEATURES)
+IMAGING_LAYOUTS = (FREESURFER_TABLE, SYNTHSEG, *ADNI_UNREAD, *ADNI_SAMPLES, FEATURES)
 LAYOUTS = (
     *(replace(FEATURES, signature=["participant", "fingerprint"]), FREESURFER_TABLE),
-    *(CLINICA, BIDS, TIDY, NACC, TADPOLE, ADNIMERGE, *ADNI_SAMPLES, ADNI_FORMS, ADNI_PEOPLE),
-    *(OASIS_3, OASIS_3_PEOPLE, OASIS_2, OASIS_1),
+    *(replace(SYNTHSEG, signature=[*SYNTHSEG.signature, "!participant|participant_id"]), *ADNI_UNREAD),
+    *(CLINICA, BIDS, TIDY, NACC, TADPOLE, ADNIMERGE, *ADNI_SAMPLES, ADNI_PACC, ADNI_FORMS, ADNI_PEOPLE, *ADNI_DEATHS),
+    *(OASIS_3_DIAGNOSES, OASIS_3, OASIS_3_PEOPLE, OASIS_2, OASIS_1, REDCAP),
 )
 KNOWN_KEYS = frozenset(key for layout in LAYOUTS for key in layout.keys if len(key) > 1)
 
 
-def recognise(header: Iterable[str], among: Iterable[Layout] = LAYOUTS) -> Layout | None:
+def recognise(header: Iterable[str], file_name: str = "", among: Iterable[Layout] = LAYOUTS) -> Layout | None:
     keys = set(map(name_key, header))
-    return next((layout for layout in among if layout.matches(keys)), None)
+    return next((layout for layout in among if layout.matches(keys, file_name)), None)
 
 
 def usual_measures(name: str) -> list[str]:

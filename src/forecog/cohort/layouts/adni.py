@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort.findings import Findings, count
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, only
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either, only
 
 MISSING = (-1, -4)
 TRAILS_MISSING = (*MISSING, *range(995, 1000))
@@ -16,6 +16,8 @@ TRAILS_MISSING = (*MISSING, *range(995, 1000))
 LATEST_FORM = 90
 FREESURFER = "freesurfer"
 ELECSYS = "elecsys"
+LONGITUDINAL_STREAM = "FreeSurfer's longitudinal stream uses all of a person's scans, later ones too"
+DEATHS = ("_death", "_earlier_phase_death", "_withdrawal_by_death", "_year_of_death")
 
 PTID = re.compile(r"(?:sub-)?(?:ADNI)?\d{3}[_-]?S[_-]?(\d{4,7})", re.IGNORECASE)
 _THOUSANDS_MARK = re.compile(r"^(\d{1,3})[., ](?=\d{3}$)")
@@ -105,6 +107,20 @@ def _out_of_order(visits: pd.DataFrame) -> pd.Index:
     step = visits.diff()
     later = np.flatnonzero(step["person"].eq(0) & step["planned"].gt(0) & step["date"].le(0))
     return visits.index[later - (step["drift"].to_numpy()[later] < 0)]
+
+
+def add_deaths(records: Records, findings: Findings) -> Records:
+    """The most exact date that any of ADNI's tables gives. Some give only the month or the year."""
+    if any(name in records for name in DEATHS):
+        records["death_date"] = either(*map(records.numbers, ("death_date", *DEATHS)))
+        records["_death_slack"] = np.full(len(records), 0.5)
+    return records
+
+
+def freesurfer_version(text: str) -> str | None:
+    """`5.1` from `Cross-Sectional FreeSurfer (5.1)`, and `7` from `7.4.1`."""
+    match = re.search(r"[45]\.\d|[6-9]", text)
+    return match[0] if match else None
 
 
 def report_extreme_forgetting(records: Records, findings: Findings) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -28,9 +30,16 @@ _CHANGES = {
     ),
 }
 _CAUSES = codes({"alzheimer": "1|Dementia due to Alzheimer's Disease", "other": "2|Dementia due to other etiology"})
+_HELD = ("1", "2", "stand", "short", "in-cl", "telep", "remot")
 _ARMS = {"2": "LMCI", "5": "LMCI", "8": "LMCI", "10": "EMCI"}
 _FORM_COLUMNS = "DIAGNOSIS|DXCHANGE|DXCURREN|MMSCORE|CDGLOBAL|CDRSB|CDMEMORY|TOTSCORE|TOTAL13|TOTAL11|TOTALMOD|FAQTOTAL"
 _FORM_COLUMNS += "|MOCA|EcogPtTotal|EcogSPTotal|AVTOT1|LDELTOTAL|TRABSCOR|ARM|RGSTATUS|RGCONDCT|PTSTATUS|VISTYPE"
+
+
+# Each part of the mPACC as (mean, SD), negative where higher is worse. They are fixed, round values near those of
+# ADNI's controls at baseline, since norms taken from the cohort would let test people shape every input.
+_PACC_NORMS = {"adas_q4": (2.8, -1.8), "logical_memory_delayed": (13.2, 3.3), "mmse": (29.1, 1.1)}
+_PACC_SPEED = {"mpacc_digit": ("digit_symbol", 46, 10), "mpacc_trails": ("trails_b", 4.35, -0.4)}
 
 
 def with_roster_ids(records: Records, findings: Findings) -> Records:
@@ -82,13 +91,36 @@ def _gather_visits(records: Records, findings: Findings) -> Records:
     arms = each_text(records.texts("_arm"), lambda arm: _ARMS.get(arm, arm[:4] if "MCI" in arm[1:4] else None))
     adni.apply_screening_diagnosis(records, Groups(records["participant"]).first(arms))
     del records.values["_fallback_diagnosis"]
+    records["alive_date"] = Groups(records["participant"]).highest(np.where(_was_missed(records), np.nan, own))
     scores = [name for name, measure in records.measures.items() if measure.modality == "cognitive"]
     records = records.take(
         records.filled(["diagnosis", *scores]) | (records.filled(["_describes_person"]) & (planned == 0))
     )
     adni.fold_screening(records)
     adni.report_extreme_forgetting(records, findings)
-    return adni.without_misdated(records, findings)
+    return adni.add_deaths(adni.without_misdated(records, findings), findings)
+
+
+def _was_missed(records: Records) -> np.ndarray:
+    """The registry also dates visits that did not take place, and a withdrawal may be dated after a death."""
+    held = each_text(records.texts("_conducted"), lambda answer: answer.lower() in ("1", "yes"), float) == 1
+    held |= each_text(records.texts("_visit_type"), lambda kind: kind.lower()[:5] in _HELD, float) == 1
+    return ~held
+
+
+def add_mpacc(visits: Records, findings: Findings) -> None:
+    """Four times the mean z-score of its four parts, of which at least two are needed (Donohue et al. 2017)."""
+    if not all(name in visits for name in _PACC_NORMS):
+        return
+    memory = [(visits[name] - mean) / sd for name, (mean, sd) in _PACC_NORMS.items()]
+    for name, (test, mean, sd) in _PACC_SPEED.items():
+        if name not in visits and test in visits:
+            speed = np.log1p(visits[test]) if test == "trails_b" else visits[test]
+            parts = np.array([*memory, (speed - mean) / sd])
+            present = (~np.isnan(parts)).sum(axis=0)
+            composite = 4 * np.nansum(parts, axis=0) / np.where(present >= 2, present, np.nan)
+            visits.add(replace(CATALOGUE[name], source="fixed norms"), composite)
+            findings.notes.append("The mPACC is derived with fixed norms, so it differs a little from ADNI's own.")
 
 
 ADNI_FORMS = Layout(
@@ -99,7 +131,7 @@ ADNI_FORMS = Layout(
         "_phase_visit": Field("VISCODE", cells="text"),
         "_ptid": Field("PTID", cells="text"),
         "date": Field("EXAMDATE"),
-        "_form_date": Field("VISDATE", cells="date"),
+        "_form_date": Field("VISDATE", "PACC_VISDATE", cells="date"),
         "phase": Field("PHASE", "COLPROT"),
         "diagnosis": Field("DIAGNOSIS", codes=STAGES),
         "_current_diagnosis": Field("DXCURREN", codes=STAGES, cells="text"),
@@ -108,6 +140,10 @@ ADNI_FORMS = Layout(
         "_alzheimer": Field("DXAD", codes=codes({"alzheimer": "1|yes", None: "0|no"}), cells="text"),
         "_other_dementia": Field("DXOTHDEM", codes=codes({"other": "1|yes", None: "0|no"}), cells="text"),
         "_arm": Field("ARM", cells="text"),
+        "_conducted": Field("RGCONDCT", cells="text"),
+        "_visit_type": Field("VISTYPE", cells="text"),
+        "mpacc_digit": Field("mPACCdigit"),
+        "mpacc_trails": Field("mPACCtrailsB"),
         "mmse": Field("MMSCORE"),
         "moca": Field("MOCA"),
         "cdr_global": Field("CDGLOBAL"),
@@ -132,7 +168,17 @@ ADNI_FORMS = Layout(
     missing=adni.MISSING,
     has_outliers=True,
     clock="date",
-    converts_moca=False,
+    complete=add_mpacc,
     derive=_read_form,
     combine=_gather_visits,
+)
+
+# ADNI's own composite. The scores that it repeats are read from their forms.
+ADNI_PACC = replace(
+    ADNI_FORMS,
+    fields={
+        name: ADNI_FORMS.fields[name]
+        for name in (*KEYS, "_phase_visit", "_form_date", "phase", "mpacc_digit", "mpacc_trails")
+    },
+    signature=["RID|PTID", "PACC_VISDATE"],
 )

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.adni_people import complete_people
 from forecog.cohort.layouts.adnimerge import ANY_DEMENTIA
-from forecog.cohort.layouts.layout import Field, Layout
-from forecog.cohort.layouts.oasis import CDR_NOTE, years_from_entry
+from forecog.cohort.layouts.layout import Field, Layout, known
+from forecog.cohort.layouts.oasis import CDR_NOTE, EDUCATION_LEVEL, years_from_entry
 from forecog.cohort.layouts.tidy import TIDY
 from forecog.cohort.records import Groups, Records, each_text, either, only
 
@@ -23,6 +25,23 @@ _VOLUMES = {
     "middle_temporal": "adni_midtemp_vol",
     "icv": "adni_icv",
 }
+_SCORES = {
+    "mmse": "MMS",
+    "moca": "moca_moca",
+    "cdr_global": "cdr_cdglobal",
+    "logical_memory_delayed": "logmem_delay neurobat_ldeltotal",
+    "digit_symbol": "dsst neurobat_digitscor",
+    **{name: f"neurobat_{name}" for name in ("ravlt_immediate", "ravlt_learning", "ravlt_forgetting")},
+    "ravlt_percent_forgetting": "neurobat_ravlt_perc_forgetting",
+    # Clinica gives the partner's scores the participant's names, after a prefix of their own.
+    **{
+        name: f"{measure.aliases[0][:6]}_ecogpt{measure.aliases[0][6:]}"
+        for name, measure in CATALOGUE.items()
+        if name.startswith("ecog_")
+    },
+}
+_CLINICA_COLUMNS = "adni_rid|alternative_id_1|diagnosis_sc|adni_icv|adni_hippocampus_vol|adni_fdg|dx1|current_study"
+_CLINICA_COLUMNS += "|MMS|logmem_delay"
 
 
 def _time_sessions(records: Records, findings: Findings) -> Records:
@@ -34,9 +53,12 @@ def _time_sessions(records: Records, findings: Findings) -> Records:
     return records
 
 
-def _clinica_ids(records: Records, findings: Findings) -> Records:
+def _clinica_people(records: Records, findings: Findings) -> Records:
+    if "education" in records and records["participant"][0].startswith("sub-OASIS1"):
+        del records.measures["education"]
+        records.add(EDUCATION_LEVEL, records.values.pop("education"))
     records["participant"] = each_text(records["participant"], lambda text: adni.roster_id(text).removeprefix("sub-"))
-    return records
+    return complete_people(records)
 
 
 def _clinica_visits(records: Records, findings: Findings) -> Records:
@@ -70,16 +92,21 @@ CLINICA = replace(
         "_screening_diagnosis": Field("diagnosis_sc", codes=ANY_DEMENTIA, cells="text"),
         "education": Field("education_level", "education"),
         "ethnicity": Field("ethnic_cat"),
+        "_allele_1": Field("apoe_gen1"),
+        "_allele_2": Field("apoe_gen2"),
+        "phase": Field("current_study"),
+        "trails_b": Field("neurobat_trabscor", "TMT_B", "trails_b", missing=adni.TRAILS_MISSING),
+        **{name: Field(*known(name), *columns.split()) for name, columns in _SCORES.items()},
         **{name: Field(column, scale=1e-3, source=adni.FREESURFER) for name, column in _VOLUMES.items()},
         **{name: Field(f"adni_{name}") for name in ("fdg", "pib", "av45")},
         **{name: Field(f"adni_{name}", source=adni.ELECSYS) for name in ("abeta", "tau", "ptau")},
     },
-    signature=["participant_id", "adni_rid|alternative_id_1|diagnosis_sc|adni_icv|adni_hippocampus_vol|adni_fdg|dx1"],
+    signature=["participant_id", _CLINICA_COLUMNS],
     ignored={".*bl": "it repeats the baseline session"},
     others="it is not among the measures that forecog reads from Clinica's tables",
     missing=adni.MISSING,
     has_outliers=True,
-    converts_moca=False,
-    derive=_clinica_ids,
+    complete=None,
+    derive=_clinica_people,
     combine=_clinica_visits,
 )

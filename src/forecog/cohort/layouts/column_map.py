@@ -15,8 +15,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from forecog.cohort.catalogue import CATALOGUE, Kind, Measure, Modality
 from forecog.cohort.findings import Findings, Problem, printable, some
 from forecog.cohort.layouts import ROLES, TIDY, Field, Layout, recognise
+from forecog.cohort.layouts.layout import IGNORED_BY_MAP
 from forecog.cohort.layouts.tidy import UNITS, YEARS_IN
-from forecog.cohort.sheets import label_key, name_key
+from forecog.cohort.sheets import label_key, name_key, text_encoding
 from forecog.cohort.vocabulary import SPELLINGS
 from forecog.errors import InputError
 from forecog.files import PathLike
@@ -87,6 +88,8 @@ class ColumnMap(_Section):
     cause: Coded | None = None
     onset: _EventTime | None = None
     death: _EventTime | None = None
+    alive: _Time | None = None
+    visits: dict[str, float] = {}
     measures: dict[str, Annotated[_Measured, _or_column]] = {}
 
     @classmethod
@@ -105,11 +108,11 @@ class ColumnMap(_Section):
     def fields(self) -> dict[str, Field]:
         return dict(self._roles()) | {name: _measure_field(name, entry) for name, entry in self.measures.items()}
 
-    def layout_for(self, header: Sequence[str]) -> Layout | None:
+    def layout_for(self, header: Sequence[str], file_name: str = "") -> Layout | None:
         """The map over the table's own layout; or, if the table has the map's `participant`, over the tidy one."""
         own = name_key(self.participant) in {name_key(column) for column in header} - {""}
-        base = replace(TIDY, name="mapped") if own else recognise(header)
-        if base is None or base.holds_samples:
+        base = replace(TIDY, name="mapped") if own else recognise(header, file_name)
+        if base is None or base.holds_samples or base.unread:
             return base
         fields = self.fields() if own else {name: each for name, each in self.fields().items() if name != "participant"}
         ignored = set(map(name_key, self.ignore))
@@ -121,10 +124,11 @@ class ColumnMap(_Section):
         return replace(
             base,
             fields={**inherited, **fields},
-            ignored={"|".join(map(re.escape, ignored)): "the map says to ignore it", **base.ignored},
+            ignored={"|".join(map(re.escape, ignored)): IGNORED_BY_MAP, **base.ignored},
             notes={name: note for name, note in base.notes.items() if name not in fields},
             missing=(*base.missing, *self.missing_codes),
             queries_missing_codes=bool(self.missing_codes) and not base.missing,
+            visit_years={name_key(label): years for label, years in self.visits.items()},
             clock=self.time.clock if self.time else base.clock,
         )
 
@@ -147,6 +151,8 @@ class ColumnMap(_Section):
         )
         if self.time:
             yield self.time.field()
+        if self.alive:
+            yield self.alive.field("alive_")
         for prefix, flag, outcome in (("onset_", "event", self.onset), ("death_", "died", self.death)):
             if outcome:
                 yield outcome.field(prefix)
@@ -160,11 +166,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
             content = stream.read(MAX_MAP_BYTES + 1)
         if len(content) > MAX_MAP_BYTES:
             raise InputError("it is larger than 1 MB, which is the limit. Give a TOML map of columns.")
-        return tomllib.loads(content.decode("utf-8-sig"))
+        return tomllib.loads(content.decode(text_encoding(content)).lstrip("\ufeff"))
     except OSError as error:
         raise InputError(f"it cannot be opened: {error.strerror}. Check the name and the folder.") from None
     except (UnicodeError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"it is not TOML in UTF-8: {error}. `forecog check TABLE` drafts a map.") from None
+        raise InputError(f"it is not TOML: {error}. `forecog check TABLE` drafts a map.") from None
 
 
 def _plainly(fault: Mapping[str, Any]) -> str:

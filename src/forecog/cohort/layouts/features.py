@@ -18,6 +18,7 @@ from forecog.cohort.sheets import name_key, open_sheet
 from forecog.errors import InputError
 
 OWN_SOURCE = "forecog:"
+NUMBERED_REGION = "brain_st"
 REVIEW_FILE = "review.csv"
 RADIOMICS = re.compile(r"\w+_(shape|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_\w+")
 
@@ -74,8 +75,9 @@ def imaging_measure(name: str) -> Measure | None:
 def input_group(measure: Measure) -> str:
     """The name that `--inputs` knows a measure's kind by: its modality, but for the atlas's many small regions."""
     group = _GROUP_OF_UNIT.get(measure.unit)
-    own = measure.source.startswith(OWN_SOURCE) and group in ("volumes", "thickness")
-    return f"regional_{group}" if own and not _SUMMARY_MEASURE.fullmatch(measure.name) else measure.modality
+    from_atlas = measure.source.startswith(OWN_SOURCE) or re.match(rf"{NUMBERED_REGION}\d", measure.name)
+    regional = from_atlas and group in ("volumes", "thickness")
+    return f"regional_{group}" if regional and not _SUMMARY_MEASURE.fullmatch(measure.name) else measure.modality
 
 
 def read_review(path: Path) -> dict[str, Decision]:

@@ -73,6 +73,8 @@ def _add_times(records: Records, findings: Findings) -> None:
         records["age"] = np.where(np.isnan(records["date"] - records["birth_date"]), records.numbers("age"), np.nan)
     month = records.numbers("_death_month")
     records["death_date"] = _days(records.numbers("_death_year"), np.where(np.isnan(month), 7, month), 15)
+    # Centres follow a person's vital status until they discontinue them.
+    records["alive_date"] = _days(records.numbers("_leaving_year"), records.numbers("_leaving_month"), 1)
     records["_death_slack"] = np.where(np.isnan(month), 0.5, 17 / DAYS_A_YEAR)
 
 
@@ -111,6 +113,8 @@ NACC = Layout(
         "_birth_month": Field("BIRTHMO"),
         "_death_year": Field("NACCYOD", missing=[-4, 8888, 9999]),
         "_death_month": Field("NACCMOD", missing=[-4, 88, 99]),
+        "_leaving_year": Field("NACCDSYR", missing=[-4, 8888, 9999]),
+        "_leaving_month": Field("NACCDSMO", missing=[-4, 88, 99]),
         "diagnosis": Field("NACCUDSD", codes=codes({"CN": "1", "nondemented": "2|8", "MCI": "3", "dementia": "4"})),
         "cause": Field(
             "NACCETPR", codes=codes({"alzheimer": "1", "other": "|".join(map(str, range(2, 88))), None: "88|99"})

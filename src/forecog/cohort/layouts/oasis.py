@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Findings, count
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
 from forecog.cohort.layouts.nacc import NOT_TESTED
-from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either, only
 from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
 
 STAGE_BY_CDR = codes({"CN": "0", "MCI": "0.5", "dementia": "1|2|3"})
 CDR_NOTE = "Stages come from the global CDR: 0 is CN, 0.5 is MCI, and 1 or more is dementia."
 
-_EDUCATION_LEVEL = Measure("education_level", "Education (1 to 5)", "demographics", "whole", low=1, high=5)
+EDUCATION_LEVEL = Measure("education_level", "Education (1 to 5)", "demographics", "whole", low=1, high=5)
 _SHARED = {
     "diagnosis": Field("CDR", codes=STAGE_BY_CDR),
     "age": Field("Age"),
@@ -47,7 +49,7 @@ OASIS_1 = Layout(
     {
         "participant": Field("ID"),
         "visit": Field("ID"),
-        "education_level": Field("Educ", measure=_EDUCATION_LEVEL),
+        "education_level": Field("Educ", measure=EDUCATION_LEVEL),
         **_SHARED,
     },
     signature=["ID", "M/F", "eTIV|nWBV|ASF"],
@@ -93,6 +95,41 @@ def _clinical_visits(records: Records, findings: Findings) -> Records:
     return records.take(~misdated)
 
 
+def _clinicians_diagnoses(records: Records, findings: Findings) -> Records:
+    def ticked(*names: str) -> np.ndarray:
+        return np.any([records.numbers(f"_{name}") == 1 for name in names], axis=0)
+
+    stages = {"dementia": ticked("DEMENTED"), "MCI": ticked(*_MCI_BOXES), "CN": ticked("NORMCOG")}
+    stages["nondemented"] = ticked("IMPNOMCI") | (records.numbers("_DEMENTED") == 0)
+    records["diagnosis"] = np.select(list(stages.values()), np.array(list(stages), object), np.array(None))
+    records = _clinical_visits(records, findings)
+    primary = ticked(*_ALZHEIMER_BOXES)
+    assessed = records.filled(f"_{name}" for name in _ALZHEIMER_BOXES)
+    records["cause"] = only(assessed, np.where(primary, "alzheimer", "other").astype(object))
+    records["_form_d1"] = np.ones(len(records))
+    return records
+
+
+def _join_forms(records: Records, findings: Findings) -> Records:
+    """Form D1 belongs to the nearest CDR within a month, and its diagnosis comes first."""
+    is_d1 = records.numbers("_form_d1") == 1
+    if not is_d1.any():
+        return records
+    rows = pd.DataFrame({"person": Groups(records["participant"]).index, "years": records["years"]})
+    rows = rows.dropna().sort_values("years").reset_index()
+    forms, visits = rows[is_d1[rows["index"]]], rows[~is_d1[rows["index"]]].assign(visit=lambda each: each["years"])
+    nearest = pd.merge_asof(
+        forms, visits[["person", "years", "visit"]], on="years", by="person", direction="nearest", tolerance=1 / 12
+    )
+    years = records["years"].copy()
+    years[nearest["index"]] = nearest["visit"].fillna(nearest["years"])
+    records["_delay"], records["years"], records["_rank"] = records["years"] - years, years, 1.0 - is_d1
+    findings.notes.append("Where a visit has form D1, its diagnosis is used instead of the CDR's stage.")
+    return records
+
+
+_MCI_BOXES = ("MCIAMEM", "MCIAPLUS", "MCINON1", "MCINON2")
+_ALZHEIMER_BOXES = ("PROBAD", "POSSAD", "alzdis")
 _OASIS_3_PERSON = {
     "participant": Field("OASISID", "Subject"),
     "baseline_age": Field("AgeatEntry"),
@@ -125,4 +162,16 @@ OASIS_3 = Layout(
     has_outliers=True,
     notes={"diagnosis": CDR_NOTE},
     derive=_clinical_visits,
+    combine=_join_forms,
+)
+
+OASIS_3_DIAGNOSES = replace(
+    OASIS_3,
+    fields={
+        **{name: OASIS_3.fields[name] for name in ("participant", "visit", "years", "age", "synthetic")},
+        **{f"_{box}": Field(box) for box in ("NORMCOG", "DEMENTED", "IMPNOMCI", *_MCI_BOXES, *_ALZHEIMER_BOXES)},
+    },
+    signature=["OASISID", "NORMCOG", "DEMENTED", "!CDRTOT"],
+    notes={},
+    derive=_clinicians_diagnoses,
 )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts.adni import nominal_years
-from forecog.cohort.layouts.layout import Field, Layout, known
-from forecog.cohort.records import DAYS_A_YEAR, Records, each_text
-from forecog.cohort.vocabulary import APOE_GENOTYPE
+from forecog.cohort.layouts.layout import BOOKKEEPING, Field, Layout, known
+from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
+from forecog.cohort.vocabulary import APOE_GENOTYPE, planned_years
 
 YEARS_IN = {"years": 1, "months": 1 / 12, "weeks": 7 / DAYS_A_YEAR, "days": 1 / DAYS_A_YEAR}
 # How many of a catalogue unit each other unit is.
@@ -26,15 +28,16 @@ def _with_units(measure: Measure) -> list[Field]:
     return [Field(*names), *(Field(*(f"{name} {unit}" for name in names), scale=units[unit]) for unit in units)]
 
 
-def _time_by_label(records: Records, findings: Findings) -> Records:
-    """With no other time, labels such as `bl` and `m06` serve."""
-    if "visit" in records and "years" not in records and "date" not in records:
-        records["years"] = each_text(records["visit"], nominal_years, float)
+def time_by_label(records: Records, findings: Findings) -> Records:
+    """Where there is no other time, labels such as `bl` and `m06` serve."""
+    if "visit" in records:
+        by_label = (each_text(records["visit"], reader, float) for reader in (planned_years, nominal_years))
+        records["_planned"] = either(records.numbers("_planned"), *by_label)
     return records
 
 
 MEASURES = {name: _with_units(measure) for name, measure in CATALOGUE.items()}
-MEASURES["apoe4"].append(Field("APOE", "APOE genotype", codes=APOE_GENOTYPE))
+MEASURES["apoe4"].append(Field("APOE", "APOE genotype", "APOE alleles", codes=APOE_GENOTYPE))
 
 TIDY = Layout(
     "tidy",
@@ -52,11 +55,29 @@ TIDY = Layout(
         "death_date": Field("death_date", "date of death"),
         "death_years": Field("death_years"),
         "death_age": Field("death_age", "age at death"),
+        "alive_date": Field("alive_date", "last known alive", "date last known alive", "last contact date"),
+        "alive_years": Field("alive_years"),
+        "alive_age": Field("alive_age"),
         "synthetic": Field("synthetic"),
         "sources": Field("sources"),
         **MEASURES,
     },
     signature=["participant|participant_id"],
     unusual=CATALOGUE.keys() - {"age", "sex", "education", "apoe4", "mmse"},
-    derive=_time_by_label,
+    may_be_wide=True,
+    derive=time_by_label,
+)
+
+REDCAP = replace(
+    TIDY,
+    name="REDCap",
+    fields={
+        **TIDY.fields,
+        "participant": Field("record_id", "study_id"),
+        "visit": Field("redcap_event_name", "event name", "visit"),
+        "site": Field(*known("site"), "redcap_data_access_group", "data access group"),
+    },
+    # Beside another ID, a record may be a visit instead of a person.
+    signature=["record_id|redcap_event_name", "record_id|study_id", "!id|subject|subject_id|patient|patient_id"],
+    ignored={"redcap.*|repeatinst.*|surveyidentifier|.*complete": BOOKKEEPING},
 )

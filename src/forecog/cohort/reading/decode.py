@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Findings, Problem, count, printable, quoted, some
 from forecog.cohort.layouts import Field, Layout
 from forecog.cohort.sheets import DateOrder, DecimalMark, distinct, label_key, to_days, to_numbers
-from forecog.cohort.vocabulary import Codes
+from forecog.cohort.vocabulary import MISSING_CODES, NO_ANSWER, Codes
 
 _USE_A_MAP = "in a --columns map"
 _CORRECT_THEM = f"Correct the cells, or if they mean missing, list them under missing_codes {_USE_A_MAP}."
 # More than this share of a column is no slip, but a code or a unit.
 _MOST_OUTLIERS = 0.05
+_FEWEST_BESIDE_A_SPIKE = 10
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,28 @@ class Column:
     cells: pa.Array
     rows: np.ndarray
     findings: Findings
+    skippable: bool = True
+    """False for an outcome, whose meaning would change if some of its cells were left out."""
+
+    def labelled(self, labels: Mapping[Any, str], field: Field, measure: Measure | None, numeric: bool) -> Column:
+        """The cells as the file's own value labels explain them. A map's or a study's codes come first."""
+        texts, places = distinct(self.cells)
+        stated = {label_key(str(code)): label for code, label in labels.items()}
+        meanings = [None if label_key(text) in field.codes else stated.get(label_key(text)) for text in texts]
+        meanings = ["" if each and NO_ANSWER.search(each) else each for each in meanings]
+        # Words beside a score only describe it, but in a column of years or millilitres they mean that it holds none.
+        described = numeric and not (measure and measure.unit not in ("", "points"))
+        all_labelled = all(meaning is not None for text, meaning in zip(texts, meanings, strict=True) if text)
+        if described or not (all_labelled or field.codes or field.cells == "text"):
+            gaps = np.array([meaning == "" for meaning in meanings], bool)[places]
+            return replace(self, cells=pc.if_else(gaps, None, self.cells))
+        cells = [text if meaning is None else meaning for text, meaning in zip(texts, meanings, strict=True)]
+        return replace(self, cells=pa.array(cells, pa.string()).take(places))
 
     def numbers(self, field: Field, measure: Measure, layout: Layout, mark: DecimalMark) -> np.ndarray:
-        values = to_numbers(self.cells, mark, limits=measure.modality in ("csf", "other"))
+        values = to_numbers(
+            self.cells, mark, limits=measure.modality in ("csf", "plasma", "other") or measure.name == "age"
+        )
         low = -np.inf if measure.low is None else measure.low
         high = np.inf if measure.high is None else measure.high
         for code in layout.missing if field.missing is None else field.missing:
@@ -54,6 +76,8 @@ class Column:
         if impossible.any():
             self._report_impossible(impossible, values, measure, layout)
         values[unreadable | impossible] = np.nan
+        if field.missing is None and not layout.has_outliers and measure.modality not in ("context", "radiomics"):
+            self._set_aside_spikes(values, measure)
         return values
 
     def labels(self, codes: Codes, missing: Sequence[float | str], *, closed: bool, dtype: type = object) -> np.ndarray:
@@ -61,10 +85,18 @@ class Column:
         texts, places = distinct(self.cells)
         meanings = {**dict.fromkeys(label_key(str(code)) for code in missing), **codes, "": None}
         keys = [label_key(text) for text in texts]
-        if closed and (unknown := np.array([key not in meanings for key in keys], bool)[places]).any():
+        unknown = np.array([key not in meanings for key in keys], bool)[places]
+        if closed and unknown.any():
             expected = some([meaning for meaning in dict.fromkeys(codes.values()) if meaning is not None])
             what = f"{self._shown(unknown)} cannot be understood"
-            self.report(unknown, what, f"Use {expected}, or say what the codes mean {_USE_A_MAP}.")
+            line = _codes_line(self, unknown | (not self.skippable))
+            remedy = f"Use {expected}, or say what the codes mean {_USE_A_MAP}: {line}."
+            # A slip happens once. A diagnosis that recurs is a code, without which people lose their outcome.
+            recurs = "dementia" in codes.values() and np.bincount(places[unknown]).max() > 1
+            self.report(unknown, what, remedy, skippable=not recurs)
+        for text in (text for text, key in zip(texts, keys, strict=True) if key in ("o", "other")):
+            if meanings.get(label_key(text), text) is None:
+                self.findings.notes.append(f"In {printable(self.name)}, {quoted([text])} counts as missing.")
         own = [None] * len(texts) if closed else _one_spelling(texts, np.bincount(places, minlength=len(texts)))
         return np.array([meanings.get(key, label) for key, label in zip(keys, own, strict=True)], dtype)[places]
 
@@ -72,8 +104,8 @@ class Column:
         texts, places = distinct(self.cells)
         return np.array([_ungrouped(text) or None for text in texts], object)[places]
 
-    def days(self, order: DateOrder | None, missing: Sequence[float | str], *, birth: bool) -> np.ndarray:
-        days, ambiguous = to_days(self.cells, order, birth=birth)
+    def days(self, order: DateOrder | None, missing: Sequence[float | str], kind: str) -> np.ndarray:
+        days, ambiguous = to_days(self.cells, order, rough=kind == "rough date", birth=kind == "birth date")
         for code in missing if np.isinf(days).any() or any(isinstance(code, str) for code in missing) else ():
             days[self._is(str(code))] = np.nan
         if ambiguous.any():
@@ -83,11 +115,13 @@ class Column:
             what = (
                 f"{self._shown(unreadable)} cannot be read as a date{f' with the {order[:-6]} first' if order else ''}"
             )
-            self.report(unreadable, what, "Write dates as 2024-03-31.")
+            counts = np.isfinite(to_numbers(self.cells.filter(unreadable))).all()
+            cause = "SAS, Stata, R and spreadsheets each count days from a different one. " if counts else ""
+            self.report(unreadable, what, f"{cause}Write dates as 2024-03-31.", skippable=not counts)
         return np.where(unreadable, np.nan, days)
 
     def report(self, cells: np.ndarray, what: str, remedy: str, *, skippable: bool = True) -> None:
-        problem = self._problem(cells, what, remedy, skippable)
+        problem = self._problem(cells, what, remedy, skippable and self.skippable)
         if all(
             (each.file, each.column, each.rows) != (self.file, problem.column, problem.rows)
             for each in self.findings.problems
@@ -95,7 +129,9 @@ class Column:
             self.findings.problems.append(problem)
 
     def _problem(self, cells: np.ndarray, what: str, remedy: str, skippable: bool = True) -> Problem:
-        return Problem(self.file, what, remedy, printable(self.name), tuple(self.rows[cells].tolist()), skippable)
+        return Problem(
+            self.file, what, remedy, printable(self.name), tuple(np.unique(self.rows[cells]).tolist()), skippable
+        )
 
     def _is(self, code: str) -> np.ndarray:
         texts, places = distinct(self.cells)
@@ -104,6 +140,14 @@ class Column:
     def _shown(self, cells: np.ndarray) -> str:
         texts, places = distinct(self.cells.filter(cells))
         return quoted(texts[place] for place in places[:1000])
+
+    def _set_aside_spikes(self, values: np.ndarray, measure: Measure) -> None:
+        if codes := missing_code_spikes(values, measure):
+            listed, cells = ", ".join(f"{code:g}" for code in codes), np.isin(values, codes)
+            what = f"{listed} is far from the other values, and is a usual code for a missing one"
+            real = f'measures.{measure.name} = {{ column = "{printable(self.name)}", missing_codes = [] }}'
+            self.report(cells, what, f"Add missing_codes = [{listed}] to a --columns map, or if it is real, {real}.")
+            values[cells] = np.nan
 
     def _report_unreadable(self, cells: np.ndarray) -> None:
         shown = self._shown(cells)
@@ -128,6 +172,33 @@ class Column:
             self.findings.notes.append(f"Implausible values of {measure.name} were left out.")
         else:
             self.report(cells, what, _CORRECT_THEM)
+
+
+def missing_code_spikes(values: np.ndarray, measure: Measure) -> list[float]:
+    """The usual codes for a gap that a column holds, where they stand apart from all its other values."""
+    bounded = measure.high is not None
+    usual = [code for code in MISSING_CODES if not bounded or (abs(code) > 77 and measure.name != "age")]
+    present, counts = np.unique(values[np.isin(values, usual)], return_counts=True)
+    if not len(present):
+        return []
+    # The smallest codes are ordinary values wherever others come near them, so the rest grows until none does.
+    rest = values[~np.isin(values, present) & ~np.isnan(values)]
+    apart = np.ones(len(present), bool)
+    while len(rest) >= _FEWEST_BESIDE_A_SPIKE and apart.any():
+        low, high = rest.min(), rest.max()
+        gap, span = np.maximum(present - high, low - present), max(high - low, 1)
+        far = (gap > span * np.where(counts > 1, 0.5, 3)) & (gap > 2)
+        negative = (present < 0) & (low >= 0) & ((present < -1) | (span >= 10) | (low > 0))
+        if (far | negative)[apart].all():
+            return present[apart].tolist()
+        near = apart & ~(far | negative)
+        rest, apart = np.append(rest, present[near]), apart & ~near
+    return []
+
+
+def _codes_line(column: Column, cells: np.ndarray) -> str:
+    texts = sorted(filter(None, distinct(column.cells.filter(cells))[0]))[:4]
+    return f"codes = {{ {', '.join(f'{quoted([text])} = ?' for text in texts)} }}"
 
 
 def _can_stray(measure: Measure) -> bool:

@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import ColumnUse, Findings, Problem, count, printable, quoted
+from forecog.cohort.findings import ColumnUse, Findings, Problem, count, printable
 from forecog.cohort.layouts import ROLES, Field, Layout
 from forecog.cohort.layouts.features import imaging_measure
 from forecog.cohort.reading import inference
 from forecog.cohort.reading.decode import Column
+from forecog.cohort.reading.identity import check_spellings
+from forecog.cohort.reading.wide import WIDE_FIELDS
 from forecog.cohort.records import Records
-from forecog.cohort.sheets import Cells, DateOrder, DecimalMark, Sheet, decimal_mark, label_key, name_key
+from forecog.cohort.sheets import DateOrder, DecimalMark, Sheet, decimal_mark, label_key, name_key
 from forecog.cohort.vocabulary import SPELLINGS, YES_NO
 
-_AGES = ("baseline_age", "onset_age", "death_age")
+_AGES = ("baseline_age", "onset_age", "death_age", "alive_age")
+_OUTCOMES = {"event", "died"} | {role for role in ROLES if role.startswith(("onset_", "death_"))}
+# The share of the skull that a brain can fill, from the most atrophied to the youngest.
+_BRAIN_SHARES = (0.5, 1)
 _UNBOUNDED = Measure("", "", "context")
 _SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 
@@ -35,6 +42,7 @@ class _Selection:
 
 def extract(sheet: Sheet, layout: Layout, findings: Findings, dates: DateOrder | None = None) -> Records:
     reported = len(findings.problems)
+    sheet = _with_distinct_names(sheet)
     selection = _select(sheet, layout, findings)
     cells = sheet.load(sorted({at for places, _ in selection.fields.values() for at in places} | {*selection.unnamed}))
     if cells.ragged:
@@ -42,22 +50,42 @@ def extract(sheet: Sheet, layout: Layout, findings: Findings, dates: DateOrder |
         remedy = "Quote cells that hold the separator, and check that the file is whole."
         findings.problems.append(Problem(sheet.name, what, remedy, rows=cells.ragged))
     mark = decimal_mark(cells.columns.values())
+
+    def column_at(at: int, name: str = "", field: Field | None = None) -> Column:
+        title = sheet.header[at]
+        column = Column(sheet.name, title.strip(), cells.columns[at], cells.rows, findings, name not in _OUTCOMES)
+        return _with_labels(column, sheet.labels[title], name, field) if sheet.labels.get(title) else column
+
     records = Records({"_row": cells.rows.astype(float), "_file": np.full(len(cells.rows), sheet.name, object)})
-    for name, (places, field) in _with_inferred(selection, sheet, cells, mark, findings).items():
-        parts = [Column(sheet.name, sheet.header[at].strip(), cells.columns[at], cells.rows, findings) for at in places]
+    for name, (parts, field) in _with_inferred(selection, column_at, mark, findings).items():
         column = _total(parts, field, layout, mark) if field.total else parts[0]
         records[name] = _decode(column, name, field, layout, mark, dates)
         if (measure := field.measure or CATALOGUE.get(name)) and not name.startswith("_"):
             records.measures[name] = replace(measure, source=field.source) if field.source else measure
-        findings.columns += [ColumnUse(sheet.name, part.name, used_as=name.strip("_")) for part in parts]
+        if name not in WIDE_FIELDS:
+            findings.columns += [ColumnUse(sheet.name, part.name, used_as=name.strip("_")) for part in parts]
+        if name == "event":
+            records["_event_column"] = np.full(len(records), column.name if not field.codes else None, object)
     records = _identified(_without_trimmings(records, findings, reported), findings)
     findings.notes.extend(layout.notes.values())
-    return layout.derive(records, findings) if layout.derive and len(records) else records
+    records = layout.derive(records, findings) if layout.derive and len(records) else records
+    if not layout.holds_samples:
+        check_spellings(records, findings)
+    _check_head_size(records, layout, findings)
+    return records
 
 
 def is_synthetic(records: Records) -> bool:
     marks = set(records["synthetic"]) if "synthetic" in records else set()
     return any(mark and mark.lower() not in ("0", "false", "no") for mark in marks)
+
+
+def _with_distinct_names(sheet: Sheet) -> Sheet:
+    """`neutrophils_%` is told from `neutrophils` by spelling out its sign."""
+    repeated = {key for key, columns in Counter(map(name_key, sheet.header)).items() if columns > 1}
+    return replace(
+        sheet, header=tuple(inference.spelt_out(each) if name_key(each) in repeated else each for each in sheet.header)
+    )
 
 
 def _select(sheet: Sheet, layout: Layout, findings: Findings) -> _Selection:
@@ -70,46 +98,70 @@ def _select(sheet: Sheet, layout: Layout, findings: Findings) -> _Selection:
         if name not in fields and len(found) >= (len(field.keys) if field.total else 1):
             fields[name] = found if field.total else found[:1], field
     taken = {name_key(sheet.header[at]) for places, _ in fields.values() for at in places}
+
     unnamed = []
     for key, places in positions.items():
         column = sheet.header[places[0]]
         if key not in taken:
-            if reason := _why_ignored(column, layout):
+            if layout.by_pattern and (matched := layout.by_pattern(column)) and matched.measure:
+                fields[matched.measure.name] = places[:1], matched
+            elif reason := _why_ignored(column, layout):
                 findings.columns += [ColumnUse(sheet.name, sheet.header[at], "", reason) for at in places if key]
                 continue
-            unnamed.append(places[0])
-        if len(places) > 1:
+            elif len({inference.measure_name(sheet.header[at]) for at in places}) == len(places):
+                unnamed += places
+                continue
+        if key and len(places) > 1:
             what, remedy = f"{len(places)} columns have this name", "Rename or remove all but one."
             findings.problems.append(Problem(sheet.name, what, remedy, printable(column), skippable=False))
     return _Selection(fields, unnamed)
 
 
 def _why_ignored(column: str, layout: Layout) -> str:
-    key = name_key(column)
-    stated = next((reason for pattern, reason in layout.ignored.items() if re.fullmatch(pattern, key)), "")
-    return stated or (
-        "another column gives it" if key in layout.keys else layout.others or inference.refused_by_name(column)
-    )
+    if reason := layout.why_ignored(column):
+        return reason
+    if name_key(column) in layout.keys:
+        return "another column gives it"
+    return layout.others or inference.refused_by_name(column)
+
+
+def _with_labels(column: Column, labels: Mapping[Any, str], name: str, field: Field | None) -> Column:
+    if field is None or _is_undescribed(name, field):
+        return column.labelled(labels, Field(), None, numeric=False)
+    measure = field.measure or CATALOGUE.get(name)
+    if _cell_type(name, field, measure) == "text" or field.codes or name in SPELLINGS:
+        return column.labelled(labels, Field(codes=field.codes, cells="text"), measure, numeric=False)
+    return column.labelled(labels, field, measure, numeric=True)
+
+
+def _is_undescribed(name: str, field: Field) -> bool:
+    return not (field.measure or name in ROLES or name in CATALOGUE or name.startswith("_"))
 
 
 def _with_inferred(
-    selection: _Selection, sheet: Sheet, cells: Cells, mark: DecimalMark, findings: Findings
-) -> dict[str, tuple[list[int], Field]]:
-    fields = dict(selection.fields)
+    selection: _Selection, column_at: Callable[..., Column], mark: DecimalMark, findings: Findings
+) -> dict[str, tuple[list[Column], Field]]:
+    """The columns to read and how, once their cells have told what the layout does not."""
+    fields = {}
     for name, (places, field) in selection.fields.items():
-        if not (field.measure or name in ROLES or name in CATALOGUE or name.startswith("_")):
-            found = inference.infer(sheet.header[places[0]], cells.columns[places[0]], mark)
+        parts = [column_at(at, name, field) for at in places]
+        if _is_undescribed(name, field):
+            found = inference.infer(parts[0].name, parts[0].cells, mark)
             measure = replace(found, name=name) if isinstance(found, Measure) else Measure(name, name, kind="category")
-            fields[name] = places, _inferred(measure, field.missing)
-    for at in selection.unnamed:
-        column = sheet.header[at]
-        found = imaging_measure(inference.measure_name(column)) or inference.infer(column, cells.columns[at], mark)
+            field = _inferred(measure, field.missing)
+        fields[name] = parts, field
+    for column in map(column_at, selection.unnamed):
+        found = imaging_measure(inference.measure_name(column.name)) or inference.infer(column.name, column.cells, mark)
         if isinstance(found, Measure) and not any(found.name in each for each in (fields, ROLES, CATALOGUE)):
-            fields[found.name] = [at], _inferred(found)
+            fields[found.name] = [column], _inferred(found)
         else:
             reason = found if isinstance(found, str) else f"the name {found.name} is taken"
-            findings.columns.append(ColumnUse(sheet.name, column, ignored_because=reason))
+            findings.columns.append(ColumnUse(column.file, column.name, ignored_because=reason))
     return fields
+
+
+def _cell_type(name: str, field: Field, measure: Measure | None) -> str:
+    return field.cells or ROLES.get(name) or ("text" if measure and measure.kind == "category" else "number")
 
 
 def _inferred(measure: Measure, missing: Collection[float | str] | None = None) -> Field:
@@ -127,11 +179,12 @@ def _decode(
     column: Column, name: str, field: Field, layout: Layout, mark: DecimalMark, dates: DateOrder | None
 ) -> np.ndarray:
     measure = field.measure or CATALOGUE.get("age" if name in _AGES else name)
-    cells = field.cells or ROLES.get(name) or ("text" if measure and measure.kind == "category" else "number")
+    cells = _cell_type(name, field, measure)
     missing = layout.missing if field.missing is None else field.missing
-    codes = {**SPELLINGS.get(name, {}), **field.codes}
-    if cells in ("date", "birth date"):
-        return column.days(dates, missing, birth=cells == "birth date")
+    # A map that explains a flag explains all of it: where 2 is the event, 1 is not.
+    codes = field.codes if field.codes and name in _OUTCOMES else {**SPELLINGS.get(name, {}), **field.codes}
+    if cells.endswith("date"):
+        return column.days(dates, missing, cells)
     if cells == "number" and codes:
         return column.labels(codes, missing, closed=True, dtype=float)
     if cells == "number":
@@ -165,16 +218,23 @@ def _identified(records: Records, findings: Findings) -> Records:
     nameless = pd.isna(records["participant"])
     if nameless.any():
         strays = records.take(nameless)
-        filled = strays.filled(strays.values.keys() - {"_row", "_file"})
+        filled = strays.filled(strays.values.keys() - {"_row", "_file", "_event_column", *WIDE_FIELDS})
         findings.problems += strays.problems(
             filled, "values have no participant", "Give every row its participant's ID."
         )
         records = records.take(~nameless)
-    spellings = pd.unique(records["participant"])
-    folded = [spelling.casefold() for spelling in spellings]
-    if len(set(folded)) < len(folded):
-        alike = spellings[pd.Index(folded).duplicated(keep=False)]
-        rows = pd.Index(records["participant"]).isin(alike)
-        what = f"IDs such as {quoted(sorted(alike, key=str.casefold), 2)} differ only in capitals"
-        findings.problems += records.problems(rows, what, "Spell each ID one way.", skippable=False)
     return records
+
+
+def _check_head_size(records: Records, layout: Layout, findings: Findings) -> None:
+    """FreeSurfer estimates the ICV from an atlas's scaling, which can fail while the brain is measured well."""
+    if "icv" not in records or "whole_brain" not in records:
+        return
+    share = records["whole_brain"] / records["icv"]
+    wrong = (share >= _BRAIN_SHARES[1]) | ((share < _BRAIN_SHARES[0]) & layout.has_outliers)
+    what = "the intracranial volume is smaller than the brain, or over twice its size"
+    if layout.has_outliers:
+        findings.oddities += records.problems(wrong, what, "That ICV was left out.")
+    else:
+        findings.problems += records.problems(wrong, what, "Correct one of the two volumes.")
+    records["icv"] = np.where(wrong, np.nan, records["icv"])

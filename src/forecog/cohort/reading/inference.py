@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.layouts.features import RADIOMICS
-from forecog.cohort.layouts.layout import FUTURE, IDENTIFIER, ROLES
+from forecog.cohort.layouts.layout import FUTURE, IDENTIFIER, ROLES, UNREADABLE
 from forecog.cohort.sheets import DecimalMark, distinct, label_key, tidy_text, to_days, to_numbers
 from forecog.cohort.vocabulary import YES_NO
 
@@ -31,6 +31,7 @@ _NEVER_INPUTS = {
     r"|age_(at_|of_)?(death|dementia|onset|conversion)"
     r"|(final|last|future)_(dx|diagnosis|status)|ever_.*dement.*": FUTURE,
 }
+_SIGNS = str.maketrans({"%": " percent", "#": " count", "+": " plus", "<": " under ", ">": " over "})
 _PATTERNS = [(re.compile(pattern), reason) for pattern, reason in _NEVER_INPUTS.items()]
 
 
@@ -38,6 +39,11 @@ def measure_name(column: str) -> str:
     """`School certificate` is `school_certificate`. Radiomics keep their names."""
     text = unicodedata.normalize("NFKC", column).strip()
     return text if RADIOMICS.fullmatch(text) else re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
+
+
+def spelt_out(column: str) -> str:
+    """A name with words for the signs that `measure_name` would drop."""
+    return column.translate(_SIGNS)
 
 
 def refused_by_name(column: str) -> str:
@@ -67,5 +73,5 @@ def infer(column: str, cells: pa.Array, mark: DecimalMark) -> Measure | str:
     if keys <= YES_NO.keys():
         return Measure(name, label, kind="whole", low=0, high=1, aliases=(label,))
     if len(keys) > MAX_CATEGORIES or max(map(len, texts)) > MAX_CATEGORY_LENGTH:
-        return "it is free text or an identifier"
+        return UNREADABLE
     return Measure(name, label, kind="category", aliases=(label,))

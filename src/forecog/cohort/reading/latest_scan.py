@@ -28,8 +28,10 @@ class Joined(NamedTuple):
     notices: list[str]
 
 
-def join_latest_scans(visits: pd.DataFrame, measures: Mapping[str, Measure], features: pd.DataFrame) -> Joined:
-    latest = visits[visits["diagnosis"] != "dead"].drop_duplicates("participant", keep="last")
+def join_latest_scans(
+    visits: pd.DataFrame, measures: Mapping[str, Measure], is_visit: pd.Series, features: pd.DataFrame
+) -> Joined:
+    latest = visits[is_visit].drop_duplicates("participant", keep="last")
     if len(latest) == len(features) == 1:
         features = features.assign(participant=latest["participant"].iloc[0])
     scans = _read_scans(features)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,8 @@ _SPAN = 1e4
 def join_samples(visits: Records, samples: Records, window: float, findings: Findings) -> int:
     """Give each visit its nearest sample within `window` days, and return how many visits got one.
 
-    The samples' measures replace any of the same name, so that two sources never mix in one column.
+    The samples' measures replace any of the same name, so that two sources never mix in one column. A second
+    assay of plasma gets a column of its own.
     """
     samples = samples.take(
         samples.filled(name for name, each in samples.measures.items() if each.modality != "context")
@@ -39,7 +41,11 @@ def join_samples(visits: Records, samples: Records, window: float, findings: Fin
     chosen = np.full(len(visits), -1)
     chosen[np.flatnonzero(visits["diagnosis"] != "dead")[served]] = best_first[first]
     for name, measure in samples.measures.items():
-        if name in visits.measures and measure.modality != "context":
+        held = visits.measures.get(name)
+        if held and measure.modality == "plasma" and held.source not in ("", measure.source):
+            assay = measure.source
+            measure = replace(measure, name=f"{name}_{assay}", label=f"{measure.label} ({assay})", aliases=())
+        elif held and measure.modality != "context":
             findings.notes.append("Joined measures replace the table's own of the same name.")
         visits.add(measure, pick(samples[name], chosen))
     visits["_delay"] = np.fmax(visits.numbers("_delay"), pick(gap, chosen))

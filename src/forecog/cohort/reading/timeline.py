@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort.findings import Findings
-from forecog.cohort.reading.ages import add_ages
-from forecog.cohort.reading.outcomes import death_rows, diagnose_from_onset
+from forecog.cohort.layouts import Layout
+from forecog.cohort.reading.ages import add_ages, check_times
+from forecog.cohort.reading.outcomes import diagnose_from_onset, vital_status_rows
 from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either, only, pick, stack
 
 SAME_VISIT = 0.4 / DAYS_A_YEAR
@@ -16,14 +17,16 @@ _CLINICAL = ("diagnosis", "mci_stage", "cause")
 _INBORN = ("sex", "apoe4")
 
 
-def into_visits(records: Records, clock: str, findings: Findings) -> Records:
+def into_visits(records: Records, layout: Layout, findings: Findings) -> Records:
     """A row a visit, sorted by person and time, with `years` since the first."""
     records = _informative(records)
-    records["_time"] = _times(records, clock)
+    records["_time"] = _times(records, layout.clock)
     records = _timed(records, findings)
     _add_first_visit_measures(records)
-    add_ages(records, findings)
-    records = stack([records, *diagnose_from_onset(records, findings), *death_rows(records)])
+    check_times(records, layout, findings)
+    add_ages(records, layout, findings)
+    records = stack([records, *diagnose_from_onset(records, findings)])
+    records = stack([records, *vital_status_rows(records, layout, findings)])
     _split_diagnoses(records)
     records = _until_death(_merged(_in_order(records), findings), findings)
     records["years"] = records["_time"] - Groups(records["_person"]).lowest(records["_time"])
@@ -32,25 +35,65 @@ def into_visits(records: Records, clock: str, findings: Findings) -> Records:
     return records
 
 
+def end_with_vital_status(visits: Records) -> Records:
+    """After a person's last real visit, rows that tell nothing new say only that they were alive.
+
+    The last of these stays, with its time and nothing else, unless a death follows.
+    """
+    people, rows = Groups(visits["_person"]), np.arange(len(visits), dtype=float)
+    dead = visits["diagnosis"] == "dead"
+    news = ~pd.isna(visits["diagnosis"]) | (rows == people.lowest(rows))
+    for name, measure in visits.measures.items():
+        if news.all():
+            return visits
+        if not measure.describes_person:
+            known = ~pd.isna(visits[name])
+            if measure.modality == "other":
+                # A table may repeat a lasting fact, such as a diploma, on every row.
+                known &= people.count(known & (visits[name] != pick(visits[name], people.first_row(rows >= 0)))) > 0
+            news |= known
+    after = (rows > people.highest(np.where(news & ~dead, rows, np.nan))) & ~dead
+    for name in visits.measures if after.any() else ():
+        visits[name] = only(~after, visits[name])
+    return visits.take(~after | (rows == people.highest(rows)))
+
+
 def _informative(records: Records) -> Records:
     """Leave out people with nothing to forecast from, and rows that hold nothing but an ID."""
     facts = [name for name, measure in records.measures.items() if measure.modality != "context"]
+    if "_wide" in records:
+        held = ["diagnosis", "years", "date", *(name for name in facts if name != "marital_status")]
+        records = records.take(records.filled(held) | ~(records["_wide"] > 0))
     told = records.filled([*facts, "diagnosis", "_fallback_diagnosis", "event", "baseline_age", "birth_date"])
     if told.all():
         return records
-    return records.take(told | (records.filled(["years", "date"]) & (Groups(records["participant"]).count(told) > 0)))
+    timed = records.filled(["years", "date", "_planned"])
+    return records.take(told | (timed & (Groups(records["participant"]).count(told) > 0)))
 
 
 def _times(records: Records, clock: str) -> np.ndarray:
-    """Years on each person's own clock. A row that lacks the chosen clock is placed by another that it has."""
+    """Years on each person's own clock. A row that lacks the chosen clock is placed by whatever else it has."""
     readings = {"years": records.numbers("years"), "date": records.numbers("date") / DAYS_A_YEAR}
     time = records.numbers("age") if clock == "age" else readings.pop(clock)
     if not np.isnan(time).any():
         return time
     people = Groups(records["participant"])
-    for other in readings.values():
+
+    def placed_by(other: np.ndarray) -> np.ndarray:
         unset = people.count(~np.isnan(time)) == 0
-        time = either(time, other + np.where(unset, 0, people.first(time - other)))
+        return either(time, other + np.where(unset, 0, people.first(time - other)))
+
+    for other in readings.values():
+        time = placed_by(other)
+    if "visit" in records:
+        same_label = Groups(records["participant"], records["visit"])
+        agreed = (same_label.lowest(time) == same_label.highest(time)) & ~pd.isna(records["visit"])
+        time = either(time, np.where(agreed, same_label.lowest(time), np.nan))
+    time = placed_by(records.numbers("_planned"))
+
+    # A form of enrolment has no time of its own, and belongs to the first visit.
+    examined = [name for name, measure in records.measures.items() if not measure.describes_person]
+    time = np.where(np.isnan(time) & ~records.filled(["diagnosis", *examined]), people.lowest(time), time)
     only_visit = (people.sizes == 1) | (people.count(records.numbers("_undated") != 1) == 0)
     return np.where(np.isnan(time) & only_visit, 0, time)
 
@@ -140,7 +183,7 @@ def _until_death(records: Records, findings: Findings) -> Records:
     # Cohorts that list every wave go on repeating a person's fixed facts after their death.
     observed = ~pd.isna(records["diagnosis"])
     for name, measure in records.measures.items():
-        if measure.modality not in ("demographics", "genetics", "context") and later.any():
+        if not measure.describes_person and later.any():
             observed |= ~pd.isna(records[name])
         records[name] = only(~dead, records[name])
     what, remedy = "a visit comes after the person's death", "Correct the time of the visit or of the death."

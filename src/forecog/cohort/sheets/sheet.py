@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
-from forecog.cohort.sheets.text import name_key
+from forecog.cohort.sheets.cells import name_key
 from forecog.errors import InputError
 
 MAX_ROWS = 5_000_000
@@ -16,6 +18,8 @@ MAX_COLUMNS = 20_000
 MAX_CELLS = 200_000_000
 MAX_BYTES = 4 * 2**30
 HEADER_WITHIN = 30
+
+ValueLabels = Mapping[str, Mapping[Any, str]]
 
 
 @dataclass(frozen=True)
@@ -33,11 +37,36 @@ class Sheet:
     name: str
     header: tuple[str, ...]
     load: Callable[[Sequence[int]], Cells]
+    labels: ValueLabels = field(default_factory=dict)
+    """By column, what the file says that its codes mean."""
     places: Sequence[tuple[str, int]] = ()
     """For a sheet gathered from many files, the file and row of each of its rows."""
 
     def __post_init__(self) -> None:
         check_size(self.name, columns=len(self.header))
+
+
+def from_frame(name: str, frame: pd.DataFrame, labels: ValueLabels | None = None, first_row: int = 1) -> Sheet:
+    if any(level is not None and level not in frame.columns for level in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+
+    def load(wanted: Sequence[int]) -> Cells:
+        check_size(name, rows=len(frame), columns=len(wanted))
+        chosen = set(wanted)
+        columns = {at: plain_cells(column) for at, (_, column) in enumerate(frame.items()) if at in chosen}
+        return Cells(columns, np.arange(len(frame)) + first_row)
+
+    return Sheet(name, tuple(map(str, frame.columns.tolist())), load, labels or {})
+
+
+def plain_cells(column: pd.Series) -> pa.Array:
+    """As float64 or as text. Whole numbers are text, because an ID may have more digits than a float holds."""
+    try:
+        cells = pa.array(column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array, from_pandas=True)
+        cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+        return cells if pa.types.is_float64(cells.type) else cells.cast(pa.string())
+    except (pa.ArrowException, OverflowError):
+        return pa.array(list(map(str, column.where(column.notna(), ""))), pa.string())
 
 
 def check_size(name: str, *, rows: int = 0, columns: int = 0, size: int = 0, max_size: int = MAX_BYTES) -> None:

@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-import codecs
-import csv
-import gzip
 import io
 import os
-import zipfile
-import zlib
-from collections.abc import Container, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
-from forecog.cohort.sheets.delimited import Opener, open_delimited
-from forecog.cohort.sheets.sheet import MAX_BYTES, Sheet, check_size
-from forecog.cohort.sheets.typed import open_frame, open_parquet, open_workbook
+from forecog.cohort.sheets import binary, delimited
+from forecog.cohort.sheets.sheet import MAX_BYTES, Sheet, check_size, from_frame
 from forecog.errors import InputError
 from forecog.files import PathLike
 
 Source: TypeAlias = PathLike | pd.DataFrame | IO[bytes]
 Sources: TypeAlias = Source | Iterable[Source]
 
-# What the libraries raise on a file that is cut short or corrupt. Malformed XML is a SyntaxError.
-_DAMAGE = (OSError, EOFError, LookupError, ValueError, TypeError, SyntaxError, RuntimeError)
+_MOST_HELD = MAX_BYTES // 4
 
 
 def as_sources(given: Sources) -> list[Source]:
@@ -41,67 +36,73 @@ def as_sources(given: Sources) -> list[Source]:
 def open_sheet(source: Source, known: Container[str], encoding: str | None = None) -> Sheet:
     """Open a table. `known` holds the keys of the names by which a header is told from a title."""
     if isinstance(source, pd.DataFrame):
-        return open_frame("the table", source)
-    name, opener = _opener(source)
-    with opener() as stream:
-        signature = stream.read(4)
-    if signature == b"PAR1":
-        return open_parquet(name, opener)
-    if signature == b"PK\x03\x04":
-        return open_workbook(name, opener, known)
-    if signature == b"\xd0\xcf\x11\xe0":
-        raise InputError(f"{name} is an old or password-protected Excel file. Save it as xlsx or CSV.")
-    if signature.startswith(b"\x1f\x8b"):
-        opener = partial(_unzipped, opener)
-    return open_delimited(name, opener, known, _codec(encoding))
+        return from_frame("the table", source)
+    try:
+        b"a".decode(encoding or "utf-8", "replace")
+    except LookupError:
+        raise InputError(f'"{encoding}" is not an encoding. Name one such as utf-8 or cp1252.') from None
+    readers: dict[bytes, Callable[[str, io.BytesIO], Sheet]] = {
+        rb"PAR1": binary.open_parquet,
+        rb"PK\x03\x04|\xd0\xcf\x11\xe0": partial(binary.open_workbook, known=known),
+        rb"\$FL[23]": partial(binary.open_statistical, reader="read_sav"),
+        rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": partial(binary.open_statistical, reader="read_dta"),
+        rb"\0{12}\xc2\xea\x81\x60": partial(binary.open_statistical, reader="read_sas7bdat"),
+        rb"HEADER RECORD\*": partial(binary.open_statistical, reader="read_xport"),
+        rb"RD[AX][23]\n|X\n\0|BZh\d1AY|\xfd7zXZ": binary.open_r,
+    }
+    name, content = _located(source)
+    with _opened(name, content) as stream:
+        head = stream.read(delimited.BLOCK_BYTES)
+        for signature, reader in readers.items():
+            if re.match(signature, head):
+                sheet = reader(name, io.BytesIO(head + _held(name, stream).to_pybytes()))
+                return replace(sheet, load=_explained(name)(sheet.load))
+        return delimited.open_delimited(name, partial(_opened, name, content), head, known, encoding)
 
 
-def _opener(source: PathLike | IO[bytes]) -> tuple[str, Opener]:
+def _located(source: PathLike | IO[bytes]) -> tuple[str, Path | pa.Buffer]:
     if isinstance(source, str | os.PathLike):
         path = Path(source)
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the name and the folder.")
         if path.is_file():
             check_size(str(path), size=path.stat().st_size)
-            return str(path), partial(_opened, str(path), path)
-        with _opened(str(path), path) as pipe:
-            return _opener(pipe)
+            return str(path), path
+        with _explained(str(path)), path.open("rb") as pipe:
+            return str(path), _held(str(path), pipe)
     if not hasattr(source, "read"):
         raise InputError(f"A {type(source).__name__} is not a table. Give a path, a DataFrame or an open file.")
     name = str(getattr(source, "filename", None) or getattr(source, "name", None) or "the file")
-    content = io.BytesIO()
-    while block := source.read(2**20):
+    return name, _held(name, source)
+
+
+def _held(name: str, stream: IO[Any]) -> pa.Buffer:
+    content = pa.BufferOutputStream()
+    while block := stream.read(2**20):
         content.write(block.encode() if isinstance(block, str) else block)
-        check_size(name, size=content.tell(), max_size=MAX_BYTES // 4)
-    return name, partial(_opened, name, content.getvalue())
+        check_size(name, size=content.tell(), max_size=_MOST_HELD)
+    return content.getvalue()
 
 
 @contextmanager
-def _opened(name: str, content: Path | bytes) -> Iterator[IO[bytes]]:
+def _opened(name: str, content: Path | pa.Buffer) -> Iterator[pa.NativeFile]:
+    """Arrow's own streams, since it reads ahead on a thread that must not need Python."""
+    with _explained(name):
+        stream = pa.OSFile(os.fsencode(content)) if isinstance(content, Path) else pa.BufferReader(content)
+        gzipped = stream.read(2) == b"\x1f\x8b"
+        stream.seek(0)
+        yield pa.CompressedInputStream(stream, "gzip") if gzipped else stream
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as stream:
-            yield stream
-    except InputError:
+        yield
+    except (InputError, MemoryError):
         raise
     except PermissionError as error:
+        raise InputError(f"{name} cannot be opened. Close it elsewhere, or ask for access.") from error
+    except Exception as error:  # Each library has its own errors for a file that is cut short or corrupt.
         raise InputError(
-            f"{name} cannot be opened: {error.strerror}. Close it elsewhere, or ask for access."
+            f"{name} is damaged, has a password or is not a table. Give a whole table, and unpack a zip first."
         ) from error
-    except (*_DAMAGE, zlib.error, zipfile.BadZipFile, csv.Error, pa.ArrowException) as error:
-        raise InputError(
-            f"{name} is damaged or is not a table. Give a whole CSV, TSV, xlsx or Parquet file, and unpack a zip first."
-        ) from error
-
-
-@contextmanager
-def _unzipped(opener: Opener) -> Iterator[IO[bytes]]:
-    with opener() as packed, gzip.open(packed) as stream:
-        yield cast("IO[bytes]", stream)
-
-
-def _codec(encoding: str | None) -> str | None:
-    try:
-        b"a".decode(encoding or "utf-8", "replace")
-    except LookupError:
-        raise InputError(f'"{encoding}" is not an encoding. Name one such as utf-8 or cp1252.') from None
-    return encoding and codecs.lookup(encoding).name.removesuffix("-sig")

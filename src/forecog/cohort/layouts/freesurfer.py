@@ -1,14 +1,15 @@
-"""FreeSurfer's statistics, with a row a scan."""
+"""Tables with a row a scan, from FreeSurfer, FastSurfer and SynthSeg."""
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings, Problem
-from forecog.cohort.layouts.adni import FREESURFER
+from forecog.cohort.layouts.adni import FREESURFER, LONGITUDINAL_STREAM
 from forecog.cohort.layouts.features import regional_thickness, regional_volume
 from forecog.cohort.layouts.layout import Field, Layout
 from forecog.cohort.records import Groups, Records, each_text
@@ -43,8 +44,9 @@ def _both_sides(*structures: str, measure: Measure | None = None) -> list[Field]
 
 def _refuse_unusable(records: Records, findings: Findings) -> Records:
     longitudinal = each_text(records["participant"], lambda subject: ".long." in subject, float) == 1
-    what = "FreeSurfer's longitudinal stream uses all of a person's scans, later ones too"
-    findings.problems += records.problems(longitudinal, what, "Tabulate the cross-sectional runs instead.")
+    findings.problems += records.problems(
+        longitudinal, LONGITUDINAL_STREAM, "Tabulate the cross-sectional runs instead."
+    )
     if records["participant"].tolist() == [str(row) for row in range(len(records))]:
         what, remedy = "the rows are numbered, not named", "Make the table with --subjects instead of --inputs."
         findings.problems.append(Problem(records["_file"][0], what, remedy, skippable=False))
@@ -64,6 +66,9 @@ def _join_tables(records: Records, findings: Findings) -> Records:
                 records.add(measure, share * (records[sides[0]] + records[sides[1]]))
             elif any(side in records for side in sides):
                 findings.notices.append(f"{measure.label} is left out: give the tables of both hemispheres.")
+    # FastSurfer alone lists the cortex among the structures.
+    source = "fastsurfer" if "_fastsurfer" in records else FREESURFER
+    records.measures = {name: replace(measure, source=source) for name, measure in records.measures.items()}
     records["_folder_name"] = np.ones(len(records))
     return records.take(subjects.first_rows)
 
@@ -93,8 +98,11 @@ FREESURFER_TABLE = Layout(
         "gm": _volume("TotalGrayVol"),
         "wm": _volume("CerebralWhiteMatterVol", "CorticalWhiteMatterVol"),
         "icv": _volume("EstimatedTotalIntraCranialVol", "IntraCranialVol", "eTIV"),
+        "_fastsurfer": Field("ctx-lh-entorhinal"),
         **{
-            f"_{side}_{name}": _volume(f"{side}_{region}_volume", measure=replace(CATALOGUE[name], low=0.05))
+            f"_{side}_{name}": _volume(
+                f"{side}_{region}_volume", f"ctx-{side}-{region}", measure=replace(CATALOGUE[name], low=0.05)
+            )
             for name, region in _CORTEX.items()
             for side in _SIDES
         },
@@ -110,4 +118,42 @@ FREESURFER_TABLE = Layout(
     holds_samples=True,
     derive=_refuse_unusable,
     combine=_join_tables,
+)
+
+
+def _named_by_file(records: Records, findings: Findings) -> Records:
+    """SynthSeg names a row after its scan, as in `sub-01_ses-M000_T1w`."""
+    records["participant"] = each_text(records["participant"], lambda name: _SCAN_ENDING.sub("", name))
+    records["_folder_name"] = np.ones(len(records))
+    records.measures = {name: replace(measure, source="synthseg") for name, measure in records.measures.items()}
+    return records
+
+
+_SCAN_ENDING = re.compile(r"((_(acq|run|rec|desc)-[^_]+)*_T1w?)?(_synthseg)?(\.nii(\.gz)?|\.mgz)?$", re.IGNORECASE)
+_DEEP_GREY = ("Thalamus", "Caudate", "Putamen", "Pallidum", "Hippocampus", "Amygdala", "Accumbens-area", "VentralDC")
+_TISSUES = ("Cerebral-White-Matter", "Cerebral-Cortex", "Cerebellum-White-Matter", "Cerebellum-Cortex")
+
+SYNTHSEG = Layout(
+    "SynthSeg",
+    {
+        "participant": Field("subject", "participant", "participant_id", "", "Unnamed: 0"),
+        **{name: FREESURFER_TABLE.fields[name] for name in ("hippocampus", "amygdala")},
+        "ventricles": _both_sides("Lateral-Ventricle", "Inferior-Lateral-Ventricle"),
+        "whole_brain": _both_sides(*_TISSUES, *_DEEP_GREY),
+        "wm": _both_sides("Cerebral-White-Matter"),
+        "icv": _volume("total intracranial"),
+        **{
+            name: Field(*(f"ctx-{side}-{region}" for side in _SIDES), total=True, scale=1e-3, missing=[0])
+            for name, region in _CORTEX.items()
+        },
+    },
+    signature=[
+        "subject|participant|participant_id||Unnamed: 0",
+        "left inferior lateral ventricle|total intracranial",
+        "left hippocampus",
+    ],
+    others="it is not among the regions that forecog reads from SynthSeg",
+    has_outliers=True,
+    holds_samples=True,
+    derive=_named_by_file,
 )

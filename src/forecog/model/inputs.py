@@ -1,0 +1,186 @@
+"""Whether a table gives a model's inputs as they were given in training. A likely slip is refused, not imputed."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import CATALOGUE, Cohort, Measure
+from forecog.cohort.findings import ColumnUse, printable, quoted, some
+from forecog.cohort.layouts.layout import UNREADABLE
+from forecog.cohort.reading.inference import measure_name, spelt_out
+from forecog.cohort.resemblance import LIKELY, SURE, resemblance
+from forecog.cohort.sheets import label_key, name_key
+from forecog.cohort.vocabulary import MISSING_CODES, SPELLINGS, YES_NO
+from forecog.errors import InputError
+from forecog.model.card import Card
+from forecog.model.summary import InputSummary
+
+_NAMED = 30
+_ENOUGH_TO_COMPARE = 20
+_MEANINGLESS = re.compile(r"([a-z]|col(umn)?|var(iable)?|field|item|feature|measure|test|score|value)_?(\d*|[a-z])")
+
+
+def with_inputs_of(card: Card, cohort: Cohort) -> Cohort:
+    """The cohort with its columns and categories named as in training, or an error that names each likely slip.
+
+    Parameters
+    ----------
+    card
+        Of the model to be applied.
+    cohort
+        The people to apply it to.
+    """
+    cohort = _with_training_labels(card, _with_training_names(card, cohort))
+    faults = [*_misnamed(card, cohort), *(fault for each in card.training.inputs if (fault := _miscoded(each, cohort)))]
+    if faults:
+        raise InputError("\n".join(map(printable, faults)))
+    names = card.question.input_names
+    if not (cohort.measures.keys() & names or ("diagnosis" in names and cohort.visits["diagnosis"].notna().any())):
+        raise InputError(
+            f"The table has none of the model's inputs ({', '.join(names[:20])}). "
+            "Check the file, or rename its columns with --columns."
+        )
+    return cohort
+
+
+def input_notes(card: Card, cohort: Cohort) -> list[str]:
+    """Sentences that name the inputs of the model of `card` that `cohort` lacks, and its columns that go unused."""
+    absent = [
+        name for name in card.question.input_names if name not in cohort.visits or cohort.visits[name].isna().all()
+    ]
+    ignored = [each.column for each in cohort.columns if each.ignored_because]
+    unused = [name for name in _unused(card, cohort) if cohort.measures[name].modality != "context"]
+    lists = {"The model's inputs that the table lacks": absent, "Columns that the model does not use": unused + ignored}
+    return [
+        printable(f"{title}: {some(list(dict.fromkeys(names)), _NAMED)}.") for title, names in lists.items() if names
+    ]
+
+
+def _unused(card: Card, cohort: Cohort) -> list[str]:
+    return [name for name in cohort.measures if name not in card.question.measures]
+
+
+def _with_training_names(card: Card, cohort: Cohort) -> Cohort:
+    """An input is also found under its label, or under a column's name that forecog now reads as something else."""
+    read_as = {_spelling(each.column): each.used_as for each in cohort.columns if each.used_as in cohort.measures}
+    found = {}
+    for measure in card.question.inputs:
+        names = (read_as.get(_spelling(name)) for name in (measure.label, measure.name, *measure.aliases))
+        if measure.name not in {*cohort.measures, *CATALOGUE} and (name := next(filter(None, names), "")):
+            found[measure.name] = name
+    if not found:
+        return cohort
+    measures = {name: each for name, each in cohort.measures.items() if name in CATALOGUE or name not in found.values()}
+    measures |= {new: replace(cohort.measures[old], name=new) for new, old in found.items()}
+    visits = cohort.visits.assign(**{new: cohort.visits[old] for new, old in found.items()})
+    return replace(cohort, visits=visits.drop(columns=cohort.measures.keys() - measures.keys()), measures=measures)
+
+
+def _spelling(column: str) -> str:
+    return name_key(spelt_out(column))
+
+
+def _with_training_labels(card: Card, cohort: Cohort) -> Cohort:
+    """`Never` is the `never` of training, and `yes` stays a label though this table has no third answer."""
+    visits, measures = cohort.visits, dict(cohort.measures)
+    for trained in card.question.inputs:
+        if trained.kind == "category" and trained.name in measures and trained.name not in CATALOGUE:
+            labels = {label_key(each): each for each in trained.categories}
+            if measures[trained.name].high == 1:
+                labels |= {f"{YES_NO[key]}": each for key, each in labels.items() if key in YES_NO}
+            here = visits[trained.name].dropna().unique()
+            renamed = {each: labels.get(label_key(str(each)), str(each)) for each in here}
+            visits = visits.assign(**{trained.name: visits[trained.name].map(renamed).astype("str")})
+            measures[trained.name] = replace(measures[trained.name], kind="category")
+    return replace(cohort, visits=visits, measures=measures)
+
+
+def _misnamed(card: Card, cohort: Cohort) -> list[str]:
+    """For each input that is absent, any unused column that may be it."""
+    columns = {each.used_as: each for each in cohort.columns}
+    spare = {name: columns.get(name, ColumnUse("the table", name)) for name in _unused(card, cohort)}
+    unread = [each for each in cohort.columns if each.ignored_because == UNREADABLE]
+    summaries = {each.measure.name: each for each in card.training.inputs}
+    faults = []
+    for measure in card.question.inputs if spare or unread else ():
+        scores = {
+            use: _likelihood(measure, summaries.get(measure.name), use.column, name, cohort)
+            for name, use in [*spare.items(), *(("", each) for each in unread)]
+        }
+        likeliest = max(scores, key=lambda use: scores[use])
+        if scores[likeliest] >= LIKELY:
+            column = likeliest.column
+            key = measure.name if measure.name == "diagnosis" else f"measures.{measure.name}"
+            faults.append(
+                f'{likeliest.file}: the model needs {measure.name}, and does not use the column "{column}", which may '
+                f'hold it. If it does, rename it, or add {key} = "{column}" to a --columns map. '
+                f'If not, remove it, or add ignore = ["{column}"].'
+            )
+    return faults
+
+
+def _likelihood(measure: Measure, trained: InputSummary | None, column: str, name: str, cohort: Cohort) -> float:
+    """That `column`, which was read as `name` if at all, holds `measure`."""
+    held = cohort.measures.get(name)
+    if held and held.modality != "other" and (name in CATALOGUE) == (measure.name in CATALOGUE):
+        return 0  # Each is what its name says.
+    values = cohort.visits[name].dropna() if held else pd.Series()
+    if measure.name in cohort.measures or (measure.name == "diagnosis" and cohort.visits["diagnosis"].notna().any()):
+        # Of several tables, only one may have misnamed it.
+        apart = len(values) and cohort.visits[measure.name][values.index].isna().all()
+        return float(bool(apart) and resemblance(column, measure) >= SURE)
+    if held and values.empty:
+        return 0
+    by_name = resemblance(column, measure)
+    if by_name >= LIKELY or not (held and trained) or held.modality != "other":
+        return by_name
+    is_another = any(resemblance(column, each) > 0.8 for each in CATALOGUE.values())
+    return LIKELY * (not is_another and _values_fit(trained, values, column))
+
+
+def _values_fit(trained: InputSummary, values: pd.Series, column: str) -> bool:
+    """With no help from its name. A few numbers prove little, unless the name says nothing at all."""
+    if trained.measure.kind == "category":
+        spellings = {*SPELLINGS.get(trained.measure.name, ()), *map(label_key, trained.shares)}
+        return all(label_key(str(label)) in spellings for label in values.unique())
+    if not pd.api.types.is_numeric_dtype(values):
+        return False
+    measure, spread = trained.measure, trained.sd or 0
+    if _MEANINGLESS.fullmatch(measure_name(column)):
+        return bool(measure.high is None or values.between(measure.low, measure.high).all())
+    if len(values) < _ENOUGH_TO_COMPARE or values.nunique() < 3 or (measure.kind == "whole" and (values % 1).any()):
+        return False
+    alike = abs(values.mean() - trained.mean) < spread / 2 and spread / 1.5 < values.std() < spread * 1.5
+    return bool(alike and trained.unusual(values).mean() < 0.1)
+
+
+def _miscoded(trained: InputSummary, cohort: Cohort) -> str:
+    """Why the values of an input that is not in the catalogue cannot mean what they did in training, or nothing."""
+    name = trained.measure.name
+    if name in CATALOGUE or name not in cohort.measures or (values := cohort.visits[name].dropna()).empty:
+        return ""
+    remedy = "Write them as in training, or give their codes in a --columns map."
+    if trained.measure.kind == "category":
+        unknown = values[~values.isin(list(trained.shares))]
+        recoded = pd.to_numeric(unknown, errors="coerce").notna().all() or len(values) >= _ENOUGH_TO_COMPARE
+        if len(unknown) > len(values) / 2 and recoded and not any(map(str.isdecimal, trained.shares)):
+            return f"{name} holds {quoted(unknown)}, and in training held {quoted(trained.shares)}. {remedy}"
+        return ""
+    if not pd.api.types.is_numeric_dtype(values):
+        return f"{name} holds {quoted(values)}, and in training held numbers. {remedy}"
+    if cohort.measures[name].high is not None or trained.low is None or trained.high is None:
+        return ""
+    codes, span = np.intersect1d(values, MISSING_CODES), trained.high - trained.low
+    gap = np.maximum(codes - trained.high, trained.low - codes)
+    never_negative = trained.low > -span / 10
+    if len(codes := codes[(gap > max(span / 2, 3)) | ((codes < -1) & (gap > 0) & never_negative)]):
+        return (
+            f"{name} holds {codes[0]:g}, a usual code for a missing value, where training had {trained.low:g} to "
+            f"{trained.high:g}. Add missing_codes = [{codes[0]:g}] to a --columns map, or if it is real, give {name} "
+            "its low and high there."
+        )
+    return ""
