@@ -10,6 +10,8 @@ FACTS = pd.DataFrame(
         "age": [60.0, 70.0, 80.0, np.nan],
         "sex": pd.array(["F", "M", "F", None], "str"),
         "clinic": pd.array(["1000000", "1000001", "A", "A"], "str"),
+        "smoker": [0.0, 1.0, np.nan, 1.0],
+        "carer": pd.array(["Yes", "No", "No", None], "str"),
         "field strength": pd.array(["1.5", "3", "3", "3"], "str"),
     }
 )
@@ -28,6 +30,12 @@ FACTS = pd.DataFrame(
         ("age != 70", [0, 2]),
         ("not age > 65", [0]),
         ("age > 75 or 'field strength' == 3", [1, 2, 3]),
+        ("age is missing", [3]),
+        ("sex is not missing and 70 >= age", [0, 1]),
+        ("age > 75 or age is NA", [2, 3]),
+        ("smoker", [1, 3]),
+        ("smoker == no", [0]),
+        ("not carer", [1, 2]),
     ],
 )
 def test_a_condition_keeps_the_rows_known_to_meet_it(condition, rows):
@@ -38,7 +46,10 @@ def test_a_condition_keeps_the_rows_known_to_meet_it(condition, rows):
     ("condition", "message"),
     [
         ("age >", "cannot be read"),
-        ("age", "cannot be read"),
+        ("age", "not yes or no"),
+        ("age is 60", "cannot be read"),
+        ("age == missing", "write: age is missing"),
+        ("change(age) > 1", "only for --endpoint"),
         ("age + 1 > 3", "cannot be read"),
         ("age > 1\0", "cannot be read"),
         ("weight > 3", 'no "weight"'),

@@ -34,6 +34,8 @@ class Study(TaskSettings):
     harmonise: ColumnName | None = None
     sensitivity: bool = False
     """Also run with each onset dated midway between visits."""
+    title: str = Field("", max_length=200)
+    """Of the report."""
     tune: dict[str, dict[str, list[Any]]] = Field(default_factory=dict)
     """By family, the values of its settings to choose among inside each fold."""
     learners: dict[str, dict[str, Any]] = Field(default_factory=dict)
@@ -143,7 +145,7 @@ def parse_assignments(assignments: Iterable[str], *, lists: bool = False) -> dic
         if not (key and equals):
             raise InputError(f'"{assignment}" is not KEY=VALUE. Write, say, ktmnet.epochs=40.')
         value = _value(text)
-        if value == text and "," in text and key != "where":
+        if value == text and "," in text and key not in ("where", "endpoint"):
             value = [_value(part.strip()) for part in text.strip("[]").split(",") if part.strip()]
         values[key.strip()] = [value] if lists and not isinstance(value, list) else value
     return values

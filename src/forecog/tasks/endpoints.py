@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated
 
 import pandas as pd
 from pydantic import PlainSerializer, PlainValidator
 
 from forecog.errors import InputError
+from forecog.tasks.where import Condition, change_column, find_column
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Endpoint:
     """The only diagnoses from which it is forecast. Empty where any will do."""
     is_last_stage: bool = True
     """Whether its risk is the chance of the last of the stages CN, MCI and dementia."""
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        """The measures whose change since the landmark defines it. With any, each landmark has its own course."""
+        return ()
 
     def assessed(self, visits: pd.DataFrame) -> pd.Series:
         """Whether each visit could tell if the endpoint had been reached."""
@@ -71,6 +78,62 @@ class _Impairment(Endpoint):
             raise InputError('--endpoint impairment needs people diagnosed as CN, and there are none. Use "dementia".')
 
 
+class _Custom(Endpoint):
+    """The first visit that meets a user's condition, which is its name."""
+
+    @classmethod
+    def of(cls, text: str) -> _Custom:
+        name = text.strip()
+        endpoint = cls(
+            name,
+            label=name,
+            column="risk_endpoint",
+            already="has already reached the endpoint",
+            learned_from="had never reached it",
+            diagnoses=(),
+            is_last_stage=False,
+        )
+        tests = endpoint.condition.tests
+        if any(test.name.lower() == "diagnosis" and "dead" in str(test.values).lower() for test in tests):
+            raise endpoint.condition.error("death competes with every endpoint, and risk_death gives it. Leave it out.")
+        return endpoint
+
+    @cached_property
+    def condition(self) -> Condition:
+        return Condition.parse(self.name, "--endpoint")
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        return self.condition.changes
+
+    def assessed(self, visits: pd.DataFrame) -> pd.Series:
+        return self._truth(visits).notna()
+
+    def reached(self, visits: pd.DataFrame) -> pd.Series:
+        return self._truth(visits).fillna(False).astype(bool)
+
+    def require(self, visits: pd.DataFrame) -> None:
+        if self.name.isidentifier() and find_column(visits, self.name) is None:
+            raise InputError(
+                f'There is no endpoint called "{self.name}", and the table has no such column. '
+                f'Choose from {", ".join(ENDPOINTS)}, or write a condition such as "mmse < 24".'
+            )
+        self.condition.require(visits.drop(columns=["participant", "origin", "date"]))
+        if not self.at_risk(visits).any():
+            raise self.condition.error(
+                "no visit shows anyone to be free of it. A blank says nothing, so record a no or a 0 until it happens."
+            )
+
+    def _truth(self, visits: pd.DataFrame) -> pd.Series:
+        """A visit with no column of changes is its own landmark, at which nothing has changed yet."""
+        unchanged = {
+            change_column(name): values * 0
+            for name in self.changes
+            if change_column(name) not in visits and (values := find_column(visits, name)) is not None
+        }
+        return self.condition.truth(visits.assign(**unchanged)).mask(visits["diagnosis"].eq("dead"))
+
+
 DEMENTIA = Endpoint()
 ENDPOINTS = {
     endpoint.name: endpoint
@@ -98,9 +161,8 @@ ENDPOINTS = {
 
 
 def find_endpoint(name: str) -> Endpoint:
-    if name not in ENDPOINTS:
-        raise InputError(f'There is no endpoint called "{name}". Choose from {", ".join(ENDPOINTS)}.')
-    return ENDPOINTS[name]
+    """One of `ENDPOINTS`, or else the user's own, if `name` is a condition or the name of a column."""
+    return ENDPOINTS.get(name.strip().lower()) or _Custom.of(name)
 
 
 StoredEndpoint = Annotated[Endpoint, PlainValidator(find_endpoint), PlainSerializer(lambda endpoint: endpoint.name)]
