@@ -34,6 +34,10 @@ class Study(TaskSettings):
     harmonise: ColumnName | None = None
     sensitivity: bool = False
     """Also run with each onset dated midway between visits."""
+    horizons: tuple[Annotated[float, Field(gt=0, le=80)], ...] = Field((), max_length=20)
+    """The years at which results are given, if not the usual ones."""
+    added_value: tuple[str, ...] = ()
+    """Measures or modalities: each model is also fitted without them."""
     title: str = Field("", max_length=200)
     """Of the report."""
     tune: dict[str, dict[str, list[Any]]] = Field(default_factory=dict)
