@@ -60,6 +60,7 @@ def test_every_count_is_zero_withheld_or_large_enough(assessment):
         if name in ("flow", "missingness"):
             continue
         counts = table.query("variable != 'people'") if name == "characteristics" else table
+        counts = counts.query("group != 'not recorded'") if name == "subgroup_sizes" else counts
         counts = counts.filter(["people", "events", "count"])
         assert not ((counts > 0) & (counts < SMALLEST_GROUP)).any(axis=None), name
         if "people" in table:
@@ -127,9 +128,11 @@ def test_a_withheld_subgroup_is_named_and_has_no_results(assessment):
 def test_a_small_groups_mean_cannot_be_had_by_subtraction(held_out):
     first = held_out.examples.take(~pd.Series(held_out.examples.person).duplicated().to_numpy())
     lone = np.arange(len(first)) == 0
-    age = characteristics(first, {"lone": lone, "rest": ~lone}).query("variable == 'age'").set_index("group")["mean"]
-    assert np.isnan(age["lone"])
-    assert age["all"] == age["rest"]
+    some = ~lone & (np.arange(len(first)) < 13)
+    table = characteristics(first, {"lone": lone, "some": some, "rest": ~(lone | some)})
+    age = table.query("variable == 'age'").set_index("group")["mean"]
+    assert age.isna().to_dict() == {"all": False, "lone": True, "some": True, "rest": False}
+    assert age["all"] == pytest.approx(first.landmarks.known["age"].mean())
 
 
 def test_bins_are_merged_by_people_rather_than_rows():

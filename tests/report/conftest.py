@@ -56,12 +56,18 @@ def paper():
     )
 
 
-def marked_up():
+def marked_up_table():
     """A user's column names and categories that a browser, matplotlib or a spreadsheet might take for code."""
     table = crowd(120).rename(columns={"memory": MARKUP})
     table["=1+1"] = np.where(table["sex"] == "F", "</td><b>bold</b>", "$\\nonsense$ 記憶")
     table["phase"] = table["site"].map({"S0": "<i>one</i>", "S1": "=two", "S2": "a & b"})
-    return forecog.cross_validate(table, task="conversion", models=["cox"], folds=3, settings=QUICK).content
+    person = table.groupby("participant").ngroup()
+    return table.assign(smoker=(person % 3 == 0) * 1, hiv=(person < 2) * 1, falls=person.where(person < 4, 0))
+
+
+def marked_up():
+    options = {"task": "conversion", "models": ["cox"], "folds": 3, "settings": QUICK}
+    return forecog.cross_validate(marked_up_table(), **options).content
 
 
 @cache

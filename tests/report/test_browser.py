@@ -1,25 +1,29 @@
-import shutil
+import re
 
 import pytest
 
+from tests.browsers import sheets
 from tests.report.reading import MARKUP
 
 _PHONE, _A4_TEXT, _LAPTOP = 360, 680, 1280
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+_SCROLL_TABLE_1 = """(() => {
+    const frame = document.querySelector("#table-characteristics .scroll");
+    frame.scrollIntoView();
+    frame.scrollTo(1e4, 300);
+    const edge = frame.getBoundingClientRect();
+    const corner = selector => frame.querySelector(selector).getBoundingClientRect();
+    const link = document.querySelector(".to-contents").getBoundingClientRect();
+    return frame.scrollLeft > 0 && frame.scrollTop > 0 && edge.height < innerHeight
+        && Math.abs(corner("thead th:last-child").top - edge.top) < 3
+        && Math.abs(corner("tbody th[scope=row]").left - edge.left) < 3
+        && link.height >= 40 && link.bottom <= innerHeight && link.top > 0;
+})()"""
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(chromium, tmp_path):
     """Open a report from a folder that holds nothing else. Returns the page, its requests and its complaints."""
-    page, requests, complaints = browser.new_page(), [], []
+    page, requests, complaints = chromium.new_page(), [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))
 
@@ -55,3 +59,39 @@ def test_it_fits_a_phone_a_laptop_and_a_printed_page(visit, report_of, kind):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_three_answers_are_on_a_laptops_first_screen(visit, report_of):
+    page, _, _ = visit(report_of("forecast"))
+    page.set_viewport_size({"width": _LAPTOP, "height": 720})
+    third = page.locator(".note").nth(2)
+    assert third.inner_text().startswith("Can it be used?")
+    assert third.evaluate("note => note.getBoundingClientRect().bottom") <= 720
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def tab(request, report_of, tmp_path):
+    """A forecast report, open in either browser."""
+    browser = request.getfixturevalue(request.param)
+    tab = browser.new_page() if request.param == "chromium" else browser
+    (tmp_path / "report.html").write_bytes(report_of("forecast").files["report.html"])
+    tab.goto((tmp_path / "report.html").as_uri())
+    return tab
+
+
+def test_on_a_phone_a_table_keeps_its_headings_and_the_contents_are_at_hand(tab):
+    tab.set_viewport_size({"width": _PHONE, "height": 600})
+    assert tab.evaluate("document.documentElement.scrollWidth") <= _PHONE
+    assert tab.evaluate(_SCROLL_TABLE_1)
+    tab.click(".to-contents")
+    tab.wait_for_function("Math.abs(document.querySelector('nav').getBoundingClientRect().top) < 50")
+
+
+def test_every_table_is_printed_whole_and_the_answers_come_first(tab, report_of):
+    report = report_of("forecast")
+    printed = ["".join(sheet.split()) for sheet in sheets(tab.pdf())]
+    assert "Canitbeused?" in printed[0]
+    assert all(len(sheet) > 150 for sheet in printed)
+    for table in re.findall(r'<figure id="table-([^"]+)"', report.page):
+        last_cell = report.rows(table)[-1][-1].split()
+        assert "".join(last_cell[:1]) in "".join(printed), table

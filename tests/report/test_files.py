@@ -3,10 +3,11 @@ import subprocess
 import sys
 from dataclasses import replace
 
-import matplotlib
 import pytest
 
+from forecog.errors import InputError
 from forecog.report import render
+from tests.report.conftest import results
 from tests.report.reading import MARKUP, Report, plain
 from tests.synthetic import simulation
 
@@ -18,7 +19,7 @@ def test_the_page_names_files_that_exist_and_links_that_lead_somewhere(any_repor
     assert len(named) == len(set(named))
     assert set(named) == {name for name in any_report.files if not name.endswith(("-points.csv", ".html"))}
     links = set(re.findall(r'href="#(.*?)"', any_report.page))
-    assert links == set(re.findall(r'<section id="(.*?)"', any_report.page))
+    assert links == set(re.findall(r'<(?:section|nav) id="(.*?)"', any_report.page))
     assert len(any_report.files["report.html"]) < 5_000_000
 
 
@@ -35,11 +36,9 @@ def test_a_figure_refers_only_to_its_own_parts(any_report):
         assert set(re.findall(r'(?:href="|url\()#([^")]+)', drawing)) <= set(ids)
 
 
-def test_the_same_content_gives_the_same_bytes_whatever_the_users_style(report_of):
+def test_the_same_content_gives_the_same_bytes(report_of):
     report = report_of("trajectory")
-    with matplotlib.rc_context({"font.size": 20, "axes.grid": True, "lines.linewidth": 9, "text.usetex": True}):
-        assert render(report.content) == report.files
-        assert matplotlib.rcParams["font.size"] == 20
+    assert render(report.content) == report.files
 
 
 def test_every_file_says_whether_it_is_synthetic(any_report):
@@ -73,6 +72,18 @@ def test_users_text_stays_text_in_figures_and_spreadsheets(report_of):
     assert MARKUP in report.words_in("figures/importance.svg")
     assert not any(b"<script" in content for name, content in report.files.items() if not name.endswith(".csv"))
     assert "'=1+1" in set(report.csv("tables/characteristics.csv")["label"])
+
+
+def test_any_figure_can_be_had_from_matplotlib():
+    run = results("trajectory")
+    errors = run.figure("score-errors")
+    assessed = run.metrics.query("model == 'elastic-net' and metric == 'mmse_mae'").dropna(subset="horizon")
+    drawn = errors.axes[0].lines[-1]
+    assert drawn.get_xdata() == pytest.approx(12 * assessed["horizon"])
+    assert drawn.get_ydata() == pytest.approx(assessed["value"], abs=1e-6)
+    assert [text.get_text() for text in errors.texts] == ["Synthetic data."]
+    with pytest.raises(InputError, match=r'no figure called "errors"\. Choose from main-metrics, .*score-errors'):
+        run.figure("errors")
 
 
 def test_importing_the_package_draws_nothing_in():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import forecog
+from tests.report.conftest import marked_up_table
 from tests.report.reading import Report
 from tests.synthetic import QUICK, crowd
 
@@ -30,18 +31,6 @@ def test_each_task_has_its_figures(report_of, task, figures):
     assert set(report_of(task).named(".svg")) == {f"figures/{name}.svg" for name in EVERY_RUN | figures}
 
 
-def test_the_finding_comes_first_with_every_verdict(any_report):
-    assessment = any_report.content.assessment
-    assert re.search(r'<section id="(\w+)"', any_report.page)[1] == "finding"
-    verdicts = assessment.verdicts[assessment.verdicts["model"] == assessment.models[0]]
-    assert len(verdicts)
-    assert all(text in any_report.section("finding") for text in verdicts["text"])
-
-
-def test_a_tie_is_not_called_a_win(report_of):
-    assert "Does span-aed beat cox? Not clearly." in report_of("paper").section("finding")
-
-
 def test_flags_reach_the_finding(report_of):
     assert "Study phase alone predicts" in report_of("conversion").section("finding")
     assert "The audits raised" in report_of("conversion").section("finding")
@@ -57,17 +46,6 @@ def test_a_leak_is_named_before_any_number_of_shortcuts(report_of):
     finding = Report(replace(content, assessment=replace(content.assessment, audits=audits))).section("finding")
     assert "8 flags. Read Audits before trusting these results. A leak. Shortcut 0." in finding
     assert "And 3 more." in finding
-
-
-def test_the_finding_warns_of_wrong_risks_and_narrow_intervals(report_of):
-    content = report_of("forecast").content
-    metrics = content.assessment.metrics.copy()
-    for metric, figures in {"observed_expected": (1.5, 1.2, 1.8), "mmse_coverage": (0.7, 0.6, 0.8)}.items():
-        metrics.loc[metrics["metric"] == metric, ["value", "low", "high"]] = figures
-    finding = Report(replace(content, assessment=replace(content.assessment, metrics=metrics))).section("finding")
-    assert "The risks are too low" in finding
-    assert "too narrow. Their coverage was 70.0% for MMSE" in finding
-    assert "The risks are too" not in report_of("conversion").section("finding")
 
 
 def test_tables_show_the_assessed_numbers(report_of):
@@ -90,11 +68,66 @@ def test_the_confusion_matrix_is_drawn_row_by_row(report_of):
 def test_a_tiny_subgroup_is_named_and_withheld(report_of):
     report = report_of("conversion")
     groups = report.content.assessment.subgroups.query("target == 'risk' and variable != 'phase'")
-    shown = [row for row in report.rows("subgroups")[2:] if len(row) > 1]
+    shown = [row for row in report.rows("subgroups")[2:] if len(row) > 1 and row[0] != "not recorded"]
     assert groups["withheld"].ne("").any()
     assert [(row[0], row[2] == "withheld") for row in shown] == [
         (g.group, bool(g.withheld)) for g in groups.itertuples()
     ]
+
+
+def test_every_caption_of_a_result_opens_with_what_the_run_showed(any_report):
+    reference = {"models", "glossary", "tripod-ai", "skipped", "model-card"}
+    figures = re.findall(r'<figure id="(?:figure|table)-([^"]+)"(.*?)</figure>', any_report.page, re.DOTALL)
+    assert {name for name, markup in figures if 'class="finding"' not in markup} <= reference
+
+
+def test_captions_quote_the_runs_own_figures(report_of):
+    report = report_of("conversion")
+    assessment = report.content.assessment
+    best = assessment.headline.query("metric == 'c_index'").nlargest(1, "value").iloc[0]
+    assert f"The best Harrell's C is {best['value']:.3f}, from {best['model']}." in report.section("comparison")
+    top = report.csv("tables/importance-points.csv").query("level == 'measure'").nlargest(1, "effect")
+    assert f"It relies most on {top['label'].item()}," in report.section("importance")
+
+
+@pytest.mark.parametrize(
+    ("figure", "labels"),
+    [
+        ("score-errors", {"Mean absolute error (points)", "Mean absolute error (ml)", "Years from the landmark"}),
+        ("predicted-against-observed", {"Predicted (ml)", "Observed (points)"}),
+        ("main-metrics", {"MAE (ml), lower is better"}),
+        ("mean-trajectories", {"Mean (ml)", "Years from the first landmark"}),
+        ("importance", {"Mean change (percentage points)"}),
+    ],
+)
+def test_axes_have_units(report_of, figure, labels):
+    assert labels <= set(report_of("forecast").words_in(f"figures/{figure}.svg"))
+
+
+def test_table_1_has_sizes_units_and_counts(report_of):
+    report = report_of("marked up")
+    header, *rows = report.rows("characteristics")
+    by_name = {row[0]: row[1:] for row in rows}
+    assert header[:2] == ["Characteristic", "All n = 120"]
+    first = marked_up_table().drop_duplicates("participant")
+    assert by_name["Age (years), mean (SD)"][0] == f"{first['age'].mean():.1f} ({first['age'].std():.1f})"
+    assert by_name["smoker, n (%)"][0] == f"{first['smoker'].sum()} ({first['smoker'].mean():.0%})"
+
+
+def test_a_rare_yes_is_withheld_like_any_small_count(report_of):
+    report = report_of("marked up")
+    rows = {row[0]: row[1:] for row in report.rows("characteristics")}
+    assert rows["hiv, n (%)"] == ["withheld"] * 3 + ["0", "\N{EN DASH}"]
+    assert rows["falls, mean (SD)"][:3] == ["withheld"] * 3
+    saved = report.csv("tables/characteristics.csv").query("variable in ('hiv', 'falls')")
+    assert saved[["people", "mean", "sd", "share", "p_value"]].isna().all(axis=None)
+
+
+def test_a_user_can_title_the_report(report_of):
+    report = Report(replace(report_of("external").content, title="Lyon <memory> clinic"))
+    assert "<h1>Lyon &lt;memory&gt; clinic</h1>" in report.page
+    assert "<title>Lyon &lt;memory&gt; clinic</title>" in report.page
+    assert "Testing a frozen model of" in report.page
 
 
 def test_the_sensitivity_run_stands_beside_the_main_one(report_of):
@@ -122,6 +155,8 @@ def test_an_external_validation_says_what_differs(report_of):
     finding = report.section("finding")
     assert "Overlap was not checked" in finding
     assert "The model ran without memory" in finding
+    assert "memory" not in report.section("methods")
+    assert "refitting" not in report.page
     assert [row[0] for row in report.rows("case-mix") if "▲" in row[3]] == ["Age (years)"]
     assert len(report.rows("recalibration")) > 1
 

@@ -23,4 +23,8 @@ def test_estimates(figures, cell):
 
 
 def test_a_row_of_means_keeps_its_decimals():
-    assert [wording.mean_and_sd(mean, 2.345, like=10.5) for mean in (9.51, 11.24)] == ["9.5 ± 2.3", "11.2 ± 2.3"]
+    assert [wording.mean_and_sd(mean, 2.345, like=10.5) for mean in (9.51, 11.24)] == ["9.5 (2.3)", "11.2 (2.3)"]
+
+
+def test_a_share_is_never_rounded_to_none_or_all():
+    assert [wording.share(part) for part in (0, 0.004, 0.996, 1, nan)] == ["0%", "<1%", ">99%", "100%", "withheld"]

@@ -60,7 +60,7 @@ def test_a_frozen_model_is_only_applied():
     expected = model.predict(others.query("years == 0"))["risk_dementia"]
     np.testing.assert_allclose(results.predictions.query("model == 'cox-frozen'")["risk_dementia"], expected, atol=2e-4)
     assert figure(results.metrics, "cox-frozen") > 0.65
-    assert results.content.external.absent_inputs == ("sex",)
+    assert results.content.assessment.absent_inputs == ("sex",)
     assert results.content.external.overlap_checked
 
 
@@ -78,8 +78,9 @@ def test_people_who_were_trained_on_are_refused(cli, table, tmp_path):
 def test_a_model_trained_on_paquid_validates_on_oasis(real_data):
     model = forecog.fit(real_data / "cohorts/paquid.csv", model="cox")
     results = forecog.validate(model, real_data / "cohorts/oasis2_longitudinal.csv")
-    external = results.content.external
-    assert set(model.card.question.input_names) - set(external.absent_inputs) == {"age", "sex", "mmse", "diagnosis"}
+    absent = results.content.assessment.absent_inputs
+    assert "of its landmarks have a diagnosis that the model never saw" in " ".join(results.findings)
+    assert set(model.card.question.input_names) - set(absent) == {"age", "sex", "mmse", "diagnosis"}
     assert results.held_out.examples.people == 150
     assert 0.5 < figure(results.metrics, "cox-frozen") < figure(results.metrics, "cox")
 

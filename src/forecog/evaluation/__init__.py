@@ -13,4 +13,5 @@ from forecog.evaluation.hazard_ratios import HazardRatios
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import assess_recalibration
+from forecog.evaluation.records import compare_records
 from forecog.evaluation.tuning import INNER_FOLDS, forecast_error, tune

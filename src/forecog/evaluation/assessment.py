@@ -55,12 +55,16 @@ class Assessment:
     alone; `leakage`: a gap or value that only cases have), `target`, `subject` (a measure's name, `missing_values`,
     or blank), `label`, `metric`, `value`, `low`, `high`, `chance` (the metric's value by chance), `flagged` and
     `finding` (sentences). A `context` row for classes also has its `accuracy`, and the `majority` class's share."""
+    absent_inputs: tuple[str, ...] = ()
+    """The question's inputs that no landmark has."""
+    subgroup_sizes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """`variable`, `label`, `group`, `people` (by their first landmark) and `landmarks`. Each variable's rows add up."""
     flow: pd.DataFrame = field(default_factory=pd.DataFrame)
     """`step`, `label`, `people`, in order: one `cohort`, each `left out`, one `included`, then each `outcome`."""
     characteristics: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """People at their first landmark, by `group` (`all`, then each class or outcome): `variable`, `label`, `unit`,
-    `level`, `group`, `people`, `mean`, `sd`, `share`, `p_value` (between groups). A number has a blank level, a mean
-    and an sd. A category has a row for each level, with a share. The variable `people` has the groups' sizes."""
+    """People at their first landmark, by `group` (`all`, then each class or outcome): `variable`, `label`,
+    `modality`, `unit`, `level`, `group`, `people`, `mean`, `sd`, `share`, `p_value` (between groups), `missing`. A
+    number has a mean and an sd, and a category a share for each level. The variable `people` has the groups' sizes."""
     missingness: pd.DataFrame = field(default_factory=pd.DataFrame)
     """`variable`, `label`, `modality`, `group` (as above), `missing` (people), `share`, `p_value`."""
     outcomes: pd.DataFrame = field(default_factory=pd.DataFrame)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from forecog.evaluation.privacy import enough, headcount, shown_together
+from forecog.evaluation.privacy import behind_the_mean, enough, headcount, shown, shown_together
 from forecog.tasks import Examples
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def _moments(
             yield level, training, np.sqrt(training * (1 - training)), new, np.sqrt(new * (1 - new))
         return
     known = summary.measure.kind != "category" and enough(person[values.notna()])
+    known = known and not np.isnan(shown(headcount(person[behind_the_mean(values.to_numpy(dtype=float))])))
     training_mean, training_sd = (np.nan if figure is None else figure for figure in (summary.mean, summary.sd))
     mean, sd = (values.mean(), values.std()) if known else (np.nan, np.nan)
     yield "", training_mean, training_sd, mean, sd
@@ -63,4 +64,4 @@ def _shares(summary: InputSummary, values: pd.Series, person: np.ndarray) -> lis
     marks = [*(values.eq(level).to_numpy() for level in summary.shares or ()), summary.unusual(values)]
     people = shown_together([headcount(person[marked]) for marked in marks])
     told = ~np.isnan(people) & enough(person[values.notna()])
-    return [marked.sum() / values.count() if shown else np.nan for marked, shown in zip(marks, told, strict=True)]
+    return [marked.sum() / values.count() if safe else np.nan for marked, safe in zip(marks, told, strict=True)]

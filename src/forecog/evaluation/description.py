@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from forecog.evaluation.characteristics import characteristics, missingness
-from forecog.evaluation.privacy import SMALLEST_GROUP, merge_bins, shown_together
-from forecog.evaluation.subgroups import in_order, stage_groups
+from forecog.evaluation.privacy import SMALLEST_GROUP, headcount, merge_bins, merge_small, shown_together
+from forecog.evaluation.subgroups import VARIABLES, in_order, split, stage_groups, variable_label
 from forecog.evaluation.targets import later_visits
 from forecog.tasks import UNLABELLED, Event, Examples
 
+NOT_RECORDED = "not recorded"
 
-def describe(examples: Examples) -> dict[str, pd.DataFrame]:
-    """Tables in which each person counts once, from their first landmark."""
-    first = examples.take(~pd.Series(examples.person).duplicated().to_numpy())
-    groups = _classes(first) if first.question.classes else _endings(first)
+
+def describe(examples: Examples) -> dict[str, Any]:
+    """The parts of an `Assessment` that describe `examples`. Each person counts once, from their first landmark."""
+    is_first = ~pd.Series(examples.person).duplicated().to_numpy()
+    first, known = examples.take(is_first), examples.landmarks.known
+    groups = merge_small(_classes(first) if first.question.classes else _endings(first))
+    groups = groups if len(groups) > 1 else {}
     visits = _visits_by_horizon(first)
     return {
+        "absent_inputs": tuple(name for name in examples.question.input_names if not known[name].count()),
+        "subgroup_sizes": pd.DataFrame(
+            _subgroup_sizes(examples, is_first), columns=["variable", "label", "group", "people", "landmarks"]
+        ),
         "flow": pd.DataFrame(_flow(first, examples.left_out), columns=["step", "label", "people"]),
         "characteristics": characteristics(first, groups),
         "missingness": missingness(first, groups),
@@ -40,12 +49,14 @@ def _classes(first: Examples) -> dict[str, np.ndarray]:
 def _endings(first: Examples) -> dict[str, np.ndarray]:
     if not (endpoint := first.question.endpoint):
         return {}
-    competing = "died or had another dementia first" if endpoint == "alzheimer" else "died first"
+    competing = "died first" if endpoint.competing_label == "death" else f"had {endpoint.competing_label} first"
+    had_it = endpoint.reached(first.landmarks.known).to_numpy(dtype=bool) & ~first.at_risk
     groups = {
         f"reached {endpoint.label}": first.event == Event.ENDPOINT,
         competing: first.event == Event.COMPETING,
         "free of it when last seen": first.at_risk & (first.event == Event.CENSORED),
-        "not at risk, or not followed for it": ~first.at_risk,
+        "had it from the start": had_it,
+        "not followed for it": ~first.at_risk & ~had_it,
     }
     return {name: members for name, members in groups.items() if members.any()}
 
@@ -57,6 +68,21 @@ def _flow(first: Examples, left_out: pd.Series) -> Iterator[tuple]:
     yield "included", "included", len(first)
     outcomes = _endings(first) or (_classes(first) if first.question.classes else {})
     yield from (("outcome", name, members.sum()) for name, members in outcomes.items())
+
+
+def _subgroup_sizes(examples: Examples, is_first: np.ndarray) -> Iterator[tuple]:
+    """People are counted where their first landmark is, so that both columns add up to the whole."""
+    for variable in VARIABLES:
+        if not (groups := dict(split(examples, variable))):
+            continue
+        masks = np.array(list(groups.values()))
+        rare = np.array([headcount(examples.person[members]) < SMALLEST_GROUP for members in masks])
+        people = shown_together(masks[:, is_first].sum(axis=1), also=rare)
+        landmarks = shown_together(masks.sum(axis=1), also=rare)
+        rows = list(zip(groups, people, landmarks, strict=True))
+        if (unknown := ~masks.any(axis=0)).any():
+            rows.append((NOT_RECORDED, unknown[is_first].sum(), unknown.sum()))
+        yield from ((variable, variable_label(variable), *row) for row in rows)
 
 
 def _outcomes(first: Examples) -> Iterator[tuple]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -54,6 +56,29 @@ def merge_rare(labels: pd.Series, person: np.ndarray) -> pd.Series:
     """`labels`, with `OTHER` in place of each that too few people have, since its text may itself identify them."""
     people = pd.Series(person, labels.index).groupby(labels).nunique()
     return labels.mask(labels.isin(people.index[people < SMALLEST_GROUP]), OTHER)
+
+
+def merge_small(groups: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Masks over people, with the small groups made one, and joined to the largest if they are still too few."""
+    joined = [name for name, members in groups.items() if members.sum() < SMALLEST_GROUP]
+    if not joined:
+        return dict(groups)
+    if sum(groups[name].sum() for name in joined) < SMALLEST_GROUP:
+        largest = max(groups, key=lambda name: groups[name].sum())
+        joined = list(dict.fromkeys([largest, *joined]))
+    kept = {name: members for name, members in groups.items() if name not in joined}
+    return kept | {", or ".join(joined): np.sum([groups[name] for name in joined], axis=0) > 0}
+
+
+def is_yes_no(values: pd.Series) -> bool:
+    return bool(values.dropna().isin([0, 1]).all())
+
+
+def behind_the_mean(values: np.ndarray) -> np.ndarray:
+    """The rows that a mean tells of. Where most share a value, as in a yes/no column, it is a count of the rest."""
+    measured = ~np.isnan(values)
+    usual = values == (np.median(values[measured]) if measured.any() else np.nan)
+    return measured & ~usual if 2 * usual.sum() > measured.sum() else measured
 
 
 def merge_bins(bins: np.ndarray, person: np.ndarray) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ from forecog.evaluation.definitions import Metric
 from forecog.evaluation.targets import Target
 
 _ALLOWANCE = "once refitting and the number of comparisons are allowed for"
+_FROZEN_ALLOWANCE = "once the number of comparisons is allowed for"
 
 
 def judge(
@@ -25,27 +26,29 @@ def judge(
             rows.get(("chance", model, target.chance_metric)),
             rows.get(("comparator", model, target.primary)),
         )
+        allowance = _FROZEN_ALLOWANCE if target.held_out.frozen else _ALLOWANCE
         if target.shortfall:
             verdict, text = "too few", f"{model} cannot be judged: there are {target.shortfall}"
         else:
-            verdict, text = _against_chance(model, chance, target.chance, definitions[target.chance_metric])
+            verdict, text = _against_chance(model, chance, target.chance, definitions[target.chance_metric], allowance)
         if (informative := verdict == "informative") and rival:
-            verdict, text = _against_comparator(rival, headlines, definitions[target.primary])
+            verdict, text = _against_comparator(rival, headlines, definitions[target.primary], allowance)
         records.append((model, target.name, target.comparator, informative, verdict, f"For {target.label}, {text}."))
     return pd.DataFrame(records, columns=["model", "target", "comparator", "beats_chance", "verdict", "text"])
 
 
-def _against_chance(model: str, row: dict | None, chance: float, metric: Metric) -> tuple[str, str]:
+def _against_chance(model: str, row: dict | None, chance: float, metric: Metric, allowance: str) -> tuple[str, str]:
     if row is None:
         return "chance", f"{model} is not shown to beat chance: its forecasts or the outcomes do not vary"
     value, low, high = (metric.show(chance + row[column]) for column in ("difference", "low", "high"))
     figures = f"{metric.label} {value}, 95% interval {low} to {high}, where chance is {chance:g}"
     if row["difference"] > 0 and row["p_adjusted"] < CHANCE_LEVEL:
         return "informative", f"{model} beats chance ({figures})"
-    return "chance", f"{model} is not shown to beat chance{f', {_ALLOWANCE}' if row['low'] > 0 else ''} ({figures})"
+    proviso = f", {allowance}" if row["low"] > 0 else ""
+    return "chance", f"{model} is not shown to beat chance{proviso} ({figures})"
 
 
-def _against_comparator(row: dict, headlines: Headlines, metric: Metric) -> tuple[str, str]:
+def _against_comparator(row: dict, headlines: Headlines, metric: Metric, allowance: str) -> tuple[str, str]:
     model, comparator = row["model"], row["reference"]
     own, other = (metric.show(headlines[name, row["metric"]].value) for name in (model, comparator))
     difference, low, high = (metric.show(row[column], signed=True) for column in ("difference", "low", "high"))
@@ -56,5 +59,5 @@ def _against_comparator(row: dict, headlines: Headlines, metric: Metric) -> tupl
         return verdict, f"{model} {claim} {comparator} ({figures})"
     if row["low"] > 0 or row["high"] < 0:
         side = "ahead of" if ahead else "behind"
-        return "unclear", f"{model} is {side} {comparator}, but within noise {_ALLOWANCE} ({figures})"
+        return "unclear", f"{model} is {side} {comparator}, but within noise {allowance} ({figures})"
     return "unclear", f"{model} and {comparator} cannot be told apart ({figures})"

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from forecog.evaluation import Assessment
+from forecog.evaluation import AddedValue, Assessment
 from forecog.model import Card
 from forecog.tasks import DEMENTIA, Endpoint, Question, Task, TaskSettings, find_task
 
@@ -50,7 +50,8 @@ class External:
     card: Card
     case_mix: pd.DataFrame
     recalibration: pd.DataFrame
-    absent_inputs: tuple[str, ...]
+    records: tuple[str, ...]
+    """How the two cohorts differ in what they record, in sentences."""
     other_sources: Mapping[str, tuple[str, str]]
     """Measures made one way in training and another way here, with both sources."""
     overlap_checked: bool
@@ -86,6 +87,9 @@ class Content:
     """Models or experiments that could not run, with the reason."""
     paper: Published | None = None
     external: External | None = None
+    added_value: AddedValue | None = None
+    title: str = ""
+    """The user's own, if any."""
 
     @property
     def endpoint(self) -> Endpoint:

@@ -34,6 +34,12 @@ class Note:
     text: str = ""
     tone: Tone = "neutral"
     details: Sequence[str] = ()
+    prominent: bool = False
+
+    @property
+    def lines(self) -> list[str]:
+        """As plain text."""
+        return [f"{self.lead} {self.text}".strip(), *(f"- {detail}" for detail in self.details)]
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class Row:
     group: str = ""
     """Consecutive rows of one group are set under it as a subheading."""
     marked: bool = False
+    indented: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +81,8 @@ class Table:
     """What its CSV file holds, where that is more exact than the cells."""
     text_columns: int = 1
     """How many of the first columns hold words. The rest hold numbers."""
+    finding: str = ""
+    """What this run showed. It opens the caption, which goes on to say how to read the table."""
 
     @property
     def file(self) -> str:
@@ -98,6 +107,8 @@ class Figure:
     key: Panel | None = None
     data: pd.DataFrame | None = None
     """The numbers that it plots, for a CSV file of the same name."""
+    finding: str = ""
+    """What this run showed. It opens the caption, which goes on to say how to read the figure."""
 
     @property
     def file(self) -> str:

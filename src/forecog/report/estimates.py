@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from math import isnan, nan
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from forecog.evaluation import Assessment
@@ -14,6 +16,8 @@ from forecog.report.charts import MOST_PENS, Panel, Scale, forest
 from forecog.report.document import Cell
 
 _READINGS = {"higher": "higher is better", "lower": "lower is better"}
+_MAIN_FIRST = ("risk", "score", "classes", "stages")
+_IN_SCORE_UNITS = ("_mae", "_rmse", "_width", "_wes")
 
 
 class Target(NamedTuple):
@@ -58,6 +62,43 @@ class Estimates:
     def cell(self, model: str, metric: str, subgroup: str = "", horizon: float | None = None) -> Cell:
         return wording.estimate(*self.get(model, metric, subgroup, horizon), self.definitions[metric].format)
 
+    def quote(self, model: str, metric: str, after: str = "", horizon: float | None = None) -> str:
+        """For a sentence: the value, the words that go `after` it, and its interval."""
+        cell = self.cell(model, metric, horizon=horizon)
+        return " ".join(filter(None, [cell.text, after, cell.detail and f"({cell.detail})"]))
+
+    def beside_comparator(self, target: Target, metric: str) -> str:
+        """A sentence on the leading model's value of `metric`, and its comparator's."""
+        model, rival = self.leading(target), target.comparator
+        if not self.has(model, metric):
+            return ""
+        text = f"{self.definitions[metric].label} is {self.quote(model, metric)} for {model}"
+        if rival != model and self.has(rival, metric):
+            text += f", against {self.cell(rival, metric).text} for {rival}"
+        return f"{wording.capital(text)}."
+
+    def winner(self, models: Iterable[str], metric: str) -> str:
+        """Whichever of `models` has the best estimate. Blank if none has one."""
+        values = {model: self.get(model, metric)[0] for model in models if self.has(model, metric)}
+        choose = min if self.definitions[metric].better == "lower" else max
+        return choose(values, key=values.__getitem__, default="")
+
+    def best(self, models: Iterable[str], metric: str) -> str:
+        """A sentence on the `winner`."""
+        model, label = self.winner(models, metric), self.definitions[metric].label
+        return f"The best {label} is {self.cell(model, metric).text}, from {model}." if model else ""
+
+    @cached_property
+    def verdicts(self) -> dict[Target, Any]:
+        """The first model's rows of `Assessment.verdicts`, with that of the main outcome first."""
+        rows = {row.target: row for row in self.assessment.verdicts.itertuples() if row.model == self.first}
+        targets = sorted(self.targets, key=lambda target: _MAIN_FIRST.index(target.kind))
+        return {target: rows[target.name] for target in targets if target.name in rows}
+
+    def horizons(self, target: str) -> list[float]:
+        """Those that could be estimated."""
+        return [row.horizon for row in self.assessment.horizons.itertuples() if row.target == target and row.estimable]
+
     @property
     def ablations(self) -> set[str]:
         """The first model's own variants."""
@@ -85,8 +126,8 @@ class Estimates:
 
     def rows(self, **wanted: Iterable[str]) -> pd.DataFrame:
         """The rows of the table whose columns have these values."""
-        chosen = pd.concat([self.table[column].isin(list(values)) for column, values in wanted.items()], axis=1)
-        return self.table[chosen.all(axis=1)]
+        chosen = [self.table[column].isin(list(values)).to_numpy() for column, values in wanted.items()]
+        return self.table[np.all(chosen, axis=0)]
 
     def heading(self, metric: str) -> str:
         """The metric's label without the name of its score."""
@@ -94,19 +135,31 @@ class Estimates:
         score = next((target.label for target in self.of_kind("score") if target.name == definition.target), "")
         return wording.capital(definition.label.removeprefix(f"{score} "))
 
+    def subject(self, metric: str) -> str:
+        """What the metric is about."""
+        name = self.definitions[metric].target
+        return wording.capital(next((target.label for target in self.targets if target.name == name), name))
+
+    def unit(self, metric: str) -> str:
+        """That of the score, for a metric that is an error or a width."""
+        score = self.assessment.question.measures.get(self.definitions[metric].target)
+        return score.unit if score and metric.endswith(_IN_SCORE_UNITS) else ""
+
     def reading(self, metric: str) -> str:
         definition = self.definitions[metric]
         return f"ideally {definition.ideal:g}" if definition.ideal == 1 else _READINGS.get(definition.better, "")
 
     def scale(self, metric: str) -> Scale:
-        return Scale(wording.capital(self.reading(metric)), percent=self.definitions[metric].format.endswith("%"))
+        label = wording.with_unit(self.heading(metric), self.unit(metric))
+        label = ", ".join(filter(None, [label, self.reading(metric)]))
+        return Scale(label, percent=self.definitions[metric].format.endswith("%"))
 
     def forest(self, models: Sequence[str], metric: str, *, width: float, reference: str = "") -> Panel:
         """Each model's headline value, with a line at the `reference` model's."""
         found = [(model, *self.get(model, metric), model == self.first) for model in models if self.has(model, metric)]
         return forest(
             pd.DataFrame(found, columns=["label", "value", "low", "high", "marked"]),
-            title=self.definitions[metric].label,
+            title=self.subject(metric),
             x=self.scale(metric),
             width=width,
             reference=self.get(reference, metric)[0] if self.has(reference, metric) else None,

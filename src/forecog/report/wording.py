@@ -19,7 +19,8 @@ _PROTOCOLS = {
 _MODALITIES = {"mri": "MRI", "pet": "PET", "csf": "CSF"}
 
 
-def title(content: Content) -> str:
+def subject(content: Content) -> str:
+    """The report's title, unless the user gave one."""
     if content.paper:
         return f"The experiments of the {content.paper.title} paper"
     aim = content.task.aim(content.question)
@@ -29,7 +30,23 @@ def title(content: Content) -> str:
 def subtitle(content: Content) -> str:
     how = "external validation" if content.external else folds(content.design)
     how += f", each {content.design.leave_out} held out whole" if content.design.leave_out else ""
-    return f"{content.question.task.capitalize()} task · {content.assessment.people:,} people · {how}"
+    parts = [subject(content)] if content.title else []
+    return " · ".join([*parts, f"{content.question.task.capitalize()} task", size(content), how])
+
+
+def size(content: Content) -> str:
+    people, landmarks = content.assessment.people, content.assessment.landmarks
+    return f"{people:,} people" + (f" with {landmarks:,} landmarks" if landmarks != people else "")
+
+
+def origin(content: Content, *, first: bool = False) -> str:
+    """Where time is counted from: every landmark, or only each person's `first`."""
+    return "baseline" if content.task.baseline_only else "the first landmark" if first else "the landmark"
+
+
+def cases(content: Content) -> str:
+    """What a forecast is made for, in the plural."""
+    return "people" if content.task.baseline_only else "landmarks"
 
 
 def folds(design: Design) -> str:
@@ -49,7 +66,7 @@ def modality_label(modality: str) -> str:
 
 
 def with_unit(label: str, unit: str) -> str:
-    return label if unit in ("", "points") else f"{label} ({unit})"
+    return f"{label} ({unit})" if unit else label
 
 
 def number(value: float, spec: str) -> str:
@@ -72,7 +89,7 @@ def mean_and_sd(mean: float, sd: float, *, like: float) -> str:
         return WITHHELD
     size = abs(mean if isnan(like) else like)
     spec = ".0f" if size >= 200 else ".1f" if size >= 10 else ".2f" if size >= 0.1 or abs(sd) >= 0.1 else ".2g"
-    return f"{number(mean, spec)} ± {number(sd, spec)}"
+    return f"{number(mean, spec)} ({number(sd, spec)})"
 
 
 def count(people: float) -> str:
@@ -80,7 +97,14 @@ def count(people: float) -> str:
 
 
 def share(value: float) -> str:
-    return WITHHELD if isnan(value) else f"{value:.0%}"
+    """Never 0% or 100% unless it is so."""
+    if isnan(value):
+        return WITHHELD
+    return "<1%" if 0 < value < 0.005 else ">99%" if 0.995 <= value < 1 else f"{value:.0%}"
+
+
+def count_and_share(people: float, part: float) -> str:
+    return WITHHELD if isnan(people) else f"{count(people)} ({share(part)})" if people else "0"
 
 
 def p_value(p: float) -> str:
@@ -92,7 +116,7 @@ def when(years: float, *, months: bool = False) -> str:
 
 
 def plural(amount: float, noun: str) -> str:
-    return f"{amount:,g} {noun}{'' if amount == 1 else 's'}"
+    return f"{amount:,.10g} {noun}{'' if amount == 1 else 's'}"
 
 
 def listed(items: Iterable[str], *, most: int = 12) -> str:

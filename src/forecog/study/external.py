@@ -8,7 +8,7 @@ from dataclasses import replace
 from forecog import files
 from forecog.cohort import Cohort, Roster
 from forecog.errors import InputError
-from forecog.evaluation import assess_recalibration, compare_case_mix
+from forecog.evaluation import assess_recalibration, compare_case_mix, compare_records
 from forecog.learners import find_variant
 from forecog.model import Model, input_notes, mismatched_sources, with_inputs_of
 from forecog.report import External
@@ -74,9 +74,9 @@ class Validation:
             local,
             forecasts={label: [frozen.answering(examples.question)] * study.repeats, **local.forecasts},
             follow_up=min(local.follow_up, card.training.follow_up),
+            frozen=True,
         )
         content = report_content(self.cohort, study, held_out, comparison, [], fit_results, runner)
-        known = examples.landmarks.known
         content = replace(
             content,
             synthetic=content.synthetic or card.training.synthetic,
@@ -88,7 +88,7 @@ class Validation:
                 card,
                 compare_case_mix(card.training.inputs, examples),
                 assess_recalibration(held_out, seed=study.seed, resamples=study.resamples),
-                tuple(name for name in card.question.input_names if known[name].isna().all()),
+                compare_records(card, self.cohort, examples),
                 mismatched_sources(card, self.cohort),
                 self.overlap_checked,
             ),

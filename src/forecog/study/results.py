@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,12 @@ import pandas as pd
 from forecog import __version__, files
 from forecog.cohort import Cohort
 from forecog.evaluation import HeldOut
-from forecog.report import Content, render
+from forecog.report import Content, findings, plot_figure, render
 from forecog.study.private import predictions, private_files
 from forecog.study.settings import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 METRIC_COLUMNS = ["model", "metric", "value", "low", "high", "protocol", "subgroup", "horizon"]
 _LEADING = r"c_index|brier|accuracy|auc|mauc|.+_mae"
@@ -63,11 +66,16 @@ class Results:
 
     @property
     def findings(self) -> list[str]:
-        """What the study found, in plain words."""
-        assessment = self.content.assessment
-        verdicts, audits = assessment.verdicts, assessment.audits
-        flagged = audits.loc[audits["flagged"], "finding"] if len(audits) else []
-        return [*verdicts.loc[verdicts["model"].eq(assessment.models[0]), "text"], *(f"Audit: {t}" for t in flagged)]
+        """What the report opens with: whether the model beats its comparator, is calibrated, and can be used."""
+        return findings(self.content)
+
+    def figure(self, name: str) -> Figure:
+        """Any figure of the report, as a matplotlib figure to restyle or save.
+
+        Args:
+            name: As in its file, `figures/NAME.svg`: "calibration", say. An unknown name's error lists them all.
+        """
+        return plot_figure(self.content, name)
 
     @cached_property
     def report(self) -> dict[str, bytes]:

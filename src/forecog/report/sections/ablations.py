@@ -10,10 +10,11 @@ from forecog.report import wording
 from forecog.report.charts import HALF, WIDE
 from forecog.report.document import Cell, Figure, Row, Table
 from forecog.report.estimates import Estimates
+from forecog.report.sections.protocols import paper_metrics
 
 
 def variants_figure(estimates: Estimates, name: str, title: str, models: Sequence[str]) -> Iterator[Figure]:
-    metrics = [metric for metric in _paper_metrics(estimates) if any(estimates.has(model, metric) for model in models)]
+    metrics = [metric for metric in paper_metrics(estimates) if any(estimates.has(model, metric) for model in models)]
     width = HALF if len(metrics) > 1 else WIDE
     if metrics:
         yield Figure(
@@ -22,13 +23,14 @@ def variants_figure(estimates: Estimates, name: str, title: str, models: Sequenc
             f"The default protocol, with 95% intervals. The dotted line is {estimates.first}. Look for a variant that "
             "lies clearly to one side of it.",
             [estimates.forest(models, metric, width=width, reference=estimates.first) for metric in metrics],
+            finding=" ".join(estimates.best(models, metric) for metric in metrics),
         )
 
 
 def paired_tests(estimates: Estimates, name: str, title: str, models: Sequence[str]) -> Iterator[Table]:
     tests = _against_first(estimates)
     tests = tests[tests["model"].isin(models)]
-    metrics = [metric for metric in _paper_metrics(estimates) if tests["metric"].eq(metric).any()]
+    metrics = [metric for metric in paper_metrics(estimates) if tests["metric"].eq(metric).any()]
     found = {(row.model, row.metric): row for row in tests.itertuples()}
     rows = []
     for model in (model for model in models if any((model, metric) in found for metric in metrics)):
@@ -43,6 +45,7 @@ def paired_tests(estimates: Estimates, name: str, title: str, models: Sequence[s
     headings = (
         (Cell(estimates.definitions[metric].label, estimates.reading(metric)), "Adjusted p") for metric in metrics
     )
+    differing = tests.loc[tests["metric"].isin(metrics) & tests["p_adjusted"].lt(0.05), "model"].unique()
     if rows:
         yield Table(
             f"{name}-paired",
@@ -52,11 +55,8 @@ def paired_tests(estimates: Estimates, name: str, title: str, models: Sequence[s
             ["Model", *(heading for pair in headings for heading in pair)],
             rows,
             tests,
+            finding=f"This run tells {wording.listed(differing) or 'none of them'} apart from {estimates.first}.",
         )
-
-
-def _paper_metrics(estimates: Estimates) -> list[str]:
-    return [f"{each.name}_rmse" if each.kind == "score" else each.metric for each in estimates.targets]
 
 
 def _against_first(estimates: Estimates) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from forecog.report import wording
+from forecog.report.answers import flags_of
 from forecog.report.content import Content
 from forecog.report.document import Block, Cell, Heading, Note, Row, Table, Text, titled
 from forecog.report.estimates import Estimates
@@ -35,14 +36,8 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
             ["Finding"],
             [Row([finding]) for finding in quiet["finding"]],
             audits[audits["audit"] != "context"],
+            finding=f"{wording.plural(len(quiet), 'check')} raised no flag.",
         )
-
-
-def flags_of(audits: pd.DataFrame) -> list[str]:
-    """The gravest first: an input that gives the answer away, then the strongest shortcut."""
-    ranked = audits.assign(mild=audits["audit"].eq("context"), gain=audits["value"] - audits["chance"])
-    flagged = ranked[ranked["flagged"]].sort_values(["mild", "gain"], ascending=[True, False])
-    return list(flagged["finding"].unique())
 
 
 def _context(audits: pd.DataFrame, estimates: Estimates) -> Iterator[Block]:
@@ -70,6 +65,16 @@ def _context(audits: pd.DataFrame, estimates: Estimates) -> Iterator[Block]:
         ["Told only", *header],
         rows,
         context,
+        finding=_strongest(context, estimates),
+    )
+
+
+def _strongest(context: pd.DataFrame, estimates: Estimates) -> str:
+    top = max(context.itertuples(), key=lambda row: (row.flagged, row.value - row.chance))
+    flags = wording.plural(context["flagged"].sum(), "value")
+    return (
+        f"Flagged: {flags} of {len(context)}. The most is got from {top.label[:1].lower()}{top.label[1:]} "
+        f"({estimates.definitions[top.metric].label} {wording.number(top.value, '.2f')})."
     )
 
 

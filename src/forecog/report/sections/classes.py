@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import pandas as pd
+
 from forecog.report import wording
 from forecog.report.charts import confusion
 from forecog.report.content import Content
@@ -49,10 +51,17 @@ def _confusion(content: Content, target: Target, models: Sequence[str]) -> Itera
             f"confusion-{target.kind}",
             f"Confusion matrix: {target.label}",
             f"Each cell counts {unit}, with their share of its row. A good model is dark only on the diagonal. "
-            "A count of under ten people is withheld, with enough of its row to prevent subtraction.",
+            "A grey cell is withheld: a count of under ten people, with enough of its row to prevent subtraction.",
             panels,
             data=cells,
+            finding=_right_shares(cells, models[0]),
         )
+
+
+def _right_shares(cells: pd.DataFrame, model: str) -> str:
+    right = cells[cells["model"].eq(model) & cells["observed"].eq(cells["predicted"])].dropna(subset="share")
+    shares = wording.listed(f"{wording.share(row.share)} of {row.observed}" for row in right.itertuples())
+    return f"The likeliest class of {model} was right for {shares}." if shares else "Every right count is withheld."
 
 
 def _by_class(classes: Sequence[str], estimates: Estimates, models: Sequence[str]) -> Iterator[Table]:
@@ -63,6 +72,8 @@ def _by_class(classes: Sequence[str], estimates: Estimates, models: Sequence[str
         if estimates.has(model, "recall", f"class={name}")
     ]
     if rows:
+        subgroups = {name: f"class={name}" for name in classes if estimates.has(models[0], "recall", f"class={name}")}
+        recalls = (f"{estimates.cell(models[0], 'recall', each).text} for {name}" for name, each in subgroups.items())
         yield Table(
             "by-class",
             "Each class against the rest",
@@ -71,4 +82,5 @@ def _by_class(classes: Sequence[str], estimates: Estimates, models: Sequence[str
             ["Class", *(estimates.definitions[metric].label for metric in _BY_CLASS)],
             rows,
             estimates.rows(subgroup=[f"class={name}" for name in classes]).drop(columns="horizon"),
+            finding=f"The recall of {models[0]} is {wording.listed(recalls)}.",
         )

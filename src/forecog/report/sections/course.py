@@ -7,11 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from forecog.cohort import Measure
 from forecog.report import wording
 from forecog.report.charts import HALF, WIDE, Panel, Scale, Series, bars, curves, key, panel_width, pen
 from forecog.report.content import Content
 from forecog.report.document import Figure
-from forecog.report.sections.horizons import time_scale
+from forecog.report.sections.horizons import horizon_label, time_scale
 
 
 def course(content: Content) -> Iterator[Figure]:
@@ -32,7 +33,10 @@ def _outcomes(content: Content) -> Iterator[Figure]:
             for group, rows in table.groupby("group", sort=False)
         ]
         caption = "A group with few events gives a model little to learn from, and its results wide intervals."
-        yield Figure("outcomes", "How follow-up ended, by group at baseline", caption, panels, data=table)
+        reached = table[table["outcome"] == table["outcome"].iloc[0]]
+        counts = wording.listed(f"{wording.count(row.people)} ({row.group})" for row in reached.itertuples())
+        finding = f"The people who {table['outcome'].iloc[0]} number {counts}."
+        yield Figure("outcomes", "How follow-up ended, by group at baseline", caption, panels, None, table, finding)
 
 
 def _event_times(content: Content) -> Iterator[Figure]:
@@ -48,11 +52,12 @@ def _event_times(content: Content) -> Iterator[Figure]:
     x, y = Scale("Years from baseline", (0, None)), Scale("People a year", (0, None))
     yield Figure(
         "conversion-times",
-        f"When people reached {wording.endpoint(content)}",
-        "Years are joined until a step holds ten people. Forecasts are least sure where the steps are low.",
+        f"When people were found to have {wording.endpoint(content)}",
+        "Years are joined until a step holds ten people, and a group with fewer is not drawn.",
         [curves(series, title="Conversions", x=x, y=y, width=WIDE)],
         key(pens) if len(pens) > 1 else None,
         table,
+        f"The {table['people'].sum():,} people drawn were found within {wording.when(table['to_years'].max())}.",
     )
 
 
@@ -60,19 +65,20 @@ def _diagnoses(content: Content) -> Iterator[Figure]:
     table = content.assessment.groups_over_time
     if table.empty or not table["people"].gt(0).any():
         return
-    groups = list(table["diagnosis"].unique())
+    shown = table[table["people"] > 0]
+    groups = [name for name in table["diagnosis"].unique() if shown["diagnosis"].eq(name).any()]
+    drawn = table[table["diagnosis"].isin(groups)].rename(columns={"diagnosis": "group"})
+    last = shown[shown["horizon"] == shown["horizon"].max()]
+    counts = wording.listed(f"{wording.count(row.people)} {row.diagnosis}" for row in last.itertuples())
     yield Figure(
         "diagnoses-over-time",
         "Diagnoses over time",
-        "People seen near each horizon, from their first landmark. Counts fall through dropout and progression, so "
-        "look at how many remain at the longest horizons. Withheld counts are not drawn.",
-        [
-            _lines(
-                content, table.rename(columns={"diagnosis": "group"}), groups, "people", "People seen", "People", WIDE
-            )
-        ],
+        "People by their diagnosis near each horizon. Counts fall through dropout as well as progression. A gap in a "
+        "line is a withheld count, and not zero.",
+        [_lines(content, drawn, groups, "people", "People by diagnosis", "People", WIDE)],
         key({group: pen(place, marker=True) for place, group in enumerate(groups)}),
         table,
+        f"The last counts that can be shown, at {horizon_label(content, last['horizon'].iloc[0])}, are {counts}.",
     )
 
 
@@ -81,28 +87,36 @@ def _trajectories(content: Content) -> Iterator[Figure]:
     if not assessments:
         return
     table = pd.concat([each.trajectories for each in assessments], ignore_index=True)
-    labels = {
-        score.name: wording.with_unit(score.label, score.unit) for each in assessments for score in each.question.scores
-    }
+    measures = {score.name: score for each in assessments for score in each.question.scores}
     groups, scores = list(table["group"].unique()), table.groupby("score", sort=False)
+    panels = []
+    for name, rows in scores:
+        title, label = measures[name].label, wording.with_unit("Mean", measures[name].unit)
+        panels.append(_lines(content, rows, groups, "mean", title, label, panel_width(len(scores))))
     yield Figure(
         "mean-trajectories",
         "Mean observed scores over time",
-        "These are the changes that a model has to foresee. Those who decline most tend to leave, which flattens the "
-        "later part of each line.",
-        [
-            _lines(content, rows, groups, "mean", labels[score], "Mean", panel_width(len(scores)))
-            for score, rows in scores
-        ],
+        "Groups are as at the start. Those who decline most tend to leave, which flattens the later part of each line.",
+        panels,
         key({group: pen(place, marker=True) for place, group in enumerate(groups)}) if len(groups) > 1 else None,
         table,
+        _changes(content, table, measures[table["score"].iloc[0]]),
     )
+
+
+def _changes(content: Content, table: pd.DataFrame, score: Measure) -> str:
+    changes = []
+    for group, rows in table[table["score"] == score.name].groupby("group", sort=False):
+        first, last = rows["mean"].iloc[[0, -1]]
+        who = "" if group == "all" else f" ({group})"
+        changes.append(f"from {first:.3g} to {last:.3g} by {horizon_label(content, rows['horizon'].iloc[-1])}{who}")
+    return f"Among those still seen, mean {score.label} goes {wording.listed(changes)}."
 
 
 def _lines(
     content: Content, table: pd.DataFrame, groups: list[str], column: str, title: str, label: str, width: float
 ) -> Panel:
-    x, factor = time_scale(content)
+    x, factor = time_scale(content, first=True)
     series = [
         Series(factor * rows["horizon"], rows[column], pen(groups.index(group), marker=True))
         for group, rows in table.groupby("group", sort=False)

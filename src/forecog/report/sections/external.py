@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from forecog.report import wording
+from forecog.report.answers.cautions import shifted_inputs
 from forecog.report.content import Content, External
 from forecog.report.document import Block, Cell, Row, Table, Text, titled
 from forecog.report.estimates import Estimates
@@ -24,32 +25,32 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         "The frozen model",
         "It was applied as it was saved, with nothing fitted to this cohort.",
         ["Item", "Detail"],
-        [Row(fact) for fact in _facts(external).items()],
+        [Row(fact) for fact in _facts(content, external).items()],
         text_columns=2,
     )
-    yield from titled("Case mix", _case_mix(external))
+    yield from titled("Case mix", _case_mix(content, external))
     yield from titled("Recalibration", _recalibration(external.recalibration, estimates.first))
 
 
-def _facts(external: External) -> dict[str, str]:
+def _facts(content: Content, external: External) -> dict[str, str]:
     sources = (
         f"{name} ({here} here, {trained} in training)" for name, (trained, here) in external.other_sources.items()
     )
     overlap = "checked: none of these people trained it" if external.overlap_checked else "not checked"
     return external.card.facts() | {
-        "Absent inputs": wording.listed(external.absent_inputs, most=40) or "none",
+        "Absent inputs": wording.listed(content.assessment.absent_inputs, most=40) or "none",
         "Measured another way": wording.listed(sources) or "none known",
         "Overlap of people": overlap,
     }
 
 
-def _case_mix(external: External) -> Iterator[Table]:
+def _case_mix(content: Content, external: External) -> Iterator[Table]:
     table = external.case_mix
-    shown = table[~table["variable"].isin(external.absent_inputs)]
+    shown = table[~table["variable"].isin(content.assessment.absent_inputs)]
     caption = (
-        "Mean ± SD or share, with the share missing beneath. The difference is in standard deviations, and a triangle "
-        "marks a large one or a large change in what is missing. Unusual values lie outside the training range. "
-        "Absent inputs are left out."
+        f"Mean (SD) or share, over {wording.cases(content)}, with the share missing beneath. The difference is in "
+        "standard deviations, and a triangle marks a large one or a large change in what is missing. Unusual values "
+        "lie outside the training range. Absent inputs are left out."
     )
     if len(shown) > _MOST_ROWS:
         shown = shown.loc[shown["difference"].abs().nlargest(_MOST_ROWS).index.sort_values()]
@@ -61,19 +62,21 @@ def _case_mix(external: External) -> Iterator[Table]:
                 _summary(row, row.training, row.training_sd, row.training_missing),
                 _summary(row, row.new, row.new_sd, row.new_missing),
                 ("▲ " if row.flagged else "") + wording.number(row.difference, "+.2f"),
-                wording.number(row.unusual, ".0%"),
+                wording.share(row.unusual),
             ]
         )
         for row in shown.itertuples()
     ]
     if rows:
         header = ["Input", "Training", "This cohort", "Difference", "Unusual"]
-        yield Table("case-mix", "The training people and this cohort", caption, header, rows, table)
+        shifted = wording.listed(shifted_inputs(content, external), most=6)
+        finding = f"The cohorts differ markedly in {shifted or 'none of these inputs'}."
+        yield Table("case-mix", "The training people and this cohort", caption, header, rows, table, finding=finding)
 
 
 def _summary(row: Any, mean: float, sd: float, missing: float) -> Cell:
     text = wording.share(mean) if row.level else wording.mean_and_sd(mean, sd, like=row.training)
-    return Cell(text, "" if isnan(missing) or not missing else f"{missing:.0%} missing")
+    return Cell(text, "" if isnan(missing) or not missing else f"{wording.share(missing)} missing")
 
 
 def _recalibration(table: pd.DataFrame, model: str) -> Iterator[Block]:
@@ -81,8 +84,8 @@ def _recalibration(table: pd.DataFrame, model: str) -> Iterator[Block]:
     if own.empty:
         return
     yield Text(
-        "This is reported apart: every other result is for the model as it was saved. A recalibrated model is a new "
-        "model, and would need testing in yet another cohort."
+        "Every other result is for the model as it was saved. This table shows how much a correction could gain, and "
+        "`forecog update` makes a corrected model."
     )
     rows = [
         Row(
@@ -101,8 +104,9 @@ def _recalibration(table: pd.DataFrame, model: str) -> Iterator[Block]:
         "recalibration",
         f"What correcting the risks of {model} for this cohort would gain",
         "The corrected log-odds are the intercept plus the slope times the model's own, so 0 and 1 mean no change. "
-        "Each person was corrected by a line fitted to others. Look for a gain in Brier score clearly above 0.",
+        "Each person was corrected by a line fitted to others. The gain is the fall in the Brier score.",
         ["Horizon", "Intercept", "Slope", "Observed risk", *pairs, "Gain"],
         rows,
         own,
+        finding=f"The gain is clearly above 0 at {own['low'].gt(0).sum()} of {wording.plural(len(own), 'horizon')}.",
     )

@@ -15,12 +15,12 @@ def horizon_label(content: Content, years: float) -> str:
     return wording.when(years, months=bool(content.question.horizons))
 
 
-def time_scale(content: Content) -> tuple[Scale, float]:
-    """The axis of horizons, and what to multiply years by for it."""
+def time_scale(content: Content, *, first: bool = False) -> tuple[Scale, float]:
+    """The axis of horizons, from every landmark or from the `first`, and what to multiply years by for it."""
     if horizons := content.question.horizons:
         months = [12 * years for years in horizons]
         return Scale("Months from baseline", ticks=months if len(months) < 8 else None), 12
-    return Scale("Years from the landmark", (0, None)), 1
+    return Scale(f"Years from {wording.origin(content, first=first)}", (0, None)), 1
 
 
 def by_horizon(
@@ -45,7 +45,20 @@ def by_horizon(
         yield Text(f"{subject}: no results by horizon. {gaps}")
         return
     header: list[Cell | str] = ["Horizon", "People", *(Cell(columns[metric], who) for who, metric in wanted)]
-    yield Table(f"{targets[0].kind}-by-horizon", f"{subject} by horizon", f"{caption} {gaps}", header, rows, data)
+    finding = _trend(content, estimates, targets[0], *wanted[0])
+    name, title = f"{targets[0].kind}-by-horizon", f"{subject} by horizon"
+    yield Table(name, title, f"{caption} {gaps}", header, rows, data, finding=finding)
+
+
+def _trend(content: Content, estimates: Estimates, target: Target, model: str, short_name: str) -> str:
+    metric = target.metric_named(short_name)
+    values = [
+        f"{estimates.cell(model, metric, horizon=years).text} at {horizon_label(content, years)}"
+        for years in estimates.horizons(target.name)
+        if estimates.has(model, metric, horizon=years)
+    ]
+    ends = wording.listed(dict.fromkeys([*values[:1], *values[-1:]]))
+    return f"For {model}, {estimates.definitions[metric].label} is {ends}." if ends else ""
 
 
 def _rows(
@@ -55,11 +68,12 @@ def _rows(
     horizons = horizons[horizons["target"].eq(target.name) & horizons["estimable"]]
     followed = {0.0: ""} | {row.horizon: wording.count(row.people) for row in horizons.itertuples()}
     named = [(model, target.metric_named(metric)) for model, metric in wanted]
+    group = wording.with_unit(target.label, estimates.unit(target.metric)) if grouped else ""
     for years, people in followed.items():
         if any(estimates.has(*each, horizon=years) for each in named):
             heading = Cell(horizon_label(content, years), "" if years else "no forecast")
             cells = (estimates.cell(*each, horizon=years) for each in named)
-            yield Row([heading, people, *cells], target.label if grouped else "")
+            yield Row([heading, people, *cells], group)
 
 
 def _not_estimable(content: Content, targets: Sequence[Target]) -> str:

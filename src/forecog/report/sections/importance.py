@@ -20,7 +20,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         return
     risk = estimates.has(estimates.first, "c_index") or not question.scores
     output = f"risk of {wording.endpoint(content)}" if risk else question.scores[0].label
-    x = Scale("Percentage points" if risk else "Mean change")
+    x = Scale(wording.with_unit("Mean change", "percentage points" if risk else question.scores[0].unit))
     horizon, panels = horizon_label(content, table["horizon"].iloc[0]), []
     for level, rows in table.sort_values("effect", ascending=False, kind="stable").groupby("level"):
         effects = rows.set_index("label")["effect"] * (100 if risk else 1)
@@ -28,6 +28,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
             f"By {level}" if len(effects) <= _MOST_MEASURES else f"Top {_MOST_MEASURES} of {len(effects):,} {level}s"
         )
         panels.append(bars(effects[:_MOST_MEASURES], title=title, x=x, width=HALF))
+    top = table[table["level"].eq("measure") & table["effect"].gt(0)].nlargest(3, "effect")
     yield Figure(
         "importance",
         f"Importance to {estimates.first}, by measure and by modality",
@@ -36,4 +37,5 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         "the credit. Look for an input that has no business near the top.",
         panels,
         data=table,
+        finding=f"It relies most on {wording.listed(top['label'])}.",
     )

@@ -83,6 +83,7 @@ def _tuning(table: pd.DataFrame | None) -> Iterator[Table]:
         ["Candidate", "Inner error", "Times chosen"],
         rows,
         table,
+        finding=f"{table['chosen'].gt(0).sum():,} of {wording.plural(len(table), 'candidate')} won in some fold.",
     )
 
 

@@ -40,7 +40,7 @@ _FAMILIES = (
         "scores",
         "score",
         "Later scores",
-        "Errors are in each score's own units, over all visits after the landmark. Look for an error below that of "
+        "Errors are in each score's own units, over all later visits. Look for an error below that of "
         "carrying the last score forward.",
     ),
     Family(
@@ -60,7 +60,7 @@ def metric_tables(estimates: Estimates, models: Sequence[str]) -> Iterator[Table
         rows = [
             Row(
                 [model, *(estimates.cell(model, target.metric_named(column)) for column in columns)],
-                target.label if family.kind == "score" else "",
+                wording.with_unit(target.label, estimates.unit(target.metric)) if family.kind == "score" else "",
                 model == estimates.first,
             )
             for target in targets
@@ -76,6 +76,7 @@ def metric_tables(estimates: Estimates, models: Sequence[str]) -> Iterator[Table
                 ["Model", *(estimates.heading(targets[0].metric_named(column)) for column in columns)],
                 rows,
                 data[data["horizon"].isna()].drop(columns=["subgroup", "horizon"]),
+                finding=estimates.beside_comparator(targets[0], targets[0].metric_named(columns[0])),
             )
 
 

@@ -23,7 +23,7 @@ def _people(content: Content) -> Iterator[str]:
         people += f" {_DIAGNOSES.get(question.population[0], f'diagnosed as {question.population[0]}')} at baseline"
     elif question.population:
         people += " free of dementia at baseline"
-    yield f"We studied {people}, from a table in the {content.layout} layout. Each had an outcome at a later visit."
+    yield f"We studied {people}, from a table in the {content.layout} layout. Each was followed for some outcome."
     if not content.task.baseline_only:
         yield f"Each of their {assessment.landmarks:,} eligible visits was a landmark, from which we forecast"
         yield "using only that visit and earlier ones."
@@ -70,21 +70,28 @@ def _endpoint(content: Content) -> Iterator[str]:
 
 
 def _inputs(content: Content) -> Iterator[str]:
+    absent = content.assessment.absent_inputs
+    present = [measure for measure in content.question.inputs if measure.name not in absent]
     by_modality: dict[str, list[str]] = {}
-    for measure in content.question.inputs:
+    for measure in present:
         by_modality.setdefault(measure.modality, []).append(measure.label)
-    yield f"The models could draw on {wording.plural(len(content.question.inputs), 'input')}."
+    yield f"The models could draw on {wording.plural(len(present), 'input')}."
     for modality, labels in by_modality.items():
         names = wording.plural(len(labels), "feature") if modality == "radiomics" else wording.listed(labels, most=30)
         yield f"{wording.modality_label(modality)}: {names}."
+    if absent and content.external:
+        yield f"The frozen model was trained with {len(absent):,} more, which this cohort lacks."
     if content.rules.exclude:
         yield f"We excluded {wording.listed(content.rules.exclude)}."
-    yield "Nobody was left out for a missing input."
-    if not content.task.baseline_only:
-        yield "A person's latest earlier value filled a gap, and each model dealt with any that remained."
-    else:
+
+    if not any(row.missing for row in content.assessment.missingness.itertuples() if row.variable not in absent):
+        yield f"Nobody lacked any of these at {wording.origin(content, first=True)}."
+    elif content.task.baseline_only:
         radiomics = ", or for radiomics by the mean" if "radiomics" in by_modality else ""
-        yield f"Inputs were scaled, and gaps were filled by chained equations (MICE){radiomics}."
+        yield f"Nobody was left out for a missing input: gaps were filled by chained equations (MICE){radiomics}."
+    else:
+        yield "Nobody was left out for a missing input: a person's latest earlier value filled a gap, and each model"
+        yield "dealt with any that remained."
 
 
 def _design(content: Content) -> Iterator[str]:
@@ -94,6 +101,8 @@ def _design(content: Content) -> Iterator[str]:
         people = f"{training.people:,} {'simulated ' if training.synthetic else ''}people ({training.layout} layout)"
         yield f"The {first} model was trained on {people} and applied here unchanged."
         yield f"We {'checked' if external.overlap_checked else 'did not check'} that nobody was in both cohorts."
+        if not others:
+            return
         yield f"As a local yardstick, we fitted {wording.listed(others)} in this cohort by {wording.folds(design)}."
     else:
         yield f"We compared {wording.listed(content.models, most=8)} by {wording.folds(design)} (seed {design.seed})."
@@ -114,7 +123,8 @@ def _statistics(content: Content) -> Iterator[str]:
     if content.question.endpoint:
         yield "Uno's C, the time-dependent AUC and the Brier score used inverse probability of censoring weights."
     yield f"The 95% intervals come from {content.assessment.resamples:,} bootstrap resamples of people, shared by all"
-    yield "models so that differences are paired. They leave out the variation that comes from training again."
-    yield "Adjusted p values allow for that by doubling the variance, and use Holm's correction."
+    yield "models so that differences are paired. Adjusted p values use Holm's correction."
+    if not content.external:
+        yield "They also double the variance, to allow for the training that resampling does not repeat."
     yield "Figures that rest on fewer than ten people were withheld."
     yield f"The analysis used forecog {__version__}."

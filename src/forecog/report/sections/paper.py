@@ -71,7 +71,16 @@ def _side_by_side(paper: Published, protocols: Sequence[Protocol]) -> Table:
         ],
         rows,
         protocol_data(protocols, [paper.name]),
+        finding=_first_result(rows),
     )
+
+
+def _first_result(rows: Sequence[Row]) -> str:
+    if len(rows) < 2:
+        return ""
+    label, theirs, as_published, default = (cell if isinstance(cell, str) else cell.text for cell in rows[1].cells)
+    also = f", and {as_published} under theirs" if as_published != wording.DASH else ""
+    return f"{label}: the authors report {theirs}. This run gives {default} under the default protocol{also}."
 
 
 def _skipped(content: Content, planned: Sequence[str]) -> Iterator[Note]:
@@ -90,7 +99,7 @@ def _experiment(title: str, models: Sequence[str], protocols: Sequence[Protocol]
         return
     subject = wording.capital(title.rpartition(": ")[2])
     name = "-".join(["paper", *re.findall(r"[a-z0-9]+", title.lower())])
-    caption = "Compare models within a protocol. The file has every metric with its interval."
+    caption = "That is under the default protocol. Compare models within a protocol. The file has the intervals."
     yield from protocol_table(protocols, models, name=name, title=subject, caption=caption)
     if default.ablations & set(models):
         yield from variants_figure(default, name, subject, models)

@@ -72,7 +72,14 @@ def protocol_table(
     ]
     if rows:
         header: list[Cell | str] = ["Model", *(column.heading for column in columns)]
-        yield Table(name, title, caption, header, rows, protocol_data(protocols, models))
+        best = (own.estimates.best(models, metric) for metric in paper_metrics(own.estimates))
+        finding = " ".join(filter(None, best))
+        yield Table(name, title, caption, header, rows, protocol_data(protocols, models), finding=finding)
+
+
+def paper_metrics(estimates: Estimates) -> list[str]:
+    """The metric by which the papers judge each target."""
+    return [f"{each.name}_rmse" if each.kind == "score" else each.metric for each in estimates.targets]
 
 
 def protocol_data(protocols: Sequence[Protocol], models: Sequence[str]) -> pd.DataFrame:

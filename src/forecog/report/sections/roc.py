@@ -23,13 +23,14 @@ def roc_figure(content: Content, estimates: Estimates, target: Target) -> Iterat
     groups = list(points["group"].unique())
     if target.kind == "classes" and len(content.question.classes) == 2:
         groups = groups[-1:]
-    panels = []
+    panels, leading = [], []
     for group in groups:
         series, areas = [], ["AUC"]
         for place, model in enumerate(models):
             if len(own := points[points["group"].eq(group) & points["model"].eq(model)]):
                 series.append(Series([0, *own["false_rate"]], [0, *own["sensitivity"]], pen(place)))
                 areas.append(f"{model}  {own['auc'].iloc[0]:.2f}")
+                leading += [f"{own['auc'].iloc[0]:.2f} ({group})"] if place == 0 else []
         title = wording.capital(group) if target.kind == "risk" else f"{wording.capital(group)} or not"
         panels.append(
             curves(series, title=title, x=_X, y=_Y, width=panel_width(len(groups)), diagonal=True, corner=areas)
@@ -42,4 +43,5 @@ def roc_figure(content: Content, estimates: Estimates, target: Target) -> Iterat
         panels,
         key({model: pen(place) for place, model in enumerate(models)}),
         points,
+        f"The area under the curve of {models[0]} is {wording.listed(leading)}.",
     )

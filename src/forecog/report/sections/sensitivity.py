@@ -43,4 +43,8 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
             ["Analysis", *(estimates.definitions[metric].label for metric in metrics)],
             rows,
             pd.concat(each.assessment.headline.assign(protocol=protocol) for protocol, each in both.items()),
+            finding=f"Main analysis: {estimates.best(assessment.models, metrics[0])} "
+            f"This one: {both[name].best(assessment.models, metrics[0])}"
+            if metrics
+            else "",
         )

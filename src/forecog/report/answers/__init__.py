@@ -1,0 +1,31 @@
+"""What a reader who goes no further should take away. The first screen and the terminal both show it."""
+
+from __future__ import annotations
+
+from forecog.report.answers.calibration import calibration_answer
+from forecog.report.answers.cautions import cautions, flags_of
+from forecog.report.answers.comparison import comparison_answer
+from forecog.report.answers.use import external_verdict, use_answer
+from forecog.report.content import Content
+from forecog.report.document import Note
+from forecog.report.estimates import Estimates
+
+
+def answers(content: Content, estimates: Estimates) -> list[Note]:
+    """Is the model better than its comparator, is it calibrated, and can it be used?
+
+    What the run was made to ask comes first: a validation's verdict, or whether a marker adds anything.
+    """
+    compared, calibrated = comparison_answer(estimates), calibration_answer(estimates)
+    if content.external:
+        return [external_verdict(content, estimates), compared, calibrated]
+    asked = [Note(f"Does {added.label} add anything?", added.answer)] if (added := content.added_value) else []
+    return [*asked, compared, calibrated, use_answer(content, estimates)]
+
+
+def findings(content: Content) -> list[str]:
+    """The answers, cautions and audit flags of `content`, as lines of plain text."""
+    estimates = Estimates(content.assessment)
+    notes = [*answers(content, estimates), *cautions(content, estimates)]
+    flags = [f"Audit: {flag}" for flag in flags_of(content.assessment.audits)]
+    return [*(line for note in notes for line in note.lines), *flags]
