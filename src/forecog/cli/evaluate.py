@@ -18,6 +18,8 @@ def evaluate(
     repeats: int | None = None,
     leave_out: str | None = None,
     sensitivity: bool | None = None,
+    added_value: list[str] | None = None,
+    horizons: list[float] | None = None,
     run: RunOptions,
     question: StudyOptions = StudyOptions(),
     reading: TableOptions = TableOptions(),
@@ -40,10 +42,21 @@ def evaluate(
         Hold out whole groups of this column: site or phase, say.
     sensitivity
         Also run with each onset dated midway between visits.
+    added_value
+        Measures or modalities to test: each model is fitted with and without them, on the people who have them.
+    horizons
+        The years at which to give results. By default 1, 2, 3, 5, 10 and 15.
     """
     from forecog.study import Evaluation
 
     study = question.study(
-        task=task, models=models, folds=folds, repeats=repeats, leave_out=leave_out, sensitivity=sensitivity
+        task=task,
+        models=models,
+        folds=folds,
+        repeats=repeats,
+        leave_out=leave_out,
+        sensitivity=sensitivity,
+        added_value=added_value,
+        horizons=horizons,
     )
     run.carry_out(Evaluation(reading.read(tables), study))

@@ -16,6 +16,7 @@ def validate(
     *,
     training: list[Path] | None = None,
     where: str | None = None,
+    horizons: list[float] | None = None,
     seed: int | None = None,
     run: RunOptions,
     reading: TableOptions = TableOptions(),
@@ -32,6 +33,8 @@ def validate(
         The training table, or a run made from it. People who were trained on are then refused.
     where
         Who is included. By default, the same condition as in training.
+    horizons
+        The years at which to give results. By default 1, 2, 3, 5, 10 and 15.
     seed
         For the comparators' folds and the bootstrap. 0 by default.
     """
@@ -40,7 +43,7 @@ def validate(
 
     frozen, cohort = load_model(model), reading.read(tables)
     trained_on = trained_people(frozen, training[0] if len(training) == 1 else training) if training else None
-    validation = Validation(frozen, cohort, trained_on=trained_on, where=where, seed=seed)
+    validation = Validation(frozen, cohort, trained_on=trained_on, where=where, horizons=horizons, seed=seed)
     for note in validation.notes:
         tell(f"Note: {note}")
     run.carry_out(validation)

@@ -27,10 +27,14 @@ _COLUMNS = ["kind", "target", "model", "reference", "metric", "difference", "low
 
 
 def is_ablation(model: str, first: str) -> bool:
-    """Whether `model` is a variant of `first`. A name that no model has is taken for one made for a study."""
-    if model == first:
-        return False
-    return model not in VARIANTS or (first in VARIANTS and VARIANTS[model].family == VARIANTS[first].family)
+    """Whether `model` is another variant of the same network as `first`."""
+    return model != first and _network(model) is not None and _network(model) == _network(first)
+
+
+def _network(label: str) -> str | None:
+    """A paper's experiments make labels of their own, which begin as its variants' names do."""
+    prefix = label.partition("-")[0]
+    return next((each.family for name, each in VARIANTS.items() if each.fixed and name.startswith(f"{prefix}-")), None)
 
 
 def compare(targets: Sequence[Target], headlines: Headlines, definitions: Mapping[str, Metric]) -> pd.DataFrame:

@@ -42,6 +42,8 @@ def cross_validate(
     inputs: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     endpoint: str | None = None,
+    added_value: Sequence[str] | None = None,
+    horizons: Sequence[float] | None = None,
     settings: Options = None,
     workers: Workers = _LOCAL,
     progress: Progress = no_progress,
@@ -51,6 +53,7 @@ def cross_validate(
     >>> cross_validate("visits.csv", task="conversion", models=["span-aed", "cox"]).metrics
     """
     chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
+    chosen |= {"added_value": added_value, "horizons": horizons}
     study = Study.of(settings, task=task, models=models, folds=folds, repeats=repeats, seed=seed, **chosen)
     return Evaluation(as_cohort(cohort), study).run(Runner(workers, progress))
 
@@ -88,6 +91,7 @@ def validate(
     *,
     training: CohortLike | None = None,
     where: str | None = None,
+    horizons: Sequence[float] | None = None,
     seed: int | None = None,
     workers: Workers = _LOCAL,
     progress: Progress = no_progress,
@@ -98,7 +102,7 @@ def validate(
     """
     model = model if isinstance(model, Model) else load_model(model)
     trained_on = None if training is None else trained_people(model, training)
-    validation = Validation(model, as_cohort(cohort), trained_on=trained_on, where=where, seed=seed)
+    validation = Validation(model, as_cohort(cohort), trained_on=trained_on, where=where, horizons=horizons, seed=seed)
     for note in validation.notes:
         warnings.warn(note, InputWarning, stacklevel=2)
     return validation.run(Runner(workers, progress))

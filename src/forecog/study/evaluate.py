@@ -8,6 +8,7 @@ from dataclasses import replace
 from forecog.cohort import Cohort
 from forecog.evaluation import Assessment, Comparison, FitResult, HeldOut, assess
 from forecog.report import Content, Design
+from forecog.study.added_value import Markers
 from forecog.study.lineup import chosen_recipes, compare, tuning_table
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
@@ -22,7 +23,8 @@ class Evaluation:
 
     def __init__(self, cohort: Cohort, study: Study) -> None:
         self.cohort = cohort
-        self.examples = build_examples(cohort, study.rules)
+        self.markers = Markers.of(cohort, study) if study.added_value else None
+        self.examples = self.markers.examples if self.markers else build_examples(cohort, study.rules)
         self.recipes = chosen_recipes(study, self.examples.question)
         self.study = study.model_copy(update={"models": tuple(recipe.label for recipe in self.recipes)})
         self.fingerprint = fingerprint(self.command, cohort, self.study)
@@ -31,9 +33,11 @@ class Evaluation:
         study = self.study
         main = replace(compare(study.protocol, self.examples, self.recipes, study), with_importance=True)
         others = [midway(self.cohort, main, study)] if study.sensitivity and self.examples.question.endpoint else []
-        fit_results = runner.run([main, *others])
+        fit_results = runner.run([main, *others, *([self.markers.without(main)] if self.markers else [])])
         held_out = main.held_out(fit_results)
         content = report_content(self.cohort, study, held_out, main, others, fit_results, runner)
+        if self.markers:
+            content = replace(content, added_value=self.markers.assess(main, fit_results, study))
         return Results(self.command, self.fingerprint, study, held_out, content)
 
 

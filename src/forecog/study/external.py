@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from forecog import files
@@ -35,9 +35,10 @@ class Validation:
         *,
         trained_on: Collection[str] | None = None,
         where: str | None = None,
+        horizons: Sequence[float] | None = None,
         seed: int | None = None,
     ) -> None:
-        chosen = {"where": where, "seed": seed}
+        chosen = {"where": where, "horizons": horizons, "seed": seed}
         study = Study.parse(
             model.card.rules.model_dump() | {key: value for key, value in chosen.items() if value is not None}
         )

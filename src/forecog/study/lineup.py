@@ -40,9 +40,12 @@ def chosen_recipes(study: Study, question: Question) -> tuple[Recipe, ...]:
 
 
 def compare(name: str, examples: Examples, recipes: Sequence[Recipe], study: Study) -> Comparison:
+    if study.horizons and examples.question.horizons:
+        raise InputError("--horizons has no effect on this task, which has months of its own. Set trajectory.months.")
+    horizons = tuple(sorted(set(study.horizons)))
     count = study.folds or min(find_task(study.task).folds, most_folds(examples))
     folds = make_folds(examples, folds=count, repeats=study.repeats, seed=study.seed, leave_out=study.leave_out)
-    return Comparison(name, examples, tuple(recipes), folds, study.seed)
+    return Comparison(name, examples, tuple(recipes), folds, study.seed, asked_horizons=horizons)
 
 
 def tuning_rows(protocol: str, label: str, candidates: Sequence[Mapping[str, Any]], errors: np.ndarray) -> pd.DataFrame:

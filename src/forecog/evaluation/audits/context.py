@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from forecog import stats
-from forecog.evaluation.audits.finding import CONTEXT_REMEDIES, CONTEXTS, Finding
+from forecog.evaluation.audits.finding import CONTEXT_REMEDIES, CONTEXTS, Finding, context_label
 from forecog.evaluation.comparisons import CHANCE_LEVEL, REFIT_INFLATION
 from forecog.evaluation.definitions import define_metrics
 from forecog.evaluation.targets import Classes, Score, Target
@@ -40,7 +40,7 @@ def audit_context(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[F
             p_values.append(stats.normal_p(estimate.value - target.chance, estimate.error * REFIT_INFLATION))
     for result, p_value in zip(results, stats.holm(np.array(p_values)), strict=True):
         yield _finding(*result, significant=p_value < CHANCE_LEVEL)
-    yield from (_not_audited(context) for context in CONTEXTS if context not in varying)
+    yield from (_not_audited(context) for context in CONTEXTS if context not in (*varying, "freesurfer_version"))
 
 
 def _design(examples: Examples, context: str) -> np.ndarray:
@@ -79,7 +79,7 @@ def _out_of_fold(design: np.ndarray, target: Target) -> np.ndarray:
 
 
 def _finding(target: Target, context: str, ranking: np.ndarray, estimate: Estimate, *, significant: bool) -> Finding:
-    label = CONTEXTS[context].capitalize()
+    label = context_label(context)
     material = MATERIAL_CORRELATION if isinstance(target, Score) else MATERIAL_AUC_GAIN
     gain = estimate.value - target.chance
     flagged = bool(significant and gain >= material)
@@ -103,6 +103,6 @@ def _finding(target: Target, context: str, ranking: np.ndarray, estimate: Estima
 
 
 def _not_audited(context: str) -> Finding:
-    label = CONTEXTS[context].capitalize()
+    label = context_label(context)
     lack = "no input has gaps" if context == "missing_values" else "it is not recorded, or does not vary"
     return Finding("context", "", context, label, False, f"{label} was not audited: {lack}.")

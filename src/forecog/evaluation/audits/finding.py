@@ -10,12 +10,14 @@ CONTEXTS = {
     "phase": "study phase",
     "site": "site",
     "field_strength": "field strength",
+    "freesurfer_version": "the FreeSurfer version",
     "missing_values": "the pattern of missing values",
 }
 CONTEXT_REMEDIES = {
     "phase": "Trust the results within each phase.",
     "site": "Check with folds that each leave out a site.",
     "field_strength": "Check with one field strength at a time.",
+    "freesurfer_version": "Check with --harmonise freesurfer_version.",
     "missing_values": "Check without the inputs that only some people have.",
 }
 
@@ -34,6 +36,10 @@ class Finding(NamedTuple):
     chance: float = np.nan
     accuracy: float = np.nan
     majority: float = np.nan
+
+
+def context_label(context: str) -> str:
+    return CONTEXTS[context][0].upper() + CONTEXTS[context][1:]
 
 
 def leakage_remedy(name: str) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from forecog import stats
 from forecog.cohort import Measure
-from forecog.evaluation.audits.finding import CONTEXT_REMEDIES, CONTEXTS, Finding, leakage_remedy
+from forecog.evaluation.audits.finding import CONTEXT_REMEDIES, CONTEXTS, Finding, context_label, leakage_remedy
 from forecog.evaluation.audits.strong_inputs import MOST_LEVELS, audit_strong_inputs
 from forecog.evaluation.comparisons import LEVEL
 from forecog.evaluation.privacy import SMALLEST_GROUP
@@ -70,10 +70,10 @@ def _leaks(indicators: list[Indicator], outcomes: dict[str, np.ndarray]) -> Iter
 
 
 def _explaining_context(known: pd.DataFrame, marked: np.ndarray, outcome: np.ndarray) -> str:
-    """The phase, field strength or site, if its other people's outcomes foretell nearly all of the marked's excess."""
+    """The first context, if any, whose other people's outcomes foretell nearly all of the marked's excess."""
     seen = ~np.isnan(outcome)
     excess, marked = pd.Series(outcome[seen] - outcome[seen].mean()), marked[seen]
-    for context in (name for name in ("phase", "field_strength", "site") if name in known):
+    for context in (name for name in ("phase", "field_strength", "freesurfer_version", "site") if name in known):
         peers = excess.groupby(known[context].to_numpy()[seen])
         others = (peers.transform("size") - 1).clip(lower=1)
         foretold = ((peers.transform("sum") - excess) / others).fillna(0)
@@ -131,9 +131,9 @@ def _named(measures: list[Measure]) -> str:
 
 
 def _context_finding(measures: list[Measure], context: str) -> Finding:
-    label = CONTEXTS[context]
+    label = CONTEXTS[context].removeprefix("the ")
     text = f"Gaps in {_named(measures)} follow the {label}, and so leak the outcome. {CONTEXT_REMEDIES[context]}"
-    return Finding("leakage", "", context, label.capitalize(), True, text)
+    return Finding("leakage", "", context, context_label(context), True, text)
 
 
 def _finding(indicator: Indicator, who: str) -> Finding:

@@ -6,6 +6,7 @@ from forecog.report.content import Content
 from forecog.report.document import Section
 from forecog.report.estimates import Estimates
 from forecog.report.sections import (
+    added_value,
     audits,
     checklist,
     classes,
@@ -24,6 +25,7 @@ from forecog.report.sections import (
 
 _SECTIONS = {
     "finding": ("The finding", finding.write),
+    "added-value": ("What the marker adds", added_value.write),
     "paper": ("Beside the paper", paper.write),
     "comparison": ("Models compared", comparison.write),
     "risk": ("Risk over time", risk.write),

@@ -1,0 +1,71 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import forecog
+from forecog.errors import InputError
+from tests.evaluation.known_truth import Study
+
+QUICK = {"models": ["cox"], "folds": 3, "settings": {"resamples": 200}}
+
+
+@pytest.fixture(scope="module")
+def table():
+    """A third of the people never had the marker measured."""
+    table = Study(gap=2).table(750).dropna(subset="diagnosis")
+    return table.assign(marker=table["marker"].mask(table["participant"] % 3 == 0))
+
+
+@pytest.fixture(scope="module")
+def real(table):
+    return forecog.cross_validate(table, added_value=["marker"], horizons=[4, 7], **QUICK)
+
+
+def read(results, name):
+    return pd.read_csv(io.BytesIO(results.report[f"tables/{name}.csv"]))
+
+
+def test_a_real_marker_is_found_among_the_people_who_have_it(real):
+    assert "marker adds value to cox's forecast of risk of dementia: Harrell's C is" in " ".join(real.findings)
+    assert not any(int(name) % 3 == 0 for name in real.held_out.examples.landmarks.participants)
+    assert real.content.assessment.flow.set_index("label").loc["no marker", "people"] > 200
+
+
+def test_differences_are_with_minus_without_and_headlines_come_first(real):
+    differences = read(real, "added-value")
+    assert list(differences)[:5] == ["model", "metric", "difference", "low", "high"]
+    headline = differences.drop_duplicates("metric").set_index("metric")
+    assert list(headline.index) == ["c_index", "time_auc", "brier", "net_benefit"]
+    assert headline["horizon"].isna().all()
+    assert headline.loc["c_index", "low"] > 0 > headline.loc["brier", "difference"]
+    np.testing.assert_allclose(differences["difference"], differences["with"] - differences["without"], atol=1e-5)
+    own = real.content.assessment.headline.query("model == 'cox' and metric == 'c_index'")["value"].item()
+    assert headline.loc["c_index", "with"] == pytest.approx(own, abs=1e-5)
+
+
+def test_results_are_given_at_the_horizons_asked_for(real):
+    assert set(real.metrics["horizon"].dropna()) == set(read(real, "added-value")["horizon"].dropna()) == {4, 7}
+
+
+def test_a_marker_that_only_follows_age_adds_nothing(table):
+    added = forecog.cross_validate(table, added_value=["noise"], exclude=["marker"], **QUICK).content.added_value
+    assert added.verdict == "not shown"
+    assert added.answer.startswith("noise is not shown to improve cox's forecast")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"added_value": ["markr"]}, 'Did you mean "marker"'),
+        ({"added_value": ["marker"], "exclude": ["marker"]}, "named by both --added-value and --exclude"),
+        ({"added_value": ["marker"], "inputs": ["marker"]}, "leaves nothing to add them to"),
+        ({"added_value": ["rare"]}, "eligible people have rare, and at least 20 must"),
+        ({"added_value": ["marker"], "where": "age < 69"}, "of the people with marker reach the endpoint"),
+        ({"horizons": [0]}, "horizons"),
+    ],
+)
+def test_what_cannot_be_tested_is_refused(table, options, message):
+    with pytest.raises(InputError, match=message):
+        forecog.cross_validate(table.assign(rare=table["noise"].where(table["participant"] < 15)), **options, **QUICK)
