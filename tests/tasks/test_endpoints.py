@@ -1,19 +1,21 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from forecog import read_cohort
 from forecog.tasks import Event, TaskSettings
-from forecog.tasks.follow_up import time_to_event
+from forecog.tasks.follow_up import follow_up
 from tests.synthetic import history
 
 CENSORED, ENDPOINT, COMPETING = Event
 
 
 def from_baseline(*diagnoses, cause=None, origin=0.0, **settings):
-    visits = read_cohort(history("a", *diagnoses, mmse=[None if d == "dead" else 25 for d in diagnoses])).visits
-    visits = visits.assign(cause=cause or np.nan)
+    cohort = read_cohort(history("a", *diagnoses, mmse=[None if d == "dead" else 25 for d in diagnoses]))
+    visits = cohort.visits.assign(cause=cause or np.nan)
     visits.loc[0, "origin"] = origin
-    return tuple(time_to_event(visits, TaskSettings(**settings)).iloc[0])
+    return tuple(follow_up(replace(cohort, visits=visits), TaskSettings(**settings)).loc[0, ["time", "event"]])
 
 
 @pytest.mark.parametrize(
@@ -27,8 +29,8 @@ def from_baseline(*diagnoses, cause=None, origin=0.0, **settings):
         (("MCI", "MCI", None, "dementia"), {"onset": "midway"}, (2, ENDPOINT)),
         (("MCI", "MCI", "dead"), {"onset": "midway"}, (2, COMPETING)),
         (("MCI", "dementia", "MCI", "dementia", "dementia"), {"confirmed": True}, (3, ENDPOINT)),
-        (("MCI", "MCI", "dementia"), {"confirmed": True}, (2, CENSORED)),
-        (("MCI", "dementia", "dead"), {"confirmed": True}, (1, CENSORED)),
+        (("MCI", "MCI", "dementia"), {"confirmed": True}, (2, ENDPOINT)),
+        (("MCI", "dementia", "dead"), {"confirmed": True}, (1, ENDPOINT)),
         (("CN", "CN", "MCI", "dementia"), {"endpoint": "impairment"}, (2, ENDPOINT)),
         (("CN", "dementia"), {"endpoint": "impairment"}, (1, ENDPOINT)),
         (("CN", "MCI", "CN", "CN"), {"endpoint": "impairment", "confirmed": True}, (3, CENSORED)),

@@ -1,4 +1,4 @@
-"""Ridge Cox regression with Efron's correction for ties; cause-specific where an event competes."""
+"""Ridge proportional hazards: an illness-death model, or for exact times Cox's, with Efron's correction for ties."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from forecog.learners.forecast import Forecast
 from forecog.learners.hazard_curves import HazardCurves
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Abilities, Array, Learner
+from forecog.stats import fit_illness_death
 from forecog.tasks import Event, Examples, Landmarks
 
 _MAX_ITERATIONS = 100
@@ -105,6 +106,11 @@ class Cox(Learner):
         ridge = (
             self._default_ridge(preprocessor) * len(examples) / examples.people if self.ridge is None else self.ridge
         )
+        if examples.onset == "interval":
+            repeats = examples.landmarks_a_person
+            model = fit_illness_death(examples.observed, inputs, ridge=ridge, rows_a_person=repeats)
+            own, rival = np.pad(model.effects[..., 0], ((0, 2 - len(model.effects)), (0, 0)))
+            return CoxPredictor(preprocessor, own, rival, HazardCurves.of(model))
         own, rival = (
             fit_cox(inputs, time, examples.event == event, ridge=ridge)
             if (examples.event == event).any()

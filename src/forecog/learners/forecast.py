@@ -76,6 +76,15 @@ class Forecast:
         }
         return self.from_arrays(horizons, arrays)
 
+    def within(self, follow_up: float, of_scores: Mapping[str, float] | None = None) -> Forecast:
+        """The forecast, blank beyond `follow_up` years, or for a score beyond any shorter time in `of_scores`."""
+        arrays = self.arrays()
+        for key in arrays.keys() - _TIMELESS:
+            limit = min(follow_up, (of_scores or {}).get(key.partition("/")[2], follow_up))
+            if self.horizons[-1] > limit:
+                arrays[key] = np.where(self.horizons > limit, np.nan, arrays[key])
+        return self.from_arrays(self.horizons, arrays)
+
     def answering(self, question: Question) -> Forecast:
         """The parts that `question` asks for, with stages and scores in its order, which storage does not keep."""
         stages = {name: self.stages[name] for name in question.stages if name in self.stages}

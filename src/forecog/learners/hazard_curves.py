@@ -1,4 +1,4 @@
-"""From proportional-hazards scores to risks over time, by Breslow's baseline."""
+"""From proportional-hazards scores to risks over time."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from forecog.learners.forecast import Forecast, interpolate
 from forecog.learners.protocol import Array
-from forecog.tasks import Event
+from forecog.stats import IllnessDeath, cumulative_risks, fit_illness_death
+from forecog.tasks import Event, Examples
 
 MAX_STEPS = 240
 _MAX_LOG_HAZARD = 30.0
@@ -37,7 +38,7 @@ class HazardCurves:
     def fit(
         cls, time: np.ndarray, event: np.ndarray, log_hazard: np.ndarray, competing_log_hazard: np.ndarray | None = None
     ) -> HazardCurves:
-        """Without `competing_log_hazard`, the competing event's hazard is the same for everyone."""
+        """Breslow's, for exact times. Without `competing_log_hazard`, the competing hazard is the same for everyone."""
         months = int(np.ceil(12 * time.max() - 1e-9))
         stride = -(-months // MAX_STEPS)
         grid = np.arange(0, months + stride, stride) / 12
@@ -49,18 +50,38 @@ class HazardCurves:
             breslow(time, event == Event.COMPETING, rival, at),
         )
 
+    @classmethod
+    def beneath(cls, examples: Examples, log_hazard: np.ndarray) -> HazardCurves:
+        """The baselines that go with a given `log_hazard` of the endpoint, for examples that are all at risk."""
+        if examples.onset != "interval":
+            return cls.fit(examples.time, examples.event, log_hazard)
+        offsets = np.log(_hazard_ratio(log_hazard))[:, None], 0.0
+        nothing, repeats = np.empty((len(examples), 0)), examples.landmarks_a_person
+        return cls.of(fit_illness_death(examples.observed, nothing, offsets=offsets, rows_a_person=repeats))
+
+    @classmethod
+    def of(cls, model: IllnessDeath) -> HazardCurves:
+        grid = finer_grid(model.edges)
+        steps = np.exp(model.smooth_baselines(grid)) * np.diff(grid)
+        cumulative = np.pad(np.cumsum(steps, axis=1), ((0, 2 - len(steps)), (1, 0)))
+        return cls(grid, *cumulative)
+
     def forecast(
         self, log_hazard: np.ndarray, horizons: np.ndarray, competing_log_hazard: np.ndarray | None = None
     ) -> Forecast:
         rival = np.zeros(len(log_hazard)) if competing_log_hazard is None else competing_log_hazard
         own_step = _hazard_ratio(log_hazard)[:, None] * np.diff(self.endpoint, prepend=0)
-        both_step = own_step + _hazard_ratio(rival)[:, None] * np.diff(self.competing, prepend=0)
-        either = -np.expm1(-np.cumsum(both_step, axis=1))
-        share = np.divide(own_step, both_step, out=np.zeros_like(own_step), where=both_step > 0)
-        risk = np.cumsum(np.diff(either, axis=1, prepend=0) * share, axis=1).clip(max=1)
-        competing = interpolate(self.grid, (either - risk).clip(min=0), horizons) if self.competing.any() else None
+        rival_step = _hazard_ratio(rival)[:, None] * np.diff(self.competing, prepend=0)
+        risk, rival_risk = cumulative_risks(own_step, rival_step)
+        competing = interpolate(self.grid, rival_risk, horizons) if self.competing.any() else None
         median, mean = time_summaries(self.grid, risk)
         return Forecast(horizons, interpolate(self.grid, risk, horizons), competing, median, mean)
+
+
+def finer_grid(edges: np.ndarray) -> np.ndarray:
+    """`edges`, with enough more that risks are about linear between them."""
+    usual = np.concatenate([np.arange(0, 2, 0.25), np.arange(2, 6, 0.5), np.arange(6, edges[-1])])
+    return np.union1d(edges, usual[usual < edges[-1]])
 
 
 def time_summaries(grid: np.ndarray, risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -46,7 +46,7 @@ _RA = "residual-attention"
 _C1 = ("mri", "pet", "risk-factors")
 
 VARIANTS = {
-    "ensemble": Variant("ensemble", "a calibrated blend of unlike learners, from the whole history"),
+    "ensemble": Variant("ensemble", "a blend of unlike learners, from the whole history"),
     "span-aed": _span("stacked polynomial attention, fused by adaptive exponential decay"),
     "span-concat": _span("SPAN, fused by concatenation", fusion="concat"),
     "span-clinical": _span("SPAN on the clinical inputs alone, which include volumes and PET", branches="clinical"),

@@ -35,9 +35,8 @@ class Average(Learner):
         return Abilities(("conversion", "trajectory", "forecast"), ("risk", "scores", "classes"))
 
     def fit(self, examples: Examples, seed: int) -> AveragePredictor:
-        followed = examples.at_risk
-        time, event = examples.time[followed], examples.event[followed]
-        curves = HazardCurves.fit(time, event, np.zeros(len(time))) if followed.any() else None
+        followed = examples.take(examples.at_risk)
+        curves = HazardCurves.beneath(followed, np.zeros(len(followed))) if len(followed) else None
         return AveragePredictor(curves, class_shares(examples), _score_means(examples))
 
 

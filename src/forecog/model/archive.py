@@ -5,7 +5,9 @@ from __future__ import annotations
 import io
 import json
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -13,10 +15,18 @@ from pydantic import TypeAdapter
 
 from forecog.errors import InputError
 from forecog.files import PathLike
-from forecog.learners import Predictor, find_variant, learner_class
+from forecog.learners import find_variant, learner_class
 from forecog.model.card import Card
 from forecog.model.harmonise import ComBat
-from forecog.stored import Format, rename
+from forecog.model.undiagnosed import DiagnosisPrior
+from forecog.stored import Document, Format, add, rename
+
+
+def _dated_by_visits(document: Document) -> None:
+    """The model stays as it was fitted, but is tested and updated on onset."""
+    card = document["card"]
+    card["training"]["onset"], card["rules"]["onset"] = card["rules"]["onset"], "auto"
+
 
 _FROM_1 = (
     rename("card.training.starts", "landmarks"),
@@ -26,6 +36,9 @@ _FROM_1 = (
     rename("predictor.outputs.clock", "time_basis"),
     rename("predictor.outputs.spreads", "error_models"),
     rename("predictor.outputs.error_models.intervals.rarity", "leverage"),
+    add("predictor.outputs.risks.life_table", True),
+    add("diagnosis_prior", None),
+    _dated_by_visits,
 )
 FORMAT = Format("model", "Copy it again, or make one with `forecog train`.", [_FROM_1])
 # Unpacked sizes, in bytes.
@@ -43,12 +56,12 @@ def stored_type(name: str) -> type:
     return stores
 
 
-def pack(card: Card, predictor: Predictor, harmoniser: ComBat | None) -> bytes:
+def pack(parts: Mapping[str, Any]) -> bytes:
+    """The file that holds a `Model` with these fields."""
     arrays: dict[str, np.ndarray] = {}
-    parts = {"card": card, "predictor": predictor, "harmoniser": harmoniser}
     content = {
         key: adapter.dump_python(parts[key], mode="json", context=arrays)
-        for key, adapter in _adapters(card.name).items()
+        for key, adapter in _adapters(parts["card"].name).items()
     }
     members = json.dumps({"format": FORMAT.version, **content}, indent=1).encode(), safetensors.numpy.save(arrays)
     packed = io.BytesIO()
@@ -59,7 +72,8 @@ def pack(card: Card, predictor: Predictor, harmoniser: ComBat | None) -> bytes:
     return packed.getvalue()
 
 
-def read(path: PathLike) -> tuple[Card, Predictor, ComBat | None]:
+def read(path: PathLike) -> dict[str, Any]:
+    """The fields of the `Model` in a file."""
     if not Path(path).is_file():
         raise InputError(f"{path}: there is no such model file. Make one with `forecog train`.")
     with FORMAT.opening(path), zipfile.ZipFile(path) as archive:
@@ -68,8 +82,7 @@ def read(path: PathLike) -> tuple[Card, Predictor, ComBat | None]:
         FORMAT.upgrade(content, content["format"])
         arrays = safetensors.numpy.load(_member(archive, "arrays.safetensors"))
         adapters = _adapters(content["card"]["name"])
-        card, predictor, harmoniser = (adapters[key].validate_python(content[key], context=arrays) for key in adapters)
-    return card, predictor, harmoniser
+        return {key: adapter.validate_python(content[key], context=arrays) for key, adapter in adapters.items()}
 
 
 def _adapters(name: str) -> dict[str, TypeAdapter]:
@@ -77,6 +90,7 @@ def _adapters(name: str) -> dict[str, TypeAdapter]:
         "card": TypeAdapter(Card),
         "predictor": TypeAdapter(stored_type(name)),
         "harmoniser": TypeAdapter(ComBat | None),
+        "diagnosis_prior": TypeAdapter(DiagnosisPrior | None),
     }
 
 

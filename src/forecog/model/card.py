@@ -7,7 +7,7 @@ from typing import Any
 
 from forecog.learners import find_variant
 from forecog.model.summary import Performance, TrainingSummary
-from forecog.tasks import Question, TaskSettings
+from forecog.tasks import ONSET_WORDS, Question, TaskSettings
 
 USUAL_HORIZONS = (1.0, 3.0, 5.0)
 _MOST_NAMED = 40
@@ -45,6 +45,7 @@ class Card:
             "Forecasts": f"{self.question.task} task: {'; '.join(self.outputs(self.question))}",
             "Trained on": self._people(),
             "Horizons": f"up to {self.training.follow_up:g} years",
+            **self._onset(),
             **self._inputs(),
             "Validation": self._validation(),
             "Use": "For research only. It is not a medical device, and its risks may not carry over to other people.",
@@ -67,6 +68,19 @@ class Card:
         parts += [f"{training.events:,} reached {question.endpoint.label}"] if question.endpoint else []
         parts += ["chosen as published, by their later visits"] if rules.protocol == "as-published" else []
         return "; ".join(parts)
+
+    def _onset(self) -> dict[str, str]:
+        if self.dating_caveat:
+            return {"Risks": f"{self.dating_caveat}. For risks of onset, train it again with the default settings."}
+        if "risk" in self.omits or not self.question.endpoint:
+            return {}
+        return {"Risks": f"of onset by the horizon, from events {ONSET_WORDS[self.training.onset]}"}
+
+    @property
+    def dating_caveat(self) -> str:
+        """Blank if any risks are those of onset."""
+        of_onset = "risk" in self.omits or not self.question.endpoint or self.training.onset in ("interval", "exact")
+        return "" if of_onset else "fitted to diagnosis dates, so its risks depend on when its study held visits"
 
     def _inputs(self) -> dict[str, str]:
         by_modality: dict[str, list[str]] = {}

@@ -24,6 +24,7 @@ from forecog.model.harmonise import ComBat
 from forecog.model.prognosis import Prognosis
 from forecog.model.scans import scan_features
 from forecog.model.summary import TrainingSummary
+from forecog.model.undiagnosed import DiagnosisPrior
 from forecog.tasks import Examples, Landmarks, Question
 from forecog.workers import Workers
 
@@ -85,6 +86,7 @@ class Model:
     card: Card
     predictor: Predictor
     harmoniser: ComBat | None = None
+    diagnosis_prior: DiagnosisPrior | None = None
 
     def predict(
         self,
@@ -118,12 +120,14 @@ class Model:
         return Prognosis(self.card, self.forecast, people)
 
     def forecast(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
-        """Forecasts as arrays. A horizon beyond the training follow-up gets the figures at its end."""
+        """Forecasts as arrays. They are level beyond the training follow-up, which `forecast_columns` leaves blank."""
         supported = np.unique(np.minimum(horizons, self.card.training.follow_up))
 
         def forecast_chunk(chunk: Landmarks) -> Forecast:
             chunk = self.harmoniser.apply(chunk) if self.harmoniser else chunk
             forecast = self.predictor.predict(chunk, supported)
+            if self.diagnosis_prior:
+                forecast = self.diagnosis_prior.amend(forecast, self.predictor, chunk, self.card.training.follow_up)
             return forecast if np.array_equal(supported, horizons) else forecast.interpolated(horizons)
 
         if len(landmarks) <= _CHUNK:
@@ -137,7 +141,7 @@ class Model:
         publish(path, self.to_bytes(), overwrite=overwrite)
 
     def to_bytes(self) -> bytes:
-        return archive.pack(self.card, self.predictor, self.harmoniser)
+        return archive.pack(vars(self))
 
     def __repr__(self) -> str:
         return str(self.card)
@@ -159,13 +163,17 @@ def fit_models(recipes: Sequence[Recipe], training_sets: Sequence[Examples], see
         predictors = [
             learner.fit(examples, seed) for learner, examples, seed in zip(learners, sets, seeds, strict=True)
         ]
+    priors = [
+        DiagnosisPrior.fit(examples) if "risk" in learner.abilities().outputs else None
+        for learner, examples in zip(learners, sets, strict=True)
+    ]
     cards = map(_card, recipes, sets, summaries, seeds)
-    return list(map(Model, cards, predictors, harmonisers))
+    return list(map(Model, cards, predictors, harmonisers, priors))
 
 
 def load_model(path: PathLike) -> Model:
     """Open a `.forecog` file. Nothing in it is run as code."""
-    model = Model(*archive.read(path))
+    model = Model(**archive.read(path))
     with archive.FORMAT.opening(path), np.errstate(all="ignore"):
         if not np.isfinite(main_output(model.forecast(_blank_landmark(model.card), np.array([1.0])))).all():
             raise ValueError("its forecasts are not numbers")

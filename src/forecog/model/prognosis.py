@@ -21,6 +21,7 @@ from forecog.tasks import DEMENTIA, Landmarks, Question, latest_landmarks
 
 MAX_HORIZONS = 240
 _DECIMALS = 4
+_DEMENTIA_CLASSES = ("dementia", "has dementia")
 _DRIVERS_NAMED = 3
 
 
@@ -45,11 +46,12 @@ class Prognosis:
 
     @property
     def notes(self) -> list[str]:
-        """Which of the model's inputs the table lacks, and which of its columns go unused."""
-        return input_notes(self.card, self.cohort)
+        """Which of the model's inputs the table lacks, which columns go unused, and if its risks are outdated."""
+        dating = [f"This model was {self.card.dating_caveat}. Train it again."] if self.card.dating_caveat else []
+        return [*dating, *input_notes(self.card, self.cohort)]
 
     def forecast(self, horizons: np.ndarray) -> Forecast:
-        """The forecasts of `landmarks`. Risks are NaN for anyone who has already reached the endpoint."""
+        """The forecasts of `landmarks`. Risks are NaN for anyone past the endpoint, as is all beyond the follow-up."""
         if not len(self.landmarks):  # A stand-in's forecast, less the stand-in, still has the model's columns.
             return self._forecaster(self._everyone, horizons).take(np.arange(0))
         forecast = self._forecaster(self.landmarks, horizons)
@@ -58,19 +60,18 @@ class Prognosis:
         # A predictor that is not given the diagnosis cannot know this.
         ill = self._past_risk[:, None]
         stages = {name: np.where(ill, name == "dementia", chance) for name, chance in forecast.stages.items()}
-        return replace(forecast, stages=stages)
+        forecast = replace(forecast, stages=stages, classes=self._with_known_dementia(forecast.classes))
+        return forecast.within(self.card.training.follow_up, self.card.training.score_follow_up)
 
     def table(self, horizons: Sequence[float] | None = None, *, explain: bool = False) -> pd.DataFrame:
         """A row a participant and horizon. With `explain`, what raised and lowered the main output at the last one."""
         years = checked_horizons(self.card.horizons if horizons is None else horizons)
-        people = self._texts(years[-1] if explain else None)
+        limit = self.card.training.follow_up
+        people = self._texts(years[years <= limit].max(initial=min(years[0], limit)) if explain else None)
         columns = forecast_columns(self.forecast(years), self.card.question, self.card.training.follow_up)
         table = pd.DataFrame({**_rows(self.landmarks.participants, years), **columns})
         table = table.assign(**{name: np.repeat(texts, len(years)) for name, texts in people.items()})
-        limit = self.card.training.follow_up
-        beyond = {
-            f"beyond the training follow-up, so these are the figures at {limit:g} years": table["horizon"] > limit
-        }
+        beyond = {f"beyond the training follow-up of {limit:g} years": table["horizon"] > limit}
         table["warnings"] = cautions.joined(table["warnings"].to_numpy(object), cautions.listed(beyond, len(table)))
         if self.refusals:
             reasons = np.repeat([f"no forecast: {reason}" for reason in self.refusals.values()], len(years))
@@ -88,7 +89,7 @@ class Prognosis:
         change = (
             effects(self._forecaster, self.landmarks, groups, horizon) if len(known) else np.empty((0, len(groups)))
         )
-        change = self._blank_past_risk(change)
+        change = self._blank_past_risk(change) if horizon <= self.card.training.follow_up else change * np.nan
         firsts = [group[0] for group in groups.values()]
         alone = np.array([len(group) == 1 for group in groups.values()])
         latest, change = known[[each.measure.name for each in firsts]].to_numpy(object), change.round(_DECIMALS)
@@ -137,6 +138,14 @@ class Prognosis:
         endpoint = self.card.question.endpoint
         return endpoint.reached(self.landmarks.known).to_numpy() if endpoint else np.zeros(len(self.landmarks), bool)
 
+    def _with_known_dementia(self, classes: np.ndarray | None) -> np.ndarray | None:
+        """Someone with dementia is in that class, and in none if the model has no such class."""
+        if classes is None:
+            return None
+        known = np.array([name in _DEMENTIA_CLASSES for name in self.card.question.classes])
+        demented = DEMENTIA.reached(self.landmarks.known).to_numpy()
+        return np.where(demented[:, None], known if known.any() else np.nan, classes)
+
     def _blank_past_risk(self, values: np.ndarray) -> np.ndarray:
         return np.where(self._past_risk, np.nan, values.T).T
 
@@ -165,7 +174,7 @@ def checked_horizons(horizons: Sequence[float]) -> np.ndarray:
 
 def forecast_columns(forecast: Forecast, question: Question, follow_up: float) -> dict[str, np.ndarray]:
     """A forecast as the columns of a table with a row a landmark and horizon."""
-    endpoint = question.endpoint or DEMENTIA
+    endpoint, forecast = question.endpoint or DEMENTIA, forecast.within(follow_up)
     curves = {endpoint.column: forecast.risk, endpoint.competing_column: forecast.competing_risk}
     curves |= {f"p_{stage.lower()}": chance for stage, chance in forecast.stages.items()}
     for name, central in forecast.scores.items():
@@ -177,9 +186,9 @@ def forecast_columns(forecast: Forecast, question: Question, follow_up: float) -
         timeless |= dict(zip(names, forecast.classes.T, strict=True))
     columns |= {name: np.repeat(values, len(forecast.horizons)) for name, values in timeless.items()}
     columns = {name: values.astype(float).round(_DECIMALS) for name, values in columns.items()}
-    if forecast.median_years is not None and forecast.risk is not None:
+    if forecast.median_years is not None and forecast.mean_years is not None:
         medians = pd.Series(forecast.median_years).map("{:.1f} years".format, na_action="ignore").astype(object)
-        medians = medians.fillna(f"not reached within {follow_up:g} years").mask(np.isnan(forecast.risk[:, 0]), None)
+        medians = medians.fillna(f"not reached within {follow_up:g} years").mask(np.isnan(forecast.mean_years), None)
         columns["median_onset"] = np.repeat(medians.to_numpy(), len(forecast.horizons))
     return columns
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from forecog.cohort import CATALOGUE, Measure
 from forecog.learners.protocol import MIN_PEOPLE_STORED
-from forecog.tasks import Event, Examples
+from forecog.tasks import Event, Examples, Onset
 
 _MARGIN = 0.1
 
@@ -51,6 +51,11 @@ class TrainingSummary:
     synthetic: bool
     inputs: tuple[InputSummary, ...]
     """The inputs that enough people had to learn from."""
+    onset: Onset
+    diagnoses: tuple[str, ...] = ()
+    """Those that enough people had at a landmark. Empty in models of format 1."""
+    score_follow_up: dict[str, float] = field(default_factory=dict)
+    """For each score, how long after a landmark it was last measured."""
 
     @classmethod
     def of(cls, examples: Examples) -> TrainingSummary:
@@ -58,15 +63,20 @@ class TrainingSummary:
         at_risk = examples.at_risk
         inputs = (_summarise(m, known[m.name], examples.person, at_risk) for m in examples.question.inputs)
         events, competing = (len(np.unique(examples.person[examples.event == kind])) for kind in list(Event)[1:])
+        scores = () if examples.question.horizons else examples.question.scores
+        people, later = pd.Series(examples.person).groupby(known["diagnosis"]).nunique(), examples.later
         return cls(
             examples.people,
             len(examples),
             events,
             competing,
-            max(examples.question.horizons, default=0) or max(round(examples.follow_up, 1), 0.1),
+            max(examples.question.horizons, default=0) or _years(examples.follow_up),
             examples.layout,
             examples.synthetic,
             tuple(summary for summary in inputs if summary),
+            examples.onset,
+            tuple(people.index[people >= MIN_PEOPLE_STORED]),
+            {s.name: _years(later["time"][later[s.name].notna()].max()) for s in scores},
         )
 
 
@@ -79,6 +89,10 @@ class Performance:
     value: float
     low: float | None
     high: float | None
+
+
+def _years(follow_up: float) -> float:
+    return max(round(float(np.nan_to_num(follow_up)), 1), 0.1)
 
 
 def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk: np.ndarray) -> InputSummary | None:

@@ -30,7 +30,8 @@ def tadpole_submission(prognosis: Prognosis, *, first_month: str | None = None) 
     ahead = np.where(np.isnan(ahead), np.arange(1, MONTHS + 1) / 12, ahead)
     if (ahead < 0).any():
         raise InputError(f"--first-month {first_month} lies before some people's latest visit. Choose a later month.")
-    grid = np.arange(0, prognosis.card.training.follow_up + 0.25, 0.25)
+    follow_up = prognosis.card.training.follow_up
+    grid = np.append(np.arange(0, follow_up, 0.25), follow_up)
     forecast = prognosis.forecast(grid)
     if not (forecast.stages or forecast.scores.keys() & _SCORES):
         raise InputError(
@@ -39,7 +40,7 @@ def tadpole_submission(prognosis: Prognosis, *, first_month: str | None = None) 
         )
 
     def monthly(curves: np.ndarray | None) -> np.ndarray:
-        return np.full(ahead.shape, np.nan) if curves is None else interpolate(grid, curves, ahead)
+        return np.where(ahead > follow_up, np.nan, np.nan if curves is None else interpolate(grid, curves, ahead))
 
     columns = {f"{label} relative probability": monthly(forecast.stages.get(stage)) for stage, label in _STAGES.items()}
     for name, label in _SCORES.items():

@@ -14,6 +14,18 @@ from forecog.stats.classification import (
     roc_curve,
 )
 from forecog.stats.concordance import auc, harrell_c, multiclass_auc, percentile_ranks, time_auc, uno_c
+from forecog.stats.hazard_regression import ASSUMED_EXCESS_MORTALITY, IllnessDeath, fit_illness_death, midpoints
+from forecog.stats.illness_death import (
+    Expected,
+    Hazards,
+    Likelihood,
+    Observed,
+    cumulative_risks,
+    draw_onsets,
+    posterior_risks,
+    risks_at,
+    time_grid,
+)
 from forecog.stats.regression import (
     centred,
     correlation,

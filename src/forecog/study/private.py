@@ -14,19 +14,21 @@ from forecog.evaluation import HeldOut
 from forecog.files import csv_bytes
 from forecog.learners import Forecast
 from forecog.model import forecast_columns, usual_horizons
-from forecog.stored import Format, rename
+from forecog.stored import Format, add, rename
 from forecog.tasks import Examples, Landmarks, Question, TaskSettings
 
-_FROM_1 = (rename("starts", "landmarks"), rename("later.start", "landmark"))
+_FROM_1 = (rename("starts", "landmarks"), rename("later.start", "landmark"), add("onset", "visit"))
 FORMAT = Format("run", "Copy it again, or run it again with --overwrite.", [_FROM_1])
 """Its migrations see `provenance.json`, and `description.json` with the columns of `later.parquet`."""
 
 _STORED = "private/held_out"
+_SIGHTINGS = "sightings.parquet"
 _ARRAYS = ("time", "event", "label")
 
 
 def private_files(held_out: HeldOut) -> dict[str, bytes]:
     examples = held_out.examples
+    sightings = examples.sightings
     left_out = examples.left_out.rename_axis("participant").reset_index(name="reason")
     return {
         "private/folds.csv": csv_bytes(_folds(held_out)),
@@ -34,6 +36,7 @@ def private_files(held_out: HeldOut) -> dict[str, bytes]:
         "private/predictions.csv": csv_bytes(predictions(held_out)),
         f"{_STORED}/visits.parquet": examples.landmarks.visits.to_parquet(),
         f"{_STORED}/later.parquet": examples.later.to_parquet(),
+        **({} if sightings is None else {f"{_STORED}/{_SIGHTINGS}": sightings.to_parquet()}),
         f"{_STORED}/left_out.parquet": left_out.to_parquet(),
         f"{_STORED}/arrays.safetensors": safetensors.numpy.save(_arrays(held_out)),
         f"{_STORED}/description.json": json.dumps(_description(held_out), indent=1).encode(),
@@ -76,6 +79,8 @@ def read_held_out(folder: Path, version: int) -> HeldOut:
         rules=TaskSettings.parse(description["rules"]),
         layout=description["layout"],
         synthetic=description["synthetic"],
+        onset=description["onset"],
+        sightings=pd.read_parquet(stored / _SIGHTINGS) if (stored / _SIGHTINGS).exists() else None,
     )
 
     def forecast(prefix: str) -> Forecast:
@@ -111,6 +116,7 @@ def _description(held_out: HeldOut) -> dict[str, object]:
         "models": list(held_out.forecasts),
         "follow_up": held_out.follow_up,
         "layout": examples.layout,
+        "onset": examples.onset,
         "synthetic": examples.synthetic,
         "rules": examples.rules.model_dump(mode="json"),
         "question": TypeAdapter(Question).dump_python(examples.question, mode="json"),

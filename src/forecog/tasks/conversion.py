@@ -9,7 +9,7 @@ import pandas as pd
 from forecog.cohort import Cohort
 from forecog.tasks.endpoints import find_endpoint
 from forecog.tasks.examples import Event, Examples
-from forecog.tasks.follow_up import time_to_event
+from forecog.tasks.follow_up import follow_up
 from forecog.tasks.inputs import as_in_paper, choose_inputs
 from forecog.tasks.question import Question
 from forecog.tasks.selection import MIN_EVENTS, Selection
@@ -30,8 +30,10 @@ _SEVERITY = {"CN": 0, "MCI": 1, "nondemented": 1, "dementia": 2}
 def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
     visits = cohort.visits
     population = question.population if question else _population(visits, settings)
-    outcomes = time_to_event(visits, settings)
-    outcomes["time"] += settings.conversion.delay_years * outcomes["event"].eq(Event.CENSORED)
+    outcomes = follow_up(cohort, settings)
+    delay = settings.conversion.delay_years * outcomes["event"].eq(Event.CENSORED)
+    for column in ("time", "free_until", "seen_until", "alive_until"):
+        outcomes[column] += delay
 
     selection = Selection(cohort, baseline_only=True, where=settings.where)
     selection.require(visits["diagnosis"].notna(), "no diagnosis at baseline")

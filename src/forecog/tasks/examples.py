@@ -10,8 +10,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from forecog.stats import Observed, time_grid
+from forecog.tasks.ascertainment import fairly_observed
 from forecog.tasks.question import Question
-from forecog.tasks.settings import TaskSettings
+from forecog.tasks.settings import Onset, TaskSettings
 
 UNLABELLED = -1
 
@@ -73,7 +75,7 @@ class Examples:
     question: Question
     landmarks: Landmarks
     time: np.ndarray
-    """Years from each landmark to its event or censoring. NaN where the landmark is not at risk or was not followed."""
+    """Years from each landmark to its diagnosis, death or last visit. NaN if it is not at risk or not followed."""
     event: np.ndarray
     """An `Event` for each landmark."""
     label: np.ndarray
@@ -86,6 +88,11 @@ class Examples:
     rules: TaskSettings = field(default_factory=TaskSettings)
     layout: str = "tidy"
     synthetic: bool = False
+    onset: Onset = "exact"
+    sightings: pd.DataFrame | None = None
+    """A row a landmark, in years from it. The person was last `free_until` of the endpoint, which was `found_at` (or
+    infinity); was last `seen_until` at a visit, `last_gap` after the one before; and was `alive_until`, when they
+    `died` or not. A finding may be `unconfirmed`, and so many earlier ones were `contradicted`."""
 
     def __len__(self) -> int:
         return len(self.landmarks)
@@ -108,6 +115,29 @@ class Examples:
         """The longest time, in years, over which any outcome was seen."""
         return float(np.nanmax(np.concatenate([[0.0], self.time, self.later["time"]])))
 
+    @property
+    def landmarks_a_person(self) -> float:
+        """Among those at risk."""
+        return self.at_risk.sum() / max(len(np.unique(self.person[self.at_risk])), 1)
+
+    @cached_property
+    def observed(self) -> Observed:
+        """What an illness-death model may count of each landmark. One that is not at risk has no time and no event."""
+        at_risk = self.at_risk
+        exact = Observed.exact(np.nan_to_num(self.time), np.where(at_risk, self.event, Event.CENSORED))
+        if self.onset != "interval" or self.sightings is None:
+            return exact
+        fair = fairly_observed(self.sightings[at_risk], self.person[at_risk], deaths=self.question.competing)
+        parts = {name: array.copy() for name, array in vars(exact).items()}
+        for name, array in vars(fair).items():
+            parts[name][at_risk] = array
+        return Observed(**parts)
+
+    @cached_property
+    def time_grid(self) -> np.ndarray:
+        """The edges of the intervals within which hazards are taken as constant."""
+        return time_grid(self.observed.alive_until.max())
+
     def score_table(self) -> np.ndarray:
         """The first score as landmarks by `question.horizons`, with NaN where it was not measured."""
         table = np.full((len(self), len(self.question.horizons)), np.nan)
@@ -126,6 +156,7 @@ class Examples:
             event=self.event[keep],
             label=self.label[keep],
             later=later,
+            sightings=None if self.sightings is None else self.sightings[keep].reset_index(drop=True),
             left_out=self.left_out[:0] if left_out is None else left_out,
         )
 

@@ -1,42 +1,98 @@
-"""When each person reached the endpoint, met a competing event, or was last known free of both."""
+"""What was seen of each person after each visit: when free of the endpoint, when with it, and when alive."""
 
 from __future__ import annotations
 
 import numpy as np
 import pandas as pd
 
+from forecog.cohort import Cohort
 from forecog.tasks.endpoints import Endpoint, find_endpoint
 from forecog.tasks.examples import Event
-from forecog.tasks.settings import TaskSettings
+from forecog.tasks.settings import Onset, TaskSettings
+
+ONSET_WORDS: dict[Onset, str] = {
+    "interval": "with onset between two visits (interval-censored)",
+    "exact": "at exact times",
+    "visit": "dated at the visit that found it",
+    "midway": "dated midway between two visits",
+}
+_FEW_VISITS_BETWEEN = 0.02
+_TIMES = ["free_until", "found_at", "seen_until", "alive_until"]
 
 
-def time_to_event(visits: pd.DataFrame, settings: TaskSettings) -> pd.DataFrame:
-    """For each visit, `time` in years to its `event`. The time is NaN if it is not at risk or not followed up."""
+def onset_dating(visits: pd.DataFrame, settings: TaskSettings) -> Onset:
+    """How these onsets are to be dated. Times are exact where hardly anyone has a visit between entry and outcome."""
+    if settings.onset != "auto":
+        return settings.onset
+    if settings.protocol == "as-published":
+        return "visit"
     endpoint = find_endpoint(settings.endpoint)
-    ending = _endings(visits, endpoint, settings.confirmed).reindex(visits["participant"]).set_axis(visits.index)
-    found = ending["event"].ne(Event.CENSORED) & ending["before"].notna()
-    end = ending["years"]
-    if settings.onset == "midway":
-        end = end.mask(found & ending["diagnosed"].eq(True), (np.maximum(ending["before"], visits["origin"]) + end) / 2)
-    time = end - visits["origin"]
-    time = time.where(endpoint.at_risk(visits) & (time > 0))
-    return pd.DataFrame({"time": time, "event": ending["event"].where(time.notna(), Event.CENSORED).astype(np.int8)})
+    person = visits["participant"]
+    free = (endpoint.assessed(visits) & ~endpoint.reached(visits)).groupby(person, sort=False).sum()
+    ended = (endpoint.reached(visits) | visits["diagnosis"].eq("dead")).groupby(person, sort=False).any()
+    rows = (free + ended)[free > 0]
+    return "interval" if (rows > 2).sum() > _FEW_VISITS_BETWEEN * (rows > 1).sum() else "exact"
 
 
-def _endings(visits: pd.DataFrame, endpoint: Endpoint, confirmed: bool) -> pd.DataFrame:
-    """Each person's last row that counts: its `years`, its `event`, and the time of the diagnosis `before` it."""
-    rows = visits[endpoint.assessed(visits) | visits["diagnosis"].eq("dead")]
-    person, dead = rows["participant"], rows["diagnosis"].eq("dead")
-    reached = counted = endpoint.reached(rows)
-    own = endpoint.is_own(rows)
-    if confirmed:
-        counted = reached & reached.groupby(person).shift(-1, fill_value=False)
-        # A death straight after an unconfirmed diagnosis is neither the endpoint nor free of it.
-        dead &= ~reached.groupby(person).shift(1, fill_value=False)
-        rows = rows[dead | rows["diagnosis"].ne("dead")]
-    kinds = [counted & own.fillna(False), dead | (counted & ~own.fillna(True))]
-    event = pd.Series(np.select([kind.astype(bool) for kind in kinds], [Event.ENDPOINT, Event.COMPETING]), person.index)
-    rows = rows[["participant", "years"]]
-    rows = rows.assign(event=event, diagnosed=counted, before=rows["years"].groupby(person).shift(1))
-    ends = (counted | dead)[rows.index] | ~rows["participant"].duplicated(keep="last")
-    return rows[ends].drop_duplicates("participant").set_index("participant")
+def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
+    """For each visit, `Examples.time` and `event` and the columns of `Examples.sightings`.
+
+    The time is NaN if the visit is not at risk, or if nothing is known of what followed.
+    """
+    visits = cohort.visits
+    endpoint, onset = find_endpoint(settings.endpoint), onset_dating(visits, settings)
+    seen = _findings(visits, endpoint, settings.confirmed).join(_vital_status(visits, cohort.is_visit))
+    seen[_TIMES] = seen[_TIMES].sub(visits["origin"], axis=0).clip(lower=0)
+
+    found, own = np.isfinite(seen["found_at"]), seen.pop("own")
+    is_endpoint, is_other = found & own.eq(1), found & own.eq(0)
+    midway = (seen["free_until"] + seen["found_at"]) / 2
+    dated = midway if onset == "midway" else seen["found_at"]
+    time = dated.where(found, seen["alive_until"].where(seen["died"], seen["free_until"]))
+    event = np.select([is_endpoint, is_other | (seen["died"] & ~found)], [Event.ENDPOINT, Event.COMPETING])
+
+    # Another illness, or one of unknown kind, ends the time at risk about midway between the two visits.
+    ended = found & ~is_endpoint
+    for column in ("free_until", "seen_until", "alive_until"):
+        seen[column] = seen[column].mask(ended, midway)
+    seen["found_at"] = seen["found_at"].mask(ended, np.inf)
+    seen["died"] = seen["died"].mask(ended, is_other)
+
+    known_alive = (seen["alive_until"] > 0) & ~found & (onset == "interval") & seen["died"].any()
+    followed = endpoint.at_risk(visits) & ((time > 0) | known_alive)
+    return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
+
+
+def _findings(visits: pd.DataFrame, endpoint: Endpoint, confirmed: bool) -> pd.DataFrame:
+    """For each visit, on the person's own clock, when the endpoint was last absent and first found."""
+    rows = visits[endpoint.assessed(visits)]
+    person, reached = rows["participant"], endpoint.reached(rows)
+    following = reached.astype("boolean").groupby(person, sort=False).shift(-1)
+    contradicted = reached & ~following.fillna(True).astype(bool) & confirmed
+    counted = reached & ~contradicted
+    before = ~counted.groupby(person, sort=False).cummax()
+
+    first = pd.DataFrame({"found_at": rows["years"], "own": endpoint.is_own(rows).astype(float)})
+    first["unconfirmed"] = following.isna() & confirmed
+    findings = first[counted].set_axis(person[counted])
+    findings = findings[~findings.index.duplicated()].reindex(person.unique())
+    findings["free_until"] = rows["years"][before].groupby(person[before]).max()
+    findings["contradicted"] = (contradicted & before).groupby(person).sum()
+    findings = findings.reindex(visits["participant"]).set_axis(visits.index)
+    findings = findings.fillna({"found_at": np.inf, "free_until": 0.0, "contradicted": 0})
+    return findings.assign(unconfirmed=findings["unconfirmed"].eq(True))
+
+
+def _vital_status(visits: pd.DataFrame, is_visit: pd.Series) -> pd.DataFrame:
+    """For each visit, on the person's own clock, their last visit and the gap before it, and the last word of them."""
+    person, years = pd.factorize(visits["participant"])[0], visits["years"]
+    dead = visits["diagnosis"].eq("dead")
+    attended = years.where(is_visit)
+    return pd.DataFrame(
+        {
+            "seen_until": attended.groupby(person).transform("max"),
+            "last_gap": attended.groupby(person).diff().groupby(person).transform("last"),
+            "alive_until": years.groupby(person).transform("max"),
+            "died": dead.groupby(person).transform("any"),
+        }
+    )

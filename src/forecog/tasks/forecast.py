@@ -11,7 +11,7 @@ from forecog.cohort import Cohort, Measure
 from forecog.errors import InputError
 from forecog.tasks.endpoints import find_endpoint
 from forecog.tasks.examples import Event, Examples
-from forecog.tasks.follow_up import time_to_event
+from forecog.tasks.follow_up import follow_up
 from forecog.tasks.inputs import choose_inputs, find_score, predictors
 from forecog.tasks.question import Question
 from forecog.tasks.selection import MIN_EVENTS, MIN_PEOPLE, Selection, visits_for
@@ -24,13 +24,15 @@ MAX_PAIRS = 50_000_000
 
 
 def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
-    outcomes = time_to_event(cohort.visits, settings)
+    outcomes = follow_up(cohort, settings)
     selection = Selection(cohort, baseline_only=False, where=settings.where)
     optional_risk = question is None
     question = _answerable(question, selection) if question else _pose(cohort, settings, selection, outcomes)
     visits, scores = visits_for(cohort, question), [score.name for score in question.scores]
 
     assessed = visits[["diagnosis", *scores]].notna().any(axis=1)
+    if question.endpoint:
+        assessed |= question.endpoint.assessed(cohort.visits)
     selection.require(assessed, "no diagnosis or score")
     later = _later_visits(visits[assessed], scores)
     scored = visits.index.isin(later.loc[later[scores].notna().any(axis=1), "landmark"])
@@ -48,7 +50,8 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
         categories = tuple(name for name in ("CN", "nondemented", "MCI", "dementia") if name in recorded)
         measures["diagnosis"] = Measure("diagnosis", "Diagnosis", "cognitive", "category", categories=categories)
     all_past_risk = recorded == {"dementia"} and outcomes["time"].isna().all()
-    has_risk = settings.forecast.risk and bool(recorded) and not all_past_risk
+    endpoint = find_endpoint(settings.endpoint)
+    has_risk = settings.forecast.risk and bool(endpoint.assessed(cohort.visits).any()) and not all_past_risk
     scores = _scores(cohort, settings, selection)
     if not (has_risk or scores):
         selection.require_enough("forecast")
@@ -56,11 +59,11 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
             "There is nothing to forecast: the table needs diagnoses, or a score measured at two or more visits. "
             "Name one with --set forecast.scores=NAME."
         )
-    staged = has_risk and find_endpoint(settings.endpoint).is_last_stage and "MCI" in recorded
+    staged = has_risk and endpoint.is_last_stage and "MCI" in recorded
     return Question(
         "forecast",
         choose_inputs(measures, settings, usual=predictors(measures)),
-        endpoint=find_endpoint(settings.endpoint) if has_risk else None,
+        endpoint=endpoint if has_risk else None,
         competing=has_risk and selection.people_with(Event.COMPETING, outcomes) >= MIN_EVENTS,
         scores=scores,
         stages=STAGES if staged else (),
@@ -70,7 +73,7 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
 def _answerable(question: Question, selection: Selection) -> Question:
     """Another cohort's question, less the scores that this one does not follow, and the risk if it has no diagnoses."""
     scores = tuple(score for score in question.scores if selection.people_followed(score) >= MIN_PEOPLE)
-    if selection.visits["diagnosis"].replace("dead", None).isna().all():
+    if question.endpoint and not question.endpoint.assessed(selection.visits).any():
         question = replace(question, endpoint=None, competing=False, stages=())
     return replace(question, scores=scores)
 

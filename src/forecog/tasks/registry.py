@@ -9,6 +9,7 @@ from forecog.errors import InputError
 from forecog.tasks.conversion import CONVERSION
 from forecog.tasks.endpoints import find_endpoint
 from forecog.tasks.examples import Event, Examples
+from forecog.tasks.follow_up import ONSET_WORDS, onset_dating
 from forecog.tasks.forecast import FORECAST
 from forecog.tasks.question import Question
 from forecog.tasks.selection import Selection
@@ -39,7 +40,8 @@ def build_examples(cohort: Cohort, settings: TaskSettings, question: Question | 
     """
     find_endpoint(settings.endpoint).require(cohort.visits)
     examples = find_task(settings.task).build(cohort, settings, question)
-    return replace(examples, rules=settings, layout=cohort.layout, synthetic=cohort.synthetic)
+    onset = onset_dating(cohort.visits, settings)
+    return replace(examples, onset=onset, rules=settings, layout=cohort.layout, synthetic=cohort.synthetic)
 
 
 def refuse_ignored(settings: TaskSettings) -> None:
@@ -47,7 +49,7 @@ def refuse_ignored(settings: TaskSettings) -> None:
     task, usual = find_task(settings.task), TaskSettings()
     unused = [name for name in TASKS if name != task.name]
     unused += [] if task.published_rule else ["protocol"]
-    unused += [] if task.has_endpoint else ["endpoint", "confirmed", "onset"]
+    unused += [] if task.has_endpoint else ["endpoint", "confirmed"]
     for name in unused:
         if getattr(settings, name, None) != getattr(usual, name, None):
             key = f"{name}.*" if name in TASKS else f"{name} = {getattr(settings, name)!r}"
@@ -74,7 +76,7 @@ def _support(cohort: Cohort, settings: TaskSettings) -> str:
     facts = [f"{examples.people:,} people", f"{len(question.inputs)} inputs"]
     if question.endpoint:
         events = len(set(examples.person[examples.event == Event.ENDPOINT]))
-        facts.append(f"{events:,} who reach {question.endpoint.label}")
+        facts.append(f"{events:,} who reach {question.endpoint.label}, {ONSET_WORDS[examples.onset]}")
     if question.scores:
         facts.append(f"scores: {', '.join(score.name for score in question.scores)}")
     return f"Yes: {'; '.join(facts)}."

@@ -45,9 +45,10 @@ def _as_categories(values: pd.Series, categories: tuple[str, ...]) -> pd.Series:
 
 
 def latest_landmarks(cohort: Cohort, question: Question) -> Landmarks:
-    """Each participant's latest visit, with the history before it."""
+    """Each participant's latest visit or death, with the history before it. Word that they are alive is neither."""
     visits = visits_for(cohort, question)
-    return Landmarks(visits, np.flatnonzero(~visits["participant"].duplicated(keep="last")))
+    rows = np.flatnonzero(cohort.is_visit | visits["diagnosis"].eq("dead") | ~visits["participant"].duplicated())
+    return Landmarks(visits, rows[~visits["participant"].iloc[rows].duplicated(keep="last")])
 
 
 class Selection:
@@ -59,7 +60,7 @@ class Selection:
         self._left_out = [pd.Series("no visit", pd.Index(cohort.empty_participants, dtype="str"), dtype="str")]
         if baseline_only:
             self.kept &= ~self.visits["participant"].duplicated()
-        self.require(self.visits["diagnosis"].ne("dead"), "no visit")
+        self.require(cohort.is_visit, "no visit")
         if where:
             facts = Landmarks(self.visits, np.arange(len(self.visits))).known
             facts = facts.drop(columns=["participant", "origin", "date"])
@@ -131,5 +132,6 @@ class Selection:
             outcomes["event"].to_numpy(dtype=np.int8),
             labels,
             later,
+            sightings=outcomes.drop(columns=["time", "event"]) if question.endpoint else None,
         )
         return every_visit.take(kept, left_out=self.left_out)

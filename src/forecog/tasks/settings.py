@@ -20,6 +20,10 @@ from pydantic import (
 
 from forecog.errors import InputError
 
+Onset = Literal["interval", "exact", "visit", "midway"]
+"""How onset is dated: somewhere between two visits; at the time given, which is `exact` or is just the `visit` that
+found it; or `midway` between the two visits."""
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -97,8 +101,8 @@ class TaskSettings(Settings):
     endpoint: str = "dementia"
     confirmed: bool = False
     """Count the endpoint only once the next diagnosis agrees."""
-    onset: Literal["visit", "midway"] = "visit"
-    """Date the endpoint at the visit that found it, or midway from the diagnosis before."""
+    onset: Literal["auto"] | Onset = "auto"
+    """By default `interval`; but `exact` with no visits between entry and outcome, and `visit` as published."""
     conversion: ConversionSettings = ConversionSettings()
     trajectory: TrajectorySettings = TrajectorySettings()
     forecast: ForecastSettings = ForecastSettings()

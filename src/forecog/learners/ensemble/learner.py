@@ -25,7 +25,7 @@ MEMBERS: tuple[Member, ...] = get_args(Member)
 
 
 class Ensemble(Learner):
-    """A calibrated blend of unlike learners, from each person's whole history."""
+    """A blend of unlike learners, from each person's whole history."""
 
     stores = EnsemblePredictor
 
@@ -57,7 +57,7 @@ class Ensemble(Learner):
             members, held_out = self._fit_members(state.features, history.course_features, centred, examples, seed)
             blend = Blend.fit(centred, held_out)
             blend = replace(blend, intercept=blend.intercept + usual)
-            outputs = outputs.calibrated(examples, heads, blend.combine(held_out), state)
+            outputs = outputs.calibrated(examples, blend.combine(held_out), state)
         uses_diagnosis = "diagnosis" in examples.question.input_names
         return EnsemblePredictor(history, Members(**members), blend, outputs, uses_diagnosis)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,18 +39,18 @@ class Outputs:
         posed = [Score.pose(measure, examples, state, time_basis) for measure in question.scores]
         heads, risks, stages = [head for _, head in posed], None, None
         if question.endpoint:
-            risks, causes = Risks.pose(examples, time_basis)
+            risks, causes = Risks.pose(examples, state.features, time_basis)
             heads += causes
             if question.stages:
                 stages, head = Stages.pose(examples, time_basis)
                 heads.append(head)
         return cls(time_basis, tuple(score for score, _ in posed), risks, stages, whole_medians), heads
 
-    def calibrated(self, examples: Examples, heads: Sequence[Head], held_out: np.ndarray, state: State) -> Outputs:
+    def calibrated(self, examples: Examples, held_out: np.ndarray, state: State) -> Outputs:
         error_models = (
             ErrorModel.fit(s, examples, held_out[:, h], state, self.time_basis) for h, s in enumerate(self.scores)
         )
-        risks = self.risks and self.risks.calibrated(heads[self._causes], held_out[:, self._causes])
+        risks = self.risks and self.risks.calibrated(examples, held_out[:, self._causes], self.time_basis)
         return replace(self, risks=risks, error_models=tuple(error_models))
 
     def forecast(self, coefficients: np.ndarray, state: State, diagnosis: np.ndarray, horizons: np.ndarray) -> Forecast:

@@ -20,6 +20,7 @@ from forecog.learners.nets.learner import Epochs, NetworkLearner, PreparedFit, r
 from forecog.learners.nets.problem import Schedule, TrainingProblem, bucket
 from forecog.learners.nets.span_inputs import RadiomicsKind, branch_inputs, fit_preprocessors, radiomics_of
 from forecog.learners.nets.span_network import Branch, Degree, Encoder, Fusion, SpanNetwork, Widths
+from forecog.learners.onset import with_imputed_onsets
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Abilities, Array
 from forecog.tasks import UNLABELLED, Event, Examples, Landmarks, Question
@@ -103,11 +104,13 @@ class SpanAed(NetworkLearner):
             weights = with_shapes(trained, network.shapes(_columns(preprocessors)))
             if self.start == "conditioned":
                 weights = span_start.for_paper_scaling(weights, preprocessors)
-            curves = HazardCurves.fit(examples.time, examples.event, network.forward(weights, inputs)[0])
+            curves = HazardCurves.beneath(examples, network.forward(weights, inputs)[0])
             return SpanAedPredictor(network, preprocessors, weights, curves, staged=bool(examples.question.classes))
 
         seen = span_start.standardised(inputs, preprocessors) if self.start == "conditioned" else inputs
-        return PreparedFit(self._problem(network, examples, seen, validating, seed), finish)
+        standard = span_start.standardised(inputs, preprocessors)[network.branches[0]]
+        dated = with_imputed_onsets(examples, standard, seed)
+        return PreparedFit(self._problem(network, dated, seen, validating, seed), finish)
 
     def _problem(
         self, network: SpanNetwork, examples: Examples, inputs: dict[str, np.ndarray], validating: np.ndarray, seed: int

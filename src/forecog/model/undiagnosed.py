@@ -1,0 +1,87 @@
+"""The risk of someone whose diagnosis is not given: that under each diagnosis at risk, weighed by how likely it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forecog.learners import Array, Forecast, Predictor
+from forecog.learners.hazard_curves import finer_grid, time_summaries
+from forecog.learners.protocol import MIN_PEOPLE_STORED
+from forecog.tasks import Examples, Landmarks
+
+_MOST_MEASURES = 60
+_SHRINKAGE = 0.2
+_FEWEST_MEASURED = 4 * MIN_PEOPLE_STORED
+
+
+@dataclass(frozen=True, eq=False)
+class DiagnosisPrior:
+    """Linear discriminant analysis of the diagnoses at risk, from whichever of the measures a person has."""
+
+    diagnoses: tuple[str, ...]
+    shares: Array
+    measures: tuple[str, ...]
+    means: Array
+    """Diagnoses by measures."""
+    covariance: Array
+
+    @classmethod
+    def fit(cls, examples: Examples) -> DiagnosisPrior | None:
+        """None where no risk is forecast from the diagnosis."""
+        if not (examples.question.endpoint and "diagnosis" in examples.question.input_names):
+            return None
+        first = np.unique(np.where(examples.at_risk, examples.person, -1), return_index=True)[1]
+        people = examples.landmarks.known.iloc[first[examples.at_risk[first]]]
+        counts = people["diagnosis"].value_counts().sort_index()
+        counts = counts[counts >= MIN_PEOPLE_STORED]
+        if counts.empty:
+            return None
+        numeric = (m.name for m in examples.question.inputs if m.kind != "category" and m.modality != "radiomics")
+        people = people[people["diagnosis"].isin(counts.index)]
+        groups = people[list(numeric)[:_MOST_MEASURES]].groupby(people["diagnosis"])
+        names = groups.count().columns[groups.count().min().ge(_FEWEST_MEASURED) & groups.std().min().gt(0)]
+        means = groups.mean()[names]
+        residuals = people[names].to_numpy() - means.loc[people["diagnosis"]].to_numpy()
+        seen, residuals = (~np.isnan(residuals)).astype(float), np.nan_to_num(residuals)
+        # Dividing by each measure's own count, not each pair's, keeps the matrix positive definite.
+        covariance = residuals.T @ residuals / np.sqrt(np.outer(seen.sum(axis=0), seen.sum(axis=0)))
+        covariance += _SHRINKAGE * (np.diag(covariance.diagonal()) - covariance)
+        return cls(tuple(counts.index), counts.to_numpy() / counts.sum(), tuple(names), means.to_numpy(), covariance)
+
+    def chances(self, landmarks: Landmarks) -> np.ndarray:
+        """Landmarks by `diagnoses`."""
+        values = landmarks.known[list(self.measures)].to_numpy(dtype=float)
+        log_odds = np.tile(np.log(self.shares), (len(values), 1))
+        patterns, pattern = np.unique(~np.isnan(values), axis=0, return_inverse=True)
+        for number, seen in enumerate(patterns):
+            rows, means = pattern == number, self.means[:, seen]
+            weights = np.linalg.solve(self.covariance[np.ix_(seen, seen)], means.T)
+            log_odds[rows] += values[np.ix_(rows, seen)] @ weights - (means * weights.T).sum(axis=1) / 2
+        odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def amend(self, forecast: Forecast, predictor: Predictor, landmarks: Landmarks, follow_up: float) -> Forecast:
+        """`forecast`, with the risks and stages of the undiagnosed replaced. Their scores need no diagnosis."""
+        if forecast.risk is None or landmarks.visits["diagnosis"].notna().all():
+            return forecast
+        unknown = landmarks.known["diagnosis"].isna().to_numpy()
+        if not unknown.any():
+            return forecast
+        grid = np.union1d(finer_grid(np.array([0, follow_up])), forecast.horizons)
+        mixed = self._mixture(predictor, landmarks.take(unknown), grid)
+        arrays = {name: array.copy() for name, array in forecast.arrays().items()}
+        for name, array in mixed.interpolated(forecast.horizons).arrays().items():
+            arrays[name][unknown] = array
+        return Forecast.from_arrays(forecast.horizons, arrays)
+
+    def _mixture(self, predictor: Predictor, landmarks: Landmarks, grid: np.ndarray) -> Forecast:
+        sums: dict[str, np.ndarray] = {}
+        for diagnosis, chance in zip(self.diagnoses, self.chances(landmarks).T, strict=True):
+            supposed = Landmarks(landmarks.visits.assign(diagnosis=diagnosis), landmarks.rows)
+            each = predictor.predict(supposed, grid)
+            for name, array in Forecast(grid, each.risk, each.competing_risk, stages=each.stages).arrays().items():
+                sums[name] = sums.get(name, 0) + chance[:, None] * array
+        median, mean = time_summaries(grid, sums["risk"])
+        return replace(Forecast.from_arrays(grid, sums), median_years=median, mean_years=mean)

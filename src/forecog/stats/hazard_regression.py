@@ -1,0 +1,229 @@
+"""Fitting an illness-death model by penalised likelihood: smooth baselines, and log-linear effects of any design."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from forecog.stats.illness_death import Expected, Hazards, Likelihood, Observed, time_grid
+
+ASSUMED_EXCESS_MORTALITY = 3.0
+"""How many times the illness multiplies the hazard of death, where too few die after a diagnosis to tell."""
+_MIN_DEATHS_AFTER = 5
+_EXCESS_PRECISION = 4.0
+_SMOOTHNESS = 100.0
+"""One over the variance, a year, of the change in a log baseline's slope. Unlimited, it would give Gompertz's law."""
+_SLOPE_PRECISION = 10.0
+_MAX_LOG_HAZARD = 3.0
+_NEWTON_STEPS = 3
+_MAX_STEPS = 80
+
+Offsets = tuple[np.ndarray | float, np.ndarray | float]
+
+
+@dataclass(frozen=True, eq=False)
+class IllnessDeath:
+    """Arrays have onset first and then, if anyone died, death."""
+
+    edges: np.ndarray
+    baselines: np.ndarray
+    """Log hazards, as causes by intervals."""
+    effects: np.ndarray
+    """Log hazard ratios, as causes by columns by modes: constant, and if they may change, a tilt over time."""
+    log_excess: float
+    """The log hazard ratio of death, for the ill against the healthy."""
+
+    @property
+    def modes(self) -> np.ndarray:
+        """Modes by intervals. The tilt is 0 at three years, and moves by 1 as one plus the time is multiplied by e."""
+        tilt = np.log((1 + midpoints(self.edges)) / 4)
+        return np.array([np.ones_like(tilt), tilt])[: self.effects.shape[2]]
+
+    def smooth_baselines(self, edges: np.ndarray) -> np.ndarray:
+        """The baselines in the intervals of a finer grid, linear between the midpoints of the model's own."""
+        return np.array([np.interp(midpoints(edges), midpoints(self.edges), each) for each in self.baselines])
+
+    def hazards(self, design: np.ndarray, offsets: Offsets = (0.0, 0.0)) -> Hazards:
+        """Each row's hazards, in the precision of `design`."""
+        dtype, rates = design.dtype, []
+        for baseline, effects, offset in zip(self.baselines, self.effects, offsets, strict=False):
+            log_hazard = design @ effects.astype(dtype) @ self.modes.astype(dtype) + baseline.astype(dtype) + offset
+            rates.append(np.exp(np.minimum(log_hazard, _MAX_LOG_HAZARD), dtype=dtype))
+        death = rates[1] if len(rates) > 1 else np.zeros_like(rates[0])
+        return Hazards(rates[0], death, death * float(np.exp(self.log_excess)))
+
+
+def midpoints(edges: np.ndarray) -> np.ndarray:
+    return (edges[:-1] + edges[1:]) / 2
+
+
+def fit_illness_death(
+    observed: Observed,
+    design: np.ndarray,
+    *,
+    ridge: float | np.ndarray = 0.0,
+    tilt_ridge: float | np.ndarray | None = None,
+    offsets: Offsets = (0.0, 0.0),
+    edges: np.ndarray | None = None,
+    rows_a_person: float = 1.0,
+    start: IllnessDeath | None = None,
+    tolerance: float = 0.01,
+) -> IllnessDeath:
+    """The most likely model, under penalties that are Gaussian priors.
+
+    Parameters
+    ----------
+    observed
+        What was seen of each row.
+    design
+        Rows by columns, centred and without a constant. It may have no columns.
+    ridge
+        The precision of each column's effects.
+    tilt_ridge
+        The precision of their change over time. By default hazards are proportional.
+    offsets
+        Added to the log hazards of onset and of death, as rows by intervals or by 1.
+    edges
+        Of the intervals. By default, the `time_grid` of the longest follow-up.
+    rows_a_person
+        Where a person has several rows, each is that much less evidence against the baselines' smoothness.
+    start
+        A model of the same shape to start from.
+    tolerance
+        Stop when the log-likelihood is within about this much of its maximum.
+    """
+    edges = time_grid(observed.alive_until.max()) if edges is None else edges
+    ridges = [np.broadcast_to(each, design.shape[1]) for each in (ridge, tilt_ridge) if each is not None]
+    problem = _Problem(observed, design, np.column_stack(ridges), offsets, edges, rows_a_person)
+    first = problem.pack(start or problem.crude)
+    return problem.unpack(_maximise(problem.evaluate, problem.information, first, tolerance * rows_a_person))
+
+
+class _Problem:
+    """The penalised log-likelihood of one vector: each cause's baseline and effects, then the excess mortality."""
+
+    def __init__(
+        self,
+        observed: Observed,
+        design: np.ndarray,
+        ridge: np.ndarray,
+        offsets: Offsets,
+        edges: np.ndarray,
+        rows_a_person: float,
+    ) -> None:
+        assumed = (observed.died & observed.found).sum() < _MIN_DEATHS_AFTER * rows_a_person
+        if assumed:  # Such a study does not report those deaths, so time survived after a diagnosis means nothing.
+            alive_until = np.minimum(observed.alive_until, observed.found_at)
+            observed = replace(observed, alive_until=alive_until, died=observed.died & ~observed.found)
+        self.design, self.offsets = np.ascontiguousarray(design, dtype=np.float32), offsets
+        self.likelihood = Likelihood(observed, edges, np.float32)
+        self.crude = _crude(observed, edges, ridge.shape, offsets)
+        self.modes = self.crude.modes.astype(np.float32)
+        self.prior_mean = self.pack(self.crude)
+
+        intervals, self.size = len(edges) - 1, len(edges) - 1 + ridge.size
+        precisions = np.append(np.full(intervals, 1e-3), ridge.T.ravel() + 1e-6)
+        one_cause = np.diag(precisions)
+        one_cause[:intervals, :intervals] += rows_a_person * _roughness(edges)
+        self.penalty = np.pad(np.kron(np.eye(len(self.crude.baselines)), one_cause), (0, 1))
+        self.penalty[-1, -1] = 1e8 if assumed else rows_a_person * _EXCESS_PRECISION
+
+    def pack(self, model: IllnessDeath) -> np.ndarray:
+        effects = model.effects.transpose(0, 2, 1).reshape(len(model.baselines), -1)
+        return np.append(np.hstack([model.baselines, effects]), model.log_excess)
+
+    def unpack(self, vector: np.ndarray) -> IllnessDeath:
+        causes, columns, modes = self.crude.effects.shape
+        baselines, effects = np.split(vector[:-1].reshape(causes, -1), [len(self.crude.edges) - 1], axis=1)
+        effects = effects.reshape(causes, modes, columns).transpose(0, 2, 1)
+        return IllnessDeath(self.crude.edges, baselines, effects, float(vector[-1]))
+
+    def evaluate(self, vector: np.ndarray) -> tuple[float, np.ndarray, Hazards]:
+        """The value, its gradient by Fisher's identity, and the events that the hazards expect of the exposure."""
+        hazards = self.unpack(vector).hazards(self.design, self.offsets)
+        seen = self.likelihood.expect(hazards)
+        fitted = _fitted_events(hazards, seen)
+        after = seen.deaths_after - fitted.death_after
+        residuals = [seen.onsets - fitted.onset, seen.deaths - fitted.death + after][: len(self.crude.baselines)]
+        gradient = np.append([self._project(each) for each in residuals], after.sum(dtype=float))
+        departure = vector - self.prior_mean
+        pull = self.penalty @ departure
+        return seen.log_likelihood.sum(dtype=float) - departure @ pull / 2, gradient - pull, fitted
+
+    def information(self, fitted: Hazards) -> np.ndarray:
+        """What the curvature would be if every onset had been seen."""
+        information = self.penalty.copy()
+        information[: self.size, : self.size] += self._curvature(fitted.onset)
+        if len(self.crude.baselines) > 1:
+            death = slice(self.size, -1)
+            information[death, death] += self._curvature(fitted.death + fitted.death_after)
+            information[death, -1] = information[-1, death] = self._project(fitted.death_after)
+            information[-1, -1] += fitted.death_after.sum()
+        return information
+
+    def _project(self, values: np.ndarray) -> np.ndarray:
+        """Rows by intervals, summed against what each of one cause's parameters multiplies."""
+        return np.append(values.sum(axis=0, dtype=float), self.modes @ values.T @ self.design)
+
+    def _curvature(self, events: np.ndarray) -> np.ndarray:
+        design, by_interval = self.design, events.T @ self.design
+        mixed = np.hstack([mode[:, None] * by_interval for mode in self.modes])
+        effects = np.block([[(design.T * (events @ (a * b))) @ design for a in self.modes] for b in self.modes])
+        return np.block([[np.diag(events.sum(axis=0, dtype=float)), mixed], [mixed.T, effects]])
+
+
+def _fitted_events(hazards: Hazards, seen: Expected) -> Hazards:
+    exposures = seen.exposure, seen.exposure, seen.exposure_after
+    return Hazards(*(hazard * exposure for hazard, exposure in zip(hazards, exposures, strict=True)))
+
+
+def _crude(observed: Observed, edges: np.ndarray, shape: tuple[int, ...], offsets: Offsets) -> IllnessDeath:
+    """Constant hazards, and no effects."""
+    years = np.minimum(observed.found_at, observed.alive_until).sum() + 1
+    counts = [observed.found.sum(), (observed.died & ~observed.found).sum()][: 1 + int(observed.died.any())]
+    levels = [
+        np.log((count + 0.5) / years / np.mean(np.exp(each))) for count, each in zip(counts, offsets, strict=False)
+    ]
+    baselines = np.outer(levels, np.ones(len(edges) - 1))
+    return IllnessDeath(edges, baselines, np.zeros((len(counts), *shape)), np.log(ASSUMED_EXCESS_MORTALITY))
+
+
+def _roughness(edges: np.ndarray) -> np.ndarray:
+    """The penalty on a log baseline: on its first slope, and on each change of slope, more so far ahead."""
+    times = midpoints(edges)
+    slopes = np.diff(np.eye(len(times)), axis=0) / np.diff(times)[:, None]
+    bends = np.diff(slopes, axis=0)
+    precision = _SMOOTHNESS * (1 + times[1:-1] / 3) / np.diff(edges)[1:-1]
+    return (bends.T * precision) @ bends + _SLOPE_PRECISION * slopes[:1].T @ slopes[:1]
+
+
+def _maximise(
+    evaluate: Callable[[np.ndarray], tuple[float, np.ndarray, Hazards]],
+    information: Callable[[Hazards], np.ndarray],
+    vector: np.ndarray,
+    tolerance: float,
+) -> np.ndarray:
+    """A few EM steps, then BFGS from their curvature, since EM alone crawls where many onsets are unseen."""
+    value, gradient, fitted = evaluate(vector)
+    for turn in range(_MAX_STEPS):
+        if turn < _NEWTON_STEPS:
+            inverse = np.linalg.inv(information(fitted))
+        step = inverse @ gradient
+        if gradient @ step < tolerance:
+            return vector + step
+        for _ in range(12):
+            new_value, new_gradient, fitted = evaluate(vector + step)
+            if new_value >= value:
+                break
+            step = step / 3
+        else:
+            break
+        change = gradient - new_gradient
+        if (bend := change @ step) > 0:
+            steered = inverse @ change
+            inverse += np.outer(step, (1 + change @ steered / bend) * step - steered) / bend
+            inverse -= np.outer(steered, step) / bend
+        vector, value, gradient = vector + step, new_value, new_gradient
+    return vector

@@ -1,0 +1,76 @@
+"""Counting deaths and unconfirmed findings only as far as the study could have seen the opposite too.
+
+Both rules rest on rates among the very people in hand, so a fold's training people never depend on those held out.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from forecog.stats import Observed
+
+_TRACED_SHARE = 0.1
+"""If this many of the living have a date of last contact after their last visit, the study traces them."""
+_LONG_GAP = 0.95
+
+
+def fairly_observed(sightings: pd.DataFrame, person: np.ndarray, *, deaths: bool) -> Observed:
+    """What can be counted of `Examples.sightings`, where `person` numbers each row's participant.
+
+    Without `deaths`, follow-up ends with the last visit that looked for the endpoint.
+    """
+    _, first, own = np.unique(person, return_index=True, return_inverse=True)
+    people = sightings.iloc[first]
+    free_until, found_at, seen_until, alive_until = (
+        sightings[column].to_numpy(dtype=float) for column in ("free_until", "found_at", "seen_until", "alive_until")
+    )
+    would_revert = _would_revert(people)[own]
+    free_until, found_at = np.where(would_revert, found_at, free_until), np.where(would_revert, np.inf, found_at)
+    if not deaths:
+        last_look = np.where(np.isfinite(found_at), found_at, free_until)
+        return Observed(free_until, found_at, last_look, np.zeros(len(person), dtype=bool))
+    years_traced = _years_traced(people)[own]
+    beyond = alive_until - seen_until > years_traced + 1e-9
+    alive_until = np.where(beyond, seen_until + years_traced, alive_until)
+    return Observed(free_until, found_at, alive_until, sightings["died"].to_numpy(dtype=bool) & ~beyond)
+
+
+def _would_revert(people: pd.DataFrame) -> np.ndarray:
+    """Of those whose finding no later visit could confirm, as large a share as were contradicted elsewhere."""
+    unconfirmed = (people["unconfirmed"] & np.isfinite(people["found_at"])).to_numpy()
+    contradicted = people["contradicted"].sum()
+    checked = contradicted + np.isfinite(people["found_at"]).sum() - unconfirmed.sum()
+    return _systematic_sample(unconfirmed, contradicted / max(checked, 1), people["found_at"].to_numpy())
+
+
+def _years_traced(people: pd.DataFrame) -> np.ndarray:
+    """For how long after each person's last visit news of them counts."""
+    died, seen_until = people["died"].to_numpy(dtype=bool), people["seen_until"].to_numpy()
+    alive_until, gaps = people["alive_until"].to_numpy(), people["last_gap"].dropna().to_numpy()
+    lag = alive_until - seen_until
+    if died.all() or not died.any() or not len(gaps):
+        return np.full(len(people), np.inf)
+    if (lag[~died] > 0).mean() >= _TRACED_SHARE:
+        return (alive_until[~died].max() - seen_until).clip(min=0)
+
+    # The living who stay are followed to their next visit, and those who leave not at all. So a death counts only if
+    # the person would have come. Deaths in the second gap show how many in the first were of people who had left.
+    gap = np.quantile(gaps, _LONG_GAP)
+    late = died & (lag > gap)
+    leaving = (~died | late).sum() / (seen_until.sum() / np.median(gaps) + len(people))
+    found, left = np.isfinite(people["found_at"].to_numpy()), late.copy()
+    for group in (found, ~found):
+        soon = group & died & ~late
+        share = (group & late & (lag <= 2 * gap)).sum() / max(soon.sum(), 1)
+        left |= _systematic_sample(soon, min(share, leaving), alive_until)
+    return np.where(left | ~died, 0.0, np.inf)
+
+
+def _systematic_sample(among: np.ndarray, share: float, order: np.ndarray) -> np.ndarray:
+    """A `share` of those marked, evenly spread along `order`."""
+    rows = np.flatnonzero(among)
+    rows = rows[np.argsort(order[rows], kind="stable")]
+    chosen = np.zeros(len(among), dtype=bool)
+    chosen[rows] = np.diff(np.floor(np.arange(len(rows) + 1) * share + 0.5)) > 0
+    return chosen
