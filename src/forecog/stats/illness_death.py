@@ -83,7 +83,7 @@ class Likelihood:
         self._found, self._died = observed.found, observed.died
         self._onset_interval = _interval_of(observed.found_at[self._dated], edges)
         self._last_interval = _interval_of(observed.alive_until, edges)
-        self._healthy = _years_within(observed.free_until, edges).astype(dtype)
+        self._healthy: np.ndarray = _years_within(observed.free_until, edges).astype(dtype)
         self._doubtful = _years_within(observed.alive_until, edges).astype(dtype) - self._healthy
         self._window = _years_within(latest_onset[self._unsure], edges).astype(dtype) - self._healthy[self._unsure]
 
