@@ -66,7 +66,7 @@ def test_risks_are_called_calibrated_only_if_the_figures_show_it(report_of, figu
         ("better", "Yes.", "Yes"),
         ("unclear", "Not clearly.", "Yes"),
         ("worse", "No.", "No."),
-        ("chance", "Not clearly.", "No."),
+        ("chance", "No.", "No."),
         ("too few", "There are too few", "No."),
     ],
 )
@@ -112,7 +112,7 @@ def validated(model, **cohort):
     ("cohort", "verdict", "reason"),
     [
         ({}, "usable.", "It tells people apart"),
-        ({"hazard": 3}, "usable after `forecog update`.", "the risks are too low"),
+        ({"hazard": 3}, "usable after `forecog update`.", "Its risks are too low"),
         ({"hazard": 0.2}, "usable after `forecog update`.", "worse than one risk for everyone"),
         ({"effect": -1}, "not usable.", "not shown to beat chance"),
     ],

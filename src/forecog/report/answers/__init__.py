@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from forecog.report.answers.calibration import calibration_answer
-from forecog.report.answers.cautions import cautions, flags_of
+from forecog.report.answers.cautions import cautions, cohort_differences, flags_of
 from forecog.report.answers.comparison import comparison_answer
 from forecog.report.answers.use import external_verdict, use_answer
 from forecog.report.content import Content
 from forecog.report.document import Note
 from forecog.report.estimates import Estimates
+from forecog.report.wording import MINUS
 
 
 def answers(content: Content, estimates: Estimates) -> list[Note]:
@@ -17,8 +18,8 @@ def answers(content: Content, estimates: Estimates) -> list[Note]:
     What the run was made to ask comes first: a validation's verdict, or whether a marker adds anything.
     """
     compared, calibrated = comparison_answer(estimates), calibration_answer(estimates)
-    if content.external:
-        return [external_verdict(content, estimates), compared, calibrated]
+    if external := content.external:
+        return [external_verdict(content, estimates), *cohort_differences(content, external), compared, calibrated]
     asked = [Note(f"Does {added.label} add anything?", added.answer)] if (added := content.added_value) else []
     return [*asked, compared, calibrated, use_answer(content, estimates)]
 
@@ -28,4 +29,4 @@ def findings(content: Content) -> list[str]:
     estimates = Estimates(content.assessment)
     notes = [*answers(content, estimates), *cautions(content, estimates)]
     flags = [f"Audit: {flag}" for flag in flags_of(content.assessment.audits)]
-    return [*(line for note in notes for line in note.lines), *flags]
+    return [*(line.replace(MINUS, "-") for note in notes for line in note.lines), *flags]

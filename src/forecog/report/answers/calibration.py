@@ -48,17 +48,38 @@ def calibration(estimates: Estimates) -> Calibration:
     """The worst of what is known about the first model's risks."""
     if any(_other_faults(estimates)):
         return Calibration.POOR
-    return max(Calibration.of(*estimates.get(estimates.first, metric)) for metric in _FAULTS)
+    return max(_main_standings(estimates))
 
 
 def calibration_answer(estimates: Estimates) -> Note:
     if not estimates.has(estimates.first, "c_index"):
         return _interval_answer(estimates)
     answer, tone = _ANSWERS[calibration(estimates)]
-    return Note(f"Are its risks calibrated? {answer}.", describe_calibration(estimates), tone)
+    return Note(f"Are its risks calibrated? {answer}.", _evidence(estimates), tone)
 
 
-def describe_calibration(estimates: Estimates) -> str:
+def calibration_in_brief(estimates: Estimates) -> str:
+    standing, faults = calibration(estimates), wording.listed(_main_faults(estimates))
+    if standing is Calibration.POOR and Calibration.POOR not in _main_standings(estimates):
+        return " ".join(_other_faults(estimates))
+    if faults:
+        return f"Its risks are {faults}."
+    if standing is Calibration.UNKNOWN:
+        return "Its risks are not shown to be wrong, though this cohort is too small to show that they are right."
+    return "Its risks match those observed."
+
+
+def narrow_intervals(estimates: Estimates) -> str:
+    """A sentence on the 90% intervals that clearly held too few scores. Blank if there are none."""
+    narrow = [
+        f"{estimates.cell(estimates.first, metric).text} for {label}"
+        for label, metric in _coverage_metrics(estimates).items()
+        if estimates.get(estimates.first, metric)[2] < _LEAST_COVERAGE
+    ]
+    return f"Its 90% intervals are too narrow: they held {wording.listed(narrow)}." if narrow else ""
+
+
+def _evidence(estimates: Estimates) -> str:
     first, years = estimates.first, estimates.assessment.main_horizon
     if not years or not estimates.has(first, "observed_expected"):
         return "No horizon has enough people and events to check the risks."
@@ -74,20 +95,13 @@ def describe_calibration(estimates: Estimates) -> str:
     return " ".join([*sentences, *_other_faults(estimates)])
 
 
-def narrow_intervals(estimates: Estimates) -> str:
-    """A sentence on the 90% intervals that clearly held too few scores. Blank if there are none."""
-    narrow = [
-        f"{estimates.cell(estimates.first, metric).text} for {label}"
-        for label, metric in _coverage_metrics(estimates).items()
-        if estimates.get(estimates.first, metric)[2] < _LEAST_COVERAGE
-    ]
-    return f"Its 90% intervals are too narrow: they held {wording.listed(narrow)}." if narrow else ""
+def _main_standings(estimates: Estimates) -> list[Calibration]:
+    return [Calibration.of(*estimates.get(estimates.first, metric)) for metric in _FAULTS]
 
 
 def _main_faults(estimates: Estimates) -> Iterator[str]:
-    for metric, faults in _FAULTS.items():
-        value, low, high = estimates.get(estimates.first, metric)
-        standing = Calibration.of(value, low, high)
+    for (metric, faults), standing in zip(_FAULTS.items(), _main_standings(estimates), strict=True):
+        value = estimates.get(estimates.first, metric)[0]
         if standing in (Calibration.NEAR, Calibration.POOR):
             yield f"{'a little ' if standing is Calibration.NEAR else ''}{faults[int(value > 1)]}"
 
@@ -106,7 +120,7 @@ def _other_faults(estimates: Estimates) -> Iterator[str]:
         if wrong := [years for years in others if fault("observed_expected", years) == direction]:
             ratios = wording.listed(estimates.cell(first, "observed_expected", horizon=each).text for each in wrong)
             times = wording.listed(map(wording.when, wrong))
-            yield f"By {times}, they are {direction} (observed/expected {ratios})."
+            yield f"By {times}, its risks are {direction} (observed/expected {ratios})."
     if (endpoint := assessment.question.endpoint) and (direction := fault("competing_observed_expected", None)):
         ratio = estimates.cell(first, "competing_observed_expected").text
         yield f"Its risks of {endpoint.competing_label} are {direction} (observed/expected {ratio})."

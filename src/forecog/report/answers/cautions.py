@@ -16,10 +16,12 @@ _MOST_NAMED = 8
 
 
 def cautions(content: Content, estimates: Estimates) -> Iterator[Note]:
-    if external := content.external:
-        yield from _external(content, external)
-    elif estimates.has(estimates.first, "c_index") and (narrow := narrow_intervals(estimates)):
+    narrow = narrow_intervals(estimates)
+    if narrow and estimates.has(estimates.first, "c_index") and not content.external:
         yield Note("Its scores are less sure than it says.", narrow, "caution")
+    if content.external and not content.external.overlap_checked:
+        text = "If any of these people also trained the model, the results flatter it. `--training` checks."
+        yield Note("Overlap was not checked.", text, "caution")
     if content.rules.protocol == "as-published":
         text = "Nobody could be selected that way at baseline, so these results may not hold for new people."
         yield Note(f"As published: {wording.LATER_VISITS}.", text, "caution")
@@ -37,16 +39,9 @@ def flags_of(audits: pd.DataFrame) -> list[str]:
     return list(flagged["finding"].unique())
 
 
-def _external(content: Content, external: External) -> Iterator[Note]:
+def cohort_differences(content: Content, external: External) -> Iterator[Note]:
     if differences := list(_differences(content, external)):
         yield Note("This cohort differs from the training one.", tone="caution", details=differences)
-    if not external.overlap_checked:
-        yield Note(
-            "Overlap was not checked.",
-            "If any of these people also trained the model, the results flatter it. Give validate the training table "
-            "or run, and it will check.",
-            "caution",
-        )
 
 
 def _differences(content: Content, external: External) -> Iterator[str]:

@@ -38,8 +38,8 @@ def _in_a_word(verdicts: set[str]) -> tuple[str, Tone]:
         return "Yes", "good"
     if verdicts & _WINS:
         return "In part", "caution" if "worse" in verdicts else "neutral"
-    if "worse" in verdicts:
-        return "No", "caution"
     if verdicts == {"too few"}:
         return "There are too few people to tell", "caution"
-    return "Not clearly", "neutral" if "unclear" in verdicts else "caution"
+    if "unclear" in verdicts and "worse" not in verdicts:
+        return "Not clearly", "neutral"
+    return "No", "caution"

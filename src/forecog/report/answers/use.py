@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from forecog.report import wording
-from forecog.report.answers.calibration import Calibration, calibration, describe_calibration, narrow_intervals
+from forecog.report.answers.calibration import Calibration, calibration, calibration_in_brief, narrow_intervals
 from forecog.report.content import Content
 from forecog.report.document import Note, Tone
 from forecog.report.estimates import Estimates, Target
@@ -84,7 +84,7 @@ def _reasons(content: Content, estimates: Estimates) -> Iterator[Reason]:
         yield Reason(Grade.NOT_USABLE, "No outcome that it forecasts could be judged.")
         return
     yield _skill(estimates, main)
-    if main.kind == "risk" and estimates.verdicts[main].beats_chance:
+    if main.kind == "risk" and estimates.verdicts[main].verdict != "too few":
         yield from _risks(content, estimates)
     if narrow := narrow_intervals(estimates):
         yield Reason(Grade.AFTER_UPDATE, narrow)
@@ -96,11 +96,11 @@ def _skill(estimates: Estimates, target: Target) -> Reason:
     if verdict == "too few":
         return Reason(Grade.NOT_USABLE, f"There are too few people or events to judge it for {target.label}.")
     figure = f"{estimates.definitions[target.metric].label} is {estimates.quote(model, target.metric)}"
-    if verdict == "chance":
-        return Reason(Grade.NOT_USABLE, f"It is not shown to beat chance: {figure}.")
-
     if rival != model and estimates.has(rival, target.metric):
         figure += f", against {estimates.cell(rival, target.metric).text} for {rival}"
+
+    if verdict == "chance":
+        return Reason(Grade.NOT_USABLE, f"It is not shown to beat chance: {figure}.")
     own, other = (estimates.get(each, target.metric)[0] for each in (model, rival))
     if verdict == "worse" and (target.kind == "score" or other - own > MOST_BEHIND):
         return Reason(Grade.NOT_USABLE, f"A simpler model does clearly better: {figure}.")
@@ -112,7 +112,7 @@ def _skill(estimates: Estimates, target: Target) -> Reason:
 def _risks(content: Content, estimates: Estimates) -> Iterator[Reason]:
     model, years = estimates.first, estimates.assessment.main_horizon
     poor = calibration(estimates) is Calibration.POOR
-    yield Reason(Grade.AFTER_UPDATE if poor else Grade.USABLE, describe_calibration(estimates))
+    yield Reason(Grade.AFTER_UPDATE if poor else Grade.USABLE, calibration_in_brief(estimates))
     if _worse_than_null(estimates):
         own, null = (estimates.cell(model, metric).text for metric in ("brier", "null_brier"))
         text = f"As they stand, its risks are worse than one risk for everyone (Brier score {own} against {null})."
@@ -120,14 +120,14 @@ def _risks(content: Content, estimates: Estimates) -> Iterator[Reason]:
     if not (content.external and years and _risks_are_wrong(estimates)):
         return
 
-    table, null_brier = content.external.recalibration, estimates.get(model, "null_brier", horizon=years)[0]
+    table = content.external.recalibration
     for row in table[table["model"].eq(model) & table["horizon"].eq(years)].itertuples():
-        mended = row.brier_after < null_brier
+        mended = row.brier_after < row.null_brier
         yield Reason(
             Grade.AFTER_UPDATE if mended else Grade.NOT_USABLE,
             f"Recalibration takes its Brier score by {wording.when(years)} from {row.brier:.3f} to "
             f"{row.brier_after:.3f}, {'better' if mended else 'no better'} than one risk for everyone "
-            f"({null_brier:.3f}).",
+            f"({row.null_brier:.3f}).",
         )
 
 

@@ -71,9 +71,8 @@ def _context(audits: pd.DataFrame, estimates: Estimates) -> Iterator[Block]:
 
 def _strongest(context: pd.DataFrame, estimates: Estimates) -> str:
     top = max(context.itertuples(), key=lambda row: (row.flagged, row.value - row.chance))
-    flags = wording.plural(context["flagged"].sum(), "value")
     return (
-        f"Flagged: {flags} of {len(context)}. The most is got from {top.label[:1].lower()}{top.label[1:]} "
+        f"The strongest is {top.label[:1].lower()}{top.label[1:]}, which is {'' if top.flagged else 'not '}flagged "
         f"({estimates.definitions[top.metric].label} {wording.number(top.value, '.2f')})."
     )
 

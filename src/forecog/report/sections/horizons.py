@@ -58,7 +58,7 @@ def _trend(content: Content, estimates: Estimates, target: Target, model: str, s
         if estimates.has(model, metric, horizon=years)
     ]
     ends = wording.listed(dict.fromkeys([*values[:1], *values[-1:]]))
-    return f"For {model}, {estimates.definitions[metric].label} is {ends}." if ends else ""
+    return f"{wording.capital(estimates.definitions[metric].label)} for {model} is {ends}." if ends else ""
 
 
 def _rows(

@@ -25,7 +25,7 @@ _FAMILIES = (
         "discrimination",
         "risk",
         "Discrimination and error of the {target}",
-        "C and the AUC{at} are 0.5 by chance. A useful model has a Brier score below the null one.",
+        "C and the AUC{at} are 0.5 by chance. Brier scores are means over time, and should be below the null one.",
         ("c_index", "uno_c", "time_auc", "brier", "null_brier", "brier_skill"),
     ),
     Family(
@@ -47,8 +47,8 @@ _FAMILIES = (
         "intervals",
         "score",
         "The intervals around later scores",
-        "Coverage should be near 90%. Given that, the narrower the better. WES and CPA are TADPOLE's; lower is better.",
-        ("coverage", "width", "wes", "cpa"),
+        "Coverage should be near 90%. Given that, lower is better in every other column.",
+        ("coverage", "width", "interval_score", "wes", "cpa"),
     ),
 )
 

@@ -16,6 +16,7 @@ from forecog.report.sections.course import course
 
 _MOST_ROWS = 120
 _CLEAR_DIFFERENCE = 0.001
+_SEXES = {"F": "Female", "M": "Male"}
 
 
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:
@@ -89,7 +90,8 @@ def _variable_rows(levels: Mapping[str, Sequence[Any]]) -> Iterator[Row]:
     else:
         yield Row([f"{label}, n (%)", *[""] * len(cells), *ending], group)
         for level, counts in levels.items():
-            yield Row([level, *_counts(counts), *[""] * len(ending)], group, indented=True)
+            name = _SEXES.get(level, level) if overall.variable == "sex" else level
+            yield Row([name, *_counts(counts), *[""] * len(ending)], group, indented=True)
 
 
 def _counts(cells: Sequence[Any]) -> list[str]:
