@@ -20,6 +20,7 @@ def predict(
     *,
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     horizons: list[float] | None = None,
+    start: Annotated[Literal["latest", "first"], Parameter(name="--from")] = "latest",
     explain: bool = False,
     scan: Path | None = None,
     format: Literal["tidy", "tadpole"] = "tidy",
@@ -27,7 +28,7 @@ def predict(
     overwrite: bool = False,
     reading: TableOptions = TableOptions(),
 ) -> None:
-    """Forecast people with a saved model, each from their latest visit.
+    """Forecast people with a saved model, by default each from their latest visit.
 
     Parameters
     ----------
@@ -39,10 +40,12 @@ def predict(
         The CSV file to write. By default the forecasts go to stdout.
     horizons
         In years. By default 1, 3 and 5, or the fixed times of a trajectory model.
+    start
+        The visit to start from. first gives a trial's covariate: it uses nothing later, and scores are unrounded.
     explain
         Add what raised and lowered each person's risk at the last horizon.
     scan
-        A raw T1 scan from the latest visit of the table's one person.
+        A raw T1 scan from that visit of the table's one person.
     format
         tadpole writes that challenge's submission layout: 60 monthly rows a person.
     first_month
@@ -57,7 +60,7 @@ def predict(
         raise InputError("--first-month goes only with --format tadpole, and --horizons and --explain only without.")
     fitted, cohort = load_model(model), reading.read(tables, audit=False)
     with _announcing_compilation() if scan else nullcontext():
-        prognosis = fitted.prognosis(cohort, scan=scan)
+        prognosis = fitted.prognosis(cohort, scan=scan, start=start)
     for note in prognosis.notes:
         tell(f"Note: {note}")
     if format == "tadpole":

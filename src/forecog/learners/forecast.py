@@ -41,6 +41,14 @@ class Forecast:
     highs: Mapping[str, np.ndarray] = field(default_factory=dict)
     lows_50: Mapping[str, np.ndarray] = field(default_factory=dict)
     """With `highs_50`, the 50% interval that TADPOLE scores."""
+    means: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Each score's expected value, where the central forecast is a median."""
+
+    @property
+    def expected_scores(self) -> dict[str, np.ndarray]:
+        """Unrounded, as a trial's covariate should be."""
+        return {name: self.means.get(name, central) for name, central in self.scores.items()}
+
     highs_50: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,8 @@ from forecog.tasks import Examples, Landmarks, Question
 from forecog.workers import Workers
 
 _CHUNK = 5000
+
+Start = Literal["latest", "first"]
 
 
 @dataclass(frozen=True)
@@ -95,21 +97,37 @@ class Model:
         horizons: Sequence[float] | None = None,
         explain: bool = False,
         scan: PathLike | None = None,
+        start: Start = "latest",
     ) -> pd.DataFrame:
-        """A row a participant and horizon, in years from that participant's latest visit.
+        """A row a participant and horizon.
 
-        `scan` is a raw T1 scan from the latest visit of the cohort's one person.
+        Parameters
+        ----------
+        cohort
+            The people's visits.
+        horizons
+            In years from the visit that the forecast starts from. By default the model's usual ones.
+        explain
+            Add what raised and lowered each person's main output at the last horizon.
+        scan
+            A raw T1 scan from that visit, for a cohort of one person.
+        start
+            `latest`, or `first` for a trial's covariate: nothing later is used, and scores are expected values.
 
         >>> model.predict("new_people.csv", horizons=[1, 3, 5])
         """
-        prognosis = self.prognosis(cohort, scan=scan)
+        prognosis = self.prognosis(cohort, scan=scan, start=start)
         for note in prognosis.notes:
             warnings.warn(note, InputWarning, stacklevel=2)
         return prognosis.table(horizons, explain=explain)
 
-    def prognosis(self, cohort: CohortLike, *, scan: PathLike | None = None) -> Prognosis:
-        """The people of `cohort` as this model sees them, from which tables and explanations are drawn."""
+    def prognosis(self, cohort: CohortLike, *, scan: PathLike | None = None, start: Start = "latest") -> Prognosis:
+        """The people of `cohort` as this model sees them, with the parameters of `predict`."""
+        if start not in get_args(Start):
+            raise InputError(f'A forecast cannot start from "{start}". Choose "latest" or "first".')
         people = as_cohort(cohort)
+        if start == "first":
+            people = replace(people, visits=people.visits.drop_duplicates("participant", ignore_index=True))
         if scan is not None:
             if (count := people.visits["participant"].nunique()) != 1:
                 raise InputError(
@@ -117,7 +135,7 @@ class Model:
                     "For several, run `forecog mri` and pass its output as --imaging."
                 )
             people = people.with_latest_scan(scan_features(self.card, scan))
-        return Prognosis(self.card, self.forecast, people)
+        return Prognosis(self.card, self.forecast, people, expected_scores=start == "first")
 
     def forecast(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         """Forecasts as arrays. They are level beyond the training follow-up, which `forecast_columns` leaves blank."""

@@ -28,10 +28,11 @@ _DRIVERS_NAMED = 3
 class Prognosis:
     """Who can be forecast, what to bear in mind about them, and their forecasts as tables."""
 
-    def __init__(self, card: Card, forecaster: Forecaster, cohort: Cohort) -> None:
+    def __init__(self, card: Card, forecaster: Forecaster, cohort: Cohort, *, expected_scores: bool = False) -> None:
         cohort = with_inputs_of(card, cohort)
         cautions.require_same_sources(card, cohort)
         self.card, self.cohort, self._forecaster = card, cohort, forecaster
+        self._expected_scores = expected_scores
         self._everyone = everyone = latest_landmarks(cohort, card.question)
         dead = everyone.known["diagnosis"].eq("dead").to_numpy()
         blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
@@ -60,14 +61,16 @@ class Prognosis:
         # A predictor that is not given the diagnosis cannot know this.
         ill = self._past_risk[:, None]
         stages = {name: np.where(ill, name == "dementia", chance) for name, chance in forecast.stages.items()}
-        forecast = replace(forecast, stages=stages, classes=self._with_known_dementia(forecast.classes))
+        scores = forecast.expected_scores if self._expected_scores else forecast.scores
+        forecast = replace(forecast, stages=stages, scores=scores, classes=self._with_known_dementia(forecast.classes))
         return forecast.within(self.card.training.follow_up, self.card.training.score_follow_up)
 
     def table(self, horizons: Sequence[float] | None = None, *, explain: bool = False) -> pd.DataFrame:
         """A row a participant and horizon. With `explain`, what raised and lowered the main output at the last one."""
         years = checked_horizons(self.card.horizons if horizons is None else horizons)
         limit = self.card.training.follow_up
-        people = self._texts(years[years <= limit].max(initial=min(years[0], limit)) if explain else None)
+        explained_at = years[years <= limit].max(initial=min(years[0], limit)) if explain else None
+        people = self._starts() | self._texts(explained_at)
         columns = forecast_columns(self.forecast(years), self.card.question, self.card.training.follow_up)
         table = pd.DataFrame({**_rows(self.landmarks.participants, years), **columns})
         table = table.assign(**{name: np.repeat(texts, len(years)) for name, texts in people.items()})
@@ -148,6 +151,15 @@ class Prognosis:
 
     def _blank_past_risk(self, values: np.ndarray) -> np.ndarray:
         return np.where(self._past_risk, np.nan, values.T).T
+
+    def _starts(self) -> dict[str, np.ndarray]:
+        """The visit that each forecast starts from: in years since the first, and by date where there are any."""
+        visits = self.landmarks.visits.iloc[self.landmarks.rows]
+        starts = {"from_years": visits["years"].to_numpy().round(_DECIMALS)}
+        if visits["date"].notna().any():
+            starts["from_date"] = visits["date"].to_numpy("datetime64[D]").astype(str).astype(object)
+            starts["from_date"][visits["date"].isna()] = None
+        return starts
 
     def _texts(self, explained_at: float | None) -> dict[str, np.ndarray]:
         if explained_at is None:

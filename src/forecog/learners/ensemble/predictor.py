@@ -62,6 +62,7 @@ class Outputs:
         parts: dict[str, np.ndarray] = {}
         for h, (score, errors) in enumerate(zip(self.scores, self.error_models, strict=True)):
             median, bounds = errors.forecast(score, coefficients[:, h], state, self.time_basis, horizons)
+            parts[f"means/{score.name}"] = score.mean(median, bounds["lows"], bounds["highs"])
             bounds = {part: score.values.nearest(bound) for part, bound in bounds.items()}
             median = (
                 score.values.nearest(median) if self.whole_medians else median.clip(bounds["lows"], bounds["highs"])

@@ -19,6 +19,7 @@ from forecog.tasks import Examples
 
 _MOST_BEND = 0.6
 _MOST_PAIRS = 40_000
+_TAIL_WEIGHT = 0.185
 _SIZES = np.geomspace(0.004, 1.0, 20)
 
 
@@ -101,6 +102,11 @@ class Score:
             2 * state.first_visit,
         )
         return _Path(median, level_error + typical * factor_error, np.stack(np.broadcast_arrays(*covariates), axis=-1))
+
+    def mean(self, median: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """From the median and the 90% interval, by Pearson and Tukey's three-point rule."""
+        tails = self.values.within(low) + self.values.within(high)
+        return median + _TAIL_WEIGHT * (tails - 2 * median)
 
 
 @dataclass(frozen=True, eq=False)
