@@ -2,20 +2,25 @@ from .cohort import Cohort, read_cohort
 from .cohort.simulation import simulate_cohort
 from .errors import ForecogError, InputError
 from .imaging import process_scans
+from .learners import Abilities, Forecast, Learner
 from .model import Model, load_model
 from .radiomics import extract_features
-from .study import Results, cross_validate, fit, open_run, plan_trial, reproduce, validate, write_report
+from .study import Results, cross_validate, export_folds, fit, open_run, plan_trial, reproduce, validate, write_report
 from .workers import Workers
 
 __version__: str
 __all__ = [
+    "Abilities",
     "Cohort",
+    "Forecast",
     "ForecogError",
     "InputError",
+    "Learner",
     "Model",
     "Results",
     "Workers",
     "cross_validate",
+    "export_folds",
     "extract_features",
     "fit",
     "load_model",

@@ -8,7 +8,7 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,6 +110,13 @@ def remove(*paths: PathLike) -> None:
     for path in map(Path, paths):
         with _naming_failures(path):
             path.unlink(missing_ok=True)
+
+
+def remove_empty_folders(*folders: PathLike) -> None:
+    """Delete those of these folders that hold nothing, the deepest first."""
+    for folder in sorted({Path(each) for each in folders}, reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def remove_partials(folder: PathLike, ending: str = "") -> None:

@@ -21,6 +21,7 @@ COMMANDS = {
     "simulate": "Write a synthetic cohort in the ADNIMERGE layout.",
     "check": "Say what forecog makes of a cohort table.",
     "evaluate": "Cross-validate models and write a report.",
+    "export": "Write each fold's training table and questions, for R or another tool.",
     "train": "Fit a model on a whole cohort and save it.",
     "predict": "Forecast people with a saved model.",
     "validate": "Test a saved model on another cohort.",

@@ -14,12 +14,14 @@ def evaluate(
     *,
     task: str | None = None,
     models: list[str] | None = None,
+    forecasts: list[str] | None = None,
     folds: int | None = None,
     repeats: int | None = None,
     leave_out: str | None = None,
     sensitivity: bool | None = None,
     added_value: list[str] | None = None,
     horizons: list[float] | None = None,
+    title: str | None = None,
     run: RunOptions,
     question: StudyOptions = StudyOptions(),
     reading: TableOptions = TableOptions(),
@@ -34,6 +36,8 @@ def evaluate(
         forecast, conversion or trajectory. By default the first, or the task of the models named.
     models
         By default the task's own model. Its simple comparators are always added. `forecog info` lists them all.
+    forecasts
+        Another program's answers to the questions of `forecog export`, as LABEL=FILE.
     folds
         By default 5, or 10 for the trajectory task.
     repeats
@@ -46,8 +50,10 @@ def evaluate(
         Measures or modalities to test: each model is fitted with and without them, on the people who have them.
     horizons
         The years at which to give results. By default 1, 2, 3, 5, 10 and 15.
+    title
+        Of the report.
     """
-    from forecog.study import Evaluation
+    from forecog.study import Evaluation, parse_forecasts
 
     study = question.study(
         task=task,
@@ -58,5 +64,6 @@ def evaluate(
         sensitivity=sensitivity,
         added_value=added_value,
         horizons=horizons,
+        title=title,
     )
-    run.carry_out(Evaluation(reading.read(tables), study))
+    run.carry_out(Evaluation(reading.read(tables), study, parse_forecasts(forecasts or ())))

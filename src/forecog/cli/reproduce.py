@@ -15,6 +15,7 @@ def reproduce(
     *,
     folds: int | None = None,
     repeats: int | None = None,
+    title: str | None = None,
     run: RunOptions,
     question: StudyOptions = StudyOptions(),
     reading: TableOptions = TableOptions(),
@@ -31,8 +32,10 @@ def reproduce(
         By default the paper's: 5 for span-aed and 10 for ktmnet.
     repeats
         How many times to draw the folds. 1 by default.
+    title
+        Of the report.
     """
     from forecog.study import Reproduction, find_paper
 
-    study = question.study(models=find_paper(paper).name, folds=folds, repeats=repeats)
+    study = question.study(models=find_paper(paper).name, folds=folds, repeats=repeats, title=title)
     run.carry_out(Reproduction(paper, reading.read(tables), study))

@@ -28,9 +28,10 @@ class StudyOptions:
     exclude
         Measures or modalities to leave out.
     endpoint
-        dementia (the default); alzheimer, for dementia due to that disease; or impairment, the first from CN.
+        dementia (the default), alzheimer or impairment; a yes/no column; or a condition such as "mmse < 24" or
+        "change(cdr_sb) >= 1".
     confirmed
-        Count the endpoint only once the next diagnosis agrees.
+        Count the endpoint only if the next visit that can tell agrees.
     harmonise
         Remove this column's batch effects from imaging with ComBat, inside folds: site or field_strength, say.
     tune

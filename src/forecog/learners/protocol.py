@@ -55,7 +55,7 @@ class Abilities:
 class Learner(Settings):
     """A way to fit a predictor. Its fields are what `--set family.field=value` changes."""
 
-    stores: ClassVar[type[Any] | None]
+    stores: ClassVar[type[Any] | None] = None
     """The class of its predictors, or None if they would have to hold participants' rows and so cannot be saved."""
 
     @abstractmethod

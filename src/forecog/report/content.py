@@ -85,6 +85,8 @@ class Content:
     folds; lower is better) and `chosen` (in how many folds it won)."""
     skipped: Mapping[str, str] = field(default_factory=dict)
     """Models or experiments that could not run, with the reason."""
+    imported: tuple[str, ...] = ()
+    """The models whose forecasts came from a table: forecog neither fitted them nor saw what they were trained on."""
     paper: Published | None = None
     external: External | None = None
     added_value: AddedValue | None = None

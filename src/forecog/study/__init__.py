@@ -1,10 +1,12 @@
 """Runs: their settings, their folder, resuming them, and the papers' experiments."""
 
 from forecog.study.analysis import Analysis, run_in_folder
-from forecog.study.api import cross_validate, fit, reproduce, trained_people, validate, write_report
+from forecog.study.api import cross_validate, export_folds, fit, reproduce, trained_people, validate, write_report
+from forecog.study.entrants import parse_forecasts
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
 from forecog.study.papers import Reproduction, find_paper
+from forecog.study.questions import write_questions
 from forecog.study.results import Results, headline
 from forecog.study.run import Run, open_run
 from forecog.study.runner import OtherShardsPending, Runner

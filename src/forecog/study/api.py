@@ -15,9 +15,11 @@ from forecog.errors import InputError, InputWarning
 from forecog.files import PathLike, publish
 from forecog.model import Model, load_model
 from forecog.study.analysis import write_results
+from forecog.study.entrants import Models, as_entrants, names_among
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
 from forecog.study.papers import Reproduction, find_paper
+from forecog.study.questions import write_questions
 from forecog.study.results import Results
 from forecog.study.run import PROVENANCE, open_run
 from forecog.study.runner import Runner
@@ -34,7 +36,7 @@ def cross_validate(
     cohort: CohortLike,
     *,
     task: str | None = None,
-    models: Sequence[str] | None = None,
+    models: Models | None = None,
     folds: int | None = None,
     repeats: int | None = None,
     seed: int | None = None,
@@ -50,12 +52,51 @@ def cross_validate(
 ) -> Results:
     """Cross-validate models, split by person, beside their comparators.
 
-    >>> cross_validate("visits.csv", task="conversion", models=["span-aed", "cox"]).metrics
+    >>> cross_validate("visits.csv", models={"mine": LogisticRegression(), "ensemble": "ensemble"}).metrics
+
+    Parameters
+    ----------
+    cohort
+        The people.
+    task
+        forecast, conversion or trajectory. By default the first, or the task of the models named.
+    models
+        A list, or a mapping from labels, of any of these: a model's name; a classifier, a regressor or a survival
+        estimator, or a tuple of them; a `Learner`; a file or DataFrame of answers to `export_folds`.
+    folds, repeats, seed
+        How the people are divided.
+    where, inputs, exclude, endpoint, added_value, horizons
+        As the options of `forecog evaluate`.
+    settings
+        Any other key of `study.toml`.
+    workers, progress
+        What does the work, and what is told of it.
     """
+    entrants = as_entrants(models)
+    names = None if models is None else names_among(entrants)
     chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
     chosen |= {"added_value": added_value, "horizons": horizons}
-    study = Study.of(settings, task=task, models=models, folds=folds, repeats=repeats, seed=seed, **chosen)
-    return Evaluation(as_cohort(cohort), study).run(Runner(workers, progress))
+    study = Study.of(settings, task=task, models=names, folds=folds, repeats=repeats, seed=seed, **chosen)
+    return Evaluation(as_cohort(cohort), study, entrants).run(Runner(workers, progress))
+
+
+def export_folds(
+    cohort: CohortLike, folder: PathLike, *, settings: Options = None, overwrite: bool = False, **options: Any
+) -> Path:
+    """Write each fold's training table and the questions to answer, and return the questions' path.
+
+    Parameters
+    ----------
+    cohort
+        The people.
+    folder
+        Where to write. It will hold participants' data.
+    settings, options
+        The question and the folds, as `cross_validate` takes them. Give it the same with the answers.
+    overwrite
+        Replace another export.
+    """
+    return write_questions(as_cohort(cohort), Study.of(settings, **options), folder, overwrite=overwrite)
 
 
 def fit(
@@ -77,6 +118,8 @@ def fit(
 
     >>> fit("visits.csv").save("model.forecog")
     """
+    if hasattr(model, "fit"):
+        raise InputError("An outside model can be evaluated, but not saved. Give it to cross_validate, as models.")
     chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
     study = Study.of(settings, task=task, models=model, folds=folds, seed=seed, **chosen)
     training = Training(as_cohort(cohort), study)

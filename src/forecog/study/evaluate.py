@@ -4,41 +4,95 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+import pandas as pd
+
+from forecog import files
 from forecog.cohort import Cohort
+from forecog.errors import InputError
 from forecog.evaluation import Assessment, Comparison, FitResult, HeldOut, assess
+from forecog.learners import Forecast
 from forecog.report import Content, Design
 from forecog.study.added_value import Markers
+from forecog.study.answers import read_answers
+from forecog.study.entrants import Entrant, OutsideRecipe, with_named
 from forecog.study.lineup import chosen_recipes, compare, tuning_table
+from forecog.study.questions import Questions
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
 from forecog.tasks import build_examples
 
+_IMPORTED = "forecasts made by another program, for the same folds"
+
 
 class Evaluation:
-    """A study that is ready to run. Making one checks the cohort and settings, and fits nothing."""
+    """A study that is ready to run. Making one checks the cohort and settings, and fits nothing.
+
+    `entrants` are the user's own models by label, which come before any others that the study names.
+    """
 
     command = "evaluate"
 
-    def __init__(self, cohort: Cohort, study: Study) -> None:
-        self.cohort = cohort
+    def __init__(self, cohort: Cohort, study: Study, entrants: Mapping[str, Entrant] | None = None) -> None:
+        self.cohort, self.entrants = cohort, with_named(entrants or {}, study)
         self.markers = Markers.of(cohort, study) if study.added_value else None
         self.examples = self.markers.examples if self.markers else build_examples(cohort, study.rules)
-        self.recipes = chosen_recipes(study, self.examples.question)
-        self.study = study.model_copy(update={"models": tuple(recipe.label for recipe in self.recipes)})
-        self.fingerprint = fingerprint(self.command, cohort, self.study)
+        recipes = chosen_recipes(study, self.examples.question, self.entrants)
+        names = [recipe.name for recipe in recipes if not isinstance(recipe, OutsideRecipe)]
+        self.study = study.model_copy(update={"models": tuple(dict.fromkeys(names))})
+        self.comparison = compare(study.protocol, self.examples, recipes, study)
+        self.imported = self._read_tables()
+        relabelled = [f"{recipe.label}={recipe.name}" for recipe in recipes if recipe.label != recipe.name]
+        self.fingerprint = fingerprint(self.command, cohort, self.study, *relabelled, *_digests(self.imported))
 
     def run(self, runner: Runner) -> Results:
         study = self.study
-        main = replace(compare(study.protocol, self.examples, self.recipes, study), with_importance=True)
+        first_is_fitted = next(iter(self.entrants), None) not in self.imported
+        main = replace(self.comparison, with_importance=first_is_fitted)
         others = [midway(self.cohort, main, study)] if study.sensitivity and self.examples.question.endpoint else []
         fit_results = runner.run([main, *others, *([self.markers.without(main)] if self.markers else [])])
-        held_out = main.held_out(fit_results)
+        held_out = self._with_imported(main.held_out(fit_results))
         content = report_content(self.cohort, study, held_out, main, others, fit_results, runner)
         if self.markers:
             content = replace(content, added_value=self.markers.assess(main, fit_results, study))
-        return Results(self.command, self.fingerprint, study, held_out, content)
+        if self.imported:
+            models = {label: content.models.get(label, _IMPORTED) for label in held_out.forecasts}
+            content = replace(content, models=models, imported=tuple(self.imported))
+        return Results(self.command, self._identity(held_out), study, held_out, content)
+
+    def _read_tables(self) -> dict[str, list[Forecast]]:
+        tables = {label: each for label, each in self.entrants.items() if isinstance(each, Path | pd.DataFrame)}
+        if tables and (self.study.sensitivity or self.study.added_value):
+            option = "--sensitivity" if self.study.sensitivity else "--added-value"
+            raise InputError(f"{option} fits each model twice, which forecasts from a table cannot be. Leave it out.")
+        questions = Questions(self.comparison)
+        return {label: read_answers(table, questions) for label, table in tables.items()}
+
+    def _with_imported(self, held_out: HeldOut) -> HeldOut:
+        """Every model's forecasts at the horizons that the tables answer, in the order that the user gave."""
+        if not self.imported:
+            return held_out
+        horizons = next(iter(self.imported.values()))[0].horizons
+        forecasts = {label: [each.interpolated(horizons) for each in own] for label, own in held_out.forecasts.items()}
+        forecasts |= self.imported
+        return replace(held_out, forecasts={label: forecasts[label] for label in (*self.entrants, *forecasts)})
+
+    def _identity(self, held_out: HeldOut) -> str:
+        """A user's code can change under the same label and settings, so it is known by what it forecasts."""
+        outside = [recipe.label for recipe in self.comparison.recipes if isinstance(recipe, OutsideRecipe)]
+        digests = _digests({label: held_out.forecasts[label] for label in outside})
+        return files.fingerprint([self.fingerprint, *digests]) if digests else self.fingerprint
+
+
+def _digests(forecasts: Mapping[str, Sequence[Forecast]]) -> list[str]:
+    return [
+        f"{label}/{key}/{files.bytes_digest(values.tobytes())}"
+        for label, repeats in forecasts.items()
+        for forecast in repeats
+        for key, values in forecast.arrays().items()
+    ]
 
 
 def midway(cohort: Cohort, main: Comparison, study: Study) -> Comparison:
@@ -71,6 +125,7 @@ def report_content(
         assessment=assess(held_out, seed=study.seed, resamples=study.resamples),
         other_protocols={other.name: lightly(other, fit_results, study) for other in others},
         importance=main.importance(fit_results),
+        title=study.title,
         tuning=tuning_table([main, *others], fit_results),
     )
     runner.progress("Assessing", 1, 1)

@@ -11,6 +11,7 @@ import pandas as pd
 from forecog.errors import InputError
 from forecog.evaluation import Comparison, FitResult, make_folds, most_folds
 from forecog.model import Recipe
+from forecog.study.entrants import Entrant, names_among, recipes_of
 from forecog.study.settings import Study
 from forecog.tasks import Examples, Question, find_task
 
@@ -27,16 +28,20 @@ def runnable(recipes: Iterable[Recipe], question: Question) -> tuple[tuple[Recip
     return tuple(able), skipped
 
 
-def chosen_recipes(study: Study, question: Question) -> tuple[Recipe, ...]:
-    """The models that were named, each of which must be able to run, and then their comparators."""
+def chosen_recipes(study: Study, question: Question, entrants: Mapping[str, Entrant]) -> tuple[Recipe, ...]:
+    """The `entrants` that are to be fitted, each of which must be able to run, and then their comparators."""
     task = find_task(study.task)
-    named = [study.recipe(model) for model in study.models or (task.own_model,)]
-    for recipe in named:
+    others = (*(() if entrants else task.paper_models), *task.simple_models)
+    entrants = entrants or {task.own_model: task.own_model}
+    for label, entrant in entrants.items():
+        if label in task.simple_models and not (isinstance(entrant, str) and entrant == label):
+            raise InputError(f'"{label}" is the name of a comparator in this run. Label your model "my-{label}", say.')
+    chosen = recipes_of(entrants, study)
+    for recipe in chosen:
         recipe.check(question)
-    others = (*(() if study.models else task.paper_models), *task.simple_models)
-    others = tuple(model for model in others if model not in study.models)
-    study.require_settings_used([*(recipe.label for recipe in named), *others])
-    return (*named, *runnable(map(study.recipe, others), question)[0])
+    others = tuple(model for model in others if model not in entrants)
+    study.require_settings_used([*names_among(entrants), *others])
+    return (*chosen, *runnable(map(study.recipe, others), question)[0])
 
 
 def compare(name: str, examples: Examples, recipes: Sequence[Recipe], study: Study) -> Comparison:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -16,7 +17,8 @@ from forecog import __version__, files
 from forecog.cohort import Cohort
 from forecog.evaluation import HeldOut
 from forecog.report import Content, findings, plot_figure, render
-from forecog.study.private import predictions, private_files
+from forecog.study.predictions import predictions
+from forecog.study.private import private_files
 from forecog.study.settings import Study
 
 if TYPE_CHECKING:
@@ -61,8 +63,12 @@ class Results:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """Each person's held-out forecasts. Unlike everything else here, this is not safe to share."""
+        """Each person's held-out forecasts and outcomes. Unlike everything else here, this is not safe to share."""
         return predictions(self.held_out)
+
+    def predictions_at(self, horizons: Sequence[float]) -> pd.DataFrame:
+        """The `predictions` at any `horizons`, in years."""
+        return predictions(self.held_out, horizons)
 
     @property
     def findings(self) -> list[str]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,8 @@ import pandas as pd
 from forecog import files
 from forecog.errors import InputError
 from forecog.evaluation import HeldOut
+from forecog.report.trial import TRIAL_FILES
+from forecog.study.predictions import predictions
 from forecog.study.private import FORMAT, read_held_out
 
 PROVENANCE = "provenance.json"
@@ -53,6 +55,10 @@ class Run:
             raise InputError(f"{self.folder} has no private/ folder, which holds the forecasts. Use the original run.")
         with FORMAT.opening(self.folder):
             return read_held_out(self.folder, self.provenance["format"])
+
+    def predictions_at(self, horizons: Sequence[float]) -> pd.DataFrame:
+        """Each person's held-out forecasts and outcomes at any `horizons`, in years. Not safe to share."""
+        return predictions(self.held_out, horizons)
 
 
 def open_run(folder: files.PathLike) -> Run:
@@ -97,6 +103,8 @@ class RunFolder:
         earlier = _provenance(self.path / PROVENANCE) or _provenance(self._replaced)
         files.write_json(self._replaced, earlier)
         files.remove(self.path / PROVENANCE, *reversed(self._listed(earlier)))
+        if earlier and earlier.get("fingerprint") != self.fingerprint:
+            self._forget_trial_plan()
         for folder in {(self.path / name).parent for name in contents}:
             files.remove_partials(folder)
         for name, content in contents.items():
@@ -109,6 +117,14 @@ class RunFolder:
     def forget_fits(self) -> None:
         others = any(each != self.fits for each in self.fits.parent.glob("*"))
         shutil.rmtree(self.fits if others else self.fits.parent, ignore_errors=True)
+
+    def _forget_trial_plan(self) -> None:
+        """It was made from the forecasts that are being replaced. Any other file in its folder is the user's."""
+        folder = self.path / "trial"
+        plan = [folder / name for name in TRIAL_FILES]
+        if folder.is_dir():
+            files.remove(*plan, folder / files.LOCK_NAME)
+            files.remove_empty_folders(*(path.parent for path in plan))
 
     def _whole(self, provenance: Mapping[str, Any]) -> Run | None:
         """A run that lacks a file is made again, and with `overwrite` so is one whose results no longer open."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 
 
 class _SharedLimit:
@@ -30,3 +30,10 @@ class _SharedLimit:
 
 
 one_blas_thread = _SharedLimit()
+
+
+def one_openmp_thread() -> AbstractContextManager:
+    """Keeps scikit-learn's compiled loops to the calling thread. Unlike BLAS's, this limit is that thread's own."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, user_api="openmp")

@@ -1,0 +1,119 @@
+"""Each history as one row of named numbers with no gaps, which any model of tables can learn from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from forecog.learners.preprocessing import Column, Preprocessor
+from forecog.learners.protocol import MIN_PEOPLE_STORED
+from forecog.tasks import Landmarks, Question
+
+# In years squared: two values a year apart give a third of their slope, and a long history nearly all of it.
+_SLOPE_PRIOR = 1.0
+_NO_COURSE = ("demographics", "genetics", "radiomics")
+_TAKEN_NAMES = ("repeat", "fold", "horizon", "time", "event", "class", "years_followed")
+
+
+@dataclass(frozen=True, eq=False)
+class Summaries:
+    """Every input's latest value, imputed where it was never measured, and the course of those that change."""
+
+    preprocessor: Preprocessor
+    names: tuple[str, ...]
+    """Of the preprocessor's columns."""
+    changing: tuple[int, ...]
+    """The positions of those that vary within people."""
+    scaling: pd.DataFrame
+    """The `mean` and `std` in training of each summary that says something new."""
+
+    @classmethod
+    def fit(cls, landmarks: Landmarks, question: Question) -> Summaries:
+        """Learn the imputation, the scaling and the choice of summaries from the training `landmarks`."""
+        preprocessor = Preprocessor.fit(landmarks, question.inputs)
+        columns = preprocessor.columns
+        names = _names(columns, taken={*_TAKEN_NAMES, *(score.name for score in question.scores)})
+        changing = tuple(at for at, column in enumerate(columns) if _changes(column, landmarks.visits))
+        summaries = cls(preprocessor, names, changing, pd.DataFrame())
+        table = _without_redundancy(summaries._every_summary(landmarks))
+        return replace(summaries, scaling=table.agg(["mean", "std"]))
+
+    def table(self, landmarks: Landmarks) -> pd.DataFrame:
+        """A row for each of `landmarks`, in the measures' own units."""
+        return self._every_summary(landmarks)[self.scaling.columns]
+
+    def standardised(self, landmarks: Landmarks) -> pd.DataFrame:
+        """The table of `landmarks` as z-scores."""
+        return (self.table(landmarks) - self.scaling.loc["mean"]) / self.scaling.loc["std"]
+
+    def _every_summary(self, landmarks: Landmarks) -> pd.DataFrame:
+        preprocessor, visits = self.preprocessor, landmarks.visits
+        latest = preprocessor.transform(landmarks) * preprocessor.sd + preprocessor.mean
+        parts = [pd.DataFrame(latest, columns=self.names)]
+        if self.changing:
+            values = np.column_stack([preprocessor.columns[at].read(visits) for at in self.changing])
+            stems = [self.names[at].removesuffix("_latest") for at in self.changing]
+            for kind, summary in _course(values, landmarks, latest[:, self.changing]).items():
+                parts.append(pd.DataFrame(summary, columns=[f"{stem}_{kind}" for stem in stems]))
+        first_visit = visits.groupby("participant", sort=False)["years"].transform("first")
+        followed = (visits["years"] - first_visit).to_numpy()[landmarks.rows]
+        table = pd.concat(parts, axis=1).assign(years_followed=followed)
+        return table.set_axis(_distinct(table.columns), axis=1)
+
+
+def _course(values: np.ndarray, landmarks: Landmarks, latest: np.ndarray) -> dict[str, np.ndarray]:
+    """Summaries of each column of `values`, which has a row a visit, over the visits up to each landmark."""
+    person = pd.factorize(landmarks.visits["participant"])[0]
+
+    def so_far(how: str, terms: np.ndarray, neutral: float) -> np.ndarray:
+        by_person = pd.DataFrame(np.where(np.isnan(values), neutral, terms)).groupby(person, sort=False)
+        return by_person.transform(how).to_numpy()[landmarks.rows]
+
+    years = landmarks.visits[["years"]].to_numpy()
+    count = so_far("cumsum", np.ones_like(values), 0.0)
+    mean, mean_years, mean_square, mean_product = (
+        so_far("cumsum", terms, 0.0) / count.clip(1) for terms in (values, years, years**2, years * values)
+    )
+    covariance, variance = mean_product - mean * mean_years, mean_square - mean_years**2
+    measured = count > 0
+    return {
+        "mean": np.where(measured, mean, latest),
+        "lowest": np.where(measured, so_far("cummin", values, np.inf), latest),
+        "highest": np.where(measured, so_far("cummax", values, -np.inf), latest),
+        "slope": count * covariance / (count * variance + _SLOPE_PRIOR),
+        "years_ago": np.where(measured, years[landmarks.rows] - so_far("cummax", years, -np.inf), 0.0),
+        "imputed": (~measured).astype(float),
+    }
+
+
+def _changes(column: Column, visits: pd.DataFrame) -> bool:
+    measure = column.source
+    if measure.constant or measure.kind == "category" or measure.modality in _NO_COURSE:
+        return False
+    by_person = visits[measure.name].groupby(visits["participant"], sort=False)
+    return bool((by_person.max() > by_person.min()).sum() >= MIN_PEOPLE_STORED)
+
+
+def _without_redundancy(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that are constant or follow from earlier ones, at which unpenalised models fail."""
+    table = table.loc[:, table.std() > 1e-9 * (1 + table.abs().max())]
+    if len(table) <= table.shape[1]:
+        return table
+    standard = (table - table.mean()) / table.std()
+    unexplained = np.abs(np.linalg.qr(standard.to_numpy(), mode="r").diagonal()) / np.sqrt(len(table))
+    return table.loc[:, unexplained > 1e-6]
+
+
+def _names(columns: Collection[Column], taken: Collection[str]) -> tuple[str, ...]:
+    """Names that R and every boosting library accept, and that no outcome or forecast has."""
+    names = ("_".join(filter(None, (column.source.name, column.category))) for column in columns)
+    return tuple(re.sub(r"\W+", "_", name) + "_latest" * (name in taken) for name in names)
+
+
+def _distinct(names: pd.Index) -> list[str]:
+    repeats = names.to_series().groupby(level=0).cumcount()
+    return [f"{name}_{repeat + 1}" if repeat else name for name, repeat in zip(names, repeats, strict=True)]

@@ -1,0 +1,38 @@
+"""The names that the parts of a forecast have as columns of a table."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from forecog.learners import Forecast
+from forecog.tasks import DEMENTIA, Question
+
+_SCORE_PARTS = {"scores": "", "lows": "_low", "highs": "_high", "lows_50": "_low_50", "highs_50": "_high_50"}
+
+
+def column_names(question: Question) -> dict[str, list[str]]:
+    """The columns of each array that could answer `question`, by its key in `Forecast.arrays`."""
+    endpoint = question.endpoint or DEMENTIA
+    names = {"risk": [endpoint.column], "competing_risk": [endpoint.competing_column]}
+    names |= {f"stages/{stage}": [f"p_{stage.lower()}"] for stage in question.stages}
+    for score in question.scores:
+        names |= {f"{part}/{score.name}": [score.name + ending] for part, ending in _SCORE_PARTS.items()}
+    names["mean_years"] = ["mean_years_free"]
+    names["classes"] = ["class_" + re.sub(r"\W+", "_", name.lower()) for name in question.classes]
+    names["median_years"] = ["median_years"]
+    return names
+
+
+def as_columns(forecast: Forecast, question: Question) -> dict[str, np.ndarray]:
+    """All of `forecast`, unrounded, as the columns of a table with a row a landmark and horizon."""
+    arrays, columns = forecast.arrays(), {}
+    for key, names in column_names(question).items():
+        if key not in arrays or not names:
+            continue
+        values = arrays[key].astype(float)
+        if key == "classes" or values.ndim == 1:
+            values = np.repeat(values, len(forecast.horizons), axis=0)
+        columns |= dict(zip(names, values.reshape(-1, len(names)).T, strict=True))
+    return columns
