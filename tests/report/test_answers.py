@@ -11,6 +11,7 @@ import pytest
 import forecog
 from forecog.report import findings
 from tests.report.reading import Report
+from tests.synthetic import crowd
 
 GOOD = {"observed_expected": (1.0, 0.9, 1.1), "calibration_slope": (1.02, 0.9, 1.14), "brier_skill": (0.3, 0.2, 0.4)}
 
@@ -134,6 +135,13 @@ def test_a_validation_names_what_the_cohorts_record_differently():
     results = validated(frozen(), death_rate=0.05, diagnosis="CN")
     deaths = exact_times(1, death_rate=0.05)["diagnosis"].eq("dead").sum()
     report = Report(results.content)
-    assert f"It records {deaths} deaths, and the model learned of none" in report.section("finding")
+    assert f"It records {deaths} deaths, and the model does not allow for death" in report.section("finding")
+    flow = report.csv("tables/participant-flow-points.csv").set_index("label")["people"]
+    assert flow["died before it was found"] == deaths
     assert "100% of its people have a diagnosis that the model never saw (CN)" in report.section("finding")
     assert "It records no deaths, and the training cohort did" in " ".join(validated(frozen(death_rate=0.05)).findings)
+
+
+def test_a_validation_says_when_only_one_cohort_has_exact_times():
+    lines = forecog.validate(frozen(), crowd(60).rename(columns={"memory": "marker"})).findings
+    assert any("(interval-censored), and those of training were recorded at exact times" in line for line in lines)

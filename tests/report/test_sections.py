@@ -145,7 +145,7 @@ def test_the_methods_follow_the_settings(report_of):
     rules = usual.content.rules.model_copy(update={"where": "age > 60", "confirmed": True, "endpoint": "alzheimer"})
     design = replace(usual.content.design, folds=7, repeats=2, leave_out="site", harmonise="field_strength")
     methods = Report(replace(usual.content, rules=rules, design=design)).section("methods")
-    for phrase in ("age > 60", "next diagnosis agreed", "7-fold", "repeated 2 times", "one site", "ComBat"):
+    for phrase in ("age > 60", "next assessment contradicted", "7-fold", "repeated 2 times", "one site", "ComBat"):
         assert phrase in methods
         assert phrase not in usual.section("methods")
 

@@ -18,6 +18,7 @@ def validate(
     where: str | None = None,
     horizons: list[float] | None = None,
     seed: int | None = None,
+    title: str | None = None,
     run: RunOptions,
     reading: TableOptions = TableOptions(),
 ) -> None:
@@ -37,13 +38,17 @@ def validate(
         The years at which to give results. By default 1, 2, 3, 5, 10 and 15.
     seed
         For the comparators' folds and the bootstrap. 0 by default.
+    title
+        Of the report.
     """
     from forecog.model import load_model
     from forecog.study import Validation, trained_people
 
     frozen, cohort = load_model(model), reading.read(tables)
     trained_on = trained_people(frozen, training[0] if len(training) == 1 else training) if training else None
-    validation = Validation(frozen, cohort, trained_on=trained_on, where=where, horizons=horizons, seed=seed)
+    validation = Validation(
+        frozen, cohort, trained_on=trained_on, where=where, horizons=horizons, seed=seed, title=title
+    )
     for note in validation.notes:
         tell(f"Note: {note}")
     run.carry_out(validation)

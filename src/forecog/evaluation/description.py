@@ -25,6 +25,7 @@ def describe(examples: Examples) -> dict[str, Any]:
     groups = groups if len(groups) > 1 else {}
     visits = _visits_by_horizon(first)
     return {
+        "onset": examples.onset,
         "absent_inputs": tuple(name for name in examples.question.input_names if not known[name].count()),
         "subgroup_sizes": pd.DataFrame(
             _subgroup_sizes(examples, is_first), columns=["variable", "label", "group", "people", "landmarks"]
@@ -49,14 +50,18 @@ def _classes(first: Examples) -> dict[str, np.ndarray]:
 def _endings(first: Examples) -> dict[str, np.ndarray]:
     if not (endpoint := first.question.endpoint):
         return {}
-    competing = "died first" if endpoint.competing_label == "death" else f"had {endpoint.competing_label} first"
-    had_it = endpoint.reached(first.landmarks.known).to_numpy(dtype=bool) & ~first.at_risk
+    reached, at_risk = first.event == Event.ENDPOINT, first.at_risk
+    # A death is one even where the model treats it as the end of follow-up.
+    died = first.sightings["died"].to_numpy(dtype=bool) if first.sightings is not None else False
+    forestalled = at_risk & ~reached & ((first.event == Event.COMPETING) | died)
+    how = "died" if endpoint.competing_label == "death" else endpoint.competing_label
+    had_it = endpoint.reached(first.landmarks.known).to_numpy(dtype=bool) & ~at_risk
     groups = {
-        f"reached {endpoint.label}": first.event == Event.ENDPOINT,
-        competing: first.event == Event.COMPETING,
-        "free of it when last seen": first.at_risk & (first.event == Event.CENSORED),
+        f"reached {endpoint.label}": reached,
+        f"{how} before it was found": forestalled,
+        "free of it when last seen": at_risk & ~reached & ~forestalled,
         "had it from the start": had_it,
-        "not followed for it": ~first.at_risk & ~had_it,
+        "not followed for it": ~at_risk & ~had_it,
     }
     return {name: members for name, members in groups.items() if members.any()}
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from forecog.cohort import Cohort
 from forecog.evaluation.privacy import enough
 from forecog.evaluation.subgroups import in_order
-from forecog.tasks import Examples
+from forecog.tasks import ONSET_WORDS, Examples, Onset
 
 if TYPE_CHECKING:
     from forecog.model import Card
@@ -22,7 +22,7 @@ def compare_records(card: Card, cohort: Cohort, examples: Examples) -> tuple[str
         cohort: The new cohort.
         examples: What the model was tested on there.
     """
-    return (*_deaths(card, cohort, examples), *_diagnoses(card, examples))
+    return (*_deaths(card, cohort, examples), *_onsets(card, examples), *_diagnoses(card, examples))
 
 
 def _deaths(card: Card, cohort: Cohort, examples: Examples) -> Iterator[str]:
@@ -33,8 +33,8 @@ def _deaths(card: Card, cohort: Cohort, examples: Examples) -> Iterator[str]:
     deaths = int(dead.isin(examples.landmarks.participants).sum())
     if deaths and not card.question.competing:
         yield (
-            f"It records {deaths:,} death{'s' * (deaths > 1)}, and the model learned of none. So both the forecast "
-            "risks and the observed ones are as if nobody died first, which is higher than the cohort's own."
+            f"It records {deaths:,} death{'s' * (deaths > 1)}, and the model does not allow for death. So the "
+            "forecast and observed risks are both as if nobody died first, and are higher than the cohort's own."
         )
     if card.training.competing_events and card.question.competing and not deaths:
         yield (
@@ -43,10 +43,24 @@ def _deaths(card: Card, cohort: Cohort, examples: Examples) -> Iterator[str]:
         )
 
 
+def _onsets(card: Card, examples: Examples) -> Iterator[str]:
+    if not examples.question.endpoint or "risk" in card.omits:
+        return
+    if card.training.onset != examples.onset:
+        yield f"Its events are {_dating(examples.onset)}, and those of training were {_dating(card.training.onset)}."
+    if card.dating_caveat:
+        yield f"The model was {card.dating_caveat}."
+
+
+def _dating(onset: Onset) -> str:
+    return ONSET_WORDS[onset] if onset in ("visit", "midway") else f"recorded {ONSET_WORDS[onset]}"
+
+
 def _diagnoses(card: Card, examples: Examples) -> Iterator[str]:
-    seen = next((each.shares for each in card.training.inputs if each.measure.name == "diagnosis"), None)
+    summarised = (each.shares for each in card.training.inputs if each.measure.name == "diagnosis")
+    seen = card.training.diagnoses or next(summarised, ())
     diagnosis = examples.landmarks.known["diagnosis"]
-    unseen = (diagnosis.notna() & ~diagnosis.isin(list(seen or ()))).to_numpy()
+    unseen = (diagnosis.notna() & ~diagnosis.isin(list(seen))).to_numpy()
     if seen and enough(examples.person[unseen]):
         names = " or ".join(in_order(diagnosis[unseen]))
         cases = "people" if len(examples) == examples.people else "landmarks"

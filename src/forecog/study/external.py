@@ -37,8 +37,9 @@ class Validation:
         where: str | None = None,
         horizons: Sequence[float] | None = None,
         seed: int | None = None,
+        title: str | None = None,
     ) -> None:
-        chosen = {"where": where, "horizons": horizons, "seed": seed}
+        chosen = {"where": where, "horizons": horizons, "seed": seed, "title": title}
         study = Study.parse(
             model.card.rules.model_dump() | {key: value for key, value in chosen.items() if value is not None}
         )

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from forecog import __version__
 from forecog.report import wording
 from forecog.report.content import Content
+from forecog.tasks import ONSET_WORDS
 
 _DIAGNOSES = {"CN": "who were cognitively normal", "MCI": "with mild cognitive impairment (MCI)"}
 
@@ -55,14 +56,16 @@ def _outcomes(content: Content) -> Iterator[str]:
 
 
 def _endpoint(content: Content) -> Iterator[str]:
-    question, rules = content.question, content.rules
-    confirmed = ", once the next diagnosis agreed" if rules.confirmed else ""
-    dated = "at the visit that found it" if rules.onset == "visit" else "midway between two visits"
-    yield f"The endpoint was {wording.endpoint(content)}{confirmed}, dated {dated}."
+    question, rules, onset = content.question, content.rules, content.assessment.onset
+    confirmed = ", unless the next assessment contradicted it" if rules.confirmed else ""
+    yield f"The endpoint was {wording.endpoint(content)}{confirmed}. Events were taken {ONSET_WORDS[onset]}."
+    if onset == "interval":
+        yield "A risk is the chance that it has begun by the horizon, whether or not a visit would have found it."
     delay = rules.conversion.delay_years
-    yield f"Others were censored {f'{wording.when(delay)} after' if delay else 'at'} their last diagnosis."
+    yield f"Others were censored {f'{wording.when(delay)} after' if delay else 'at'} their last assessment."
     if question.competing:
-        yield f"{wording.capital(content.endpoint.competing_label)} before the endpoint was a competing event."
+        unseen = ", and anyone who died may have reached it unseen" if onset == "interval" else ""
+        yield f"{wording.capital(content.endpoint.competing_label)} before the endpoint was a competing event{unseen}."
     else:
         yield "Death was not treated as a competing event, so the risks are as if nobody died first."
     if "onset-midway" in content.other_protocols:
