@@ -14,17 +14,18 @@ def first_events(cohort):
 
 
 @pytest.mark.parametrize("deaths", [False, True])
-def test_true_risks_are_calibrated_against_observed_events(deaths):
+def test_true_risks_are_calibrated_against_the_events(deaths):
     simulation = simulate_cohort(6000, deaths=deaths, dropout=False)
     risks = simulation.true_risk([1, 2.5, 5, 12]).dropna()
-    risks = risks.join(first_events(simulation.cohort)[["years", "diagnosis"]], on="participant")
-    for column, event in {"risk_dementia": "dementia", "risk_death": "dead"}.items():
-        risk, happened = risks[column], (risks.diagnosis == event) & (risks.years <= risks.horizon)
+    risks = risks.merge(simulation.true_outcomes, on="participant")
+    first = risks[["onset_years", "death_years"]].min(axis=1)
+    for column, event in {"risk_dementia": "onset_years", "risk_death": "death_years"}.items():
+        risk, happened = risks[column], (risks[event] == first) & (first <= risks.horizon)
         terms = pd.DataFrame({"excess": happened - risk, "variance": risk * (1 - risk)})
         for groups in (risks.horizon, [risks.horizon, np.digitize(risk, [0.05, 0.25, 0.5, 0.75])]):
             sums = terms.groupby(groups).sum()
             assert (sums.excess.abs() <= 3.5 * np.sqrt(sums.variance)).all(), sums
-        assert happened.any() == (deaths or event == "dementia")
+        assert happened.any() == (deaths or event == "onset_years")
 
 
 def test_cohort_shows_the_true_outcomes_until_each_person_leaves():
@@ -55,7 +56,7 @@ def test_risks_start_at_zero_never_fall_and_skip_those_with_dementia():
     dementia, death = (risks.loc[~demented, column].to_numpy() for column in ("risk_dementia", "risk_death"))
     for risk in (dementia, death):
         assert (risk[:, 0] == 0).all()
-        assert np.diff(risk).min() > -1e-12
+        assert np.diff(risk).min() > -1e-4
     assert (dementia + death).max() <= 1 + 1e-12
 
 

@@ -14,6 +14,7 @@ from forecog.cohort.simulation.people import logistic
 LOG_RATE_SD = 0.7
 RATE_IN_DEMENTIA = 0.3
 MORTALITY_DOUBLING_YEARS = 7.0
+_INTEGRATION_STEPS = 100
 
 
 def draw_course(people: pd.DataFrame, rng: np.random.Generator, *, deaths: bool) -> pd.DataFrame:
@@ -45,6 +46,15 @@ def alive_at(people: pd.DataFrame, years: np.ndarray) -> np.ndarray:
     """The probability of being alive at `years` (a row a person), by Gompertz's law."""
     growth = (2 ** (years / MORTALITY_DOUBLING_YEARS) - 1) * MORTALITY_DOUBLING_YEARS / np.log(2)
     return np.exp(-people["mortality"].to_numpy()[:, None] * growth)
+
+
+def true_risks(people: pd.DataFrame, horizon: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's probability of onset by `horizon`, and of death before it."""
+    times = horizon * np.linspace(0, 1, _INTEGRATION_STEPS + 1)[None] ** 2
+    onset, alive = onset_by(people, times), alive_at(people, times)
+    dementia = (np.diff(onset) * (alive[:, 1:] + alive[:, :-1]) / 2).sum(axis=1)
+    death = (-np.diff(alive) * (1 - (onset[:, 1:] + onset[:, :-1]) / 2)).sum(axis=1)
+    return dementia, death
 
 
 def advance(visits: pd.DataFrame) -> pd.DataFrame:

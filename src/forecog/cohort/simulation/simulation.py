@@ -11,7 +11,7 @@ import pandas as pd
 
 from forecog.cohort.cohort import Cohort
 from forecog.cohort.read import read_cohort
-from forecog.cohort.simulation import biomarkers, clinic, course, study, truth
+from forecog.cohort.simulation import biomarkers, clinic, course, study
 from forecog.cohort.simulation.gaps import leave_gaps
 from forecog.cohort.simulation.people import draw_people
 from forecog.cohort.simulation.table import adnimerge_table
@@ -53,20 +53,22 @@ class Simulation:
 
         What never happens is infinity, and dementia at baseline is 0. The cohort shows events up to `leaving_years`.
         """
-        outcomes = self._people.assign(diagnosis_years=truth.first_diagnosis(self._people, self._last_assessed))
+        visits = self._last_assessed
+        onset, death = (self._people[[column]].to_numpy() for column in ("onset_years", "death_years"))
+        diagnosis = np.where((onset <= visits) & (visits < death), visits, np.inf).min(axis=1)
+        outcomes = self._people.assign(diagnosis_years=diagnosis)
         return outcomes[["participant", "onset_years", "diagnosis_years", "death_years", "leaving_years"]]
 
     def true_risk(self, horizons: float | Sequence[float] | np.ndarray) -> pd.DataFrame:
         """`risk_dementia` and `risk_death`, in a row for each participant and horizon (years from baseline).
 
-        `risk_dementia` is the probability that a visit on or before the horizon diagnoses dementia, had the person
-        stayed in the study, given their hidden state at baseline and the days on which they would attend.
-        `risk_death` is that of dying by then, undiagnosed. Both are NaN for those with dementia at baseline.
+        `risk_dementia` is the probability that dementia begins by the horizon, given the person's hidden state at
+        baseline, and `risk_death` that of dying first. Both are NaN for those with dementia at baseline.
         """
         years = np.atleast_1d(np.asarray(horizons, dtype=float))
         if not (years.size and ((years >= 0) & (years <= study.LONGEST_YEARS)).all()):
             raise InputError(f"The simulated study runs for {study.LONGEST_YEARS} years. Give horizons within that.")
-        risks = np.stack([truth.true_risks(self._people, self._last_assessed, horizon) for horizon in years], axis=-1)
+        risks = np.stack([course.true_risks(self._people, horizon) for horizon in years], axis=-1)
         return pd.DataFrame(
             {
                 "participant": self._people["participant"].array.repeat(len(years)),
