@@ -50,15 +50,15 @@ def test_the_first_screen_and_the_terminal_give_the_same_three_answers(any_repor
         ({"observed_expected": (1.5, 1.2, 1.8)}, "No.", "too low"),
         ({"observed_expected": (0.86, 0.8, 0.92)}, "Roughly.", "a little too high"),
         ({"observed_expected": (1.03, 1.02, 1.04)}, "Yes.", "1.03"),
-        ({"by_horizon": {5: (0.5, 0.4, 0.6)}}, "No.", "too high"),
-        ({"competing_observed_expected": (2, 1.5, 2.5)}, "No.", "risks of death are too low"),
+        ({"by_horizon": {5: (0.5, 0.4, 0.6)}}, "Not all of them.", "too high"),
+        ({"competing_observed_expected": (2, 1.5, 2.5)}, "Not all of them.", "risks of death are too low"),
     ],
 )
 def test_risks_are_called_calibrated_only_if_the_figures_show_it(report_of, figures, answer, reason):
     _, calibrated, usable, *_ = findings(with_figures(report_of("forecast").content, **figures))
     assert calibrated.startswith(f"Are its risks calibrated? {answer}")
     assert reason in calibrated
-    assert usable.startswith("Can it be used? To rank people" if answer == "No." else "Can it be used? Yes")
+    assert usable.startswith("Can it be used? To rank people" if answer.startswith("No") else "Can it be used? Yes")
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +74,7 @@ def _with_all(first: Examples, groups: Groups) -> Groups:
 def _described(first: Examples) -> Iterator[tuple[Measure, pd.Series]]:
     known, measures = first.landmarks.known.assign(follow_up=first.time), first.question.measures
     chosen = {name: measures.get(name, CATALOGUE[name]) for name in _ALWAYS_FIRST} | measures
+    chosen |= {name: replace(chosen[name], modality=chosen["age"].modality) for name in ("race", "ethnicity")}
     chosen |= {name: CATALOGUE[name] for name in _CONTEXT}
     chosen["follow_up"] = Measure("follow_up", "Follow-up for the endpoint", "context", unit="years")
     for name, measure in chosen.items():

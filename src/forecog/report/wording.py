@@ -83,12 +83,18 @@ def estimate(value: float, low: float, high: float, spec: str) -> Cell:
     return Cell(number(value, spec), f"{lower.removesuffix('%')} to {upper}" if wide else "")
 
 
+def three_figures(size: float) -> str:
+    """A format for numbers of about this size."""
+    size = abs(size)
+    return ".0f" if size >= 200 else ".1f" if size >= 10 else ".2f" if size >= 0.1 else ".2g"
+
+
 def mean_and_sd(mean: float, sd: float, *, like: float) -> str:
     """With about three figures of `like`, so that the cells of a row have the same decimals."""
     if isnan(mean):
         return WITHHELD
     size = abs(mean if isnan(like) else like)
-    spec = ".0f" if size >= 200 else ".1f" if size >= 10 else ".2f" if size >= 0.1 or abs(sd) >= 0.1 else ".2g"
+    spec = three_figures(max(size, min(sd, 1)))
     return f"{number(mean, spec)} ({number(sd, spec)})"
 
 

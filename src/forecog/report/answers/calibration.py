@@ -55,12 +55,14 @@ def calibration_answer(estimates: Estimates) -> Note:
     if not estimates.has(estimates.first, "c_index"):
         return _interval_answer(estimates)
     answer, tone = _ANSWERS[calibration(estimates)]
+    if _wrong_only_elsewhere(estimates):
+        answer = "Not all of them"
     return Note(f"Are its risks calibrated? {answer}.", _evidence(estimates), tone)
 
 
 def calibration_in_brief(estimates: Estimates) -> str:
     standing, faults = calibration(estimates), wording.listed(_main_faults(estimates))
-    if standing is Calibration.POOR and Calibration.POOR not in _main_standings(estimates):
+    if _wrong_only_elsewhere(estimates):
         return " ".join(_other_faults(estimates))
     if faults:
         return f"Its risks are {faults}."
@@ -97,6 +99,10 @@ def _evidence(estimates: Estimates) -> str:
 
 def _main_standings(estimates: Estimates) -> list[Calibration]:
     return [Calibration.of(*estimates.get(estimates.first, metric)) for metric in _FAULTS]
+
+
+def _wrong_only_elsewhere(estimates: Estimates) -> bool:
+    return any(_other_faults(estimates)) and Calibration.POOR not in _main_standings(estimates)
 
 
 def _main_faults(estimates: Estimates) -> Iterator[str]:

@@ -52,8 +52,8 @@ def use_answer(content: Content, estimates: Estimates) -> Note:
     """For a model that was cross-validated, and has met no other cohort."""
     answer, sentences, tone = _use(content, estimates)
     if content.synthetic:
-        outlook = f"Were they real: {answer[0].lower()}{answer[1:]}."
-        answer, sentences, tone = "Not on real people", ["These are simulated.", outlook, *sentences], "caution"
+        outlook = f"On the figures alone: {answer[0].lower()}{answer[1:]}."
+        answer, sentences, tone = "Not on real people", ["These people are simulated.", outlook, *sentences], "caution"
     return Note(f"Can it be used? {answer}.", " ".join(sentences), tone)
 
 

@@ -96,7 +96,7 @@ def _trajectories(content: Content) -> Iterator[Figure]:
     yield Figure(
         "mean-trajectories",
         "Mean observed scores over time",
-        "Groups are as at the start. Those who decline most tend to leave, which flattens the later part of each line.",
+        "Those who decline most tend to leave, which flattens the later part of each line.",
         panels,
         key({group: pen(place, marker=True) for place, group in enumerate(groups)}) if len(groups) > 1 else None,
         table,
@@ -108,8 +108,9 @@ def _changes(content: Content, table: pd.DataFrame, score: Measure) -> str:
     changes = []
     for group, rows in table[table["score"] == score.name].groupby("group", sort=False):
         first, last = rows["mean"].iloc[[0, -1]]
+        spec = wording.three_figures(first)
         who = "" if group == "all" else f" ({group})"
-        changes.append(f"from {first:.3g} to {last:.3g} by {horizon_label(content, rows['horizon'].iloc[-1])}{who}")
+        changes.append(f"from {first:{spec}} to {last:{spec}} by {horizon_label(content, rows['horizon'].iloc[-1])}{who}")
     return f"Among those still seen, mean {score.label} goes {wording.listed(changes)}."
 
 

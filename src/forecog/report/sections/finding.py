@@ -27,7 +27,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
 
 def _models(content: Content, estimates: Estimates) -> str:
     first, summaries = estimates.first, content.models
-    rivals = dict.fromkeys(each.comparator for each in estimates.targets if each.comparator not in ("", first))
+    rivals = dict.fromkeys(each.comparator for each in estimates.verdicts if each.comparator not in ("", first))
     to_beat = wording.listed(f"{model} ({summaries[model]})" for model in rivals)
     return (
         f"The model under test is {first} ({summaries[first]}). {f'It has to beat {to_beat}. ' if rivals else ''}"

@@ -87,7 +87,7 @@ def _agreement(content: Content, estimates: Estimates, targets: Sequence[Target]
     else:
         parts = {target.label: own[own["score"].eq(target.name) & own["horizon"].isna()] for target in targets}
     parts = {title: rows for title, rows in parts.items() if len(rows)}
-    gaps = (f"{(rows['observed'] - rows['predicted']).abs().max():.2g} for {title}" for title, rows in parts.items())
+    gaps = (f"{(rows['observed'] - rows['predicted']).abs().max():.2f} for {title}" for title, rows in parts.items())
     if parts:
         yield Figure(
             "predicted-against-observed",

@@ -46,12 +46,13 @@ def within_phases(content: Content, estimates: Estimates) -> Iterator[Table]:
     sets = {estimates.first: own}
     if rivals := dict.fromkeys(simple[metric] for metric in own if simple.get(metric, own[metric]) != own[metric]):
         sets[f"The simplest comparator: {wording.listed(rivals)}"] = {metric: simple.get(metric, "") for metric in own}
+    one_class = " A phase with one class has no AUC." if "auc" in own else ""
     phases = [_everyone(content, "All phases"), *groups.itertuples()]
     yield Table(
         "phases",
         "Results within each study phase",
         "Within a phase, knowing the phase is no help. If a result is better overall than in any phase, part of it "
-        f"comes from telling the phases apart. {_counting(content)}{_WITHHELD} A phase with one class has no AUC.",
+        f"comes from telling the phases apart. {_counting(content)}{_WITHHELD}{one_class}",
         _header(content, estimates, "Phase", own),
         [_row(content, estimates, columns, phase, name) for name, columns in sets.items() for phase in phases],
         _data(content, estimates, groups),
@@ -136,8 +137,8 @@ def _figure(groups: pd.DataFrame, estimates: Estimates, metric: str) -> Iterator
         yield Figure(
             "subgroups",
             f"{label} of {model} by subgroup",
-            "The dotted line is the value for everyone, and bars are 95% intervals. A narrow group is harder to rank, "
-            "and among this many groups one may stray by chance. Groups too small to show are not drawn.",
+            "The dotted line is the value for everyone, and bars are 95% intervals. Among this many groups, one may "
+            "stray by chance. Groups too small to show are not drawn.",
             [forest(rows, title=estimates.subject(metric), x=estimates.scale(metric), width=WIDE, reference=overall)],
             finding=_spread(groups, estimates, metric),
         )
