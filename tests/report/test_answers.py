@@ -145,3 +145,11 @@ def test_a_validation_names_what_the_cohorts_record_differently():
 def test_a_validation_says_when_only_one_cohort_has_exact_times():
     lines = forecog.validate(frozen(), crowd(60).rename(columns={"memory": "marker"})).findings
     assert any("(interval-censored), and those of training were recorded at exact times" in line for line in lines)
+
+
+def test_imported_forecasts_are_not_vouched_for(report_of):
+    usual = report_of("marked up")
+    report = Report(replace(usual.content, imported=("cox",)))
+    assert "The forecasts of cox were imported" in report.section("finding")
+    assert "cannot vouch" in report.section("methods")
+    assert "vouch" not in usual.page

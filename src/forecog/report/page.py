@@ -12,6 +12,8 @@ from forecog.report import svg
 from forecog.report.document import Figure, Section, Table
 from forecog.report.wording import LATER_VISITS
 
+_THEIRS = "ADNI, as the authors report it"
+
 
 @dataclass(frozen=True)
 class Cover:
@@ -44,13 +46,13 @@ def render_sections(sections: Sequence[Section], cover: Cover, page: str) -> dic
 
 def labelled_csv(frame: pd.DataFrame, cover: Cover) -> bytes:
     """Labels are columns, since a line above the header would trip whatever reads the file."""
-    protocol = frame.get("protocol", pd.Series(cover.protocol, frame.index))
-    frame = frame.round(6).copy()
-    if (selected := protocol.eq("as-published")).any():
-        frame["selection"] = selected.map({True: LATER_VISITS, False: ""})
+    protocols = list(frame.get("protocol", [cover.protocol] * len(frame)))
+    labels = {}
+    if "as-published" in protocols:
+        labels["selection"] = [LATER_VISITS if each == "as-published" else "" for each in protocols]
     if cover.synthetic:
-        frame["data"] = protocol.eq("published").map({True: "ADNI, as the authors report it", False: "synthetic"})
-    return files.csv_bytes(frame)
+        labels["data"] = [_THEIRS if each == "published" else "synthetic" for each in protocols]
+    return files.csv_bytes(frame.round(6).assign(**labels))
 
 
 def _page(cover: Cover, sections: Sequence[Section], numbers: dict[str, int]) -> str:

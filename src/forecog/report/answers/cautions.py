@@ -22,6 +22,9 @@ def cautions(content: Content, estimates: Estimates) -> Iterator[Note]:
     if content.external and not content.external.overlap_checked:
         text = "If any of these people also trained the model, the results flatter it. `--training` checks."
         yield Note("Overlap was not checked.", text, "caution")
+    if content.imported:
+        text = "forecog cannot check that they used only each fold's training people, and nothing after each landmark."
+        yield Note(f"The forecasts of {wording.listed(content.imported)} were imported.", text, "caution")
     if content.question.endpoint and content.assessment.onset == "visit":
         text = "Events are dated at the visit that found them, so the risks depend on when this study held visits."
         yield Note("These are risks of diagnosis, and not of onset.", text, "caution")

@@ -70,7 +70,7 @@ def _use(content: Content, estimates: Estimates) -> tuple[str, list[str], Tone]:
 
     sentences = _unreliable_outcomes(estimates)
     sentences += ["Part of the result may come from a shortcut that the audits flag."] if flagged else []
-    sentences += ["Test it with `forecog validate` before using it in another cohort."]
+    sentences += ["This run says nothing of other cohorts."]
     if estimates.has(estimates.first, "c_index") and _risks_are_wrong(estimates):
         return "To rank people, but not for its risks", sentences, "caution"
     if narrow_intervals(estimates):

@@ -110,7 +110,9 @@ def _changes(content: Content, table: pd.DataFrame, score: Measure) -> str:
         first, last = rows["mean"].iloc[[0, -1]]
         spec = wording.three_figures(first)
         who = "" if group == "all" else f" ({group})"
-        changes.append(f"from {first:{spec}} to {last:{spec}} by {horizon_label(content, rows['horizon'].iloc[-1])}{who}")
+        changes.append(
+            f"from {first:{spec}} to {last:{spec}} by {horizon_label(content, rows['horizon'].iloc[-1])}{who}"
+        )
     return f"Among those still seen, mean {score.label} goes {wording.listed(changes)}."
 
 

@@ -113,7 +113,12 @@ def _design(content: Content) -> Iterator[str]:
         yield f"All the people of one {design.leave_out} were in the same fold."
     else:
         yield "All of a person's visits were in one fold, and folds were balanced by outcome."
+    if content.imported:
+        yield f"The forecasts of {wording.listed(content.imported)} were made by another program, so we cannot vouch"
+        yield "for what it saw. What is said here of fitting and of missing inputs holds only for the other models."
     yield "Imputation, scaling and any early stopping or calibration saw only each fold's training people."
+    if added := content.added_value:
+        yield f"Each model was also fitted without {added.label}, on the same people and folds."
     if design.harmonise:
         yield f"Imaging measures were harmonised across {design.harmonise} by ComBat, also fitted inside each fold."
     if (tuning := content.tuning) is not None:
