@@ -202,6 +202,10 @@ def test_day_and_month_are_never_guessed(read):
         read("participant,date,mmse\nA,13/04/2020,28", dates="month-first")
 
 
+def test_ids_lose_the_thousands_marks_of_a_spreadsheet(read):
+    assert read("participant;cdr\n90.001;0,5").visits.participant.item() == "90001"
+
+
 def test_a_comma_that_could_be_either_mark_is_refused(read):
     with pytest.raises(InputError, match=r'"1,450".*decimals or thousands'):
         read("participant;abeta\nA;1,450")

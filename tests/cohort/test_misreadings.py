@@ -48,6 +48,11 @@ def test_waves_need_their_times(first, second, read):
     same(read(f"participant,sex,age{first},{header},age{second}\n{rows[0]},75\n{rows[1]},"), read(LONG))
 
 
+def test_a_wide_tables_only_diagnosis_holds_at_each_visit(read):
+    visits = read("participant,diagnosis,mmse,mmse_m12\nA,MCI,29,22\nB,CN,30,").visits
+    assert visits.diagnosis.tolist() == ["MCI", "MCI", "CN"]
+
+
 def test_names_that_only_look_like_visits_are_left_alone(read):
     names = ["abeta_40", "abeta_38", "bmi_kg_m2", "il_6", "il_8", "vitamin_b12", "walk_4m", "walk_6m", "pc1", "pc2"]
     cohort = read(f"participant,mmse,{','.join(names)}\nA,28{',1.5' * len(names)}")

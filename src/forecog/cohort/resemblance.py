@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
+from functools import lru_cache
 
 from forecog.cohort.catalogue import Measure
 from forecog.cohort.sheets import name_key
@@ -38,35 +39,40 @@ _HINTS = {
     "av45": "amyloid",
     "diagnosis": "dx diag status stage group",
 }
+_MOST_WORDS = 12
 _GENERAL = {"total", "score", "test", "scale", "volume", "years", "visit", "cortex", "gyrus", "plasma", "status"}
 _LETTERS = str.maketrans({"β": "beta", "ε": "e", "τ": "tau"})
 
 
 def resemblance(column: str, measure: Measure) -> float:
     """From 0 to 1. From `LIKELY` on, a person would suspect that `column` holds `measure`."""
-    words = _words(column)
+    words, names = _words(column), [_words(name) for name in (measure.name, measure.label, *measure.aliases)]
+    key, keys = "".join(words), {"".join(name) for name in names}
     # Every run of whole words, so that `CDR-SB (sum)` holds `cdrsb`, and `dosage` does not hold `age`.
     runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
-    names = [_words(name) for name in (measure.name, measure.label, *measure.aliases)]
-    keys = {"".join(name) for name in names}
-    if "".join(words) in keys:
-        return 1
     if runs & keys:
-        return SURE
-    initials = {"".join(word[0] for word in each) for each in names if len(each) > 2}
-    parts = {word for name in names for word in name if len(word) > 3 and word not in _GENERAL}
-    if runs & {*_HINTS.get(measure.name, "").split()} or "".join(word[0] for word in words) in keys:
+        return 1 if key in keys else SURE
+    if runs.intersection(_HINTS.get(measure.name, "").split()) or _initials(words) in keys:
         return 0.85
-    if "".join(words) in initials or any(
-        word[:5] == part[: len(word)][:5] or word.startswith(part)
-        for word in words
-        for part in parts
-        if len(word) > 3 and word not in _GENERAL
-    ):
+    parts = [part for name in names for part in _telling(name)]
+    shares_a_stem = any(
+        part.startswith(word[:5]) or word.startswith(part) for word in _telling(words) for part in parts
+    )
+    if shares_a_stem or key in map(_initials, names):
         return 0.8
-    return min(max(SequenceMatcher(None, "".join(words), key).ratio() for key in keys), 0.85)
+    near = get_close_matches(key, keys, 1, LIKELY)
+    return min(SequenceMatcher(None, key, near[0]).ratio(), 0.8) if near else 0
 
 
-def _words(name: str) -> list[str]:
+@lru_cache(maxsize=8192)
+def _words(name: str) -> tuple[str, ...]:
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name).casefold().translate(_LETTERS)
-    return [name_key(word) for word in re.findall(r"[^\W\d_]+|\d+", spaced)]
+    return tuple(name_key(word) for word in re.findall(r"[^\W\d_]+|\d+", spaced))[:_MOST_WORDS]
+
+
+def _telling(words: tuple[str, ...]) -> list[str]:
+    return [word for word in words if len(word) > 3 and word not in _GENERAL]
+
+
+def _initials(words: tuple[str, ...]) -> str | None:
+    return "".join(word[:1] for word in words) if len(words) > 2 else None

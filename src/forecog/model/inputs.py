@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -99,47 +101,61 @@ def _with_training_labels(card: Card, cohort: Cohort) -> Cohort:
     return replace(cohort, visits=visits, measures=measures)
 
 
-def _misnamed(card: Card, cohort: Cohort) -> list[str]:
+class _Spare(NamedTuple):
+    """A column that the model does not use. One that could not be read has no measure and no values."""
+
+    use: ColumnUse
+    measure: Measure | None
+    values: pd.Series
+
+
+def _misnamed(card: Card, cohort: Cohort) -> Iterator[str]:
     """For each input that is absent, any unused column that may be it."""
-    columns = {each.used_as: each for each in cohort.columns}
-    spare = {name: columns.get(name, ColumnUse("the table", name)) for name in _unused(card, cohort)}
-    unread = [each for each in cohort.columns if each.ignored_because == UNREADABLE]
+    spare = _spare_columns(card, cohort)
     summaries = {each.measure.name: each for each in card.training.inputs}
-    faults = []
-    for measure in card.question.inputs if spare or unread else ():
-        scores = {
-            use: _likelihood(measure, summaries.get(measure.name), use.column, name, cohort)
-            for name, use in [*spare.items(), *(("", each) for each in unread)]
-        }
-        likeliest = max(scores, key=lambda use: scores[use])
-        if scores[likeliest] >= LIKELY:
-            column = likeliest.column
+    for measure in card.question.inputs:
+        # Of two measures that forecog knows for what they are, neither is the other.
+        rivals = [each for each in spare if not _is_known(each.measure) or not _is_known(measure)]
+        if not rivals:
+            continue
+        given = cohort.visits[measure.name].notna() if measure.name in cohort.visits else pd.Series(False)
+        if measure.name in cohort.measures or given.any():
+            # Of several tables, only one may have misnamed it.
+            named = (each for each in rivals if not given.all() and resemblance(each.use.column, measure) >= SURE)
+            scores = {each.use: SURE for each in named if each.measure and not given[each.values.index].any()}
+        else:
+            scores = {each.use: _likelihood(each, measure, summaries.get(measure.name)) for each in rivals}
+        if max(scores.values(), default=0) >= LIKELY:
+            use = max(scores, key=lambda use: scores[use])
             key = measure.name if measure.name == "diagnosis" else f"measures.{measure.name}"
-            faults.append(
-                f'{likeliest.file}: the model needs {measure.name}, and does not use the column "{column}", which may '
-                f'hold it. If it does, rename it, or add {key} = "{column}" to a --columns map. '
-                f'If not, remove it, or add ignore = ["{column}"].'
+            yield (
+                f'{use.file}: the model needs {measure.name}, and does not use the column "{use.column}", which may '
+                f'hold it. If it does, rename it, or add {key} = "{use.column}" to a --columns map. '
+                f'If not, remove it, or add ignore = ["{use.column}"].'
             )
-    return faults
 
 
-def _likelihood(measure: Measure, trained: InputSummary | None, column: str, name: str, cohort: Cohort) -> float:
-    """That `column`, which was read as `name` if at all, holds `measure`."""
-    held = cohort.measures.get(name)
-    if held and held.modality != "other" and (name in CATALOGUE) == (measure.name in CATALOGUE):
-        return 0  # Each is what its name says.
-    values = cohort.visits[name].dropna() if held else pd.Series()
-    if measure.name in cohort.measures or (measure.name == "diagnosis" and cohort.visits["diagnosis"].notna().any()):
-        # Of several tables, only one may have misnamed it.
-        apart = len(values) and cohort.visits[measure.name][values.index].isna().all()
-        return float(bool(apart) and resemblance(column, measure) >= SURE)
-    if held and values.empty:
-        return 0
-    by_name = resemblance(column, measure)
-    if by_name >= LIKELY or not (held and trained) or held.modality != "other":
-        return by_name
-    is_another = any(resemblance(column, each) > 0.8 for each in CATALOGUE.values())
-    return LIKELY * (not is_another and _values_fit(trained, values, column))
+def _spare_columns(card: Card, cohort: Cohort) -> list[_Spare]:
+    uses = {each.used_as: each for each in cohort.columns}
+    read = (
+        _Spare(uses.get(name, ColumnUse("the table", name)), cohort.measures[name], cohort.visits[name].dropna())
+        for name in _unused(card, cohort)
+    )
+    unread = (_Spare(each, None, pd.Series()) for each in cohort.columns if each.ignored_because == UNREADABLE)
+    return [*(each for each in read if len(each.values)), *unread]
+
+
+def _is_known(measure: Measure | None) -> bool:
+    return measure is not None and measure.modality != "other"
+
+
+def _likelihood(spare: _Spare, measure: Measure, trained: InputSummary | None) -> float:
+    by_name = resemblance(spare.use.column, measure)
+    if _is_known(spare.measure):
+        return by_name * (by_name >= SURE)
+    if by_name < LIKELY and trained and spare.measure and _values_fit(trained, spare.values, spare.use.column):
+        return LIKELY * all(resemblance(spare.use.column, other) <= 0.8 for other in CATALOGUE.values())
+    return by_name
 
 
 def _values_fit(trained: InputSummary, values: pd.Series, column: str) -> bool:

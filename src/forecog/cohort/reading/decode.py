@@ -100,9 +100,9 @@ class Column:
         own = [None] * len(texts) if closed else _one_spelling(texts, np.bincount(places, minlength=len(texts)))
         return np.array([meanings.get(key, label) for key, label in zip(keys, own, strict=True)], dtype)[places]
 
-    def texts(self) -> np.ndarray:
+    def texts(self, mark: DecimalMark) -> np.ndarray:
         texts, places = distinct(self.cells)
-        return np.array([_ungrouped(text) or None for text in texts], object)[places]
+        return np.array([_ungrouped(text, "." if mark == "," else ",") or None for text in texts], object)[places]
 
     def days(self, order: DateOrder | None, missing: Sequence[float | str], kind: str) -> np.ndarray:
         days, ambiguous = to_days(self.cells, order, rough=kind == "rough date", birth=kind == "birth date")
@@ -206,8 +206,9 @@ def _can_stray(measure: Measure) -> bool:
     return measure.unit == "s" or (measure.kind == "continuous" and not measure.score and measure.modality != "context")
 
 
-def _ungrouped(text: str) -> str:
-    return text.replace(",", "") if "," in text and re.fullmatch(r"\d{1,3}(,\d{3})+", text) else text
+def _ungrouped(text: str, mark: str) -> str:
+    """A spreadsheet gives numeric IDs its thousands mark too."""
+    return text.replace(mark, "") if mark in text and re.fullmatch(rf"[1-9]\d?\d?([{mark}]\d{{3}})+", text) else text
 
 
 def _one_spelling(texts: list[str], counts: np.ndarray) -> list[str]:

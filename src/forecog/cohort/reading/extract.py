@@ -192,7 +192,7 @@ def _decode(
     if measure:
         stated = {label_key(category): category for category in measure.categories}
         return column.labels(stated | codes, missing, closed=bool(measure.categories))
-    return column.labels(codes, missing, closed=True) if codes else column.texts()
+    return column.labels(codes, missing, closed=True) if codes else column.texts(mark)
 
 
 def _without_trimmings(records: Records, findings: Findings, reported: int) -> Records:

@@ -19,7 +19,7 @@ _INBORN = ("sex", "apoe4")
 
 def into_visits(records: Records, layout: Layout, findings: Findings) -> Records:
     """A row a visit, sorted by person and time, with `years` since the first."""
-    records = _informative(records)
+    records = _informative(_attended(records, findings) if "_wide" in records else records)
     records["_time"] = _times(records, layout.clock)
     records = _timed(records, findings)
     _add_first_visit_measures(records)
@@ -58,12 +58,21 @@ def end_with_vital_status(visits: Records) -> Records:
     return visits.take(~after | (rows == people.highest(rows)))
 
 
+def _attended(records: Records, findings: Findings) -> Records:
+    """A wide table has columns for every visit, whether or not it took place."""
+    repeated = ("site", "phase", "marital_status")
+    held = ["diagnosis", "years", "date", *(name for name in records.measures if name not in repeated)]
+    records = records.take(records.filled(held) | ~(records["_wide"] > 0))
+    later, has_onset = records["_wide"] > 0, any(name.startswith("onset_") for name in records.values)
+    if "diagnosis" in records and later.any() and not has_onset and pd.isna(records["diagnosis"][later]).all():
+        records["diagnosis"] = Groups(records["participant"]).first(records["diagnosis"])
+        findings.notes.append("Each person has one diagnosis, which is taken to hold at all their visits.")
+    return records
+
+
 def _informative(records: Records) -> Records:
     """Leave out people with nothing to forecast from, and rows that hold nothing but an ID."""
     facts = [name for name, measure in records.measures.items() if measure.modality != "context"]
-    if "_wide" in records:
-        held = ["diagnosis", "years", "date", *(name for name in facts if name != "marital_status")]
-        records = records.take(records.filled(held) | ~(records["_wide"] > 0))
     told = records.filled([*facts, "diagnosis", "_fallback_diagnosis", "event", "baseline_age", "birth_date"])
     if told.all():
         return records

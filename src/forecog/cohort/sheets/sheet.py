@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecog.cohort.sheets.cells import name_key
+from forecog.cohort.sheets.cells import name_key, tidy_text
 from forecog.errors import InputError
 
 MAX_ROWS = 5_000_000
@@ -66,7 +66,8 @@ def plain_cells(column: pd.Series) -> pa.Array:
         cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
         return cells if pa.types.is_float64(cells.type) else cells.cast(pa.string())
     except (pa.ArrowException, OverflowError):
-        return pa.array(list(map(str, column.where(column.notna(), ""))), pa.string())
+        mixed = column.where(column.notna(), "")
+        return pa.array([tidy_text(cell) if isinstance(cell, float) else str(cell) for cell in mixed], pa.string())
 
 
 def check_size(name: str, *, rows: int = 0, columns: int = 0, size: int = 0, max_size: int = MAX_BYTES) -> None:
