@@ -69,13 +69,15 @@ def risks(model, table):
 
 def rewritten(table, rng):
     """The same facts, with some columns recoded and renamed, in one of several shapes."""
-    table = table.copy()
+    table, names = table.copy(), dict(NAMES)
     if rng.random() < 0.4:
         name = rng.choice(list(CODES))
         table[name] = table[name].map(rng.choice(CODES[name]))
+        # Under an unrelated word, the last of its names, nothing would be left to know it by.
+        names[name] = NAMES[name][:-1]
     if rng.random() < 0.15:
         table["hippocampus"] *= 1000
-    table = table.rename(columns={name: rng.choice(NAMES[name]) for name in rng.sample(list(NAMES), rng.randint(0, 2))})
+    table = table.rename(columns={name: rng.choice(names[name]) for name in rng.sample(list(NAMES), rng.randint(0, 2))})
     shape = rng.choice(["long", "months", "two tables", "wide"])
     if shape == "months":
         table = table.assign(months=12 * table.years).drop(columns="years")

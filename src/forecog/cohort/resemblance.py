@@ -55,9 +55,7 @@ def resemblance(column: str, measure: Measure) -> float:
     if runs.intersection(_HINTS.get(measure.name, "").split()) or _initials(words) in keys:
         return 0.85
     parts = [part for name in names for part in _telling(name)]
-    shares_a_stem = any(
-        part.startswith(word[:5]) or word.startswith(part) for word in _telling(words) for part in parts
-    )
+    shares_a_stem = any(part.startswith(word[:5]) or part in word for word in _telling(words) for part in parts)
     if shares_a_stem or key in map(_initials, names):
         return 0.8
     near = get_close_matches(key, keys, 1, LIKELY)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -113,6 +114,8 @@ def _misnamed(card: Card, cohort: Cohort) -> Iterator[str]:
     """For each input that is absent, any unused column that may be it."""
     spare = _spare_columns(card, cohort)
     summaries = {each.measure.name: each for each in card.training.inputs}
+    # In another study's table, most inputs are absent and some column's values will resemble one by chance.
+    like_training = len(card.question.measures.keys() - {*cohort.visits}) <= max(len(summaries) / 4, 1)
     for measure in card.question.inputs:
         # Of two measures that forecog knows for what they are, neither is the other.
         rivals = [each for each in spare if not _is_known(each.measure) or not _is_known(measure)]
@@ -124,7 +127,9 @@ def _misnamed(card: Card, cohort: Cohort) -> Iterator[str]:
             named = (each for each in rivals if not given.all() and resemblance(each.use.column, measure) >= SURE)
             scores = {each.use: SURE for each in named if each.measure and not given[each.values.index].any()}
         else:
-            scores = {each.use: _likelihood(each, measure, summaries.get(measure.name)) for each in rivals}
+            scores = {
+                each.use: _likelihood(each, measure, summaries.get(measure.name), like_training) for each in rivals
+            }
         if max(scores.values(), default=0) >= LIKELY:
             use = max(scores, key=lambda use: scores[use])
             key = measure.name if measure.name == "diagnosis" else f"measures.{measure.name}"
@@ -149,28 +154,37 @@ def _is_known(measure: Measure | None) -> bool:
     return measure is not None and measure.modality != "other"
 
 
-def _likelihood(spare: _Spare, measure: Measure, trained: InputSummary | None) -> float:
-    by_name = resemblance(spare.use.column, measure)
-    if _is_known(spare.measure):
-        return by_name * (by_name >= SURE)
-    if by_name < LIKELY and trained and spare.measure and _values_fit(trained, spare.values, spare.use.column):
-        return LIKELY * all(resemblance(spare.use.column, other) <= 0.8 for other in CATALOGUE.values())
-    return by_name
+def _likelihood(spare: _Spare, measure: Measure, trained: InputSummary | None, like_training: bool) -> float:
+    column, values = spare.use.column, spare.values
+    by_name = resemblance(column, measure)
+    if by_name >= SURE or trained is None or spare.measure is None:
+        return by_name
+    # A diploma resembles years of education in name alone.
+    if _is_known(spare.measure) or (values.isin([0, 1]).all() and (trained.low or 0) > 1):
+        return 0
+    if by_name >= LIKELY or _names_another(column):
+        return by_name
+    if _MEANINGLESS.fullmatch(measure_name(column)) or _has_its_labels(trained, values):
+        return LIKELY
+    return LIKELY * (like_training and _has_its_distribution(trained, values))
 
 
-def _values_fit(trained: InputSummary, values: pd.Series, column: str) -> bool:
-    """With no help from its name. A few numbers prove little, unless the name says nothing at all."""
-    if trained.measure.kind == "category":
-        spellings = {*SPELLINGS.get(trained.measure.name, ()), *map(label_key, trained.shares)}
-        return all(label_key(str(label)) in spellings for label in values.unique())
-    if not pd.api.types.is_numeric_dtype(values):
+@lru_cache(maxsize=4096)
+def _names_another(column: str) -> bool:
+    return any(resemblance(column, measure) > 0.8 for measure in CATALOGUE.values())
+
+
+def _has_its_labels(trained: InputSummary, values: pd.Series) -> bool:
+    spellings = {*SPELLINGS.get(trained.measure.name, ()), *map(label_key, trained.shares)}
+    return all(isinstance(label, str) and label_key(label) in spellings for label in values.unique())
+
+
+def _has_its_distribution(trained: InputSummary, values: pd.Series) -> bool:
+    if not trained.sd or len(values) < _ENOUGH_TO_COMPARE or not pd.api.types.is_numeric_dtype(values):
         return False
-    measure, spread = trained.measure, trained.sd or 0
-    if _MEANINGLESS.fullmatch(measure_name(column)):
-        return bool(measure.high is None or values.between(measure.low, measure.high).all())
-    if len(values) < _ENOUGH_TO_COMPARE or values.nunique() < 3 or (measure.kind == "whole" and (values % 1).any()):
+    if values.nunique() < 3 or (trained.measure.kind == "whole" and (values % 1).any()):
         return False
-    alike = abs(values.mean() - trained.mean) < spread / 2 and spread / 1.5 < values.std() < spread * 1.5
+    alike = abs(values.mean() - trained.mean) < trained.sd / 2 and 2 / 3 < values.std() / trained.sd < 3 / 2
     return bool(alike and trained.unusual(values).mean() < 0.1)
 
 
