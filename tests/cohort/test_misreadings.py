@@ -1,10 +1,12 @@
 """Tables that could pass for something else are read as they were meant, or refused with the line to add."""
 
+import tomllib
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from forecog.cohort import inspect_tables, read_cohort, summarise
+from forecog.cohort import draft_map, inspect_tables, read_cohort, summarise
 from forecog.errors import InputError
 from forecog.files import csv_bytes
 
@@ -51,6 +53,24 @@ def test_waves_need_their_times(first, second, read):
 def test_a_wide_tables_only_diagnosis_holds_at_each_visit(read):
     visits = read("participant,diagnosis,mmse,mmse_m12\nA,MCI,29,22\nB,CN,30,").visits
     assert visits.diagnosis.tolist() == ["MCI", "MCI", "CN"]
+
+
+@pytest.mark.parametrize("named", ["Folstein", "Folstein_bl"])
+def test_a_map_names_a_wide_tables_measure_by_its_stem_or_one_column(named, read):
+    columns = {"participant": "id", "measures": {"mmse": named}, "onset": {"event": "dem_fu", "age": "age_last"}}
+    visits = read("id,age_bl,Folstein_bl,Folstein_m6,dem_fu,age_last\nA,70,29,25,1,73", columns=columns).visits
+    assert visits[["years", "mmse"]].fillna(0).to_numpy().tolist() == [[0, 29], [0.5, 25], [3, 0]]
+
+
+def test_the_draft_leaves_a_wide_tables_visits_to_be_read():
+    table = pd.DataFrame({"ID": ["A"], "dx_bl": "MCI", "dx_m12": "AD", "mmse_bl": 28, "mmse_m12": 20})
+    draft = tomllib.loads(draft_map(*inspect_tables(table).unrecognised))
+    assert read_cohort(table, columns=draft).visits.diagnosis.tolist() == ["MCI", "dementia"]
+
+
+def test_a_later_visits_column_is_never_a_baseline_input(read):
+    visits = read("participant,mmse,mmse_y0.5,recall_m24\nA,28,27,5").visits
+    assert visits[["years", "mmse", "recall"]].fillna(0).to_numpy().tolist() == [[0, 28, 0], [0.5, 27, 0], [2, 0, 5]]
 
 
 def test_names_that_only_look_like_visits_are_left_alone(read):

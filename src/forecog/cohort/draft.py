@@ -14,6 +14,7 @@ from forecog.cohort.findings import printable
 from forecog.cohort.layouts.layout import known
 from forecog.cohort.layouts.tidy import YEARS_IN
 from forecog.cohort.reading.inference import measure_name
+from forecog.cohort.reading.visit_columns import names_a_visit
 from forecog.cohort.resemblance import resemblance
 from forecog.cohort.sheets import Sheet, decimal_mark, distinct, label_key, name_key, to_days, to_numbers
 from forecog.cohort.vocabulary import SPELLINGS, YES_NO
@@ -44,7 +45,8 @@ class _Draft:
         self.cells = (
             {sheet.header[at].strip(): column for at, column in sheet.load(named).columns.items()} if named else {}
         )
-        self.free = list(self.cells)
+        # A wide table's columns need no line, once its IDs are named.
+        self.free = [column for column in self.cells if not names_a_visit(column)]
         self.mark = decimal_mark(self.cells.values())
 
     def lines(self) -> Iterator[str]:

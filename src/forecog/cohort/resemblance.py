@@ -69,7 +69,8 @@ def _words(name: str) -> tuple[str, ...]:
 
 
 def _telling(words: tuple[str, ...]) -> list[str]:
-    return [word for word in words if len(word) > 3 and word not in _GENERAL]
+    stems = (re.sub(r"(?<=....)(ing|er|ed|s)$", "", word) for word in words if word not in _GENERAL)
+    return [stem for stem in stems if len(stem) > 3]
 
 
 def _initials(words: tuple[str, ...]) -> str | None:

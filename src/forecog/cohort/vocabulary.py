@@ -105,7 +105,8 @@ MISSING_CODES = (
 _UNITS_A_YEAR = {"y|yrs?|years?": 1, "m|mos?|months?": 12, "wks?|weeks?": 365.25 / 7, "days?": 365.25}
 _BASELINE = "bl|bsl|base|baseline"
 _ANY_UNIT = "|".join(_UNITS_A_YEAR)
-TIMED_LABEL = rf"{_BASELINE}|(?:{_ANY_UNIT})_?\d{{1,4}}|\d{{1,4}}_?(?:{_ANY_UNIT})"
+_AMOUNT = r"(?:\d[._][27]?5(?!\d|_?[mwd])|\d{1,4})"
+TIMED_LABEL = rf"{_BASELINE}|(?:{_ANY_UNIT})_?{_AMOUNT}|{_AMOUNT}_?(?:{_ANY_UNIT})"
 
 
 def planned_years(label: str) -> float:
@@ -114,5 +115,5 @@ def planned_years(label: str) -> float:
     match = re.fullmatch(rf"(?:ses_|visit_|follow_?up_)?({TIMED_LABEL})(?:_(?:visit|follow_?up|\(?arm_\d).*)?", words)
     if not match:
         return math.nan
-    unit, number = re.sub(r"[\d_]", "", match[1]), re.sub(r"\D", "", match[1])
-    return next((int(number) / each for units, each in _UNITS_A_YEAR.items() if re.fullmatch(units, unit)), 0)
+    unit, amount = re.sub(r"[\d._]", "", match[1]), re.sub(r"^\D*|\D*$", "", match[1]).replace("_", ".")
+    return next((float(amount) / each for units, each in _UNITS_A_YEAR.items() if re.fullmatch(units, unit)), 0)

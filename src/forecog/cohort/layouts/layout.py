@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -84,11 +85,18 @@ class Field:
         self.cells = cells
         self.measure = measure
 
+    def under(self, column: str) -> Field:
+        """The same field, found under another name."""
+        other = copy(self)
+        other.columns, other.keys = (column,), (name_key(column),)
+        return other
 
+
+@cache
 def known(name: str) -> tuple[str, ...]:
     """Every name of a measure of the catalogue."""
     measure = CATALOGUE[name]
-    names = (name, *measure.aliases, measure.label)
+    names = (name, *measure.aliases, *[measure.label] * (name_key(measure.label) != name_key(name)))
     endings = ("total", "score", "total score") if measure.score else ("volume", "vol") if measure.is_volume else ()
     return (*names, *(f"{each} {ending}" for each in names for ending in endings))
 
@@ -164,5 +172,10 @@ class Layout:
         return [(name, each) for name, several in nested for each in several]
 
     @cached_property
+    def roles(self) -> Mapping[str, str]:
+        """By key, the measure or role that a column of that name is read as."""
+        return {key: name for name, each in reversed(self.choices) for key in each.keys}
+
+    @cached_property
     def keys(self) -> frozenset[str]:
-        return frozenset(key for _, each in self.choices for key in each.keys)
+        return frozenset(self.roles)

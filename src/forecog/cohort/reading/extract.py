@@ -191,7 +191,7 @@ def _decode(
         return column.numbers(field, measure or _UNBOUNDED, layout, mark)
     if measure:
         stated = {label_key(category): category for category in measure.categories}
-        return column.labels(stated | codes, missing, closed=bool(measure.categories))
+        return column.labels({**stated, **codes}, missing, closed=bool(measure.categories))
     return column.labels(codes, missing, closed=True) if codes else column.texts(mark)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import warnings
 import zipfile
 from collections.abc import Container, Mapping, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from forecog.cohort.findings import quoted
 from forecog.cohort.sheets.cells import name_key
@@ -29,7 +29,7 @@ from forecog.errors import InputError
 MAX_WORKBOOK_BYTES = 512 * 2**20
 
 
-def open_parquet(name: str, content: io.BytesIO) -> Sheet:
+def open_parquet(name: str, content: pa.NativeFile) -> Sheet:
     import pyarrow.parquet
 
     file = pyarrow.parquet.ParquetFile(content)
@@ -45,7 +45,7 @@ def open_parquet(name: str, content: io.BytesIO) -> Sheet:
     return Sheet(name, header, load)
 
 
-def open_workbook(name: str, content: io.BytesIO, known: Container[str]) -> Sheet:
+def open_workbook(name: str, content: pa.NativeFile, known: Container[str]) -> Sheet:
     """The worksheet that looks most like a cohort table. Others may hold notes, but not more of the cohort."""
     from python_calamine import CalamineWorkbook
 
@@ -68,7 +68,7 @@ def open_workbook(name: str, content: io.BytesIO, known: Container[str]) -> Shee
     return from_frame(name, frame.where(frame != ""), first_row=position + 2)
 
 
-def open_statistical(name: str, content: io.BytesIO, reader: str) -> Sheet:
+def open_statistical(name: str, content: pa.NativeFile, reader: str) -> Sheet:
     """Values that the file declares missing are gaps. SAS keeps its labels in a catalogue beside the table."""
     import pyreadstat
 
@@ -81,7 +81,7 @@ def open_statistical(name: str, content: io.BytesIO, reader: str) -> Sheet:
     return from_frame(name, frame, labels)
 
 
-def open_r(name: str, content: io.BytesIO) -> Sheet:
+def open_r(name: str, content: pa.NativeFile) -> Sheet:
     import rdata
 
     labels = {}
@@ -96,7 +96,7 @@ def open_r(name: str, content: io.BytesIO) -> Sheet:
     def labelled(values: Any, attributes: Mapping[str, Any]) -> pd.Series:
         column, (low, high) = pd.Series(values), attributes.get("na_range", (None, None))
         declared = column.isin(attributes.get("na_values", ())) | (low is not None and column.between(low, high))
-        codes = attributes.get("labels")
+        codes: Any = attributes.get("labels")
         column = column.mask(declared)
         column.attrs = codes.to_series().to_dict() if hasattr(codes, "to_series") else {}
         return column
@@ -107,14 +107,14 @@ def open_r(name: str, content: io.BytesIO) -> Sheet:
                 labels[str(column)] = {code: str(label) for label, code in values.attrs.items()}
         return pd.DataFrame({str(column): pd.Series(values) for column, values in columns.items()})
 
-    classes = {"Date": dates, "POSIXct": moments, "haven_labelled": labelled, "data.frame": table}
+    classes: Any = {"Date": dates, "POSIXct": moments, "haven_labelled": labelled, "data.frame": table}
     with warnings.catch_warnings(action="ignore"):
-        parsed = rdata.parser.parse_data(content.getvalue())
+        parsed = rdata.parser.parse_data(content.read())
         held = rdata.conversion.convert(parsed, constructor_dict={**rdata.conversion.DEFAULT_CLASS_MAP, **classes})
     objects = held if isinstance(held, dict) else {name: held}
     frames = {title: each for title, each in objects.items() if isinstance(each, pd.DataFrame)}
     _require_one(name, list(frames), "data frames")
-    return from_frame(name, *frames.values(), labels)
+    return from_frame(name, frames.popitem()[1], labels)
 
 
 def _require_one(name: str, tables: list[str], kind: str) -> None:

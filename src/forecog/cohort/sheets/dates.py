@@ -62,7 +62,7 @@ def to_days(
 
 def _both_ways(text: str, spellings: list[re.Pattern[str]], birth: bool) -> tuple[float, float]:
     """The day that a text names if days come first, and if months do."""
-    if not text:
+    if not text.strip("-/"):
         return math.nan, math.nan
     for spelling in spellings:
         if match := spelling.fullmatch(text):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
@@ -41,7 +40,7 @@ def open_sheet(source: Source, known: Container[str], encoding: str | None = Non
         b"a".decode(encoding or "utf-8", "replace")
     except LookupError:
         raise InputError(f'"{encoding}" is not an encoding. Name one such as utf-8 or cp1252.') from None
-    readers: dict[bytes, Callable[[str, io.BytesIO], Sheet]] = {
+    readers: dict[bytes, Callable[[str, pa.NativeFile], Sheet]] = {
         rb"PAR1": binary.open_parquet,
         rb"PK\x03\x04|\xd0\xcf\x11\xe0": partial(binary.open_workbook, known=known),
         rb"\$FL[23]": partial(binary.open_statistical, reader="read_sav"),
@@ -55,7 +54,9 @@ def open_sheet(source: Source, known: Container[str], encoding: str | None = Non
         head = stream.read(delimited.BLOCK_BYTES)
         for signature, reader in readers.items():
             if re.match(signature, head):
-                sheet = reader(name, io.BytesIO(head + _held(name, stream).to_pybytes()))
+                whole = stream if stream.seekable() else pa.BufferReader(head + _held(name, stream).to_pybytes())
+                whole.seek(0)
+                sheet = reader(name, whole)
                 return replace(sheet, load=_explained(name)(sheet.load))
         return delimited.open_delimited(name, partial(_opened, name, content), head, known, encoding)
 
