@@ -85,7 +85,7 @@ def _subgroup_sizes(examples: Examples, is_first: np.ndarray) -> Iterator[tuple]
         people = shown_together(masks[:, is_first].sum(axis=1), also=rare)
         landmarks = shown_together(masks.sum(axis=1), also=rare)
         rows = list(zip(groups, people, landmarks, strict=True))
-        if (unknown := ~masks.any(axis=0)).any():
+        if (unknown := np.asarray(~masks.any(axis=0))).any():
             rows.append((NOT_RECORDED, unknown[is_first].sum(), unknown.sum()))
         yield from ((variable, variable_label(variable), *row) for row in rows)
 

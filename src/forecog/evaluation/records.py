@@ -57,10 +57,10 @@ def _dating(onset: Onset) -> str:
 
 
 def _diagnoses(card: Card, examples: Examples) -> Iterator[str]:
-    summarised = (each.shares for each in card.training.inputs if each.measure.name == "diagnosis")
+    summarised = (tuple(each.shares) for each in card.training.inputs if each.measure.name == "diagnosis")
     seen = card.training.diagnoses or next(summarised, ())
     diagnosis = examples.landmarks.known["diagnosis"]
-    unseen = (diagnosis.notna() & ~diagnosis.isin(list(seen))).to_numpy()
+    unseen = (diagnosis.notna() & ~diagnosis.isin(seen)).to_numpy()
     if seen and enough(examples.person[unseen]):
         names = " or ".join(in_order(diagnosis[unseen]))
         cases = "people" if len(examples) == examples.people else "landmarks"
