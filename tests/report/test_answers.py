@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import forecog
+from forecog.errors import InputError
 from forecog.report import findings
 from tests.report.reading import Report
 from tests.synthetic import crowd
@@ -112,7 +113,7 @@ def validated(model, **cohort):
 @pytest.mark.parametrize(
     ("cohort", "verdict", "reason"),
     [
-        ({}, "usable.", "It tells people apart"),
+        ({}, "usable.", "It beats chance, and"),
         ({"hazard": 3}, "usable after `forecog update`.", "Its risks are too low"),
         ({"hazard": 0.2}, "usable after `forecog update`.", "worse than one risk for everyone"),
         ({"effect": -1}, "not usable.", "not shown to beat chance"),
@@ -153,3 +154,8 @@ def test_imported_forecasts_are_not_vouched_for(report_of):
     assert "The forecasts of cox were imported" in report.section("finding")
     assert "cannot vouch" in report.section("methods")
     assert "vouch" not in usual.page
+
+
+def test_a_cohort_that_varies_in_none_of_the_inputs_is_refused():
+    with pytest.raises(InputError, match=r"differ in none of the model's inputs \(.*marker"):
+        forecog.validate(frozen(), exact_times(1).assign(marker=0.5))

@@ -54,6 +54,12 @@ class Validation:
                 "Use a cohort that follows it."
             )
         self.untested = [output for output in outputs if output not in testable]
+        inputs = model.card.question.input_names
+        if self.examples.landmarks.known[inputs].nunique().le(1).all():
+            raise InputError(
+                f"These people differ in none of the model's inputs ({', '.join(inputs[:8])}), so it cannot tell them "
+                "apart. Map the table's columns to them with --columns, or use a cohort that has them."
+            )
         trained = Roster(trained_on or ())
         if shared := set(filter(trained.candidates, set(self.examples.landmarks.participants))):
             raise InputError(

@@ -106,7 +106,7 @@ def _skill(estimates: Estimates, target: Target) -> Reason:
         return Reason(Grade.NOT_USABLE, f"A simpler model does clearly better: {figure}.")
     if target.kind == "risk" and own < LEAST_DISCRIMINATION:
         return Reason(Grade.NOT_USABLE, f"It ranks people little better than chance: {figure}.")
-    return Reason(Grade.USABLE, f"It tells people apart: {figure}.")
+    return Reason(Grade.USABLE, f"It beats chance, and no simpler model is much better: {figure}.")
 
 
 def _risks(content: Content, estimates: Estimates) -> Iterator[Reason]:
