@@ -17,6 +17,7 @@ QUICK = {
     "span-aed": {"epochs": 30},
     "ensemble": {"members": ["ridge"]},
     "random-forest": {"trees": 5},
+    "boosting": {"trees": 3},
 }
 
 

@@ -1,12 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from forecog import read_cohort
-from forecog.tasks import Event, TaskSettings
+from forecog import InputError, fit, load_model, read_cohort
+from forecog.tasks import Event, TaskSettings, build_examples
 from forecog.tasks.follow_up import follow_up
-from tests.synthetic import history
+from tests.synthetic import among_crowd, crowd, history
 
 CENSORED, ENDPOINT, COMPETING = Event
 
@@ -68,3 +69,69 @@ def test_a_landmark_that_is_not_at_risk_or_not_followed_has_no_time(diagnoses, s
 
 def test_the_clock_starts_at_a_scan_taken_after_the_visit():
     assert from_baseline("MCI", "dementia", origin=0.25) == (0.75, ENDPOINT)
+
+
+def outcomes(endpoint, confirmed=False, **measures):
+    """From each yearly visit of one person: the years until last free of the endpoint and until found with it."""
+    count = len(next(iter(measures.values())))
+    cohort = read_cohort(history("a", *["MCI"] * count, **measures))
+    table = follow_up(cohort, TaskSettings(endpoint=endpoint, confirmed=confirmed, onset="interval"))
+    return [None if np.isnan(row.time) else (row.free_until, row.found_at) for row in table.itertuples()]
+
+
+NEVER = np.inf
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "given", "expected"),
+    [
+        ("mmse < 24", {"mmse": [27, 24, None, 23, 25]}, [(1, 3), (0, 2), (0, 1), None, None]),
+        ("mmse < 24", {"mmse": [27, 23, 25, 22, 21], "confirmed": True}, [(2, 3), None, None, None, None]),
+        ("mmse < 24 or faq > 9", {"mmse": [27, 26, 25], "faq": [1, None, 10]}, [(0, 2), (0, 1), None]),
+        ("care_home", {"care_home": ["no", "no", "yes"]}, [(1, 2), (0, 1), None]),
+        ("change(cdr_sb) >= 1", {"cdr_sb": [1, 1.5, 2, 2.5, 2.5]}, [(1, 2), (1, 2), (2, NEVER), (1, NEVER), None]),
+        ("change(mmse) <= -3", {"mmse": [None, 28, None, 25]}, [None, (0, 2), (0, 1), None]),
+        (
+            "change(mmse) <= -3",
+            {"mmse": [28, 25, 27, 26], "confirmed": True},
+            [(3, NEVER), (2, NEVER), (1, NEVER), None],
+        ),
+        (
+            "change(marker) >= 0.2 and mmse < 28",
+            {"marker": [0.1, 0.3, 0.3], "mmse": [29, 28, 27]},
+            [(1, 2), (1, NEVER), None],
+        ),
+    ],
+)
+def test_an_endpoint_of_ones_own(endpoint, given, expected):
+    assert outcomes(endpoint, **given) == expected
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "message"),
+    [
+        ("dementa", 'no endpoint called "dementa".*Choose from dementia'),
+        ("moca < 20", '--endpoint "moca < 20": the table has no "moca"'),
+        ("mmse <", "cannot be read"),
+        ("mmse", "not yes or no"),
+        ("change(sex) > 0", "is a category"),
+        ("mmse <= 30", "no visit shows anyone to be free of it"),
+        ("mmse < 3", "Too few events: 0 of 60"),
+        ("diagnosis in (dementia, dead)", "death competes with every endpoint"),
+    ],
+)
+def test_an_endpoint_that_cannot_be_used_is_explained(endpoint, message):
+    with pytest.raises(InputError, match=message):
+        build_examples(among_crowd(), TaskSettings(endpoint=endpoint))
+
+
+def test_a_saved_model_keeps_its_endpoint_and_gives_no_risk_to_those_past_it(tmp_path):
+    fit(crowd().drop(columns=["diagnosis", "memory"]), model="cox", endpoint="mmse < 24").save(
+        tmp_path / "model.forecog"
+    )
+    model = load_model(tmp_path / "model.forecog")
+    people = pd.DataFrame({"participant": [*"abcd"], "mmse": [29, 25, 22, None], "age": 70, "sex": "F"})
+    risks = model.predict(people, horizons=[2])["risk_endpoint"]
+    assert "the risk of mmse < 24" in str(model)
+    assert risks[0] < risks[1]
+    assert list(risks.isna()) == [False, False, True, False]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from forecog.errors import InputError
 from forecog.learners import Forecast
 from forecog.model import cautions
 from forecog.model.card import Card
+from forecog.model.columns import as_columns
 from forecog.model.effects import Forecaster, by_measure, effects
 from forecog.model.inputs import input_notes, with_inputs_of
 from forecog.tasks import DEMENTIA, Landmarks, Question, latest_landmarks
@@ -186,18 +186,8 @@ def checked_horizons(horizons: Sequence[float]) -> np.ndarray:
 
 def forecast_columns(forecast: Forecast, question: Question, follow_up: float) -> dict[str, np.ndarray]:
     """A forecast as the columns of a table with a row a landmark and horizon."""
-    endpoint, forecast = question.endpoint or DEMENTIA, forecast.within(follow_up)
-    curves = {endpoint.column: forecast.risk, endpoint.competing_column: forecast.competing_risk}
-    curves |= {f"p_{stage.lower()}": chance for stage, chance in forecast.stages.items()}
-    for name, central in forecast.scores.items():
-        curves |= {name: central, f"{name}_low": forecast.lows.get(name), f"{name}_high": forecast.highs.get(name)}
-    columns = {name: curve.ravel() for name, curve in curves.items() if curve is not None}
-    timeless = {} if forecast.mean_years is None else {"mean_years_free": forecast.mean_years}
-    if forecast.classes is not None:
-        names = ("class_" + re.sub(r"\W+", "_", name.lower()) for name in question.classes)
-        timeless |= dict(zip(names, forecast.classes.T, strict=True))
-    columns |= {name: np.repeat(values, len(forecast.horizons)) for name, values in timeless.items()}
-    columns = {name: values.astype(float).round(_DECIMALS) for name, values in columns.items()}
+    shown = replace(forecast.within(follow_up), lows_50={}, highs_50={}, median_years=None)
+    columns = {name: values.round(_DECIMALS) for name, values in as_columns(shown, question).items()}
     if forecast.median_years is not None and forecast.mean_years is not None:
         medians = pd.Series(forecast.median_years).map("{:.1f} years".format, na_action="ignore").astype(object)
         medians = medians.fillna(f"not reached within {follow_up:g} years").mask(np.isnan(forecast.mean_years), None)

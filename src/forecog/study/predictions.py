@@ -58,6 +58,7 @@ def forecast_rows(examples: Examples, folds: np.ndarray, repeat: int, horizons: 
 def _observed(examples: Examples, horizons: np.ndarray) -> dict[str, np.ndarray]:
     question, by_landmark = examples.question, {}
     if question.endpoint:
+        by_landmark["observed_free_until"] = np.where(examples.at_risk, _free_until(examples), np.nan)[:, None]
         by_landmark["observed_time"] = examples.time[:, None]
         by_landmark["observed_event"] = np.where(examples.at_risk, examples.event, np.nan)[:, None]
         by_landmark["observed_endpoint"] = _endpoint_by(examples, horizons)
@@ -69,12 +70,17 @@ def _observed(examples: Examples, horizons: np.ndarray) -> dict[str, np.ndarray]
     return {name: np.broadcast_to(values, shape).ravel() for name, values in by_landmark.items()}
 
 
+def _free_until(examples: Examples) -> np.ndarray:
+    if examples.onset == "interval" and examples.sightings is not None:
+        return examples.sightings["free_until"].to_numpy()
+    return examples.time
+
+
 def _endpoint_by(examples: Examples, horizons: np.ndarray) -> np.ndarray:
-    """1 where the endpoint had been found by the horizon, 0 where it surely had not begun, and otherwise NaN."""
-    time, event = examples.time[:, None], examples.event[:, None]
-    reached = (event == Event.ENDPOINT) & (time <= horizons)
-    free = (time >= horizons) | (event == Event.COMPETING)
-    return np.select([reached, free], [1.0, 0.0], np.nan)
+    """1 if the endpoint had been found by each horizon, 0 if it was absent or forestalled, and NaN if unknown."""
+    ended, event = examples.time[:, None] <= horizons, examples.event[:, None]
+    absent = (_free_until(examples)[:, None] >= horizons) | (ended & (event == Event.COMPETING))
+    return np.select([ended & (event == Event.ENDPOINT), absent & examples.at_risk[:, None]], [1.0, 0.0], np.nan)
 
 
 def _score_near(examples: Examples, name: str, horizons: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 from forecog.evaluation import HeldOut
 from forecog.files import csv_bytes
 from forecog.learners import Forecast
-from forecog.model import forecast_columns, usual_horizons
 from forecog.stored import Format, add, rename
+from forecog.study.predictions import predictions
 from forecog.tasks import Examples, Landmarks, Question, TaskSettings
 
 _FROM_1 = (rename("starts", "landmarks"), rename("later.start", "landmark"), add("onset", "visit"))
@@ -23,6 +23,7 @@ FORMAT = Format("run", "Copy it again, or run it again with --overwrite.", [_FRO
 
 _STORED = "private/held_out"
 _SIGHTINGS = "sightings.parquet"
+_DECIMALS = 4
 _ARRAYS = ("time", "event", "label")
 
 
@@ -33,7 +34,7 @@ def private_files(held_out: HeldOut) -> dict[str, bytes]:
     return {
         "private/folds.csv": csv_bytes(_folds(held_out)),
         "private/left_out.csv": csv_bytes(left_out),
-        "private/predictions.csv": csv_bytes(predictions(held_out)),
+        "private/predictions.csv": csv_bytes(_rounded(predictions(held_out))),
         f"{_STORED}/visits.parquet": examples.landmarks.visits.to_parquet(),
         f"{_STORED}/later.parquet": examples.later.to_parquet(),
         **({} if sightings is None else {f"{_STORED}/{_SIGHTINGS}": sightings.to_parquet()}),
@@ -41,26 +42,6 @@ def private_files(held_out: HeldOut) -> dict[str, bytes]:
         f"{_STORED}/arrays.safetensors": safetensors.numpy.save(_arrays(held_out)),
         f"{_STORED}/description.json": json.dumps(_description(held_out), indent=1).encode(),
     }
-
-
-def predictions(held_out: HeldOut) -> pd.DataFrame:
-    """A row for each model, repeat, landmark and usual horizon. `years` dates the landmark from the first visit."""
-    examples = held_out.examples
-    horizons = np.array(usual_horizons(examples.question, held_out.follow_up))
-    landmarks = examples.landmarks.known[["participant", "years"]].loc[
-        np.repeat(np.arange(len(examples)), len(horizons))
-    ]
-    landmarks = landmarks.assign(horizon=np.tile(horizons, len(examples))).reset_index(drop=True)
-    not_at_risk = np.repeat(~examples.at_risk, len(horizons))
-    parts = []
-    for model, forecasts in held_out.forecasts.items():
-        for repeat, forecast in enumerate(forecasts):
-            columns = forecast_columns(forecast.interpolated(horizons), examples.question, held_out.follow_up)
-            table = pd.DataFrame({"model": model, "repeat": repeat, **landmarks, **columns})
-            risks = [name for name in columns if name.startswith(("risk_", "mean_years", "median_onset"))]
-            table[risks] = table[risks].mask(np.broadcast_to(not_at_risk[:, None], table[risks].shape))
-            parts.append(table)
-    return pd.concat(parts, ignore_index=True)
 
 
 def read_held_out(folder: Path, version: int) -> HeldOut:
@@ -90,6 +71,10 @@ def read_held_out(folder: Path, version: int) -> HeldOut:
     repeats = range(len(arrays["folds"]))
     forecasts = {model: [forecast(f"{model}/{repeat}/") for repeat in repeats] for model in description["models"]}
     return HeldOut(examples, forecasts, arrays["folds"], description["follow_up"])
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    return table.round(dict.fromkeys(table.columns.drop(["years", "horizon"]), _DECIMALS))
 
 
 def _folds(held_out: HeldOut) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from forecog import files
 from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.evaluation import Comparison
+from forecog.learners.onset import with_imputed_onsets
 from forecog.model import TrainingSummary
 from forecog.model.columns import column_names
 from forecog.model.harmonise import ComBat
@@ -110,7 +111,8 @@ def _fold_tables(training: Examples, held_out: Examples, study: Study) -> dict[s
         pd.concat([each.known[["participant", "years"]], summaries.table(each).round(_DECIMALS)], axis=1)
         for each in landmarks
     )
-    tables = {"training.csv": known.assign(**_outcomes(training, study.seed)), "held-out.csv": unseen}
+    outcomes = _outcomes(training, summaries.standardised(landmarks[0]).to_numpy(), study.seed)
+    tables = {"training.csv": known.assign(**outcomes), "held-out.csv": unseen}
     if question.scores:
         later = training.later.rename(columns={"time": "horizon"})
         origins = known[["participant", "years"]].iloc[later.pop("landmark")].reset_index(drop=True)
@@ -118,10 +120,14 @@ def _fold_tables(training: Examples, held_out: Examples, study: Study) -> dict[s
     return tables
 
 
-def _outcomes(training: Examples, seed: int) -> dict[str, object]:
+def _outcomes(training: Examples, design: np.ndarray, seed: int) -> dict[str, object]:
+    """One imputation of exact times, and beside it what was seen, for a tool that can use an interval."""
     outcomes: dict[str, object] = {}
     if training.question.endpoint:
-        outcomes |= {"time": training.time, "event": pd.Series(training.event, dtype="Int8").where(training.at_risk)}
+        imputed = with_imputed_onsets(training, design, seed)
+        seen = pd.DataFrame({"time": imputed.time, "event": imputed.event, **vars(training.observed)})
+        seen = seen.astype(float).replace(np.inf, np.nan).round(_DECIMALS)[training.at_risk]
+        outcomes |= dict(seen.convert_dtypes())
     if training.question.classes:
         outcomes["class"] = pd.Categorical.from_codes(training.label, list(training.question.classes))
     return outcomes

@@ -25,7 +25,9 @@ def fairly_observed(sightings: pd.DataFrame, person: np.ndarray, *, deaths: bool
     free_until, found_at, seen_until, alive_until = (
         sightings[column].to_numpy(dtype=float) for column in ("free_until", "found_at", "seen_until", "alive_until")
     )
-    would_revert = _would_revert(people)[own]
+    # Where the endpoint is a change since the landmark, only some of a person's findings may be unconfirmed.
+    unconfirmed = sightings["unconfirmed"].to_numpy(dtype=bool) & np.isfinite(found_at)
+    would_revert = _would_revert(people, np.bincount(own, unconfirmed) > 0)[own] & unconfirmed
     free_until, found_at = np.where(would_revert, found_at, free_until), np.where(would_revert, np.inf, found_at)
     if not deaths:
         last_look = np.where(np.isfinite(found_at), found_at, free_until)
@@ -36,12 +38,12 @@ def fairly_observed(sightings: pd.DataFrame, person: np.ndarray, *, deaths: bool
     return Observed(free_until, found_at, alive_until, sightings["died"].to_numpy(dtype=bool) & ~beyond)
 
 
-def _would_revert(people: pd.DataFrame) -> np.ndarray:
+def _would_revert(people: pd.DataFrame, in_doubt: np.ndarray) -> np.ndarray:
     """Of those whose finding no later visit could confirm, as large a share as were contradicted elsewhere."""
     unconfirmed = (people["unconfirmed"] & np.isfinite(people["found_at"])).to_numpy()
     contradicted = people["contradicted"].sum()
     checked = contradicted + np.isfinite(people["found_at"]).sum() - unconfirmed.sum()
-    return _systematic_sample(unconfirmed, contradicted / max(checked, 1), people["found_at"].to_numpy())
+    return _systematic_sample(in_doubt, contradicted / max(checked, 1), people["found_at"].to_numpy())
 
 
 def _years_traced(people: pd.DataFrame) -> np.ndarray:

@@ -6,11 +6,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 from pydantic import PlainSerializer, PlainValidator
 
 from forecog.errors import InputError
 from forecog.tasks.where import Condition, change_column, find_column
+
+# So that a rise from 0.1 to 0.3 is one of 0.2.
+_DECIMALS = 9
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class Endpoint:
     def is_own(self, visits: pd.DataFrame) -> pd.Series:
         """What a visit that has `reached` it found: True for the endpoint, False for a competing event, or NA."""
         return pd.Series(True, visits.index, dtype="boolean")
+
+    def since(self, visits: pd.DataFrame, landmarks: np.ndarray, later: np.ndarray) -> pd.DataFrame:
+        """The `later` rows of `visits` with their `changes` since `landmarks`, each of which is a `participant`."""
+        return visits[["years", "diagnosis"]].iloc[later].assign(participant=landmarks).reset_index(drop=True)
 
     def require(self, visits: pd.DataFrame) -> None:
         """Raise `InputError` if these visits lack what the endpoint is told by."""
@@ -111,6 +119,18 @@ class _Custom(Endpoint):
 
     def reached(self, visits: pd.DataFrame) -> pd.Series:
         return self._truth(visits).fillna(False).astype(bool)
+
+    def since(self, visits: pd.DataFrame, landmarks: np.ndarray, later: np.ndarray) -> pd.DataFrame:
+        courses = super().since(visits, landmarks, later)
+        for test in self.condition.tests:
+            values = find_column(visits, test.name)
+            assert values is not None
+            if test.of_change:
+                latest = values.groupby(visits["participant"], sort=False).ffill().to_numpy()
+                courses[change_column(test.name)] = (values.to_numpy()[later] - latest[landmarks]).round(_DECIMALS)
+            else:
+                courses[values.name] = values.array[later]
+        return courses
 
     def require(self, visits: pd.DataFrame) -> None:
         if self.name.isidentifier() and find_column(visits, self.name) is None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort
+from forecog.errors import InputError
 from forecog.tasks.endpoints import Endpoint, find_endpoint
 from forecog.tasks.examples import Event
 from forecog.tasks.settings import Onset, TaskSettings
@@ -16,6 +17,7 @@ ONSET_WORDS: dict[Onset, str] = {
     "visit": "dated at the visit that found it",
     "midway": "dated midway between two visits",
 }
+MAX_PAIRS = 50_000_000
 _FEW_VISITS_BETWEEN = 0.02
 _TIMES = ["free_until", "found_at", "seen_until", "alive_until"]
 
@@ -41,7 +43,8 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     """
     visits = cohort.visits
     endpoint, onset = find_endpoint(settings.endpoint), onset_dating(visits, settings)
-    seen = _findings(visits, endpoint, settings.confirmed).join(_vital_status(visits, cohort.is_visit))
+    findings = _findings_since_each if endpoint.changes else _findings
+    seen = findings(visits, endpoint, settings.confirmed).join(_vital_status(visits, cohort.is_visit))
     seen[_TIMES] = seen[_TIMES].sub(visits["origin"], axis=0).clip(lower=0)
 
     found, own = np.isfinite(seen["found_at"]), seen.pop("own")
@@ -61,6 +64,28 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     known_alive = (seen["alive_until"] > 0) & ~found & (onset == "interval") & seen["died"].any()
     followed = endpoint.at_risk(visits) & ((time > 0) | known_alive)
     return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
+
+
+def visit_pairs(visits: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The positions of every pair of a visit and a later one of the same person, in that order."""
+    ahead = visits.groupby("participant", sort=False).cumcount(ascending=False).to_numpy()
+    if ahead.sum() > MAX_PAIRS:
+        raise InputError(
+            f"The table has over {MAX_PAIRS:,} pairs of a visit and a later one, and one participant has "
+            f"{ahead.max() + 1:,} visits. Check that the IDs tell people apart, or keep fewer visits."
+        )
+    earlier = np.repeat(np.arange(len(visits)), ahead)
+    return earlier, earlier + 1 + np.arange(len(earlier)) - np.repeat(np.cumsum(ahead) - ahead, ahead)
+
+
+def _findings_since_each(visits: pd.DataFrame, endpoint: Endpoint, confirmed: bool) -> pd.DataFrame:
+    """For an endpoint that is a change, each visit begins a course of its own, as if it were another person's."""
+    own = np.arange(len(visits))
+    landmarks, later = (np.append(own, each) for each in visit_pairs(visits))
+    order = np.argsort(landmarks, kind="stable")
+    courses = endpoint.since(visits, landmarks[order], later[order])
+    findings = _findings(courses, endpoint, confirmed)
+    return findings[~courses["participant"].duplicated()].set_axis(visits.index)
 
 
 def _findings(visits: pd.DataFrame, endpoint: Endpoint, confirmed: bool) -> pd.DataFrame:

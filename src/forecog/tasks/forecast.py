@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort, Measure
 from forecog.errors import InputError
 from forecog.tasks.endpoints import find_endpoint
 from forecog.tasks.examples import Event, Examples
-from forecog.tasks.follow_up import follow_up
+from forecog.tasks.follow_up import follow_up, visit_pairs
 from forecog.tasks.inputs import choose_inputs, find_score, predictors
 from forecog.tasks.question import Question
 from forecog.tasks.selection import MIN_EVENTS, MIN_PEOPLE, Selection, visits_for
@@ -20,7 +19,6 @@ from forecog.tasks.task import Task
 
 MAIN_SCORES = ("mmse", "adas13", "cdr_sb", "ventricles")
 STAGES = ("CN", "MCI", "dementia")
-MAX_PAIRS = 50_000_000
 
 
 def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
@@ -99,14 +97,7 @@ def _scores(cohort: Cohort, settings: TaskSettings, selection: Selection) -> tup
 
 def _later_visits(visits: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
     """Every pair of a visit, by its index, and a later visit of the same person."""
-    ahead = visits.groupby("participant", sort=False).cumcount(ascending=False).to_numpy()
-    if ahead.sum() > MAX_PAIRS:
-        raise InputError(
-            f"The table has over {MAX_PAIRS:,} pairs of a visit and a later one, and one participant has "
-            f"{ahead.max() + 1:,} visits. Check that the IDs tell people apart, or keep fewer visits."
-        )
-    landmark = np.repeat(np.arange(len(visits)), ahead)
-    target = landmark + 1 + np.arange(len(landmark)) - np.repeat(np.cumsum(ahead) - ahead, ahead)
+    landmark, target = visit_pairs(visits)
     later = visits[["diagnosis", *scores]].iloc[target].reset_index(drop=True)
     later.insert(0, "time", visits["years"].to_numpy()[target] - visits["origin"].to_numpy()[landmark])
     later.insert(0, "landmark", visits.index.to_numpy()[landmark])

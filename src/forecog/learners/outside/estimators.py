@@ -16,10 +16,12 @@ from forecog.cohort import Measure
 from forecog.errors import ForecogError, InputError
 from forecog.learners.forecast import Forecast, interpolate
 from forecog.learners.hazard_curves import time_summaries
+from forecog.learners.onset import with_imputed_onsets
 from forecog.learners.outside import hazards
 from forecog.learners.outside.summaries import Summaries
 from forecog.learners.protocol import Abilities, Learner
 from forecog.learners.targets import fit_to_classes, fit_to_scores, score_forecast
+from forecog.stats import cumulative_risks
 from forecog.tasks import TASKS, Event, Examples, Landmarks, Output, Question
 from forecog.workers import one_openmp_thread
 
@@ -73,7 +75,8 @@ class Outside(Learner):
 
     def _fit_risks(self, features: pd.DataFrame, examples: Examples, seed: int) -> _Risks:
         """A copy for the endpoint and one for the competing event, each of which censors the other."""
-        features, followed = features[examples.at_risk], examples.take(examples.at_risk)
+        followed = with_imputed_onsets(examples, features.to_numpy(), seed).take(examples.at_risk)
+        features = features[examples.at_risk]
         time, event = followed.time, followed.event
         edges = hazards.period_edges(time.max())
         kind: Kind = "survival" if "survival" in self.estimators else "classifier"
@@ -138,10 +141,8 @@ class _Risks:
 
     def forecast(self, features: pd.DataFrame, horizons: np.ndarray) -> Forecast:
         own, *rivals = (np.diff(cause.cumulative(features, self.grid), prepend=0) for cause in self.causes)
-        both = own + sum(rivals)
-        either = -np.expm1(-np.cumsum(both, axis=1))
-        risk = np.cumsum(np.diff(either, axis=1, prepend=0) * own / (both + 1e-30), axis=1).clip(max=1)
-        competing = interpolate(self.grid, (either - risk).clip(min=0), horizons) if rivals else None
+        risk, rival_risk = cumulative_risks(own, sum(rivals, np.zeros_like(own)))
+        competing = interpolate(self.grid, rival_risk, horizons) if rivals else None
         return Forecast(horizons, interpolate(self.grid, risk, horizons), competing, *time_summaries(self.grid, risk))
 
 

@@ -16,7 +16,10 @@ from forecog.tasks import Landmarks, Question
 # In years squared: two values a year apart give a third of their slope, and a long history nearly all of it.
 _SLOPE_PRIOR = 1.0
 _NO_COURSE = ("demographics", "genetics", "radiomics")
-_TAKEN_NAMES = ("repeat", "fold", "horizon", "time", "event", "class", "years_followed")
+_TAKEN_NAMES = (
+    *("repeat", "fold", "horizon", "class", "years_followed"),
+    *("time", "event", "free_until", "found_at", "alive_until", "died"),
+)
 
 
 @dataclass(frozen=True, eq=False)
