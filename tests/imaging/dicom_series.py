@@ -6,8 +6,10 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
 
-def write_series(folder, volume, affine, *, patient="P01", date="20200131", description="MPRAGE", number=2, study=""):
-    """`volume` is in RAS+ order, with a diagonal `affine`."""
+def write_series(
+    folder, volume, affine, *, patient="P01", date="20200131", description="MPRAGE", number=2, study="", **tags
+):
+    """`volume` is in RAS+ order, with a diagonal `affine`. `tags` are further attributes, and None removes one."""
     folder.mkdir(parents=True, exist_ok=True)
     study, series = (generate_uid(entropy_srcs=[patient, date, study, *more]) for more in ([], [str(number)]))
     ras_to_lps = np.diag([-1, -1, 1, 1]) @ affine
@@ -39,6 +41,9 @@ def write_series(folder, volume, affine, *, patient="P01", date="20200131", desc
                 "SliceThickness": float(affine[2, 2]),
             }
         )
+        image.update(tags)
+        for keyword in (keyword for keyword, value in tags.items() if value is None):
+            del image[keyword]
         pixels = np.ascontiguousarray(volume[:, :, index].T.clip(0), np.uint16)
         image.set_pixel_data(pixels, "MONOCHROME2", 16, generate_instance_uid=False)
         image.save_as(folder / f"{number}-{index:03}.dcm", enforce_file_format=True)

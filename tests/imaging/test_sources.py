@@ -5,6 +5,7 @@ import json
 import nibabel as nib
 import numpy as np
 import pytest
+from pydicom import Dataset, dcmread
 
 from forecog.errors import InputError
 from forecog.imaging.sources import converted, find_scans, with_spm_maps
@@ -126,6 +127,94 @@ def test_dicom_gives_the_t1_series_as_it_was_written(tmp_path):
             np.testing.assert_array_equal(image.get_fdata(), VOLUME)
             np.testing.assert_allclose(image.affine, AFFINE, atol=1e-4)
         assert not path.exists()
+
+
+MPRAGE = {"ScanningSequence": ["GR", "IR"], "EchoTime": 3, "SliceThickness": 1, "PixelSpacing": [1, 1]}
+
+
+@pytest.mark.parametrize(
+    ("rival", "tags"),
+    [
+        ("t1_se_tra", {"MRAcquisitionType": "2D", "SliceThickness": 5}),
+        ("t1_mp2rage_sag_INV1", MPRAGE),
+        ("t1_mp2rage_sag_T1_Images", MPRAGE),
+        ("t1_mp2rage", MPRAGE | {"ImageType": ["DERIVED", "PRIMARY", "T1 MAP"]}),
+        ("t1_mprage", MPRAGE | {"ImageType": ["ORIGINAL", "PRIMARY", "P"]}),
+        ("T1w_MPR_vNav", {"ScanningSequence": "EP", "SliceThickness": 8}),
+        ("t1_mprage_vnav", MPRAGE | {"SliceThickness": 8}),
+        ("t1_mprage", MPRAGE | {"ImageType": ["DERIVED", "SECONDARY", "REFORMATTED"]}),
+        ("t1_mprage", MPRAGE | {"ContrastBolusAgent": "Gadovist"}),
+        ("t1_mprage_post", MPRAGE),
+        ("t1_like_space", MPRAGE | {"ScanningSequence": "SE", "EchoTime": 390}),
+        ("t1_vibe", MPRAGE | {"ScanningSequence": "GR"}),
+    ],
+)
+def test_a_dicom_series_is_chosen_by_geometry_and_sequence_before_its_name(tmp_path, rival, tags):
+    write_series(tmp_path / "rival", VOLUME, AFFINE, description=rival, number=1, **tags)
+    write_series(tmp_path / "t1", VOLUME, AFFINE, description="series 5", number=5, **MPRAGE)
+    (scan,) = find_scans(tmp_path).scans
+    assert (scan.path.name, scan.contrast_agent) == ("t1", False)
+
+
+def test_a_multi_frame_whole_head_beats_a_slab(tmp_path):
+    write_series(tmp_path / "slab", VOLUME, AFFINE, description="t1_mprage", number=1, **MPRAGE)
+    write_series(tmp_path / "whole", VOLUME[..., :1], AFFINE, number=2, SliceThickness=None, PixelSpacing=None)
+    (file,) = (tmp_path / "whole").iterdir()
+    image, shared, measures = dcmread(file), Dataset(), Dataset()
+    measures.update({"SliceThickness": 1, "PixelSpacing": [1, 1]})
+    shared.PixelMeasuresSequence = [measures]
+    image.update({"NumberOfFrames": 176, "SharedFunctionalGroupsSequence": [shared]})
+    image.save_as(file)
+    assert [scan.path.name for scan in find_scans(tmp_path).scans] == ["whole"]
+
+
+def test_series_without_an_acquisition_date_are_dated_by_their_study(tmp_path):
+    for date in ("20200131", "20220131"):
+        write_series(tmp_path / date, VOLUME, AFFINE, date=date, AcquisitionDate=None)
+    assert [scan.date for scan in find_scans(tmp_path).scans] == ["2020-01-31", "2022-01-31"]
+
+
+@pytest.mark.parametrize(
+    ("case", "chosen"),
+    [("2d-t1-first", ["5_t1_mprage_sag"]), ("mp2rage", ["8_UNI_Images"]), ("no-acq-date", ["v0", "v1"])],
+)
+def test_the_shared_dicom_cases(real_data, case, chosen):
+    assert [scan.path.name for scan in find_scans(real_data / "cases" / f"dicom-{case}").scans] == chosen
+
+
+def test_gadolinium_is_read_from_headers_and_names(tmp_path):
+    write_series(tmp_path / "A", VOLUME, AFFINE, patient="A", ContrastBolusAgent="Dotarem")
+    write_series(tmp_path / "B", VOLUME, AFFINE, patient="B", description="Ax T1 BRAVO +C")
+    write_series(tmp_path / "C", VOLUME, AFFINE, patient="C", description="MPRAGE pre-gad", ContrastBolusAgent="NONE")
+    make(tmp_path, "bids/sub-D_ce-gad_T1w.nii", "bids/sub-E_ce-none_T1w.nii", "bids/sub-F_T1w.nii")
+    make(tmp_path, "bids/sub-F_T1w.json", text='{"ContrastBolusIngredient": "GADOLINIUM"}')
+    assert [scan.participant for scan in find_scans(tmp_path).scans if scan.contrast_agent] == ["A", "B", "D", "F"]
+
+
+def test_oasis_gives_the_first_raw_scan_of_each_session(tmp_path):
+    stems = [
+        "disc1/OAS1_0001_MR1/FSL_SEG/OAS1_0001_MR1_mpr_n4_anon_111_t88_masked_gfc_fseg",
+        "disc1/OAS1_0001_MR1/PROCESSED/MPRAGE/SUBJ_111/OAS1_0001_MR1_mpr_n4_anon_sbj_111",
+        "disc1/OAS1_0001_MR1/PROCESSED/MPRAGE/T88_111/OAS1_0001_MR1_mpr_n4_anon_111_t88_gfc",
+        *(f"disc1/OAS1_0001_MR1/RAW/OAS1_0001_MR1_mpr-{run}_anon" for run in (1, 2)),
+        "OAS2_0004_MR1/OLD/OAS2_0004_MR1_mpr-1_anon",
+        *(f"OAS2_0004_MR{visit}/RAW/mpr-{run}.nifti" for visit in (1, 2) for run in (1, 2)),
+    ]
+    scans = find_scans(make(tmp_path, *(stem + half for stem in stems for half in (".hdr", ".img")))).scans
+    assert [(scan.participant, scan.session, scan.path.name) for scan in scans] == [
+        ("OAS1_0001", "MR1", "OAS1_0001_MR1_mpr-1_anon.hdr"),
+        ("OAS2_0004", "MR1", "mpr-1.nifti.hdr"),
+        ("OAS2_0004", "MR2", "mpr-1.nifti.hdr"),
+    ]
+    assert [file.suffix for file in scans[0].files()] == [".hdr", ".img"]
+
+
+def test_a_freesurfer_subject_gives_its_least_processed_volume(tmp_path):
+    subjects = ("bert", "sub-01_ses-M06", "fsaverage", "bert.long.base")
+    volumes = ("T1.mgz", "aseg.mgz", "orig.mgz", "orig/001.mgz")
+    make(tmp_path, "loose.mgz", *(f"{subject}/mri/{volume}" for subject in subjects for volume in volumes))
+    found = [(scan.name, scan.path.name) for scan in find_scans(tmp_path).scans]
+    assert found == [("sub-01_ses-M06", "orig.mgz"), ("sub-bert", "orig.mgz"), ("sub-loose", "loose.mgz")]
 
 
 def test_people_whom_an_anonymiser_gave_one_id_are_not_merged(tmp_path):

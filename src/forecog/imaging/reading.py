@@ -4,30 +4,34 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import nibabel as nib
 import numpy as np
 from nibabel import orientations
 
 from forecog.errors import InputError
-from forecog.imaging.sources import MAX_VOXELS, Scan, converted
+from forecog.imaging.orientation import affine_of, likeliest_axes
+from forecog.imaging.sources import MAX_VOXELS, Scan, converted, states_orientation
 from forecog.radiomics import load_image
 
 _RAS = orientations.axcodes2ornt("RAS")
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns.
 _SAME_PLACE_MM = 0.5
 _SCANNER_SPACE = 1
+_OASIS_AXES = "ASL"
 
 
 @dataclass(frozen=True, eq=False)
 class ScanImage:
-    """A scan as float32 in RAS+ order, with what its header says."""
+    """A scan as float32 in RAS+ order, with what its header says. Without `sides_known` it may be mirrored."""
 
     volume: np.ndarray
     affine: np.ndarray
     stored_affine: np.ndarray
     space_code: int
     synthetic: bool
+    sides_known: bool
     notes: tuple[str, ...]
     warnings: tuple[str, ...]
     spm_tissues: np.ndarray | None
@@ -38,72 +42,92 @@ class ScanImage:
         return orientations.apply_orientation(volume, orientations.ornt_transform(_RAS, stored))
 
 
+class _Placement(NamedTuple):
+    affine: np.ndarray
+    note: str = ""
+    warning: str = ""
+    sides_known: bool = True
+
+
 def read_scan(scan: Scan) -> ScanImage:
     with converted(scan) as path:
         try:
-            image = _read(path)
+            image: Any = load_image(path, max_voxels=MAX_VOXELS)
+            placed = _as_stated(image, path) if states_orientation(path) else _as_found(image, scan)
         except InputError as error:
             raise InputError(str(error).replace(str(path), str(scan.path))) from None
-    volume, affine = _in_ras_order(image)
+    volume, affine = _in_ras_order(image, placed.affine)
     header = image.header
-    notes, warnings = _about_orientation(header, image.shape)
     maps = [_spm_map(path, volume.shape, affine) for path in scan.spm_maps]
     return ScanImage(
         volume=volume,
         affine=affine,
-        stored_affine=_affine_in_mm(image),
-        space_code=int(header["sform_code"] or header["qform_code"] or _SCANNER_SPACE),
-        synthetic=b"synthetic" in header["descrip"].item().lower(),
-        notes=notes,
-        warnings=warnings,
+        stored_affine=placed.affine,
+        space_code=int(header.get("sform_code") or header.get("qform_code") or _SCANNER_SPACE),
+        synthetic=b"synthetic" in bytes(header.get("descrip", b"")).lower(),
+        sides_known=placed.sides_known,
+        notes=(placed.note,) if placed.note else (),
+        warnings=(placed.warning,) if placed.warning else (),
         spm_tissues=np.stack(maps) if maps else None,
     )
 
 
-def _read(path: Path) -> nib.Nifti1Pair:
-    image = load_image(path, max_voxels=MAX_VOXELS)
-    if not isinstance(image, nib.Nifti1Pair):
-        raise InputError(f"{path} is not a NIfTI image. Convert it to .nii or .nii.gz.")
+def _as_stated(image: Any, path: Path) -> _Placement:
+    affine, header = _stated_affine(image, path), image.header
+    if not (header.get("sform_code") and header.get("qform_code")):
+        return _Placement(affine)
+    try:
+        sform, qform = header.get_sform(), header.get_qform()
+    except (ValueError, nib.spatialimages.HeaderDataError):
+        return _Placement(affine, note="The header's qform is damaged; its sform was used.")
+    if np.linalg.det(sform) * np.linalg.det(qform) < 0:
+        return _Placement(
+            affine, warning="The header's qform and sform disagree on left and right; the sform was used."
+        )
+    if _farthest_apart(sform, qform, image.shape) > _SAME_PLACE_MM:
+        return _Placement(affine, note="The header's qform and sform disagree; the sform was used.")
+    return _Placement(affine)
+
+
+def _as_found(image: Any, scan: Scan) -> _Placement:
+    """For a header with no orientation: the user's word, else OASIS's convention if the image bears it out."""
+    voxel_mm = np.abs(image.header.get_zooms()[:3], dtype=float)
+    if not (np.isfinite(voxel_mm).all() and voxel_mm.all()):
+        raise InputError(f"{scan.path}: the header gives no voxel size. Convert the scan again.")
+    axes = scan.orientation or likeliest_axes(np.asarray(image.dataobj, np.float32), voxel_mm)
+    affine = affine_of(axes, image.shape, voxel_mm)
+    if scan.orientation:
+        return _Placement(affine, note=f"The header gives no orientation; the axes are {axes}, as --orientation says.")
+    if axes == _OASIS_AXES and scan.participant.startswith(("OAS1_", "OAS2_")):
+        return _Placement(affine, note=f"The header gives no orientation; the axes are {axes}, as OASIS stores them.")
+    mirrored = axes.translate(str.maketrans("LR", "RL"))
+    warning = (
+        "The header gives no orientation, so left and right are a guess, and figures by side are blank. "
+        f"Pass --orientation {axes} or {mirrored}, whichever says where the array's axes point."
+    )
+    return _Placement(affine, warning=warning, sides_known=False)
+
+
+def _stated_affine(image: Any, path: Path) -> np.ndarray:
+    """The sform where its code is set, else the qform. A unit is believed only if millimetres would fit no head."""
     if not np.isfinite(image.affine).all() or np.linalg.matrix_rank(image.affine[:3, :3]) < 3:
         raise InputError(f"{path}: the header's qform or sform places no voxel in space. Convert the scan again.")
-    return image
-
-
-def _affine_in_mm(image: nib.Nifti1Pair) -> np.ndarray:
-    """The sform where its code is set, else the qform. A unit is believed only if millimetres would fit no head."""
     extent = np.abs(image.affine[:3, :3] @ image.shape).max()
-    scale = 1.0 if 10 < extent < 10_000 else _MILLIMETRES.get(int(image.header["xyzt_units"]) % 8, 1.0)
+    scale = 1.0 if 10 < extent < 10_000 else _MILLIMETRES.get(int(image.header.get("xyzt_units", 0)) % 8, 1.0)
     return np.diag([scale, scale, scale, 1]) @ image.affine
 
 
-def _in_ras_order(image: nib.Nifti1Pair) -> tuple[np.ndarray, np.ndarray]:
-    affine = _affine_in_mm(image)
+def _in_ras_order(image: Any, affine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     stored = orientations.io_orientation(affine)
     volume = orientations.apply_orientation(np.asarray(image.dataobj), stored)
     return np.ascontiguousarray(volume, np.float32), affine @ orientations.inv_ornt_aff(stored, image.shape)
 
 
-def _about_orientation(header: nib.Nifti1Header, shape: tuple[int, ...]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Notes, and QC warnings."""
-    if not (header["sform_code"] or header["qform_code"]):
-        return (), ("The header has neither a qform nor an sform, so left and right are a guess.",)
-    if not (header["sform_code"] and header["qform_code"]):
-        return (), ()
-    try:
-        sform, qform = header.get_sform(), header.get_qform()
-    except (ValueError, nib.spatialimages.HeaderDataError):
-        return ("The header's qform is damaged; its sform was used.",), ()
-    if np.linalg.det(sform) * np.linalg.det(qform) < 0:
-        return (), ("The header's qform and sform disagree on left and right; the sform was used.",)
-    if _farthest_apart(sform, qform, shape) > _SAME_PLACE_MM:
-        return ("The header's qform and sform disagree; the sform was used.",), ()
-    return (), ()
-
-
 def _spm_map(path: Path, shape: tuple[int, ...], affine: np.ndarray) -> np.ndarray:
     if not path.exists():
         raise InputError(f"SPM's tissue map {path} does not exist. Put c1, c2 and c3 beside the scan or in --spm-maps.")
-    tissue, own_affine = _in_ras_order(_read(path))
+    image = load_image(path, max_voxels=MAX_VOXELS)
+    tissue, own_affine = _in_ras_order(image, _stated_affine(image, path))
     if tissue.shape != shape or _farthest_apart(affine, own_affine, shape) > _SAME_PLACE_MM:
         raise InputError(f"{path} is not on its scan's grid. Give SPM's native-space maps, made from this very file.")
     if np.nanmax(tissue) > 1.01:

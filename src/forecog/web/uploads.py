@@ -11,7 +11,7 @@ from werkzeug.datastructures import FileStorage
 
 from forecog.cohort import Reading, inspect_tables
 from forecog.errors import ForecogError
-from forecog.imaging.sources.scan import NIFTI_SUFFIX
+from forecog.imaging.sources import IMAGE_SUFFIX
 from forecog.model import Model, scan_features
 from forecog.web.forecasts import records
 from forecog.web.form import one_person, write_visits
@@ -52,7 +52,7 @@ def measure_scan(model: Model, files: Sequence[FileStorage]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="forecog-scan-") as name:
         folder = Path(name)
         for number, file in enumerate(files):
-            suffix = NIFTI_SUFFIX.search(file.filename or "")
+            suffix = IMAGE_SUFFIX.search(file.filename or "")
             path = folder / f"scan{number}{suffix[0].lower() if suffix else '.dcm'}"
             file.save(path)
         source = path if suffix and not others else folder

@@ -10,38 +10,40 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-from forecog.imaging.sources.scan import Scan, bids_label, nifti_stem
+from forecog.imaging.sources.scan import LATEST_SHIFTED_YEAR, Scan, bids_label, image_stem
 
 _NAME = re.compile(r"sub-.+?(?=_[a-z]+-|_[A-Za-z][A-Za-z0-9]*$|$)")
 _T1_SUFFIXES = ("", "t1w", "t1", "unit1", "mprage")
+_UNENHANCED = re.compile(r"no|pre|un|native", re.IGNORECASE)
 _KEPT_ENTITIES = ("acq", "ce", "rec", "run", "echo")
-_LATEST_SHIFTED_YEAR = 1925  # BIDS marks anonymised dates by moving them this far back.
 
 
 def is_other_image(path: Path) -> bool:
     """Whether the name says that this is no raw T1 scan."""
-    entities = _entities(path)
-    return bool(entities) and (entities["suffix"].lower() not in _T1_SUFFIXES or entities.get("part", "mag") != "mag")
+    entities = _entities(image_stem(path))
+    return bool(entities) and (
+        entities.get("suffix", "").lower() not in _T1_SUFFIXES or entities.get("part", "mag") != "mag"
+    )
 
 
-def bids_scan(path: Path) -> Scan | None:
-    if not (entities := _entities(path)):
-        return None
+def named_scan(path: Path, name: str) -> Scan:
+    """The scan of an image, by the entities in `name` or else as the participant `name`, with what its sidecar says."""
+    entities = _entities(name)
     session = entities.get("ses", "")
     kept = "_".join(f"{key}-{bids_label(entities[key])}" for key in _KEPT_ENTITIES if key in entities)
-    return Scan(path, entities["sub"], session, scan_date(path, session), kept)
+    enhanced = bool(_sidecar(path).get("ContrastBolusIngredient")) or not _UNENHANCED.match(entities.get("ce", "no"))
+    return Scan(path, entities.get("sub", name), session, _scan_date(path, session), kept, contrast_agent=enhanced)
 
 
-def scan_date(path: Path, session: str = "") -> str:
+def _scan_date(path: Path, session: str) -> str:
     for text in _stated_dates(path, session):
         with suppress(ValueError):  # "n/a"
-            if (day := date.fromisoformat(text[:10])).year > _LATEST_SHIFTED_YEAR:
+            if (day := date.fromisoformat(text[:10])).year > LATEST_SHIFTED_YEAR:
                 return day.isoformat()
     return ""
 
 
-def _entities(path: Path) -> dict[str, str]:
-    stem = nifti_stem(path)
+def _entities(stem: str) -> dict[str, str]:
     if not (subject := _NAME.match(stem)):
         return {}
     pairs = (part.partition("-") for part in stem[subject.end() :].split("_"))
@@ -49,10 +51,15 @@ def _entities(path: Path) -> dict[str, str]:
     return {"sub": subject[0].removeprefix("sub-"), **rest}
 
 
+def _sidecar(path: Path) -> dict[str, object]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads(path.with_name(f"{image_stem(path)}.json").read_bytes()))
+    return {}
+
+
 def _stated_dates(path: Path, session: str) -> Iterator[str]:
     """The scan's own time first, then its session's."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        yield str(json.loads(path.with_name(f"{nifti_stem(path)}.json").read_bytes())["AcquisitionDateTime"])
+    yield str(_sidecar(path).get("AcquisitionDateTime"))
     if path.parent.name != "anat":
         return
     for row in _rows(path.parents[1], "*_scans.tsv"):

@@ -11,15 +11,15 @@ from pathlib import Path
 
 from forecog.errors import InputError
 from forecog.files import PathLike, fingerprint
-from forecog.imaging.sources import adni, bids, dicom
-from forecog.imaging.sources.scan import NIFTI_SUFFIX, Scan, as_text, bids_label, nifti_stem
-from forecog.imaging.sources.spm import spm_products
-from forecog.imaging.sources.visits import Acquisition, one_t1_a_visit
-from forecog.workers import Workers
+from forecog.imaging.sources import bids, dicom, trees
+from forecog.imaging.sources.choice import Acquisition, one_t1_a_visit
+from forecog.imaging.sources.options import spm_products
+from forecog.imaging.sources.scan import IMAGE_SUFFIX, Scan, as_text, bids_label, is_pair, pair_of
 
 STATE_FOLDER = ".forecog"
 """Marks a folder of results, which is never searched for scans."""
 _LISTING_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+_LISTED = ("participant", "session", "entities")
 _NOT_RAW = ("derivatives", "sourcedata", "__MACOSX")
 _NAMES_NOBODY = re.compile(r"(3d_?)?(t1w?|mp.?rage|anat|orig|struct(ural)?|scan|image|head|brain)", re.IGNORECASE)
 _WRITE_A_LISTING = "List the scans in a CSV file with the columns participant, date and path, and give that instead."
@@ -47,18 +47,20 @@ class Inventory:
 def find_scans(source: PathLike) -> Inventory:
     path = Path(os.path.abspath(source))  # noqa: PTH100 (resolving links would lose the names that say whose a scan is)
     if not path.exists():
-        raise InputError(f"{source} does not exist. Give a NIfTI file, a folder of scans, or a CSV listing them.")
+        raise InputError(f"{source} does not exist. Give an image, a folder of scans, or a CSV listing them.")
     if path.is_dir():
         found = _in_folder(path)
     elif path.suffix.lower() in _LISTING_SUFFIXES:
         from forecog.imaging.sources.listing import read_listing
 
         found = Inventory([_in_listed_folder(scan) if scan.path.is_dir() else scan for scan in read_listing(path)])
-    elif NIFTI_SUFFIX.search(path.name):
-        found = Inventory([series.scan if (series := adni.series_in_tree(path)) else _nifti_scan(path, path.parent)])
+    elif IMAGE_SUFFIX.search(path.name):
+        found = Inventory(
+            [known.scan if (known := trees.acquisition_in_tree(path)) else _image_scan(path, path.parent)]
+        )
     else:
         raise InputError(
-            f"{source} is not a .nii or .nii.gz file, a folder, or a CSV listing. "
+            f"{source} is not an image (.nii, .nii.gz, .mgz or .hdr), a folder, or a CSV listing. "
             "Unpack an archive first; for DICOM, give the folder."
         )
     if not found.scans:
@@ -70,17 +72,22 @@ def find_scans(source: PathLike) -> Inventory:
 def _in_folder(root: Path) -> Inventory:
     images, dicom_folders = [], []
     for folder, files in _walk(root, set()):
-        if here := [file for file in files if NIFTI_SUFFIX.search(file.name)]:
+        if here := [file for file in files if _is_image(file)]:
             images += here
         elif dicom.holds_dicom(files):
             dicom_folders.append(folder)
-    in_tree = {path: series for path in images + dicom_folders if (series := adni.series_in_tree(path))}
-    in_dicom = _dicom_series([folder for folder in dicom_folders if folder not in in_tree], root)
-    products = spm_products(images)
-    loose = [image for image in images if image not in in_tree]
-    scans = [_nifti_scan(image, root) for image in loose if image not in products and not bids.is_other_image(image)]
-    scans += one_t1_a_visit([series for path, series in in_tree.items() if path not in products] + in_dicom)
-    return Inventory(scans, len(loose) + len(in_tree) + len(in_dicom) - len(scans))
+    products = spm_products(images) | trees.freesurfer_products(images)
+    in_tree = {image: trees.acquisition_in_tree(image) for image in images if image not in products}
+    loose = [image for image, known in in_tree.items() if not known and not bids.is_other_image(image)]
+    in_dicom = [series for folder in dicom_folders for series in _dicom_series(folder, root)]
+    scans = [_image_scan(image, root) for image in loose]
+    scans += one_t1_a_visit([*filter(None, in_tree.values()), *in_dicom])
+    return Inventory(scans, len(images) + len(in_dicom) - len(scans))
+
+
+def _is_image(file: Path) -> bool:
+    """A pair counts once, by its header. A lone `.img` may be a DICOM file."""
+    return bool(IMAGE_SUFFIX.search(file.name)) and not (is_pair(file) and file != pair_of(file)[0])
 
 
 def _in_listed_folder(listed: Scan) -> Scan:
@@ -88,7 +95,7 @@ def _in_listed_folder(listed: Scan) -> Scan:
     scans = _in_folder(listed.path).scans or [listed]
     if len(scans) > 1:
         raise InputError(f"{listed.path} holds {len(scans)} T1 scans. List each one's own file or folder.")
-    return replace(listed, path=scans[0].path, series=scans[0].series, date=listed.date or scans[0].date)
+    return replace(scans[0], **{field: getattr(listed, field) for field in _LISTED}, date=listed.date or scans[0].date)
 
 
 def _walk(folder: Path, above: set[Path]) -> Iterator[tuple[Path, list[Path]]]:
@@ -105,16 +112,20 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[tuple[Path, list[Path]]]:
             yield from _walk(folder / name, above | {real})
 
 
-def _nifti_scan(path: Path, root: Path) -> Scan:
-    stem = nifti_stem(path)
-    in_own_folder = path.parent != root and _NAMES_NOBODY.fullmatch(stem)
-    participant = _top_folder(path, root) if in_own_folder else stem
-    return adni.scan_out_of_tree(path) or bids.bids_scan(path) or Scan(path, participant, date=bids.scan_date(path))
+def _image_scan(path: Path, root: Path) -> Scan:
+    name = trees.subject_name(path)
+    in_own_folder = path.parent != root and _NAMES_NOBODY.fullmatch(name)
+    scan = trees.scan_out_of_tree(path) or bids.named_scan(path, name)
+    return replace(scan, participant=_top_folder(path, root)) if in_own_folder else scan
 
 
-def _dicom_series(folders: Sequence[Path], root: Path) -> list[Acquisition]:
-    read = dict(Workers().map(lambda at: dicom.series_in(at, fallback_participant=_top_folder(at, root)), folders))
-    return [series for folder in folders for series in read[folder]]
+def _dicom_series(folder: Path, root: Path) -> list[Acquisition]:
+    """In ADNI's tree, the folders' names come before the headers."""
+    series = dicom.series_in(folder, fallback_participant=_top_folder(folder, root))
+    if not (known := trees.acquisition_in_tree(folder)):
+        return series
+    whose = {"participant": known.scan.participant, "date": known.scan.date}
+    return [known._replace(scan=replace(each.scan, **whose), protocol=each.protocol) for each in series]
 
 
 def _top_folder(path: Path, root: Path) -> str:

@@ -9,14 +9,16 @@ from pathlib import Path
 from forecog.files import fingerprint
 
 MAX_VOXELS = 2**27
-NIFTI_SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
-_PAIR = (".hdr", ".img")
+IMAGE_SUFFIX = re.compile(r"\.(nii(\.gz)?|mg[hz]|(nifti\.)?(hdr|img)(\.gz)?)$", re.IGNORECASE)
+LATEST_SHIFTED_YEAR = 1925
+"""BIDS marks anonymised dates by moving them this far back, and DICOM's anonymisers leave zeros or 1900."""
+_PAIR_SUFFIX = re.compile(r"\.(hdr|img)(?=(\.gz)?$)", re.IGNORECASE)
 _LONGEST_LABEL = 48
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A NIfTI file, or a series in a folder of DICOM files.
+    """An image file, or a series in a folder of DICOM files.
 
     Attributes
     ----------
@@ -32,6 +34,10 @@ class Scan:
         Tells apart participants whose IDs differ only in what a BIDS label cannot hold.
     spm_maps
         SPM's GM, WM and CSF maps, where they stand in for the segmentation.
+    contrast_agent
+        Whether the source says that gadolinium was given.
+    orientation
+        Where the user says that the array's axes point, such as `ASL`, if its header does not say.
     """
 
     path: Path
@@ -42,6 +48,8 @@ class Scan:
     series: str = ""
     label_suffix: str = ""
     spm_maps: tuple[Path, ...] = ()
+    contrast_agent: bool = False
+    orientation: str = ""
 
     @property
     def subject(self) -> str:
@@ -62,8 +70,8 @@ class Scan:
         """Every file that the scan's results depend on."""
         if self.path.is_dir():
             own = sorted(file for file in self.path.iterdir() if not file.name.startswith(".") and file.is_file())
-        elif self.path.suffix in _PAIR:
-            own = [self.path.with_suffix(suffix) for suffix in _PAIR]
+        elif is_pair(self.path):
+            own = list(pair_of(self.path))
         else:
             own = [self.path]
         return [*own, *self.spm_maps]
@@ -75,8 +83,19 @@ def bids_label(text: str) -> str:
     return label if 0 < len(label) <= _LONGEST_LABEL else fingerprint(text)
 
 
-def nifti_stem(path: Path) -> str:
-    return NIFTI_SUFFIX.sub("", path.name)
+def image_stem(path: Path) -> str:
+    return IMAGE_SUFFIX.sub("", path.name)
+
+
+def is_pair(path: Path) -> bool:
+    """Whether this is half of an Analyze image or of a NIfTI pair."""
+    return bool(_PAIR_SUFFIX.search(path.name))
+
+
+def pair_of(path: Path) -> tuple[Path, ...]:
+    """The header and the voxels."""
+    halves = (".HDR", ".IMG") if path.suffix.isupper() else (".hdr", ".img")
+    return tuple(path.with_name(_PAIR_SUFFIX.sub(half, path.name)) for half in halves)
 
 
 def as_text(name: str) -> str:
