@@ -16,6 +16,7 @@ from forecog.cohort import read_cohort
 from forecog.errors import ForecogError, InputError
 from forecog.imaging import Method, gather_scans, job, measure_scan, process_scans
 from forecog.imaging.derivatives import OutputFolder
+from forecog.imaging.method import VERSIONS
 from forecog.imaging.sources import Scan
 from forecog.workers import Workers
 from tests.imaging.conftest import COARSE, contents
@@ -84,7 +85,9 @@ def test_one_scan_alone_gives_its_row_and_writes_nothing(own_scans, finished, se
     before = contents(own_scans)
     row = measure_scan("b.nii.gz", participant="P7", date=pd.Timestamp("2021-03-31"), method=COARSE)
     assert row.iloc[0, :5].tolist() == ["P7", "", "2021-03-31", COARSE.fingerprint, True]
-    assert row.iloc[0, 6:].tolist() == pytest.approx(table(finished).loc["b"].iloc[5:].tolist(), rel=1e-12, nan_ok=True)
+    assert row.iloc[0, 6:-2].tolist() == pytest.approx(
+        table(finished).loc["b"].iloc[5:-2].tolist(), rel=1e-12, nan_ok=True
+    )
     assert contents(own_scans) == before
     with pytest.raises(InputError, match="holds 3 T1 scans"):
         measure_scan(own_scans, participant="P7")
@@ -196,12 +199,13 @@ def test_a_corrected_date_leaves_no_row_with_the_old_one(mri, scans, tmp_path):
 
 def test_fingerprints_are_never_mixed(mri, scans, out, finished):
     other = (scans, out, "--bin-count", "16", "--participant-label", "b")
+    fewer_bins = Method(voxel_size=4, bin_count=16).fingerprint
     refused = mri(*other)
     assert (refused.code, contents(out)) == (2, contents(finished))
-    assert "forecog1-4mm-32bins, which cannot be mixed with forecog1-4mm-16bins" in refused.err
+    assert f"{COARSE.fingerprint}, which cannot be mixed with {fewer_bins}" in refused.err
 
     assert mri(*other, "--overwrite").code == 0
-    assert table(out).fingerprint.to_dict() == {"b": "forecog1-4mm-16bins"}
+    assert table(out).fingerprint.to_dict() == {"b": fewer_bins}
     assert table(out).gm_glcm_Contrast["b"] < table(finished).gm_glcm_Contrast["b"] / 3
     assert "mixes features" in mri(scans, out, "group").err
 
@@ -213,7 +217,19 @@ def test_a_fingerprint_gives_back_its_method(method):
         Method.from_fingerprint(method.fingerprint.replace("forecog", "forecog9"))
 
 
-@pytest.mark.parametrize("options", [("--nprocs", 0), ("--shard", "0/2"), ("--bin-count", 1), ("--spm-maps", "absent")])
+def test_a_model_needs_only_its_own_groups_of_features_to_be_repeatable():
+    volumes = f"volumes{VERSIONS['volumes']}"
+    assert Method.from_fingerprint(volumes) == Method()
+    assert Method.from_fingerprint(volumes, f"radiomics{VERSIONS['radiomics']}-2mm-8bins").bin_count == 8
+    for older in (["forecog1-1mm-32bins"], [volumes, "thickness0"]):
+        with pytest.raises(InputError, match=f'by the method "{older[-1]}"'):
+            Method.from_fingerprint(*older)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [("--nprocs", 0), ("--shard", "0/2"), ("--bin-count", 1), ("--spm-maps", "absent"), ("--orientation", "RLS")],
+)
 def test_a_bad_option_is_named_before_anything_is_written(mri, scans, tmp_path, options):
     run = mri(scans, tmp_path, *options)
     assert (run.code, options[0] in run.err, list(tmp_path.iterdir())) == (2, True, [])
@@ -247,11 +263,12 @@ def test_results_do_not_go_among_the_scans(mri, own_scans):
 
 @pytest.mark.parametrize("name", ["dataset_description.json", "sub-b/anat/sub-b_record.json"])
 def test_a_newer_format_gets_a_clear_message(mri, scans, out, name):
-    (out / name).write_text(json.dumps({"ForecogFormat": 2}))
+    (out / name).write_text(json.dumps({"ForecogFormat": 99}))
     before = contents(out)
     run = mri(scans, out, "--overwrite")
     assert (run.code, contents(out)) == (2, before)
-    assert "is in format 2, from a newer forecog" in run.err
+    assert "format 99" in run.err
+    assert "Upgrade forecog" in run.err
 
 
 def test_a_version_1_folder_still_opens(tmp_path):
@@ -260,6 +277,13 @@ def test_a_version_1_folder_still_opens(tmp_path):
     (listing := tmp_path / "scans.csv").write_text("participant,path\nnew,new.nii\n")
     assert gather_scans(listing, out).rows == 1
     pd.testing.assert_frame_equal(table(out), table(STORED))
+
+
+def test_a_version_1_folder_is_not_mixed_with_new_features(mri, scans, tmp_path):
+    out = shutil.copytree(STORED, tmp_path / "out")
+    run = mri(scans, out)
+    assert (run.code, contents(out)) == (2, contents(STORED))
+    assert "forecog1-1mm-32bins, which cannot be mixed" in run.err
 
 
 def test_a_version_1_feature_table_still_joins_a_cohort():

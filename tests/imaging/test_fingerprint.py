@@ -12,7 +12,7 @@ SAMPLES = Path(__file__).parents[1] / "stored" / "fingerprints"
 
 
 def test_a_method_that_gives_other_features_has_another_fingerprint():
-    """If this fails on purpose, raise `VERSION` in imaging/method.py and store a sample under the new name."""
+    """If this fails on purpose, raise the changed groups of `VERSIONS` in imaging/method.py, and store a new sample."""
     method = Method(voxel_size=4)
     stored = pd.read_csv(SAMPLES / f"{method.fingerprint}.csv")
     measured = measure_scan(SAMPLES / "synthetic.nii.gz", participant="synthetic", method=method)

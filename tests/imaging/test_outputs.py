@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from nibabel.affines import apply_affine
+from nibabel.orientations import axcodes2ornt, ornt_transform
 from scipy import ndimage
 
 from forecog.errors import InputError
 from forecog.imaging import measure_scan, templates
 from forecog.imaging.reading import read_scan
-from forecog.imaging.sources import Scan
+from forecog.imaging.sources import Scan, find_scans
 from forecog.radiomics import extract_features
 from tests.imaging.conftest import COARSE
 from tests.imaging.dicom_series import write_series
@@ -47,11 +48,12 @@ def test_the_feature_table_keeps_its_contract(finished):
         *("gm_ml", "wm_ml", "csf_ml", "icv_ml", "hippocampus_ml", "ventricles_ml", "whole_brain_ml"),
         *("entorhinal_ml", "fusiform_ml", "middle_temporal_ml"),
     ]
-    radiomics = [name for name in table.columns[6:] if not name.endswith("_ml")]
-    assert radiomics == list(table.columns[-8 * 107 :])
+    radiomics = list(table.filter(regex="_(shape|firstorder|gl..m?|ngtdm)_"))
+    assert len(radiomics) == 8 * 107
     assert {"csf_glcm_Contrast", "gm_shape_Sphericity", "hippocampus_firstorder_Mean"} < set(radiomics)
     assert table.synthetic.all()
-    assert np.isfinite(table.iloc[:, 6:]).all(axis=None)
+    assert np.isfinite(table[[*radiomics, *table.filter(regex="_ml$")]]).all(axis=None)
+    assert table.filter(like="_change_pct").isna().all().tolist() == [True] * 3
 
 
 def test_native_images_match_the_scan_and_the_truth(finished, heads):
@@ -111,7 +113,7 @@ def test_any_axis_order_and_a_fourth_axis_give_the_same_results_on_the_files_own
         np.testing.assert_array_equal(nib.as_closest_canonical(ours).dataobj, output(finished, "a", ending).dataobj)
     row = features(tmp_path / "out", "x")
     assert not row.synthetic
-    assert row.iloc[5:].tolist() == pytest.approx(features(finished, "a").iloc[5:].tolist(), rel=1e-3)
+    assert row.iloc[5:-2].tolist() == pytest.approx(features(finished, "a").iloc[5:-2].tolist(), rel=1e-3, nan_ok=True)
 
 
 def test_nan_stays_nan_and_bright_voxels_or_another_scale_move_no_feature(mri, heads, finished, tmp_path):
@@ -147,7 +149,6 @@ SHIFTED = RAS + np.eye(4, k=3) * 100
         (RAS, None, False, "", ""),
         (RAS, SHIFTED, False, "disagree; the sform was used", ""),
         (LAS, RAS, True, "", "disagree on left and right"),
-        (None, None, True, "", "left and right are a guess"),
     ],
 )
 def test_the_sform_comes_before_the_qform(tmp_path, sform, qform, flipped, note, doubt):
@@ -164,6 +165,62 @@ def test_lengths_become_millimetres(tmp_path, unit, side):
     image = with_forms(np.diag([side, side, side, 1]), None)
     image.header.set_xyzt_units(unit)
     np.testing.assert_allclose(read_scan(saved(image, tmp_path)).affine, RAS, rtol=1e-6)
+
+
+def stored_as(head, axes):
+    return head.image.as_reoriented(ornt_transform(axcodes2ornt("RAS"), axcodes2ornt(axes)))
+
+
+def without_orientation(head, axes, kind=nib.AnalyzeImage):
+    image = kind(np.asarray(stored_as(head, axes).dataobj), None)
+    image.header.set_zooms(head.image.header.get_zooms())
+    return image
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(nib.MGHImage, "x.mgz"), (nib.Nifti1Pair, "x.hdr"), (nib.Nifti1Pair, "x.img")]
+)
+def test_mgz_and_nifti_pairs_are_read_like_nifti(heads, tmp_path, kind, name):
+    turned = stored_as(heads["a"], "LIA")
+    kind(np.asarray(turned.dataobj), turned.affine).to_filename(tmp_path / name)
+    image = read_scan(*find_scans(tmp_path / name).scans)
+    np.testing.assert_array_equal(image.volume, heads["a"].image.dataobj)
+    np.testing.assert_allclose(image.affine, heads["a"].image.affine, atol=1e-4)
+    assert (image.sides_known, image.warnings) == (True, ())
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "axes", "sides_known"),
+    [
+        (nib.AnalyzeImage, "OAS1_0001_MR1_mpr-1_anon.hdr", "ASL", True),
+        (nib.Nifti1Image, "x.nii", "LIA", False),
+    ],
+)
+def test_a_head_is_turned_upright_where_its_header_does_not_say(heads, tmp_path, kind, name, axes, sides_known):
+    without_orientation(heads["a"], axes, kind).to_filename(tmp_path / name)
+    image = read_scan(*find_scans(tmp_path).scans)
+    np.testing.assert_array_equal(image.volume, heads["a"].image.dataobj)
+    assert image.sides_known == sides_known
+    assert axes in "".join(image.notes if sides_known else image.warnings)
+
+
+def test_analyze_has_no_left_or_right_until_the_user_gives_them(mri, heads, finished, tmp_path):
+    without_orientation(heads["a"], "ASL").to_filename(path := tmp_path / "x.hdr")
+    out, known = tmp_path / "out", features(finished, "a")
+    assert mri(path, out).code == 0
+    assert features(out, "x").filter(regex="_(left|right)_").isna().all()
+    assert features(out, "x").hippocampus_ml == known.hippocampus_ml
+    assert "--orientation ASL or ASR" in (out / "qc.html").read_text()
+    assert [mri(path, out, "--orientation", "ASL", *more).code for more in ([], ["--overwrite"])] == [2, 0]
+    assert features(out, "x").hippocampus_left_ml == known.hippocampus_left_ml
+    mri(path, out, "group")
+    assert "Pass --orientation" not in (out / "qc.html").read_text()
+    assert features(out, "x").hippocampus_right_ml == known.hippocampus_right_ml
+
+
+def test_each_t1_image_says_whether_it_is_stripped_as_bids_requires(finished):
+    sidecars = [path.with_name(path.name.replace(".nii.gz", ".json")) for path in finished.glob("sub-a/*/*T1w.nii.gz")]
+    assert [json.loads(path.read_text())["SkullStripped"] for path in sidecars] == [False, False]
 
 
 def test_a_header_that_places_nothing_is_refused(tmp_path):

@@ -1,13 +1,21 @@
 """The verdict on a scan, and the two pages in a real browser."""
 
+import json
+import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
+from scipy import ndimage
 
-from forecog.imaging import measure_scan
+from forecog.cohort import read_cohort
+from forecog.imaging import artefacts, features, measure_scan, templates
 from forecog.imaging.derivatives import Failure, OutputFolder
 from forecog.imaging.qc import write_group_page
-from forecog.imaging.quality import qc_warnings
+from forecog.imaging.quality import CHECKS, qc_warnings
+from forecog.imaging.simulation import simulate_head
 from tests.imaging.conftest import COARSE
 
 SOUND = {
@@ -16,6 +24,9 @@ SOUND = {
     "contrast": 0.2,
     "contrast_to_noise": 3,
     "signal_to_noise": 20,
+    "ringing": 0.3,
+    "ghosting": 0.4,
+    "enhancement": 0,
     "bias_range": 1.3,
     "smallest_jacobian": 0.3,
     "coverage": 1,
@@ -64,9 +75,9 @@ def test_the_pages_link_up_and_show_their_pictures(page, finished):
     page.wait_for_function(f"() => {all_drawn}")
     assert "Synthetic data" in page.inner_text("body")
     page.get_by_role("link", name="sub-b", exact=True).click()
-    page.wait_for_function(f"() => document.images.length == 6 && {all_drawn}")
+    page.wait_for_function(f"() => document.images.length == 40 && {all_drawn}")
     assert "Synthetic data" in page.inner_text("body")
-    assert "Longest side of a voxel (mm) is 4" in page.inner_text("ul")
+    assert "Longest side of a voxel (mm) is 4" in page.inner_text("#findings")
     page.get_by_label("Show outlines").uncheck()
     assert page.locator(".outlines").first.evaluate("image => getComputedStyle(image).opacity") == "0"
     page.get_by_role("link", name="all scans").click()
@@ -85,11 +96,97 @@ def test_doubtful_scans_come_first_then_unusual_ones_and_text_stays_text(page, f
     results[5].figures["icv_ml"] = 2000
     results[9].warnings.append(HOSTILE)
     write_group_page(
-        folder := OutputFolder(tmp_path), results, [Failure("sub-x", HOSTILE, HOSTILE, HOSTILE)], [HOSTILE]
+        folder := OutputFolder(tmp_path), results, [Failure("sub-x", HOSTILE, HOSTILE, HOSTILE)], [HOSTILE], {}
     )
     page.goto(folder.page.as_uri())
-    rows = page.locator("#scans tbody th").all_inner_texts()
+    rows = page.locator("#scans > li").all_inner_texts()
     assert rows[0].startswith("sub-09 doubtful")
     assert rows[1].startswith("sub-05 ok")
     assert ["unusually high" in row for row in rows] == [False, True] + [False] * 10
     assert page.inner_text("body").count(HOSTILE) == 3
+
+
+def test_the_worst_comes_first_even_among_two_sound_scans(finished, tmp_path):
+    first = OutputFolder(finished).records()["sub-a"].result
+    results = [
+        replace(
+            first, scan=replace(first.scan, participant=name), warnings=[], figures=SOUND | {"signal_to_noise": snr}
+        )
+        for name, snr in (("clear", 30), ("noisy", 11))
+    ]
+    write_group_page(OutputFolder(tmp_path), results, [], [], {})
+    worst, other = json.loads((tmp_path / "qc.js").read_text().partition("=")[2].rstrip(";\n"))["scans"]
+    assert (worst["name"], other["notes"]) == ("sub-noisy", [])
+    assert worst["notes"] == ["Signal to noise is nearest its limit: 11, with at least 10 expected."]
+
+
+def test_a_review_is_finished_by_key_and_imaging_honours_it(page, mri, scans, out):
+    page.goto((out / "qc.html").as_uri())
+    first, second, third = page.locator("#scans > li > div > a").all_inner_texts()
+
+    def press(key, then):
+        page.keyboard.press(key)
+        page.locator("#place, #progress", has_text=then).wait_for()
+        page.wait_for_load_state()
+
+    page.get_by_role("button", name="Review the next scan").focus()
+    press("Enter", then="1 of 3")
+    press("ArrowRight", then="2 of 3")
+    press("ArrowLeft", then="1 of 3")
+    page.get_by_alt_text("Hippocampi: Right body, coronal").locator("..").click()
+    assert page.locator("dialog .slice").bounding_box()["width"] > 600
+    page.keyboard.press("Escape")
+    press("k", then="2 of 3")
+    page.keyboard.press("x")
+    page.keyboard.type('=kinked, "xo"')
+    press("Enter", then="3 of 3")
+    press("k", then="3 of 3 reviewed")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save review.csv").click()
+    download.value.save_as(out / "review.csv")
+
+    visits = pd.DataFrame({"participant": list("abc"), "years": 0, "diagnosis": "CN", "mmse": 29})
+    joined = read_cohort(visits, imaging=out / "features.csv").visits.dropna(subset="hippocampus")
+    assert {f"sub-{name}" for name in joined.participant} == {first, third}
+    assert f"1 scan excluded in review.csv: {second}" in mri(scans, out, "group").err
+    assert pd.read_csv(out / "features.csv", index_col="scan").qc[second] == "excluded"
+    page.reload()
+    assert 'Left out in review: \'=kinked, "xo"' in page.inner_text("#scans")
+    assert page.locator("#unsaved").is_hidden()
+
+
+def test_the_pages_fit_a_phone(page, finished):
+    page.set_viewport_size({"width": 360, "height": 740})
+    for path in (finished / "qc.html", finished / "sub-a/anat/sub-a_qc.html"):
+        page.goto(path.as_uri())
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.set_viewport_size({"width": 1280, "height": 720})
+
+
+def test_motion_and_gadolinium_are_noticed_and_noise_is_not():
+    head = simulate_head(seed=1)
+    clean, tissues = head.image.get_fdata(dtype=np.float32), head.tissues
+    white = float(np.median(clean[tissues == 2]))
+
+    def failed(volume):
+        segmentation = SimpleNamespace(corrected=volume, affine=head.image.affine, tissues=tissues, lesions=tissues > 3)
+        return {name for name, value in artefacts.motion(segmentation, white).items() if not CHECKS[name].passes(value)}
+
+    noise = np.random.default_rng(0).normal(0, 0.05 * white, (2, *clean.shape)).astype(np.float32)
+    ripple = 1 + 0.05 * np.sin(np.arange(clean.shape[1], dtype=np.float32) * 2)[:, None]
+    assert failed(clean) == failed(np.hypot(clean + noise[0], noise[1])) == set()
+    assert failed(clean + 0.2 * np.roll(clean, clean.shape[1] // 4, axis=1)) == {"ghosting"}
+    assert failed(clean * ripple) == {"ringing"}
+
+    plain = templates.t1()[::2, ::2, ::2] * np.float32(features.WHITE / 223)
+    cavity = templates.intracranial()[::2, ::2, ::2]
+    dura = cavity & ~ndimage.binary_erosion(cavity)
+    for image, passes in ((plain, True), (np.where(dura, 1.6 * features.WHITE, plain), False)):
+        normalised = features.Normalised(image, cavity, templates.PRIOR_AFFINE, 1)
+        assert CHECKS["enhancement"].passes(artefacts.enhancement(normalised)) == passes
+
+
+def test_a_scan_that_says_it_is_enhanced_is_doubtful(mri, scans, tmp_path):
+    shutil.copy(scans / "a.nii.gz", path := tmp_path / "sub-a_ce-gad_T1w.nii.gz")
+    mri(path, tmp_path / "out")
+    assert "gadolinium was given" in OutputFolder(tmp_path / "out").records()["sub-a_ce-gad"].result.warnings[0]

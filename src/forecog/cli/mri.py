@@ -14,6 +14,7 @@ def mri(
     *,
     participant_label: list[str] | None = None,
     spm_maps: Path | None = None,
+    orientation: str | None = None,
     voxel_size: int = 1,
     bin_count: int = 32,
     nprocs: int | None = None,
@@ -21,14 +22,14 @@ def mri(
     scheduler: str | None = None,
     overwrite: bool = False,
 ) -> ExitCode:
-    """Turn raw T1 scans into model inputs: tissues, regions, volumes and radiomics, with QC pages.
+    """Turn raw T1 scans into model inputs: volumes, thickness, change and radiomics, with QC pages.
 
     The same command resumes a broken-off run. A bad scan does not stop the others, and gives exit code 3.
 
     Parameters
     ----------
     source
-        A NIfTI file; a folder of NIfTI files, BIDS, DICOM or ADNI's download; or a CSV of participant, date and path.
+        An image; a folder of images, BIDS, DICOM or a study's download; or a CSV of participant, date and path.
     out
         The folder for the results.
     level
@@ -37,6 +38,8 @@ def mri(
         Measure only these participants.
     spm_maps
         A folder with SPM's c1, c2 and c3 maps of the scans, to use in place of forecog's tissues.
+    orientation
+        Where the array's axes point, such as ASL, in files whose headers do not say, as Analyze's never do.
     voxel_size
         Of the grids on which radiomics are taken, in mm: 1, 2, 3 or 4.
     bin_count
@@ -63,6 +66,7 @@ def mri(
                 participants=participant_label or (),
                 method=Method(voxel_size=voxel_size, bin_count=bin_count),
                 spm_maps=spm_maps,
+                orientation=orientation,
                 overwrite=overwrite,
                 workers=Workers(nprocs, scheduler),
                 shard=None if shard is None else Shard.parse(shard),

@@ -17,14 +17,12 @@ from forecog.imaging.derivatives import OutputFolder
 from forecog.imaging.method import Method
 from forecog.imaging.result import feature_table
 from forecog.imaging.resume import ResumePlan, plan_resume
-from forecog.imaging.sources import Inventory, find_scans, with_spm_maps
-from forecog.imaging.summary import Batch, gather
+from forecog.imaging.sources import Inventory, Scan, find_scans, with_orientation, with_spm_maps
+from forecog.imaging.summary import Batch, gather, take_stock
 from forecog.workers import Progress, Shard, Workers, no_progress, one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_ACTIVITY = "Measuring scans"
 
 
 def process_scans(
@@ -34,28 +32,35 @@ def process_scans(
     participants: Collection[str] = (),
     method: Method | None = None,
     spm_maps: PathLike | None = None,
+    orientation: str | None = None,
     overwrite: bool = False,
     workers: Workers | None = None,
     shard: Shard | None = None,
     progress: Progress = no_progress,
     notify: Callable[[str], None] | None = None,
 ) -> Batch:
-    """Segment and measure T1 scans, and write BIDS derivatives, QC pages and `features.csv`.
+    """Measure T1 scans and each one's change since the last, and write BIDS derivatives, QC pages and `features.csv`.
 
     Finished scans are reused, so the same call resumes a broken-off run. A bad scan does not stop the others.
 
     Parameters
     ----------
     source
-        A NIfTI file; a folder of NIfTI files, BIDS, DICOM or ADNI's download; or a table of participant, date and path.
+        An image; a folder of images, BIDS, DICOM or a study's download; or a table of participant, date and path.
     out
         The folder for the results.
     participants
         Measure only these participants' scans.
+    method
+        The settings of the radiomics.
     spm_maps
         A folder with SPM's `c1`, `c2` and `c3` maps of the scans, to use in place of forecog's tissues.
+    orientation
+        Where the array's axes point, such as `ASL`, in files whose headers do not say.
     overwrite
         Allow results from other images or settings to be replaced.
+    workers, shard, progress
+        Where the work runs, which part of it this run takes, and what is told of its progress.
     notify
         Told, perhaps in a worker process, if the image kernels have to be compiled first.
 
@@ -64,7 +69,7 @@ def process_scans(
     >>> process_scans("bids", "mri").features()  # doctest: +SKIP
     """
     workers, method = workers or Workers(), _with_spm(method, spm_maps)
-    found = _find(source, method, spm_maps)
+    found = _find(source, method, spm_maps, orientation)
     chosen = (shard or Shard()).select(found.of([participants] if isinstance(participants, str) else participants))
     names = {scan.name for scan in chosen}
     folder = _claim(out, source)
@@ -74,17 +79,25 @@ def process_scans(
         if not overwrite:
             plan.require_no_replacement(folder, method)
         notes = _make_way(folder, plan)
+        folder.describe()
         overlap = workers.cpus > len(plan.to_measure)
         jobs = [
             job.ScanJob(scan, folder, method, overwrite, overlap, notify if position == 0 else None, __version__)
             for position, scan in enumerate(plan.to_measure)
         ]
         measured = _run(jobs, workers, progress)
+        notes += _run_pairs(folder, found, chosen, method, workers, progress)
         return gather(folder, found, fingerprint=method.fingerprint, chosen=names, measured=measured, notes=notes)
 
 
 def gather_scans(source: PathLike, out: PathLike) -> Batch:
-    """Write `features.csv` and the group QC page from the scans that are finished in `out`, and measure none."""
+    """Write `features.csv` and the group QC page from the scans that are finished in `out`, and measure none.
+
+    Parameters
+    ----------
+    source, out
+        As for `process_scans`.
+    """
     found = find_scans(source)
     if not OutputFolder(Path(out)).description.exists():
         raise InputError(f"{out} holds no results to gather. Run the participant level first.")
@@ -98,15 +111,23 @@ def measure_scan(
     date: datetime.date | str | None = None,
     method: Method | None = None,
     spm_maps: PathLike | None = None,
+    orientation: str | None = None,
 ) -> pd.DataFrame:
-    """One scan's row of `features.csv`, from a NIfTI file or a DICOM folder. Nothing is written.
+    """One scan's row of `features.csv`, with no change since an earlier one. Nothing is written.
 
-    `date` is the scan's, as a date or as YYYY-MM-DD. By default it is the one that the files state, if any.
+    Parameters
+    ----------
+    path, participant
+        An image or a DICOM folder, and whose it is.
+    date
+        The scan's, as a date or as YYYY-MM-DD. By default it is the one that the files state, if any.
+    method, spm_maps, orientation
+        As for `process_scans`.
     """
     from forecog.imaging.measure import measure, segment_scan
 
     method = _with_spm(method, spm_maps)
-    scans = _find(path, method, spm_maps).scans
+    scans = _find(path, method, spm_maps, orientation).scans
     if len(scans) > 1:
         raise InputError(f"{path} holds {len(scans)} T1 scans. Give one of them.")
     scan = replace(scans[0], participant=str(participant), date=_iso(date) if date else scans[0].date)
@@ -119,8 +140,10 @@ def _with_spm(method: Method | None, spm_maps: PathLike | None) -> Method:
     return method if spm_maps is None else replace(method, spm=True)
 
 
-def _find(source: PathLike, method: Method, spm_maps: PathLike | None) -> Inventory:
+def _find(source: PathLike, method: Method, spm_maps: PathLike | None, orientation: str | None) -> Inventory:
     found = find_scans(source)
+    if orientation is not None:
+        found = replace(found, scans=with_orientation(found.scans, orientation))
     folder = None if spm_maps is None else Path(spm_maps).absolute()
     return replace(found, scans=with_spm_maps(found.scans, folder)) if method.spm else found
 
@@ -155,14 +178,37 @@ def _run(jobs: Sequence[job.ScanJob], workers: Workers, progress: Progress) -> i
         return 0
     measured = 0
     memory = max(job.memory_needed(each.scan) for each in jobs) if len(jobs) > 1 else 0
-    progress(_ACTIVITY, 0, len(jobs))
+    progress("Measuring scans", 0, len(jobs))
     with closing(workers.map(job.run, jobs, processes=True, memory=memory, if_lost=job.lost)) as finished:
         for done, (each, failure) in enumerate(finished, 1):
             if failure:
                 each.folder.log(failure)
             measured += not failure
-            progress(_ACTIVITY, done, len(jobs))
+            progress("Measuring scans", done, len(jobs))
     return measured
+
+
+def _run_pairs(
+    folder: OutputFolder, found: Inventory, chosen: Sequence[Scan], method: Method, workers: Workers, progress: Progress
+) -> list[str]:
+    """Measure the changes that these scans' participants lack, and return what went wrong."""
+    people = {scan.participant for scan in chosen}
+    pairs = take_stock(folder, found, method.fingerprint).pairs.values()
+    jobs = [
+        job.PairJob(pair, folder, __version__)
+        for pair in pairs
+        if pair.current.scan.participant in people and not folder.change(pair)
+    ]
+    if not jobs:
+        return []
+    problems = []
+    memory = max(job.memory_needed(each.pair.current.scan) for each in jobs)
+    progress("Measuring change", 0, len(jobs))
+    with closing(workers.map(job.run_pair, jobs, processes=True, memory=memory, if_lost=job.lost_pair)) as finished:
+        for done, (_, problem) in enumerate(finished, 1):
+            problems.append(problem)
+            progress("Measuring change", done, len(jobs))
+    return sorted(filter(None, problems))
 
 
 def _iso(date: datetime.date | str) -> str:

@@ -1,4 +1,4 @@
-"""Volumes and radiomics of a segmented scan.
+"""Volumes, thickness and radiomics of a segmented scan.
 
 The three tissues are measured in MNI space, as in the SPAN-AED paper. The warp would erase a region's atrophy, so
 regions are measured at their true size and shape, on a grid that is only turned to the template's axes.
@@ -45,6 +45,10 @@ def normalise(segmentation: Segmentation, method: Method) -> Normalised:
 
 def volumes(segmentation: Segmentation) -> dict[str, float]:
     return {f"{name}_ml": segmentation.volumes[name] for name in (*FIRST_VOLUMES, *segmentation.volumes)}
+
+
+def thickness(segmentation: Segmentation) -> dict[str, float]:
+    return {f"{name}_thickness_mm": millimetres for name, millimetres in getattr(segmentation, "thickness", {}).items()}
 
 
 def tissue_radiomics(normalised: Normalised, method: Method) -> dict[str, float]:

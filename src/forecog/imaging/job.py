@@ -1,4 +1,4 @@
-"""What a worker does with one scan: measure it and write its results."""
+"""What a worker does with one scan, or with a scan and the previous one: measure it and write the results."""
 
 from __future__ import annotations
 
@@ -11,14 +11,16 @@ from dataclasses import dataclass
 
 from forecog import __version__
 from forecog.errors import ForecogError, InputError
-from forecog.imaging.derivatives import Checksum, Failure, OutputFolder, Record
+from forecog.imaging.derivatives import Checksum, Failure, OutputFolder, Record, ScanPair
 from forecog.imaging.method import Method
+from forecog.imaging.result import Change
 from forecog.imaging.sources import MAX_VOXELS, Scan
 from forecog.workers import one_blas_thread
 
 _BYTES_A_WORKER = 600 * 2**20
 _BYTES_A_VOXEL = 50
 _USUAL_VOXELS = 256**3
+_SAME_HEAD = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,9 +36,16 @@ class ScanJob:
     release: str
 
 
+@dataclass(frozen=True)
+class PairJob:
+    pair: ScanPair
+    folder: OutputFolder
+    release: str
+
+
 def run(job: ScanJob) -> Failure | None:
     """A bad scan is a `Failure`. What would stop every scan, such as a full disk, is an error."""
-    _require_same_setting(job)
+    _require_same_setting(job.folder, job.release)
     scan, folder = job.scan, job.folder
     with folder.lock(scan.name):
         checksum = Checksum.of(scan)
@@ -69,6 +78,28 @@ def run(job: ScanJob) -> Failure | None:
 def lost(job: ScanJob) -> Failure:
     reason = "its worker died, most likely for lack of memory. Allow more memory or fewer workers, then run again."
     return Failure.of(job.scan, f"{job.scan.path}: {reason}")
+
+
+def run_pair(job: PairJob) -> str:
+    """Measure and store a change. Returns what went wrong, if anything did; the next run then tries again."""
+    _require_same_setting(job.folder, job.release)
+    with job.folder.lock(job.pair.current.scan.name):
+        if job.folder.change(job.pair):
+            return ""
+        try:
+            change = _measure_change(job)
+        except Exception as error:
+            return _no_change(job, str(error) if isinstance(error, InputError) else f"{error!r}.")
+        job.folder.finish_change(job.pair, change)
+        return ""
+
+
+def lost_pair(job: PairJob) -> str:
+    return _no_change(job, "its worker died, most likely for lack of memory.")
+
+
+def _no_change(job: PairJob, reason: str) -> str:
+    return f"The change from {job.pair.previous.scan.name} to {job.pair.current.scan.name} was not measured: {reason}"
 
 
 def memory_needed(scan: Scan) -> int:
@@ -110,8 +141,23 @@ def _measure_and_write(job: ScanJob, checksum: Checksum | None) -> None:
     job.folder.finish(Record(result, checksum))
 
 
-def _require_same_setting(job: ScanJob) -> None:
-    if job.release != __version__:
-        raise ForecogError(f"A worker runs forecog {__version__}, not {job.release}. Install one release everywhere.")
-    if not job.folder.description.exists():
-        raise ForecogError(f"A worker cannot see {job.folder.root}. Put scans and results on a shared file system.")
+def _measure_change(job: PairJob) -> Change:
+    from forecog.imaging.change import measure_change
+    from forecog.imaging.derivatives.images import read_timepoint
+
+    previous, current = job.pair.previous.scan, job.pair.current.scan
+    measured = measure_change(*(read_timepoint(job.folder.outputs(scan)) for scan in (previous, current)))
+    if not measured.correlation >= _SAME_HEAD:
+        warning = (
+            f"It correlates with {previous.name} at only {measured.correlation:.2f}, so no change is given: "
+            "check that both are of this participant, and that neither is spoiled."
+        )
+        return Change(previous, {}, [warning])
+    return Change(previous, {region: round(value, 4) for region, value in measured.percent.items()}, [])
+
+
+def _require_same_setting(folder: OutputFolder, release: str) -> None:
+    if release != __version__:
+        raise ForecogError(f"A worker runs forecog {__version__}, not {release}. Install one release everywhere.")
+    if not folder.description.exists():
+        raise ForecogError(f"A worker cannot see {folder.root}. Put scans and results on a shared file system.")

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from nibabel.affines import voxel_sizes
 
 from forecog.errors import InputError
-from forecog.imaging import features, quality
+from forecog.imaging import artefacts, features, quality
 from forecog.imaging.method import Method
 from forecog.imaging.reading import ScanImage, read_scan
 from forecog.imaging.result import ScanResult
@@ -17,6 +17,8 @@ from forecog.imaging.segmentation import Segmentation, segment
 from forecog.imaging.sources import Scan
 
 _DIGITS = 7
+_STRIPPED = "The scan is skull-stripped, so its ICV and CSF volume are estimates."
+_ENHANCED = "Its header or name says that gadolinium was given, which changes volumes and radiomics."
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +41,25 @@ def measure(scan: Scan, segmented: SegmentedScan, method: Method) -> ScanResult:
     image, segmentation, normalised = segmented.image, segmented.segmentation, segmented.normalised
     measured = {
         **features.volumes(segmentation),
+        **features.thickness(segmentation),
         **features.tissue_radiomics(normalised, method),
         **features.region_radiomics(segmentation, normalised.white, method),
     }
     figures = {
         **asdict(segmentation.quality),
         **quality.figures_from(measured),
+        **artefacts.motion(segmentation, normalised.white),
+        "enhancement": artefacts.enhancement(normalised),
         "voxel_mm": voxel_sizes(image.affine).max(),
     }
+    if not image.sides_known:
+        measured |= {name: math.nan for name in measured if "_left_" in name or "_right_" in name}
     return ScanResult(
         scan=scan,
         fingerprint=method.fingerprint,
         synthetic=image.synthetic,
-        notes=list(image.notes),
-        warnings=[*image.warnings, *quality.qc_warnings(figures)],
+        notes=[*image.notes, *[_STRIPPED] * getattr(segmentation.quality, "stripped", False)],
+        warnings=[*image.warnings, *[_ENHANCED] * scan.contrast_agent, *quality.qc_warnings(figures)],
         figures=_plain(figures),
         features=_plain(measured),
     )

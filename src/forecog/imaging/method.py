@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from forecog.errors import InputError
 
-VERSION = 1
-"""Rises with any release whose segmentation or radiomics would give a scan other features."""
+VERSIONS = {"volumes": 2, "thickness": 1, "change": 1, "radiomics": 2}
+"""A group's version rises with any release that would give a scan other values in that group."""
 
 _VOXEL_SIZES = (1, 2, 3, 4)
 _BIN_COUNTS = range(2, 256)
@@ -40,14 +41,29 @@ class Method:
 
     @property
     def fingerprint(self) -> str:
-        return f"forecog{VERSION}-{self.voxel_size}mm-{self.bin_count}bins{'-spm' * self.spm}"
+        """Every group's version, with the settings."""
+        return "-".join(["forecog", *self._groups()]) + "-spm" * self.spm
 
     @classmethod
-    def from_fingerprint(cls, fingerprint: str) -> Method:
-        """The method that gave features this fingerprint, if this release can repeat it."""
-        if not (settings := re.fullmatch(rf"forecog{VERSION}-(\d)mm-(\d{{1,3}})bins(-spm)?", fingerprint)):
+    def from_fingerprint(cls, *fingerprints: str) -> Method:
+        """The method that made features, if this release can repeat it.
+
+        Parameters
+        ----------
+        fingerprints
+            A whole fingerprint, or those of the groups that a model uses, such as `volumes2`.
+        """
+        settings = re.search(r"-(\d)mm-(\d{1,3})bins", " ".join(fingerprints))
+        grids = {"voxel_size": int(settings[1]), "bin_count": int(settings[2])} if settings else {}
+        method = cls(**grids, spm=any(each.endswith("-spm") for each in fingerprints))
+        repeatable = {method.fingerprint, *(group + "-spm" * method.spm for group in method._groups())}
+        if others := sorted(set(fingerprints) - repeatable):
             raise InputError(
-                f'This release of forecog cannot measure a scan by the method "{fingerprint}". '
-                "Use the program and release that made those features, or measure all the scans again with this one."
+                f'This release of forecog cannot measure a scan by the method "{others[0]}". Use features from the '
+                "release that made those, or measure all the scans again with this one and train a new model."
             )
-        return cls(voxel_size=int(settings[1]), bin_count=int(settings[2]), spm=bool(settings[3]))
+        return method
+
+    def _groups(self) -> Collection[str]:
+        grids = f"-{self.voxel_size}mm-{self.bin_count}bins"
+        return [f"{group}{version}{grids * (group == 'radiomics')}" for group, version in VERSIONS.items()]

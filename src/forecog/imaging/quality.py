@@ -8,10 +8,19 @@ from typing import NamedTuple
 
 
 class QualityCheck(NamedTuple):
+    """A figure is expected from `low` to `high`, and is near `usual` in a good scan."""
+
     title: str
     low: float
+    usual: float
     high: float
     meaning: str
+
+    def concern(self, value: float | None) -> float:
+        """0 at the usual value, and 1 at a limit."""
+        if value is None:
+            return math.inf
+        return (value - self.usual) / ((self.low if value < self.usual else self.high) - self.usual)
 
     def passes(self, value: float | None) -> bool:
         return value is not None and self.low <= value <= self.high
@@ -24,26 +33,27 @@ class QualityCheck(NamedTuple):
 
 
 # Large ventricles lower the fit, the overlap and the Jacobian. Those limits are loose, lest patients be singled out.
+_ANY = math.inf
 CHECKS = {
-    "affine_fit": QualityCheck("Fit to the template", 0.5, math.inf, "the head may be misplaced"),
-    "template_overlap": QualityCheck(
-        "Overlap with the template", 0.65, math.inf, "the warp or the tissues may be wrong"
-    ),
-    "contrast": QualityCheck(
-        "Contrast of grey and white matter", 0.12, math.inf, "the scan is blurred or poorly weighted"
-    ),
-    "contrast_to_noise": QualityCheck(
-        "Contrast to noise", 1.4, math.inf, "grey and white matter are hard to tell apart"
-    ),
-    "signal_to_noise": QualityCheck("Signal to noise", 10, math.inf, "the scan is noisy"),
-    "bias_range": QualityCheck("Range of the bias field", -math.inf, 3, "brightness is very uneven"),
-    "smallest_jacobian": QualityCheck("Smallest Jacobian", 0.01, math.inf, "the warp nearly folds"),
-    "coverage": QualityCheck("Share of the brain in view", 0.98, math.inf, "part of the brain is cut off"),
-    "missing": QualityCheck("Share of voxels with no value", -math.inf, 0.01, "tissues there are estimates"),
-    "voxel_mm": QualityCheck("Longest side of a voxel (mm)", -math.inf, 2.5, "small regions are blurred"),
-    "icv_ml": QualityCheck("Intracranial volume (ml)", 950, 2150, "the skull or the voxel size may be wrong"),
-    "grey_to_white": QualityCheck("Grey over white matter", 0.9, 2.3, "one tissue may have been taken for the other"),
-    "hippocampal_asymmetry": QualityCheck("Hippocampal asymmetry", -math.inf, 0.4, "one hippocampus may be misplaced"),
+    name: QualityCheck(*check)
+    for name, *check in (
+        ("affine_fit", "Fit to the template", 0.5, 0.85, _ANY, "the head may be misplaced"),
+        ("template_overlap", "Overlap with the template", 0.65, 0.8, _ANY, "the warp or the tissues may be wrong"),
+        ("contrast", "Contrast of grey and white matter", 0.12, 0.25, _ANY, "the scan is blurred or poorly weighted"),
+        ("contrast_to_noise", "Contrast to noise", 1.4, 2.3, _ANY, "grey and white matter are hard to tell apart"),
+        ("signal_to_noise", "Signal to noise", 10, 25, _ANY, "the scan is noisy"),
+        ("ringing", "Ringing in white matter (%)", -_ANY, 0.3, 1.2, "there may be motion"),
+        ("ghosting", "Ghosting in the air (%)", -_ANY, 0.5, 1.2, "there may be motion"),
+        ("enhancement", "Very bright voxels in the skull (%)", -_ANY, 0, 0.5, "gadolinium may have been given"),
+        ("bias_range", "Range of the bias field", -_ANY, 1.4, 3, "brightness is very uneven"),
+        ("smallest_jacobian", "Smallest Jacobian", 0.01, 0.15, _ANY, "the warp nearly folds"),
+        ("coverage", "Share of the brain in view", 0.98, 1, _ANY, "part of the brain is cut off"),
+        ("missing", "Share of voxels with no value", -_ANY, 0, 0.01, "tissues there are estimates"),
+        ("voxel_mm", "Longest side of a voxel (mm)", -_ANY, 2, 2.5, "small regions are blurred"),
+        ("icv_ml", "Intracranial volume (ml)", 950, 1500, 2150, "the skull or the voxel size may be wrong"),
+        ("grey_to_white", "Grey over white matter", 0.9, 1.4, 2.3, "one tissue may have been taken for the other"),
+        ("hippocampal_asymmetry", "Hippocampal asymmetry", -_ANY, 0.04, 0.4, "one hippocampus may be misplaced"),
+    )
 }
 
 

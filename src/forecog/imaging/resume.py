@@ -31,7 +31,8 @@ class ResumePlan:
         if self.other_methods:
             problem = f"features made by {some_of(self.other_methods)}, which cannot be mixed with {method.fingerprint}"
         elif self.changed:
-            problem = f"results from another image, participant or date for {some_of(s.name for s in self.changed)}"
+            names = some_of(scan.name for scan in self.changed)
+            problem = f"results from another image, participant, date or orientation for {names}"
         elif self.misnamed:
             problem = f"{some_of(s.name for s in self.misnamed)}, whose image now has another participant or date"
         else:
@@ -76,9 +77,14 @@ def outdated(records: Mapping[str, Record], found: Inventory) -> set[str]:
     changed = {
         scan.name
         for scan in found.scans
-        if (record := records.get(scan.name)) and not record.renewed_for(replace(scan, spm_maps=record.scan.spm_maps))
+        if (record := records.get(scan.name)) and not record.renewed_for(_with_options(scan, record.scan))
     }
     return changed | {scan.name for scan in misnamed(records, found)}
+
+
+def _with_options(scan: Scan, measured: Scan) -> Scan:
+    """The group level is not told the options that scans were measured with."""
+    return replace(scan, spm_maps=measured.spm_maps, orientation=measured.orientation)
 
 
 def some_of(names: Iterable[str]) -> str:

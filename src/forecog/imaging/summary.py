@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from forecog.errors import InputError
-from forecog.imaging.derivatives import OutputFolder, Record
-from forecog.imaging.result import TEXT_COLUMNS
+from forecog.imaging.derivatives import Failure, OutputFolder, Record, ScanPair
+from forecog.imaging.history import find_pairs
+from forecog.imaging.result import TEXT_COLUMNS, ScanResult
 from forecog.imaging.resume import outdated, some_of
 from forecog.imaging.sources import Inventory
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from forecog.cohort.layouts.features import Decision
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,37 @@ class Batch:
         )
 
 
+class Stock(NamedTuple):
+    """What a folder holds of an input. `stale` results no longer fit it, and `waiting` scans have none yet."""
+
+    records: dict[str, Record]
+    failures: list[Failure]
+    stale: set[str]
+    waiting: set[str]
+    decisions: dict[str, Decision]
+    pairs: dict[str, ScanPair]
+
+
+def take_stock(folder: OutputFolder, found: Inventory, fingerprint: str | None) -> Stock:
+    """Count the scans that have this `fingerprint`, or all of them, which must then share one."""
+    from forecog.cohort import read_review
+
+    records = folder.records()
+    stale = outdated(records, found) | _by_other_methods(records, fingerprint, folder)
+    current = {name: record for name, record in records.items() if name not in stale}
+    in_input = {scan.name: scan for scan in found.scans}
+    failures = [
+        failure
+        for failure in folder.logged_failures()
+        if failure.scan not in current and (failure.scan in in_input or Path(failure.path).exists())
+    ]
+    waiting = in_input.keys() - current.keys() - {failure.scan for failure in failures}
+    decisions = read_review(folder.review)
+    excluded = {name for name, decision in decisions.items() if decision.excluded}
+    pairs = find_pairs(current, waiting=[in_input[name] for name in waiting], excluded=excluded)
+    return Stock(current, failures, stale, waiting, decisions, pairs)
+
+
 def gather(
     folder: OutputFolder,
     found: Inventory,
@@ -66,27 +100,19 @@ def gather(
     measured: int = 0,
     notes: Iterable[str] = (),
 ) -> Batch:
-    """Sum up the scans that have this `fingerprint`, or all of them, which must then share one."""
+    """Write the folder's tables and its group page."""
     from forecog.imaging.derivatives.tables import write_tables
     from forecog.imaging.qc import write_group_page
 
     with folder.lock("tables"):
-        records = folder.records()
-        stale = outdated(records, found) | _by_other_methods(records, fingerprint, folder)
-        current = {name: record for name, record in records.items() if name not in stale}
-        results = [record.result for record in current.values()]
-        in_input = {scan.name for scan in found.scans}
-        failures = [
-            failure
-            for failure in folder.logged_failures()
-            if failure.scan not in current and (failure.scan in in_input or Path(failure.path).exists())
-        ]
-        waiting = in_input - current.keys() - {failure.scan for failure in failures}
-        warnings = [*_copies(current), *_about("not measured yet, and so not in the table", waiting)]
-        warnings += _about("left out of the table, since the input or the settings have changed", stale - waiting)
+        stock = take_stock(folder, found, fingerprint)
+        results, failures = _results(folder, stock), stock.failures
+        warnings = _warnings(stock, results)
         notes = [*notes, *write_tables(folder, results, failures), *warnings]
-        write_group_page(folder, results, failures, warnings)
-    notes += _about("kept from earlier runs, though not in this input", current.keys() - in_input)
+        write_group_page(folder, results, failures, warnings, stock.decisions)
+    in_input = {scan.name for scan in found.scans}
+    notes += _about("kept from earlier runs, though not in this input", stock.records.keys() - in_input)
+    notes += _about(f"excluded in {folder.review.name}", [result.scan.name for result in results if result.excluded])
     if found.passed_over:
         notes.append(f"Other images or series passed over, as no T1 or a visit's second one: {found.passed_over}.")
     return Batch(
@@ -95,9 +121,32 @@ def gather(
         rows=len(results),
         measured=measured,
         failures={failure.scan: failure.reason for failure in failures if failure.scan in chosen},
-        doubtful={result.scan.name: result.warnings for result in results if result.warnings},
+        doubtful={result.scan.name: result.all_warnings for result in results if result.verdict == "doubtful"},
         notes=tuple(notes),
     )
+
+
+def _results(folder: OutputFolder, stock: Stock) -> list[ScanResult]:
+    return [
+        replace(
+            record.result,
+            change=folder.change(stock.pairs[name]) if name in stock.pairs else None,
+            excluded=name in stock.decisions and stock.decisions[name].excluded,
+        )
+        for name, record in stock.records.items()
+    ]
+
+
+def _warnings(stock: Stock, results: Iterable[ScanResult]) -> list[str]:
+    uncompared = [result.scan.name for result in results if result.scan.name in stock.pairs and not result.change]
+    known = {*stock.records, *stock.waiting, *stock.stale, *(failure.scan for failure in stock.failures)}
+    return [
+        *_copies(stock.records),
+        *_about("not measured yet, and so not in the table", stock.waiting),
+        *_about("left out of the table, since the input or the settings have changed", stock.stale - stock.waiting),
+        *_about("still to be compared with the previous one, at the participant level", uncompared),
+        *_about("named in the review, but not in this folder", stock.decisions.keys() - known),
+    ]
 
 
 def _by_other_methods(records: Mapping[str, Record], fingerprint: str | None, folder: OutputFolder) -> set[str]:

@@ -7,6 +7,6 @@ from forecog.model.effects import by_measure, by_modality, effects
 from forecog.model.inputs import input_notes, with_inputs_of
 from forecog.model.model import Model, Recipe, fit_models, load_model
 from forecog.model.prognosis import Prognosis, forecast_columns
-from forecog.model.scans import scan_features, scan_fingerprint
+from forecog.model.scans import scan_features, takes_scan
 from forecog.model.summary import InputSummary, Performance, TrainingSummary
 from forecog.model.tadpole import tadpole_submission

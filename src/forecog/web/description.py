@@ -10,7 +10,7 @@ import pandas as pd
 
 from forecog.cohort import Measure
 from forecog.learners import Forecast
-from forecog.model import Card, InputSummary, Model, forecast_columns, scan_fingerprint
+from forecog.model import Card, InputSummary, Model, forecast_columns, takes_scan
 from forecog.model.effects import main_output
 from forecog.tasks import Landmarks, latest_landmarks
 from forecog.web.form import Visit, choices, form_measures, read_visits
@@ -39,7 +39,7 @@ def describe(model: Model, example: Sequence[Visit] | None = None) -> dict[str, 
         "card": card.facts(),
         "fields": [_field(typed[name], summaries.get(name), main=name in main) for name in names],
         "radiomics": sum(name not in typed for name in summaries),
-        "takes_scan": scan_fingerprint(card) is not None,
+        "takes_scan": takes_scan(card),
         "horizons": _horizons(card),
         "follow_up": card.training.follow_up,
         "fixed_horizons": card.question.horizons,

@@ -1,6 +1,4 @@
 """The folder of results: BIDS derivatives, a record of each finished scan, and the tables made from the records."""
 
-from forecog.imaging.derivatives.folder import FORMAT, Failure, OutputFolder
-from forecog.imaging.derivatives.record import Checksum, Record
-
-__all__ = ["FORMAT", "Checksum", "Failure", "OutputFolder", "Record"]
+from forecog.imaging.derivatives.folder import Failure, OutputFolder
+from forecog.imaging.derivatives.record import Checksum, Record, ScanPair

@@ -11,20 +11,33 @@ from typing import Any
 
 from forecog import __version__, files
 from forecog.errors import InputError
-from forecog.imaging.derivatives.record import Record, record_from_json, record_to_json
+from forecog.imaging.derivatives.record import (
+    FORMAT,
+    Record,
+    ScanPair,
+    change_from_json,
+    change_to_json,
+    record_from_json,
+    record_to_json,
+)
+from forecog.imaging.result import Change
 from forecog.imaging.sources import STATE_FOLDER, Scan, as_text
 
-FORMAT = 1
 SPACE = "MNI152NLin2009cSym"
 _RECORD = "record.json"
+_CHANGE = "change.json"
+_VERSION = "ForecogFormat"
 _OUTPUTS = {
     "corrected": "desc-preproc_T1w.nii.gz",
+    "corrected_sidecar": "desc-preproc_T1w.json",
     "gm": "label-GM_probseg.nii.gz",
     "wm": "label-WM_probseg.nii.gz",
     "csf": "label-CSF_probseg.nii.gz",
     "tissues": "dseg.nii.gz",
+    "lesions": "label-lesion_mask.nii.gz",
     "regions": "atlas-CerebrA_dseg.nii.gz",
     "mni_scan": f"space-{SPACE}_desc-preproc_T1w.nii.gz",
+    "mni_sidecar": f"space-{SPACE}_desc-preproc_T1w.json",
     "mni_tissues": f"space-{SPACE}_dseg.nii.gz",
     "deformation": f"from-T1w_to-{SPACE}_mode-image_xfm.nii.gz",
     "affine": f"from-T1w_to-{SPACE}_mode-image_xfm.json",
@@ -65,6 +78,10 @@ class OutputFolder:
         return self.root / "qc.html"
 
     @property
+    def review(self) -> Path:
+        return self.root / "review.csv"
+
+    @property
     def description(self) -> Path:
         return self.root / "dataset_description.json"
 
@@ -72,14 +89,19 @@ class OutputFolder:
         """Mark the folder as forecog's, unless it holds something else's results or a newer release's."""
         ours = (self.features, self.failures, self.page, self.description, *self.root.glob("sub-*/"))
         taken = [path for path in ours if path.exists()]
-        if taken and "ForecogFormat" not in self._read(self.description):
+        if taken and _VERSION not in self._read(self.description):
             raise InputError(
                 f"{self.root} holds {taken[0].name}, but no dataset_description.json from forecog. "
                 "Choose a new or empty folder for the results."
             )
         if not taken:
-            with self.lock("tables"):
-                files.write_json(self.description, _DESCRIPTION)
+            self.describe()
+
+    def describe(self) -> None:
+        """Mark the folder with this release's format. What the user has added to the description stays."""
+        with self.lock("tables"):
+            if (stored := self._read(self.description)).get(_VERSION) != FORMAT.version:
+                files.write_json(self.description, _DESCRIPTION | stored | _PROVENANCE)
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
         return files.locked(self.root, f"{STATE_FOLDER}/{name}.lock", wait=wait)
@@ -100,11 +122,26 @@ class OutputFolder:
         return {record.scan.name: record for record in sorted(records, key=lambda record: record.scan.name)}
 
     def finish(self, record: Record) -> None:
-        files.write_json(self._path(record.scan, _RECORD), {"ForecogFormat": FORMAT, **record_to_json(record)})
+        files.write_json(self._path(record.scan, _RECORD), {_VERSION: FORMAT.version, **record_to_json(record)})
+
+    def change(self, pair: ScanPair) -> Change | None:
+        with suppress(KeyError):
+            return change_from_json(pair, self._read(self._path(pair.current.scan, _CHANGE)))
+        return None
+
+    def finish_change(self, pair: ScanPair, change: Change) -> None:
+        path = self._path(pair.current.scan, _CHANGE)
+        files.remove_partials(path.parent, f"-{path.name}")
+        files.write_json(path, {_VERSION: FORMAT.version, **change_to_json(pair, change)})
 
     def clear(self, scan: Scan) -> None:
         """Remove a scan's files. The caller holds its lock."""
-        for path in (self._path(scan, _RECORD), *self.outputs(scan).values(), self._log(scan.name)):
+        for path in (
+            self._path(scan, _RECORD),
+            self._path(scan, _CHANGE),
+            *self.outputs(scan).values(),
+            self._log(scan.name),
+        ):
             files.remove(path)
             files.remove_partials(path.parent, f"-{path.name}")
 
@@ -130,6 +167,7 @@ class OutputFolder:
     def _record_at(self, path: Path) -> Record | None:
         stored = self._read(path)
         with suppress(KeyError, TypeError):  # A damaged record counts as none, so its scan is measured again.
+            FORMAT.upgrade(stored, stored[_VERSION])
             return record_from_json(stored)
         return None
 
@@ -140,11 +178,9 @@ class OutputFolder:
             return {}
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from None
-        if (version := stored.get("ForecogFormat", FORMAT)) != FORMAT:
-            raise InputError(
-                f"{path} is in format {version}, from a newer forecog; this one ({__version__}) reads format {FORMAT}. "
-                "Upgrade forecog, or choose another folder."
-            )
+        if not isinstance(version := stored.get(_VERSION, 1), int):
+            return {}
+        FORMAT.require_known(version, path)
         return stored
 
 
@@ -152,6 +188,5 @@ _DESCRIPTION = {
     "Name": "Tissues, regions and radiomics of T1 scans",
     "BIDSVersion": "1.10.0",
     "DatasetType": "derivative",
-    "GeneratedBy": [{"Name": "forecog", "Version": __version__}],
-    "ForecogFormat": FORMAT,
 }
+_PROVENANCE = {"GeneratedBy": [{"Name": "forecog", "Version": __version__}], _VERSION: FORMAT.version}

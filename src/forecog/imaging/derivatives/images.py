@@ -1,8 +1,9 @@
-"""Writing a scan's images. Headers are new, so nothing that identifies the participant is carried over."""
+"""Writing a scan's images, and reading them back. Headers are new, so they identify nobody."""
 
 from __future__ import annotations
 
 import gzip
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,10 +12,14 @@ import numpy as np
 
 from forecog import files
 from forecog.imaging import templates
+from forecog.imaging.change import Timepoint
 from forecog.imaging.features import TISSUES, WHITE
 from forecog.imaging.measure import SegmentedScan
+from forecog.imaging.segmentation.grid import Grid
+from forecog.radiomics import load_image
 
 _MNI_SPACE = 4
+_GREY_LABEL, _WHITE_LABEL = 1, 2
 _STEPS_TO_WHITE = 1000
 
 
@@ -31,11 +36,14 @@ def write_images(paths: Mapping[str, Path], segmented: SegmentedScan) -> None:
     for tissue, probability in zip(TISSUES, segmentation.probabilities, strict=True):
         native(tissue, (probability * 255 + 0.5).astype(np.uint8), 1 / 255)
     native("tissues", segmentation.tissues)
+    native("lesions", getattr(segmentation, "lesions", segmentation.tissues > 3).view(np.uint8))
     native("regions", segmentation.regions)
     mni("mni_scan", *_in_steps(normalised.image, WHITE / _STEPS_TO_WHITE))
     mni("mni_tissues", normalised.tissues)
     points = np.moveaxis(segmentation.transform.deformation, 0, -1)[..., None, :]
     mni("deformation", *_in_steps(points, np.abs(points).max() / np.iinfo(np.int16).max), templates.PRIOR_AFFINE)
+    for sidecar in ("corrected_sidecar", "mni_sidecar"):
+        files.write_json(paths[sidecar], {"SkullStripped": bool(getattr(segmentation.quality, "stripped", False))})
     files.write_json(
         paths["affine"],
         {
@@ -43,6 +51,18 @@ def write_images(paths: Mapping[str, Path], segmented: SegmentedScan) -> None:
             "AffineFromScanToMNI": segmentation.transform.affine.tolist(),
         },
     )
+
+
+def read_timepoint(paths: Mapping[str, Path]) -> Timepoint:
+    """A finished scan from its own results, so that a later scan needs no raw file but its own."""
+    scan, tissues, regions = (load_image(paths[kind]) for kind in ("corrected", "tissues", "regions"))
+    image, tissue, region = (np.ascontiguousarray(each.dataobj) for each in (scan, tissues, regions))
+    image = np.nan_to_num(image.astype(np.float32), copy=False)
+    image /= np.median(image[tissue == _WHITE_LABEL])
+    masks = {name: np.isin(region, templates.GROUPS[name], kind="table") for name in ("hippocampus", "ventricles")}
+    masks["whole_brain"] = (tissue == _GREY_LABEL) | (tissue == _WHITE_LABEL)
+    to_mni = json.loads(paths["affine"].read_bytes())["AffineFromScanToMNI"]
+    return Timepoint(image, Grid(image.shape, scan.affine), masks, np.array(to_mni))
 
 
 def _in_steps(volume: np.ndarray, step: float) -> tuple[np.ndarray, float]:

@@ -7,14 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from forecog.files import file_digest, fingerprint
-from forecog.imaging.result import ScanResult
+from forecog.imaging.result import Change, ScanResult
 from forecog.imaging.sources import Scan
+from forecog.stored import Format, add, rename
 
-# From each stored key to the field that holds it.
-_SCAN_KEYS = {key: key for key in ("participant", "session", "date", "entities", "series", "label_suffix")}
-_RESULT_KEYS = {key: key for key in ("fingerprint", "synthetic", "notes", "figures", "features")} | {
-    "doubts": "warnings"
-}
+_FROM_1 = (
+    rename("doubts", "warnings"),
+    rename("content", "checksum"),
+    add("scan.contrast_agent", False),
+    add("scan.orientation", ""),
+)
+FORMAT = Format("MRI output", "Measure its scans again.", [_FROM_1])
+_STORED_OF_RESULT = ("fingerprint", "synthetic", "notes", "warnings", "figures", "features")
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,9 @@ class Checksum:
         try:
             files = tuple(scan.files())
             stamp = fingerprint([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)])
-            return known if known and known.stamp == stamp else cls(stamp, _digest(files, scan.series))
+            return (
+                known if known and known.stamp == stamp else cls(stamp, _digest(files, scan.series + scan.orientation))
+            )
         except OSError:
             return None
 
@@ -54,34 +60,50 @@ class Record:
         return Record(replace(self.result, scan=scan), checksum) if checksum.digest == self.checksum.digest else None
 
 
+@dataclass(frozen=True)
+class ScanPair:
+    """A scan and the same person's previous one."""
+
+    previous: Record
+    current: Record
+
+    @property
+    def key(self) -> str:
+        """Stands for all that the change between them depends on."""
+        both = (self.previous, self.current)
+        return fingerprint([(each.scan.name, each.checksum.digest, each.result.fingerprint) for each in both])
+
+
 def record_to_json(record: Record) -> dict[str, Any]:
-    """The keys are the stored format's. They stay, whatever the classes call their fields."""
-    result, scan = record.result, record.scan
+    scan = record.scan
     return {
-        "content": {"stamp": record.checksum.stamp, "digest": record.checksum.digest},
-        "scan": {
-            "path": str(scan.path),
-            **{key: getattr(scan, field) for key, field in _SCAN_KEYS.items()},
-            "spm_maps": [str(path) for path in scan.spm_maps],
-        },
-        **{key: getattr(result, field) for key, field in _RESULT_KEYS.items()},
+        "checksum": vars(record.checksum),
+        "scan": {**vars(scan), "path": str(scan.path), "spm_maps": [str(path) for path in scan.spm_maps]},
+        **{key: getattr(record.result, key) for key in _STORED_OF_RESULT},
     }
 
 
 def record_from_json(stored: dict[str, Any]) -> Record:
-    source, content = stored["scan"], stored["content"]
-    scan = Scan(
-        path=Path(source["path"]),
-        spm_maps=tuple(map(Path, source["spm_maps"])),
-        **{field: source[key] for key, field in _SCAN_KEYS.items()},
-    )
-    result = ScanResult(scan=scan, **{field: stored[key] for key, field in _RESULT_KEYS.items()})
-    return Record(result, Checksum(content["stamp"], content["digest"]))
+    scan = stored["scan"] | {
+        "path": Path(stored["scan"]["path"]),
+        "spm_maps": tuple(map(Path, stored["scan"]["spm_maps"])),
+    }
+    result = ScanResult(scan=Scan(**scan), **{key: stored[key] for key in _STORED_OF_RESULT})
+    return Record(result, Checksum(**stored["checksum"]))
+
+
+def change_to_json(pair: ScanPair, change: Change) -> dict[str, Any]:
+    return {"previous": change.previous.name, "key": pair.key, "percent": change.percent, "warnings": change.warnings}
+
+
+def change_from_json(pair: ScanPair, stored: dict[str, Any]) -> Change | None:
+    """None if it was measured between other scans than these."""
+    return Change(pair.previous.scan, stored["percent"], stored["warnings"]) if stored["key"] == pair.key else None
 
 
 def _identity(scan: Scan) -> tuple[str, ...]:
     return scan.participant, scan.session, scan.date
 
 
-def _digest(files: tuple[Path, ...], series: str) -> str:
-    return fingerprint([series, *map(file_digest, files)])
+def _digest(files: tuple[Path, ...], options: str) -> str:
+    return fingerprint([options, *map(file_digest, files)])

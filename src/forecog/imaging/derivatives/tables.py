@@ -14,7 +14,23 @@ from forecog.imaging.result import ScanResult, feature_table
 from forecog.imaging.sources import STATE_FOLDER
 
 _TISSUE_NAMES = "index\tname\tabbreviation\n1\tGray Matter\tGM\n2\tWhite Matter\tWM\n3\tCerebrospinal Fluid\tCSF\n"
-_NOT_BIDS = "features*.csv\nfailures.csv\nlogs/\n*qc.html\n*_qc.jpg\n*_record.json\n*_xfm.*\n"
+_ATLAS = {
+    "Name": "CerebrA",
+    "Description": "The McConnell Brain Imaging Centre's atlas on the ICBM152 2009c symmetric template.",
+    "License": "The MNI's notice, in forecog/imaging/templates/COPYING",
+}
+_NOT_BIDS = (
+    "features*.csv",
+    "failures.csv",
+    "review*.csv",
+    "logs/",
+    "*qc.html",
+    "qc.js",
+    "*_qc.jpg",
+    "*_record.json",
+    "*_change.json",
+    "*_xfm.*",
+)
 
 
 def write_tables(folder: OutputFolder, results: Sequence[ScanResult], failures: Sequence[Failure]) -> list[str]:
@@ -31,9 +47,11 @@ def write_tables(folder: OutputFolder, results: Sequence[ScanResult], failures: 
         files.remove(folder.failures)
     regions = "".join(f"{region.label}\t{region.side} {region.name}\n" for region in templates.REGIONS)
     files.write_text(folder.root / "atlas-CerebrA_dseg.tsv", f"index\tname\n{regions}")
+    files.write_json(folder.root / "atlas-CerebrA_description.json", _ATLAS)
     files.write_text(folder.root / "dseg.tsv", _TISSUE_NAMES)
-    if not (ignored := folder.root / ".bidsignore").exists():
-        files.write_text(ignored, _NOT_BIDS)
+    ignored = folder.root / ".bidsignore"
+    patterns = ignored.read_text(errors="replace").splitlines() if ignored.exists() else []
+    files.write_text(ignored, "".join(f"{pattern}\n" for pattern in dict.fromkeys([*patterns, *_NOT_BIDS])))
     return notes
 
 

@@ -1,11 +1,12 @@
-"""The pages. They run no script and load nothing from the network."""
+"""The pages, which load nothing from the network. A scan's page learns its place in the group from `qc.js`."""
 
 from __future__ import annotations
 
 import base64
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
 import numpy as np
@@ -15,69 +16,84 @@ from forecog.imaging.derivatives import Failure, OutputFolder
 from forecog.imaging.quality import CHECKS
 from forecog.imaging.result import ScanResult
 
-COLOURS = {
-    "skull": "#56b4e9",
-    "brain": "#ff7043",
-    "white": "#f0e442",
-    "middle_temporal": "#e69fd0",
-    "fusiform": "#b39dff",
-    "entorhinal": "#2fd6a0",
-    "amygdala": "#ff7043",
-    "ventricles": "#56b4e9",
-    "hippocampus": "#f0e442",
-}
+if TYPE_CHECKING:
+    from forecog.cohort.layouts.features import Decision
+    from forecog.imaging.qc.pictures import Pictures
+
 _COMPARED = ("affine_fit", "template_overlap", "contrast_to_noise", "signal_to_noise", "icv_ml", "grey_to_white")
 _SMALLEST_GROUP = 10
 _FAR = 3.5
 _SD_PER_MAD = 1.4826
 
 
-class Picture(NamedTuple):
-    scan_jpeg: bytes
-    outlines_png: bytes
-
-
-class Pictures(NamedTuple):
-    tissues: Picture
-    regions: Picture
-    warp: Picture
-    thumbnail: bytes
-
-
 class _GroupRow(NamedTuple):
+    """`concern` is 1 at a check's limit, or where a figure becomes unusual. `reasons` say what a warning does not."""
+
     result: ScanResult
     page: str
     thumbnail: str
-    unusual: list[str]
-    distance: float
+    concern: float
+    reasons: list[str]
 
 
 def write_scan_page(folder: OutputFolder, result: ScanResult, pictures: Pictures) -> None:
     paths = folder.outputs(result.scan)
-    group_page = "../" * (len(result.scan.folders) + 1) + folder.page.name
+    root = "../" * (len(result.scan.folders) + 1)
     files.write_bytes(paths["thumbnail"], pictures.thumbnail)
-    page = _render("scan.html", result=result, pictures=pictures, group_page=group_page, synthetic=result.synthetic)
+    page = _render("scan.html", result=result, pictures=pictures, root=root, synthetic=result.synthetic)
     files.write_bytes(paths["page"], page)
 
 
 def write_group_page(
-    folder: OutputFolder, results: Sequence[ScanResult], failures: Sequence[Failure], warnings: Sequence[str]
+    folder: OutputFolder,
+    results: Sequence[ScanResult],
+    failures: Sequence[Failure],
+    warnings: Sequence[str],
+    decisions: Mapping[str, Decision],
 ) -> None:
-    rows = []
-    for result, scores in zip(results, _robust_scores(results), strict=True):
-        paths = folder.outputs(result.scan)
-        page, thumbnail = (paths[kind].relative_to(folder.root).as_posix() for kind in ("page", "thumbnail"))
-        unusual = [
-            f"{CHECKS[name].title} is unusually {'high' if score > 0 else 'low'} for this group."
-            for name, score in zip(_COMPARED, scores, strict=True)
-            if abs(score) > _FAR and CHECKS[name].passes(result.figures[name])
-        ]
-        rows.append(_GroupRow(result, page, thumbnail, unusual, np.abs(scores).max()))
-    rows.sort(key=lambda row: (-len(row.result.warnings), -row.distance))
+    rows = [_row(folder, *each) for each in zip(results, _robust_scores(results), strict=True)]
+    rows.sort(key=lambda row: (-len(row.result.all_warnings), -row.concern))
+    group = {
+        "scans": [_for_scan_page(row) for row in rows],
+        "decisions": {
+            name: {"decision": "exclude" if each.excluded else "keep", "reason": each.reason}
+            for name, each in decisions.items()
+        },
+    }
+    files.write_text(folder.page.with_suffix(".js"), f"var group = {json.dumps(group)};\n")
     synthetic = any(result.synthetic for result in results)
-    files.write_bytes(
-        folder.page, _render("group.html", rows=rows, failures=failures, warnings=warnings, synthetic=synthetic)
+    page = _render("group.html", rows=rows, failures=failures, warnings=warnings, root="", synthetic=synthetic)
+    files.write_bytes(folder.page, page)
+
+
+def _row(folder: OutputFolder, result: ScanResult, scores: np.ndarray) -> _GroupRow:
+    paths = folder.outputs(result.scan)
+    page, thumbnail = (paths[kind].relative_to(folder.root).as_posix() for kind in ("page", "thumbnail"))
+    reasons = [
+        f"{CHECKS[name].title} is unusually {'high' if score > 0 else 'low'} for this group."
+        for name, score in zip(_COMPARED, scores, strict=True)
+        if abs(score) > _FAR and CHECKS[name].passes(result.figures[name])
+    ]
+    concerns = {name: check.concern(result.figures[name]) for name, check in CHECKS.items() if name in result.figures}
+    worst = max(concerns, key=concerns.__getitem__)
+    if not (reasons or result.all_warnings) and concerns[worst] > 0.5:
+        check = CHECKS[worst]
+        reasons = [f"{check.title} is nearest its limit: {result.figures[worst]:.3g}, with {check.expected} expected."]
+    return _GroupRow(result, page, thumbnail, max(concerns[worst], np.abs(scores).max() / _FAR), reasons)
+
+
+def _for_scan_page(row: _GroupRow) -> dict[str, object]:
+    change = row.result.change
+    amounts = (
+        f"{region.replace('_', ' ')} {percent:+.1f}%" for region, percent in (change.percent if change else {}).items()
     )
+    return {
+        "name": row.result.scan.name,
+        "page": row.page,
+        "warnings": change.warnings if change else [],
+        "notes": row.reasons
+        + ([f"Since {change.previous.name}: {', '.join(amounts)}."] if change and change.percent else []),
+    }
 
 
 def _robust_scores(results: Sequence[ScanResult]) -> np.ndarray:
@@ -103,7 +119,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"checks": CHECKS, "colours": COLOURS, "version": __version__}
+    environment.globals |= {"checks": CHECKS, "version": __version__}
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
     environment.filters["figure"] = lambda value, digits: "" if value is None else f"{value:,.{digits}f}"
     return environment

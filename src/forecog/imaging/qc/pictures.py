@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,22 @@ from scipy import ndimage
 from forecog.imaging import templates
 from forecog.imaging.features import WHITE
 from forecog.imaging.measure import SegmentedScan
-from forecog.imaging.qc.pages import COLOURS, Picture, Pictures
+from forecog.imaging.segmentation import Segmentation
+from forecog.imaging.segmentation.grid import Grid
+from forecog.imaging.segmentation.sampling import sample
 
+_COLOURS = {
+    "skull": "#56b4e9",
+    "brain": "#ff7043",
+    "white": "#f0e442",
+    "lesions": "#e040fb",
+    "middle_temporal": "#e69fd0",
+    "fusiform": "#b39dff",
+    "entorhinal": "#2fd6a0",
+    "amygdala": "#ff7043",
+    "ventricles": "#56b4e9",
+    "hippocampus": "#f0e442",
+}
 _BRIGHTEST = 1.45
 """What is drawn as white, as a multiple of white matter."""
 _TILE = 320
@@ -23,57 +37,118 @@ _TILE = 320
 class View(NamedTuple):
     """A square slice across `axis` through `centre`, `width` wide, in MNI mm."""
 
+    label: str
     axis: int
     centre: tuple[float, float, float]
     width: float = 216
 
     def points(self) -> np.ndarray:
         across, up = (axis for axis in range(3) if axis != self.axis)
-        offsets = np.linspace(-self.width / 2, self.width / 2, _TILE)
-        points = np.broadcast_to(np.reshape(self.centre, (3, 1, 1)), (3, _TILE, _TILE)).astype(float)
+        offsets = np.linspace(-self.width / 2, self.width / 2, _TILE, dtype=np.float32)
+        points = np.broadcast_to(np.reshape(self.centre, (3, 1, 1)), (3, _TILE, _TILE)).astype(np.float32)
         points[across] += offsets
         points[up] -= offsets[:, None]
         return points
 
 
-_WHOLE_HEAD = (View(2, (0, -18, -14)), View(2, (0, -18, 20)), View(1, (0, -20, 8)), View(0, (-8, -18, 8)))
-_MEDIAL_TEMPORAL = (
-    View(2, (0, -18, 16), 170),
-    View(1, (0, -10, -12), 140),
-    View(1, (0, -26, -8), 140),
-    View(0, (-27, -22, -12), 110),
+class Tile(NamedTuple):
+    """One view. `sides` are the letters for its left and right edges."""
+
+    label: str
+    sides: str
+    scan_jpeg: bytes
+    outlines_png: bytes
+
+
+class Pictures(NamedTuple):
+    hippocampi: list[Tile]
+    tissues: list[Tile]
+    regions: list[Tile]
+    warp: list[Tile]
+    thumbnail: bytes
+    colours: Mapping[str, str] = _COLOURS
+
+
+_WHOLE_HEAD = (
+    View("Axial, low", 2, (0, -18, -14)),
+    View("Axial, high", 2, (0, -18, 20)),
+    View("Coronal", 1, (0, -20, 8)),
+    View("Sagittal, left", 0, (-8, -18, 8)),
 )
+_REGIONS = (
+    View("Axial, at the ventricles", 2, (0, -18, 16), 170),
+    View("Coronal, at the amygdalae", 1, (0, -4, -12), 140),
+    View("Coronal, at the hippocampi", 1, (0, -22, -8), 140),
+    View("Axial, at the hippocampi", 2, (0, -20, -18), 150),
+)
+_HIPPOCAMPAL_PARTS = {"head": 0.75, "body": 0.35, "tail": 0.1}
+"""The share of a hippocampus that lies behind each coronal view."""
 
 
 def draw(segmented: SegmentedScan) -> Pictures:
     segmentation, normalised = segmented.segmentation, segmented.normalised
-    to_scan = np.linalg.inv(segmentation.transform.affine @ segmentation.affine)
-    head, close_up = _slicer(_WHOLE_HEAD, to_scan), _slicer(_MEDIAL_TEMPORAL, to_scan)
-    warped = _slicer(_WHOLE_HEAD, np.linalg.inv(normalised.affine))
-    template = _slicer(_WHOLE_HEAD, np.linalg.inv(templates.AFFINE))
+    native = Grid(segmentation.corrected.shape, segmentation.transform.affine @ segmentation.affine)
 
-    grey, white, fluid = (head(probability, 1) for probability in segmentation.probabilities)
-    scan = _grey(head(segmentation.corrected, 1), normalised.white)
-    tissues = _outlines({"skull": grey + white + fluid > 0.5, "brain": grey + white > 0.5, "white": white > 0.5})
-    labels = close_up(segmentation.regions, 0)
-    regions = _outlines({name: np.isin(labels, templates.GROUPS[name]) for name in COLOURS if name in templates.GROUPS})
-    expected = _outlines(
-        {"skull": template(templates.intracranial(), 0), "white": template(templates.tissues()[1], 1) > 127}
-    )
+    head = _Slices(_WHOLE_HEAD, native)
+    scan = _grey(head.values(segmentation.corrected), normalised.white)
+    grey, white, fluid = head.values(segmentation.probabilities)
+    masks = {"skull": grey + white + fluid > 0.5, "brain": grey + white > 0.5, "white": white > 0.5}
+    tissues = _outlines(masks | {"lesions": head.labels(getattr(segmentation, "lesions", segmentation.tissues > 3))})
     thumbnail = Image.alpha_composite(scan.convert("RGBA"), tissues.convert("RGBA")).convert("RGB").reduce(2)
+
+    template = _Slices(_WHOLE_HEAD, Grid(templates.SHAPE, templates.AFFINE))
+    warped = _Slices(_WHOLE_HEAD, Grid(normalised.image.shape, normalised.affine)).values(normalised.image)
+    expected = {
+        "skull": template.labels(templates.intracranial()),
+        "white": template.labels(templates.tissues()[1]) > 127,
+    }
+
+    regions = [name for name in _COLOURS if name in templates.GROUPS]
+    hippocampi = _Slices(_hippocampal_views(segmentation, native), native)
     return Pictures(
-        tissues=_picture(scan, tissues),
-        regions=_picture(_grey(close_up(segmentation.corrected, 1), normalised.white), regions),
-        warp=_picture(_grey(warped(normalised.image, 1), WHITE), expected),
+        hippocampi=_region_tiles(hippocampi, segmented, ("amygdala", "hippocampus")),
+        tissues=_tiles(_WHOLE_HEAD, scan, tissues),
+        regions=_region_tiles(_Slices(_REGIONS, native), segmented, regions),
+        warp=_tiles(_WHOLE_HEAD, _grey(warped, WHITE), _outlines(expected)),
         thumbnail=_encode(thumbnail, "JPEG"),
     )
 
 
-def _slicer(views: Sequence[View], to_voxels: np.ndarray) -> Callable[[np.ndarray, int], np.ndarray]:
-    """A function that cuts these views, side by side, from a volume, with an order of interpolation."""
-    points = np.concatenate([view.points() for view in views], axis=2)
-    voxels = np.tensordot(to_voxels[:3, :3], points, axes=1) + to_voxels[:3, 3, None, None]
-    return lambda volume, order: ndimage.map_coordinates(volume, voxels, order=order)
+class _Slices:
+    """Cuts views, side by side, from volumes on a grid that is placed in MNI space."""
+
+    def __init__(self, views: Sequence[View], grid: Grid) -> None:
+        self.views, self._grid = views, grid
+        self._points = np.concatenate([view.points() for view in views], axis=2).reshape(3, -1)
+
+    def values(self, volume: np.ndarray) -> np.ndarray:
+        return sample(volume, self._grid, self._points, outside=0).reshape(*volume.shape[:-3], _TILE, -1)
+
+    def labels(self, volume: np.ndarray) -> np.ndarray:
+        to_voxels = np.linalg.inv(self._grid.affine).astype(np.float32)
+        voxels = np.rint(to_voxels[:3, :3] @ self._points + to_voxels[:3, 3:]).astype(int)
+        return volume.take(np.ravel_multi_index(tuple(voxels), volume.shape, mode="clip")).reshape(_TILE, -1)
+
+
+def _hippocampal_views(segmentation: Segmentation, native: Grid) -> list[View]:
+    """Through each hippocampus as it was labelled, or where the template has it if it was not."""
+    views = []
+    for side, sign in (("left", -1), ("right", 1)):
+        (label,) = templates.labels_of("hippocampus", side=side)  # type: ignore[arg-type]
+        voxels = np.array(np.unravel_index(np.flatnonzero(segmentation.regions == label), native.shape))
+        points = native.affine[:3, :3] @ voxels + native.affine[:3, 3:] if voxels.size else np.c_[[sign * 27, -22, -14]]
+        for part, share in _HIPPOCAMPAL_PARTS.items():
+            in_slice = np.abs(points[1] - np.quantile(points[1], share, method="nearest")) < 1
+            views.append(View(f"{side.capitalize()} {part}, coronal", 1, tuple(points[:, in_slice].mean(axis=1)), 56))
+        views.append(View(f"{side.capitalize()}, sagittal", 0, tuple(np.median(points, axis=1)), 76))
+    return views
+
+
+def _region_tiles(slices: _Slices, segmented: SegmentedScan, regions: Sequence[str]) -> list[Tile]:
+    labels = slices.labels(segmented.segmentation.regions)
+    outlines = _outlines({name: np.isin(labels, templates.GROUPS[name], kind="table") for name in regions})
+    scan = _grey(slices.values(segmented.segmentation.corrected), segmented.normalised.white)
+    return _tiles(slices.views, scan, outlines)
 
 
 def _grey(intensities: np.ndarray, white: float) -> Image.Image:
@@ -85,12 +160,18 @@ def _outlines(masks: Mapping[str, np.ndarray]) -> Image.Image:
     for number, mask in enumerate(masks.values(), 1):
         numbers[mask & ~ndimage.binary_erosion(mask, border_value=1)] = number
     image = Image.fromarray(numbers)
-    image.putpalette(bytes(4) + b"".join(bytes.fromhex(f"{COLOURS[name][1:]}ff") for name in masks), "RGBA")
+    image.putpalette(bytes(4) + b"".join(bytes.fromhex(f"{_COLOURS[name][1:]}ff") for name in masks), "RGBA")
     return image
 
 
-def _picture(scan: Image.Image, outlines: Image.Image) -> Picture:
-    return Picture(_encode(scan, "JPEG"), _encode(outlines, "PNG"))
+def _tiles(views: Sequence[View], scan: Image.Image, outlines: Image.Image) -> list[Tile]:
+    boxes = ((place * _TILE, 0, (place + 1) * _TILE, _TILE) for place in range(len(views)))
+    return [
+        Tile(
+            view.label, "LR" if view.axis else "PA", _encode(scan.crop(box), "JPEG"), _encode(outlines.crop(box), "PNG")
+        )
+        for view, box in zip(views, boxes, strict=True)
+    ]
 
 
 def _encode(image: Image.Image, kind: str) -> bytes:

@@ -1,0 +1,107 @@
+"""Symmetric registration by Gauss-Newton: an affine that the scans share equally, then a warp likewise."""
+
+from __future__ import annotations
+
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+from scipy.fft import dct
+from scipy.linalg import expm
+from scipy.sparse.linalg import LinearOperator, cg
+
+from forecog.imaging.change.midway import Comparer, Comparison, Midway, Timepoint, no_shift
+from forecog.imaging.segmentation.grid import Grid, along_axes
+
+_AFFINE_STEPS = 6
+_SOLVER_STEPS = 12
+
+
+class WarpSettings(NamedTuple):
+    """The lattice's `spacing`, the images' `blur` and the `knots`' spacing are in mm. `stiffness` weighs bending."""
+
+    spacing: float
+    blur: float
+    knots: float
+    stiffness: float
+    steps: int
+
+
+def align(first: Timepoint, second: Timepoint) -> Midway:
+    midway = Midway((first, second), (first.upright(), second.upright()))
+    lattice = midway.lattice("whole_brain", spacing=4, margin=6)
+    comparer = Comparer(midway, lattice, blur=2)
+    for _ in range(_AFFINE_STEPS):
+        step = _affine_step(comparer.compare(midway, no_shift(lattice)), lattice)
+        moved = (midway.grids[0].moved(expm(step / 2)), midway.grids[1].moved(expm(-step / 2)))
+        midway = Midway(midway.scans, moved)
+    return midway
+
+
+def warp(midway: Midway, lattice: Grid, start: np.ndarray, settings: WarpSettings) -> np.ndarray:
+    """The shift on `lattice` that best matches the scans, less a penalty on bending away from `start`."""
+    comparer = Comparer(midway, lattice, settings.blur)
+    field = _CosineField(lattice, settings.knots, settings.stiffness)
+    shift = start
+    for _ in range(settings.steps):
+        field.improve(comparer.compare(midway, shift))
+        shift = start + field.on_lattice()
+    return shift
+
+
+def _affine_step(comparison: Comparison, lattice: Grid) -> np.ndarray:
+    """The logarithm of the affine from the first scan to the second that is still missing."""
+    used = comparison.seen > 0
+    points = np.vstack([lattice.points_of(used), np.ones(used.sum())])
+    design = (comparison.slopes[:, None, used] * points).reshape(12, -1)
+    weighted = design * comparison.weights()[used]
+    step = -np.linalg.lstsq(weighted @ design.T, weighted @ comparison.difference[used])[0]
+    return np.vstack([step.reshape(3, 4), np.zeros(4)])
+
+
+class _CosineField:
+    """A shift that is linear between knots. It is held as cosines, in which the bending energy is diagonal."""
+
+    def __init__(self, lattice: Grid, spacing: float, stiffness: float) -> None:
+        knots, ratio = lattice.respaced(spacing), np.float32(lattice.spacing[0] / spacing)
+        self._to_lattice = [_tents(*sizes, ratio) for sizes in zip(lattice.shape, knots.shape, strict=True)]
+        self._to_knots = [tents.T * ratio for tents in self._to_lattice]
+        self._to_cosines = [dct(np.eye(size, dtype=np.float32), axis=0, norm="ortho") for size in knots.shape]
+        self._from_cosines = [np.ascontiguousarray(cosines.T) for cosines in self._to_cosines]
+        frequencies = np.ix_(*(np.pi * np.arange(size) / (size * spacing) for size in knots.shape))
+        self._bending = np.asarray(stiffness * sum(each**2 for each in frequencies) ** 2, np.float32)
+        self._cosines = no_shift(knots)
+
+    def on_lattice(self) -> np.ndarray:
+        return along_axes(along_axes(self._cosines, self._from_cosines), self._to_lattice)
+
+    def improve(self, comparison: Comparison) -> None:
+        """One Gauss-Newton step, by conjugate gradients. Lumping the curvature at the knots prevents overshoot."""
+        shape = self._cosines.shape
+        weighted = comparison.weights() * comparison.slopes
+        forces = along_axes(weighted * comparison.difference, self._to_knots)
+        curvature = np.empty((3, *shape), np.float32)
+        for i, j in combinations_with_replacement(range(3), 2):
+            curvature[i, j] = curvature[j, i] = along_axes(weighted[i] * comparison.slopes[j], self._to_knots)
+
+        def hessian(flat: np.ndarray) -> np.ndarray:
+            cosines = flat.reshape(shape)
+            pull = np.einsum("ij...,j...->i...", curvature, along_axes(cosines, self._from_cosines))
+            return (along_axes(pull, self._to_cosines) + self._bending * cosines).ravel()
+
+        gradient = along_axes(forces, self._to_cosines) + self._bending * self._cosines
+        diagonal = self._bending + np.trace(curvature).mean()
+        square = (gradient.size, gradient.size)
+        step, _ = cg(
+            LinearOperator(square, hessian, dtype=np.float32),
+            -gradient.ravel(),
+            M=LinearOperator(square, lambda flat: flat.reshape(shape) / diagonal, dtype=np.float32),
+            maxiter=_SOLVER_STEPS,
+        )
+        self._cosines += step.reshape(shape)
+
+
+def _tents(points: int, knots: int, ratio: np.float32) -> np.ndarray:
+    """Each lattice point's weights over the knots of an axis, which share its centre."""
+    places = (np.arange(points) - (points - 1) / 2) * ratio + (knots - 1) / 2
+    return np.maximum(1 - np.abs(places[:, None] - np.arange(knots)), 0).astype(np.float32)
