@@ -44,7 +44,7 @@ class Study:
             end = np.minimum.reduce([onset, death, leaves])
             outcome = np.select([end == onset, end == death], ["dementia", "dead"], "nondemented")
             person, years = np.arange(people), np.zeros(people)
-            last = pd.DataFrame({"participant": person, "years": end, "diagnosis": outcome})
+            last = pd.DataFrame({"participant": person, "years": end.clip(0.02), "diagnosis": outcome})
         else:
             planned = np.arange(0, END, self.gap)
             times = planned + (planned > 0) * rng.uniform(-0.15, 0.15, (people, len(planned)))

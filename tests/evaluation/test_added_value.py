@@ -1,4 +1,6 @@
 import io
+import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,8 +8,12 @@ import pytest
 
 import forecog
 from forecog.errors import InputError
-from tests.evaluation.known_truth import Study
+from forecog.evaluation.hazard_ratios import hazard_ratios
+from forecog.stats import likelihood_ratio_p
+from forecog.tasks import TaskSettings, build_examples
+from tests.evaluation.known_truth import MARKER_EFFECT, Study
 
+ORACLES = Path(__file__).parents[1] / "oracles"
 QUICK = {"models": ["cox"], "folds": 3, "settings": {"resamples": 200}}
 
 
@@ -69,3 +75,35 @@ def test_a_marker_that_only_follows_age_adds_nothing(table):
 def test_what_cannot_be_tested_is_refused(table, options, message):
     with pytest.raises(InputError, match=message):
         forecog.cross_validate(table.assign(rare=table["noise"].where(table["participant"] < 15)), **options, **QUICK)
+
+
+def ratios_of(table, marker):
+    examples = build_examples(forecog.read_cohort(table), TaskSettings())
+    return hazard_ratios(examples, [examples.question.measures[marker]])
+
+
+@pytest.mark.parametrize("marker", ["marker", "noise"])
+def test_with_exact_times_hazard_ratios_are_those_of_rs_cox_model(marker):
+    people = pd.read_csv(ORACLES / "hazard_ratios.csv").rename_axis("participant").reset_index()
+    first = people.drop(columns="outcome").assign(years=0, diagnosis="nondemented")
+    last = people[["participant", "years"]].assign(diagnosis=people["outcome"])
+    found, frozen = (
+        ratios_of(pd.concat([first, last]), marker),
+        json.loads((ORACLES / "hazard_ratios.json").read_text()),
+    )
+    for column in ("hazard_ratio", "low", "high"):
+        assert found.table[column].item() == pytest.approx(frozen[marker][column], rel=0.01)
+    assert np.log(found.p_value) == pytest.approx(np.log(likelihood_ratio_p(frozen[marker]["gain"], 1)), rel=0.05)
+
+
+def test_with_rare_visits_the_hazard_ratio_covers_the_truth(real):
+    row = read(real, "hazard-ratios").iloc[0]
+    assert list(row.index[:4]) == ["measure", "hazard_ratio", "low", "high"]
+    assert 1 < row["low"] < np.exp(MARKER_EFFECT) < row["high"]
+    assert row["proportional_p"] > 0.05
+
+
+def test_a_ratio_that_fades_is_not_proportional_and_a_category_has_a_row_a_level():
+    table = Study(gap=1, bent=True).table(3000)
+    assert ratios_of(table, "marker").table["proportional_p"].item() < 0.01
+    assert ratios_of(table, "sex").table["measure"].item() in ("sex: M against F", "sex: F against M")

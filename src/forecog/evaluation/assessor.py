@@ -18,6 +18,7 @@ from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import shown, shown_together
 from forecog.evaluation.subgroups import VARIABLES, split, variable_label
 from forecog.evaluation.targets import MetricRow, Risk, Target, find_targets
+from forecog.evaluation.targets.imputed import describe_estimator
 from forecog.evaluation.verdicts import judge
 from forecog.stats import Bootstrap, Estimate
 from forecog.tasks import Question
@@ -40,6 +41,8 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
     records = [(*names, *estimate.with_interval(), "", np.nan) for names, estimate in headlines.items()]
     for target in targets:
         records += [_record(model, each, bootstrap) for model in target.models for each in target.details(model)]
+    risk = next((target for target in targets if isinstance(target, Risk)), None)
+    estimator, method = describe_estimator(examples, risk.imputation) if risk else ("", "")
     light = Assessment(
         question=_without_recorded_text(examples.question),
         models=tuple(held_out.forecasts),
@@ -47,7 +50,9 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
         landmarks=len(examples),
         repeats=len(held_out.folds),
         resamples=resamples,
-        main_horizon=next((target.main_horizon for target in targets if isinstance(target, Risk)), None),
+        main_horizon=risk.main_horizon if risk else None,
+        estimator=estimator,
+        method=method,
         definitions=definitions,
         targets=_target_table(targets),
         horizons=_horizon_table(targets),

@@ -14,7 +14,14 @@ from forecog.stats.classification import (
     roc_curve,
 )
 from forecog.stats.concordance import auc, harrell_c, multiclass_auc, percentile_ranks, time_auc, uno_c
-from forecog.stats.hazard_regression import ASSUMED_EXCESS_MORTALITY, IllnessDeath, fit_illness_death, midpoints
+from forecog.stats.hazard_information import IllnessDeathFit
+from forecog.stats.hazard_regression import (
+    ASSUMED_EXCESS_MORTALITY,
+    IllnessDeath,
+    PenalisedLikelihood,
+    fit_illness_death,
+    midpoints,
+)
 from forecog.stats.illness_death import (
     Expected,
     Hazards,
@@ -26,6 +33,7 @@ from forecog.stats.illness_death import (
     risks_at,
     time_grid,
 )
+from forecog.stats.imputation import Imputation, ImputedRows
 from forecog.stats.regression import (
     centred,
     correlation,
@@ -46,4 +54,4 @@ from forecog.stats.risk import (
     restricted_error,
     skill,
 )
-from forecog.stats.significance import chi_squared, fisher_exact, holm, normal_p, welch_anova
+from forecog.stats.significance import chi_squared, fisher_exact, holm, likelihood_ratio_p, normal_p, welch_anova

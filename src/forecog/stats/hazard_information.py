@@ -11,48 +11,38 @@ from functools import cached_property
 
 import numpy as np
 
-from forecog.stats.hazard_regression import IllnessDeath, midpoints
-from forecog.stats.illness_death import Expected, Hazards, Likelihood, Observed
+from forecog.stats.hazard_regression import IllnessDeath, PenalisedLikelihood, midpoints
+from forecog.stats.illness_death import Expected, Hazards
 
 _NUDGE = 0.01
 _BASELINE_PRECISION = 0.25
-_PINNED = 1e8
 
 
-class Linearisation:
-    """A `fit` to `observed` and `design`, with the derivatives at its maximum.
+class IllnessDeathFit:
+    """The `model` at the maximum of a `problem`, with the derivatives there.
 
     Its parameters are one for each direction's baseline, and then the effects, as causes by modes by columns.
-
-    Parameters
-    ----------
-    fit, observed, design
-        The model, and what it was fitted to.
-    precisions
-        Of the priors that the fit put on its effects, as causes by modes by columns.
-    excess_precision
-        Likewise for the excess mortality.
     """
 
-    def __init__(
-        self, fit: IllnessDeath, observed: Observed, design: np.ndarray, precisions: np.ndarray, excess_precision: float
-    ) -> None:
-        self.fit, self.observed, self.design = fit, observed, np.ascontiguousarray(design, dtype=np.float32)
-        causes, columns, modes = fit.effects.shape
-        self._directions, self._with_effects = _directions(fit)
-        on_baselines = np.full(len(self._directions), _BASELINE_PRECISION)
-        on_baselines[-1] = excess_precision if causes > 1 else on_baselines[-1]
-        self._prior = np.append(on_baselines, np.broadcast_to(precisions, (2, modes, columns))[:causes])
+    def __init__(self, problem: PenalisedLikelihood, tolerance: float = 0.01) -> None:
+        self.problem, self.design = problem, problem.design
+        self.model = problem.maximise(tolerance=tolerance)
+        self._directions, self._with_effects = _directions(self.model)
 
-        likelihood, hazards = Likelihood(observed, fit.edges, np.float32), fit.hazards(self.design)
-        self._scores, posterior = self._at(likelihood, hazards)
+        hazards = self.model.hazards(self.design)
+        self._scores, posterior = self._at(hazards)
         self._curvatures = np.empty((len(self._directions), *self._scores.shape), dtype=np.float32)
-        self._slopes = np.zeros((2, len(fit.edges), *self._scores.shape), dtype=np.float32)
+        self._slopes = np.zeros((2, len(self.model.edges), *self._scores.shape), dtype=np.float32)
         for place, direction in enumerate(self._directions):
             nudged = Hazards(*(each * np.exp(_NUDGE * shape) for each, shape in zip(hazards, direction, strict=True)))
-            scores, moved = self._at(likelihood, nudged)
+            scores, moved = self._at(nudged)
             self._curvatures[place] = (self._scores - scores) / _NUDGE
             self._slopes[:, 1:, place] = (moved - posterior).transpose(0, 2, 1) / _NUDGE
+
+    @property
+    def log_likelihood(self) -> float:
+        """With its penalties."""
+        return self.problem.evaluate(self.problem.pack(self.model))[0]
 
     @cached_property
     def covariance(self) -> np.ndarray:
@@ -65,12 +55,16 @@ class Linearisation:
         information = np.vstack([baselines, np.hstack([baselines[:, len(curvatures) :].T, effects])])
         # With a handful of events, unseen onsets can leave the likelihood curving the wrong way in some direction.
         sizes, axes = np.linalg.eigh((information + information.T) / 2)
-        return np.linalg.inv((axes * np.abs(sizes)) @ axes.T + np.diag(self._prior))
+        on_baselines = np.full(len(curvatures), _BASELINE_PRECISION)
+        if len(self.model.baselines) > 1:
+            on_baselines[-1] = self.problem.penalty[-1, -1]
+        prior = np.diag(np.append(on_baselines, self.problem.precisions))
+        return np.linalg.inv((axes * np.abs(sizes)) @ axes.T + prior)
 
     @property
     def errors(self) -> np.ndarray:
-        """The standard error of each of the fit's `effects`."""
-        causes, columns, modes = self.fit.effects.shape
+        """The standard error of each of the model's `effects`."""
+        causes, columns, modes = self.model.effects.shape
         variances = np.diag(self.covariance)[len(self._directions) :]
         return np.sqrt(variances).reshape(causes, modes, columns).transpose(0, 2, 1)
 
@@ -81,7 +75,7 @@ class Linearisation:
 
     def posterior_slopes(self, horizon: float, cause: int, rows: np.ndarray) -> np.ndarray:
         """Directions by `rows`: the derivative of each one's posterior chance of `cause` by `horizon`."""
-        position = np.interp(horizon, self.fit.edges, np.arange(len(self.fit.edges)))
+        position = np.interp(horizon, self.model.edges, np.arange(len(self.model.edges)))
         before, onward = int(position), float(position % 1)
         slopes = self._slopes[cause - 1, before].take(rows, axis=1)
         if onward:
@@ -92,18 +86,19 @@ class Linearisation:
         """The gradient of a sum over the rows of `design`, from each row's derivative in each direction."""
         return np.append(by_direction.sum(axis=1, dtype=float), by_direction[self._with_effects] @ design)
 
-    def _at(self, likelihood: Likelihood, hazards: Hazards) -> tuple[np.ndarray, np.ndarray]:
+    def _at(self, hazards: Hazards) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score in each direction, and its posterior chance of each cause by each edge."""
+        likelihood = self.problem.likelihood
         seen = likelihood.expect(hazards)
-        scores = sum(shapes @ each.T for shapes, each in zip(self._directions.swapaxes(0, 1), _residuals(hazards, seen), strict=True))
-        return np.asarray(scores), np.array(likelihood.posterior(hazards, seen))
+        scores = [self._directions[:, place] @ each.T for place, each in enumerate(_residuals(hazards, seen))]
+        return np.sum(scores, axis=0), np.array(likelihood.posterior(hazards, seen))
 
 
-def _directions(fit: IllnessDeath) -> tuple[np.ndarray, list[int]]:
+def _directions(model: IllnessDeath) -> tuple[np.ndarray, list[int]]:
     """Directions by transitions by intervals, and which of them the design's columns move."""
-    causes, _, modes = fit.effects.shape
-    times = midpoints(fit.edges)
-    shapes = [np.ones(len(times)), np.log((1 + times) / 4), (times - 3) / fit.edges[-1]]
+    causes, _, modes = model.effects.shape
+    times = midpoints(model.edges)
+    shapes = [np.ones(len(times)), np.log((1 + times) / 4), (times - 3) / model.edges[-1]]
     transitions = [(1, 0, 0), (0, 1, 1)][:causes]
     directions = [np.outer(moved, shape) for moved in transitions for shape in shapes]
     directions += [np.outer((0, 0, 1), shapes[0])] if causes > 1 else []

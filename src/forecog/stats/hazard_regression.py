@@ -80,7 +80,7 @@ def fit_illness_death(
     design
         Rows by columns, centred and without a constant. It may have no columns.
     ridge
-        The precision of each column's effects.
+        The precision of each column's effects, or of them as causes by columns.
     tilt_ridge
         The precision of their change over time. By default hazards are proportional.
     offsets
@@ -94,41 +94,49 @@ def fit_illness_death(
     tolerance
         Stop when the log-likelihood is within about this much of its maximum.
     """
-    edges = time_grid(observed.alive_until.max()) if edges is None else edges
-    ridges = [np.broadcast_to(each, design.shape[1]) for each in (ridge, tilt_ridge) if each is not None]
-    problem = _Problem(observed, design, np.column_stack(ridges), offsets, edges, rows_a_person)
-    first = problem.pack(start or problem.crude)
-    return problem.unpack(_maximise(problem.evaluate, problem.information, first, tolerance * rows_a_person))
+    problem = PenalisedLikelihood(observed, design, ridge, tilt_ridge, offsets, edges, rows_a_person)
+    return problem.maximise(start, tolerance)
 
 
-class _Problem:
-    """The penalised log-likelihood of one vector: each cause's baseline and effects, then the excess mortality."""
+class PenalisedLikelihood:
+    """What `fit_illness_death` maximises, over each cause's baseline and effects, and then the excess mortality."""
 
     def __init__(
         self,
         observed: Observed,
         design: np.ndarray,
-        ridge: np.ndarray,
-        offsets: Offsets,
-        edges: np.ndarray,
-        rows_a_person: float,
+        ridge: float | np.ndarray,
+        tilt_ridge: float | np.ndarray | None = None,
+        offsets: Offsets = (0.0, 0.0),
+        edges: np.ndarray | None = None,
+        rows_a_person: float = 1.0,
     ) -> None:
-        assumed = (observed.died & observed.found).sum() < _MIN_DEATHS_AFTER * rows_a_person
-        if assumed:  # Such a study does not report those deaths, so time survived after a diagnosis means nothing.
+        edges = time_grid(observed.alive_until.max()) if edges is None else edges
+        self.assumes_excess = (observed.died & observed.found).sum() < _MIN_DEATHS_AFTER * rows_a_person
+        if self.assumes_excess:  # Such a study does not report those deaths, so survival after diagnosis means nothing.
             alive_until = np.minimum(observed.alive_until, observed.found_at)
             observed = replace(observed, alive_until=alive_until, died=observed.died & ~observed.found)
-        self.design, self.offsets = np.ascontiguousarray(design, dtype=np.float32), offsets
+        self.observed, self.offsets, self.rows_a_person = observed, offsets, rows_a_person
+        self.design = np.ascontiguousarray(design, dtype=np.float32)
         self.likelihood = Likelihood(observed, edges, np.float32)
-        self.crude = _crude(observed, edges, ridge.shape, offsets)
+
+        by_mode = [np.broadcast_to(each, (2, design.shape[1])) for each in (ridge, tilt_ridge) if each is not None]
+        self.crude = _crude(observed, edges, (design.shape[1], len(by_mode)), offsets)
         self.modes = self.crude.modes.astype(np.float32)
         self.prior_mean = self.pack(self.crude)
 
-        intervals, self.size = len(edges) - 1, len(edges) - 1 + ridge.size
-        precisions = np.append(np.full(intervals, 1e-3), ridge.T.ravel() + 1e-6)
-        one_cause = np.diag(precisions)
-        one_cause[:intervals, :intervals] += rows_a_person * _roughness(edges)
-        self.penalty = np.pad(np.kron(np.eye(len(self.crude.baselines)), one_cause), (0, 1))
-        self.penalty[-1, -1] = 1e8 if assumed else rows_a_person * _EXCESS_PRECISION
+        causes, intervals = self.crude.baselines.shape
+        self.precisions = np.hstack(by_mode)[:causes] + 1e-6
+        self.size = intervals + self.precisions.shape[1]
+        on_excess = 1e8 if self.assumes_excess else rows_a_person * _EXCESS_PRECISION
+        self.penalty = np.diag(np.append(np.hstack([np.full((causes, intervals), 1e-3), self.precisions]), on_excess))
+        for first in self.size * np.arange(causes):
+            baseline = slice(first, first + intervals)
+            self.penalty[baseline, baseline] += rows_a_person * _roughness(edges)
+
+    def maximise(self, start: IllnessDeath | None = None, tolerance: float = 0.01) -> IllnessDeath:
+        first = self.pack(start or self.crude)
+        return self.unpack(_maximise(self.evaluate, self.information, first, tolerance * self.rows_a_person))
 
     def pack(self, model: IllnessDeath) -> np.ndarray:
         effects = model.effects.transpose(0, 2, 1).reshape(len(model.baselines), -1)

@@ -80,6 +80,7 @@ class Likelihood:
         self._unsure = np.flatnonzero(latest_onset > observed.free_until)
         self._dated = np.flatnonzero(observed.found_at == observed.free_until)
         self._dead = np.flatnonzero(observed.died)
+        self._widths: np.ndarray = np.diff(edges).astype(dtype)
         self._found, self._died = observed.found, observed.died
         self._onset_interval = _interval_of(observed.found_at[self._dated], edges)
         self._last_interval = _interval_of(observed.alive_until, edges)
@@ -112,6 +113,14 @@ class Likelihood:
         deaths[last] = 1 - deaths_after[last]
         exposures = self._healthy + healthy_years, self._doubtful - healthy_years
         return Expected(onsets, deaths, deaths_after, *exposures, log_likelihood + log_weight)
+
+    def posterior(self, hazards: Hazards, expected: Expected) -> tuple[np.ndarray, np.ndarray]:
+        """The chances of onset, and of death before it, by each interval's end, from what `hazards` `expected`."""
+        onsets, deaths = np.cumsum(expected.onsets, axis=1), np.cumsum(expected.deaths, axis=1)
+        still_healthy = (1 - onsets[:, -1:] - deaths[:, -1:]).clip(0, 1)
+        unseen = (self._widths - self._healthy - self._doubtful).clip(min=0)
+        risk, competing = cumulative_risks(hazards.onset * unseen, hazards.death * unseen)
+        return onsets + still_healthy * risk, deaths + still_healthy * competing
 
 
 class _Window(NamedTuple):
@@ -168,12 +177,9 @@ def posterior_risks(
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `risks_at`, given all that was seen of each row. Where nothing is in doubt, they are 0 or 1."""
     finer, hazards, columns = _refined(hazards, edges, times)
-    expected = Likelihood(observed, finer).expect(hazards)
-    onsets, deaths = np.cumsum(expected.onsets, axis=1), np.cumsum(expected.deaths, axis=1)
-    still_healthy = (1 - onsets[:, -1:] - deaths[:, -1:]).clip(0, 1)
-    unseen = np.diff(finer) - _years_within(observed.alive_until, finer)
-    risk, competing = cumulative_risks(hazards.onset * unseen, hazards.death * unseen)
-    return (onsets + still_healthy * risk)[:, columns], (deaths + still_healthy * competing)[:, columns]
+    likelihood = Likelihood(observed, finer, hazards.onset.dtype.type)
+    onset, death = likelihood.posterior(hazards, likelihood.expect(hazards))
+    return onset[:, columns], death[:, columns]
 
 
 def draw_onsets(

@@ -15,18 +15,18 @@ from numpy.typing import ArrayLike
 
 from forecog.stats.bootstrap import Influence, Sensitivity, Statistic, total
 from forecog.stats.censoring import Status
-from forecog.stats.hazard_information import Linearisation
+from forecog.stats.hazard_information import IllnessDeathFit
 from forecog.stats.illness_death import posterior_risks
 
 _ROWS_AT_ONCE = 8192
 
 
 class Imputation:
-    """The chances for the rows of a fitted `model`, whose people are `person`. Asking for `times` at once is quicker."""
+    """The chances for the rows of a `fit`, whose people are `person`. Asking for `times` at once is quicker."""
 
-    def __init__(self, model: Linearisation, person: np.ndarray, times: Iterable[float] = ()) -> None:
-        self.model = model
-        self.influence = Influence(person, model.influence())
+    def __init__(self, fit: IllnessDeathFit, person: np.ndarray, times: Iterable[float] = ()) -> None:
+        self.fit = fit
+        self.influence = Influence(person, fit.influence())
         self._chances = {0.0: np.zeros((2, len(person)), dtype=np.float32)}
         self._work_out(np.array(sorted({*times} - {0.0})))
 
@@ -40,12 +40,12 @@ class Imputation:
         return self._chances[horizon][cause - 1]
 
     def _work_out(self, times: np.ndarray) -> None:
-        model, rows = self.model, len(self.model.design)
+        fit, rows = self.fit, len(self.fit.design)
         chances = np.empty((len(times), 2, rows), dtype=np.float32)
         for first in range(0, rows if len(times) else 0, _ROWS_AT_ONCE):
             lot = np.arange(first, min(first + _ROWS_AT_ONCE, rows))
-            hazards = model.fit.hazards(model.design[lot])
-            found = posterior_risks(model.observed.take(lot), hazards, model.fit.edges, times)
+            hazards = fit.model.hazards(fit.design[lot])
+            found = posterior_risks(fit.problem.observed.take(lot), hazards, fit.model.edges, times)
             chances[:, :, lot[0] : lot[-1] + 1] = np.transpose(found, (2, 0, 1))
         self._chances |= dict(zip(times.tolist(), chances.clip(0, 1), strict=True))
 
@@ -57,9 +57,6 @@ class ImputedRows:
     imputation: Imputation
     rows: np.ndarray
 
-    def take(self, rows: np.ndarray) -> ImputedRows:
-        return ImputedRows(self.imputation, self.rows[rows])
-
     def status(self, horizon: float, *, cause: int = 1) -> Status:
         """Each row's chance of having had the event `cause` by `horizon`."""
         chances = self.imputation.chances(horizon, cause)[self.rows].astype(float)
@@ -67,7 +64,7 @@ class ImputedRows:
 
     @cached_property
     def design(self) -> np.ndarray:
-        return self.imputation.model.design.take(self.rows, axis=0)
+        return self.imputation.fit.design.take(self.rows, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +78,11 @@ class _Imputed(Status):
 
         @cache
         def gradient() -> np.ndarray:
-            return imputation.model.by_parameter(self._slopes * gain, self.source.design)
+            return imputation.fit.by_parameter(self._slopes * gain, self.source.design)
 
         term = if_control + self.outcome * np.subtract(if_case, if_control)
         return total(term, [Sensitivity(0, gradient, imputation.influence)])
 
     @cached_property
     def _slopes(self) -> np.ndarray:
-        return self.source.imputation.model.posterior_slopes(self.horizon, self.cause, self.source.rows)
+        return self.source.imputation.fit.posterior_slopes(self.horizon, self.cause, self.source.rows)

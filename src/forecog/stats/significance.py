@@ -57,6 +57,13 @@ def chi_squared(counts: np.ndarray) -> float:
     return float(chdtrc((rows - 1) * (columns - 1), statistic))
 
 
+def likelihood_ratio_p(gain: float, parameters: int) -> float:
+    """The chance of such a `gain` in log-likelihood from adding so many useless `parameters`."""
+    from scipy.special import chdtrc
+
+    return float(chdtrc(parameters, 2 * max(gain, 0)))
+
+
 def fisher_exact(first: np.ndarray, second: np.ndarray) -> float:
     """The one-sided chance that the boolean `first` and `second` would coincide this often or more."""
     from scipy.special import betaln

@@ -15,7 +15,6 @@ from forecog.stats import Bootstrap
 from forecog.tasks import Event
 
 THRESHOLDS = np.arange(1, 41) / 50
-MOST_CURVE_STEPS = 30
 RISK_GROUPS = ("lowest third", "middle third", "highest third")
 
 
@@ -37,9 +36,7 @@ def curves(target: Risk, model: str, bootstrap: Bootstrap) -> Iterator[tuple]:
 
 def _curve(part: Risk, model: str, cause: Event, bootstrap: Bootstrap) -> Iterator[tuple]:
     """It ends with the training follow-up, or when too few of these people are left."""
-    reach = part.held_out.reach
-    step = next((step for step in (0.25, 0.5, 1) if reach <= step * MOST_CURVE_STEPS), 2)
-    for years in step * np.arange(reach // step + 1):
+    for years in part.curve_times:
         if (followed := part.followed(years)) < SMALLEST_GROUP:
             return
         observed = bootstrap.estimate(stats.observed_risk(part.status(years, cause)), part.person)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pandas as pd
 from forecog import stats
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP, enough, headcount
+from forecog.evaluation.targets.imputed import impute
 from forecog.evaluation.targets.target import (
     BEYOND,
     Horizon,
@@ -27,7 +29,11 @@ from forecog.tasks import DEMENTIA, Event
 HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0, 15.0)
 LONGEST_MAIN_HORIZON = 5.0
 BRIER_STEPS = 20
+MOST_CURVE_STEPS = 30
+MOST_MODELS_TO_IMPUTE_FROM = 8
 DAYS_A_YEAR = 365.25
+
+_imputations: WeakKeyDictionary[HeldOut, stats.Imputation] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +46,9 @@ class Risk(Target):
     @classmethod
     def of(cls, held_out: HeldOut) -> Risk:
         examples = held_out.examples
-        rows = pd.DataFrame({"time": without_rounding_error(examples.time), "event": examples.event})
-        rows = rows.assign(landmark=rows.index)[examples.at_risk]
+        times = {"time": examples.time, "free_until": examples.observed.free_until}
+        rows = pd.DataFrame({name: without_rounding_error(years) for name, years in times.items()})
+        rows = rows.assign(event=examples.event, landmark=rows.index)[examples.at_risk]
         return cls(held_out, "risk", f"risk of {(examples.question.endpoint or DEMENTIA).label}", rows)
 
     @cached_property
@@ -59,7 +66,26 @@ class Risk(Target):
 
     def status(self, years: float, cause: Event = Event.ENDPOINT) -> Status:
         """Who had the `cause` by a horizon."""
-        return self.diagnoses.status(years, cause=cause)
+        if (years, cause) not in self._statuses:
+            self._statuses[years, cause] = self._outcomes.status(years, cause=cause)
+        return self._statuses[years, cause]
+
+    @property
+    def imputation(self) -> stats.Imputation | None:
+        """None where onsets are dated by a convention, as in the papers. Those dates are taken as they are."""
+        held_out, whole = self.held_out, self.whole or self
+        if held_out.examples.onset not in ("interval", "exact"):
+            return None
+        if held_out not in _imputations:
+            times = [*whole.estimable, *whole._brier_times, *whole.curve_times]
+            _imputations[held_out] = impute(held_out.examples, whole._telling_forecasts(), times)
+        return _imputations[held_out]
+
+    @cached_property
+    def curve_times(self) -> np.ndarray:
+        reach = self.held_out.reach
+        step = next((step for step in (0.25, 0.5, 1) if reach <= step * MOST_CURVE_STEPS), 2)
+        return step * np.arange(reach // step + 1)
 
     @cached_property
     def horizons(self) -> list[Horizon]:
@@ -106,7 +132,8 @@ class Risk(Target):
             null = stats.brier(status, stats.observed_risk(status).value)
             metrics = self._at(model, years) | _against_null(stats.brier(status, risk), null)
             metrics["truncated_c"] = stats.harrell_c(self.time, self.event, risk, until=years, strata=self.fold)
-            metrics["diagnosis_brier"] = stats.brier(self.diagnoses.status(years), risk)
+            if self.imputation:
+                metrics["diagnosis_brier"] = stats.brier(self.diagnoses.status(years), risk)
             yield from (MetricRow(name, statistic, self.person, horizon=years) for name, statistic in metrics.items())
 
     @per_row
@@ -124,13 +151,22 @@ class Risk(Target):
 
     def _horizon(self, years: float) -> Horizon:
         followed = self.followed(years)
-        events = headcount(self.person[(self.event == Event.ENDPOINT) & (self.time <= years)])
+        events = self._events_by(years)
         obstacles = {
             "too few people followed this long": followed < SMALLEST_GROUP,
             BEYOND: years > self.held_out.reach,
             "too few events by then": events < SMALLEST_GROUP,
         }
         return Horizon(years, followed, events, next((reason for reason, holds in obstacles.items() if holds), ""))
+
+    def _events_by(self, years: float) -> int:
+        """About how many people had fallen ill by then, taking onset to be as likely at any time between two visits."""
+        reached = self.event == Event.ENDPOINT
+        earliest, latest = self.column("free_until")[reached], self.time[reached]
+        share = np.where(latest <= years, 1, (years - earliest) / np.maximum(latest - earliest, 1e-9))
+        by_person = np.zeros(self.held_out.examples.people)
+        np.maximum.at(by_person, self.person[reached], share)
+        return round(by_person.sum())
 
     def _at(self, model: str, years: float) -> dict[str, Statistic]:
         status, risk = self.status(years), self.risk(model, years)
@@ -157,9 +193,33 @@ class Risk(Target):
         return {name: stats.combine(lambda years: DAYS_A_YEAR * years, error) for name, error in errors.items()}
 
     @cached_property
+    def _outcomes(self) -> stats.Censoring | stats.ImputedRows:
+        return self.imputation.take(self._position()) if self.imputation else self.diagnoses
+
+    @per_row
+    def _position(self) -> np.ndarray:
+        return np.tile(np.arange(len(self.rows)), len(self.held_out.folds))
+
+    def _telling_forecasts(self) -> list[np.ndarray]:
+        """Each model's risks in brief, averaged over repeats."""
+        models = list(dict.fromkeys([self.models[0], self.comparator or self.models[0], *self.models]))
+        years = self.main_horizon or self.held_out.reach
+        risks = [self.risk(model, years) for model in models[:MOST_MODELS_TO_IMPUTE_FROM]]
+        risks += [self.risk(models[0], ends) for ends in {*self.estimable[:1], *self.estimable[-1:]} - {years}]
+        risks += [self.risk(each, years, Event.COMPETING) for each in models[:2] if self.offers(each, "competing_risk")]
+        return [self.without_fold_effect(risk).reshape(-1, len(self.rows)).mean(axis=0) for risk in risks]
+
+    @cached_property
+    def _statuses(self) -> dict[tuple[float, Event], Status]:
+        return {}
+
+    @property
+    def _brier_times(self) -> np.ndarray:
+        return without_rounding_error(np.linspace(0, max(self.estimable, default=0), BRIER_STEPS + 1))
+
+    @cached_property
     def _brier_grid(self) -> list[Status]:
-        grid = without_rounding_error(np.linspace(0, self.estimable[-1], BRIER_STEPS + 1))
-        return [self.status(years) for years in grid]
+        return [self.status(years) for years in self._brier_times]
 
     @cached_property
     def _null_brier(self) -> Statistic:
