@@ -53,6 +53,8 @@ def shuffled(examples, seed):
     order = np.random.default_rng(seed).permutation(len(examples))
     later = examples.later.assign(landmark=np.argsort(order)[examples.later["landmark"]])
     outcomes = {name: getattr(examples, name)[order] for name in ("time", "event", "label")}
+    if examples.sightings is not None:
+        outcomes["sightings"] = examples.sightings.iloc[order].reset_index(drop=True)
     return replace(examples, later=later.sort_values("landmark", kind="stable", ignore_index=True), **outcomes)
 
 

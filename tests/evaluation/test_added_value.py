@@ -56,7 +56,7 @@ def test_results_are_given_at_the_horizons_asked_for(real):
 
 
 def test_a_marker_that_only_follows_age_adds_nothing(table):
-    added = forecog.cross_validate(table, added_value=["noise"], exclude=["marker"], **QUICK).content.added_value
+    added = forecog.cross_validate(table, added_value=["noise"], **QUICK).content.added_value
     assert added.verdict == "not shown"
     assert added.answer.startswith("noise is not shown to improve cox's forecast")
 

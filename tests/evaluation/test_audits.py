@@ -40,7 +40,8 @@ def test_the_phase_confound_is_exposed_however_the_run_was_folded():
     by_phase = replace(without_models(examples), folds=pd.factorize(examples.landmarks.known["phase"])[0][None])
     found = audit(by_phase, Bootstrap(examples.people, 300, seed=0), seed=0).query("audit == 'context'")
     stage = found.query("target == 'classes'").set_index("subject")
-    assert stage["flagged"].to_dict() == {"phase": True, "field_strength": True, "missing_values": True, "site": False}
+    assert stage["flagged"].to_dict() == dict.fromkeys(stage.index, True) | {"site": False}
+    assert set(stage.index) == {"phase", "field_strength", "freesurfer_version", "missing_values", "site"}
     assert stage.loc["phase", "accuracy"] > stage.loc["phase", "majority"] + 0.1
     assert stage.loc["phase", "finding"].startswith("Study phase alone predicts early MCI or late MCI (AUC")
 
@@ -101,7 +102,7 @@ def test_a_gap_that_a_few_converters_have_is_named(clean):
 
 
 def test_what_a_cohort_does_not_record_is_said_to_be_unaudited(clean):
-    bare = replace(clean, visits=clean.visits.drop(columns="site").assign(phase="ADNI2"))
+    bare = replace(clean, visits=clean.visits.assign(site=None, phase="ADNI2"))
     found = audited(bare, "conversion").set_index("subject")["finding"]
     assert found["site"] == "Site was not audited: it is not recorded, or does not vary."
     assert found["phase"].startswith("Study phase was not audited")

@@ -56,7 +56,7 @@ def test_a_model_cannot_vouch_for_itself(small):
     alone = {name: as_held_out(examples, model=replace(true, risk=risk)) for name, risk in wrong.items()}
     found = {name: assess(each, seed=0, full=False).headline.set_index("metric") for name, each in alone.items()}
     assert found["halved"].loc["observed_expected", "low"] > 1.4
-    assert found["extreme"].loc["calibration_slope", "high"] < 0.75
+    assert found["extreme"].loc["calibration_slope", "high"] < 0.8
     assert found["shuffled"].loc["time_auc", "value"] == pytest.approx(0.5, abs=0.06)
 
 

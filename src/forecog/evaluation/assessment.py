@@ -39,8 +39,8 @@ class Assessment:
     """A row for each thing forecast: `target` (`risk`, `classes`, `stages` or a score's name), `kind` (the same, or
     `score`), `label`, `metric` (the one that verdicts rest on), `comparator` (blank if none was run), `people`."""
     horizons: pd.DataFrame
-    """`target`, `horizon`, `people` (still followed then), `events` (about how many by then; risk only), `estimable`, and the
-    `reason` where it is not. No other table has a figure for a horizon that is not estimable."""
+    """`target`, `horizon`, `people` (still followed then), `events` (about how many by then; risk only),
+    `estimable`, and the `reason` where it is not. No other table has a figure for a horizon that is not estimable."""
     metrics: pd.DataFrame
     """`model`, `metric`, `value`, `low`, `high`, `subgroup`, `horizon`. A model's one headline row for a metric has a
     blank subgroup and a NaN horizon. Other rows have a horizon, or a subgroup such as `class=late MCI` or `sex=F`."""
@@ -85,7 +85,7 @@ class Assessment:
     """`target`, `variable` (sex, age, education, apoe4, race, ethnicity, phase or diagnosis), its `label`, `group`,
     `subgroup` (its name in `metrics`), `people`, and `withheld`: blank, or why it has no results."""
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """From first landmarks, the first model's mean `predicted` and the `observed` risk: `model`, `grouping` (`everyone`,
+    """From first landmarks, the first model's `predicted` and the `observed` risk: `model`, `grouping` (`everyone`,
     `risk` for thirds of forecast risk, `stage` for class or diagnosis), `group`, `outcome` (`endpoint`, or `competing`
     for everyone), `years`, `predicted`, `observed`, `low`, `high`, `people` (still followed)."""
     calibration: pd.DataFrame = field(default_factory=pd.DataFrame)

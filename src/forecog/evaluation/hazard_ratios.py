@@ -18,8 +18,8 @@ from forecog.tasks import Examples, Landmarks
 EVENTS_A_RATIO = 5
 MOST_ADJUSTERS = 100
 Z_95 = 1.959964
-# Precisions of priors on log hazard ratios a standard deviation. The adjusters' only keeps collinear ones finite.
-_FREE, _WEAK, _PINNED = 0.0, 1.0, 1e8
+_FREE, _PINNED = 0.0, 1e8
+"""Precisions of priors on a log hazard ratio."""
 _TOLERANCE = 1e-4
 
 
@@ -58,6 +58,8 @@ def hazard_ratios(examples: Examples, markers: Sequence[Measure]) -> HazardRatio
     adjusters, labels = _adjusters(first.landmarks, [each for each in first.question.inputs if each not in markers])
     sd = tested.std().to_numpy()
     design = np.hstack([((tested - tested.mean()) / sd).fillna(0), adjusters])
+    # The adjusters are all but unpenalised until there are nearly as many of them as events.
+    steadying = 10 * (design.shape[1] / events) ** 2
 
     def priors(on_markers: float, on_the_rest: float) -> np.ndarray:
         """As causes by columns. Only the markers' effect on onset is under test."""
@@ -66,7 +68,7 @@ def hazard_ratios(examples: Examples, markers: Sequence[Measure]) -> HazardRatio
         return precisions
 
     def fit(on_markers: float, tilts: np.ndarray | None = None) -> stats.IllnessDeathFit:
-        problem = stats.PenalisedLikelihood(observed, design, priors(on_markers, _WEAK), tilts)
+        problem = stats.PenalisedLikelihood(observed, design, priors(on_markers, steadying), tilts)
         return stats.IllnessDeathFit(problem, _TOLERANCE)
 
     full, reduced, changing = fit(_FREE), fit(_PINNED), fit(_FREE, priors(_FREE, _PINNED))
