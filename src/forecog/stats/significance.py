@@ -66,12 +66,12 @@ def likelihood_ratio_p(gain: float, parameters: int) -> float:
 
 def fisher_exact(first: np.ndarray, second: np.ndarray) -> float:
     """The one-sided chance that the boolean `first` and `second` would coincide this often or more."""
-    from scipy.special import betaln
 
-    def log_choose(size: int, taken: int | np.ndarray) -> np.ndarray:
-        return -np.log1p(size) - betaln(size - taken + 1, taken + 1)
+    def log_choose(size: int, taken: int) -> float:
+        """Without SciPy, whose import would add a tenth to the time of `train`."""
+        return math.lgamma(size + 1) - math.lgamma(taken + 1) - math.lgamma(size - taken + 1)
 
-    rows, ones, twos = len(first), first.sum(), second.sum()
-    overlaps = np.arange((first & second).sum(), min(ones, twos) + 1)
-    ways = log_choose(ones, overlaps) + log_choose(rows - ones, twos - overlaps)
-    return min(1.0, float(np.exp(ways - log_choose(rows, twos)).sum()))
+    rows, ones, twos = len(first), int(first.sum()), int(second.sum())
+    overlaps = range(int((first & second).sum()), min(ones, twos) + 1)
+    ways = [log_choose(ones, overlap) + log_choose(rows - ones, twos - overlap) for overlap in overlaps]
+    return min(1.0, float(np.exp(np.subtract(ways, log_choose(rows, twos))).sum()))
