@@ -217,3 +217,11 @@ def test_the_smallest_runs_have_a_report(options):
     report = Report(forecog.cross_validate(crowd(22), **options | {"settings": settings}).content)
     assert "22 included" in report.words_in("figures/participant-flow.svg")
     assert not re.search(r"\bnan\b", report.section("finding") + report.section("participants"))
+
+
+def test_a_rare_yes_is_withheld_from_a_models_card_and_the_case_mix():
+    model = forecog.fit(marked_up_table(), task="conversion", model="cox", inputs=["age", "smoker", "hiv"])
+    other = marked_up_table().assign(participant=lambda table: "new" + table["participant"])
+    means = Report(forecog.validate(model, other).content).csv("tables/case-mix.csv").set_index("variable")
+    assert means.loc["hiv", ["training", "new", "new_sd", "difference"]].isna().all()
+    assert means.loc["smoker", ["training", "new"]].tolist() == pytest.approx([1 / 3] * 2, abs=0.001)

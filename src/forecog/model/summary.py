@@ -12,6 +12,7 @@ from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.tasks import Event, Examples, Onset
 
 _MARGIN = 0.1
+_FEWEST_COUNTED = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class InputSummary:
     typical: float | str
     """The median, or the commonest category, among those at risk."""
     mean: float | None = None
+    """None, with an `sd` of 0, where too few people differ from the rest for it to be shared."""
     sd: float | None = None
     low: float | None = None
     """With `high`, the middle 98% widened by a tenth on each side. A value outside is unusual."""
@@ -115,4 +117,8 @@ def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk:
     margin = _MARGIN * (high - low) + 1e-3 * max(abs(low), abs(high))
     figures = np.median(numbers[reference]), numbers[seen].mean(), numbers[seen].std(), low - margin, high + margin
     median, mean, sd, low, high = (float(f"{figure:.4g}") for figure in figures)
+    unlike_most = seen & (numbers != np.median(numbers[seen]))
+    if 0 < len(np.unique(person[unlike_most])) < _FEWEST_COUNTED and 2 * unlike_most.sum() < seen.sum():
+        # As in a yes/no column, the mean would be a count of the few who differ from the rest.
+        return InputSummary(measure, missing, median, None, 0.0, median, median)
     return InputSummary(measure, missing, median, mean, sd, low, high)

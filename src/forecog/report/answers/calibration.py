@@ -67,7 +67,7 @@ def calibration_in_brief(estimates: Estimates) -> str:
     if faults:
         return f"Its risks are {faults}."
     if standing is Calibration.UNKNOWN:
-        return "Its risks are not shown to be wrong, though this cohort is too small to show that they are right."
+        return "This cohort is too small to show that its risks are right."
     return "Its risks match those observed."
 
 

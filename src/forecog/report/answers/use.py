@@ -69,9 +69,12 @@ def _use(content: Content, estimates: Estimates) -> tuple[str, list[str], Tone]:
         return "Not on this evidence", ["These people were selected by their later visits."], "caution"
 
     sentences = _unreliable_outcomes(estimates)
+    has_risks = estimates.has(estimates.first, "c_index")
+    if has_risks and calibration(estimates) in (Calibration.NEAR, Calibration.UNKNOWN):
+        sentences.append(calibration_in_brief(estimates))
     sentences += ["Part of the result may come from a shortcut that the audits flag."] if flagged else []
     sentences += ["This run says nothing of other cohorts."]
-    if estimates.has(estimates.first, "c_index") and _risks_are_wrong(estimates):
+    if has_risks and _risks_are_wrong(estimates):
         return "To rank people, but not for its risks", sentences, "caution"
     if narrow_intervals(estimates):
         return "Yes, for research on people like these, but not its intervals", sentences, "neutral"

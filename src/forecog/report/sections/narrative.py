@@ -58,7 +58,7 @@ def _outcomes(content: Content) -> Iterator[str]:
 def _endpoint(content: Content) -> Iterator[str]:
     question, rules, onset = content.question, content.rules, content.assessment.onset
     confirmed = ", unless the next assessment contradicted it" if rules.confirmed else ""
-    yield f"The endpoint was {wording.endpoint(content)}{confirmed}. Events were taken {ONSET_WORDS[onset]}."
+    yield f"The endpoint was {wording.endpoint(content)}, {ONSET_WORDS[onset]}{confirmed}."
     if onset == "interval":
         yield "A risk is the chance that it has begun by the horizon, whether or not a visit would have found it."
     delay = rules.conversion.delay_years
@@ -128,8 +128,8 @@ def _design(content: Content) -> Iterator[str]:
 
 
 def _statistics(content: Content) -> Iterator[str]:
-    if content.question.endpoint:
-        yield "Uno's C, the time-dependent AUC and the Brier score used inverse probability of censoring weights."
+    if content.assessment.method:
+        yield content.assessment.method
     yield f"The 95% intervals come from {content.assessment.resamples:,} bootstrap resamples of people, shared by all"
     yield "models so that differences are paired. Adjusted p values use Holm's correction."
     if not content.external:

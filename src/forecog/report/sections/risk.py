@@ -59,17 +59,14 @@ def _survival(content: Content, points: pd.DataFrame) -> Iterator[Figure]:
     yield Figure(
         "survival-curves",
         f"{'Cumulative risk of' if competing else 'Survival free of'} {name}",
-        f"Each person counts once, from {origin}. Solid lines are what happened ({_estimator(content)}), with 95% "
-        f"bands. Dashed lines are the mean forecast of {model}. A curve ends where under ten people remain.",
+        f"Each person counts once, from {origin}. Solid lines are what happened, as estimated by "
+        f"{content.assessment.estimator}, with 95% bands. Dashed lines are the mean forecast of {model}. A curve ends "
+        "where under ten people remain.",
         [_survival_panel(title, part, origin, width, competing=competing) for title, part in parts.items()],
         key({"observed": _OBSERVED, "forecast": replace(_OBSERVED, dashes=_FORECAST)}),
         points,
         _cohort_risk(content, everyone[everyone["outcome"] == "endpoint"]),
     )
-
-
-def _estimator(content: Content) -> str:
-    return "Aalen-Johansen" if content.question.competing else "Kaplan-Meier"
 
 
 def _cohort_risk(content: Content, curve: pd.DataFrame) -> str:

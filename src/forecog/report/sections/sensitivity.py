@@ -20,7 +20,7 @@ _ALSO = {"risk": ("uno_c", "brier", "mae_days")}
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     if _MIDWAY in content.other_protocols:
         yield Text(
-            f"The main analysis takes events {ONSET_WORDS[content.assessment.onset]}. This one takes them "
+            f"The main analysis is of events {ONSET_WORDS[content.assessment.onset]}. Here they are "
             f"{ONSET_WORDS['midway']}. Ranking should barely change; timing may."
         )
     for name, assessment in content.other_protocols.items():
