@@ -24,7 +24,7 @@ import psutil
 
 import forecog
 from benchmarks.timing import FORECOG, print_table
-from forecog.web.form import one_person, write_visits
+from forecog.web.form import write_visits
 
 CLIENTS = 20
 HORIZONS = [step / 2 for step in range(11)]
@@ -36,9 +36,10 @@ Case = tuple[bytes, np.ndarray]
 def cases(model: forecog.Model) -> list[Case]:
     """Requests for people whom the model has not seen, with the right answers."""
     cohort = forecog.simulate_cohort(100, seed=1).cohort
+    people = cohort.visits.groupby("participant")
     return [
         (
-            json.dumps({"visits": write_visits(model.card, one_person(cohort, name)), "horizons": HORIZONS}).encode(),
+            json.dumps({"visits": write_visits(model, people.get_group(name)), "horizons": HORIZONS}).encode(),
             rows[CHECKED].to_numpy(),
         )
         for name, rows in model.predict(cohort, horizons=HORIZONS).groupby("participant")

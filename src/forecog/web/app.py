@@ -23,8 +23,8 @@ def create_app(
     """`reading` holds the options of `read_cohort` for uploaded tables. The page opens on `example`, if given."""
     app = Flask(__name__)
     app.json.sort_keys = False  # type: ignore[attr-defined]
-    guard(app)
     description: dict[str, Any] = describe(model, example) | {"opens_on_example": example is not None}
+    guard(app, description["id"])
     # A network compiles for each size of batch, which the first visitor should not wait for.
     if description["example"][0].keys() - {"years"}:
         forecasts.forecast(model, json.dumps({"visits": description["example"]}).encode())

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from forecog import __version__
 from forecog.cohort import Measure
 from forecog.learners import Forecast
 from forecog.model import Card, InputSummary, Model, forecast_columns, takes_scan
 from forecog.model.effects import main_output
 from forecog.tasks import Landmarks, latest_landmarks
-from forecog.web.form import Visit, choices, form_measures, read_visits
+from forecog.web.checks import allowed, choices, possible_values
+from forecog.web.form import Form, Visit, form_measures
 from forecog.web.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MAX_VISITS
 
 _OFFERED_HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0)
@@ -24,33 +27,66 @@ _USUALLY_MEASURED = 0.5
 
 
 def describe(model: Model, example: Sequence[Visit] | None = None) -> dict[str, Any]:
+    """The form, outputs and card of `model`. Without an `example`, a typical person serves as one."""
     card = model.card
     summaries = {each.measure.name: each for each in card.training.inputs}
-    typed = {name: measure for name, measure in form_measures(card).items() if measure.modality != "radiomics"}
-    typical = latest_landmarks(read_visits(card, [_typical(card.training.inputs)]), card.question)
+    typical_visit = _typical(card.training.inputs)
+    typed = {
+        name: measure
+        for name, measure in form_measures(model).items()
+        if measure.modality != "radiomics" and (name in summaries or _bears_on_forecast(model, measure, typical_visit))
+    }
+    typical = latest_landmarks(Form(model, [typical_visit]).read(), card.question)
+    forecast = model.forecast(typical, np.array(card.horizons))
     influence = _influence(model, typical, [each for name, each in summaries.items() if name in typed])
     leading = [name for name in (*_FIRST, *(score.name for score in card.question.scores)) if name in typed]
-    names = list(dict.fromkeys([*leading, *influence]))
+    names = list(dict.fromkeys([*leading, *influence, *typed]))
     main = names if len(names) <= _FEW_FIELDS else {*leading, *list(influence)[:_MOST_INFLUENTIAL]}
     usual = [each for name, each in summaries.items() if name in main and each.missing < _USUALLY_MEASURED]
     return {
+        "id": _identify(card, forecast),
         "name": card.name,
         "synthetic": card.training.synthetic,
         "card": card.facts(),
         "fields": [_field(typed[name], summaries.get(name), main=name in main) for name in names],
+        "unasked": [_field(score, None, main=False) for score in card.question.scores if score.name not in typed],
         "radiomics": sum(name not in typed for name in summaries),
         "takes_scan": takes_scan(card),
         "horizons": _horizons(card),
         "follow_up": card.training.follow_up,
         "fixed_horizons": card.question.horizons,
-        "outputs": _outputs(card, model.forecast(typical, np.array(card.horizons))),
+        "outputs": _outputs(card, forecast),
         "example": example or [{"years": 0, **_typical(usual)}],
         "limits": {"bytes": MAX_UPLOAD_BYTES, "files": MAX_UPLOAD_FILES, "visits": MAX_VISITS},
     }
 
 
 def _typical(inputs: Sequence[InputSummary]) -> Visit:
-    return {each.measure.name: each.typical for each in inputs}
+    return {each.measure.name: _nearest_possible(each.measure, each.typical) for each in inputs}
+
+
+def _nearest_possible(measure: Measure, typical: Any) -> float | str:
+    """A median may lie between two grades of a scale."""
+    return min(possible_values(measure), key=lambda value: abs(value - typical), default=typical)
+
+
+def _bears_on_forecast(model: Model, measure: Measure, visit: Visit) -> bool:
+    """Whether a measure that is no input still changes what is said, as a diagnosis of dementia takes a risk away."""
+
+    def said(**values: float | str) -> pd.DataFrame:
+        return model.prognosis(Form(model, [{**visit, **values}]).read()).table()
+
+    without = said()
+    extremes: Sequence[float | str] = choices(measure) or [measure.low or 0, measure.high or 1]
+    return any(not said(**{measure.name: value}).equals(without) for value in extremes)
+
+
+def _identify(card: Card, forecast: Forecast) -> str:
+    """The same whenever one release serves one model. Not every model has a file to take a digest of."""
+    digest = hashlib.sha256(repr((__version__, card)).encode())
+    for array in forecast.arrays().values():
+        digest.update(array.round(6).tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _influence(model: Model, typical: Landmarks, inputs: Sequence[InputSummary]) -> dict[str, float]:
@@ -77,11 +113,24 @@ def _contrast(summary: InputSummary) -> list[Any]:
 
 def _field(measure: Measure, summary: InputSummary | None, *, main: bool) -> dict[str, Any]:
     plain = ("name", "label", "modality", "kind", "unit", "low", "high", "score", "worse", "constant", "source")
-    usual = None
-    if summary and summary.sd is not None:
-        usual = np.clip(np.array([summary.low, summary.high]), measure.low, measure.high).tolist()
-    described = {"choices": choices(measure), "usual": usual, "input": summary is not None, "main": main}
+    described = {
+        "choices": choices(measure),
+        "allowed": allowed(measure) if measure.score or possible_values(measure) else "",
+        "usual": _usual_range(summary) if summary else None,
+        "input": summary is not None,
+        "main": main,
+    }
     return {name: getattr(measure, name) for name in plain} | described
+
+
+def _usual_range(summary: InputSummary) -> list[float] | None:
+    """About the middle 98% of the training people, which a summary holds widened by a tenth on each side."""
+    if summary.low is None or summary.high is None:
+        return None
+    measure, width = summary.measure, summary.high - summary.low
+    ends = np.clip([summary.low + width / 12, summary.high - width / 12], measure.low, measure.high)
+    decimals = 0 if measure.kind == "whole" or not width else 1 - int(np.floor(np.log10(width)))
+    return (ends.round(decimals) + 0).tolist()
 
 
 def _horizons(card: Card) -> dict[str, Any]:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
-from forecog.model import Model, Prognosis
-from forecog.web.form import read_visits
+from forecog.cohort import Cohort
+from forecog.model import Card, Model
+from forecog.model.cautions import require_same_sources
+from forecog.web.contradictions import contradicted_scores
+from forecog.web.form import Form, Visit, write_visits
 from forecog.web.guards import Refusal
 from forecog.web.limits import MAX_VISITS
+
+_Scan = dict[str, float | str | bool | None]
 
 
 class _Request(BaseModel):
@@ -19,53 +25,93 @@ class _Request(BaseModel):
     visits: list[dict[str, float | str | None]] = Field(min_length=1, max_length=MAX_VISITS)
     horizons: list[float] | None = None
     explain_at: NonNegativeFloat | None = None
-    scan: dict[str, float | str | bool | None] | None = None
+    scan: _Scan | None = None
+    scans: list[_Scan | None] = []
 
 
 def forecast(model: Model, body: bytes) -> dict[str, Any]:
-    asked = _parsed(body)
-    person = read_visits(model.card, asked.visits)
-    if person.visits.empty:
-        raise Refusal("No forecast: none of the inputs is given. Enter at least one value.")
-    if asked.scan:
+    """The answer of `model` to the JSON in `body`."""
+    asked, card = _parsed(body), model.card
+    visits, scan_notes = _with_scans(card, asked)
+    form = Form(model, visits)
+    person = form.read()
+    if asked.scan and not person.visits.empty:
         person = person.with_latest_scan(pd.DataFrame([asked.scan]))
+    if person.visits.filter(card.question.input_names).isna().all(axis=None):
+        raise Refusal("No forecast: none of the inputs is given. Enter at least one value.", incomplete=True)
+
     prognosis = model.prognosis(person)
     for reason in prognosis.refusals.values():
         raise Refusal(f"No forecast: {reason}.")
     table = prognosis.table(asked.horizons)
     explained_at = float(table["horizon"].iloc[-1]) if asked.explain_at is None else asked.explain_at
-    known = prognosis.landmarks.known.iloc[0][model.card.question.input_names]
+    landmark = prognosis.landmarks
+    used = landmark.visits.iloc[: landmark.rows[0] + 1]
+    known = landmark.known.iloc[0][card.question.input_names]
     return {
         "forecast": records(table.drop(columns="participant")),
         "explanation": records(prognosis.explanation(explained_at).drop(columns="participant")),
         "explained_at": explained_at,
-        "history": records(_history(prognosis)),
+        "visits": write_visits(model, used),
+        "history": records(_history(card, used)),
         "values": known.dropna().to_dict(),
         "missing": list(known.index[known.isna()]),
         "unusual": [name for name, flags in prognosis.unusual.items() if flags[0]],
+        "doubts": form.doubts(start=used["years"].iloc[-1]),
+        "contradicted": contradicted_scores(model, landmark),
         "warnings": [warning for warning in prognosis.warnings[0].split("; ") if warning],
-        "notes": [*person.notes, *person.notices],
-        "synthetic": model.card.training.synthetic or person.synthetic,
+        "notes": [*person.notes, *person.notices, *scan_notes],
+        "synthetic": card.training.synthetic or person.synthetic,
     }
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows for JSON, which has null in place of NaN."""
+    """The rows of `table` for JSON, which has null in place of NaN."""
     names, rows = list(table.columns), table.to_numpy(dtype=object, na_value=None).tolist()
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def _parsed(body: bytes) -> _Request:
     try:
-        return _Request.model_validate_json(body)
+        asked = _Request.model_validate_json(body)
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"][:3]))[:80] or "The request"
         raise Refusal(f'{place}: {fault["msg"]}. Send JSON like {{"visits": [{{"years": 0, "mmse": 27}}]}}.') from None
+    if len(asked.scans) not in (0, len(asked.visits)):
+        raise Refusal("scans: Give one for each visit, with null where a visit has none.")
+    return asked
 
 
-def _history(prognosis: Prognosis) -> pd.DataFrame:
+def _with_scans(card: Card, asked: _Request) -> tuple[list[Visit], list[str]]:
+    """The visits with each one's scan among its values, and what is to be said of the scans."""
+    visits, notes = [], []
+    for visit, scan in zip_longest(asked.visits, asked.scans):
+        if scan:
+            scanned = _empty_visit(visit.get("date")).with_latest_scan(pd.DataFrame([scan]))
+            require_same_sources(card, scanned)
+            visit = visit | _scan_values(card, scanned, visit.get("years"))
+            notes += scanned.notices
+        visits.append(visit)
+    return visits, notes
+
+
+def _empty_visit(date: float | str | None) -> Cohort:
+    day = pd.to_datetime(str(date), format="%Y-%m-%d", errors="coerce")
+    row = {"participant": "person", "years": 0.0, "origin": 0.0, "date": day, "diagnosis": None}
+    return Cohort(pd.DataFrame([row]), {})
+
+
+def _scan_values(card: Card, scanned: Cohort, years: float | str | None) -> dict[str, Any]:
+    """A scan taken after its visit delays the moment from which all is known."""
+    (row,) = records(scanned.visits)
+    values = {name: row[name] for name in scanned.measures if name in card.question.measures}
+    if row["origin"] and isinstance(years, float):
+        values["origin"] = years + row["origin"]
+    return values | ({"synthetic": "synthetic"} if scanned.synthetic else {})
+
+
+def _history(card: Card, visits: pd.DataFrame) -> pd.DataFrame:
     """The scores at each visit, on the forecast's clock."""
-    visits = prognosis.landmarks.visits
-    scores = {score.name: visits[score.name] for score in prognosis.card.question.scores}
+    scores = {score.name: visits[score.name] for score in card.question.scores}
     return pd.DataFrame({"horizon": visits["years"] - visits["origin"].iloc[-1], **scores})

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
 
-from forecog.cohort import CATALOGUE, DIAGNOSES, Cohort, Measure, inspect_tables
-from forecog.cohort.findings import Problem, quoted
-from forecog.model import Card
+from forecog.cohort import CATALOGUE, Cohort, Measure, inspect_tables
+from forecog.cohort.findings import quoted
+from forecog.model import Model
+from forecog.web.checks import Checks, Remark
 from forecog.web.guards import Refusal
 
 Visit = Mapping[str, float | str | None]
@@ -18,50 +19,55 @@ Visit = Mapping[str, float | str | None]
 # Columns of the tidy layout that are no measure of the model's, and still bear on a forecast.
 _CONTEXT = ("years", "origin", "date", "mmse_converted", "synthetic")
 _DIAGNOSIS = Measure("diagnosis", "Diagnosis", "cognitive", "category", categories=("CN", "MCI", "dementia"))
-_YEARS = Measure("years", "Years since the first visit")
 
 
-def form_measures(card: Card) -> dict[str, Measure]:
-    """The inputs, the scores whose past is drawn, and the diagnosis, which says whether a risk applies."""
-    return {"diagnosis": _DIAGNOSIS} | card.question.measures
+class Form:
+    """One person's visits, as they were typed or sent."""
+
+    def __init__(self, model: Model, visits: Sequence[Visit]) -> None:
+        self._inputs, self._measures = model.card.training.inputs, form_measures(model)
+        self._table = pd.DataFrame(list(visits))
+        if unknown := [name for name in self._table if name not in self._measures and name not in _CONTEXT]:
+            raise Refusal(f"The model has no input called {quoted(unknown)}. /api/model lists the names.")
+        self._checks = Checks(self._table, self._measures)
+
+    def read(self) -> Cohort:
+        """The person, checked as any table in the tidy layout is, and as a form."""
+        own = [name for name in self._table if name not in (*CATALOGUE, *_CONTEXT, "diagnosis")]
+        columns = {"measures": {name: _described(self._measures[name]) for name in own}} if own else None
+        reading = inspect_tables(self._table.assign(participant="person"), columns=columns)
+        problems = self._checks.problems(reading.problems)
+        if reading.cohort is None or problems:
+            doubts = self._checks.doubts(self._inputs)
+            raise Refusal(" ".join(map(str, problems)), problems=_as_json(problems), doubts=_as_json(doubts))
+        # The reader's notices speak of files and rows. `doubts` says the same of visits.
+        return replace(reading.cohort, notices=())
+
+    def doubts(self, start: float) -> list[dict[str, Any]]:
+        """What deserves a second look, given that the forecast starts at `start` years from the first visit."""
+        return _as_json(self._checks.doubts(self._inputs, start))
 
 
-def read_visits(card: Card, visits: Sequence[Visit]) -> Cohort:
-    """One person's visits, checked as any table in the tidy layout is."""
-    measures = form_measures(card)
-    table = pd.DataFrame(list(visits))
-    if unknown := [name for name in table if name not in measures and name not in _CONTEXT]:
-        raise Refusal(f"The model has no input called {quoted(unknown)}. /api/model lists the names.")
-    own = {name: _described(measures[name]) for name in table if name not in (*CATALOGUE, *_CONTEXT, "diagnosis")}
-    reading = inspect_tables(table.assign(participant="person"), columns={"measures": own} if own else None)
-    if reading.cohort is None or reading.problems:
-        problems = [_explained(problem, measures | {"years": _YEARS}) for problem in reading.problems]
-        raise Refusal(" ".join(map(_sentence, problems)), problems=problems)
-    return reading.cohort
+def form_measures(model: Model) -> dict[str, Measure]:
+    """All that a visit may hold: the inputs, the scores, the diagnosis, and the batch that scans are harmonised by."""
+    measures = {"diagnosis": _DIAGNOSIS} | model.card.question.measures
+    if harmoniser := model.harmoniser:
+        batch = CATALOGUE.get(harmoniser.by) or Measure(harmoniser.by, harmoniser.by, "context", "category")
+        measures.setdefault(harmoniser.by, replace(batch, categories=harmoniser.batches))
+    return measures
 
 
-def write_visits(card: Card, person: Cohort) -> list[dict[str, Any]]:
-    """One person's visits in the form that `read_visits` reads back the same."""
-    visits = person.visits
-    origin, date = visits["origin"].mask(visits["origin"] == visits["years"]), visits["date"].dt.strftime("%Y-%m-%d")
-    # The table's own layout has already settled whether a MoCA score stands in for a missing MMSE.
-    marks = {"mmse_converted": visits.get("mmse_converted", 0), "synthetic": "synthetic" if person.synthetic else None}
-    names = ["years", *(name for name in form_measures(card) if name in visits)]
-    rows = visits[names].assign(origin=origin, date=date, **marks).to_dict("records")
-    return [{name: value for name, value in row.items() if pd.notna(value)} for row in rows]
-
-
-def one_person(cohort: Cohort, participant: str) -> Cohort:
-    visits = cohort.visits[cohort.visits["participant"] == participant].reset_index(drop=True)
-    if visits.empty:
-        raise Refusal(f"The table has no visit of {quoted([participant])}. Pick someone from the list.")
-    return replace(cohort, visits=visits, empty_participants=())
-
-
-def choices(measure: Measure) -> list[str]:
-    if measure.name == "diagnosis":
-        return [name for name in DIAGNOSES if name in (*measure.categories, "dementia")]
-    return list(measure.categories)
+def write_visits(model: Model, visits: pd.DataFrame, *, synthetic: bool = False) -> list[dict[str, Any]]:
+    """Rows of a cohort's `visits`, one person's, as a `Form` for `model` reads them back the same."""
+    names = ["years", *(name for name in form_measures(model) if name in visits)]
+    table = visits[names].assign(
+        origin=visits["origin"].mask(visits["origin"] == visits["years"]),
+        date=visits["date"].dt.strftime("%Y-%m-%d"),
+        # The table's own layout has already settled whether a MoCA score stands in for a missing MMSE.
+        mmse_converted=visits.get("mmse_converted", 0),
+        synthetic="synthetic" if synthetic else None,
+    )
+    return [{name: value for name, value in row.items() if pd.notna(value)} for row in table.to_dict("records")]
 
 
 def _described(measure: Measure) -> dict[str, Any]:
@@ -69,27 +75,5 @@ def _described(measure: Measure) -> dict[str, Any]:
     return {"column": measure.name, "kind": measure.kind, "low": measure.low, "high": measure.high}
 
 
-def _explained(problem: Problem, measures: Mapping[str, Measure]) -> dict[str, Any]:
-    """A table's problem in the terms of a form. Visits are numbered from 1."""
-    measure = measures.get(problem.column)
-    if measure is None:
-        message = f"{problem.what[:1].upper()}{problem.what[1:]}. {problem.remedy}" if problem.file else problem.what
-        return {"visits": list(problem.rows), "name": None, "message": message}
-    return {"visits": list(problem.rows), "name": measure.name, "message": _wanted(measure)}
-
-
-def _wanted(measure: Measure) -> str:
-    if measure.kind == "category":
-        return f"Choose one of {', '.join(choices(measure))}."
-    if measure.low is None or measure.high is None:
-        bounds = (("least", measure.low), ("most", measure.high))
-        limit = "".join(f" of at {word} {bound:g}" for word, bound in bounds if bound is not None)
-        return f"Enter a number{limit}, written like 1250.5."
-    unit = "" if measure.unit in ("", "points") else f" {measure.unit}"
-    return f"Enter a number from {measure.low:g} to {measure.high:g}{unit}."
-
-
-def _sentence(problem: Mapping[str, Any]) -> str:
-    place = [f"Visit {', '.join(map(str, problem['visits']))}"] * bool(problem["visits"])
-    place += [problem["name"]] * bool(problem["name"])
-    return ": ".join([", ".join(place), problem["message"]] if place else [problem["message"]])
+def _as_json(remarks: Sequence[Remark]) -> list[dict[str, Any]]:
+    return [asdict(remark) for remark in remarks]

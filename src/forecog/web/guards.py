@@ -40,7 +40,8 @@ class _InMemoryRequest(Request):
         return io.BytesIO()
 
 
-def guard(app: Flask) -> None:
+def guard(app: Flask, model_id: str) -> None:
+    """Put the guards on `app`, which serves the model that `/api/model` calls `model_id`."""
     app.request_class = _InMemoryRequest
     app.config.update(
         # Any port is trusted, so that an SSH tunnel works. Another name would be a site's own, pointed at loopback.
@@ -49,6 +50,7 @@ def guard(app: Flask) -> None:
         MAX_FORM_PARTS=MAX_UPLOAD_FILES,
     )
     app.before_request(_require_own_origin)
+    app.before_request(lambda: _require_same_model(model_id))
     app.after_request(_add_headers)
     app.register_error_handler(ForecogError, _refused)
     app.register_error_handler(HTTPException, _not_allowed)
@@ -59,6 +61,12 @@ def _require_own_origin() -> None:
     own = request.host_url.removesuffix("/")
     if request.headers.get("Origin", own) != own:
         abort(403, "Only forecog's own page may call it from a browser.")
+
+
+def _require_same_model(model_id: str) -> None:
+    """A page may outlast its server, and find another on the same port."""
+    if request.headers.get("Forecog-Model", model_id) != model_id:
+        abort(409, "forecog now serves another model than the one on this page.")
 
 
 def _add_headers(response: Response) -> Response:

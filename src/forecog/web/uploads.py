@@ -9,12 +9,14 @@ from typing import IO, Any, cast
 
 from werkzeug.datastructures import FileStorage
 
-from forecog.cohort import Reading, inspect_tables
+from forecog.cohort import Cohort, Reading, inspect_tables
+from forecog.cohort.findings import quoted
+from forecog.cohort.reading.identity import Roster
 from forecog.errors import ForecogError
 from forecog.imaging.sources import IMAGE_SUFFIX
 from forecog.model import Model, scan_features
 from forecog.web.forecasts import records
-from forecog.web.form import one_person, write_visits
+from forecog.web.form import write_visits
 from forecog.web.guards import Refusal
 from forecog.web.limits import MAX_VISITS
 
@@ -33,16 +35,18 @@ def read_table(
     participants = reading.cohort.visits["participant"].unique().tolist()
     if not participants:
         raise Refusal("The table has IDs and nothing else. Give one with some of the model's inputs.")
-    participant = asked.get("participant", participants[0])
-    person = one_person(reading.cohort, participant)
-    if len(person.visits) > MAX_VISITS:
+    # As in `predict`, the whole table is held against the model: its inputs, and the methods that measured them.
+    prognosis = model.prognosis(reading.cohort)
+    cohort = prognosis.cohort
+    participant = _find(cohort, asked.get("participant", participants[0]))
+    visits = cohort.visits[cohort.visits["participant"] == participant]
+    if len(visits) > MAX_VISITS:
         raise Refusal(f"This person has over {MAX_VISITS} visits, which is the page's limit. Use `forecog predict`.")
-    model.prognosis(person)  # Refuses a table with none of the inputs, or one measured by other methods.
     return {
         "participants": participants,
         "participant": participant,
-        "visits": write_visits(model.card, person),
-        "notes": [*person.notes, *person.notices],
+        "visits": write_visits(model, visits, synthetic=cohort.synthetic),
+        "notes": [*prognosis.notes, *cohort.notes, *cohort.notices],
     }
 
 
@@ -60,6 +64,16 @@ def measure_scan(model: Model, files: Sequence[FileStorage]) -> dict[str, Any]:
             return {"scan": records(scan_features(model.card, source))[0]}
         except ForecogError as error:
             raise Refusal(_scan_complaint(str(error), source, first.filename or "The scan")) from None
+
+
+def _find(cohort: Cohort, typed: str) -> str:
+    everyone = Roster([*cohort.visits["participant"].unique(), *cohort.empty_participants])
+    found = sorted(everyone.candidates(typed.strip()))
+    if len(found) > 1:
+        raise Refusal(f"{quoted([typed])} fits {quoted(found)}. Pick one of them from the list.")
+    if not found or found[0] in cohort.empty_participants:
+        raise Refusal(f"The table has no visit of {quoted([typed])}. Pick someone from the list.")
+    return found[0]
 
 
 def _some(files: Sequence[FileStorage]) -> Sequence[FileStorage]:

@@ -7,6 +7,18 @@ export const html = (tag, attributes, ...children) => build(document.createEleme
 export const svg = (tag, attributes, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+export const button = (label, click) => html("button", { type: "button", click }, label);
+
+/** Let a button stand for a hidden file input, and call `chosen` with the files. */
+export function onFiles(buttonId, inputId, chosen) {
+  byId(buttonId).addEventListener("click", () => byId(inputId).click());
+  byId(inputId).addEventListener("change", ({ target }) => {
+    const files = [...target.files];
+    target.value = "";
+    if (files.length) chosen(files);
+  });
+}
+
 /** Replace what an element holds. Lists are flattened, and anything falsy is left out. */
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter(Boolean));

@@ -1,7 +1,9 @@
-// The visits as tabs, and the chosen visit's fields, grouped by modality.
+// The chosen visit's fields, grouped by modality.
 
 import { byId, fill, html } from "./dom.js";
-import { drawField, remark } from "./field.js";
+import { Field } from "./field.js";
+import { drawTabs, onTabChosen } from "./tabs.js";
+import { drawScan, onScanChosen, scanned } from "./scan.js";
 import { count } from "./words.js";
 
 const GROUPS = {
@@ -10,72 +12,82 @@ const GROUPS = {
   mri: "MRI",
   pet: "PET",
   csf: "Cerebrospinal fluid",
+  plasma: "Blood",
   other: "Other measures",
   context: "Setting",
 };
 const SOURCES = { freesurfer: "FreeSurfer", forecog: "forecog mri", elecsys: "Elecsys" };
 const FEWEST_FOLDED = 4;
-const YEARS = { name: "years", label: "Years since the first visit", unit: "", low: 0 };
+const CLOCKS = {
+  years: { name: "years", label: "Time", unit: "years", low: null, allowed: "From any day: −1 is a year before 0" },
+  date: { name: "date", label: "Date", unit: "", kind: "date" },
+};
 
 export class Form {
   #opened = new Set();
-  #verdict = {};
+  #fields = [];
+  #remarks = {};
 
-  constructor(model, changed) {
-    this.model = model;
-    this.changed = changed;
+  /** `changed` is called after each edit, and `removed` with the way to put a visit back. */
+  constructor({ changed, removed }) {
+    this.removed = removed;
+    this.changed = () => {
+      this.#update();
+      changed();
+    };
     byId("form").addEventListener("submit", (event) => event.preventDefault());
-    byId("add-visit").addEventListener("click", () => this.#add());
-    byId("tabs").addEventListener("keydown", (event) => this.#move(event));
+    byId("add-visit").addEventListener("click", () => this.#add(1));
+    byId("add-earlier").addEventListener("click", () => this.#add(-1));
+    byId("remove-visit").addEventListener("click", () => this.#remove());
+    byId("clock").addEventListener("click", () => this.#changeClock());
+    onTabChosen((position) => this.show(this.person, this.person.visits[position]));
+    onScanChosen(this);
   }
 
-  show(person, position = person.visits.length - 1) {
-    if (person !== this.person) this.#verdict = {};
-    this.person = person;
-    this.position = position;
-    fill(byId("tabs"), person.visits.map((_, each) => this.#tab(each)));
-    fill(byId("visit"), this.#heading(), Object.keys(GROUPS).map((modality) => this.#group(modality)));
-    byId("visit").setAttribute("aria-labelledby", `tab-${position}`);
-    byId("add-visit").disabled = person.visits.length >= this.model.limits.visits;
-    this.mark(this.#verdict);
+  show(person, visit = person.counted.at(-1) ?? person.visits.at(-1)) {
+    if (person !== this.person) this.#remarks = {};
+    Object.assign(this, { person, visit });
+    this.#fields = [];
+    const first = [person.model.fields.find((field) => field.name === "diagnosis"), CLOCKS[person.clock]];
+    fill(byId("occasion"), first.filter(Boolean).map((field) => this.#field(field)));
+    fill(byId("measures"), Object.keys(GROUPS).map((modality) => this.#group(modality)));
+    this.#update();
   }
 
-  /** Put the server's problems, and the values that it found unusual, beside their fields. */
-  mark(verdict) {
-    this.#verdict = verdict;
-    const { problems = [], unusual = [], values = {} } = verdict;
-    const visit = this.person.visits[this.position];
-    for (const control of byId("visit").querySelectorAll("input, select")) {
-      const { name } = control;
-      const problem = problems.find((each) => each.name === name && each.visits.includes(this.position + 1));
-      const rare = unusual.includes(name) && visit[name] === values[name];
-      remark(control, { problem: problem?.message, caution: rare ? "Unusual for this model." : "" });
+  /** Put an answer's `problems` and `doubts` beside their fields. */
+  mark(remarks) {
+    this.#remarks = remarks;
+    this.#update();
+  }
+
+  #update() {
+    const { person, visit } = this;
+    const { problems = [], doubts = [] } = this.#remarks;
+    for (const each of this.#fields) {
+      const { field } = each;
+      const isTime = field === CLOCKS[person.clock];
+      const isHere = ({ name, visits }) =>
+        (isTime ? Object.hasOwn(CLOCKS, name) : name === field.name) && (field.constant || visits.includes(visit));
+      each.update({
+        value: valueAt(visit, field),
+        earlier: isTime ? undefined : person.before(visit, field.name),
+        locked: false,
+        ...scanned(person.scans.get(visit), field),
+        problem: problems.find(isHere)?.message,
+        doubt: doubts.find(isHere)?.message,
+      });
     }
-    for (const [position, tab] of [...byId("tabs").children].entries()) {
-      tab.classList.toggle("faulty", problems.some((each) => each.visits.includes(position + 1)));
-    }
-  }
-
-  #tab(position) {
-    const selected = position === this.position;
-    const state = { "aria-selected": String(selected), "aria-controls": "visit", tabindex: selected ? 0 : -1 };
-    const attributes = { type: "button", role: "tab", id: `tab-${position}`, "aria-label": `Visit ${position + 1}` };
-    const word = selected || this.person.visits.length <= 4 ? "Visit " : "";
-    return html("button", { ...attributes, ...state, click: () => this.#choose(position) }, `${word}${position + 1}`);
-  }
-
-  #heading() {
-    const several = this.person.visits.length > 1;
-    const diagnosis = this.model.fields.find((field) => field.name === "diagnosis");
-    const remove = { type: "button", class: "plain", id: "remove-visit", click: () => this.#remove() };
-    return [
-      html("div", { class: "fields" }, this.#field(diagnosis), several && this.#field(YEARS)),
-      several && html("button", remove, "Remove this visit"),
-    ];
+    drawTabs(person, visit, problems.flatMap((problem) => problem.visits));
+    drawScan(person, visit);
+    const several = person.visits.length > 1;
+    byId("add-visit").disabled = byId("add-earlier").disabled = person.visits.length >= person.model.limits.visits;
+    byId("remove-visit").hidden = !several;
+    byId("uncounted").hidden = !several || person.counted.includes(visit);
+    byId("clock").textContent = person.clock === "date" ? "Use years" : "Use dates";
   }
 
   #group(modality) {
-    const fields = this.model.fields.filter((field) => field.name !== "diagnosis" && groupOf(field) === modality);
+    const fields = this.person.model.fields.filter((field) => field.name !== "diagnosis" && groupOf(field) === modality);
     if (!fields.length) return null;
     const minor = fields.filter((field) => !field.main);
     const others = minor.length >= FEWEST_FOLDED ? minor : [];
@@ -91,7 +103,7 @@ export class Form {
   }
 
   #folded(modality, fields, noun) {
-    const filled = fields.filter(({ name }) => Object.hasOwn(this.person.visits[this.position], name)).length;
+    const filled = fields.filter(({ name }) => Object.hasOwn(this.visit, name)).length;
     const toggle = ({ target }) => (target.open ? this.#opened.add(modality) : this.#opened.delete(modality));
     return html(
       "details",
@@ -102,47 +114,45 @@ export class Form {
   }
 
   #field(field) {
-    const { person, position } = this;
-    const scanned = field.modality === "mri" ? person.scanned(field.name) : undefined;
-    const locked = scanned !== undefined;
-    const visit = person.visits[position];
-    const latest = person.visits.every((other) => !(other.years > visit.years));
-    return drawField(field, `field-${this.model.fields.indexOf(field)}`, {
-      value: locked ? (latest ? scanned : undefined) : Object.hasOwn(visit, field.name) ? visit[field.name] : undefined,
-      earlier: locked || field === YEARS ? undefined : person.values(field.name, visit.years).at(-1),
-      locked,
-      change: (text) => {
-        person.set(position, field, text);
-        this.changed();
-      },
+    const { person, visit } = this;
+    const drawn = new Field(field, `field-${this.#fields.length}`, valueAt(visit, field), (text) => {
+      person.set(visit, field, text);
+      this.changed();
     });
+    this.#fields.push(drawn);
+    return drawn.element;
   }
 
-  #choose(position) {
-    this.show(this.person, position);
-    byId(`tab-${position}`).focus();
-  }
-
-  #move(event) {
-    const visits = this.person.visits.length;
-    const target = { ArrowLeft: this.position - 1, ArrowRight: this.position + 1, Home: 0, End: visits - 1 }[event.key];
-    if (target === undefined) return;
-    event.preventDefault();
-    this.#choose((target + visits) % visits);
-  }
-
-  #add() {
-    this.person.addVisit();
-    this.#choose(this.person.visits.length - 1);
-    this.changed();
+  #add(step) {
+    this.show(this.person, this.person.addVisit(step));
+    this.#focusOnTime();
   }
 
   #remove() {
-    this.person.removeVisit(this.position);
-    this.#verdict = {};
-    this.#choose(Math.min(this.position, this.person.visits.length - 1));
+    const { person, visit } = this;
+    const position = person.visits.indexOf(visit);
+    const wasCounted = person.counted.includes(visit);
+    const putBack = person.removeVisit(visit);
+    this.show(person, person.visits[position] ?? person.visits.at(-1));
+    byId("tabs").querySelector("[aria-selected=true]").focus();
+    if (wasCounted) this.removed(person, visit, putBack);
     this.changed();
+  }
+
+  #changeClock() {
+    this.person.clock = this.person.clock === "date" ? "years" : "date";
+    this.show(this.person, this.visit);
+    this.#focusOnTime();
+    this.changed();
+  }
+
+  #focusOnTime() {
+    const control = byId("occasion").querySelector("input");
+    control.focus();
+    control.select();
   }
 }
 
-const groupOf = (field) => (field.modality === "genetics" ? "demographics" : field.modality);
+const valueAt = (visit, { name }) => (Object.hasOwn(visit, name) ? visit[name] : undefined);
+
+const groupOf = ({ modality }) => (modality === "genetics" ? "demographics" : modality in GROUPS ? modality : "other");

@@ -6,13 +6,27 @@ import { capital, choice, percent, span, unit } from "./words.js";
 
 export const card = (id, title, ...body) => html("section", { class: "card", id }, html("h2", {}, title), body);
 
+/** The scores that the model gives at this horizon, and that no known fact contradicts. */
+export const shownScores = ({ model, answer, now }) =>
+  model.outputs.scores.filter((name) => now[name] !== null && !Object.hasOwn(answer.contradicted, name));
+
+/** The later diagnoses or the classes, unless they are blank or a diagnosis of dementia has settled them. */
+export function shownChances({ model, answer, now }) {
+  const { stages, classes, competing } = model.outputs;
+  const groups = stages.length ? [...stages, ...(competing ? [{ ...competing, label: `${competing.label} first` }] : [])] : classes;
+  const isSettled = answer.visits.findLast((visit) => visit.diagnosis)?.diagnosis === "dementia";
+  return isSettled || groups.some(({ column }) => now[column] === null) ? [] : groups;
+}
+
 /** The forecast in one line. */
-export function gist({ model, now }) {
-  const { risk, scores } = model.outputs;
-  if (risk && now[risk.column] !== null) return `${capital(risk.label)} within ${span(now.horizon)}: ${ofHundred(now[risk.column])} of 100`;
-  if (!scores.length) return "See the forecast";
-  const field = fieldOf(model, scores[0]);
-  return `${field.label} in ${span(now.horizon)}: ${figure(field, now[field.name])}`;
+export function gist(view) {
+  const { model, now } = view;
+  const { risk } = model.outputs;
+  if (risk && now[risk.column] !== null) return `Risk of ${risk.label} in ${span(now.horizon)}: ${ofHundred(now[risk.column])} of 100`;
+  const [score] = shownScores(view);
+  if (!score) return "See the results";
+  const field = fieldOf(model, score);
+  return `${field.label} in ${span(now.horizon)}: ${figure(field, now[score])}`;
 }
 
 export function riskCard({ model, answer, now }) {
@@ -21,10 +35,11 @@ export function riskCard({ model, answer, now }) {
   const events = [{ ...risk, kind: "event" }, ...(competing ? [{ ...competing, kind: "competing" }] : [])];
   const reached = Math.round(100 * now[risk.column]);
   const forestalled = competing ? Math.min(Math.round(100 * now[competing.column]), 100 - reached) : 0;
-  const sentence = `of 100 people like this would develop ${risk.label} within ${span(now.horizon)}`;
+  const verb = risk.column === "risk_endpoint" ? "reach" : "develop";
+  const sentence = `of 100 people like this would ${verb} ${risk.label} within ${span(now.horizon)}`;
   const curve = timeChart({
     label: `The risk of ${risk.label} by year, reaching ${percent(now[risk.column])} at ${span(now.horizon)}`,
-    series: events.map(({ column, kind }) => ({ kind, points: answer.forecast.map((row) => [row.horizon, row[column]]) })),
+    series: events.map(({ column, kind }) => ({ kind, points: points(answer.forecast, column) })),
     dots: [{ kind: "event", points: [[now.horizon, now[risk.column]]] }],
     floor: 0,
     ceiling: 1,
@@ -40,9 +55,9 @@ export function riskCard({ model, answer, now }) {
     html(
       "ul",
       { class: "key" },
-      entry("event", `${reached} ${risk.label}`),
+      entry("event", `${reached} ${verb} ${risk.label}`),
       competing && entry("competing", `${forestalled} ${competing.label} first`),
-      entry("free", `${100 - reached - forestalled} ${competing ? "neither" : `no ${risk.label}`}`),
+      entry("free", `${100 - reached - forestalled} ${competing ? "neither" : "do not"}`),
     ),
     html(
       "p",
@@ -54,9 +69,14 @@ export function riskCard({ model, answer, now }) {
 }
 
 export function scoresCard(view) {
-  const { scores } = view.model.outputs;
-  const banded = scores.some((name) => `${name}_low` in view.now);
-  const caption = `Dots are visits and the line is the forecast.${banded ? " Nine in ten later scores should fall in the band." : ""}`;
+  const scores = shownScores(view);
+  const banded = scores.some((name) => isBanded(view.now, name));
+  const unasked = scores.filter((name) => !view.model.fields.some((field) => field.name === name));
+  const caption = [
+    "Dots are visits and the line is the forecast.",
+    banded && " Nine in ten later scores should fall in the band.",
+    unasked.map((name) => ` This model works out ${fieldOf(view.model, name).label} from other measures alone.`),
+  ];
   return (
     scores.length &&
     card(
@@ -68,37 +88,43 @@ export function scoresCard(view) {
   );
 }
 
-export function chancesCard({ model, now }) {
-  const { stages, classes, competing } = model.outputs;
-  const groups = stages.length ? [...stages, ...(competing ? [{ ...competing, label: `${competing.label} first` }] : [])] : classes;
-  if (!groups.length || groups.some(({ column }) => now[column] === null)) return null;
+export function chancesCard(view) {
+  const { model, now } = view;
+  const groups = shownChances(view);
+  if (!groups.length) return null;
   const row = ({ column, label }) =>
     html("li", {}, html("span", {}, choice("diagnosis", label)), bar(0, now[column], "chance"), html("b", {}, percent(now[column])));
-  const title = stages.length ? `Diagnosis in ${span(now.horizon)}` : "Which group";
+  const title = model.outputs.stages.length ? `Diagnosis in ${span(now.horizon)}` : "Which group";
   return card("chances", title, html("ul", { class: "bars" }, groups.map(row)));
 }
 
 function scorePanel({ answer, now }, field) {
   const { name } = field;
-  const past = answer.history.filter((row) => row[name] !== null).map((row) => [row.horizon, row[name]]);
-  const banded = `${name}_low` in now;
+  const past = points(answer.history, name);
+  const banded = isBanded(now, name);
   const range = banded ? ` (${figure(field, now[`${name}_low`])} to ${figure(field, now[`${name}_high`])})` : "";
   const value = `${figure(field, now[name])} ${unit(field)}`.trim();
   const chart = timeChart({
     label: `${field.label}, past and forecast: ${value}${range} in ${span(now.horizon)}`,
-    series: [{ kind: "past", points: past }, { kind: "score", points: answer.forecast.map((row) => [row.horizon, row[name]]) }],
-    band: banded ? answer.forecast.map((row) => [row.horizon, row[`${name}_low`], row[`${name}_high`]]) : [],
+    series: [{ kind: "past", points: past }, { kind: "score", points: points(answer.forecast, name) }],
+    band: banded ? points(answer.forecast, `${name}_low`, `${name}_high`) : [],
     dots: [{ kind: "past", points: past }, { kind: "score", points: [[now.horizon, now[name]]] }],
     floor: field.low ?? undefined,
     ceiling: field.high ?? undefined,
-    least: field.score ? (field.high - field.low) / 3 : Math.abs(now[name]) / 3,
+    least: field.score && field.allowed ? (field.high - field.low) / 3 : Math.abs(now[name]) / 3,
   });
   const reading = html("span", {}, html("b", {}, value), range);
   return html("figure", { "data-score": name }, html("figcaption", {}, html("h3", {}, field.label), reading), chart);
 }
 
 export const fieldOf = (model, name) =>
-  model.fields.find((field) => field.name === name) ?? { name, label: capital(name), unit: "" };
+  [...model.fields, ...model.unasked].find((field) => field.name === name) ?? { name, label: capital(name), unit: "" };
+
+/** The horizon and these columns, from each row that has them all. */
+const points = (rows, ...columns) =>
+  rows.map((row) => [row.horizon, ...columns.map((column) => row[column])]).filter((point) => !point.includes(null));
+
+const isBanded = (row, name) => Number.isFinite(row[`${name}_low`]);
 
 const figure = (field, value) =>
   String(Number(value.toFixed(Math.abs(field.usual?.[1] ?? field.high ?? value) < 5 ? 2 : 1)));

@@ -1,60 +1,132 @@
-// The person on the page. Visits are rows of the tidy layout, and may hold more than the form shows.
+// The person on the page. Visits are rows of the tidy layout, in order of time, and may hold more than the form shows.
+
+const YEAR_MS = 365.25 * 24 * 60 * 60 * 1000;
+// What a row says about itself, and not about the person.
+const MARKS = ["years", "date", "origin", "mmse_converted", "synthetic"];
 
 export class Person {
-  constructor(fields, visits = [{ years: 0 }], name = "") {
-    this.fields = fields;
+  /** By visit: the scan's `file` name, and then its `features` or an `error`. */
+  scans = new Map();
+  edited = false;
+
+  constructor(model, visits = [{ years: 0 }], name = "") {
+    this.model = model;
     this.visits = structuredClone(visits);
     this.name = name;
-    this.scan = null;
-    this.edited = false;
+    this.clock = visits.every((visit) => visit.date) ? "date" : "years";
   }
 
-  get isBlank() {
-    const told = (visit) => Object.keys(visit).some((name) => name !== "years");
-    return !this.scan && !this.visits.some(told);
+  /** The visits that a forecast is made from. One with only a time and the fixed facts tells nothing new. */
+  get counted() {
+    const isNews = (name) => !this.#field(name)?.constant;
+    const told = this.visits.filter((visit) => this.scans.get(visit)?.features || facts(visit).some(isNews));
+    return told.length ? told : this.visits.filter((visit) => facts(visit).length).slice(0, 1);
   }
 
-  set(position, field, text) {
-    const value = field.kind === "category" ? text : asNumber(text.trim());
-    for (const visit of field.constant ? this.visits : [this.visits[position]]) {
-      if (value === "") delete visit[field.name];
-      else visit[field.name] = value;
-      if (field.name === "years") for (const name of ["origin", "date"]) delete visit[name];
-      if (field.name === "mmse" && visit.mmse_converted) visit.mmse_converted = 0;
+  /** Whether anything here exists nowhere else. */
+  get isUnsaved() {
+    return this.edited && (this.counted.length > 0 || this.scans.size > 0);
+  }
+
+  /** The counted visits as the server takes them. A time that the form does not show is never sent in place of one. */
+  get request() {
+    const { counted } = this;
+    const untimed = { years: undefined, origin: undefined };
+    return {
+      visits: counted.map((visit) => (this.clock === "date" && !visit.date ? { ...visit, ...untimed } : visit)),
+      scans: counted.map((visit) => this.scans.get(visit)?.features ?? null),
+    };
+  }
+
+  set(visit, field, text) {
+    const value = field.kind === "category" || field.kind === "date" ? text : asNumber(text.trim());
+    for (const each of field.constant ? this.visits : [visit]) {
+      if (value === "") delete each[field.name];
+      else each[field.name] = value;
     }
+    if (field.name === "mmse" && visit.mmse_converted) visit.mmse_converted = 0;
+    if (field.name === this.clock) this.#retime(visit);
     this.edited = true;
   }
 
-  /** A year after the last, with the facts that do not change. */
-  addVisit() {
-    const last = this.visits.at(-1);
-    const fixed = this.fields.filter((field) => field.constant && Object.hasOwn(last, field.name));
-    const years = Math.max(-1, ...this.visits.map((visit) => visit.years).filter(Number.isFinite)) + 1;
-    this.visits.push({ years, ...Object.fromEntries(fixed.map(({ name }) => [name, last[name]])) });
-    this.edited = true;
+  /** A year after the last visit (`step` is 1) or before the first (-1), with the facts that do not change. */
+  addVisit(step) {
+    const times = this.visits.map((visit) => step * visit.years).filter(Number.isFinite);
+    const years = times.length ? step * (Math.max(...times) + 1) + 0 : 0;
+    const visit = { years, ...this.#fixedFacts() };
+    this.visits.splice(step > 0 ? this.visits.length : 0, 0, visit);
+    return visit;
   }
 
-  removeVisit(position) {
+  /** Gives the way to put it back. */
+  removeVisit(visit) {
+    const position = this.visits.indexOf(visit);
+    this.edited ||= this.counted.includes(visit);
     this.visits.splice(position, 1);
-    // An only visit has no field for its time, so a faulty one could not be put right.
-    if (this.visits.length === 1 && !Number.isFinite(this.visits[0].years)) this.visits[0].years = 0;
-    this.edited = true;
+    return () => {
+      this.visits.splice(position, 0, Object.assign(visit, this.#fixedFacts()));
+      if (this.clock === "date") this.#countYearsFromDates();
+      this.#sort();
+    };
   }
 
-  /** A field's values in order of time, at the visits before the given years. */
-  values(name, before = Infinity) {
-    const measured = this.visits.filter((visit) => visit.years < before && Object.hasOwn(visit, name));
-    return measured.sort((first, second) => first.years - second.years).map((visit) => visit[name]);
+  /** A field's latest value before this visit. */
+  before(visit, name) {
+    const earlier = this.visits.slice(0, this.visits.indexOf(visit));
+    return earlier.findLast((each) => Object.hasOwn(each, name))?.[name];
   }
 
-  /** What the scan gives for a field, in place of any typed value. */
-  scanned(name) {
-    return this.scan?.[`${name}_ml`] ?? this.scan?.[name];
+  /** Keep only what another model asks for on the same scale, and name what had to go. */
+  moveTo(model) {
+    if (model.id === this.model.id) return [];
+    const scale = (field) => field && `${field.source} ${field.unit} ${field.kind === "category"}`;
+    const fits = (name) => scale(model.fields.find((field) => field.name === name)) === (scale(this.#field(name)) ?? null);
+    const unfit = [...new Set(this.visits.flatMap(facts))].filter((name) => !fits(name));
+    const lost = [...unfit.map((name) => this.#field(name)?.label ?? name), ...(this.scans.size ? ["the scan"] : [])];
+    for (const visit of this.visits) for (const name of unfit) delete visit[name];
+    this.scans.clear();
+    this.model = model;
+    return lost;
+  }
+
+  #field(name) {
+    return this.model.fields.find((field) => field.name === name);
+  }
+
+  #fixedFacts() {
+    return Object.fromEntries(Object.entries(this.visits.at(-1)).filter(([name]) => this.#field(name)?.constant));
+  }
+
+  #retime(visit) {
+    delete visit.origin;
+    if (this.clock === "years") delete visit.date;
+    else this.#countYearsFromDates();
+    this.#sort();
+  }
+
+  #countYearsFromDates() {
+    const dated = this.visits.filter((visit) => visit.date);
+    const first = Math.min(...dated.map((visit) => Date.parse(visit.date)));
+    for (const visit of dated) {
+      const years = (Date.parse(visit.date) - first) / YEAR_MS;
+      if ("origin" in visit) visit.origin += years - visit.years;
+      visit.years = years;
+    }
+  }
+
+  /** A visit with no time keeps its place. */
+  #sort() {
+    const isTimed = (visit) => this.clock in visit && Number.isFinite(visit.years);
+    const timed = this.visits.filter(isTimed).sort((one, other) => one.years - other.years);
+    this.visits = this.visits.map((visit) => (isTimed(visit) ? timed.shift() : visit));
   }
 }
 
+const facts = (visit) => Object.keys(visit).filter((name) => !MARKS.includes(name));
+
 /** A decimal comma is taken as one unless it could mark thousands. Other text is left for the server to judge. */
 function asNumber(text) {
-  const plain = /^[+-]?[1-9]\d{0,2},\d{3}$/.test(text) ? text : text.replace(",", ".");
+  const signed = text.replace("−", "-");
+  const plain = /^[+-]?[1-9]\d{0,2},\d{3}$/.test(signed) ? signed : signed.replace(",", ".");
   return /^[+-]?(\d+\.?\d*|\.\d+)$/.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : text;
 }

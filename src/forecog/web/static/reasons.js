@@ -2,23 +2,24 @@
 
 import { bar } from "./charts.js";
 import { html } from "./dom.js";
-import { card, fieldOf } from "./outlook.js";
+import { card, fieldOf, shownChances, shownScores } from "./outlook.js";
 import { capital, count, listed, measured, signed, span } from "./words.js";
 
 const MOST_DRIVERS = 6;
 const MOST_NAMED = 8;
-const MOST_PRINTED = 60;
+const MOST_DOUBTS = 5;
 // The banner and the lists of missing and unusual values say these in full.
 const SAID_ELSEWHERE = /^(synthetic|outside the training data|not measured):/;
 
-export function driversCard({ model, person, answer }) {
-  const drivers = answer.explanation.filter(({ effect }) => effect !== 0).slice(0, MOST_DRIVERS);
-  if (!drivers.length) return null;
+export function driversCard(view) {
+  const { model, answer } = view;
+  const drivers = answer.explanation.filter(({ effect }) => effect).slice(0, MOST_DRIVERS);
+  if (!drivers.length || !explainsWhatIsShown(view)) return null;
   const { subject, scale, units, higherIsWorse } = explained(model, answer.explained_at);
   const largest = Math.abs(drivers[0].effect);
   const row = ({ measure, label, value, typical, effect }) => {
     const field = fieldOf(model, measure);
-    const first = measure === "age" || person.scanned(measure) ? value : person.values(measure)[0] ?? value;
+    const first = measure === "age" ? value : (answer.visits.find((visit) => Object.hasOwn(visit, measure))?.[measure] ?? value);
     const course = [...new Set([first, value].map((each) => measured({ ...field, unit: "" }, each)))].join(" → ");
     const values = value !== null && html("small", {}, `${course}, against ${measured(field, typical)}`);
     const change = signed(scale * effect, scale * largest < 1 ? 2 : 1);
@@ -29,9 +30,15 @@ export function driversCard({ model, person, answer }) {
   return card("drivers", "What drives it", html("ul", { class: "bars" }, drivers.map(row)), html("p", { class: "aside" }, caption));
 }
 
-export function cautions({ answer }) {
-  const texts = [...answer.warnings.filter((text) => !SAID_ELSEWHERE.test(text)).map(sentence), ...answer.notes];
-  return texts.length && html("div", { id: "cautions" }, texts.map((text) => html("p", { class: "banner" }, text)));
+export function cautions({ answer, doubts }) {
+  const warnings = answer.warnings.filter((text) => !SAID_ELSEWHERE.test(text)).map(sentence);
+  const texts = [...warnings, ...Object.values(answer.contradicted), ...answer.notes];
+  const more = doubts.length > MOST_DOUBTS && html("p", {}, `And ${doubts.length - MOST_DOUBTS} more, beside their fields.`);
+  const banners = [
+    ...texts.map((text) => html("p", { class: "banner" }, text)),
+    doubts.length && html("div", { class: "banner" }, doubts.slice(0, MOST_DOUBTS), more),
+  ];
+  return banners.some(Boolean) && html("div", { id: "cautions" }, banners);
 }
 
 export function gapsCard({ model, answer }) {
@@ -44,17 +51,14 @@ export function gapsCard({ model, answer }) {
     line("Unusual:", answer.unusual.map(label), "The model saw few people with such values, so trust it less."),
     line("Missing:", missing, "The forecast does without them."),
   ];
-  const whole = html("p", {}, "Nothing. Every input is given, and lies in the range that the model learned from.");
+  const whole = html("p", {}, "Nothing. Every input is given, and its latest value is like those that the model learned from.");
   return card("gaps", "Missing or unusual", lines.some(Boolean) ? lines : whole);
 }
 
-/** On paper, this stands in for the form. */
-export function valuesCard({ model, answer }) {
-  const given = model.fields.filter(({ name }) => Object.hasOwn(answer.values, name));
-  const values = given.map((field) => `${field.label}: ${measured(field, answer.values[field.name])}`);
-  const more = Object.keys(answer.values).length - Math.min(given.length, MOST_PRINTED);
-  const text = [...values.slice(0, MOST_PRINTED), ...(more ? [`and ${more} more`] : [])].join(" · ");
-  return card("values", `Latest values, from ${count(answer.history.length, "visit")}`, html("p", {}, text));
+function explainsWhatIsShown(view) {
+  const { risk, scores } = view.model.outputs;
+  if (risk) return view.now[risk.column] !== null;
+  return scores.length ? shownScores(view).includes(scores[0]) : shownChances(view).length > 0;
 }
 
 /** The model explains its risk, or else its first score, or else its last class. */

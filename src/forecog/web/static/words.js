@@ -9,8 +9,15 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const count = (number, noun) => `${number.toLocaleString("en-GB")} ${noun}${number === 1 ? "" : "s"}`;
 
-export const span = (years) =>
-  years < 1 ? count(Math.round(years * 12), "month") : count(Number(years.toFixed(1)), "year");
+export function span(years) {
+  const months = Math.round(years * 12);
+  if (months < 1) return count(Math.round(years * 365.25), "day");
+  return months < 12 ? count(months, "month") : count(Number(years.toFixed(1)), "year");
+}
+
+export const yearNumber = (number) => String(Number(number.toFixed(2))).replace("-", "−");
+
+export const day = (date) => new Date(date).toLocaleDateString("en-GB", { dateStyle: "medium", timeZone: "UTC" });
 
 export const short = (number, digits = 4) =>
   String(Math.abs(number) >= 10 ** digits ? Math.round(number) : Number(number.toPrecision(digits)));
