@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import PlainSerializer, PlainValidator
 
+from forecog.cohort import CATALOGUE, Measure
 from forecog.errors import InputError
 from forecog.tasks.where import Condition, change_column, find_column
 
@@ -42,6 +43,11 @@ class Endpoint:
     def changes(self) -> tuple[str, ...]:
         """The measures whose change since the landmark defines it. With any, each landmark has its own course."""
         return ()
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        """Those that show whether someone is already past it, which a form must ask for even if they are no inputs."""
+        return {}
 
     def assessed(self, visits: pd.DataFrame) -> pd.Series:
         """Whether each visit could tell if the endpoint had been reached."""
@@ -114,6 +120,11 @@ class _Custom(Endpoint):
     def changes(self) -> tuple[str, ...]:
         return self.condition.changes
 
+    @property
+    def measures(self) -> dict[str, Measure]:
+        tests = (test for test in self.condition.tests if not test.of_change)
+        return {test.name.lower(): _tested_measure(test.name.lower(), test.values) for test in tests}
+
     def assessed(self, visits: pd.DataFrame) -> pd.Series:
         return self._truth(visits).notna()
 
@@ -152,6 +163,14 @@ class _Custom(Endpoint):
             if change_column(name) not in visits and (values := find_column(visits, name)) is not None
         }
         return self.condition.truth(visits.assign(**unchanged)).mask(visits["diagnosis"].eq("dead"))
+
+
+def _tested_measure(name: str, values: tuple[float | str, ...]) -> Measure:
+    """As far as a condition's own words tell: only its text is stored."""
+    labels = tuple(value for value in values if isinstance(value, str))
+    if labels and set(labels) <= {"yes", "no"}:
+        return Measure(name, name, kind="whole", low=0, high=1)
+    return CATALOGUE.get(name) or Measure(name, name, kind="category" if labels else "continuous", categories=labels)
 
 
 DEMENTIA = Endpoint()
