@@ -9,12 +9,14 @@ import forecog
 from forecog.imaging import Method, measure_scan
 from forecog.imaging.simulation import simulate_head
 from forecog.web import Server, create_app
+from tests.browsers import PATIENCE_S
 from tests.synthetic import QUICK, crowd, simulation
+from tests.web.driving import settled
 
 
 @contextmanager
-def serving(app):
-    with Server(0) as server:
+def serving(app, port=0):
+    with Server(port) as server:
         thread = threading.Thread(target=server.run, args=(app,))
         thread.start()
         try:
@@ -29,6 +31,24 @@ def serve():
     """Start a server for a model on a free loopback port, and give its address."""
     with ExitStack() as servers:
         yield lambda model, **options: servers.enter_context(serving(create_app(model, **options)))
+
+
+@pytest.fixture
+def visit(chromium):
+    """Open a server's page. It must raise no error, and ask nothing of anywhere else."""
+    page, faults = chromium.new_page(viewport={"width": 1300, "height": 900}), []
+    page.set_default_timeout(1000 * PATIENCE_S)
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+
+    def at(url):
+        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
+        page.goto(url)
+        return settled(page)
+
+    yield at
+    page.close()
+    assert not faults
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import tempfile
 
 import nibabel as nib
@@ -41,6 +42,7 @@ def test_the_endpoint_and_the_command_line_give_the_same_rows(client, adni_model
     assert [(row["horizon"], row["mmse"]) for row in answer["history"]] == [(-1.5, 28), (0, 25)]
     assert "hippocampus" in answer["missing"]
     assert answer["values"]["age"] == 75.5
+    assert answer["doubts"] == []
 
 
 @pytest.mark.parametrize("model", ["ensemble", "span-aed", "ktmnet", "cox", "logistic", "carry-forward", "average"])
@@ -93,6 +95,14 @@ def test_the_form_puts_influential_inputs_first():
         ({"visits": [{"abeta": "1,250"}]}, "Visit 1, abeta"),
         ({"visits": [{"mmse": 20}, {"mmse": 21}]}, "no time"),
         ({"visits": [{"years": 0, "mmse": 20}, {"years": 0, "mmse": 21}]}, "disagree"),
+        ({"visits": [{"date": "2020-01-01", "mmse": 20}, {"mmse": 21}]}, "Visit 2, date: This visit has no time"),
+        ({"visits": [{"date": "2020-01-01", "mmse": score} for score in (20, 21)]}, "Visit 1, 2, date: Two visits"),
+        ({"visits": [{"date": "2020-13-45", "mmse": 20}]}, "Visit 1, date: Enter a whole date"),
+        ({"visits": [{"years": 0, "mmse": 20}, {"years": 2020, "mmse": 21}]}, "years: This is over 80 years"),
+        ({"visits": [{"years": 1, "age": 70, "mmse": 20}, {"years": 0, "age": 74}]}, "Visit 1, age: Younger"),
+        ({"visits": [{"apoe4": 1.5}]}, "Visit 1, apoe4: Enter 0, 1 or 2."),
+        ({"visits": [{"cdr_sb": 0.7}]}, "Visit 1, cdr_sb: Enter 0 to 18, in steps of 0.5."),
+        ({"visits": VISITS, "scans": [None]}, "one for each visit"),
         ({"visits": [{"msme": 20}]}, 'no input called "msme"'),
         ({"visits": [{}]}, "none of the inputs"),
         ({"visits": [{"years": 0, "mmse": None}]}, "none of the inputs"),
@@ -110,6 +120,33 @@ def test_bad_values_are_refused_in_words(client, body, message):
     response = client.post("/api/forecast", json=body)
     assert response.status_code == 422
     assert message in response.json["error"]
+    assert not re.search(r"\brows?\b|--columns|DataFrame", str(response.json.get("problems")))
+
+
+@pytest.mark.parametrize(
+    ("second", "name", "message"),
+    [
+        ({"years": 0, "adas13": 20}, "years", "count as one"),
+        ({"years": 1, "age": 77, "mmse": 27}, "age", "would be 75"),
+        ({"years": 1, "age": 75}, "years", "Not used"),
+        ({"years": -1, "mmse": 2}, "mmse", "Far worse than the 28"),
+        ({"years": -1, "hippocampus": 19}, "hippocampus", "Unusual"),
+    ],
+)
+def test_a_doubtful_value_at_any_visit_is_named_beside_its_forecast(client, second, name, message):
+    doubt = client.post("/api/forecast", json={"visits": [VISITS[0], second]}).json["doubts"][0]
+    assert (doubt["name"], doubt["visits"][-1]) == (name, 2)
+    assert message in doubt["message"]
+
+
+def test_a_harmonised_model_is_told_the_site_of_a_person_from_a_table():
+    table = crowd(90)
+    table["hippocampus"] = table["memory"] / 8 + table["site"].eq("S0")
+    model = forecog.fit(table.drop(columns="memory"), model="cox", settings={"harmonise": "site"})
+    client, person = create_app(model).test_client(), table.drop(columns="memory").head(1)
+    answer = client.post("/api/forecast", json={"visits": upload(client, person.to_csv(index=False)).json["visits"]})
+    assert_same(answer.json, model.predict(person))
+    assert not model.predict(person).equals(model.predict(person.drop(columns="site")))
 
 
 @pytest.mark.parametrize("body", [b"", b"{", b"\xff", b'{"visits": [{"mmse": NaN}]}', b"[" * 10_000])
@@ -167,10 +204,10 @@ def test_json_past_its_limit_is_refused(client):
 
 
 def test_a_failure_logs_no_value(client, monkeypatch, caplog):
-    def fail(card, visits):
+    def fail(model, visits):
         raise KeyError(visits)
 
-    monkeypatch.setattr(forecasts, "read_visits", fail)
+    monkeypatch.setattr(forecasts, "Form", fail)
     response = client.post("/api/forecast", json={"visits": [{"age": 71.2345}]})
     assert response.status_code == 500
     assert "KeyError" in caplog.text
@@ -197,6 +234,8 @@ def test_a_dicom_series_joins_a_person_from_a_table_by_its_date(scan_model, scan
     answer = client.post("/api/forecast", json={"visits": visits, "scan": scan}).json
     assert answer["values"]["hippocampus"] == scan["hippocampus_ml"] > 0
     assert "A scan was taken 365 days from the visit that it joins." in answer["notes"]
+    by_visit = client.post("/api/forecast", json={"visits": visits, "scans": [scan]}).json
+    assert all(by_visit[key] == answer[key] for key in ("forecast", "values", "history", "notes"))
 
 
 def test_a_model_without_scans_refuses_one(client):

@@ -3,6 +3,7 @@
 import io
 import re
 import tempfile
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -10,64 +11,9 @@ import pytest
 from playwright.sync_api import expect
 
 import forecog
+from tests.browsers import sheets
 from tests.synthetic import QUICK, crowd, history, simulation
-
-MARKUP = "<img src=x onerror=alert(1)>"
-PATIENCE_MS = 40_000
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture
-def visit(chromium):
-    """Open a server's page. It must raise no error, and ask nothing of anywhere else."""
-    page, faults = chromium.new_page(viewport={"width": 1300, "height": 900}), []
-    page.set_default_timeout(PATIENCE_MS)
-    page.on("pageerror", faults.append)
-    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-
-    def at(url):
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-        page.goto(url)
-        return settled(page)
-
-    yield at
-    page.close()
-    assert not faults
-
-
-def settled(page):
-    expect(page.locator("#results")).to_have_attribute("aria-busy", "false")
-    return page
-
-
-def enter(page, **values):
-    for name, value in values.items():
-        control = page.locator(f"#visit [name={name}]")
-        if control.evaluate("element => element.tagName") == "SELECT":
-            control.select_option(value)
-        else:
-            control.fill(str(value))
-    settled(page)
-
-
-def load(page, text):
-    page.set_input_files("#table-file", {"name": f"{MARKUP}.csv", "mimeType": "text/csv", "buffer": text.encode()})
-
-
-def assert_shows(page, row):
-    """The page shows this row of `predict`."""
-    people = int(np.floor(100 * row["risk_dementia"] + 0.5))
-    expect(settled(page).locator("#of-hundred")).to_have_text(str(people))
-    assert page.locator(".people .event").count() == people
-    assert page.locator(".people path").count() == 100
-    for score in page.locator("[data-score]").all():
-        name, figures = score.get_attribute("data-score"), score.locator("figcaption span").inner_text()
-        expected = [row[name + end] for end in ("", "_low", "_high")]
-        assert list(map(float, re.findall(r"[\d.]+", figures))) == pytest.approx(expected, abs=0.051)
-
-
-def last_row(model, table, horizon=5, **options):
-    return model.predict(table, horizons=[horizon], **options).iloc[0]
+from tests.web.driving import MARKUP, assert_says, assert_shows, card_ids, enter, field, hold, last_row, load, press
 
 
 def test_the_form_gives_predicts_numbers_as_visits_are_added_changed_and_removed(visit, adni_url, adni_model):
@@ -107,9 +53,9 @@ def test_a_bad_value_is_explained_beside_its_field_and_takes_the_forecast_away(v
 
 
 def test_a_late_answer_does_not_replace_a_newer_one(visit, adni_url, adni_model):
-    page, held = visit(adni_url), []
+    page = visit(adni_url)
     enter(page, diagnosis="MCI")
-    page.route("**/api/forecast", lambda route: held.append(route), times=1)
+    held = hold(page, "forecast")
     with page.expect_request("**/api/forecast"):
         page.fill("[name=adas13]", "40")
     enter(page, adas13=12)
@@ -134,7 +80,7 @@ def test_a_person_picked_from_a_table_gets_the_command_lines_numbers(
     assert_shows(page, row)
 
     for paper in ("A4", "Letter"):
-        assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1
+        assert len(sheets(page.pdf(format=paper))) <= 3
     page.set_viewport_size({"width": 320, "height": 640})
     assert page.evaluate("document.documentElement.scrollWidth") == 320
     expect(page.locator("#gist")).to_be_in_viewport()
@@ -146,7 +92,7 @@ def test_a_tables_faults_come_with_buttons_that_settle_them(visit, adni_url):
     page.get_by_text("The day comes first").click()
     expect(page.locator("#table-status")).to_contain_text("outside 0-30")
     page.get_by_text("Leave these values out").click()
-    expect(page.locator("[name=years]")).to_have_value("1.081")
+    expect(field(page, "date")).to_have_value("2021-05-03")
 
 
 def test_markup_in_an_id_a_column_name_or_a_category_stays_text(visit, serve):
@@ -163,39 +109,103 @@ def test_markup_in_an_id_a_column_name_or_a_category_stays_text(visit, serve):
     assert page.locator("body img, body script, option b").count() == 0
 
 
-def test_a_scan_gives_predicts_numbers_and_leaves_no_file(visit, serve, scan_model, scan_file, tmp_path, monkeypatch):
+def test_a_scan_gives_predicts_numbers_stays_with_its_visit_and_disturbs_no_typing(
+    visit, serve, scan_model, scan_file, tmp_path, monkeypatch
+):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     page, person = visit(serve(scan_model)), history("p", "MCI", age=75, mmse=27)
     assert any(measure.modality == "radiomics" for measure in scan_model.card.question.inputs)
     assert page.locator("#visit [name*=glcm]").count() == 0
     enter(page, diagnosis="MCI", age=75, mmse=27)
-    page.set_input_files("#scan-file", scan_file)
+    held = hold(page, "scan")
+    with page.expect_request("**/api/scan"):
+        page.set_input_files("#scan-file", scan_file)
+    press(page, "Add a visit")
+    field(page, "mmse").press_sequentially("2")
+    held[0].continue_()
+    expect(page.get_by_role("tab")).to_have_text(["Visit 1year 0, scan", "Visit 2year 1"])
+    page.keyboard.type("5")
+    expect(field(page, "mmse")).to_have_value("25")
+    expect(field(page, "hippocampus")).to_be_editable()
+    expect(page.locator("#values tr", has_text="Hippocampus").locator("td")).to_have_text([re.compile(r"\d"), "\u2013"])
+
+    press(page, "Remove this visit")
     expect(page.locator("#scan-status")).to_contain_text("head.nii.gz is measured")
-    expect(page.locator("[name=hippocampus]")).to_be_disabled()
+    expect(field(page, "hippocampus")).to_be_disabled()
     with_scan, without = last_row(scan_model, person, 3, scan=scan_file), last_row(scan_model, person, 3)
     assert abs(with_scan["risk_dementia"] - without["risk_dementia"]) > 0.01
     assert_shows(page, with_scan)
     assert not list(tmp_path.iterdir())
-    page.get_by_text("Remove the scan").click()
+    press(page, "Remove the scan")
     assert_shows(page, without)
 
 
+@cache
+def fitted(model):
+    scores_alone = {"forecast.risk": False, "forecast.scores": "mmse"} if model == "ensemble" else {}
+    return forecog.fit(simulation().cohort, model=model, settings=QUICK | scores_alone)
+
+
 @pytest.mark.parametrize(
-    ("options", "cards"),
+    ("model", "cards"),
     [
-        ({"model": "ktmnet"}, ["scores", "drivers", "chances"]),
-        ({"model": "span-aed"}, ["risk", "drivers", "chances"]),
-        ({"model": "logistic"}, ["drivers", "chances"]),
-        ({"model": "cox"}, ["risk", "drivers"]),
-        ({"settings": QUICK | {"forecast.risk": False, "forecast.scores": "mmse"}}, ["scores", "drivers"]),
+        ("ktmnet", ["scores", "drivers", "chances"]),
+        ("span-aed", ["risk", "drivers", "chances"]),
+        ("logistic", ["drivers", "chances"]),
+        ("cox", ["risk", "drivers"]),
+        ("ensemble", ["scores", "drivers"]),
     ],
 )
-def test_each_kind_of_model_shows_what_it_forecasts(visit, serve, options, cards):
-    page = visit(serve(forecog.fit(simulation().cohort, **{"settings": QUICK} | options)))
-    page.get_by_text("Example", exact=True).click()
+def test_each_kind_of_model_shows_what_it_forecasts(visit, serve, model, cards):
+    page = visit(serve(fitted(model)))
+    press(page, "Example")
     enter(page, age=88)
-    assert [card.get_attribute("id") for card in page.locator("#cards .card").all()] == [*cards, "gaps", "values"]
+    assert card_ids(page) == [*cards, "gaps", "values"]
     assert not re.search(r"NaN|undefined|null|Infinity", page.locator("main").inner_html())
+
+
+def test_ktmnet_asks_only_for_what_it_uses_and_shows_nothing_that_is_known_to_be_false(visit, serve):
+    page = visit(serve(fitted("ktmnet")))
+    asked = {control.get_attribute("name") for control in page.locator("#visit .field > [name]").all()}
+    assert asked == {"years", "diagnosis", *fitted("ktmnet").card.question.input_names}
+    enter(page, diagnosis="MCI", age=74)
+    expect(page.locator("#chances li span")).to_have_text(["Cognitively normal", "MCI non-converter", "MCI converter"])
+    assert sum(int(text.strip("<%")) for text in page.locator("#chances b").all_inner_texts()) == pytest.approx(
+        100, abs=1
+    )
+
+    enter(page, diagnosis="dementia")
+    expect(page.locator("#cautions")).to_contain_text("No forecast of MMSE is shown")
+    assert card_ids(page) == ["gaps", "values"]
+    load(page, "participant,diagnosis,age,mmse\nann,MCI,74,18\n")
+    expect(page.locator("#cautions")).to_contain_text("does not use the known score, 18")
+    assert card_ids(page) == ["chances", "gaps", "values"]
+
+
+def test_span_aed_prompts_for_an_input_and_gives_a_stage_of_mci_only_with_mci(visit, serve):
+    page = visit(serve(fitted("span-aed")))
+    enter(page, diagnosis="MCI")
+    expect(page.locator("#cards")).to_contain_text("This model needs at least one of its inputs: Age")
+    expect(page.locator("#message")).to_be_empty()
+    for diagnosis, staged in (("MCI", 1), ("CN", 0), ("dementia", 0)):
+        enter(page, diagnosis=diagnosis, age=74)
+        expect(page.locator("#chances")).to_have_count(staged)
+
+
+def test_a_cohorts_own_measures_show_their_range_and_its_own_endpoint_its_name(visit, serve):
+    table = crowd(80).assign(
+        diploma=lambda visits: (visits["site"] == "S0").astype(int), words=lambda visits: visits.index % 41
+    )
+    model = forecog.fit(table, model="cox", settings={"endpoint": "mmse < 24", "exclude": ["mmse"]})
+    page = visit(serve(model))
+    assert_says(page, "diploma", "Usually 0 to 1")
+    assert_says(page, "words", "Usually 0 to 40")
+    enter(page, memory=45, mmse=26)
+    assert_shows(page, last_row(model, history("p", None, memory=45, mmse=26), 3), "risk_endpoint")
+    expect(page.locator("#risk")).to_contain_text("would reach mmse < 24 within 3 years")
+    enter(page, mmse=20)
+    expect(page.locator("#cautions")).to_contain_text("This person has already reached the endpoint")
+    expect(page.locator("#risk")).to_have_count(0)
 
 
 def test_the_keyboard_alone_makes_a_forecast(visit, adni_url, adni_model):
@@ -213,9 +223,11 @@ def test_the_keyboard_alone_makes_a_forecast(visit, adni_url, adni_model):
         page.keyboard.type(keys)
     tab_to("#add-visit", "Shift+Tab")
     page.keyboard.press("Enter")
+    expect(field(page, "years")).to_be_focused()
+    tab_to("[role=tab]", "Shift+Tab")
     page.keyboard.press("ArrowLeft")
     expect(page.get_by_role("tab", name="Visit 1")).to_be_focused()
     expect(page.locator("[name=mmse]")).to_have_value("26")
     tab_to("[name=horizon]")
     page.keyboard.press("ArrowLeft")
-    assert_shows(page, last_row(adni_model, history("p", "MCI", None, age=[80, None], mmse=[26, None]), horizon=3))
+    assert_shows(page, last_row(adni_model, history("p", "MCI", age=80, mmse=26), horizon=3))

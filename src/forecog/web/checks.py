@@ -123,7 +123,8 @@ class Checks:
             if measure.name not in self._measures or measure.modality == "radiomics":
                 continue
             if measure.kind == "category":
-                values = self._table[measure.name].where(lambda given, known=choices(measure): given.isin(known))
+                given = self._table[measure.name]
+                values = given.where(given.isin(choices(measure)))
             else:
                 values = pd.Series(self._numbers(measure.name))
             yield from _at(summary.unusual(values), measure.name, "Unusual for this model.")

@@ -31,10 +31,11 @@ def describe(model: Model, example: Sequence[Visit] | None = None) -> dict[str, 
     card = model.card
     summaries = {each.measure.name: each for each in card.training.inputs}
     typical_visit = _typical(card.training.inputs)
+    needed = {*summaries, *(card.question.endpoint.measures if card.question.endpoint else ())}
     typed = {
         name: measure
         for name, measure in form_measures(model).items()
-        if measure.modality != "radiomics" and (name in summaries or _bears_on_forecast(model, measure, typical_visit))
+        if measure.modality != "radiomics" and (name in needed or _bears_on_forecast(model, measure, typical_visit))
     }
     typical = latest_landmarks(Form(model, [typical_visit]).read(), card.question)
     forecast = model.forecast(typical, np.array(card.horizons))

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationE
 from forecog.cohort import Cohort
 from forecog.model import Card, Model
 from forecog.model.cautions import require_same_sources
-from forecog.web.contradictions import contradicted_scores
+from forecog.web.contradictions import contradictions
 from forecog.web.form import Form, Visit, write_visits
 from forecog.web.guards import Refusal
 from forecog.web.limits import MAX_VISITS
@@ -58,9 +58,9 @@ def forecast(model: Model, body: bytes) -> dict[str, Any]:
         "missing": list(known.index[known.isna()]),
         "unusual": [name for name, flags in prognosis.unusual.items() if flags[0]],
         "doubts": form.doubts(start=used["years"].iloc[-1]),
-        "contradicted": contradicted_scores(model, landmark),
+        "contradicted": contradictions(model, landmark, table.columns),
         "warnings": [warning for warning in prognosis.warnings[0].split("; ") if warning],
-        "notes": [*person.notes, *person.notices, *scan_notes],
+        "notes": [*person.notes, *person.notices, *scan_notes, *_dating(card)],
         "synthetic": card.training.synthetic or person.synthetic,
     }
 
@@ -109,6 +109,10 @@ def _scan_values(card: Card, scanned: Cohort, years: float | str | None) -> dict
     if row["origin"] and isinstance(years, float):
         values["origin"] = years + row["origin"]
     return values | ({"synthetic": "synthetic"} if scanned.synthetic else {})
+
+
+def _dating(card: Card) -> list[str]:
+    return [f"This model was {card.dating_caveat}."] if card.dating_caveat else []
 
 
 def _history(card: Card, visits: pd.DataFrame) -> pd.DataFrame:

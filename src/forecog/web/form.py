@@ -49,8 +49,11 @@ class Form:
 
 
 def form_measures(model: Model) -> dict[str, Measure]:
-    """All that a visit may hold: the inputs, the scores, the diagnosis, and the batch that scans are harmonised by."""
-    measures = {"diagnosis": _DIAGNOSIS} | model.card.question.measures
+    """All that a visit may hold for `model`: inputs, scores, what shows the endpoint, and a scan's batch."""
+    question = model.card.question
+    tested = question.endpoint.measures if question.endpoint else {}
+    measures = {name: measure for name, measure in tested.items() if name not in _CONTEXT}
+    measures |= {"diagnosis": _DIAGNOSIS} | question.measures
     if harmoniser := model.harmoniser:
         batch = CATALOGUE.get(harmoniser.by) or Measure(harmoniser.by, harmoniser.by, "context", "category")
         measures.setdefault(harmoniser.by, replace(batch, categories=harmoniser.batches))

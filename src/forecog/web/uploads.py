@@ -9,9 +9,8 @@ from typing import IO, Any, cast
 
 from werkzeug.datastructures import FileStorage
 
-from forecog.cohort import Cohort, Reading, inspect_tables
+from forecog.cohort import Cohort, Reading, Roster, inspect_tables
 from forecog.cohort.findings import quoted
-from forecog.cohort.reading.identity import Roster
 from forecog.errors import ForecogError
 from forecog.imaging.sources import IMAGE_SUFFIX
 from forecog.model import Model, scan_features

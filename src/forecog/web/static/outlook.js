@@ -10,12 +10,15 @@ export const card = (id, title, ...body) => html("section", { class: "card", id 
 export const shownScores = ({ model, answer, now }) =>
   model.outputs.scores.filter((name) => now[name] !== null && !Object.hasOwn(answer.contradicted, name));
 
-/** The later diagnoses or the classes, unless they are blank or a diagnosis of dementia has settled them. */
+/** The chance of each later diagnosis or class that is still possible. Dementia settles them all. */
 export function shownChances({ model, answer, now }) {
   const { stages, classes, competing } = model.outputs;
   const groups = stages.length ? [...stages, ...(competing ? [{ ...competing, label: `${competing.label} first` }] : [])] : classes;
   const isSettled = answer.visits.findLast((visit) => visit.diagnosis)?.diagnosis === "dementia";
-  return isSettled || groups.some(({ column }) => now[column] === null) ? [] : groups;
+  const possible = groups.filter(({ column }) => !Object.hasOwn(answer.contradicted, column));
+  const total = possible.length < groups.length ? possible.reduce((sum, { column }) => sum + now[column], 0) : 1;
+  if (isSettled || !total || groups.some(({ column }) => now[column] === null)) return [];
+  return possible.map((group) => ({ ...group, chance: now[group.column] / total }));
 }
 
 /** The forecast in one line. */
@@ -89,13 +92,15 @@ export function scoresCard(view) {
 }
 
 export function chancesCard(view) {
-  const { model, now } = view;
+  const { model, answer, now } = view;
   const groups = shownChances(view);
   if (!groups.length) return null;
-  const row = ({ column, label }) =>
-    html("li", {}, html("span", {}, choice("diagnosis", label)), bar(0, now[column], "chance"), html("b", {}, percent(now[column])));
+  const reasons = model.outputs.classes.flatMap(({ column }) => answer.contradicted[column] ?? []);
+  const row = ({ chance, label }) =>
+    html("li", {}, html("span", {}, choice("diagnosis", label)), bar(0, chance, "chance"), html("b", {}, percent(chance)));
   const title = model.outputs.stages.length ? `Diagnosis in ${span(now.horizon)}` : "Which group";
-  return card("chances", title, html("ul", { class: "bars" }, groups.map(row)));
+  const caption = reasons.length && html("p", { class: "aside" }, reasons);
+  return card("chances", title, html("ul", { class: "bars" }, groups.map(row)), caption);
 }
 
 function scorePanel({ answer, now }, field) {

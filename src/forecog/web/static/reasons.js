@@ -30,9 +30,13 @@ export function driversCard(view) {
   return card("drivers", "What drives it", html("ul", { class: "bars" }, drivers.map(row)), html("p", { class: "aside" }, caption));
 }
 
-export function cautions({ answer, doubts }) {
+export function cautions({ model, answer, now, doubts }) {
   const warnings = answer.warnings.filter((text) => !SAID_ELSEWHERE.test(text)).map(sentence);
-  const texts = [...warnings, ...Object.values(answer.contradicted), ...answer.notes];
+  const withheld = model.outputs.scores.flatMap((name) => {
+    if (now[name] === null) return `${fieldOf(model, name).label} is not forecast further ahead than it was followed in training.`;
+    return Object.hasOwn(answer.contradicted, name) ? answer.contradicted[name] : [];
+  });
+  const texts = [...warnings, ...withheld, ...answer.notes];
   const more = doubts.length > MOST_DOUBTS && html("p", {}, `And ${doubts.length - MOST_DOUBTS} more, beside their fields.`);
   const banners = [
     ...texts.map((text) => html("p", { class: "banner" }, text)),
@@ -72,4 +76,4 @@ function explained(model, horizon) {
   return { subject: `${field.label} in ${span(horizon)}`, scale: 1, units, higherIsWorse: field.worse !== "low" };
 }
 
-const sentence = (text) => `${capital(text.replace(/^is /, "this person is ").replace(/^already /, "this person already "))}.`;
+const sentence = (text) => `${capital(text.replace(/^(is|has|already) /, "this person $1 "))}.`;
