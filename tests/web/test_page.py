@@ -127,7 +127,9 @@ def test_a_scan_gives_predicts_numbers_stays_with_its_visit_and_disturbs_no_typi
     page.keyboard.type("5")
     expect(field(page, "mmse")).to_have_value("25")
     expect(field(page, "hippocampus")).to_be_editable()
-    expect(page.locator("#values tr", has_text="Hippocampus").locator("td")).to_have_text([re.compile(r"\d"), "\u2013"])
+    expect(page.locator("#values tr", has_text="Hippocampus").first.locator("td")).to_have_text(
+        [re.compile(r"\d"), "\u2013"]
+    )
 
     press(page, "Remove this visit")
     expect(page.locator("#scan-status")).to_contain_text("head.nii.gz is measured")
