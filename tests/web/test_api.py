@@ -4,11 +4,12 @@ import re
 import tempfile
 
 import nibabel as nib
+import numpy as np
 import pandas as pd
 import pytest
 
 import forecog
-from forecog.web import create_app, forecasts
+from forecog.web import create_app, forecasts, uploads
 from forecog.web.limits import MAX_JSON_BYTES, MAX_VISITS
 from tests.imaging.dicom_series import write_series
 from tests.synthetic import QUICK, crowd, history, simulation
@@ -236,6 +237,13 @@ def test_a_dicom_series_joins_a_person_from_a_table_by_its_date(scan_model, scan
     assert "A scan was taken 365 days from the visit that it joins." in answer["notes"]
     by_visit = client.post("/api/forecast", json={"visits": visits, "scans": [scan]}).json
     assert all(by_visit[key] == answer[key] for key in ("forecast", "values", "history", "notes"))
+
+
+def test_the_two_files_of_a_pair_are_one_image(client, tmp_path, monkeypatch):
+    nib.Nifti1Pair(np.full((2, 2, 2), 7, "int16"), np.eye(4)).to_filename(tmp_path / "head.hdr")
+    monkeypatch.setattr(uploads, "scan_features", lambda _, path: pd.DataFrame(nib.load(path).get_fdata()[0]))
+    files = [(io.BytesIO(path.read_bytes()), path.name) for path in tmp_path.iterdir()]
+    assert client.post("/api/scan", data={"file": files}).json["scan"] == {"0": 7, "1": 7}
 
 
 def test_a_model_without_scans_refuses_one(client):

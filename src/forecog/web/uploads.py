@@ -50,19 +50,26 @@ def read_table(
 
 
 def measure_scan(model: Model, files: Sequence[FileStorage]) -> dict[str, Any]:
-    """The features of one NIfTI file or one DICOM series. Its readers need files, which last only for this call."""
-    first, *others = _some(files)
-    with tempfile.TemporaryDirectory(prefix="forecog-scan-") as name:
-        folder = Path(name)
-        for number, file in enumerate(files):
-            suffix = IMAGE_SUFFIX.search(file.filename or "")
-            path = folder / f"scan{number}{suffix[0].lower() if suffix else '.dcm'}"
-            file.save(path)
-        source = path if suffix and not others else folder
+    """The features, for `model`, of the one image or DICOM series in `files`, which are on disk only for this call."""
+    first = _some(files)[0]
+    with tempfile.TemporaryDirectory(prefix="forecog-scan-") as folder:
+        source = _save_scan(files, Path(folder))
         try:
             return {"scan": records(scan_features(model.card, source))[0]}
         except ForecogError as error:
             raise Refusal(_scan_complaint(str(error), source, first.filename or "The scan")) from None
+
+
+def _save_scan(files: Sequence[FileStorage], folder: Path) -> Path:
+    """Under names that are not the sender's. Gives the image, or else the folder."""
+    matches = (IMAGE_SUFFIX.search(file.filename or "") for file in files)
+    suffixes = [match[0].lower() if match else ".dcm" for match in matches]
+    is_pair = sorted(suffix.removesuffix(".gz")[-3:] for suffix in suffixes) == ["hdr", "img"]
+    paths = [folder / f"scan{0 if is_pair else number}{suffix}" for number, suffix in enumerate(suffixes)]
+    for file, path in zip(files, paths, strict=True):
+        file.save(path)
+    is_image = is_pair or (len(files) == 1 and suffixes != [".dcm"])
+    return paths[0] if is_image else folder
 
 
 def _find(cohort: Cohort, typed: str) -> str:
@@ -99,5 +106,5 @@ def _remedies(reading: Reading) -> list[dict[str, Any]]:
 
 def _scan_complaint(message: str, source: Path, name: str) -> str:
     if "no T1 scan was recognised" in message:
-        return f"{name} is not a T1 scan. Give one .nii or .nii.gz file, or all the DICOM files of one T1 series."
+        return f"{name} is not a T1 scan. Give one NIfTI or MGZ image, or all the DICOM files of one T1 series."
     return message.replace(str(source), name).replace(source.name, name)

@@ -39,7 +39,7 @@ export function scanned(scan, { name, source = "" }) {
 }
 
 function progress(scan) {
-  if (!scan) return "One .nii or .nii.gz file, or all the DICOM files of one series.";
+  if (!scan) return "One NIfTI or MGZ image, or all the DICOM files of one series.";
   if (scan.features) return `${scan.file} is measured. Its values take the place of this visit's others for MRI.`;
   return scan.error ?? "Measuring the scan. This takes some seconds, and up to a minute the first time…";
 }
