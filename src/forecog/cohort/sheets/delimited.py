@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 from collections.abc import Callable, Container, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from forecog.cohort.sheets.sheet import HEADER_WITHIN, MAX_CELLS, Cells, Sheet, check_size, find_header
+from forecog.cohort.sheets.sheet import HEADER_WITHIN, MAX_CELLS, Cells, Sheet, check_size, find_header, in_memory
 from forecog.errors import InputError
 
 Opener = Callable[[], AbstractContextManager[pa.NativeFile]]
@@ -58,7 +59,7 @@ def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str]
         types.setdefault(names[-1], pa.binary())
         options = (
             pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=BLOCK_BYTES, skip_rows=lines_above, column_names=names, encoding=encoding
+                use_threads=False, block_size=BLOCK_BYTES, skip_rows=lines_above, column_names=names
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
@@ -70,7 +71,7 @@ def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str]
         batches, rows = [], 0
         with opener() as stream:
             try:
-                for batch in pyarrow.csv.open_csv(stream, *options):
+                for batch in pyarrow.csv.open_csv(_as_utf8(name, stream, encoding), *options):
                     batches.append(batch)
                     rows += len(batch)
                     check_size(name, rows=rows, columns=len(wanted), size=len(batches) * BLOCK_BYTES)
@@ -92,6 +93,13 @@ def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str]
         return Cells({at: table[names[at]].combine_chunks() for at in wanted}, numbers, ragged)
 
     return Sheet(name, tuple(header), load)
+
+
+def _as_utf8(name: str, stream: pa.NativeFile, encoding: str) -> pa.NativeFile:
+    """Arrow could decode as it reads, but would call Python from a thread that can then hang the process."""
+    if codecs.lookup(encoding).name.startswith("utf-8"):
+        return stream
+    return pa.BufferReader(in_memory(name, pa.transcoding_input_stream(stream, encoding, "utf-8")))
 
 
 def _find_header(text: str, known: Container[str]) -> tuple[str, list[str], int, int]:

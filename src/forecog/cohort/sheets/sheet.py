@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -68,6 +68,14 @@ def plain_cells(column: pd.Series) -> pa.Array:
     except (pa.ArrowException, OverflowError):
         mixed = column.where(column.notna(), "")
         return pa.array([tidy_text(cell) if isinstance(cell, float) else str(cell) for cell in mixed], pa.string())
+
+
+def in_memory(name: str, stream: IO[Any]) -> pa.Buffer:
+    content = pa.BufferOutputStream()
+    while block := stream.read(2**20):
+        content.write(block.encode() if isinstance(block, str) else block)
+        check_size(name, size=content.tell(), max_size=MAX_BYTES // 4)
+    return content.getvalue()
 
 
 def check_size(name: str, *, rows: int = 0, columns: int = 0, size: int = 0, max_size: int = MAX_BYTES) -> None:

@@ -15,14 +15,12 @@ import pandas as pd
 import pyarrow as pa
 
 from forecog.cohort.sheets import binary, delimited
-from forecog.cohort.sheets.sheet import MAX_BYTES, Sheet, check_size, from_frame
+from forecog.cohort.sheets.sheet import Sheet, check_size, from_frame, in_memory
 from forecog.errors import InputError
 from forecog.files import PathLike
 
 Source: TypeAlias = PathLike | pd.DataFrame | IO[bytes]
 Sources: TypeAlias = Source | Iterable[Source]
-
-_MOST_HELD = MAX_BYTES // 4
 
 
 def as_sources(given: Sources) -> list[Source]:
@@ -54,7 +52,7 @@ def open_sheet(source: Source, known: Container[str], encoding: str | None = Non
         head = stream.read(delimited.BLOCK_BYTES)
         for signature, reader in readers.items():
             if re.match(signature, head):
-                whole = stream if stream.seekable() else pa.BufferReader(head + _held(name, stream).to_pybytes())
+                whole = stream if stream.seekable() else pa.BufferReader(head + in_memory(name, stream).to_pybytes())
                 whole.seek(0)
                 sheet = reader(name, whole)
                 return replace(sheet, load=_explained(name)(sheet.load))
@@ -70,19 +68,11 @@ def _located(source: PathLike | IO[bytes]) -> tuple[str, Path | pa.Buffer]:
             check_size(str(path), size=path.stat().st_size)
             return str(path), path
         with _explained(str(path)), path.open("rb") as pipe:
-            return str(path), _held(str(path), pipe)
+            return str(path), in_memory(str(path), pipe)
     if not hasattr(source, "read"):
         raise InputError(f"A {type(source).__name__} is not a table. Give a path, a DataFrame or an open file.")
     name = str(getattr(source, "filename", None) or getattr(source, "name", None) or "the file")
-    return name, _held(name, source)
-
-
-def _held(name: str, stream: IO[Any]) -> pa.Buffer:
-    content = pa.BufferOutputStream()
-    while block := stream.read(2**20):
-        content.write(block.encode() if isinstance(block, str) else block)
-        check_size(name, size=content.tell(), max_size=_MOST_HELD)
-    return content.getvalue()
+    return name, in_memory(name, source)
 
 
 @contextmanager
