@@ -41,6 +41,7 @@ ODD_CELLS = [
 ]
 WRITERS = [
     writers.tidy,
+    writers.wide,
     writers.adnimerge_2023,
     writers.adni_tables,
     writers.nacc,

@@ -8,6 +8,7 @@ from tests.cohort import writers
 
 LAYOUTS = {
     writers.tidy: "tidy",
+    writers.wide: "tidy",
     writers.adnimerge_2023: "ADNIMERGE",
     writers.adnimerge_2017: "ADNIMERGE",
     writers.adnimerge_from_r: "ADNIMERGE",

@@ -175,6 +175,16 @@ def test_bids_phenotypes_join_by_session_and_sidecars_explain_codes(bids):
     assert visits.sex.fillna("").tolist() == ["F", "F", ""]
 
 
+def test_a_sidecars_descriptions_do_not_spoil_what_reads_without_them(bids):
+    long = "as judged by a panel, from everything that was known at the visit"
+    levels = {"diagnosis": {"AD": f"Dementia, {long}"}, "hand": {"L": "left"}, "frailty": {"3": f"Frail, {long}"}}
+    sidecar = json.dumps({name: {"Levels": each} for name, each in levels.items()})
+    visits = bids(
+        {"participants.tsv": "participant_id,diagnosis,hand,frailty\nsub-1,AD,L,3", "participants.json": sidecar}
+    )
+    assert visits.loc[0, ["diagnosis", "hand", "frailty"]].tolist() == ["dementia", "L", 3]
+
+
 @pytest.mark.parametrize(
     ("person", "people", "session", "expected"),
     [

@@ -90,6 +90,13 @@ def tidy(table, folder):
     return save(frame.drop(columns="years"), folder / "tidy.csv"), EVERYTHING
 
 
+def wide(table, folder):
+    frame = truth(table).assign(visit=table.VISCODE).set_index(["participant", "visit"])
+    frame = frame[["date", "diagnosis", "age", "sex", "mmse", "hippocampus"]].unstack()
+    frame.columns = frame.columns.map("_".join)
+    return save(frame, folder / "wide.csv", index=True), [*STAGES, "date", "age", "sex", "mmse", "hippocampus"]
+
+
 def adnimerge_2023(table, folder):
     return save(table.sample(frac=1, random_state=0), folder / "ADNIMERGE_30Aug2023.csv"), EVERYTHING
 

@@ -202,6 +202,8 @@ def _miscoded(trained: InputSummary, cohort: Cohort) -> str:
         return ""
     if not pd.api.types.is_numeric_dtype(values):
         return f"{name} holds {quoted(values)}, and in training held numbers. {remedy}"
+    if (trained.measure.low, trained.measure.high) == (0, 1) and not values.between(0, 1).all():
+        return f"{name} holds {values[~values.between(0, 1)].iloc[0]:g}, and in training held only 0 to 1. {remedy}"
     if cohort.measures[name].high is not None or trained.low is None or trained.high is None:
         return ""
     codes, span = np.intersect1d(values, MISSING_CODES), trained.high - trained.low

@@ -126,8 +126,15 @@ def _why_ignored(column: str, layout: Layout) -> str:
 
 
 def _with_labels(column: Column, labels: Mapping[Any, str], name: str, field: Field | None) -> Column:
+    # A code in letters, such as `AD` or `left`, says what it means better than a description does.
+    spellings = SPELLINGS.get(name)
+    labels = {
+        code: label
+        for code, label in labels.items()
+        if not any(map(str.isalpha, str(code))) or (spellings and label_key(str(code)) not in spellings)
+    }
     if field is None or _is_undescribed(name, field):
-        return column.labelled(labels, Field(), None, numeric=False)
+        return column.labelled(labels, Field(), None, numeric=not inference.can_be_categories(list(labels.values())))
     measure = field.measure or CATALOGUE.get(name)
     if _cell_type(name, field, measure) == "text" or field.codes or name in SPELLINGS:
         return column.labelled(labels, Field(codes=field.codes, cells="text"), measure, numeric=False)

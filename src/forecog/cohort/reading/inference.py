@@ -57,6 +57,11 @@ def refused_by_name(column: str) -> str:
     return next((reason for pattern, reason in _PATTERNS if pattern.fullmatch(name) or pattern.fullmatch(spaced)), "")
 
 
+def can_be_categories(texts: list[str]) -> bool:
+    keys = set(map(label_key, texts[: 4 * MAX_CATEGORIES]))
+    return len(keys) <= MAX_CATEGORIES and all(len(text) <= MAX_CATEGORY_LENGTH for text in texts)
+
+
 def infer(column: str, cells: pa.Array, mark: DecimalMark) -> Measure | str:
     """The measure that a column's cells amount to, or the reason why they are none."""
     name, label = measure_name(column), tidy_text(column)
@@ -69,9 +74,8 @@ def infer(column: str, cells: pa.Array, mark: DecimalMark) -> Measure | str:
     days, ambiguous = to_days(pa.array(texts[:50]))
     if np.mean(np.isfinite(days) | ambiguous) > 0.5:
         return "it is a date"
-    keys = set(map(label_key, texts[: 4 * MAX_CATEGORIES]))
-    if keys <= YES_NO.keys():
+    if all(label_key(text) in YES_NO for text in texts):
         return Measure(name, label, kind="whole", low=0, high=1, aliases=(label,))
-    if len(keys) > MAX_CATEGORIES or max(map(len, texts)) > MAX_CATEGORY_LENGTH:
+    if not can_be_categories(texts):
         return UNREADABLE
     return Measure(name, label, kind="category", aliases=(label,))

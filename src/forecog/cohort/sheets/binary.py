@@ -73,6 +73,8 @@ def open_statistical(name: str, content: pa.NativeFile, reader: str) -> Sheet:
     import pyreadstat
 
     frame, about = getattr(pyreadstat, reader)(content)
+    # Stata's usual single precision would otherwise give 5.0999999 for 5.1.
+    frame = frame.astype({name: "float32" for name, kind in about.readstat_variable_types.items() if kind == "float"})
     formats = about.value_labels
     for catalogue in (Path(name).with_suffix(".sas7bcat"), Path(name).with_name("formats.sas7bcat")):
         if reader == "read_sas7bdat" and not formats and catalogue.is_file():
