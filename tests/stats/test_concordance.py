@@ -1,5 +1,7 @@
 """The n log n forms against a count of every pair, on data where nearly everything ties."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +60,22 @@ def test_time_dependent_auc_counts_a_competing_event_as_a_control(rows):
     )
     found = stats.time_auc(stats.Censoring(time, event).status(4), risk, strata=strata).value
     assert_allclose(found, share_in_order(np.outer(weight * case, weight * ~case), risk, strata))
+
+
+@given(tied_rows)
+def test_the_quick_auc_is_the_auc(rows):
+    _, event, risk, strata = rows
+    assert_allclose(stats.auc_value(event == 1, risk, strata), stats.auc(event == 1, risk, strata=strata).value)
+
+
+def test_counting_ranks_leaves_a_large_mauc_as_it_is():
+    rng = np.random.default_rng(0)
+    label = rng.integers(3, size=20_000)
+    chances = np.eye(3)[label] + rng.normal(size=(20_000, 3))
+    pairs = [
+        stats.auc(label == a, chances[:, a], weights=(label != 3 - a - b) * 1.0) for a, b in permutations(range(3), 2)
+    ]
+    assert stats.multiclass_auc(label, chances).value == pytest.approx(stats.average(pairs).value, abs=1e-5)
 
 
 def test_the_area_under_a_stratified_roc_curve_is_the_stratified_auc():

@@ -20,7 +20,7 @@ def headcount(person: np.ndarray) -> int:
 
 
 def enough(person: np.ndarray) -> bool:
-    return headcount(person) >= SMALLEST_GROUP
+    return headcount(person[:1000]) >= SMALLEST_GROUP or headcount(person) >= SMALLEST_GROUP
 
 
 def shown(people: int) -> float:
@@ -94,8 +94,13 @@ def merge_bins(bins: np.ndarray, person: np.ndarray) -> list[np.ndarray]:
 
 def quantile_bins(values: np.ndarray, bins: int) -> np.ndarray:
     """Each value's bin, from 0. Bins are as equal as ties allow. Their edges are people's values: never show them."""
-    _, tie, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return ((np.cumsum(counts) - counts / 2) * bins // len(values)).astype(int)[tie]
+    ordered = np.sort(values)
+    found = np.zeros(len(values), dtype=np.int8)
+    for edge in len(values) * np.arange(1, bins) / bins if len(values) else ():
+        cut = ordered[int(edge)]
+        middle_of_its_ties = (ordered.searchsorted(cut, "left") + ordered.searchsorted(cut, "right")) / 2
+        found += values >= cut if middle_of_its_ties >= edge else values > cut
+    return found
 
 
 def plotted_bins(values: np.ndarray, person: np.ndarray) -> list[np.ndarray]:

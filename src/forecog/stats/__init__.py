@@ -13,7 +13,7 @@ from forecog.stats.classification import (
     recall,
     roc_curve,
 )
-from forecog.stats.concordance import auc, harrell_c, multiclass_auc, percentile_ranks, time_auc, uno_c
+from forecog.stats.concordance import auc, auc_value, harrell_c, multiclass_auc, percentile_ranks, time_auc, uno_c
 from forecog.stats.hazard_information import IllnessDeathFit
 from forecog.stats.hazard_regression import (
     ASSUMED_EXCESS_MORTALITY,

@@ -19,18 +19,16 @@ def calibration_line(outcome: np.ndarray, risk: np.ndarray, weights: np.ndarray)
     """The intercept and slope of a logistic regression of `outcome` on the log-odds of `risk`, or NaN if none fits."""
     odds = _log_odds(risk)
     powers = weights * np.array([np.ones(len(odds)), odds, odds**2])
-    # Most risks are about right, so that line is the quickest to start from. Newton's method can stray from it.
-    for start in ((0.0, 1.0), (0.0, 0.0)):
-        line = np.array(start)
-        for _ in range(_NEWTON_STEPS):
-            fitted = _logistic(line[0] + line[1] * odds)
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                step = np.array(_newton_step(*powers[:2] @ (outcome - fitted), *powers @ (fitted * (1 - fitted))))
-            if not np.isfinite(step).all():
-                break
-            line += step
-            if np.abs(step).max() < 1e-5:
-                return float(line[0]), float(line[1])
+    line = np.zeros(2)
+    for _ in range(_NEWTON_STEPS):
+        fitted = _logistic(line[0] + line[1] * odds)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            step = np.array(_newton_step(*powers[:2] @ (outcome - fitted), *powers @ (fitted * (1 - fitted))))
+        if not np.isfinite(step).all():
+            break
+        line += step
+        if np.abs(step).max() < 1e-4:  # What is left is about its square.
+            return float(line[0]), float(line[1])
     return np.nan, np.nan
 
 
@@ -55,7 +53,7 @@ def _log_odds(risk: np.ndarray) -> np.ndarray:
 
 
 def _logistic(odds: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(odds / 2)) / 2
+    return 1 / (1 + np.exp(np.minimum(-odds, 700)))
 
 
 def _newton_step(*sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

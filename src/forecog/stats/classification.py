@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.stats.bootstrap import Statistic, average, mean
+from forecog.stats.concordance import RANKS, percentile_ranks
 
 
 def accuracy(label: np.ndarray, chosen: np.ndarray) -> Statistic:
@@ -61,12 +62,12 @@ def roc_curve(
     """The sensitivity at each false-positive rate. Strata are averaged by their pairs, so the area is their `auc`."""
     weights = np.ones(len(score)) if weights is None else weights
     strata = np.zeros(len(score), dtype=int) if strata is None else strata
-    order = np.argsort(strata)
+    rank = score if score.dtype.kind == "u" else percentile_ranks(score[:, None])[:, 0]
+    shape = strata.max(initial=0) + 1, RANKS + 1
+    cell = strata * shape[1] + (RANKS - rank)
+    by_side = (np.bincount(cell, weights * side, shape[0] * shape[1]) for side in (outcome, 1.0 - outcome))
     total, pairs = np.zeros(len(false_rates)), 0.0
-    for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
-        rank = np.unique(-score[rows], return_inverse=True)[1] + 1
-        true = np.cumsum(np.bincount(rank, weights[rows] * outcome[rows]))
-        false = np.cumsum(np.bincount(rank, weights[rows] * (1.0 - outcome[rows])))
+    for true, false in zip(*(counts.reshape(shape).cumsum(axis=1) for counts in by_side), strict=True):
         total += np.interp(false_rates * false[-1], false, true) * false[-1]
         pairs += true[-1] * false[-1]
     return total / pairs if pairs else np.full(len(false_rates), np.nan)

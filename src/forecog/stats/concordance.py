@@ -20,11 +20,21 @@ def auc(
     outcome: np.ndarray, score: np.ndarray, *, weights: np.ndarray | None = None, strata: np.ndarray | None = None
 ) -> Statistic:
     """The chance that a row with the boolean `outcome` has a higher `score` than one without it."""
-    weights = np.ones(len(score)) if weights is None else weights
+    weights = np.ones(len(score), dtype=bool) if weights is None else weights
     order, strata = _sort(score, strata)
     pairs = np.empty((2, len(score)))
     pairs[:, order] = _Ranks(strata[order], score[order]).pairs((weights * outcome)[order], (weights * ~outcome)[order])
     return _concordant_share(*map(total, pairs))
+
+
+def auc_value(outcome: np.ndarray, score: np.ndarray, strata: np.ndarray) -> float:
+    """The value of `auc` alone, which is several times quicker where there are few `strata`."""
+    concordant = pairs = 0.0
+    for rows in (strata == one for one in range(strata.max(initial=0) + 1)):
+        cases, controls = np.sort(score[rows & outcome]), np.sort(score[rows & ~outcome])
+        concordant += (controls.searchsorted(cases, "left").sum() + controls.searchsorted(cases, "right").sum()) / 2
+        pairs += len(cases) * len(controls)
+    return concordant / pairs if pairs else np.nan
 
 
 def time_auc(status: Status, risk: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
@@ -86,7 +96,7 @@ def harrell_c(
     """
     case = (event == 1) & (time <= until)
     rank = _time_ranks(np.where(event == 2, np.inf, time), case)
-    return _concordant_share(*map(total, _pairs_over_time(rank, risk, case * 1.0, np.ones(len(risk)), strata)))
+    return _concordant_share(*map(total, _pairs_over_time(rank, risk, case, np.ones(len(risk), dtype=bool), strata)))
 
 
 def uno_c(
@@ -96,7 +106,7 @@ def uno_c(
     weights = Censoring(time, event).weights
     cases = weights * ((event == 1) & (time <= until))
     rank = _time_ranks(time, event == 1)
-    pairs = _pairs_over_time(rank, risk, cases**2, np.ones(len(risk)), strata)
+    pairs = _pairs_over_time(rank, risk, cases**2, np.ones(len(risk), dtype=bool), strata)
     if (event == 2).any():
         competing_first = rank.max() - rank + (event == 2)
         pairs += _pairs_over_time(competing_first, risk, cases, weights * (event == 2), strata)
@@ -117,7 +127,7 @@ class _Ranks:
 
     def below_and_in_all(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the `weights` of its group's rows with lower scores, ties counting half, and of them all."""
-        running = np.zeros(len(weights) + 1)
+        running = np.zeros(len(weights) + 1, dtype=int if weights.dtype == bool else float)
         np.cumsum(weights, out=running[1:])
         at_groups = running[self._group_edges]
         at_ties = running if self._tie is None else running[self._tie_edges]
@@ -138,7 +148,7 @@ class _Ranks:
 def _sort(score: np.ndarray, strata: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     strata = np.zeros(len(score), dtype=np.uint8) if strata is None else strata
     strata = strata.astype(np.min_scalar_type(int(strata.max(initial=0))), copy=False)  # So that NumPy sorts by radix.
-    order = np.argsort(score)
+    order = np.argsort(score, kind="stable" if score.dtype == np.uint16 else None)
     return order[np.argsort(strata[order], kind="stable")], strata
 
 
@@ -162,16 +172,22 @@ def _pairs_over_time(
     agree on all higher bits. A stable partition by each bit keeps such rows together and sorted by risk.
     """
     order, strata = _sort(risk, strata)
-    bits = int(rank.max(initial=0)).bit_length()
+    pairs, last = np.zeros((2, len(risk))), rank == rank.max(initial=0)
+    # Many rows outlast every case, and one comparison is all that they need.
+    pairs[:, order] = _Ranks(strata[order], risk[order]).pairs((first * ~last)[order], (second * last)[order])
+    order = order[~last[order]]
+    bits = int(rank[order].max(initial=0)).bit_length()
     key = strata.astype(np.int64) << bits | rank
-    pairs = np.zeros((2, len(risk)))
+    key, risk, first, second = (each[order] for each in (key, risk, first, second))
+    concordant, comparable = pairs[:, order]
     for bit in reversed(range(bits)):
-        prefix = key[order] >> bit
+        prefix = key >> bit
         late = (prefix & 1).astype(bool)
-        concordant, comparable = _Ranks(prefix >> 1, risk[order]).pairs(first[order] * ~late, second[order] * late)
-        pairs[0][order] += concordant
-        pairs[1][order] += comparable
-        order = order[np.argsort(late, kind="stable")]
+        found = _Ranks(prefix >> 1, risk).pairs(first * ~late, second * late)
+        moved = order, key, risk, first, second, concordant + found[0], comparable + found[1]
+        partition = np.concatenate([np.flatnonzero(~late), np.flatnonzero(late)])
+        order, key, risk, first, second, concordant, comparable = (each.take(partition) for each in moved)
+    pairs[:, order] = concordant, comparable
     return pairs
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -60,21 +61,34 @@ class Contrast:
     def chance(self) -> float:
         return 0.5 if self.outcome.dtype == bool else 0.0
 
-    def test(self, values: np.ndarray) -> tuple[Statistic, np.ndarray, float] | None:
-        """The AUC or partial correlation of `values`, its rows' people, and its standard error if they were noise."""
-        rows = ~np.isnan(values[self.landmark] + self.given)
-        person, outcome, given = self.person[rows], self.outcome[rows], self.given[rows]
-        values = values[self.landmark[rows]]
-        if (people := headcount(person)) < 2 * SMALLEST_GROUP:
-            return None
+    def known(self, values: np.ndarray) -> tuple[Contrast, np.ndarray]:
+        """The contrast among the landmarks that have `values`, and theirs."""
+        values = values[self.landmark]
+        rows = np.flatnonzero(~np.isnan(values + self.given))
+        parts = (each[rows] for each in (self.landmark, self.person, self.outcome, self.given))
+        return Contrast(self.text, *parts), values[rows]
+
+    def strength(self, values: np.ndarray) -> tuple[float, float]:
+        """The AUC or partial correlation of `values`, and its standard error if they were noise. NaN for too few."""
+        outcome, given = self.outcome, self.given
+        if (people := headcount(self.person)) < 2 * SMALLEST_GROUP:
+            return np.nan, np.nan
         if outcome.dtype != bool:
-            return stats.correlation(_residuals(outcome, given), _residuals(values, given)), person, people**-0.5
-        paired = np.isin(given, np.intersect1d(given[outcome], given[~outcome]))
-        cases, controls = headcount(person[paired & outcome]), headcount(person[paired & ~outcome])
+            x, y = _residuals(values, given), _residuals(outcome, given)
+            spread = math.sqrt((x @ x) * (y @ y))
+            return x @ y / spread if spread else np.nan, people**-0.5
+        cases_given = np.bincount(given, outcome)
+        paired = ((cases_given > 0) & (cases_given < np.bincount(given)))[given]
+        cases, controls = headcount(self.person[paired & outcome]), headcount(self.person[paired & ~outcome])
         if min(cases, controls) < SMALLEST_GROUP:
-            return None
-        error = np.sqrt((cases + controls + 1) / (12 * cases * controls))
-        return stats.auc(outcome, values, strata=given), person, error
+            return np.nan, np.nan
+        return stats.auc_value(outcome, values, given), math.sqrt((cases + controls + 1) / (12 * cases * controls))
+
+    def statistic(self, values: np.ndarray) -> Statistic:
+        """`strength`, to be resampled."""
+        if self.outcome.dtype == bool:
+            return stats.auc(self.outcome, values, strata=self.given)
+        return stats.correlation(_residuals(self.outcome, self.given), _residuals(values, self.given))
 
 
 class Association(NamedTuple):
@@ -172,17 +186,17 @@ def _next_and_last(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def _residuals(values: np.ndarray, given: np.ndarray) -> np.ndarray:
     """What a straight line in `given` leaves of `values`, with nothing left of an exact copy."""
-    values, given = values - values.mean(), given - given.mean()
-    left = values - given * (values @ given) / max(given @ given, 1e-12)
+    values, given = values - values.sum() / len(values), given - given.sum() / len(given)
+    left = values - given * (values @ given / max(given @ given, 1e-12))
     return left if left @ left > 1e-12 * (values @ values) else np.zeros(len(left))
 
 
 def _associations(features: Sequence[Feature], contrast: Contrast) -> Iterator[Association]:
     for feature in features:
-        if tested := contrast.test(feature.values):
-            statistic, _, error = tested
-            if np.isfinite(gain := statistic.value - contrast.chance):
-                yield Association(feature, contrast, gain, error)
+        measured, values = contrast.known(feature.values)
+        strength, error = measured.strength(values)
+        if math.isfinite(strength):
+            yield Association(feature, contrast, strength - contrast.chance, error)
 
 
 def _suspicious(found: Sequence[Association], thresholds: Thresholds, tests: int) -> Iterator[Association]:
@@ -198,10 +212,8 @@ def _suspicious(found: Sequence[Association], thresholds: Thresholds, tests: int
 
 def _finding(target: Target, found: Association, bootstrap: Bootstrap, *, flagged: bool) -> Finding:
     (measure, transform, values), contrast = found.feature, found.contrast
-    tested = contrast.test(values if found.gain >= 0 else -values)
-    assert tested is not None
-    statistic, person, _ = tested
-    figures = bootstrap.estimate(statistic, person).with_interval()
+    measured, values = contrast.known(values if found.gain >= 0 else -values)
+    figures = bootstrap.estimate(measured.statistic(values), measured.person).with_interval()
     if isinstance(target, Score):
         metric, size = f"{target.name}_correlation", f"correlation {found.strength:.2f}, beyond the latest value"
     else:

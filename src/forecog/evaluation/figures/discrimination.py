@@ -23,10 +23,10 @@ def risk_roc(target: Risk, model: str) -> Iterator[tuple]:
 
 def class_roc(target: Categorical, model: str) -> Iterator[tuple]:
     for one in target.common:
-        member, chance = target.truth == one, target.chances(model)[:, one]
+        member, rank = target.truth == one, target.ranks(model)[:, one]
         if enough(target.person[~member]):
-            area = stats.auc(member, chance, strata=target.fold).value
-            curve = stats.roc_curve(member, chance, FALSE_RATES, strata=target.fold)
+            area = stats.auc(member, rank, strata=target.fold).value
+            curve = stats.roc_curve(member, rank, FALSE_RATES, strata=target.fold)
             yield from _points(target, target.classes[one], np.nan, curve, area)
 
 

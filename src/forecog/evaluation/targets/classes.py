@@ -38,6 +38,10 @@ class Categorical(Target):
         return self.ranking(model)
 
     @per_row
+    def ranks(self, model: str) -> np.ndarray:
+        return stats.percentile_ranks(self.chances(model))
+
+    @per_row
     def likeliest(self, model: str) -> np.ndarray:
         return self.chances(model).argmax(axis=1)
 
@@ -110,28 +114,24 @@ class Stages(Categorical, VisitTarget):
 
     @per_row
     def chances(self, model: str) -> np.ndarray:
-        return self._among_the_living(model, self.visit_times)
+        return self._among_the_living(model, "time")
 
     def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         metrics = {"stage_accuracy": stats.accuracy(self.truth, self.likeliest(model))}
         if len(self.common) > 1:
-            metrics["mauc"] = stats.multiclass_auc(self.truth, self._ranks(model), strata=self.fold)
+            metrics["mauc"] = stats.multiclass_auc(self.truth, self.ranks(model), strata=self.fold)
         return metrics
 
     def headline(self, model: str) -> dict[str, Statistic]:
         return self.subgroup_metrics(model) | {"bca": stats.balanced_accuracy(self.truth, self.likeliest(model))}
 
     def ranking(self, model: str) -> np.ndarray:
-        return self._among_the_living(model, self.horizon_times)
+        return self._among_the_living(model, "horizon")
 
     def discrimination(self, ranking: np.ndarray) -> Statistic:
         return stats.multiclass_auc(self.truth, ranking, strata=self.fold_and_horizon)
 
-    @per_row
-    def _ranks(self, model: str) -> np.ndarray:
-        return stats.percentile_ranks(self.chances(model))
-
-    def _among_the_living(self, model: str, times: np.ndarray) -> np.ndarray:
+    def _among_the_living(self, model: str, times: str) -> np.ndarray:
         """A diagnosis was made, so the person had not died."""
         chances = np.column_stack([self.read_at(model, f"stages/{stage}", times) for stage in self.classes])
         return chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-12)

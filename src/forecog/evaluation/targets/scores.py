@@ -27,8 +27,14 @@ class Score(VisitTarget):
 
     @classmethod
     def of(cls, held_out: HeldOut, score: Measure, later: pd.DataFrame) -> Score:
-        rows = later[["landmark", "time", "horizon"]].assign(observed=later[score.name]).dropna()
-        return cls(held_out, score.name, score.label, rows[rows["time"] > 0], rows[rows["time"] == 0])
+        columns = {name: later[name].to_numpy() for name in ("landmark", "time", "horizon")}
+        columns["observed"] = later[score.name].to_numpy(dtype=float)
+        measured, ahead = ~np.isnan(columns["observed"]), columns["time"] > 0
+        rows, at_landmark = (
+            pd.DataFrame({name: values[keep] for name, values in columns.items()}, copy=False)
+            for keep in (measured & ahead, measured & ~ahead)
+        )
+        return cls(held_out, score.name, score.label, rows, at_landmark)
 
     @property
     def key(self) -> str:
@@ -48,7 +54,7 @@ class Score(VisitTarget):
 
     @per_row
     def forecast(self, model: str) -> np.ndarray:
-        return self.read_at(model, self.key, self.visit_times)
+        return self.read_at(model, self.key, "time")
 
     def bounds(self, model: str, level: str = "") -> tuple[np.ndarray, np.ndarray] | None:
         """The 90% interval, or with `level="_50"` the 50% one. Whole-number bounds stay whole between horizons."""
@@ -87,7 +93,7 @@ class Score(VisitTarget):
                 yield MetricRow(f"{self.name}_cumulative_mae", stats.mean(errors[within]), person, horizon=years)
 
     def ranking(self, model: str) -> np.ndarray:
-        return self.read_at(model, self.key, self.horizon_times)[:, None]
+        return self.read_at(model, self.key, "horizon")[:, None]
 
     def discrimination(self, ranking: np.ndarray) -> Statistic:
         return stats.correlation(self.observed, ranking[:, 0], strata=self.fold_and_horizon)
@@ -97,7 +103,7 @@ class Score(VisitTarget):
 
     @per_row
     def _bound(self, model: str, key: str) -> np.ndarray:
-        bound = self.read_at(model, key, self.visit_times)
+        bound = self.read_at(model, key, "time")
         return bound.round() if self.held_out.examples.question.measures[self.name].kind == "whole" else bound
 
     def _named(self, metrics: dict[str, Statistic]) -> dict[str, Statistic]:

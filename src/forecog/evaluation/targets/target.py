@@ -172,19 +172,17 @@ class Target(ABC):
         landmark = self.rows["landmark"].to_numpy()
         return np.concatenate([array[landmark] for array in self.held_out.arrays[model][key]], dtype=float)
 
-    def read_at(self, model: str, key: str, times: float | np.ndarray) -> np.ndarray:
-        """A part of the whole target's forecast at one time, or a time for each of `rows`: linear between horizons."""
+    def read_at(self, model: str, key: str, times: float | str) -> np.ndarray:
+        """A part of the whole target's forecast, linear between its horizons: at one time, or at a column of times."""
         horizons = self.held_out.forecasts[model][0].horizons
-        position = np.interp(times, horizons, np.arange(len(horizons)))
-        before = np.floor(position).astype(int)
-        onward = position - before
+        before, onward = self._between(tuple(horizons), times)
         cell = self.rows["landmark"].to_numpy() * len(horizons) + before
         next_cell = cell + (onward > 0)
         repeats = []
         for curves in self.held_out.arrays[model][key]:
-            first = curves.take(cell).astype(float)
+            first = curves.take(cell)
             repeats.append(first + onward * (curves.take(next_cell) - first))
-        return np.concatenate(repeats)
+        return np.concatenate(repeats, dtype=float)
 
     def without_fold_effect(self, forecast: np.ndarray) -> np.ndarray:
         """`forecast`, or one constant if it differs only from fold to fold."""
@@ -198,8 +196,16 @@ class Target(ABC):
         across_repeats = folds + (int(folds.max()) + 1) * np.arange(len(folds))[:, None]
         return across_repeats[:, self.rows["landmark"]].ravel()
 
+    def _between(self, horizons: tuple[float, ...], times: float | str) -> tuple[np.ndarray, np.ndarray]:
+        """The position of the horizon before each time, and how far the time is on the way to the next."""
+        if (key := (horizons, times)) not in self._arrays:
+            years = np.minimum(self.rows[times].to_numpy(), self.held_out.reach) if isinstance(times, str) else times
+            onward, before = np.modf(np.interp(years, horizons, np.arange(len(horizons))))
+            self._arrays[key] = before.astype(int), onward
+        return self._arrays[key]
+
     @cached_property
-    def _arrays(self) -> dict[tuple, np.ndarray]:
+    def _arrays(self) -> dict[tuple, Any]:
         return {}
 
 

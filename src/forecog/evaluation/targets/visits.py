@@ -61,14 +61,6 @@ class VisitTarget(Target):
         horizon, distinct = pd.factorize(self.column("horizon"))
         return self.fold * len(distinct) + horizon
 
-    @property
-    def visit_times(self) -> np.ndarray:
-        return self.rows["time"].to_numpy()
-
-    @property
-    def horizon_times(self) -> np.ndarray:
-        return np.minimum(self.rows["horizon"].to_numpy(), self.held_out.reach)
-
     @cached_property
     def _by_horizon(self) -> dict[float, Self]:
         return {}
