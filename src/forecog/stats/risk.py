@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from forecog.stats.bootstrap import Statistic, combine, mean, ones
+from forecog.stats.bootstrap import Sensitivity, Statistic, combine, mean, ones
 from forecog.stats.censoring import Status
 
 
@@ -24,7 +24,8 @@ def integrated_brier(statuses: Sequence[Status], risks: np.ndarray) -> Statistic
     """The mean Brier score from the first status's horizon to the last, by trapezia. `risks` is rows by statuses."""
     horizons = [status.horizon for status in statuses]
     shares = np.asarray(np.trapezoid(np.eye(len(horizons)), horizons)) / (horizons[-1] - horizons[0])
-    errors, sensitivities = np.zeros(len(risks)), []
+    errors = np.zeros(len(risks))
+    sensitivities: list[Sensitivity] = []
     for share, status, risk in zip(shares, statuses, risks.T, strict=True):
         part = status.total(share * (1 - risk) ** 2, share * risk**2)
         errors += part.terms[0]
