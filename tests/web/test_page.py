@@ -3,6 +3,7 @@
 import io
 import re
 import tempfile
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -208,6 +209,18 @@ def test_a_cohorts_own_measures_show_their_range_and_its_own_endpoint_its_name(v
     enter(page, mmse=20)
     expect(page.locator("#cautions")).to_contain_text("This person has already reached the endpoint")
     expect(page.locator("#risk")).to_have_count(0)
+
+
+def test_an_outdated_model_says_so_and_a_blank_figure_is_not_drawn(visit, serve, adni_model):
+    training = replace(adni_model.card.training, onset="visit", score_follow_up=3.5)
+    page = visit(serve(replace(adni_model, card=replace(adni_model.card, training=training))))
+    enter(page, diagnosis="MCI", mmse=26)
+    expect(page.locator("#cautions")).to_contain_text("fitted to diagnosis dates")
+    expect(page.locator("#cautions")).to_contain_text("MMSE is not forecast further ahead")
+    assert card_ids(page)[:2] == ["risk", "drivers"]
+    page.get_by_label("3 years", exact=True).check()
+    expect(page.locator("#scores")).to_contain_text("Scores in 3 years")
+    assert not re.search(r"NaN|undefined|null|Infinity", page.locator("main").inner_html())
 
 
 def test_the_keyboard_alone_makes_a_forecast(visit, adni_url, adni_model):

@@ -58,6 +58,10 @@ def test_a_person_from_a_table_is_printed_whole_and_fits_a_phone(firefox, adni_u
         assert len(printed) <= 2
         assert all(text in printed[0] for text in ("Prognosis for P005", "Made on", "of 100 people"))
         assert all(text in " ".join(printed) for text in ("15 Mar 2020", "16 Apr 2021", "17 May 2023", "29 27 24"))
+
+    firefox.fill("[name=date]", "06062019")  # The same day in any order of day and month.
+    shows(firefox, "#tab-0", "6 Jun 2019")
+    assert_risk(firefox, adni_model, table.replace({"2023-05-17": "2019-06-06"}))
     firefox.set_viewport_size({"width": 320, "height": 640})
     assert firefox.evaluate("document.documentElement.scrollWidth") <= 320
     assert firefox.errors == []

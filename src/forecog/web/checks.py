@@ -10,18 +10,15 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from forecog.cohort import DIAGNOSES, Measure
+from forecog.cohort import Measure
 from forecog.cohort.findings import Problem
 from forecog.cohort.reading.timeline import LONGEST_FOLLOW_UP, SAME_VISIT
 from forecog.cohort.records import DAYS_A_YEAR
 from forecog.model import InputSummary
+from forecog.web.ranges import choices, possible_values, wanted
 
-_POSSIBLE = {
-    "apoe4": (0, 1, 2),
-    "cdr_global": (0, 0.5, 1, 2, 3),
-    "cdr_sb": tuple(half / 2 for half in range(37)),
-}
-_MOST_LISTED = 5
+Visit = Mapping[str, float | str | None]
+
 # Ages in whole years can lag the clock by up to a year.
 _AGE_LAG = 1.1
 _UNLIKELY_RECOVERY = 1 / 3
@@ -44,10 +41,10 @@ class Remark:
 class Checks:
     """The checks that a form needs beyond those of any table."""
 
-    def __init__(self, table: pd.DataFrame, measures: Mapping[str, Measure]) -> None:
-        self._table = table.reindex(columns=list(dict.fromkeys([*table, "years", "date", "age"])))
-        self._measures = {name: measures[name] for name in table if name in measures}
-        self._clock = "date" if self._table["date"].notna().any() else "years"
+    def __init__(self, visits: Sequence[Visit], measures: Mapping[str, Measure]) -> None:
+        self._visits = [{name: value for name, value in visit.items() if value not in (None, "")} for visit in visits]
+        self._measures = {name: measures[name] for visit in self._visits for name in visit if name in measures}
+        self._clock = "date" if self._given(["date"]).any() else "years"
 
     def problems(self, found_in_reading: Sequence[Problem]) -> list[Remark]:
         """What stops a forecast, with what the reader of tables found put into the same words."""
@@ -58,11 +55,14 @@ class Checks:
 
     def doubts(self, inputs: Sequence[InputSummary], start: float = np.inf) -> list[Remark]:
         """What deserves a second look. The forecast starts at `start` years from the first visit."""
-        return [*self._out_of_step(), *self._unused(start), *self._recoveries(), *self._unusual(inputs)]
+        first_at: dict[tuple, Remark] = {}
+        for remark in (*self._out_of_step(), *self._unused(start), *self._recoveries(), *self._unusual(inputs)):
+            first_at.setdefault((remark.visits, remark.name), remark)
+        return list(first_at.values())
 
     def _reworded(self, problem: Problem) -> Remark:
         if problem.column in self._measures:
-            return Remark(problem.rows, problem.column, _wanted(self._measures[problem.column]))
+            return Remark(problem.rows, problem.column, wanted(self._measures[problem.column]))
         if problem.column == "years":
             return Remark(problem.rows, "years", "Enter the years as a number, such as 1.5 or -2.")
         if problem.column == "date":
@@ -73,17 +73,17 @@ class Checks:
         for name, measure in self._measures.items():
             if possible := possible_values(measure):
                 numbers = self._numbers(name)
-                yield from _at(~np.isnan(numbers) & ~np.isin(numbers, possible), name, _wanted(measure))
+                yield from _at(~np.isnan(numbers) & ~np.isin(numbers, possible), name, wanted(measure))
 
     def _mistimed(self) -> Iterator[Remark]:
-        if len(self._table) > 1:
-            untimed = self._table[["years", "date"]].isna().all(axis=1).to_numpy()
-            yield from _at(untimed, self._clock, "This visit has no time. Say when it was.")
+        if len(self._visits) > 1:
+            yield from _at(~self._given(["years", "date"]), self._clock, "This visit has no time. Say when it was.")
         distant = f"This is over {LONGEST_FOLLOW_UP} years from another visit."
         if (self._times > LONGEST_FOLLOW_UP).any():
             yield from _at((self._times == 0) | (self._times > LONGEST_FOLLOW_UP), self._clock, distant)
         for pair in self._simultaneous:
-            if (self._table.iloc[list(pair)][list(self._measures)].nunique() > 1).any():
+            one, other = (self._visits[position] for position in pair)
+            if any(one[name] != other[name] for name in one.keys() & other.keys() & self._measures.keys()):
                 yield _of(pair, self._clock, "Two visits have this time, and their values disagree. Change one's time.")
 
     def _younger(self) -> Iterator[Remark]:
@@ -102,10 +102,9 @@ class Checks:
                 yield _of([later], "age", f"By the times of the visits, this would be {expected:.3g}.")
 
     def _unused(self, start: float) -> Iterator[Remark]:
-        if (later := self._times > start + SAME_VISIT).any():
-            varying = [name for name, measure in self._measures.items() if not measure.constant]
-            filled = self._table[varying].notna().any(axis=1).to_numpy()
-            yield from _at(later & filled, self._clock, "Not used, as this visit has no new test or diagnosis.")
+        varying = [name for name, measure in self._measures.items() if not measure.constant]
+        unused = (self._times > start + SAME_VISIT) & self._given(varying)
+        yield from _at(unused, self._clock, "Not used, as this visit has no new test or diagnosis.")
 
     def _recoveries(self) -> Iterator[Remark]:
         for name, measure in self._measures.items():
@@ -123,8 +122,8 @@ class Checks:
             if measure.name not in self._measures or measure.modality == "radiomics":
                 continue
             if measure.kind == "category":
-                given = self._table[measure.name]
-                values = given.where(given.isin(choices(measure)))
+                labels = (visit.get(measure.name) for visit in self._visits)
+                values = pd.Series([label if label in choices(measure) else None for label in labels], dtype=object)
             else:
                 values = pd.Series(self._numbers(measure.name))
             yield from _at(summary.unusual(values), measure.name, "Unusual for this model.")
@@ -132,11 +131,13 @@ class Checks:
     @cached_property
     def _times(self) -> np.ndarray:
         """Years since the first visit, or NaN where only the reader of tables could tell."""
-        years = pd.Series(self._numbers("years"))
-        if years.isna().all():
-            dates = pd.to_datetime(self._table["date"].astype("str"), format="%Y-%m-%d", errors="coerce")
-            years = (dates - dates.min()).dt.days / DAYS_A_YEAR
-        return (years - years.min()).to_numpy(dtype=float)
+        years = self._numbers("years")
+        if np.isnan(years).all():
+            dates = pd.to_datetime(
+                [str(visit.get("date")) for visit in self._visits], format="%Y-%m-%d", errors="coerce"
+            )
+            years = (dates - dates.min()).days.to_numpy(dtype=float) / DAYS_A_YEAR
+        return years - np.fmin.reduce(years)
 
     @cached_property
     def _simultaneous(self) -> list[tuple[int, int]]:
@@ -149,44 +150,12 @@ class Checks:
         return order[~np.isnan(self._times + values)[order]].tolist()
 
     def _numbers(self, name: str) -> np.ndarray:
-        numbers = pd.to_numeric(self._table[name], errors="coerce").to_numpy(dtype=float)
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        """NaN for a gap, and for text, which the reader of tables judges."""
+        values = (visit.get(name) for visit in self._visits)
+        return np.array([np.nan if isinstance(value, str) else value for value in values], dtype=float)
 
-
-def choices(measure: Measure) -> list[str]:
-    """The categories that a form offers for `measure`."""
-    if measure.name == "diagnosis":
-        return [name for name in DIAGNOSES if name in (*measure.categories, "dementia")]
-    return list(measure.categories)
-
-
-def possible_values(measure: Measure) -> tuple[float, ...]:
-    """The only numbers that `measure` can be, or none if it can be any in its range."""
-    is_yes_or_no = (measure.kind, measure.low, measure.high) == ("whole", 0, 1)
-    return (0, 1) if is_yes_or_no else _POSSIBLE.get(measure.name, ())
-
-
-def allowed(measure: Measure) -> str:
-    """The numbers that `measure` can be, in words; or nothing if it is open at either end."""
-    if measure.low is None or measure.high is None:
-        return ""
-    possible = [f"{number:g}" for number in possible_values(measure)]
-    if 0 < len(possible) <= _MOST_LISTED:
-        return f"{', '.join(possible[:-1])} or {possible[-1]}"
-    return f"{measure.low:g} to {measure.high:g}" + (f", in steps of {possible[1]}" if possible else "")
-
-
-def _wanted(measure: Measure) -> str:
-    if measure.kind == "category":
-        return f"Choose one of {', '.join(choices(measure))}."
-    if possible_values(measure):
-        return f"Enter {allowed(measure)}."
-    if allowed(measure):
-        unit = "" if measure.unit in ("", "points") else f" {measure.unit}"
-        return f"Enter a number from {allowed(measure)}{unit}."
-    bounds = (("least", measure.low), ("most", measure.high))
-    limit = "".join(f" of at {word} {bound:g}" for word, bound in bounds if bound is not None)
-    return f"Enter a number{limit}, written like 1250.5."
+    def _given(self, names: Sequence[str]) -> np.ndarray:
+        return np.array([not visit.keys().isdisjoint(names) for visit in self._visits])
 
 
 def _of(positions: Sequence[int], name: str, message: str) -> Remark:

@@ -15,7 +15,7 @@ from forecog.learners import Forecast
 from forecog.model import Card, InputSummary, Model, forecast_columns, takes_scan
 from forecog.model.effects import main_output
 from forecog.tasks import Landmarks, latest_landmarks
-from forecog.web.checks import allowed, choices, possible_values
+from forecog.web.ranges import allowed, choices, possible_values
 from forecog.web.form import Form, Visit, form_measures
 from forecog.web.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MAX_VISITS
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -11,10 +11,8 @@ import pandas as pd
 from forecog.cohort import CATALOGUE, Cohort, Measure, inspect_tables
 from forecog.cohort.findings import quoted
 from forecog.model import Model
-from forecog.web.checks import Checks, Remark
+from forecog.web.checks import Checks, Remark, Visit
 from forecog.web.guards import Refusal
-
-Visit = Mapping[str, float | str | None]
 
 # Columns of the tidy layout that are no measure of the model's, and still bear on a forecast.
 _CONTEXT = ("years", "origin", "date", "mmse_converted", "synthetic")
@@ -29,7 +27,7 @@ class Form:
         self._table = pd.DataFrame(list(visits))
         if unknown := [name for name in self._table if name not in self._measures and name not in _CONTEXT]:
             raise Refusal(f"The model has no input called {quoted(unknown)}. /api/model lists the names.")
-        self._checks = Checks(self._table, self._measures)
+        self._checks = Checks(visits, self._measures)
 
     def read(self) -> Cohort:
         """The person, checked as any table in the tidy layout is, and as a form."""
@@ -62,15 +60,13 @@ def form_measures(model: Model) -> dict[str, Measure]:
 
 def write_visits(model: Model, visits: pd.DataFrame, *, synthetic: bool = False) -> list[dict[str, Any]]:
     """Rows of a cohort's `visits`, one person's, as a `Form` for `model` reads them back the same."""
-    names = ["years", *(name for name in form_measures(model) if name in visits)]
-    table = visits[names].assign(
-        origin=visits["origin"].mask(visits["origin"] == visits["years"]),
-        date=visits["date"].dt.strftime("%Y-%m-%d"),
-        # The table's own layout has already settled whether a MoCA score stands in for a missing MMSE.
-        mmse_converted=visits.get("mmse_converted", 0),
-        synthetic="synthetic" if synthetic else None,
-    )
-    return [{name: value for name, value in row.items() if pd.notna(value)} for row in table.to_dict("records")]
+    columns = {name: visits[name] for name in ("years", "mmse_converted", *form_measures(model)) if name in visits}
+    columns["origin"] = visits["origin"].mask(visits["origin"] == visits["years"])
+    columns["date"] = visits["date"].dt.strftime("%Y-%m-%d")
+    # The table's own layout has already settled whether a MoCA score stands in for a missing MMSE.
+    marks: dict[str, Any] = {"mmse_converted": 0} | ({"synthetic": "synthetic"} if synthetic else {})
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [marks | {name: value for name, value in zip(columns, row, strict=True) if pd.notna(value)} for row in rows]
 
 
 def _described(measure: Measure) -> dict[str, Any]:

@@ -38,7 +38,9 @@ def read_table(
     prognosis = model.prognosis(reading.cohort)
     cohort = prognosis.cohort
     participant = _find(cohort, asked.get("participant", participants[0]))
-    visits = cohort.visits[cohort.visits["participant"] == participant]
+    is_own = cohort.visits["participant"] == participant
+    # Word that someone is alive does not bear on their forecast. A death does: there is none.
+    visits = cohort.visits[is_own & (cohort.is_visit | cohort.visits["diagnosis"].eq("dead"))]
     if len(visits) > MAX_VISITS:
         raise Refusal(f"This person has over {MAX_VISITS} visits, which is the page's limit. Use `forecog predict`.")
     return {

@@ -52,5 +52,5 @@ function menu(field, value, shared) {
 function hint(field) {
   if (field.name === "diagnosis" && !field.input) return "Only rules outcomes out";
   if (field.allowed) return field.allowed;
-  return field.usual ? `Usually ${short(field.usual[0])} to ${short(field.usual[1])}` : "";
+  return field.usual ? `Usually ${[...new Set(field.usual)].map((end) => short(end)).join(" to ")}` : "";
 }

@@ -2,8 +2,8 @@
 
 import { byId, fill, html } from "./dom.js";
 import { Field } from "./field.js";
-import { drawTabs, onTabChosen } from "./tabs.js";
 import { drawScan, onScanChosen, scanned } from "./scan.js";
+import { drawTabs, onTabChosen } from "./tabs.js";
 import { count } from "./words.js";
 
 const GROUPS = {
@@ -19,7 +19,7 @@ const GROUPS = {
 const SOURCES = { freesurfer: "FreeSurfer", forecog: "forecog mri", elecsys: "Elecsys" };
 const FEWEST_FOLDED = 4;
 const CLOCKS = {
-  years: { name: "years", label: "Time", unit: "years", low: null, allowed: "From any day: −1 is a year before 0" },
+  years: { name: "years", label: "Time", unit: "years", low: null, allowed: "From any day you like" },
   date: { name: "date", label: "Date", unit: "", kind: "date" },
 };
 

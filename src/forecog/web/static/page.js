@@ -31,6 +31,7 @@ const tables = new TablePicker(model.limits, {
 
 function open(next, visit) {
   const previous = person;
+  if (previous !== next) announce();
   if (previous !== next && previous?.isUnsaved) offerUndo("What you entered was put away.", () => bringBack(previous));
   const lost = next.moveTo(model);
   if (lost.length) announce(`This model cannot use these, so they were taken out: ${listed(lost, MOST_NAMED)}.`);

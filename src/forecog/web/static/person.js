@@ -8,6 +8,7 @@ export class Person {
   /** By visit: the scan's `file` name, and then its `features` or an `error`. */
   scans = new Map();
   edited = false;
+  #removed = [];
 
   constructor(model, visits = [{ years: 0 }], name = "") {
     this.model = model;
@@ -62,7 +63,7 @@ export class Person {
   removeVisit(visit) {
     const position = this.visits.indexOf(visit);
     this.edited ||= this.counted.includes(visit);
-    this.visits.splice(position, 1);
+    this.#removed.push(...this.visits.splice(position, 1));
     return () => {
       this.visits.splice(position, 0, Object.assign(visit, this.#fixedFacts()));
       if (this.clock === "date") this.#countYearsFromDates();
@@ -79,11 +80,12 @@ export class Person {
   /** Keep only what another model asks for on the same scale, and name what had to go. */
   moveTo(model) {
     if (model.id === this.model.id) return [];
-    const scale = (field) => field && `${field.source} ${field.unit} ${field.kind === "category"}`;
-    const fits = (name) => scale(model.fields.find((field) => field.name === name)) === (scale(this.#field(name)) ?? null);
-    const unfit = [...new Set(this.visits.flatMap(facts))].filter((name) => !fits(name));
-    const lost = [...unfit.map((name) => this.#field(name)?.label ?? name), ...(this.scans.size ? ["the scan"] : [])];
-    for (const visit of this.visits) for (const name of unfit) delete visit[name];
+    const isKept = (name) => model.fields.some((field) => field.name === name && isAlike(field, this.#field(name)));
+    const visits = [...this.visits, ...this.#removed];
+    const dropped = [...new Set(visits.flatMap(facts))].filter((name) => !isKept(name));
+    const lost = dropped.map((name) => this.#field(name)?.label ?? name);
+    if (this.scans.size) lost.push("the scan");
+    for (const visit of visits) for (const name of dropped) delete visit[name];
     this.scans.clear();
     this.model = model;
     return lost;
@@ -123,6 +125,9 @@ export class Person {
 }
 
 const facts = (visit) => Object.keys(visit).filter((name) => !MARKS.includes(name));
+
+/** A value that a table brought without a field has no known scale. */
+const isAlike = (field, old) => old && field.source === old.source && field.unit === old.unit;
 
 /** A decimal comma is taken as one unless it could mark thousands. Other text is left for the server to judge. */
 function asNumber(text) {
