@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -18,8 +18,10 @@ class DesignOptions:
 
     Parameters
     ----------
+    visits
+        The trial's visits in months, such as 6 12 18. By default half-yearly, or yearly in a trial of over 5 years.
     years
-        How long each person is followed. By default 3, or the nearest usual length that the cohort can speak to.
+        The trial's length, in place of --visits. By default 3, or the nearest usual length that the cohort supports.
     cutoffs
         The least forecast risks at which to enrol, such as 0.1 0.2. By default, round ones that span the cohort.
     where
@@ -27,34 +29,44 @@ class DesignOptions:
     hazard_ratio
         The effect on the endpoint to detect. 0.75 by default.
     score
-        The score to slow. By default cdr_sb, or else the run's first.
+        The score or MRI measure to slow. By default cdr_sb, or else the run's first score.
     slowing
         The share of the score's worsening that treatment prevents. 0.25 by default.
+    analysis
+        Of the score. mmrm by default.
+    allocation
+        People treated for each control. 1 by default.
     dropout
         The share who leave each year, apart from deaths. 0.05 by default.
     power
         0.8 by default.
     alpha
         Two-sided. 0.05 by default.
+    size
+        Also give the power and the smallest detectable effect of this many people, in both arms together.
     screening_cost
-        Of each person screened, in any currency. 1,000 by default.
+        Of each person screened, in any currency. With --yearly-cost, it lets a cut-off be recommended.
     yearly_cost
-        Of each person randomised, for each year. 10,000 by default.
+        Of each person randomised, for each year.
     resamples
         For the intervals. 1,000 by default.
     seed
         For the resamples. 0 by default.
     """
 
+    visits: tuple[float, ...] | None = None
     years: float | None = None
     cutoffs: tuple[float, ...] | None = None
     where: str | None = None
     hazard_ratio: float | None = None
     score: str | None = None
     slowing: float | None = None
+    analysis: Literal["mmrm", "ancova", "slopes"] | None = None
+    allocation: float | None = None
     dropout: float | None = None
     power: float | None = None
     alpha: float | None = None
+    size: int | None = None
     screening_cost: float | None = None
     yearly_cost: float | None = None
     resamples: int | None = None

@@ -60,7 +60,7 @@ class Evaluation:
         if self.imported:
             models = {label: content.models.get(label, _IMPORTED) for label in held_out.forecasts}
             content = replace(content, models=models, imported=tuple(self.imported))
-        return Results(self.command, self._identity(held_out), study, held_out, content)
+        return Results(self.command, self._identity(held_out), study, held_out, content, self.cohort)
 
     def _read_tables(self) -> dict[str, list[Forecast]]:
         tables = {label: each for label, each in self.entrants.items() if isinstance(each, Path | pd.DataFrame)}

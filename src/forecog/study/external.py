@@ -101,4 +101,4 @@ class Validation:
                 self.overlap_checked,
             ),
         )
-        return Results(self.command, self.fingerprint, study, held_out, content)
+        return Results(self.command, self.fingerprint, study, held_out, content, self.cohort)

@@ -16,10 +16,12 @@ import pandas as pd
 from forecog import __version__, files
 from forecog.cohort import Cohort
 from forecog.evaluation import HeldOut
-from forecog.report import Content, findings, plot_figure, render
+from forecog.report import Content, findings, plot_figure, render, warnings_of
 from forecog.study.predictions import predictions
 from forecog.study.private import private_files
+from forecog.study.run import REPEATED_MEASURES
 from forecog.study.settings import Study
+from forecog.trial import repeated_measures
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -45,6 +47,7 @@ class Results:
     study: Study
     held_out: HeldOut
     content: Content
+    cohort: Cohort
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
@@ -75,6 +78,23 @@ class Results:
         """What the report opens with: whether the model beats its comparator, is calibrated, and can be used."""
         return findings(self.content)
 
+    @property
+    def warnings(self) -> list[str]:
+        """The findings that anything built on these forecasts should pass on."""
+        return warnings_of(self.content)
+
+    @property
+    def unverified(self) -> list[str]:
+        """The models that may have learned from the people whom they forecast here."""
+        external = self.content.external
+        frozen = [next(iter(self.held_out.forecasts))] if external and not external.overlap_checked else []
+        return [*frozen, *self.content.imported]
+
+    @property
+    def repeated_measures(self) -> pd.DataFrame:
+        """Every number that a trial could follow, at every visit. Not safe to share."""
+        return repeated_measures(self.cohort)
+
     def figure(self, name: str) -> Figure:
         """Any figure of the report, as a matplotlib figure to restyle or save.
 
@@ -91,7 +111,8 @@ class Results:
         """A run folder's contents, in the order to write them: the report, which readers look for, comes last."""
         tables = {"study.toml": self.study.toml().encode(), "metrics.csv": files.csv_bytes(self.metrics)}
         figures = {name: content for name, content in self.report.items() if name != "report.html"}
-        return private_files(self.held_out) | figures | tables | self.report
+        private = private_files(self.held_out) | {REPEATED_MEASURES: self.repeated_measures.to_parquet()}
+        return private | figures | tables | self.report
 
     def provenance(self) -> dict[str, Any]:
         examples = self.held_out.examples
@@ -103,6 +124,8 @@ class Results:
             "participants": examples.people,
             "landmarks": len(examples),
             "findings": self.findings,
+            "warnings": self.warnings,
+            "unverified": self.unverified,
             "skipped": dict(self.content.skipped),
             "versions": {"forecog": __version__, "python": platform.python_version()}
             | {name: version(name) for name in _LIBRARIES},

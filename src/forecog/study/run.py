@@ -24,6 +24,7 @@ from forecog.study.predictions import predictions
 from forecog.study.private import FORMAT, read_held_out
 
 PROVENANCE = "provenance.json"
+REPEATED_MEASURES = "private/held_out/repeated.parquet"
 _RESULTS = (PROVENANCE, "report.html", "metrics.csv", "study.toml", "figures", "tables", "private/predictions.csv")
 
 
@@ -55,6 +56,25 @@ class Run:
             raise InputError(f"{self.folder} has no private/ folder, which holds the forecasts. Use the original run.")
         with FORMAT.opening(self.folder):
             return read_held_out(self.folder, self.provenance["format"])
+
+    @property
+    def warnings(self) -> list[str]:
+        """The findings that anything built on these forecasts should pass on. Format 1 kept only the audits'."""
+        audits = [finding for finding in self.provenance.get("findings", ()) if finding.startswith("Audit:")]
+        return self.provenance.get("warnings", audits)
+
+    @property
+    def unverified(self) -> list[str]:
+        """The models that may have learned from the people whom they forecast here. Format 1 does not say."""
+        frozen = [next(iter(self.held_out.forecasts))] if self.provenance.get("command") == "validate" else []
+        return self.provenance.get("unverified", frozen)
+
+    @property
+    def repeated_measures(self) -> pd.DataFrame | None:
+        """Every number that a trial could follow, at every visit. Not safe to share, and not kept in format 1."""
+        with FORMAT.opening(self.folder):
+            kept = REPEATED_MEASURES in self.provenance.get("files", ())
+            return pd.read_parquet(self.folder / REPEATED_MEASURES) if kept else None
 
     def predictions_at(self, horizons: Sequence[float]) -> pd.DataFrame:
         """Each person's held-out forecasts and outcomes at any `horizons`, in years. Not safe to share."""

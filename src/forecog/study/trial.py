@@ -15,7 +15,9 @@ from forecog.evaluation import SMALLEST_GROUP, HeldOut, subgroups
 from forecog.report.trial import TRIAL_FILES, TRIAL_PAGE, TrialContent, render_trial, summarise_trial
 from forecog.study.results import Results
 from forecog.study.run import Run, open_run
-from forecog.trial import Candidates, TrialDesign, make_plan
+from forecog.tasks import Examples
+from forecog.trial import Candidates, Groups, TrialDesign, make_plan
+from forecog.workers import one_blas_thread
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,12 +32,25 @@ class TrialPlan:
         return self.content.plan.table
 
     @property
+    def control_arm(self) -> pd.DataFrame:
+        """A row a cut-off and month: the mean change, its spread and the event rate that the sizes assume."""
+        return self.content.plan.control_arm
+
+    @property
     def screened_out(self) -> pd.DataFrame:
         """The share of each group, by sex, age and so on, that each cut-off screens out."""
         return self.content.plan.screened_out
 
     def write(self, folder: files.PathLike, *, overwrite: bool = False) -> Path:
-        """Write the report, its figures and its tables, and return the report's path."""
+        """Write the report, its figures and its tables, and return the report's path.
+
+        Parameters
+        ----------
+        folder
+            Where to. It is made if need be.
+        overwrite
+            Replace another plan there.
+        """
         contents = {Path(folder, name): content for name, content in self._files.items()}
         earlier = [path for name in TRIAL_FILES if (path := Path(folder, name)).is_file()]
         if not overwrite and any(path.read_bytes() != contents.get(path) for path in earlier):
@@ -57,39 +72,55 @@ class TrialPlan:
 
 
 def plan_trial(run: Run | Results | files.PathLike, *, model: str | None = None, **design: Any) -> TrialPlan:
-    """Size a trial at several risk cut-offs, from a run's folder or from what `cross_validate` or `validate` returns.
+    """Size a trial, for everyone and at several cut-offs of forecast risk.
 
-    `model` is by default the run's first. `design` takes the options of `forecog trial`, with underscores.
+    Parameters
+    ----------
+    run
+        A run's folder, or what `cross_validate` or `validate` returns.
+    model
+        Whose forecasts screen people. By default the run's first.
+    **design
+        The options of `forecog trial`, with underscores.
 
-    >>> plan_trial("run", years=3, hazard_ratio=0.7, cutoffs=[0.1, 0.2]).table
+    >>> plan_trial("run", visits=[6, 12, 18], dropout=0.15, cutoffs=[0.1, 0.2]).table
     """
     chosen = TrialDesign.parse({name: value for name, value in design.items() if value is not None})
-    held_out = (run if isinstance(run, Run | Results) else open_run(run)).held_out
-    examples, model = held_out.examples, _chosen_model(held_out, model)
+    run = run if isinstance(run, Run | Results) else open_run(run)
+    examples, model = run.held_out.examples, _chosen_model(run.held_out, model)
     # The mean over repeats would be a blend, and better than the one model that a trial would screen with.
-    people = Candidates.of(examples, held_out.forecasts[model][0], chosen, follow_up=held_out.follow_up)
-    groups = {
+    forecast = run.held_out.forecasts[model][0]
+    with one_blas_thread:
+        people = Candidates.of(examples, forecast, chosen, run.repeated_measures if chosen.score else None)
+        plan = make_plan(people, chosen, _groups(examples, people), smallest_group=SMALLEST_GROUP)
+    content = TrialContent(
+        plan=plan,
+        design=chosen,
+        model=model,
+        question=examples.question,
+        months=tuple((12 * people.visits).round(6).tolist()),
+        why_this_length=people.why_this_length,
+        endpoint=people.endpoint,
+        onset=examples.onset,
+        score=people.changes.score if people.changes else None,
+        adjusted_for=people.adjusted_for,
+        has_risk=people.risk is not None,
+        unseen=model not in run.unverified,
+        run_warnings=run.warnings,
+        protocol=examples.rules.protocol,
+        synthetic=examples.synthetic,
+    )
+    return TrialPlan(content)
+
+
+def _groups(examples: Examples, people: Candidates) -> Groups:
+    return {
         (subgroups.variable_label(variable), group): mask[people.landmarks]
         for variable in subgroups.VARIABLES
         if variable != "phase"
-        for group, mask in subgroups.split(examples, variable)
+        for group, mask in subgroups.split(examples, variable).items()
         if not mask[people.landmarks].all()
     }
-    plan = make_plan(people, chosen, groups, smallest_group=SMALLEST_GROUP)
-    return TrialPlan(
-        TrialContent(
-            plan=plan,
-            design=chosen,
-            model=model,
-            question=examples.question,
-            years=people.years,
-            score=people.score,
-            adjusted_for=people.adjusted_for,
-            has_risk=held_out.forecasts[model][0].risk is not None,
-            protocol=examples.rules.protocol,
-            synthetic=examples.synthetic,
-        )
-    )
 
 
 def _chosen_model(held_out: HeldOut, name: str | None) -> str:

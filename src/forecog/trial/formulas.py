@@ -1,59 +1,140 @@
-"""Sample sizes for two equal arms and a two-sided test."""
+"""From what happens in the control arm to the size and power of a two-sided test between two arms.
+
+The last axis of an array is the trial's visits after baseline. Any axes before it are resamples.
+"""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-_quantile = NormalDist().inv_cdf
+from forecog.trial.design import TrialDesign
 
-
-def events_needed(hazard_ratio: float, *, power: float, alpha: float) -> float:
-    """Schoenfeld's number of events, in both arms together, for the log-rank test."""
-    return float(4 * ((_quantile(1 - alpha / 2) + _quantile(power)) / np.log(hazard_ratio)) ** 2)
+_NORMAL = NormalDist()
+_normal_cdf = np.vectorize(_NORMAL.cdf, otypes=[float])
 
 
-def people_for_means(difference: ArrayLike, variance: ArrayLike, *, power: float, alpha: float) -> np.ndarray:
-    """People with an outcome, in both arms together, for a t test; or with the residual `variance`, for ANCOVA.
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A test between the arms. With n people randomised, its statistic has the mean `effect` * sqrt(n / `variance`)."""
 
-    The last term is Guenther's, which takes the normal approximation to the t distribution.
+    effect: np.ndarray
+    variance: np.ndarray
+    spread: np.ndarray | float = 1.0
+    """The statistic's standard deviation, where the treatment works."""
+    spare: np.ndarray | float = 0.0
+    """The people who make up for estimating the variance and the covariates' effects."""
+
+    def people(self, design: TrialDesign) -> np.ndarray:
+        """How many to randomise, in whole arms. Infinite where there is no effect to find."""
+        with np.errstate(divide="ignore"):
+            people = self.variance * (self._distance(design) / self.effect) ** 2 + self.spare
+        return sum(np.ceil(share * people - 1e-9) for share in design.shares)
+
+    def power(self, people: int, design: TrialDesign) -> np.ndarray:
+        """The chance of a significant result in the treatment's favour."""
+        return _normal_cdf((self._mean(people) - critical_value(design)) / self.spread)
+
+    def shortfall(self, people: int, design: TrialDesign) -> np.ndarray:
+        """How many times larger the effect would have to be, for these people to give the design's power."""
+        with np.errstate(divide="ignore"):
+            return self._distance(design) / self._mean(people)
+
+    def _mean(self, people: int) -> np.ndarray:
+        return self.effect * np.sqrt(np.maximum(people - self.spare, 0) / self.variance)
+
+    def _distance(self, design: TrialDesign) -> np.ndarray | float:
+        return critical_value(design) + _NORMAL.inv_cdf(design.power) * self.spread
+
+
+def critical_value(design: TrialDesign) -> float:
+    return -_NORMAL.inv_cdf(design.alpha / 2)
+
+
+def compare_scores(
+    worsening: np.ndarray,
+    covariance: np.ndarray,
+    attending: np.ndarray,
+    visits: np.ndarray,
+    design: TrialDesign,
+    *,
+    covariates: int,
+) -> Comparison:
+    """The design's analysis of a change in score.
+
+    Parameters
+    ----------
+    worsening
+        The control arm's mean change from baseline, with worse positive.
+    covariance
+        Of the changes, less what the covariates explain.
+    attending
+        The share of those randomised who attend each visit. Nobody comes back after leaving.
+    visits
+        In years.
+    design
+        The trial.
+    covariates
+        How many columns the analysis adjusts for.
     """
-    critical = _quantile(1 - alpha / 2)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        noise = np.where(np.equal(difference, 0), np.inf, np.divide(variance, np.square(difference)))
-    return 4 * (critical + _quantile(power)) ** 2 * noise + critical**2 / 2
+    # Whoever attends a visit attended those before, so each visit adds one independent innovation.
+    factor = np.linalg.cholesky(covariance)
+    benefit = design.slowing * worsening
+    if design.analysis == "slopes":
+        times, benefits = (_innovations(factor, each) for each in (visits, benefit))
+        variance = 1 / np.sum(attending * times**2, axis=-1)
+        effect = variance * np.sum(attending * times * benefits, axis=-1)
+    else:
+        # For an MMRM this is the variance of Lu, Luo and Chen (2008). ANCOVA learns nothing from those who leave.
+        informing = attending if design.analysis == "mmrm" else attending[..., -1:]
+        variance = np.sum(factor[..., -1, :] ** 2 / informing, axis=-1)
+        effect = benefit[..., -1]
+    # Guenther's term takes the normal approximation to the t distribution.
+    spare = (critical_value(design) ** 2 / 2 + covariates) / attending[..., -1]
+    return Comparison(np.maximum(effect, 0), variance / np.prod(design.shares), spare=spare)
 
 
-def observed_share(
-    hazard: np.ndarray, competing_hazard: np.ndarray, staying: np.ndarray, *, hazard_ratio: float
-) -> np.ndarray:
-    """The share of an arm whose endpoint is seen, before any competing event and before they drop out.
+def _innovations(factor: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.linalg.solve(factor, np.broadcast_to(values, factor.shape[:-1])[..., None])[..., 0]
 
-    Along the last axis are steps of time: the chance of each event in that step for those who reach it untreated,
-    and the chance of not having dropped out by then.
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    """What becomes of those who were free of the endpoint at one visit, by the next."""
+
+    onset: np.ndarray
+    """The chance that it begins, were nobody to die first."""
+    alive_free: np.ndarray
+    """The chance of living to the visit, for those in whom it does not begin."""
+    alive_ill: np.ndarray
+    """The chance that it is there to be found: that death neither forestalls it nor follows it before the visit."""
+    staying: np.ndarray
+    """The share of everyone who has not dropped out."""
+
+    def treated(self, hazard_ratio: np.ndarray | float) -> Arm:
+        onset = 1 - (1 - self.onset) ** np.expand_dims(hazard_ratio, -1)
+        return Arm(onset, self.alive_free, self.alive_ill, self.staying)
+
+    def findings(self) -> tuple[np.ndarray, np.ndarray]:
+        """The shares of the arm whom each visit finds newly with the endpoint, and still free of it."""
+        free = (1 - self.onset) * self.alive_free
+        reaching = np.cumprod(np.insert(free[..., :-1], 0, 1, axis=-1), axis=-1) * self.staying
+        return reaching * self.onset * self.alive_ill, reaching * free
+
+
+def compare_events(control: Arm, hazard_ratio: np.ndarray | float, design: TrialDesign) -> Comparison:
+    """The log-rank test, where each event is dated at the visit that finds it.
+
+    Its terms are summed visit by visit, as Lakatos does, since Schoenfeld's formula errs with unequal arms.
     """
-    spared = np.clip(1 - hazard, 0, 1)
-    alive = 1 - np.divide(competing_hazard, spared, out=np.zeros_like(spared), where=spared > 0)
-    spared = spared**hazard_ratio
-    reaching = np.cumprod(np.insert(spared * alive, 0, 1, axis=-1), axis=-1)[..., :-1]
-    return np.sum(reaching * (1 - spared) * staying, axis=-1)
-
-
-def in_equal_arms(people: np.ndarray) -> np.ndarray:
-    return 2 * np.ceil(people / 2)
-
-
-def residual_variance(outcome: np.ndarray, covariates: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """What least squares on people by `covariates` leaves of the outcome's variance, for each row of `weights`."""
-    columns = np.column_stack([covariates, outcome])
-    spread = np.append(covariates.std(axis=0), 1)
-    varying = spread > 1e-9
-    columns = np.insert((columns - columns.mean(axis=0))[:, varying] / spread[varying], 0, 1, axis=1)
-    size = columns.shape[1]
-    products = (weights @ (columns[:, :, None] * columns[:, None, :]).reshape(len(columns), -1)).reshape(-1, size, size)
-    # The trace of ridge keeps a resample solvable where it lacks a category.
-    gram, moments = products[:, :-1, :-1] + 1e-8 * np.eye(size - 1), products[:, :-1, -1:]
-    explained = np.sum(moments * np.linalg.solve(gram, moments), axis=(1, 2))
-    return np.maximum(products[:, -1, -1] - explained, 0) / np.maximum(weights.sum(axis=1) - (size - 1), 1)
+    tiny = 1e-12
+    arms = zip(design.shares, (control, control.treated(hazard_ratio)), strict=True)
+    (ill_0, free_0), (ill_1, free_1) = ([share * each + tiny for each in arm.findings()] for share, arm in arms)
+    seen_0, seen_1 = ill_0 + free_0, ill_1 + free_1
+    seen = seen_0 + seen_1
+    excess = np.sum(ill_0 - (ill_0 + ill_1) * seen_0 / seen, axis=-1)
+    null_variance = np.sum(seen_0 * seen_1 * (ill_0 + ill_1) * (free_0 + free_1) / seen**3, axis=-1)
+    variance = np.sum(1 / (1 / ill_0 + 1 / free_0 + 1 / ill_1 + 1 / free_1), axis=-1)
+    return Comparison(np.maximum(excess, 0), null_variance, spread=np.sqrt(variance / null_variance))

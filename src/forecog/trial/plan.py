@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from forecog.stats import aalen_johansen, bootstrap_weights
-from forecog.trial.candidates import Candidates
+from forecog.errors import InputError
+from forecog.trial.candidates import FEWEST_AT_THE_END, FEWEST_PEOPLE, Candidates
+from forecog.trial.changes import Changes
+from forecog.trial.course import informative_visits
 from forecog.trial.design import TrialDesign
-from forecog.trial.sizes import Figures, event_trial, score_trial, with_effort
+from forecog.trial.onsets import Onsets
+from forecog.trial.resampling import Resamples, with_interval
+from forecog.trial.sizes import Figures, Sized, event_trial, score_trial, with_effort
 
 Groups = Mapping[tuple[str, str], np.ndarray]
 """Masks over the candidates, by a variable and one of its values."""
 
+EVENTS_TO_RECOMMEND = 50
 _ROUND_RISKS = np.array([0.5, 1, 2, 3, 5, 7.5, 10, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90]) / 100
 _SCREENED_OUT = (0.2, 0.4, 0.6, 0.75, 0.9)
-_WEIGHTS_AT_ONCE = 2_000_000
+_SHARE_COLUMNS = ["cutoff", "variable", "group", "people", "share", "share_low", "share_high", "withheld"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,29 +33,61 @@ class SampleSizes:
 
     table: pd.DataFrame
     """A row a `cutoff`, from 0 for everyone. A figure's 95% interval is in the columns ending `_low` and `_high`."""
+    control_arm: pd.DataFrame
+    """A row a `cutoff` and `month`."""
     screened_out: pd.DataFrame
     """A row a `cutoff`, `variable` and `group`, with the `share` of that group who are screened out, or why
     it is `withheld`."""
+    too_thin: Mapping[str, str]
+    """Why the `event` or the `score` trial could not be sized, though the run has that outcome."""
+
+    def recommended(self, kind: str) -> pd.Series | None:
+        """The cheapest cut-off that rests on enough events, and clearly costs less than none at the user's costs."""
+        table = self.table.reindex(columns=[*self.table.columns.union(["events", f"{kind}_cost_saving_low"])])
+        sound = table[(table["events"] >= EVENTS_TO_RECOMMEND) & (table[f"{kind}_cost_saving_low"] > 0)]
+        return table.iloc[sound[f"{kind}_cost"].idxmin()] if len(sound) else None
 
 
 def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smallest_group: int) -> SampleSizes:
+    """Size the trial for everyone, and for those at or above each cut-off.
+
+    Parameters
+    ----------
+    people
+        Who could be screened.
+    design
+        The trial.
+    groups
+        The kinds of people whose share screened out is wanted.
+    smallest_group
+        The fewest people or events that a figure may rest on.
+    """
     planner = _Planner(people, design, smallest_group)
-    rows, shares, previous = [], [], len(people)
+    too_thin = planner.too_thin(np.ones(len(people), dtype=bool))
+    if len(too_thin) == (people.endpoint is not None) + (people.changes is not None) or (
+        design.score and "score" in too_thin
+    ):
+        reasons = " ".join(too_thin.values()) or "These people have neither the endpoint ahead of them nor a score."
+        raise InputError(f"This cohort is too thin to plan that trial. {reasons}")
+
+    rows, visits, shares, previous = [], [], [], len(people)
     for cutoff in _cutoffs(people.risk, design):
-        passes = people.risk >= cutoff if cutoff else np.ones(len(people), dtype=bool)
+        passes = people.risk >= cutoff if cutoff and people.risk is not None else np.ones(len(people), dtype=bool)
         # Two rows that differ by a few people would give those people away.
         if passes.sum() >= smallest_group and not 0 < previous - passes.sum() < smallest_group:
             previous = int(passes.sum())
-            rows.append({"cutoff": cutoff, **planner.row(passes)})
-            shares += [{"cutoff": cutoff, **row} for row in planner.screened_out(passes, groups)] if cutoff else []
+            with np.errstate(divide="ignore", invalid="ignore"):
+                row, by_visit = planner.row(passes)
+            rows.append({"cutoff": cutoff, **row})
+            visits += [{"cutoff": cutoff, **visit} for visit in by_visit]
+            shares += [{"cutoff": cutoff, **share} for share in planner.screened_out(passes, groups)] if cutoff else []
         elif design.cutoffs:
             rows.append({"cutoff": cutoff})
-    columns = ["cutoff", "variable", "group", "people", "share", "share_low", "share_high", "withheld"]
-    return SampleSizes(pd.DataFrame(rows), pd.DataFrame(shares, columns=columns))
+    return SampleSizes(pd.DataFrame(rows), pd.DataFrame(visits), pd.DataFrame(shares, columns=_SHARE_COLUMNS), too_thin)
 
 
-def _cutoffs(risk: np.ndarray, design: TrialDesign) -> list[float]:
-    if np.isnan(risk).any():
+def _cutoffs(risk: np.ndarray | None, design: TrialDesign) -> list[float]:
+    if risk is None:
         return [0.0]
     if design.cutoffs is not None:
         return sorted({0.0, *design.cutoffs})
@@ -58,75 +95,87 @@ def _cutoffs(risk: np.ndarray, design: TrialDesign) -> list[float]:
     return sorted({0.0, *(float(cutoff) for cutoff in _ROUND_RISKS[nearest] if (risk < cutoff).any())})
 
 
-@dataclass(frozen=True, eq=False)
 class _Planner:
-    people: Candidates
-    design: TrialDesign
-    smallest_group: int
+    def __init__(self, people: Candidates, design: TrialDesign, smallest_group: int) -> None:
+        self.people, self.design, self.smallest_group = people, design, smallest_group
+        self.resamples = Resamples(len(people), design.resamples, seed=design.seed)
+        self.changes = informative_visits(people.changes, people.years) if people.changes else None
+        self._costs_for_everyone: Figures = {}
 
-    def row(self, passes: np.ndarray) -> dict[str, float]:
-        enrolled, excluded = self.people.take(passes), self.people.take(~passes)
-        events, measured = int(enrolled.reached.sum()), int(np.sum(~np.isnan(enrolled.change)))
-        trials: dict[str, Callable[..., Figures]] = {}
-        counts = {"people": len(enrolled)}
-        if events >= self.smallest_group:
-            trials["event"], counts["events"] = event_trial, events
-        if measured >= 2 * self.smallest_group:
-            trials["score"], counts["measured"] = partial(score_trial, worse=self._worse), measured
+    @cached_property
+    def onsets(self) -> Onsets:
+        return Onsets.of(self.people, self.resamples)
 
-        def figures(weights: np.ndarray) -> Figures:
-            found = {"passing": (passing := weights @ passes / len(passes))}
-            if len(excluded):
-                time, event = np.minimum(excluded.time, excluded.years + 1), excluded.event
-                found["excluded_rate"] = aalen_johansen(time, event, excluded.years, weights=weights[:, ~passes])
-            for kind, trial in trials.items():
-                sized = with_effort(
-                    trial(enrolled, weights[:, passes], self.design), passing, enrolled.years, self.design
+    def too_thin(self, passes: np.ndarray) -> dict[str, str]:
+        """Why those who pass cannot size the `event` or the `score` trial, with the remedy."""
+        people, reasons = self.people, {}
+        if people.endpoint:
+            observed = people.observed.take(passes)
+            assessed = np.where(observed.found, observed.found_at, observed.free_until)
+            if observed.found.sum() < self.smallest_group or self.onsets.events(passes) < self.smallest_group:
+                reasons["event"] = (
+                    f"Fewer than {self.smallest_group} people reached {people.endpoint.label} within the trial's "
+                    "length. Try a longer trial, or more people."
                 )
-                found |= {f"{kind}_{name}": values for name, values in sized.items()}
-            return found
+            elif not people.reach_the_end(assessed) and passes.all():
+                reasons["event"] = (
+                    f"Fewer than {FEWEST_AT_THE_END} people were assessed that late. Try a shorter trial."
+                )
+        if self.changes and (reason := self._too_few_scores(self.changes, passes)):
+            reasons["score"] = reason
+        return reasons
 
-        return counts | {
-            name + end: value for name, ends in self._estimates(figures).items() for end, value in ends.items()
-        }
+    def row(self, passes: np.ndarray) -> tuple[dict[str, float], list[dict[str, float]]]:
+        """The figures for those who pass, and their control arm's at each visit. Everyone's must be asked for first."""
+        people, everyone = self.people, np.arange(len(passes))
+        counts, trials = self._trials(passes)
+        figures = {"passing": self.resamples.means(passes, everyone)}
+        if not passes.all():
+            figures["excluded_rate"] = self.onsets.incidence(everyone[~passes], self.resamples)[:, -1]
+        by_visit: list[dict[str, float]] = [{"month": round(12 * years, 6)} for years in people.visits]
+        for kind, trial in trials.items():
+            sized = with_effort(trial.figures, figures["passing"], people.years, self.design)
+            if passes.all():
+                self._costs_for_everyone[kind] = sized["cost"]
+            if self.design.has_costs and kind in self._costs_for_everyone:
+                sized["cost_saving"] = 1 - sized["cost"] / self._costs_for_everyone[kind]
+            figures |= {f"{kind}_{name}": draws for name, draws in sized.items()}
+            for place, visit in enumerate(by_visit):
+                visit |= _estimates({f"{kind}_{name}": draws[:, place] for name, draws in trial.by_visit.items()})
+        return counts | _estimates(figures), by_visit
 
-    def screened_out(self, passes: np.ndarray, groups: Groups) -> list[dict[str, object]]:
-        def figures(weights: np.ndarray) -> Figures:
-            return {str(key): weights @ (mask & ~passes) / (weights @ mask) for key, mask in groups.items()}
-
-        estimates, rows = self._estimates(figures), []
-        for key, mask in groups.items():
+    def screened_out(self, passes: np.ndarray, groups: Groups) -> Iterator[dict[str, object]]:
+        for (variable, group), mask in groups.items():
             if mask.sum() >= self.smallest_group:
                 sides = {"pass": passes, "out": ~passes}
                 few = [word for word, side in sides.items() if 0 < np.sum(mask & side) < self.smallest_group]
-                share = {f"share{end}": value for end, value in estimates[str(key)].items()}
+                share = with_interval("share", self.resamples.means(~passes[mask], np.flatnonzero(mask)))
                 shown = {"withheld": f"under {self.smallest_group} {few[0]}"} if few else share
-                rows.append({"variable": key[0], "group": key[1], "people": int(mask.sum()), **shown})
-        return rows
+                yield {"variable": variable, "group": group, "people": int(mask.sum()), **shown}
 
-    @property
-    def _worse(self) -> int:
-        """The catalogue's direction, or for a cohort's own score, the way that everyone's moves."""
-        score = self.people.score
-        rising = score.worse == "high" if score and score.worse else np.nanmean(self.people.change) > 0
-        return 1 if rising else -1
+    def _trials(self, passes: np.ndarray) -> tuple[dict[str, float], dict[str, Sized]]:
+        people, thin = self.people, self.too_thin(passes)
+        counts: dict[str, float] = {"people": int(passes.sum())}
+        trials = {}
+        if people.endpoint and "event" not in thin:
+            counts["events"] = self.onsets.events(passes)
+            trials["event"] = event_trial(people, self.onsets, passes, self.design, self.resamples)
+        if self.changes and "score" not in thin:
+            seen = self.changes.person[passes[self.changes.person]]
+            counts |= {"measured": len(np.unique(seen)), "measurements": len(seen)}
+            trials["score"] = score_trial(people, self.changes, passes, self.design, self.resamples)
+        return counts, trials
 
-    def _estimates(self, figures: Callable[[np.ndarray], Figures]) -> dict[str, dict[str, float]]:
-        """Each figure's value and interval, by the ending of their columns. Every call uses the same resamples."""
-        size, resamples = len(self.people), self.design.resamples
-        at_once = max(1, _WEIGHTS_AT_ONCE // size)
-        seeds = np.random.default_rng(self.design.seed).integers(2**31, size=resamples)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            values = figures(np.ones((1, size)))
-            lots = [
-                figures(bootstrap_weights(np.arange(size), min(at_once, resamples - done), seed=seeds[done]))
-                for done in range(0, resamples, at_once)
-            ]
-        return {name: _ends(value[0], np.concatenate([lot[name] for lot in lots])) for name, value in values.items()}
+    def _too_few_scores(self, changes: Changes, passes: np.ndarray) -> str:
+        label, last_measured = changes.score.label, changes.last_measured[passes]
+        if np.count_nonzero(last_measured) < FEWEST_PEOPLE:
+            return f"Fewer than {FEWEST_PEOPLE} people have {label} at baseline and later. Try another --score."
+        if not self.people.reach_the_end(last_measured):
+            return f"Fewer than {FEWEST_AT_THE_END} people have {label} as late as the last visit. Try a shorter trial."
+        if not np.ptp(changes.change[passes[changes.person]]):
+            return f"{label} changes by the same amount in everyone. Try another --score."
+        return ""
 
 
-def _ends(value: float, draws: np.ndarray) -> dict[str, float]:
-    """Infinite draws count: they are the resamples in which no trial would do."""
-    draws = draws[~np.isnan(draws)]
-    low, high = np.quantile(draws, [0.025, 0.975], method="nearest") if len(draws) else (np.nan, np.nan)
-    return {"": value, "_low": np.minimum(low, value), "_high": np.maximum(high, value)}
+def _estimates(figures: Figures) -> dict[str, float]:
+    return {column: value for name, draws in figures.items() for column, value in with_interval(name, draws).items()}

@@ -1,79 +1,126 @@
-"""The size of a trial that enrols some people. Each figure has a value for each resample in `weights`."""
+"""The size of a trial that enrols those who pass. Each figure has a value in each resample."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from typing import NamedTuple, get_args
+
 import numpy as np
 
-from forecog.stats import aalen_johansen, kaplan_meier
-from forecog.tasks import Event
-from forecog.trial.candidates import Candidates
-from forecog.trial.design import TrialDesign
-from forecog.trial.formulas import events_needed, in_equal_arms, observed_share, people_for_means, residual_variance
+from forecog.stats import Observed
+from forecog.trial.candidates import Candidates, independent_columns
+from forecog.trial.changes import Changes
+from forecog.trial.course import fit_course
+from forecog.trial.design import Analysis, TrialDesign
+from forecog.trial.formulas import Arm, Comparison, compare_events, compare_scores
+from forecog.trial.onsets import Onsets
+from forecog.trial.resampling import JITTER, Resamples
 
 Figures = dict[str, np.ndarray]
 
-_STEPS = 120
+_STRONGEST_RATIO = 0.01
+_BISECTIONS = 16
+_MOST_EXPLAINED = 0.9
 
 
-def event_trial(enrolled: Candidates, weights: np.ndarray, design: TrialDesign) -> Figures:
+class Sized(NamedTuple):
+    figures: Figures
+    by_visit: Figures
+    """Of the control arm, as resamples by visits."""
+
+
+def event_trial(
+    people: Candidates, onsets: Onsets, passes: np.ndarray, design: TrialDesign, resamples: Resamples
+) -> Sized:
     """For a hazard ratio, by the log-rank test."""
-    steps = np.linspace(0, enrolled.years, _STEPS + 1)
-    incidence, hazard, competing = _hazards(enrolled, steps, weights)
-    staying = (1 - design.dropout) ** ((steps[1:] + steps[:-1]) / 2)
-    arms = [observed_share(hazard, competing, staying, hazard_ratio=ratio) for ratio in (1, design.hazard_ratio)]
-    people = events_needed(design.hazard_ratio, power=design.power, alpha=design.alpha) / np.mean(arms, axis=0)
-    # Adjusting the log-rank test takes away the variance that covariates explain in the martingale residuals.
-    expected = np.append(0, np.cumsum(_hazards(enrolled, steps, np.ones(len(enrolled)))[1]))
-    residuals = enrolled.reached - expected[np.minimum(np.searchsorted(steps, enrolled.time), _STEPS)]
-    plain, ordinary, prognostic = _variances(residuals, enrolled.ordinary, enrolled.risk, weights)
-    adjusted = _adjusted(people * ordinary / plain, people * prognostic / plain)
-    return {"rate": incidence, "randomise": in_equal_arms(people), **adjusted}
+    rows, staying = np.flatnonzero(passes), (1 - design.dropout) ** people.visits
+    incidence, control = onsets.control_arm(rows, resamples, staying)
+    plain = compare_events(control, design.hazard_ratio, design)
+    (found, free), (found_treated, _) = control.findings(), control.treated(design.hazard_ratio).findings()
+    events = np.dot(design.shares, [found.sum(axis=-1), found_treated.sum(axis=-1)])
 
-
-def score_trial(enrolled: Candidates, weights: np.ndarray, design: TrialDesign, *, worse: int) -> Figures:
-    """For slowing a score's change, by ANCOVA on the ordinary covariates. `worse` is the sign of a worsening."""
-    alive = kaplan_meier(enrolled.last_seen, enrolled.died, enrolled.years, weights=weights)
-    completing = alive * (1 - design.dropout) ** enrolled.years
-    measured = ~np.isnan(enrolled.change)
-    seen, weights = enrolled.take(measured), weights[:, measured]
-    change = weights @ seen.change / weights.sum(axis=1)
-    difference = design.slowing * np.maximum(worse * change, 0)
-    variances = _variances(seen.change, seen.ordinary, seen.expected, weights)
-    plain, ordinary, prognostic = (
-        people_for_means(difference, variance, power=design.power, alpha=design.alpha) / completing
-        for variance in variances
+    # Adjustment takes away the variance that covariates explain in the martingale residuals. That is a share which
+    # falls with the event rate, and so is less in both arms than among controls.
+    variance = np.sum(found * free / (found + free), axis=-1) * found.sum(axis=-1) / events
+    explained = _explained(onsets.residuals(rows, staying), people, rows, resamples)
+    ordinary, prognostic = (
+        replace(plain, variance=plain.variance * (1 - np.minimum(part / variance, _MOST_EXPLAINED)))
+        for part in explained
     )
-    sizes = {"randomise": in_equal_arms(ordinary), "unadjusted": in_equal_arms(plain)}
-    adjusted = _adjusted(ordinary, prognostic) | {"saving": 1 - variances[2] / variances[1]}
-    return {"change": change, "sd": np.sqrt(variances[0]), **sizes, **adjusted}
+    figures = {"rate": incidence[:, -1], "randomise": plain.people(design), **_adjusted(ordinary, prognostic, design)}
+    figures["needed"] = np.round(events * figures["randomise"])
+    if design.size:
+        figures |= {"power": plain.power(design.size, design), "detectable": _detectable(control, design.size, design)}
+    return Sized(figures, {"rate": incidence, "found": np.cumsum(found, axis=-1)})
+
+
+def score_trial(
+    people: Candidates, changes: Changes, passes: np.ndarray, design: TrialDesign, resamples: Resamples
+) -> Sized:
+    """For slowing a score's change, by the design's analysis with the ordinary covariates."""
+    course = fit_course(people, changes, passes, resamples)
+    alive = _survival(people.observed, np.flatnonzero(passes), people.visits, resamples)
+    attending = alive * (1 - design.dropout) ** people.visits
+
+    def compared(adjustment: str, analysis: Analysis = design.analysis) -> Comparison:
+        return compare_scores(
+            changes.worse * course.mean,
+            course.covariances[adjustment],
+            attending,
+            people.visits,
+            design.model_copy(update={"analysis": analysis}),
+            covariates=course.covariates[adjustment],
+        )
+
+    ordinary, covariance = compared("ordinary"), course.covariances["ordinary"]
+    sd, residual_sd = (np.sqrt(each.diagonal(0, 1, 2)) for each in (course.covariances["unadjusted"], covariance))
+    figures = {"change": course.mean[:, -1], "sd": sd[:, -1], "randomise": ordinary.people(design)}
+    figures["unadjusted"] = compared("unadjusted").people(design)
+    figures |= _adjusted(ordinary, compared("prognostic"), design)
+    figures |= {analysis: compared("ordinary", analysis).people(design) for analysis in get_args(Analysis)}
+    if design.size:
+        figures["power"] = ordinary.power(design.size, design)
+        figures["detectable"] = design.slowing * ordinary.shortfall(design.size, design)
+    by_visit = {"change": course.mean, "sd": sd, "residual_sd": residual_sd, "attending": attending}
+    return Sized(figures, by_visit | {"correlation": covariance[:, -1] / (residual_sd * residual_sd[:, -1:])})
 
 
 def with_effort(figures: Figures, passing: np.ndarray, years: float, design: TrialDesign) -> Figures:
     """Add how many must be screened to find the people to randomise, and what both cost."""
-    screen = np.ceil(figures["randomise"] / passing)
+    screen = np.ceil(figures["randomise"] / passing - 1e-9)
     cost = design.screening_cost * screen + design.yearly_cost * years * figures["randomise"]
     return figures | {"screen": screen, "cost": np.where(np.isinf(screen), np.inf, cost)}
 
 
-def _hazards(people: Candidates, steps: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The endpoint's incidence by the last step, then its hazard and the competing event's in each step."""
-    time = np.minimum(people.time, steps[-1] + 1)  # Later times are all alike here, and fewer are quicker.
-    endpoint, competing = (
-        aalen_johansen(time, people.event, steps, cause=cause, weights=weights)
-        for cause in (Event.ENDPOINT, Event.COMPETING)
-    )
-    free = np.maximum(1 - endpoint - competing, 1e-12)[..., :-1]
-    return endpoint[..., -1], np.diff(endpoint) / free, np.diff(competing) / free
+def _adjusted(ordinary: Comparison, prognostic: Comparison, design: TrialDesign) -> Figures:
+    sizes = {"ordinary": ordinary.people(design), "prognostic": prognostic.people(design)}
+    gain = np.divide(ordinary.effect, prognostic.effect, out=np.ones(len(ordinary.effect)), where=prognostic.effect > 0)
+    return sizes | {"saving": 1 - prognostic.variance / ordinary.variance * gain**2}
 
 
-def _variances(
-    outcome: np.ndarray, ordinary: np.ndarray, prognostic: np.ndarray, weights: np.ndarray
-) -> list[np.ndarray]:
-    """With no covariates, the ordinary ones, and the prognostic score as well."""
-    both = np.column_stack([ordinary, np.nan_to_num(prognostic)])
-    return [residual_variance(outcome, covariates, weights) for covariates in (ordinary[:, :0], ordinary, both)]
+def _explained(outcome: np.ndarray, people: Candidates, rows: np.ndarray, resamples: Resamples) -> list[np.ndarray]:
+    """The variance of `outcome` that the ordinary covariates explain beyond chance, and then the risk as well."""
+    covariates, kept = independent_columns(np.column_stack([people.ordinary, people.risk_or_zero]), rows)
+    covariance = resamples.moments(np.column_stack([covariates[rows], outcome]), rows)[1]
+    parts = np.linalg.cholesky(covariance + JITTER * np.eye(covariance.shape[-1]))[:, -1] ** 2
+    by_chance = parts[:, -1] / max(len(rows) - kept.sum() - 1, 1)
+    return [parts[:, :count].sum(axis=1) - count * by_chance for count in (kept[:-1].sum(), kept.sum())]
 
 
-def _adjusted(ordinary: np.ndarray, prognostic: np.ndarray) -> Figures:
-    sizes = {"ordinary": in_equal_arms(ordinary), "prognostic": in_equal_arms(prognostic)}
-    return sizes | {"saving": 1 - prognostic / ordinary}
+def _detectable(control: Arm, people: int, design: TrialDesign) -> np.ndarray:
+    """The hazard ratio nearest to 1 for which so many people give the design's power, or 0 if there is none."""
+    strong, weak = np.full(len(control.onset), _STRONGEST_RATIO), np.ones(len(control.onset))
+    for _ in range(_BISECTIONS):
+        middle = (strong + weak) / 2
+        enough = compare_events(control, middle, design).shortfall(people, design) <= 1
+        strong, weak = np.where(enough, middle, strong), np.where(enough, weak, middle)
+    return np.where(strong > _STRONGEST_RATIO, strong, 0.0)
+
+
+def _survival(observed: Observed, rows: np.ndarray, visits: np.ndarray, resamples: Resamples) -> np.ndarray:
+    """Resamples by visits: the share who are alive, by a life table."""
+    until, gaps = observed.alive_until[rows, None], np.diff(visits, prepend=0)
+    followed = ((until - visits) / gaps + 1).clip(0, 1)
+    dies = observed.died[rows, None] & (followed > 0) & (until <= visits)
+    deaths, at_risk = (resamples.totals(each, rows) for each in (dies, np.maximum(followed, dies)))
+    return np.cumprod(1 - deaths / np.maximum(at_risk, 1), axis=-1).clip(min=1e-3)

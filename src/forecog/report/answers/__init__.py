@@ -30,3 +30,13 @@ def findings(content: Content) -> list[str]:
     notes = [*answers(content, estimates), *cautions(content, estimates)]
     flags = [f"Audit: {flag}" for flag in flags_of(content.assessment.audits)]
     return [*(line.replace(MINUS, "-") for note in notes for line in note.lines), *flags]
+
+
+def warnings_of(content: Content) -> list[str]:
+    """Those findings of `content` that call for caution, in brief."""
+    estimates = Estimates(content.assessment)
+    notes = [*answers(content, estimates), *cautions(content, estimates)]
+    grave = [note for note in notes if note.tone == "caution" or (note.prominent and note.tone != "good")]
+    lines = [" ".join([note.lead, *([] if note.text else note.details)]) for note in grave]
+    lines += [f"Audit: {flag}" for flag in flags_of(content.assessment.audits)]
+    return [line.replace(MINUS, "-") for line in lines]

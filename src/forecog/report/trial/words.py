@@ -8,102 +8,119 @@ import numpy as np
 
 from forecog.report.document import Note
 from forecog.report.trial.content import TrialContent
-from forecog.report.trial.tables import cell, cutoff_label
-from forecog.tasks import DEMENTIA
-from forecog.trial import events_needed
-from forecog.trial.candidates import WINDOW
+from forecog.report.trial.tables import cell, cutoff_label, quoted
+from forecog.report.wording import capital, listed
+from forecog.trial.candidates import USUAL_YEARS
+from forecog.trial.plan import EVENTS_TO_RECOMMEND
 
-
-def assumptions(content: TrialContent) -> str:
-    design = content.design
-    return (
-        f"Two equal arms followed for {content.length}, with {100 * design.power:g}% power at a two-sided "
-        f"{100 * design.alpha:g}% and {100 * design.dropout:g}% dropping out each year. Screening costs "
-        f"{design.screening_cost:,.0f} a person, and the trial {design.yearly_cost:,.0f} a person a year."
-    )
+_MOST_WARNINGS = 8
 
 
 def basis(content: TrialContent) -> str:
     where = f", where {content.design.where}" if content.design.where else ""
-    return f"Held-out forecasts of {content.plan.table['people'][0]:,.0f} people by {content.model}{where}"
+    forecasts = "Held-out forecasts" if content.unseen else "Forecasts"
+    return f"{forecasts} of {content.plan.table['people'][0]:,.0f} people by {content.model}{where}"
+
+
+def assumptions(content: TrialContent) -> str:
+    design = content.design
+    arms = "Two equal arms" if design.allocation == 1 else f"Two arms, with {design.allocation:g} treated to 1 control,"
+    months = listed([f"{round(month, 1):g}" for month in content.months], most=len(content.months))
+    sentences = [
+        f"{arms} are seen at month{'s' * (len(content.months) > 1)} {months}, and {100 * design.dropout:g}% drop out "
+        f"each year. The power is {100 * design.power:g}%, at a two-sided {100 * design.alpha:g}%."
+    ]
+    if content.has_risk:
+        sentences.append(
+            f"A cut-off screens on {content.model}'s risk that {content.endpoint_label} begins within {content.length}."
+        )
+    if design.has_costs:
+        sentences.append(
+            f"Screening costs {design.screening_cost:,.0f} a person, and the trial {design.yearly_cost:,.0f} a year."
+        )
+    return " ".join(sentences)
+
+
+def caveats(content: TrialContent) -> Iterator[Note]:
+    """What a reader must know before any size."""
+    if content.why_this_length:
+        lead = f"This trial lasts {content.length}, not the usual {USUAL_YEARS[0]:g} years."
+        yield Note(lead, f"{capital(content.why_this_length)}. `--visits` or `--years` sets the length.", "caution")
+    if not content.unseen:
+        yield Note(
+            f"{content.model} may have learned from these people.",
+            "The run has no record that it did not. If it did, cut-offs and adjustment look better here than they "
+            "would in a trial. `forecog validate --training` checks a saved model.",
+            "caution",
+        )
+    if content.onset == "visit" and "event" in content.aims:
+        text = "So event rates lag behind onset, and sizes are too large. `forecog evaluate` by default corrects that."
+        yield Note(f"The run dates {content.endpoint_label} at the visit that found it.", text, "caution")
 
 
 def findings(content: TrialContent) -> Iterator[Note]:
-    """For each trial, its size with everyone, at the cheapest cut-off, and with adjustment."""
-    table = content.plan.table
-    everyone = table.iloc[0]
+    """For each trial, its size with everyone, what adjustment saves, and what a stated size would give."""
+    design, everyone = content.design, content.plan.table.iloc[0]
     for kind, aim in content.aims.items():
-        sized = table[np.isfinite(table[f"{kind}_cost"])]
-        if sized.empty:
-            yield Note(f"No trial could show {aim}.", "The score does not worsen in these people.", "caution")
+        if not np.isfinite(everyone[f"{kind}_randomise"]):
+            text = f"Over everyone, {content.score_label} does not worsen by {content.length}."
+            yield Note(f"Without a cut-off, no trial could show {aim}.", text, "caution")
             continue
-        size, best = everyone[f"{kind}_randomise"], sized.loc[sized[f"{kind}_cost"].idxmin()]
-        text = [
-            f"With no cut-off, randomise {size:,.0f} people."
-            if np.isfinite(size)
-            else "Over everyone it does not worsen."
-        ]
-        if best["cutoff"]:
-            randomise, screen = (cell(best, f"{kind}_{name}", ".0f") for name in ("randomise", "screen"))
-            text.append(
-                f"The lowest estimated cost is at a risk of {cutoff_label(best['cutoff'])}: "
-                f"screen {screen.text} and randomise {randomise.text} ({randomise.detail})."
+        sentences = [f"With no cut-off, randomise {quoted(everyone, f'{kind}_randomise')}."]
+        if np.isinf(everyone[f"{kind}_randomise_high"]):
+            sentences.append("That has no upper limit, as this cohort does not show that the score worsens at all.")
+        if design.size:
+            effect = cell(everyone, f"{kind}_detectable", ".0%" if kind == "score" else ".2f").text
+            sentences.append(
+                f"{design.size:,} people give {quoted(everyone, f'{kind}_power', '.0%')} power, and could detect "
+                + (f"{effect} slowing." if kind == "score" else f"a hazard ratio of {effect}.")
             )
-        elif len(sized) > 1:
-            text.append("No cut-off lowers the cost.")
-        saving, clear = cell(everyone, f"{kind}_saving", ".0%"), everyone[f"{kind}_saving_low"] > 0
-        gain = f"saves {saving.text} ({saving.detail})" if clear else "gives no clear saving"
-        text.append(f"With no cut-off, adjusting for the forecast {gain} beyond ordinary adjustment.")
-        yield Note(f"To detect {aim}.", " ".join(text))
+        gain = f"saves {quoted(everyone, f'{kind}_saving', '.0%')}"
+        gain = gain if everyone[f"{kind}_saving_low"] > 0 else "gives no clear saving"
+        yield Note(f"To detect {aim}.", " ".join([*sentences, f"Adding the forecast to the usual covariates {gain}."]))
+
+
+def recommendations(content: TrialContent) -> Iterator[Note]:
+    table = content.plan.table
+    enriched = table[(table["cutoff"] > 0) & table["passing"].notna()]
+    if enriched.empty:
+        return
+    chosen = {aim: (kind, content.plan.recommended(kind)) for kind, aim in content.aims.items()}
+    for aim, (kind, row) in chosen.items():
+        if row is not None:
+            yield Note(
+                f"For {aim}, screen for a risk of {cutoff_label(row['cutoff'])}.",
+                f"At your costs, that saves {quoted(row, f'{kind}_cost_saving', '.0%')}. It is the cheapest of the "
+                f"cut-offs that clearly save and rest on {EVENTS_TO_RECOMMEND} events or more.",
+                "good",
+            )
+    if unanswered := [aim for aim, (_, row) in chosen.items() if row is None]:
+        reasons = []
+        if not ("events" in enriched and enriched["events"].max() >= EVENTS_TO_RECOMMEND):
+            reasons.append(f"None rests on {EVENTS_TO_RECOMMEND} events or more.")
+        if not content.design.has_costs:
+            reasons.append("The choice turns on your own costs: give `--screening-cost` and `--yearly-cost`.")
+        scope = f" for {unanswered[0]}" if len(unanswered) < len(chosen) else ""
+        yield Note(f"No cut-off is recommended{scope}.", " ".join(reasons) or "None clearly lowers the cost.")
 
 
 def gaps(content: TrialContent) -> Iterator[Note]:
-    """What could not be given, and why."""
-    aims, length = content.aims, content.length
-    if not content.question.endpoint:
+    """What could not be given and why, and then the run's own warnings."""
+    plan = content.plan
+    if not content.endpoint:
         why = "The run has no time to an event. For one, evaluate the forecast or the conversion task."
-        yield Note("No cut-offs, and no hazard ratio.", why, "caution")
+        if endpoint := content.question.endpoint:
+            why = f"`--where` takes in people who are past {endpoint.label}, so it cannot be the endpoint."
+        yield Note("No cut-offs, and no hazard ratio.", why)
     elif not content.has_risk:
-        yield Note("No cut-offs.", f"{content.model} forecasts no risk. Choose another with --model.", "caution")
-    if content.question.endpoint and "event" not in aims:
-        why = f"Fewer than ten people reached {content.endpoint} within {length}. Try a longer trial with --years."
-        yield Note("No size for a hazard ratio.", why, "caution")
+        yield Note("No cut-offs.", f"{content.model} forecasts no risk. Choose another with `--model`.", "caution")
     if content.score is None:
-        why = "The run follows no score. For one, evaluate the forecast task on a table with scores at several visits."
-        yield Note("No size for slowing a score.", why, "caution")
-    elif "score" not in aims:
-        why = f"Too few people have {content.score.label} at the landmark and near {length} later. Try other --years."
-        yield Note("No size for slowing a score.", why, "caution")
-    if content.plan.table[["passing", *(f"{kind}_randomise" for kind in aims)]].isna().any(axis=None):
+        yield Note("No size for slowing a score.", "The run follows no score. Name one with `--score`.")
+    for kind, why in plan.too_thin.items():
+        yield Note(f"No size for {'slowing a score' if kind == 'score' else 'a hazard ratio'}.", why, "caution")
+    if plan.table[["passing", *(f"{kind}_randomise" for kind in content.aims)]].isna().any(axis=None):
         why = "They would rest on, or differ from the row above by, too few people or events."
         yield Note("Some figures are withheld.", why)
-
-
-def methods(content: TrialContent) -> Iterator[str]:
-    design, question = content.design, content.question
-    yield (
-        f"Each person counts once, from their first visit{' at risk' if question.endpoint else ''}, with the forecast "
-        "of a model that never saw them. The figures hold for a trial that screens people like this cohort's. "
-        f"Intervals come from {design.resamples:,} resamples of people, and take the forecasts as fixed."
-    )
-    if "event" in content.aims:
-        events = events_needed(design.hazard_ratio, power=design.power, alpha=design.alpha)
-        competing = (
-            f"with {(question.endpoint or DEMENTIA).competing_label} competing"
-            if question.competing
-            else "with no competing event recorded"
-        )
-        yield (
-            f"By Schoenfeld's formula the log-rank test needs {np.ceil(events):,.0f} events. Event rates are "
-            f"Aalen-Johansen estimates at exactly {content.length}, {competing}. The hazard ratio is between whole "
-            "arms, and an event counts only if it comes before dropout. Adjustment is that of the covariate-adjusted "
-            "log-rank test, whose variance falls by the share of the martingale residuals that the covariates explain."
-        )
-    if content.score and "score" in content.aims:
-        first, last = (content.years * (1 + side * WINDOW) for side in (-1, 1))
-        yield (
-            f"The change in {content.score.label} is from the landmark to the visit nearest {content.length}, between "
-            f"{first:g} and {last:g}, in those who had one. People who decline fastest often miss it, as they would in "
-            "a trial. Treatment lowers the mean change and leaves its variance. Sizes allow for dropout and "
-            "recorded deaths."
-        )
+    if warnings := list(content.run_warnings):
+        more = [f"And {len(warnings) - _MOST_WARNINGS} more."] * (len(warnings) > _MOST_WARNINGS)
+        yield Note("The run has warnings.", "Its report explains them.", "caution", warnings[:_MOST_WARNINGS] + more)

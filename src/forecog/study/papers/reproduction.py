@@ -81,7 +81,7 @@ class Reproduction:
             skipped=self.skipped,
             paper=self._published(),
         )
-        return Results(self.command, self.fingerprint, study, held_out, content)
+        return Results(self.command, self.fingerprint, study, held_out, content, self.cohort)
 
     def _recipes(self) -> tuple[Recipe, ...]:
         recipes = (self.paper.recipe(self.study, label) for label in self.labels)

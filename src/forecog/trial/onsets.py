@@ -1,0 +1,133 @@
+"""When the endpoint began in each candidate, as far as the cohort's visits and an illness-death model can tell."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecog import stats
+from forecog.tasks import Event
+from forecog.trial.candidates import Candidates, independent_columns
+from forecog.trial.changes import Changes
+from forecog.trial.formulas import Arm
+from forecog.trial.resampling import Resamples
+
+# Precisions of the priors on log hazard ratios, in events' worth of evidence.
+_RIDGE, _TILT_RIDGE, _DECLINE_RIDGE = 1.0, 10.0, 4.0
+_MOST_SD = 3.0
+_NEWTON_STEPS = 6
+_TINY = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Onsets:
+    """Arrays are candidates by the trial's visits. Where the cohort's visits leave no doubt, a chance is 0 or 1."""
+
+    visits: np.ndarray
+    begun: np.ndarray
+    """The chance that the endpoint had begun by then, given all that was seen of the person."""
+    forestalled: np.ndarray
+    """The chance that they had died without it."""
+    survival: np.ndarray
+    """The chance of living to the visit, had it begun since the one before."""
+    found: np.ndarray
+    """Whom the cohort ever found with it."""
+    fit: stats.IllnessDeathFit
+    shifts: np.ndarray
+    """Resamples by the fit's parameters."""
+
+    @classmethod
+    def of(cls, people: Candidates, resamples: Resamples) -> Onsets:
+        everyone, visits = np.arange(len(people)), people.visits
+        edges = stats.time_grid(max(people.observed.alive_until.max(), people.years))
+        problem = stats.PenalisedLikelihood(people.observed, _design(people), _RIDGE, _TILT_RIDGE, edges=edges)
+        fit = stats.IllnessDeathFit(problem)
+        hazards = fit.model.hazards(fit.design)
+        if people.decline is not None and len(people.decline.time):
+            decline = _latest_decline(people, people.decline, edges)
+            hazards = _following(decline, hazards, problem.likelihood.expect(hazards))
+        begun, forestalled = stats.posterior_risks(problem.observed, hazards, edges, visits)
+
+        gaps = np.diff(visits, prepend=0)
+        mortality = hazards.death_after[:, np.searchsorted(edges, visits - gaps / 2) - 1]
+        shifts = resamples.shifts(fit.influence(), everyone)
+        survival = np.exp(-mortality * gaps / 2)
+        return cls(visits, begun.astype(float), forestalled.astype(float), survival, people.observed.found, fit, shifts)
+
+    def events(self, passes: np.ndarray) -> int:
+        """How many of those who pass were found with an endpoint that began within the trial's length."""
+        return round(self.begun[passes & self.found, -1].sum())
+
+    def incidence(self, rows: np.ndarray, resamples: Resamples, cause: Event = Event.ENDPOINT) -> np.ndarray:
+        """Resamples by visits: the share of these candidates in whom `cause` had come first."""
+        chances = self.begun if cause == Event.ENDPOINT else self.forestalled
+        fit, design = self.fit, self.fit.design[rows]
+        gradients = np.array([fit.by_parameter(fit.posterior_slopes(at, cause, rows), design) for at in self.visits])
+        return (resamples.means(chances[rows], rows) + self.shifts @ gradients.T / len(rows)).clip(0, 1)
+
+    def control_arm(self, rows: np.ndarray, resamples: Resamples, staying: np.ndarray) -> tuple[np.ndarray, Arm]:
+        """The endpoint's incidence by each visit among these candidates, and a control arm made of them."""
+        begun, forestalled = (self.incidence(rows, resamples, cause) for cause in (Event.ENDPOINT, Event.COMPETING))
+        onsets, deaths = (_increments(each).clip(min=_TINY) for each in (begun, forestalled))
+        free_before = np.maximum(1 - begun - forestalled, _TINY) + onsets + deaths
+        free = 1 - (onsets + deaths) / free_before
+        spared = free ** (onsets / (onsets + deaths))
+        weights = _increments(self.begun[rows]) + _TINY
+        found = onsets / free_before * np.average(self.survival[rows], axis=0, weights=weights)
+        return begun, Arm(1 - spared, free / spared, np.minimum(found / (1 - spared), 1), staying)
+
+    def residuals(self, rows: np.ndarray, staying: np.ndarray) -> np.ndarray:
+        """The martingale residual that each of these candidates would be expected to have in the trial."""
+        onsets = _increments(self.begun[rows])
+        at_risk = 1 - self.begun[rows] - self.forestalled[rows] + onsets
+        hazard = onsets.sum(axis=0) / np.maximum(at_risk.sum(axis=0), _TINY)
+        return (self.survival[rows] * (onsets - hazard * at_risk)) @ staying
+
+
+def _increments(cumulative: np.ndarray) -> np.ndarray:
+    return np.diff(cumulative, axis=-1, prepend=0)
+
+
+def _design(people: Candidates) -> np.ndarray:
+    """The forecast enters with a free slope and bends, so it ranks people here and never vouches for its own level."""
+    columns = [people.ordinary, people.phases]
+    if people.risk is not None:
+        log_hazard = np.log(-np.log1p(-people.risk.clip(1e-5, 1 - 1e-5)))[:, None]
+        columns += [log_hazard, np.maximum(log_hazard, np.quantile(log_hazard, [0.4, 0.8]))]
+    standard = independent_columns(np.hstack(columns), np.arange(len(people)))[0].clip(-_MOST_SD, _MOST_SD)
+    return standard - standard.mean(axis=0)
+
+
+def _latest_decline(people: Candidates, changes: Changes, edges: np.ndarray) -> np.ndarray:
+    """Candidates by intervals: how much more their score had changed than expected, when last seen free by then."""
+    changes = changes.take(changes.time <= people.observed.free_until[changes.person] + _TINY)
+    latest = np.zeros((len(people), len(edges) - 1))
+    if len(changes.time) <= len(edges):
+        return latest
+    known = np.column_stack([np.ones(len(people)), changes.baseline, people.risk_or_zero])[changes.person]
+    design = np.hstack([known, known * changes.time[:, None]])
+    surplus = (changes.change - design @ np.linalg.lstsq(design, changes.change)[0]) / np.sqrt(1 + changes.time)
+    surplus = (surplus / (surplus.std() + _TINY)).clip(-_MOST_SD, _MOST_SD)
+    for interval, middle in enumerate(stats.midpoints(edges)):
+        earlier = np.flatnonzero(changes.time < middle)
+        lasts = earlier[np.diff(changes.person[earlier], append=-1) != 0]
+        latest[changes.person[lasts], interval] = surplus[lasts]
+    return latest
+
+
+def _following(decline: np.ndarray, hazards: stats.Hazards, seen: stats.Expected) -> stats.Hazards:
+    """The hazards, with onset following each person's `decline` so far, by a Cox model within each interval.
+
+    Otherwise people who leave the study because they are declining would count as no worse than at baseline.
+    """
+    expected, events = hazards.onset * seen.exposure + _TINY, seen.onsets.sum(axis=0)
+    effect = 0.0
+    for _ in range(_NEWTON_STEPS):
+        weights = expected * np.exp(effect * decline)
+        centred = decline - np.average(decline, axis=0, weights=weights)
+        information = events @ np.average(centred**2, axis=0, weights=weights) + _DECLINE_RIDGE
+        effect += np.clip((np.sum(seen.onsets * centred) - _DECLINE_RIDGE * effect) / information, -0.5, 0.5)
+    ratios = np.exp(effect * decline)
+    ratios /= np.average(ratios, axis=0, weights=expected)
+    return hazards._replace(onset=(hazards.onset * ratios).astype(hazards.onset.dtype))

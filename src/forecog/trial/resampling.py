@@ -1,0 +1,46 @@
+"""Figures in every resample of the candidates. The first entry of each is the figure itself."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from forecog.stats import Bootstrap, Statistic
+
+JITTER = 1e-5
+"""Added to the diagonal of standardised `moments`, it keeps a resample solvable where it lacks a category."""
+
+
+class Resamples:
+    """One set for a whole plan, so that any two of its figures can be compared resample by resample."""
+
+    def __init__(self, people: int, resamples: int, *, seed: int) -> None:
+        self._bootstrap = Bootstrap(people, resamples, seed=seed)
+
+    def totals(self, terms: np.ndarray, people: np.ndarray) -> np.ndarray:
+        """The sum of `terms` over its first axis, which has an entry for each of `people`."""
+        columns = terms.reshape(len(terms), -1).T.astype(float)
+        draws = self._bootstrap.draws(Statistic(list(columns), lambda *sums: np.column_stack(sums)), people)
+        return np.vstack([columns.sum(axis=1), draws]).reshape(-1, *terms.shape[1:])
+
+    def means(self, terms: np.ndarray, people: np.ndarray) -> np.ndarray:
+        counts = self.totals(np.ones(len(people)), people)
+        return (self.totals(terms, people).T / np.maximum(counts, 1)).T
+
+    def moments(self, values: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the covariance of the columns of `values`."""
+        columns = np.insert(values, 0, 1, axis=1)
+        products = np.stack([self.means(columns * column[:, None], people) for column in columns.T], axis=1)
+        mean = products[:, 0, 1:]
+        return mean, products[:, 1:, 1:] - mean[:, :, None] * mean[:, None, :]
+
+    def shifts(self, influence: np.ndarray, people: np.ndarray) -> np.ndarray:
+        """How far estimates move from their values, given each person's `influence` on them."""
+        totals = self.totals(influence, people)
+        return totals - totals[0]
+
+
+def with_interval(name: str, draws: np.ndarray) -> dict[str, float]:
+    """A figure and its 95% interval, by column. Infinite draws count: in those resamples no trial would do."""
+    value, defined = draws[0], draws[1:][~np.isnan(draws[1:])]
+    low, high = np.quantile(defined, [0.025, 0.975], method="nearest") if len(defined) else (np.nan, np.nan)
+    return {name: value, f"{name}_low": np.minimum(low, value), f"{name}_high": np.maximum(high, value)}
