@@ -53,8 +53,8 @@ def fit_course(people: Candidates, changes: Changes, passes: np.ndarray, resampl
     enrolled = np.flatnonzero(passes & ~np.isnan(changes.baseline))
     seen = changes.take(passes[changes.person])
     followed, counts = np.unique(seen.person, return_counts=True)
-    repeated = np.sum(counts > 1) >= _FEWEST_REPEATED
-    covariates, (ordinary, prognostic) = _covariates(people, seen, followed, spaced=np.median(counts) > 1)
+    repeated = len(followed[counts > 1]) >= _FEWEST_REPEATED
+    covariates, (ordinary, prognostic) = _covariates(people, seen, followed, spaced=bool(np.median(counts) > 1))
     curve = _Curve.through(seen.time, people.years, followed=len(followed), adjusted=prognostic)
 
     design = curve.design(seen.time, covariates[seen.person])

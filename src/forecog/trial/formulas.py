@@ -31,7 +31,7 @@ class Comparison:
         """How many to randomise, in whole arms. Infinite where there is no effect to find."""
         with np.errstate(divide="ignore"):
             people = self.variance * (self._distance(design) / self.effect) ** 2 + self.spare
-        return sum(np.ceil(share * people - 1e-9) for share in design.shares)
+        return np.ceil(np.multiply.outer(people, design.shares) - 1e-9).sum(axis=-1)
 
     def power(self, people: int, design: TrialDesign) -> np.ndarray:
         """The chance of a significant result in the treatment's favour."""
