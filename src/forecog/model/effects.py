@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ import pandas as pd
 from forecog.learners import Forecast
 from forecog.model.card import Card
 from forecog.model.summary import InputSummary
-from forecog.tasks import Landmarks
+from forecog.tasks import Landmarks, WhatIfs
+from forecog.workers import side_by_side
 
 Groups = Mapping[str, Sequence[InputSummary]]
 Forecaster = Callable[[Landmarks, np.ndarray], Forecast]
 
-_CELLS_AT_ONCE = 5_000_000
+_FORECASTS_AT_ONCE = 15_000
 
 
 def by_measure(card: Card) -> Groups:
@@ -35,12 +37,13 @@ def main_output(forecast: Forecast) -> np.ndarray:
 
 def effects(forecaster: Forecaster, landmarks: Landmarks, groups: Groups, horizon: float) -> np.ndarray:
     """Landmarks by groups: the main output, less what it would be if that group's measured values were typical."""
-    cells_a_landmark = (len(groups) + 1) * landmarks.visits.size / len(landmarks)
-    parts = []
-    for chunk in landmarks.chunks(max(1, int(_CELLS_AT_ONCE / cells_a_landmark))):
+
+    def explain(chunk: Landmarks) -> np.ndarray:
         outputs = main_output(forecaster(_what_ifs(chunk, groups), np.array([horizon]))).reshape(-1, len(chunk))
-        parts.append((outputs[0] - outputs[1:]).T)
-    return np.concatenate(parts)
+        return (outputs[0] - outputs[1:]).T
+
+    chunks = landmarks.chunks(max(1, _FORECASTS_AT_ONCE // (len(groups) + 1)))
+    return np.concatenate(side_by_side([partial(explain, chunk) for chunk in chunks]))
 
 
 def _grouped(card: Card, key: Callable[[InputSummary], str]) -> Groups:
@@ -50,22 +53,18 @@ def _grouped(card: Card, key: Callable[[InputSummary], str]) -> Groups:
     return groups
 
 
-def _what_ifs(landmarks: Landmarks, groups: Groups) -> Landmarks:
-    """The landmarks as they are, then once more for each group, as different people."""
-    visits, count, copies = landmarks.visits, len(landmarks.visits), len(groups) + 1
-    columns = {name: np.tile(column.to_numpy(), copies) for name, column in visits.items()}
-    person = pd.factorize(visits["participant"])[0]
-    columns["participant"] = np.strings.zfill((np.arange(copies)[:, None] * count + person).ravel().astype(str), 9)
-    volumes = {each.measure.name for group in groups.values() for each in group if each.measure.is_volume}
-    for copy, group in enumerate(groups.values(), start=1):
-        own = slice(copy * count, (copy + 1) * count)
-        if [summary.measure.name for summary in group] == ["icv"]:
+def _what_ifs(landmarks: Landmarks, groups: Groups) -> WhatIfs:
+    visits = landmarks.visits
+    inputs = {each.measure.name: each for group in groups.values() for each in group}
+    typical = {name: visits[name].where(visits[name].isna(), each.typical) for name, each in inputs.items()}
+    all_typical = Landmarks(pd.DataFrame({**visits, **typical}), landmarks.rows)
+    substitutions = []
+    for group in groups.values():
+        names, other = [each.measure.name for each in group], all_typical
+        if names == ["icv"]:
             # A head of typical size has a brain in proportion. Otherwise ICV would stand for every volume over it.
-            for name in volumes:
-                columns[name][own] *= np.nan_to_num(group[0].typical / visits["icv"].to_numpy(), nan=1)
-        for summary in group:
-            values = columns[summary.measure.name][own]
-            values[~pd.isna(values)] = summary.typical
-    rows = (np.arange(copies)[:, None] * count + landmarks.rows).ravel()
-    text = {name: pd.array(columns[name], "str") for name, dtype in visits.dtypes.items() if dtype == "str"}
-    return Landmarks(pd.DataFrame(columns | text), rows)
+            names = [name for name, each in inputs.items() if each.measure.is_volume]
+            scaled = visits[names].mul((typical["icv"] / visits["icv"]).fillna(1), axis=0)
+            other = Landmarks(pd.DataFrame({**visits, **scaled}), landmarks.rows)
+        substitutions.append((other, names))
+    return WhatIfs(landmarks, substitutions)

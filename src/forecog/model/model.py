@@ -25,7 +25,7 @@ from forecog.model.prognosis import Prognosis
 from forecog.model.scans import scan_features
 from forecog.model.summary import TrainingSummary
 from forecog.model.undiagnosed import DiagnosisPrior
-from forecog.tasks import Examples, Landmarks, Question
+from forecog.tasks import Examples, Landmarks, Question, WhatIfs
 from forecog.workers import Workers
 
 _CHUNK = 5000
@@ -148,7 +148,7 @@ class Model:
                 forecast = self.diagnosis_prior.amend(forecast, self.predictor, chunk, self.card.training.follow_up)
             return forecast if np.array_equal(supported, horizons) else forecast.interpolated(horizons)
 
-        if len(landmarks) <= _CHUNK:
+        if len(landmarks) <= _CHUNK or isinstance(landmarks, WhatIfs):
             return forecast_chunk(landmarks)
         chunks = list(landmarks.chunks(_CHUNK))
         forecasts = dict(Workers().map(forecast_chunk, chunks))

@@ -64,10 +64,8 @@ class DiagnosisPrior:
 
     def amend(self, forecast: Forecast, predictor: Predictor, landmarks: Landmarks, follow_up: float) -> Forecast:
         """`forecast`, with the risks and stages of the undiagnosed replaced. Their scores need no diagnosis."""
-        if forecast.risk is None or landmarks.visits["diagnosis"].notna().all():
-            return forecast
-        unknown = landmarks.known["diagnosis"].isna().to_numpy()
-        if not unknown.any():
+        unknown = landmarks.latest("diagnosis").isna().to_numpy()
+        if forecast.risk is None or not unknown.any():
             return forecast
         grid = np.union1d(finer_grid(np.array([0, follow_up])), forecast.horizons)
         mixed = self._mixture(predictor, landmarks.take(unknown), grid)

@@ -9,3 +9,4 @@ from forecog.tasks.selection import latest_landmarks
 from forecog.tasks.settings import Onset, Settings, TaskSettings
 from forecog.tasks.task import Task
 from forecog.tasks.trajectory import class_from
+from forecog.tasks.what_ifs import WhatIfs

@@ -51,6 +51,13 @@ class Landmarks:
             visits = pd.concat([visits["participant"], visits.groupby("participant", sort=False).ffill()], axis=1)
         return visits.iloc[self.rows].reset_index(drop=True)
 
+    def latest(self, column: str) -> pd.Series:
+        """One column of `known`, without the cost of the rest."""
+        values = self.visits[column]
+        if values.hasnans:
+            values = values.groupby(self.visits["participant"], sort=False).ffill()
+        return values.iloc[self.rows].reset_index(drop=True)
+
     def take(self, keep: np.ndarray) -> Landmarks:
         """The landmarks where `keep` is true, without the visits that none of them may use."""
         is_landmark = np.zeros(len(self.visits), dtype=bool)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from forecog.learners.ensemble.heads import MODES, Head
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+from forecog.workers import side_by_side
 
 _BATCH = 256
 
@@ -69,13 +72,12 @@ class Sample:
 
 
 class Grower:
-    """Each node takes the best of some random splits. A feature is tried as often as its spread deserves."""
+    """Each node takes the best of some random splits. A feature is tried in proportion to its `appeal`."""
 
-    def __init__(self, features: np.ndarray, random: np.random.Generator) -> None:
-        self.features, self.random = np.ascontiguousarray(features, dtype=np.float32), random
-        spread = features.std(axis=0) + 1e-9
-        self._appeal = spread / spread.sum()
-        self._tries = int(np.clip(1.4 * np.sqrt(len(spread)), 4, 24))
+    def __init__(self, features: np.ndarray, appeal: np.ndarray, random: np.random.Generator) -> None:
+        self.features, self.random = features, random
+        self._appeal = appeal / appeal.sum()
+        self._tries = int(np.clip(1.4 * np.sqrt(len(appeal)), 4, 24))
 
     def grow(self, sample: Sample, trees: int) -> tuple[np.ndarray, np.ndarray]:
         """The `feature` and `threshold` of `Trees`. A node that cannot be split sends everyone left."""
@@ -109,31 +111,53 @@ def _merit(sums: np.ndarray) -> np.ndarray:
     return np.where(people > MIN_PEOPLE_STORED - 0.01, slope**2 / (np.abs(curvature) + _PENALTY), -np.inf)
 
 
-_ROUNDS = 12
-_RATE = 0.45
+_ROUNDS = 6
+_RATE = 1.1
+_HEIGHTS_APPEAL = 2.0
+"""How often the heights are tried for a split, against all the features together."""
 _LEAF_PENALTY = 2.0
 _SHARE_OF_PEOPLE = 0.7
-_MOST_LANDMARKS = 4000
+_MOST_LANDMARKS = 2000
 """How many landmarks choose a tree's splits. All of them fill its leaves."""
 
 
+def with_heights(features: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
+    """The features, then the height of each head's linear forecast. Most of what is not linear lies along those."""
+    return features if coefficients is None else np.hstack([features, coefficients[:, :, 0]], dtype=np.float32)
+
+
 def fit_forest(
-    features: np.ndarray, heads: Sequence[Head], training: np.ndarray, person: np.ndarray, *, trees: int, seed: int
+    features: np.ndarray,
+    heads: Sequence[Head],
+    training: np.ndarray,
+    person: np.ndarray,
+    start: np.ndarray,
+    *,
+    trees: int,
+    seed: int,
 ) -> tuple[Trees, np.ndarray]:
-    """The mean of the folds' forests, and each landmark's coefficients from the fold that held it out."""
-    booster = _Booster(Grower(features, np.random.default_rng(seed)), heads, person)
+    """The mean of the folds' forests, and what they add to each fold's coefficients at the `start`.
+
+    Both of those are folds by landmarks by heads by modes.
+    """
     each = -(-trees // (_ROUNDS * len(training)))
     focuses = np.arange(len(training) * _ROUNDS * each).reshape(len(training), _ROUNDS, each) % len(heads)
-    held_out = np.zeros((len(features), len(heads), MODES), dtype=np.float32)
-    rounds = []
-    for trains, own_focuses in zip(training, focuses, strict=True):
-        coefficients = np.zeros_like(held_out)
-        for focus in own_focuses:
-            grown, change = booster.boost(coefficients, trains, focus)
-            coefficients += change
-            rounds.append((grown.feature, grown.threshold, grown.leaves / len(training)))
-        held_out[~trains] = coefficients[~trains]
-    return Trees(*map(np.concatenate, zip(*rounds, strict=True))), held_out
+    spread = features.std(axis=0, dtype=float) + 1e-9
+    appeal = np.append(spread, np.full(len(heads), _HEIGHTS_APPEAL * spread.sum() / len(heads) * start.any()))
+
+    def fit_fold(fold: int) -> tuple[list[Trees], np.ndarray]:
+        grower = Grower(with_heights(features, start[fold]), appeal, np.random.default_rng([seed, fold]))
+        booster = _Booster(grower, heads, person)
+        added, rounds = np.zeros(start[fold].shape, dtype=np.float32), []
+        for focus in focuses[fold]:
+            grown, change = booster.boost(start[fold] + added, training[fold], focus)
+            added += change
+            rounds.append(grown)
+        return rounds, added
+
+    rounds, added = zip(*side_by_side([partial(fit_fold, fold) for fold in range(len(training))]), strict=True)
+    parts = [(grown.feature, grown.threshold, grown.leaves / len(training)) for grown in chain(*rounds)]
+    return Trees(*map(np.concatenate, zip(*parts, strict=True))), np.array(added)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +171,7 @@ class _Booster:
         slopes, curvatures = derivatives = self._derivatives(coefficients)
         feature, threshold = self.grower.grow(self._sample(slopes, curvatures, trains, focus), len(focus))
         leaf = find_leaves(self.grower.features, feature, threshold)
-        slope, curvature = (_sum_by(leaf[:, trains], part[trains], feature.size) for part in derivatives)
+        slope, curvature = _sum_by_leaf(leaf, derivatives, trains, feature.shape[1])
         leaves = (-_RATE / len(focus) * slope / (curvature + _LEAF_PENALTY)).astype(np.float32)
         return Trees(feature, threshold, leaves.reshape(*feature.shape, -1, MODES)), leaves[leaf].sum(axis=0)
 
@@ -156,7 +180,7 @@ class _Booster:
         derivatives = np.empty((2, *coefficients.shape), dtype=np.float32)
         for h, head in enumerate(self.heads):
             slopes, curvature = head.derivatives(coefficients[:, h])
-            derivatives[:, :, h] = slopes, np.einsum("nj,nkj,nkj->nk", curvature, head.basis, head.basis)
+            derivatives[:, :, h] = slopes, np.einsum("nj,nkj->nk", curvature, head.squared_basis)
         return derivatives
 
     def _sample(self, slopes: np.ndarray, curvatures: np.ndarray, trains: np.ndarray, focus: np.ndarray) -> Sample:
@@ -170,8 +194,9 @@ class _Booster:
         return Sample(tree, row, np.array(sums, dtype=np.float32))
 
 
-def _sum_by(leaf: np.ndarray, values: np.ndarray, leaves: int) -> np.ndarray:
-    """For each leaf, the sum of the `values` of its landmarks. `leaf` is trees by landmarks."""
-    flat, columns = leaf.ravel(), values.reshape(len(values), -1).T
-    sums = [np.bincount(flat, np.tile(column, len(leaf)), leaves) for column in columns]
-    return np.stack(sums, axis=1).reshape(leaves, *values.shape[1:])
+def _sum_by_leaf(leaf: np.ndarray, derivatives: np.ndarray, trains: np.ndarray, width: int) -> np.ndarray:
+    """Each derivative's sum over the training landmarks in each leaf. `leaf` is trees by landmarks."""
+    member = np.zeros((leaf.shape[1], len(leaf) * width), dtype=np.float32)
+    member[np.arange(len(member)), leaf] = trains
+    sums = member.T @ derivatives.reshape(*derivatives.shape[:2], -1)
+    return sums.reshape(2, -1, *derivatives.shape[2:])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,10 @@ class Head:
     def __post_init__(self) -> None:
         for name in ("basis", "offset", "target", "weight"):
             object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype=np.float32))
+
+    @cached_property
+    def squared_basis(self) -> np.ndarray:
+        return self.basis**2
 
     def take(self, rows: np.ndarray) -> Head:
         return Head(self.basis[rows], self.offset[rows], self.target[rows], self.weight[rows], self.binary)

@@ -13,7 +13,7 @@ from forecog.learners.ensemble.columns import Columns
 from forecog.learners.ensemble.factors import FactorModel, Posterior
 from forecog.learners.ensemble.kalman import UNKNOWN, KalmanFilter, Timeline
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
-from forecog.tasks import Examples, Landmarks
+from forecog.tasks import Examples, Landmarks, WhatIfs
 
 _COURSE = {"factors": 1.0, "shared slope": 0.5, "fixed": 1.0, "stage": 1.0, "span": 0.5}
 _EMPHASIS = _COURSE | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
@@ -34,7 +34,7 @@ class State(NamedTuple):
     """A column: 1 at a first visit, fading as the history grows."""
 
 
-class _Record(NamedTuple):
+class Record(NamedTuple):
     """A row a landmark. `level` and `variance` cover every column, and the others those that change."""
 
     level: np.ndarray
@@ -47,6 +47,26 @@ class _Record(NamedTuple):
     """Whether the landmark lacks the measure. Those who cannot finish a test are often the worse for it."""
     span: np.ndarray
     """Years since the first visit."""
+
+    @property
+    def absent(self) -> np.ndarray:
+        """For every column, whether it was never measured."""
+        return self.variance > UNKNOWN / 2
+
+    def take(self, rows: np.ndarray) -> Record:
+        return Record(*(part[rows] for part in self))
+
+    def where(self, columns: np.ndarray, changing: np.ndarray, other: Record) -> Record:
+        """This record, with the cells marked in `columns` taken from `other`."""
+        marks = [columns] * 2 + [columns[..., changing]] * 5
+        return Record(
+            *(np.where(mark, new, old) for mark, new, old in zip(marks, other, self, strict=False)), self.span
+        )
+
+    def without(self, columns: np.ndarray, changing: np.ndarray) -> Record:
+        """As if the cells marked in `columns` had never been measured."""
+        never = (0.0, UNKNOWN, 0.0, np.nan, np.nan, np.nan, True, 0.0)
+        return self.where(columns, changing, Record(*map(np.array, never)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +82,11 @@ class History:
     spread: Array
     emphasis: Array
     course_features: int
-    """How many of the features, from the first, describe the latent course, the diagnosis and fixed covariates."""
+    """How many of the features, from the first, describe the latent course, the diagnosis and fixed traits."""
 
     @classmethod
-    def fit(cls, examples: Examples) -> History:
+    def fit(cls, examples: Examples) -> tuple[History, Record]:
+        """The fitted history, and its `record` of the examples."""
         landmarks, columns = examples.landmarks, Columns.fit(examples)
         values, timeline = columns.encode(landmarks.visits), Timeline.of(landmarks.visits)
         fixed = {measure.name for measure in examples.question.inputs if _is_fixed(measure)}
@@ -74,20 +95,38 @@ class History:
         record = _record(values, timeline, landmarks.rows, changing, trends)
         course = FactorModel.fit(record.level, record.variance, examples.people)
         unscaled = cls(columns, changing, trends, course, np.empty(0), np.empty(0), np.empty(0), 0)
-        return unscaled._scaled_to(unscaled._parts(record, course.locate(record.level, record.variance)))
+        return unscaled._scaled_to(unscaled._parts(record, course.locate(record.level, record.variance))), record
 
-    def describe(self, landmarks: Landmarks, scores: Collection[str]) -> State:
+    def record(self, landmarks: Landmarks) -> Record:
+        if isinstance(landmarks, WhatIfs) and not self.columns.summaries:
+            return self._record_what_ifs(landmarks)
         values, timeline = self.columns.encode(landmarks.visits), Timeline.of(landmarks.visits)
-        record = _record(values, timeline, landmarks.rows, self.changing, self.trends)
+        return _record(values, timeline, landmarks.rows, self.changing, self.trends)
+
+    def _record_what_ifs(self, landmarks: WhatIfs) -> Record:
+        """Each column is filtered on its own, so a few passes over the visits serve any number of substitutions."""
+        actual = self.record(landmarks.actual)
+        others = {other: self.record(other) for other in {other for other, _ in landmarks.substitutions}}
+        measures = self.columns.measures
+        records = [
+            actual.where(np.array([measure in names for measure in measures]), self.changing, others[other])
+            for other, names in landmarks.substitutions
+        ]
+        return Record(*map(np.concatenate, zip(actual, *records, strict=True)))
+
+    def describe(self, record: Record, scores: Collection[str]) -> State:
         position = self.course.locate(record.level, record.variance)
-        features = (np.hstack(list(self._parts(record, position).values())) - self.centre) / self.spread
+        features = np.hstack(list(self._parts(record, position).values()), dtype=np.float32)
+        features -= self.centre.astype(np.float32)
+        features /= self.spread.astype(np.float32)
         features[np.isnan(features)] = 0.0
         measures = self.columns.measures
         levels = {name: self._levels(measures.index(name), position) for name in scores if name in measures}
-        features = features.clip(-_MOST_SPREADS, _MOST_SPREADS) * self.emphasis
+        features.clip(-_MOST_SPREADS, _MOST_SPREADS, out=features)
+        features *= self.emphasis.astype(np.float32)
         return State(features, levels, position.factors, position.factor_covariance, np.exp(-record.span / 2)[:, None])
 
-    def _parts(self, record: _Record, position: Posterior) -> dict[str, np.ndarray]:
+    def _parts(self, record: Record, position: Posterior) -> dict[str, np.ndarray]:
         level, never = position.level[:, self.changing], np.isnan(record.latest)
         return {
             "factors": position.factors,
@@ -104,14 +143,14 @@ class History:
         }
 
     def _scaled_to(self, parts: dict[str, np.ndarray]) -> History:
-        raw = np.hstack(list(parts.values()))
+        raw = np.hstack(list(parts.values()), dtype=np.float32)
         kinds = np.repeat(list(parts), [part.shape[1] for part in parts.values()])
         counts = (~np.isnan(raw)).sum(axis=0).clip(1)
-        centre = np.nansum(raw, axis=0) / counts
-        spread = np.sqrt(np.nansum((raw - centre) ** 2, axis=0) / counts)
-        emphasis = np.array([_EMPHASIS[kind] for kind in kinds]) * (spread > 1e-6)
+        centre = np.nansum(raw, axis=0, dtype=float) / counts
+        spread = np.sqrt(np.nansum((raw - centre.astype(np.float32)) ** 2, axis=0, dtype=float) / counts)
+        emphasis = np.array([_EMPHASIS[kind] for kind in kinds]) * (spread > 1e-5)
         # However rare a missed test was in training, it must not look like an extreme result.
-        spread = np.maximum(spread, np.where(kinds == "missed", 0.3, 1e-6))
+        spread = np.maximum(spread, np.where(kinds == "missed", 0.3, 1e-5))
         course_features = sum(parts[kind].shape[1] for kind in _COURSE)
         return replace(self, centre=centre, spread=spread, emphasis=emphasis, course_features=course_features)
 
@@ -122,14 +161,14 @@ class History:
 
 def _record(
     values: np.ndarray, timeline: Timeline, rows: np.ndarray, changing: np.ndarray, trends: KalmanFilter
-) -> _Record:
+) -> Record:
     latest = np.take_along_axis(values, timeline.last_measured(values)[rows], axis=0)
     level, variance = np.nan_to_num(latest), UNKNOWN * np.isnan(latest)
     moving = np.ascontiguousarray(values[:, changing])
     level[:, changing], variance[:, changing], slope = trends.filter(moving, timeline, rows)
     lowest, highest = (timeline.accumulate(extreme, moving)[rows] for extreme in (np.fmin, np.fmax))
     span = timeline.years[rows] - timeline.years[rows - timeline.turn[rows]]
-    return _Record(level, variance, slope, latest[:, changing], lowest, highest, np.isnan(moving[rows]), span)
+    return Record(level, variance, slope, latest[:, changing], lowest, highest, np.isnan(moving[rows]), span)
 
 
 def _is_fixed(measure: Measure) -> bool:

@@ -8,7 +8,9 @@ import numpy as np
 
 from forecog.learners.protocol import Array
 
-COVERAGES = (0.5, 0.8, 0.9, 0.95)
+COVERAGES = (0.5, 0.9)
+_COLUMNS = {0.5: 1, 0.9: 3}
+"""How many of the multipliers are for no more coverage. Models of format 1 have them for 0.5, 0.8, 0.9 and 0.95."""
 _TAIL = 0.075
 """The share of errors beyond each side. It sets how lopsided intervals are, and not how much they cover."""
 _NARROWEST = 0.2
@@ -53,7 +55,7 @@ class Intervals:
 
     def reach(self, covariates: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
         """How far the interval goes below and above the median. It contains every interval of less coverage."""
-        multiplier = (covariates @ self.multipliers[:, : COVERAGES.index(coverage) + 1]).max(axis=-1).clip(0)
+        multiplier = (covariates @ self.multipliers[:, : _COLUMNS[coverage]]).max(axis=-1).clip(0)
         excess = (((covariates @ self.leverage) * covariates).sum(axis=-1) - self.usual_leverage).clip(0, 0.5)
         multiplier = multiplier * _size(covariates, self.sizes) * (1 + _CAUTION * excess)
         sides = (covariates @ self.sides).clip(_NARROWEST)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +75,7 @@ class KalmanFilter:
 
     @classmethod
     def fit(cls, values: np.ndarray, timeline: Timeline) -> KalmanFilter:
-        """The cohort's mean drift, with the likeliest noise, process noise and spread of slopes on a grid."""
+        """The cohort's mean drift, with the likeliest noise, process noise and spread of slopes, each in turn."""
         before = timeline.last_measured(values)[:-1]
         change = values[1:] - np.take_along_axis(values, before, axis=0)
         paired = ~np.isnan(change) & (timeline.turn[1:] > 0)[:, None]
@@ -86,9 +85,12 @@ class KalmanFilter:
         person = np.cumsum(timeline.turn == 0) - 1
         sample = person % -(-len(values) // _MOST_VISITS) == 0
         values, timeline = values[sample], Timeline(timeline.years[sample], timeline.turn[sample])
-        grid = np.array(list(product(_NOISES, _PROCESS_NOISES, np.square(_SLOPE_SDS))))
-        deviances = [cls(drift, *point)._deviance(values, timeline) for point in grid]
-        return cls(drift, *grid[np.argmin(deviances, axis=0)].T)
+        grids = {"noise": _NOISES, "slope_variance": np.square(_SLOPE_SDS), "process_noise": _PROCESS_NOISES}
+        best = cls(drift, **{name: np.full(len(drift), grid[len(grid) // 2 - 1]) for name, grid in grids.items()})
+        for name in (*grids, "noise"):
+            tried = [replace(best, **{name: value})._deviance(values, timeline) for value in grids[name]]
+            best = replace(best, **{name: np.take(grids[name], np.argmin(tried, axis=0))})
+        return best
 
     def filter(self, values: np.ndarray, timeline: Timeline, rows: np.ndarray) -> tuple[np.ndarray, ...]:
         """The level, its variance and the slope at each of `rows`, from the visits up to it."""

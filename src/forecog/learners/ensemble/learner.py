@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 from pydantic import Field
 
 from forecog.learners.ensemble.blend import Blend, fit_common
+from forecog.learners.ensemble.few_inputs import FewInputs
 from forecog.learners.ensemble.forest import fit_forest
-from forecog.learners.ensemble.heads import Head
+from forecog.learners.ensemble.heads import MODES, Head
 from forecog.learners.ensemble.history import History
 from forecog.learners.ensemble.network import fit_network
 from forecog.learners.ensemble.predictor import EnsemblePredictor, Members, Outputs
@@ -29,11 +31,11 @@ class Ensemble(Learner):
 
     stores = EnsemblePredictor
 
-    members: Annotated[tuple[Member, ...], Field(min_length=1)] = MEMBERS
-    """`course` alone is the quickest."""
-    folds: int = Field(5, ge=2, le=10)
+    members: Annotated[tuple[Member, ...], Field(min_length=1)] = ("ridge", "forest")
+    """The forest starts from the ridge, if both are there."""
+    folds: int = Field(3, ge=2, le=10)
     """Each member is fitted once a fold of the training people, and judged on those left out."""
-    trees: int = Field(240, ge=1, le=5000)
+    trees: int = Field(108, ge=1, le=5000)
     """Rounded up to fill each fold's rounds of boosting."""
     steps: int = Field(1000, ge=1, le=100_000)
     """The most updates that the network gets."""
@@ -49,30 +51,55 @@ class Ensemble(Learner):
         if len(examples) > self.most_starts:
             examples = examples.take(np.random.default_rng(seed).permutation(len(examples)) < self.most_starts)
         with one_blas_thread:
-            history = History.fit(examples)
-            state = history.describe(examples.landmarks, [score.name for score in examples.question.scores])
+            history, record = History.fit(examples)
+            state = history.describe(record, [score.name for score in examples.question.scores])
             outputs, heads = Outputs.pose(examples, state, whole_medians=self.whole_medians)
             usual = np.array([fit_common(head) for head in heads])
             centred = [head.shifted(curve) for head, curve in zip(heads, usual, strict=True)]
             members, held_out = self._fit_members(state.features, history.course_features, centred, examples, seed)
             blend = Blend.fit(centred, held_out)
             blend = replace(blend, intercept=blend.intercept + usual)
-            outputs = outputs.calibrated(examples, blend.combine(held_out), state)
-        uses_diagnosis = "diagnosis" in examples.question.input_names
-        return EnsemblePredictor(history, Members(**members), blend, outputs, uses_diagnosis)
+            coefficients = blend.combine(held_out)
+            if members.ridge and members.forest:  # The trees hold only what they add to the ridge.
+                blend.weights[0] += blend.weights[1]
+
+            def fit_few_inputs() -> FewInputs | None:
+                def hazards(features: np.ndarray) -> np.ndarray:
+                    return blend.combine(members.predict(features))[:, outputs.causes]
+
+                return (
+                    FewInputs.fit(examples, history, record, heads[outputs.causes], hazards) if outputs.risks else None
+                )
+
+            calibrated, few_inputs = side_by_side(
+                [partial(outputs.calibrated, examples, coefficients, state), fit_few_inputs]
+            )
+        return EnsemblePredictor(
+            history, members, blend, calibrated, "diagnosis" in examples.question.input_names, few_inputs
+        )
 
     def _fit_members(
         self, features: np.ndarray, course_features: int, heads: Sequence[Head], examples: Examples, seed: int
-    ) -> tuple[dict[str, Any], np.ndarray]:
+    ) -> tuple[Members, np.ndarray]:
         """The members, and their coefficients for held-out landmarks: members by landmarks by heads by modes."""
-        person, folds = examples.person, min(self.folds, examples.people)
-        training = examples.assign_folds(folds, seed) != np.arange(folds)[:, None]
-        fits: dict[Member, Callable[[], tuple[Any, np.ndarray]]] = {
-            "ridge": lambda: fit_ridge(features, heads, training),
-            "forest": lambda: fit_forest(features, heads, training, person, trees=self.trees, seed=seed),
-            "network": lambda: fit_network(features, heads, training, steps=self.steps, seed=seed),
-            "course": lambda: fit_ridge(features[:, :course_features], heads, training),
-        }
-        chosen = [name for name in MEMBERS if name in self.members]
-        members, held_out = zip(*side_by_side([fits[name] for name in chosen]), strict=True)
-        return dict(zip(chosen, members, strict=True)), np.array(held_out)
+        folds = min(self.folds, examples.people)
+        fold = examples.assign_folds(folds, seed)
+        training, own = fold != np.arange(folds)[:, None], (fold, np.arange(len(fold)))
+        members: dict[str, Any] = {}
+        held_out = []
+        by_fold = np.zeros((*training.shape, len(heads), MODES), dtype=np.float32)
+        if "ridge" in self.members:
+            members["ridge"], by_fold = fit_ridge(features, heads, training)
+            held_out.append(by_fold[own])
+        if "forest" in self.members:
+            members["forest"], added = fit_forest(
+                features, heads, training, examples.person, by_fold, trees=self.trees, seed=seed
+            )
+            held_out.append(by_fold[own] + added[own])
+        if "network" in self.members:
+            members["network"], coefficients = fit_network(features, heads, training, steps=self.steps, seed=seed)
+            held_out.append(coefficients)
+        if "course" in self.members:
+            members["course"], by_fold = fit_ridge(features[:, :course_features], heads, training)
+            held_out.append(by_fold[own])
+        return Members(**members), np.array(held_out)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecog.learners.ensemble.blend import Blend
-from forecog.learners.ensemble.forest import Trees
+from forecog.learners.ensemble.few_inputs import FewInputs
+from forecog.learners.ensemble.forest import Trees, with_heights
 from forecog.learners.ensemble.heads import Head, TimeBasis
 from forecog.learners.ensemble.history import History, State
-from forecog.learners.ensemble.kalman import Timeline
 from forecog.learners.ensemble.network import Network
 from forecog.learners.ensemble.ridge import Ridge
 from forecog.learners.ensemble.risks import Risks
@@ -50,14 +50,14 @@ class Outputs:
         error_models = (
             ErrorModel.fit(s, examples, held_out[:, h], state, self.time_basis) for h, s in enumerate(self.scores)
         )
-        risks = self.risks and self.risks.calibrated(examples, held_out[:, self._causes], self.time_basis)
+        risks = self.risks and self.risks.calibrated(examples, held_out[:, self.causes], self.time_basis)
         return replace(self, risks=risks, error_models=tuple(error_models))
 
     def forecast(self, coefficients: np.ndarray, state: State, diagnosis: np.ndarray, horizons: np.ndarray) -> Forecast:
         """`diagnosis` is each landmark's latest, or empty."""
         forecast = Forecast(horizons)
         if self.risks:
-            forecast = self.risks.forecast(coefficients[:, self._causes], self.time_basis, horizons, diagnosis)
+            forecast = self.risks.forecast(coefficients[:, self.causes], self.time_basis, horizons, diagnosis)
         stages = self.stages.forecast(coefficients[:, -1], self.time_basis, forecast, diagnosis) if self.stages else {}
         parts: dict[str, np.ndarray] = {}
         for h, (score, errors) in enumerate(zip(self.scores, self.error_models, strict=True)):
@@ -71,7 +71,7 @@ class Outputs:
         return Forecast.from_arrays(horizons, replace(forecast, stages=stages).arrays() | parts)
 
     @property
-    def _causes(self) -> slice:
+    def causes(self) -> slice:
         assert self.risks is not None
         return slice(len(self.scores), len(self.scores) + len(self.risks.baseline))
 
@@ -85,7 +85,10 @@ class Members:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Coefficients, as fitted members by landmarks by heads by modes."""
-        return np.array([member.predict(features) for member in vars(self).values() if member])
+        ridge = self.ridge.predict(features) if self.ridge else None
+        forest = self.forest.predict(with_heights(features, ridge)) if self.forest else None
+        others = (member.predict(features) for member in (self.network, self.course) if member)
+        return np.array([each for each in (ridge, forest, *others) if each is not None])
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,15 +99,17 @@ class EnsemblePredictor:
     outputs: Outputs
     uses_diagnosis: bool
     """Whether it is an input, and so may say who is already past the endpoint and what stage they start in."""
+    few_inputs: FewInputs | None = None
 
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
-        state = self.history.describe(landmarks, [score.name for score in self.outputs.scores])
+        record = self.history.record(landmarks)
+        state = self.history.describe(record, [score.name for score in self.outputs.scores])
         coefficients = self.blend.combine(self.members.predict(state.features))
+        if self.few_inputs:
+            coefficients[:, self.outputs.causes] += self.few_inputs.shift(record, coefficients[:, self.outputs.causes])
         diagnosis = _latest_diagnosis(landmarks) if self.uses_diagnosis else np.full(len(landmarks), "")
         return self.outputs.forecast(coefficients, state, diagnosis, np.asarray(horizons, dtype=float))
 
 
 def _latest_diagnosis(landmarks: Landmarks) -> np.ndarray:
-    diagnosis = landmarks.visits["diagnosis"]
-    latest = Timeline.of(landmarks.visits).last_measured(np.where(diagnosis.isna(), np.nan, 0.0)[:, None])
-    return diagnosis.iloc[latest[landmarks.rows, 0]].to_numpy(dtype=object, na_value="").astype(str)
+    return landmarks.latest("diagnosis").to_numpy(dtype=object, na_value="").astype(str)

@@ -11,11 +11,9 @@ from forecog.learners.ensemble.heads import MODES, Head, with_intercept
 from forecog.learners.protocol import Array
 
 _PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
-_USED_MODES = 2
-"""A curve's bow is left to the other members."""
-_STEPS = 4
+_EXPANSIONS = 2
+_STEPS = 2
 _LONGEST_STEP = 3.0
-_HESSIAN_LANDMARKS = 6000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,68 +26,91 @@ class Ridge:
 
 
 def fit_ridge(features: np.ndarray, heads: Sequence[Head], training: np.ndarray) -> tuple[Ridge, np.ndarray]:
-    """The mean of the folds' fits, and each landmark's coefficients from the fold that held it out.
+    """The mean of the folds' fits, and each fold's coefficients, as folds by landmarks by heads by modes.
 
-    `training` is folds by landmarks.
+    `training` is folds by landmarks. Each head's penalty is eased, every fit starting from the last, until its held-out
+    loss stops falling. All heads and folds move together, so that the work is a few large products.
     """
     design = with_intercept(features)
-    fits = [_fit_head(design, head, training) for head in heads]
-    weights, held_out = (np.stack(part, axis=1) for part in zip(*fits, strict=True))
-    return Ridge(weights), held_out
+    variances, axes = np.linalg.eigh(design[:, :-1].T @ design[:, :-1])
+    design[:, :-1] = design[:, :-1] @ axes
+    solver = _Solver(design, np.append(variances.clip(0), np.float32(len(design))), training)
 
-
-def _fit_head(design: np.ndarray, head: Head, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Ease the penalty, each fit starting from the last, until the held-out loss stops falling."""
-    head = replace(head, basis=head.basis[:, :_USED_MODES])
-    weights = np.zeros((len(training), design.shape[1], _USED_MODES), dtype=np.float32)
-    held_out = np.zeros((len(design), _USED_MODES), dtype=np.float32)
-    best = (np.inf, weights, held_out)
+    best = np.zeros((len(heads), len(training), MODES, design.shape[1]), dtype=np.float32)
+    losses, active = np.full(len(heads), np.inf), np.arange(len(heads))
+    weights = best.copy()
+    coefficients = solver.apply(weights)
     for penalty in _PENALTIES:
-        penalties = np.full(weights.shape[1:], penalty, dtype=np.float32)
-        penalties[-1] = 1.0
-        preconditioner = np.linalg.inv(_hessian(design, head, held_out) + np.diag(penalties.ravel()))
-        weights = _descend(design, head, training, weights, penalties, preconditioner)
-        held_out = (design @ weights)[training.argmin(axis=0), np.arange(len(design))]
-        loss = head.loss(held_out).sum(dtype=float)
-        if not loss < best[0]:
+        own = [heads[h] for h in active]
+        for _ in range(_EXPANSIONS):
+            solver.descend(own, weights, coefficients, penalty)
+        loss = np.array(
+            [head.loss(each.T).sum(dtype=float) for head, each in zip(own, solver.held_out(coefficients), strict=True)]
+        )
+        better = loss < losses[active]
+        active, weights, coefficients = active[better], weights[better], coefficients[better]
+        losses[active], best[active] = loss[better], weights
+        if not len(active):
             break
-        best = (loss, weights, held_out)
-    unused = ((0, 0), (0, MODES - _USED_MODES))
-    return np.pad(best[1].mean(axis=0), unused), np.pad(best[2], unused)
+    by_fold = solver.apply(best).transpose(1, 3, 0, 2)
+    mean = best.mean(axis=1)
+    mean[..., :-1] = mean[..., :-1] @ axes.T
+    return Ridge(mean.transpose(2, 0, 1)), by_fold
 
 
-def _hessian(design: np.ndarray, head: Head, coefficients: np.ndarray) -> np.ndarray:
-    """An estimate from some of the landmarks. One serves every fold, since it only steers the steps to their goal."""
-    stride = -(-len(design) // _HESSIAN_LANDMARKS)
-    rows = np.flatnonzero(head.weight.any(axis=1))[::stride]
-    some = head.take(rows)
-    blocks = (some.basis * some.derivatives(coefficients[rows])[1][:, None]) @ some.basis.swapaxes(1, 2)
-    roots = np.linalg.cholesky(stride * blocks.astype(float) + 1e-3 * np.eye(_USED_MODES)).astype(np.float32)
-    root = np.einsum("nkl,np->nlkp", roots, design[rows]).reshape(-1, _USED_MODES * design.shape[1])
-    size = (_USED_MODES, design.shape[1])
-    return (root.T @ root).reshape(*size, *size).transpose(1, 0, 3, 2).reshape(root.shape[1], -1)
+class _Solver:
+    """Weights are heads by folds by modes by columns, and coefficients have landmarks in place of columns.
+
+    The columns are uncorrelated, so their `variances` alone make a good preconditioner at any penalty.
+    """
+
+    def __init__(self, design: np.ndarray, variances: np.ndarray, training: np.ndarray) -> None:
+        self._design, self._variances = design, variances * np.float32(training.mean())
+        self._training = training[:, None].astype(np.float32)
+
+    def apply(self, weights: np.ndarray) -> np.ndarray:
+        return (weights.reshape(-1, weights.shape[-1]) @ self._design.T).reshape(*weights.shape[:-1], -1)
+
+    def held_out(self, coefficients: np.ndarray) -> np.ndarray:
+        return np.einsum("hfkn,fn->hkn", coefficients, 1 - self._training[:, 0])
+
+    def descend(self, heads: Sequence[Head], weights: np.ndarray, coefficients: np.ndarray, penalty: float) -> None:
+        """Conjugate gradients, in place, on the losses' quadratic expansion about the held-out coefficients."""
+        centre = self.held_out(coefficients)
+        slopes, curvatures = map(np.array, zip(*map(_expand, heads, centre), strict=True))
+        penalties = np.append(np.full(len(self._variances) - 1, penalty), 1).astype(np.float32)
+        usual = np.einsum("hkkn->hk", curvatures)[:, None, :, None] / len(self._design)
+        preconditioner = 1 / (usual * self._variances + penalties)
+
+        def bent(change: np.ndarray) -> np.ndarray:
+            return np.einsum("hkln,hfln->hfkn", curvatures, change)
+
+        residual = -self._gather(slopes[:, None] + bent(coefficients - centre[:, None])) - penalties * weights
+        direction = preconditioner * residual
+        size = _inner(residual, direction)
+        for _ in range(_STEPS):
+            change = self.apply(direction)
+            turned = self._gather(bent(change)) + penalties * direction
+            length = size / (_inner(direction, turned) + 1e-20)
+            # The expansion overshoots where an outcome is rare.
+            length = np.minimum(length, _LONGEST_STEP / (np.abs(change).max(axis=(2, 3), keepdims=True) + 1e-12))
+            weights += length * direction
+            coefficients += length * change
+            residual -= length * turned
+            size, earlier = _inner(residual, preconditioner * residual), size
+            direction = preconditioner * residual + size / (earlier + 1e-20) * direction
+
+    def _gather(self, slopes: np.ndarray) -> np.ndarray:
+        """From each training landmark's slope in its coefficients to the slope in the weights."""
+        slopes *= self._training
+        return (slopes.reshape(-1, slopes.shape[-1]) @ self._design).reshape(*slopes.shape[:-1], -1)
 
 
-def _descend(
-    design: np.ndarray,
-    head: Head,
-    training: np.ndarray,
-    weights: np.ndarray,
-    penalties: np.ndarray,
-    preconditioner: np.ndarray,
-) -> np.ndarray:
-    """Every fold's penalised minimum, by preconditioned steps whose length is Newton's."""
-    coefficients = design @ weights
-    for _ in range(_STEPS):
-        slopes, curvature = head.derivatives(coefficients)
-        gradient = design.T @ (slopes * training[..., None]) + penalties * weights
-        direction = (gradient.reshape(len(training), -1) @ preconditioner).reshape(weights.shape)
-        change = design @ direction
-        along = head.along(change) * training[..., None]
-        bend = (curvature * along**2).sum(axis=(1, 2)) + (penalties * direction**2).sum(axis=(1, 2))
-        length = (gradient * direction).sum(axis=(1, 2)) / (bend + 1e-12)
-        if head.binary:  # Newton's step overshoots where an outcome is rare.
-            length = np.minimum(length, _LONGEST_STEP / (np.abs(along).max(axis=(1, 2)) + 1e-12))
-        weights = weights - length[:, None, None] * direction
-        coefficients -= length[:, None, None] * change
-    return weights
+def _expand(head: Head, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each landmark's slope and matrix of curvatures in its coefficients, with landmarks on the last axis."""
+    slopes, curvature = head.derivatives(coefficients.T)
+    return slopes.T, np.einsum("nkj,nlj->kln", head.basis * curvature[:, None], head.basis)
+
+
+def _inner(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    return (these * those).sum(axis=(2, 3), keepdims=True)

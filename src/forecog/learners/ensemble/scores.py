@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Examples
 
 _MOST_BEND = 0.6
-_MOST_PAIRS = 40_000
+_MOST_PAIRS = 15_000
 _TAIL_WEIGHT = 0.185
 _SIZES = np.geomspace(0.004, 1.0, 20)
 
@@ -37,12 +36,12 @@ class ErrorScale:
         deviation, time, level_error = (
             part[used][::stride] for part in np.broadcast_arrays(np.abs(deviation), time, level_error)
         )
-
-        def loss(size: ErrorScale) -> float:
-            total = np.sqrt(size.after(time) ** 2 + level_error**2)
-            return (np.log(total) + deviation / total).sum()
-
-        return min((cls(at_once, a_year / 3) for at_once, a_year in product(_SIZES.tolist(), repeat=2)), key=loss)
+        sizes = _SIZES.astype(np.float32)
+        spread = sizes[:, None, None] + sizes[:, None] / 3 * time.astype(np.float32)
+        total = np.sqrt(spread**2 + level_error.astype(np.float32) ** 2)
+        losses = (np.log(total) + deviation.astype(np.float32) / total).sum(axis=-1)
+        at_once, a_year = np.unravel_index(losses.argmin(), losses.shape)
+        return cls(float(_SIZES[at_once]), float(_SIZES[a_year]) / 3)
 
     def after(self, time: np.ndarray) -> np.ndarray:
         return self.at_once + self.a_year * time
