@@ -111,11 +111,13 @@ def _merit(sums: np.ndarray) -> np.ndarray:
     return np.where(people > MIN_PEOPLE_STORED - 0.01, slope**2 / (np.abs(curvature) + _PENALTY), -np.inf)
 
 
+HEAD_START = 0.5
+"""The share of the linear forecast that boosting starts from. Less makes it more unlike the ridge, but slower."""
 _ROUNDS = 6
-_RATE = 1.1
-_HEIGHTS_APPEAL = 2.0
+_RATE = 0.8
+_HEIGHTS_APPEAL = 1.0
 """How often the heights are tried for a split, against all the features together."""
-_LEAF_PENALTY = 2.0
+_LEAF_PENALTY = 6.0
 _SHARE_OF_PEOPLE = 0.7
 _MOST_LANDMARKS = 2000
 """How many landmarks choose a tree's splits. All of them fill its leaves."""
@@ -136,7 +138,7 @@ def fit_forest(
     trees: int,
     seed: int,
 ) -> tuple[Trees, np.ndarray]:
-    """The mean of the folds' forests, and what they add to each fold's coefficients at the `start`.
+    """The mean of the folds' forests, and what they add to their head start from each fold's linear `start`.
 
     Both of those are folds by landmarks by heads by modes.
     """
@@ -150,7 +152,7 @@ def fit_forest(
         booster = _Booster(grower, heads, person)
         added, rounds = np.zeros(start[fold].shape, dtype=np.float32), []
         for focus in focuses[fold]:
-            grown, change = booster.boost(start[fold] + added, training[fold], focus)
+            grown, change = booster.boost(HEAD_START * start[fold] + added, training[fold], focus)
             added += change
             rounds.append(grown)
         return rounds, added

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ UNKNOWN = 1e4
 _NOISES = (0.002, 0.01, 0.04, 0.1, 0.2, 0.35, 0.55)
 _SLOPE_SDS = (0.015, 0.035, 0.07, 0.15)
 _PROCESS_NOISES = (0.0003, 0.004, 0.02, 0.06)
-_MOST_VISITS = 3000
+_MOST_VISITS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class KalmanFilter:
 
     @classmethod
     def fit(cls, values: np.ndarray, timeline: Timeline) -> KalmanFilter:
-        """The cohort's mean drift, with the likeliest noise, process noise and spread of slopes, each in turn."""
+        """The cohort's mean drift, with the likeliest noise, process noise and spread of slopes on a grid."""
         before = timeline.last_measured(values)[:-1]
         change = values[1:] - np.take_along_axis(values, before, axis=0)
         paired = ~np.isnan(change) & (timeline.turn[1:] > 0)[:, None]
@@ -85,12 +86,14 @@ class KalmanFilter:
         person = np.cumsum(timeline.turn == 0) - 1
         sample = person % -(-len(values) // _MOST_VISITS) == 0
         values, timeline = values[sample], Timeline(timeline.years[sample], timeline.turn[sample])
-        grids = {"noise": _NOISES, "slope_variance": np.square(_SLOPE_SDS), "process_noise": _PROCESS_NOISES}
-        best = cls(drift, **{name: np.full(len(drift), grid[len(grid) // 2 - 1]) for name, grid in grids.items()})
-        for name in (*grids, "noise"):
-            tried = [replace(best, **{name: value})._deviance(values, timeline) for value in grids[name]]
-            best = replace(best, **{name: np.take(grids[name], np.argmin(tried, axis=0))})
-        return best
+        # The grid's points are tried side by side, as further columns.
+        grid = np.array(list(product(_NOISES, _PROCESS_NOISES, np.square(_SLOPE_SDS))))
+        deviances = []
+        for points in np.split(grid.astype(np.float32), len(_NOISES)):
+            wide = cls(np.tile(drift.astype(np.float32), len(points)), *points.repeat(len(drift), axis=0).T)
+            deviance = wide._deviance(np.tile(values.astype(np.float32), len(points)), timeline)
+            deviances.append(deviance.reshape(len(points), -1))
+        return cls(drift, *grid[np.concatenate(deviances).argmin(axis=0)].T)
 
     def filter(self, values: np.ndarray, timeline: Timeline, rows: np.ndarray) -> tuple[np.ndarray, ...]:
         """The level, its variance and the slope at each of `rows`, from the visits up to it."""
@@ -115,7 +118,7 @@ class KalmanFilter:
         yield rows, state
         for later in timeline.later_turns():
             staying, rows = np.searchsorted(rows, later - 1), later
-            years = (timeline.years[rows] - timeline.years[rows - 1])[:, None]
+            years = (timeline.years[rows] - timeline.years[rows - 1]).astype(values.dtype)[:, None]
             state = self._update(self._predict(_Estimate(*(part[staying] for part in state)), years), values[rows])
             yield rows, state
 
@@ -134,11 +137,12 @@ class KalmanFilter:
         variance = state.level_variance + self.noise
         precision = seen / variance
         level_gain, slope_gain = state.level_variance * precision, state.covariance * precision
+        unexplained = np.where(seen, self.noise / variance, 1)
         return _Estimate(
             state.level + level_gain * error,
             state.slope + slope_gain * error,
-            state.level_variance * (1 - level_gain),
-            state.covariance * (1 - level_gain),
+            state.level_variance * unexplained,
+            state.covariance * unexplained,
             state.slope_variance - slope_gain * state.covariance,
             seen * np.log(variance) + error**2 * precision,
         )

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from forecog.learners.ensemble.blend import Blend, fit_common
 from forecog.learners.ensemble.few_inputs import FewInputs
-from forecog.learners.ensemble.forest import fit_forest
+from forecog.learners.ensemble.forest import HEAD_START, fit_forest
 from forecog.learners.ensemble.heads import MODES, Head
 from forecog.learners.ensemble.history import History
 from forecog.learners.ensemble.network import fit_network
@@ -31,7 +31,7 @@ class Ensemble(Learner):
 
     stores = EnsemblePredictor
 
-    members: Annotated[tuple[Member, ...], Field(min_length=1)] = ("ridge", "forest")
+    members: Annotated[tuple[Member, ...], Field(min_length=1)] = ("ridge", "forest", "course")
     """The forest starts from the ridge, if both are there."""
     folds: int = Field(3, ge=2, le=10)
     """Each member is fitted once a fold of the training people, and judged on those left out."""
@@ -60,8 +60,8 @@ class Ensemble(Learner):
             blend = Blend.fit(centred, held_out)
             blend = replace(blend, intercept=blend.intercept + usual)
             coefficients = blend.combine(held_out)
-            if members.ridge and members.forest:  # The trees hold only what they add to the ridge.
-                blend.weights[0] += blend.weights[1]
+            if members.ridge and members.forest:  # The trees hold only what they add to their head start.
+                blend.weights[0] += HEAD_START * blend.weights[1]
 
             def fit_few_inputs() -> FewInputs | None:
                 def hazards(features: np.ndarray) -> np.ndarray:
@@ -95,7 +95,7 @@ class Ensemble(Learner):
             members["forest"], added = fit_forest(
                 features, heads, training, examples.person, by_fold, trees=self.trees, seed=seed
             )
-            held_out.append(by_fold[own] + added[own])
+            held_out.append(HEAD_START * by_fold[own] + added[own])
         if "network" in self.members:
             members["network"], coefficients = fit_network(features, heads, training, steps=self.steps, seed=seed)
             held_out.append(coefficients)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from forecog.learners.ensemble.heads import MODES, Head, with_intercept
 from forecog.learners.protocol import Array
 
 _PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
-_EXPANSIONS = 2
+_SMALL_COHORT = 3000
+"""Landmarks. Below this, a fit to each penalty is cheap enough to take twice as far."""
 _STEPS = 2
 _LONGEST_STEP = 3.0
 
@@ -42,7 +43,7 @@ def fit_ridge(features: np.ndarray, heads: Sequence[Head], training: np.ndarray)
     coefficients = solver.apply(weights)
     for penalty in _PENALTIES:
         own = [heads[h] for h in active]
-        for _ in range(_EXPANSIONS):
+        for _ in range(4 if len(design) < _SMALL_COHORT else 2):
             solver.descend(own, weights, coefficients, penalty)
         loss = np.array(
             [head.loss(each.T).sum(dtype=float) for head, each in zip(own, solver.held_out(coefficients), strict=True)]
