@@ -104,9 +104,9 @@ def test_ridge_matches_scikit_learn_in_every_fold(monkeypatch):
     random = np.random.default_rng(0)
     features, training = random.normal(size=(600, 4)), in_folds(np.arange(600))
     target = random.random(600) < sigmoid(features @ [1.5, -1, 0, 0.5] - 1)
-    held_out = ridge.fit_ridge(features, [flat_head(target, binary=True)], training)[1]
+    by_fold = ridge.fit_ridge(features, [flat_head(target, binary=True)], training)[1]
     design = np.column_stack([features, np.full(600, np.sqrt(30))])  # An intercept with a penalty of 1.
-    for trains in training:
+    for trains, held_out in zip(training, by_fold, strict=True):
         oracle = LogisticRegression(C=1 / 30, fit_intercept=False, tol=1e-8).fit(design[trains], target[trains])
         assert held_out[~trains, 0, 0] == pytest.approx(oracle.decision_function(design[~trains]), abs=2e-3)
 
@@ -128,8 +128,15 @@ def test_the_networks_gradients_match_finite_differences():
         assert (loss(*moved[0]) - loss(*moved[1])) / 2 == pytest.approx((gradient * nudge).sum(), rel=1e-4)
 
 
+def forest_alone(features, heads, person):
+    training = in_folds(person)
+    nothing = np.zeros((*training.shape, len(heads), 3))
+    trees, added = fit_forest(features, heads, training, person, nothing, trees=200, seed=0)
+    return trees, added[training.argmin(axis=0), np.arange(len(person))]
+
+
 FLEXIBLE = {
-    "forest": lambda features, heads, person: fit_forest(features, heads, in_folds(person), person, trees=200, seed=0),
+    "forest": forest_alone,
     "network": lambda features, heads, person: fit_network(features, heads, in_folds(person), steps=300, seed=0),
 }
 

@@ -33,9 +33,9 @@ class Ensemble(Learner):
 
     members: Annotated[tuple[Member, ...], Field(min_length=1)] = ("ridge", "forest", "course")
     """The forest starts from the ridge, if both are there."""
-    folds: int = Field(3, ge=2, le=10)
+    folds: int = Field(4, ge=2, le=10)
     """Each member is fitted once a fold of the training people, and judged on those left out."""
-    trees: int = Field(108, ge=1, le=5000)
+    trees: int = Field(168, ge=1, le=5000)
     """Rounded up to fill each fold's rounds of boosting."""
     steps: int = Field(1000, ge=1, le=100_000)
     """The most updates that the network gets."""
