@@ -5,7 +5,18 @@ from .imaging import process_scans
 from .learners import Abilities, Forecast, Learner
 from .model import Model, load_model
 from .radiomics import extract_features
-from .study import Results, cross_validate, export_folds, fit, open_run, plan_trial, reproduce, validate, write_report
+from .study import (
+    Results,
+    cross_validate,
+    export_folds,
+    fit,
+    open_run,
+    plan_trial,
+    reproduce,
+    update,
+    validate,
+    write_report,
+)
 from .workers import Workers
 
 __version__: str
@@ -30,6 +41,7 @@ __all__ = [
     "read_cohort",
     "reproduce",
     "simulate_cohort",
+    "update",
     "validate",
     "write_report",
 ]

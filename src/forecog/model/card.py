@@ -7,6 +7,7 @@ from typing import Any
 
 from forecog.learners import find_variant
 from forecog.model.summary import Performance, TrainingSummary
+from forecog.model.update import Update
 from forecog.tasks import ONSET_WORDS, Question, TaskSettings
 
 USUAL_HORIZONS = (1.0, 3.0, 5.0)
@@ -32,6 +33,13 @@ class Card:
     """Of the whole training table and the settings, by which `train` knows its own result."""
     omits: tuple[str, ...] = ()
     """Those of the question's `risk`, `scores` and `classes` that this kind of model does not forecast."""
+    updates: tuple[Update, ...] = ()
+    """Recalibrations for other cohorts, each applied after the one before."""
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether any of the people that it learned from were simulated."""
+        return self.training.synthetic or any(update.synthetic for update in self.updates)
 
     @property
     def horizons(self) -> tuple[float, ...]:
@@ -48,6 +56,7 @@ class Card:
             **self._onset(),
             **self._inputs(),
             "Validation": self._validation(),
+            **self._updates(),
             "Use": "For research only. It is not a medical device, and its risks may not carry over to other people.",
         }
 
@@ -74,13 +83,28 @@ class Card:
             return {"Risks": f"{self.dating_caveat}. For risks of onset, train it again with the default settings."}
         if "risk" in self.omits or not self.question.endpoint:
             return {}
+        if self._redated:
+            return {"Risks": f"of onset by the horizon, since an update on events {ONSET_WORDS['interval']}"}
         return {"Risks": f"of onset by the horizon, from events {ONSET_WORDS[self.training.onset]}"}
 
     @property
     def dating_caveat(self) -> str:
         """Blank if any risks are those of onset."""
         of_onset = "risk" in self.omits or not self.question.endpoint or self.training.onset in ("interval", "exact")
-        return "" if of_onset else "fitted to diagnosis dates, so its risks depend on when its study held visits"
+        if of_onset or self._redated:
+            return ""
+        return "fitted to diagnosis dates, so its risks depend on when its study held visits"
+
+    @property
+    def _redated(self) -> bool:
+        return any(update.correction.risks and update.correction.risks.redated for update in self.updates)
+
+    def _updates(self) -> dict[str, str]:
+        return {
+            heading if len(self.updates) == 1 else f"{heading} ({number})": text
+            for number, update in enumerate(self.updates, start=1)
+            for heading, text in update.facts(self.question.endpoint).items()
+        }
 
     def _inputs(self) -> dict[str, str]:
         by_modality: dict[str, list[str]] = {}
@@ -100,4 +124,5 @@ class Card:
             for each in self.performance
         )
         caveat = " On synthetic people, this is no evidence of accuracy." if self.training.synthetic else ""
-        return f"cross-validated, with 95% intervals: {'; '.join(figures)}.{caveat}"
+        when = " before any update" if self.updates else ""
+        return f"cross-validated{when}, with 95% intervals: {'; '.join(figures)}.{caveat}"

@@ -22,6 +22,7 @@ from forecog.model.card import Card
 from forecog.model.effects import main_output
 from forecog.model.harmonise import ComBat
 from forecog.model.prognosis import Prognosis
+from forecog.model.risk_correction import risk_grid
 from forecog.model.scans import scan_features
 from forecog.model.summary import TrainingSummary
 from forecog.model.undiagnosed import DiagnosisPrior
@@ -140,12 +141,16 @@ class Model:
     def forecast(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         """Forecasts as arrays. They are level beyond the training follow-up, which `forecast_columns` leaves blank."""
         supported = np.unique(np.minimum(horizons, self.card.training.follow_up))
+        if self.card.updates:
+            supported = np.union1d(supported, risk_grid(self.card.training.follow_up))
 
         def forecast_chunk(chunk: Landmarks) -> Forecast:
             chunk = self.harmoniser.apply(chunk) if self.harmoniser else chunk
             forecast = self.predictor.predict(chunk, supported)
             if self.diagnosis_prior:
                 forecast = self.diagnosis_prior.amend(forecast, self.predictor, chunk, self.card.training.follow_up)
+            for update in self.card.updates:
+                forecast = update.correction.apply(forecast)
             return forecast if np.array_equal(supported, horizons) else forecast.interpolated(horizons)
 
         if len(landmarks) <= _CHUNK or isinstance(landmarks, WhatIfs):

@@ -119,9 +119,7 @@ class Prognosis:
     def warnings(self) -> np.ndarray:
         """A text for each of `landmarks`, empty where there is nothing to say."""
         known, question, count = self.landmarks.known, self.card.question, len(self.landmarks)
-        flags = {
-            "synthetic: not a real forecast": np.full(count, self.card.training.synthetic or self.cohort.synthetic)
-        }
+        flags = {"synthetic: not a real forecast": np.full(count, self.card.synthetic or self.cohort.synthetic)}
         if endpoint := question.endpoint:
             flags[f"{endpoint.already}, so no risk of {endpoint.label} is given"] = self._past_risk
             eligible = endpoint.at_risk(self.landmarks.visits).to_numpy()[self.landmarks.rows]

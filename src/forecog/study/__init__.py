@@ -1,7 +1,16 @@
 """Runs: their settings, their folder, resuming them, and the papers' experiments."""
 
 from forecog.study.analysis import Analysis, run_in_folder
-from forecog.study.api import cross_validate, export_folds, fit, reproduce, trained_people, validate, write_report
+from forecog.study.api import (
+    cross_validate,
+    export_folds,
+    fit,
+    reproduce,
+    trained_people,
+    update,
+    validate,
+    write_report,
+)
 from forecog.study.entrants import parse_forecasts
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
@@ -11,5 +20,6 @@ from forecog.study.results import Results, headline
 from forecog.study.run import Run, open_run
 from forecog.study.runner import OtherShardsPending, Runner
 from forecog.study.settings import Study, merge, parse_assignments, read_config
-from forecog.study.training import Training
+from forecog.study.training import Training, save_model
 from forecog.study.trial import TrialPlan, plan_trial
+from forecog.study.updating import Updating

@@ -25,6 +25,7 @@ from forecog.study.run import PROVENANCE, open_run
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
 from forecog.study.training import Training
+from forecog.study.updating import Updating
 from forecog.tasks import included_people
 from forecog.workers import Progress, Workers, no_progress
 
@@ -149,6 +150,29 @@ def validate(
     for note in validation.notes:
         warnings.warn(note, InputWarning, stacklevel=2)
     return validation.run(Runner(workers, progress))
+
+
+def update(model: Model | PathLike, cohort: CohortLike, *, where: str | None = None, seed: int | None = None) -> Model:
+    """A copy of a model, recalibrated for another cohort as far as its size supports. Its card gives the gain.
+
+    >>> update("model.forecog", "our_clinic.csv").save("ours.forecog")
+
+    Parameters
+    ----------
+    model
+        A model, or its file.
+    cohort
+        The local people.
+    where
+        Who is included. By default, the same condition as in training.
+    seed
+        For the folds in which the gain is measured.
+    """
+    model = model if isinstance(model, Model) else load_model(model)
+    updating = Updating(model, as_cohort(cohort), where=where, seed=seed)
+    for note in updating.notes:
+        warnings.warn(note, InputWarning, stacklevel=2)
+    return updating.run()
 
 
 def reproduce(

@@ -63,6 +63,11 @@ class Study(TaskSettings):
                 make_learner(family, {**recipe.settings, **candidate})
         return study
 
+    @classmethod
+    def under(cls, rules: TaskSettings, **options: Any) -> Self:
+        """The study that keeps a fitted model's `rules`, but for the `options` that are not None."""
+        return cls.parse(rules.model_dump() | {key: value for key, value in options.items() if value is not None})
+
     @property
     def rules(self) -> TaskSettings:
         return TaskSettings(**{name: getattr(self, name) for name in TaskSettings.model_fields})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -48,14 +49,7 @@ class Training:
     def save(self, path: PathLike, runner: Runner, *, overwrite: bool = False) -> Model:
         """Reuse the model at `path` if it is this one. Anything that would stop the saving is found before training."""
         stored_type(self.recipe.name)
-        if Path(path).is_file() and not overwrite:
-            with suppress(InputError):
-                if (model := load_model(path)).card.fingerprint == self.fingerprint:
-                    return model
-            raise InputError(f"{path} already holds a different result. Choose another name, or pass --overwrite.")
-        model = self.run(runner)
-        model.save(path, overwrite=overwrite)
-        return model
+        return save_model(lambda: self.run(runner), self.fingerprint, path, overwrite=overwrite)
 
     def _performance(self, runner: Runner) -> tuple[Performance, ...]:
         study = self.study
@@ -67,6 +61,18 @@ class Training:
             Performance(metric, named[metric].label, round(value, 4), _bound(low), _bound(high))
             for metric, value, low, high in rows[["metric", "value", "low", "high"]].to_numpy()
         )
+
+
+def save_model(make: Callable[[], Model], fingerprint: str, path: PathLike, *, overwrite: bool) -> Model:
+    """Save at `path` the model that `make` gives, unless the one there has its `fingerprint` already."""
+    if Path(path).is_file() and not overwrite:
+        with suppress(InputError):
+            if (model := load_model(path)).card.fingerprint == fingerprint:
+                return model
+        raise InputError(f"{path} already holds a different result. Choose another name, or pass --overwrite.")
+    model = make()
+    model.save(path, overwrite=overwrite)
+    return model
 
 
 def _bound(value: float) -> float | None:

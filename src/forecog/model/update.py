@@ -1,0 +1,123 @@
+"""A model's recalibration for another cohort, and what the card says of it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecog.learners import Forecast
+from forecog.model.risk_correction import HazardCorrection, RiskCorrection
+from forecog.model.score_correction import ScoreCorrection
+from forecog.model.summary import TrainingSummary
+from forecog.tasks import DEMENTIA, Endpoint, Examples
+
+_WORTH_SAYING = 0.02
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A few numbers for each output, which are 0 wherever the local people gave no good reason for a change."""
+
+    risks: RiskCorrection | None
+    scores: tuple[ScoreCorrection, ...]
+
+    @classmethod
+    def fit(cls, forecast: Forecast, examples: Examples, training: TrainingSummary, *, redated: bool) -> Correction:
+        """Fit to the local `examples`.
+
+        Parameters
+        ----------
+        forecast
+            The model's, for these examples, at horizons that include its `risk_grid`.
+        examples
+            The local people.
+        training
+            What the model first learned from.
+        redated
+            Whether its risks are of diagnosis, and are to become risks of onset.
+        """
+        risks = None
+        if forecast.risk is not None:
+            risks = RiskCorrection.fit(forecast, examples, training.follow_up, redated=redated)
+        scores = [
+            ScoreCorrection.fit(forecast, examples, score, training.score_follow_up.get(score.name, training.follow_up))
+            for score in examples.question.scores
+            if score.name in forecast.scores
+        ]
+        return cls(risks, tuple(scores))
+
+    def apply(self, forecast: Forecast) -> Forecast:
+        """The corrected `forecast`, whose horizons must include the model's `risk_grid`."""
+        for part in filter(None, (self.risks, *self.scores)):
+            forecast = part.apply(forecast)
+        return forecast
+
+    def changes(self, endpoint: Endpoint) -> Iterator[str]:
+        """In words, for a model of this `endpoint`."""
+        if self.risks and self.risks.redated:
+            yield "risks now of onset and not of its diagnosis, with their level and course in time refitted"
+        elif self.risks:
+            yield from _hazard_change(endpoint.label, self.risks.endpoint)
+            yield from _hazard_change(endpoint.competing_label, self.risks.competing)
+        for each in self.scores:
+            if any(each.terms):
+                yield f"{each.score.label} {each.typical:+g} on average"
+            if widening := each.widening[0]:
+                yield f"{each.score.label} intervals {abs(2 * widening):.0%} {'wider' if widening > 0 else 'narrower'}"
+
+
+@dataclass(frozen=True)
+class Gain:
+    """One figure for the local people, before and after. Each is corrected by an update fitted to the others."""
+
+    metric: str
+    label: str
+    before: float
+    after: float
+    low: float | None = None
+    """With `high`, the 95% interval of after less before."""
+    high: float | None = None
+
+    def __str__(self) -> str:
+        if self.before == self.after:
+            return f"{self.label} stays {self.after:.3g}"
+        change = "" if self.low is None else f" (change {self.low:+.2g} to {self.high:+.2g})"
+        return f"{self.label} from {self.before:.3g} to {self.after:.3g}{change}"
+
+
+@dataclass(frozen=True)
+class Update:
+    people: int
+    events: int
+    """People who reached the endpoint."""
+    layout: str
+    synthetic: bool
+    where: str | None
+    correction: Correction
+    gains: tuple[Gain, ...]
+
+    def facts(self, endpoint: Endpoint | None) -> dict[str, str]:
+        """As headings and plain sentences, for a model of this `endpoint`."""
+        cohort = [f"{self.people:,} {'SYNTHETIC ' if self.synthetic else ''}people ({self.layout} layout)"]
+        cohort += [f"where {self.where}"] if self.where else []
+        cohort += [f"{self.events:,} reached {endpoint.label}"] if endpoint and self.correction.risks else []
+        changes = "; ".join(self.correction.changes(endpoint or DEMENTIA))
+        gains = "; ".join(map(str, self.gains))
+        return {
+            "Updated on": "; ".join(cohort),
+            "Changes": changes or "none: these people gave no good reason for any",
+            "Gain": f"cross-validated among them: {gains}" if gains else "too few people to tell",
+        }
+
+
+def _hazard_change(label: str, correction: HazardCorrection) -> Iterator[str]:
+    if correction.changes_nothing:
+        return
+    parts = [f"hazard of {label} times {correction.typical:g}"]
+    if abs(correction.spread) >= _WORTH_SAYING:
+        parts.append(f"{'more' if correction.spread > 0 else 'less'} spread between people")
+    if abs(correction.trend) >= _WORTH_SAYING:
+        parts.append(f"{np.expm1(correction.trend):+.0%} for each year ahead")
+    yield ", ".join(parts)
