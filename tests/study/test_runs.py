@@ -15,6 +15,7 @@ import pytest
 import forecog
 from forecog import InputError, files
 from forecog.evaluation import cross_validation
+from forecog.report.trial import TRIAL_FILES
 from forecog.study import runner
 from tests.synthetic import crowd
 
@@ -189,3 +190,12 @@ def test_overwrite_mends_a_damaged_run(evaluate, unbroken, tmp_path, content):
     assert (refused.code, "run it again with --overwrite" in refused.err) == (2, True)
     assert evaluate("--overwrite", run="unbroken").code == 0
     assert results_of(tmp_path / "unbroken") == unbroken
+
+
+def test_a_replaced_run_takes_its_trial_plan_with_it_and_nothing_of_the_users(evaluate, tmp_path):
+    trial = tmp_path / "run" / "trial"
+    assert evaluate().code == 0
+    for name in (*TRIAL_FILES, "notes.txt"):
+        files.write_text(trial / name, "from the first run")
+    assert evaluate("--seed", "1", "--overwrite").code == 0
+    assert [path.name for path in trial.rglob("*")] == ["notes.txt"]

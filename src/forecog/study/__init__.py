@@ -5,6 +5,7 @@ from forecog.study.api import (
     cross_validate,
     export_folds,
     fit,
+    plot_forecast,
     reproduce,
     trained_people,
     update,

@@ -6,11 +6,12 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from forecog.cohort import CohortLike, as_cohort
+from forecog.cohort import Cohort, CohortLike, Roster, as_cohort
 from forecog.errors import InputError, InputWarning
 from forecog.files import PathLike, publish
 from forecog.model import Model, load_model
@@ -28,6 +29,9 @@ from forecog.study.training import Training
 from forecog.study.updating import Updating
 from forecog.tasks import included_people
 from forecog.workers import Progress, Workers, no_progress
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Options = Mapping[str, Any] | None
 _LOCAL = Workers()
@@ -124,8 +128,7 @@ def fit(
     chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
     study = Study.of(settings, task=task, models=model, folds=folds, seed=seed, **chosen)
     training = Training(as_cohort(cohort), study)
-    for finding in training.leakage.values():
-        warnings.warn(finding, InputWarning, stacklevel=2)
+    _warn(training.leakage.values())
     return training.run(Runner(workers, progress))
 
 
@@ -144,11 +147,10 @@ def validate(
 
     Given the `training` table, or a run made from it, people who were trained on are refused.
     """
-    model = model if isinstance(model, Model) else load_model(model)
+    model = _opened(model)
     trained_on = None if training is None else trained_people(model, training)
     validation = Validation(model, as_cohort(cohort), trained_on=trained_on, where=where, horizons=horizons, seed=seed)
-    for note in validation.notes:
-        warnings.warn(note, InputWarning, stacklevel=2)
+    _warn(validation.notes)
     return validation.run(Runner(workers, progress))
 
 
@@ -168,10 +170,8 @@ def update(model: Model | PathLike, cohort: CohortLike, *, where: str | None = N
     seed
         For the folds in which the gain is measured.
     """
-    model = model if isinstance(model, Model) else load_model(model)
-    updating = Updating(model, as_cohort(cohort), where=where, seed=seed)
-    for note in updating.notes:
-        warnings.warn(note, InputWarning, stacklevel=2)
+    updating = Updating(_opened(model), as_cohort(cohort), where=where, seed=seed)
+    _warn(updating.notes)
     return updating.run()
 
 
@@ -187,6 +187,35 @@ def reproduce(
     return Reproduction(paper, as_cohort(cohort), Study.of(settings, models=find_paper(paper).name)).run(
         Runner(workers, progress)
     )
+
+
+def plot_forecast(
+    model: Model | PathLike, cohort: CohortLike, participant: str | None = None, *, years: float = 5
+) -> Figure:
+    """One person's history and forecast, as a matplotlib figure.
+
+    >>> plot_forecast(model, "visits.csv", "P017").savefig("P017.png")
+
+    Parameters
+    ----------
+    model
+        A model, or its file.
+    cohort
+        The visits.
+    participant
+        Whose to plot. It may be left out if the cohort is one person.
+    years
+        How far ahead to draw, within the training follow-up.
+    """
+    from forecog.report.person import person_figure
+
+    if not 0 < years < float("inf"):
+        raise InputError(f"A forecast cannot be drawn {years} years ahead. Give a positive number.")
+    prognosis = _opened(model).prognosis(_one_person(as_cohort(cohort), participant))
+    for reason in prognosis.refusals.values():
+        raise InputError(f"There is no forecast to plot: {reason}. Choose another participant.")
+    _warn(prognosis.notes)
+    return person_figure(prognosis, years)
 
 
 def write_report(results: Results, path: PathLike, *, overwrite: bool = False) -> Path:
@@ -212,3 +241,22 @@ def trained_people(model: Model, source: CohortLike) -> set[str]:
             f"--training: {problem}\nThe options for reading tables do not apply to it. "
             "If it needs them, give a run made from it, or its copy from `forecog check --tidy`."
         ) from None
+
+
+def _opened(model: Model | PathLike) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
+
+
+def _one_person(cohort: Cohort, participant: str | None) -> Cohort:
+    people = list(cohort.visits["participant"].unique())
+    found = people if participant is None else Roster(people).candidates(str(participant))
+    if len(found) != 1:
+        problem = f"has {len(people):,} people" if participant is None else f'has no one participant "{participant}"'
+        raise InputError(f"The table {problem}. Name one of its participants: {', '.join(people[:3])}, and so on.")
+    visits = cohort.visits[cohort.visits["participant"].eq(found[0])]
+    return replace(cohort, visits=visits.reset_index(drop=True), empty_participants=())
+
+
+def _warn(notes: Iterable[str]) -> None:
+    for note in notes:
+        warnings.warn(note, InputWarning, stacklevel=3)

@@ -70,6 +70,7 @@ def write_questions(cohort: Cohort, study: Study, folder: files.PathLike, *, ove
         Replace another export, or questions that have been answered in place.
     """
     refuse_ignored(study.rules)
+    study.refuse("export", "added_value", "sensitivity")
     examples = build_examples(cohort, study.rules)
     questions = Questions(compare(study.protocol, examples, (), study))
     contents = {Path(folder, name): content for name, content in _contents(questions, study)}

@@ -102,6 +102,11 @@ class Study(TaskSettings):
                         f"Leave it out, or choose the model {family}."
                     )
 
+    def refuse(self, command: str, *names: str) -> None:
+        """Raise `InputError` if any of the settings with these `names`, which `command` would ignore, is set."""
+        for name in (name for name in names if getattr(self, name)):
+            raise InputError(f"Setting {name} has no effect on {command}. Leave it out, or use evaluate.")
+
     def toml(self) -> str:
         """Every setting, defaults included, in the form that `--config` reads."""
         values = self.model_dump(mode="json", exclude_none=True, exclude={"learners"})

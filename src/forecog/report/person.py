@@ -1,0 +1,85 @@
+"""One person's history and forecast as a figure. Unlike a report, it shows a participant's own values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from forecog.errors import InputError
+from forecog.learners import Forecast
+from forecog.model import Prognosis
+from forecog.report.charts import GUIDE, Panel, Pen, Scale, Series, curves, key, panel_width, pen
+from forecog.report.charts.marks import Line
+from forecog.report.charts.style import INK, QUIET
+from forecog.report.document import Figure
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+_POINTS = 61
+_SEEN, _FORECAST, _COMPETING = Pen(INK, marker="o", width=0.8), pen(0), pen(1)
+_DIAGNOSES = {"CN": "^", "nondemented": "s", "MCI": "D", "dementia": "v"}
+
+
+def person_figure(prognosis: Prognosis, years: float) -> matplotlib.figure.Figure:
+    """A panel for the risk and one for each score.
+
+    Parameters
+    ----------
+    prognosis
+        Of one person.
+    years
+        How far ahead to draw.
+    """
+    from forecog.report.plotting import matplotlib_figure
+
+    card, visits = prognosis.card, prognosis.landmarks.visits
+    forecast = prognosis.forecast(np.linspace(0, min(years, card.training.follow_up), _POINTS))
+    history = visits.assign(years=visits["years"] - visits["origin"].iloc[-1])
+    has_risk = forecast.risk is not None and bool(np.isfinite(forecast.risk).any())
+    if not (has_risk or forecast.scores):
+        reason = prognosis.warnings[0] if forecast.risk is not None else f"{card.name} gives only classes"
+        raise InputError(f"There is no risk or score to plot for this person: {reason}. Use predict.")
+
+    start, end = history["years"].iloc[0], forecast.horizons[-1]
+    time = Scale("Years from the latest visit", (start - 0.04 * (end - start), end))
+    width = panel_width(has_risk + len(forecast.scores))
+    entries = {"Measured": _SEEN} if forecast.scores else {}
+    entries["Forecast, with its 90% interval" if forecast.lows else "Forecast"] = _FORECAST
+    panels = list(_score_panels(prognosis, forecast, history, time, width))
+    if has_risk:
+        assert card.question.endpoint
+        series = _risk_series(forecast, history, card.question.endpoint.competing_label)
+        entries |= {name: each.pen for name, each in series.items() if name}
+        title, risk = f"Risk of {card.question.endpoint.label}", Scale("Risk", (-0.04, 1), percent=True)
+        panels.insert(0, curves(list(series.values()), title=title, x=time, y=risk, width=width))
+
+    panels = [replace(each, marks=[Line([0, 0], each.y.limits, GUIDE), *each.marks]) for each in panels]
+    stamp = "Synthetic data. " * (card.synthetic or prognosis.cohort.synthetic) + "For research only."
+    return matplotlib_figure(Figure("person", "History and forecast", "", panels, key(entries)), stamp)
+
+
+def _risk_series(forecast: Forecast, history: pd.DataFrame, competing: str) -> dict[str, Series]:
+    """By what the key calls each. Past diagnoses lie along the foot."""
+    assert forecast.risk is not None
+    series = {"": Series(forecast.horizons, forecast.risk[0], _FORECAST)}
+    if forecast.competing_risk is not None:
+        series[f"Risk of {competing} first"] = Series(forecast.horizons, forecast.competing_risk[0], _COMPETING)
+    for diagnosis, marker in _DIAGNOSES.items():
+        if len(times := history.loc[history["diagnosis"].eq(diagnosis), "years"]):
+            series[f"Diagnosed {diagnosis}"] = Series(times, 0 * times, Pen(QUIET, marker=marker, width=0))
+    return series
+
+
+def _score_panels(
+    prognosis: Prognosis, forecast: Forecast, history: pd.DataFrame, time: Scale, width: float
+) -> Iterator[Panel]:
+    for name, central in forecast.scores.items():
+        score, seen = prognosis.card.question.measures[name], history[history[name].notna()]
+        band = (forecast.lows[name][0], forecast.highs[name][0]) if name in forecast.lows else (None, None)
+        series = [Series(seen["years"], seen[name], _SEEN), Series(forecast.horizons, central[0], _FORECAST, *band)]
+        yield curves(series, title=score.label, x=time, y=Scale(score.unit or score.label), width=width)
