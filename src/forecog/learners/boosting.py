@@ -15,9 +15,9 @@ class Boosting(Learner):
     stores = None
 
     trees: int = Field(150, ge=1, le=5000)
-    learning_rate: float = Field(0.04, gt=0, le=1)
-    depth: PositiveInt = 3
-    leaf_rows: PositiveInt = 40
+    learning_rate: float = Field(0.05, gt=0, le=1)
+    depth: PositiveInt = 4
+    leaf_rows: PositiveInt = 60
     """The fewest rows in a leaf."""
 
     def abilities(self) -> Abilities:

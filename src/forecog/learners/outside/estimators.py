@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,17 +12,14 @@ import numpy as np
 import pandas as pd
 from pydantic import model_serializer
 
-from forecog.cohort import Measure
 from forecog.errors import ForecogError, InputError
-from forecog.learners.forecast import Forecast, interpolate
-from forecog.learners.hazard_curves import time_summaries
-from forecog.learners.onset import with_imputed_onsets
-from forecog.learners.outside import hazards
+from forecog.learners.forecast import Forecast
+from forecog.learners.outside.hazards import ClassifiedHazard, SurvivalHazard
+from forecog.learners.outside.outputs import Risks, Scores, Stages
 from forecog.learners.outside.summaries import Summaries
 from forecog.learners.protocol import Abilities, Learner
-from forecog.learners.targets import fit_to_classes, fit_to_scores, score_forecast
-from forecog.stats import cumulative_risks
-from forecog.tasks import TASKS, Event, Examples, Landmarks, Output, Question
+from forecog.learners.targets import fit_to_classes
+from forecog.tasks import TASKS, Examples, Landmarks, Output, Question
 from forecog.workers import one_openmp_thread
 
 Kind = Literal["survival", "classifier", "regressor"]
@@ -32,8 +29,6 @@ _OUTPUTS: dict[Kind, tuple[Output, ...]] = {
     "classifier": ("risk", "classes"),
     "regressor": ("scores",),
 }
-_MIN_EVENT_PEOPLE = 2
-_CURVE_POINTS = 97
 
 
 class Outside(Learner):
@@ -60,32 +55,20 @@ class Outside(Learner):
         question = examples.question
         summaries = Summaries.fit(examples.landmarks, question)
         features = summaries.standardised(examples.landmarks)
-        predictor = OutsidePredictor(self.label, question, summaries)
+        copies = {kind: partial(self._copy, kind, seed) for kind in self.estimators}
+        risks, stages, classifier = None, None, None
         with _running(self.label):
-            if question.endpoint and "risk" in self.abilities().outputs:
-                predictor = replace(predictor, risks=self._fit_risks(features, examples, seed))
-            if question.classes and "classifier" in self.estimators:
-                classifier = fit_to_classes(self._copy("classifier", seed), features, examples)
-                predictor = replace(predictor, classifier=classifier)
-            if "regressor" in self.estimators:
-                make = partial(self._copy, "regressor", seed)
-                scores = tuple(_Score.fit(make, score, features, examples, seed) for score in question.scores)
-                predictor = replace(predictor, scores=scores)
-        return predictor
-
-    def _fit_risks(self, features: pd.DataFrame, examples: Examples, seed: int) -> _Risks:
-        """A copy for the endpoint and one for the competing event, each of which censors the other."""
-        followed = with_imputed_onsets(examples, features.to_numpy(), seed).take(examples.at_risk)
-        features = features[examples.at_risk]
-        time, event = followed.time, followed.event
-        edges = hazards.period_edges(time.max())
-        kind: Kind = "survival" if "survival" in self.estimators else "classifier"
-        hazard = hazards.SurvivalHazard if kind == "survival" else hazards.ClassifiedHazard
-        causes = [Event.ENDPOINT]
-        if len(np.unique(followed.person[event == Event.COMPETING])) >= _MIN_EVENT_PEOPLE:
-            causes.append(Event.COMPETING)
-        fitted = (hazard.fit(self._copy(kind, seed), features, time, event == cause, edges, seed) for cause in causes)
-        return _Risks(np.linspace(0, edges[-1], _CURVE_POINTS), tuple(fitted))
+            if question.endpoint and "survival" in copies:
+                risks = Risks.fit(copies["survival"], SurvivalHazard, features, examples, seed)
+            elif question.endpoint and "classifier" in copies:
+                risks = Risks.fit(copies["classifier"], ClassifiedHazard, features, examples, seed)
+            if question.stages and "classifier" in copies:
+                stages = Stages.fit(copies["classifier"], features, examples, seed)
+            if question.classes and "classifier" in copies:
+                classifier = fit_to_classes(copies["classifier"](), features, examples)
+            asked = question.scores if "regressor" in copies else ()
+            scores = tuple(Scores.fit(copies["regressor"], score, features, examples, seed) for score in asked)
+        return OutsidePredictor(self.label, question, summaries, risks, stages, classifier, scores)
 
     def _copy(self, kind: Kind, seed: int) -> Any:
         from sklearn.base import clone
@@ -115,75 +98,25 @@ class OutsidePredictor:
     label: str
     question: Question
     summaries: Summaries
-    risks: _Risks | None = None
-    classifier: Any = None
-    scores: tuple[_Score, ...] = ()
+    risks: Risks | None
+    stages: Stages | None
+    classifier: Any
+    scores: tuple[Scores, ...]
 
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         features = self.summaries.standardised(landmarks)
         with _running(self.label):
             forecast = self.risks.forecast(features, horizons) if self.risks else Forecast(horizons)
+            stages = self.stages.forecast(features, landmarks, forecast) if self.stages else {}
             scores = {each.score.name: each.forecast(features, landmarks, horizons) for each in self.scores}
             classes = None if self.classifier is None else self._classes(features)
-        return replace(forecast, scores=scores, classes=classes)
+        return replace(forecast, stages=stages, scores=scores, classes=classes)
 
     def _classes(self, features: pd.DataFrame) -> np.ndarray:
         chances = np.asarray(self.classifier.predict_proba(features))
         classes = np.zeros((len(features), len(self.question.classes)))
         classes[:, getattr(self.classifier, "classes_", slice(None))] = chances
         return classes
-
-
-@dataclass(frozen=True, eq=False)
-class _Risks:
-    grid: np.ndarray
-    causes: tuple[hazards.ClassifiedHazard | hazards.SurvivalHazard, ...]
-
-    def forecast(self, features: pd.DataFrame, horizons: np.ndarray) -> Forecast:
-        own, *rivals = (np.diff(cause.cumulative(features, self.grid), prepend=0) for cause in self.causes)
-        risk, rival_risk = cumulative_risks(own, sum(rivals, np.zeros_like(own)))
-        competing = interpolate(self.grid, rival_risk, horizons) if rivals else None
-        return Forecast(horizons, interpolate(self.grid, risk, horizons), competing, *time_summaries(self.grid, risk))
-
-
-@dataclass(frozen=True, eq=False)
-class _Score:
-    """A regressor for each of a task's fixed horizons, or else one that has the horizon among its inputs."""
-
-    score: Measure
-    regressors: list[Any]
-    fixed_horizons: tuple[float, ...] = ()
-    typical: float | None = None
-    """Where the score is an input, its change is learned: from the latest value, or from this if there is none."""
-
-    @classmethod
-    def fit(
-        cls, make: Callable[[], Any], score: Measure, features: pd.DataFrame, examples: Examples, seed: int
-    ) -> _Score:
-        question = examples.question
-        if question.horizons:
-            return cls(score, fit_to_scores(make, features, examples), question.horizons)
-        later = examples.later[examples.later[score.name].notna()]
-        later = later.iloc[hazards.sampled(len(later), seed)]
-        typical = float(later[score.name].median()) if score.name in question.input_names else None
-        fitted = cls(score, [make()], typical=typical)
-        landmark = later["landmark"].to_numpy()
-        change = later[score.name].to_numpy() - fitted._start(examples.landmarks)[landmark]
-        fitted.regressors[0].fit(hazards.at_horizons(features, landmark, later["time"].to_numpy()), change)
-        return fitted
-
-    def forecast(self, features: pd.DataFrame, landmarks: Landmarks, horizons: np.ndarray) -> np.ndarray:
-        score = self.score
-        if self.fixed_horizons:
-            values = np.column_stack([regressor.predict(features) for regressor in self.regressors])
-            return score_forecast(score, self.fixed_horizons, values, horizons)[score.name]
-        change = hazards.over_horizons(self.regressors[0].predict, features, horizons)
-        return np.clip(self._start(landmarks)[:, None] + change, score.low, score.high)
-
-    def _start(self, landmarks: Landmarks) -> np.ndarray:
-        if self.typical is None:
-            return np.zeros(len(landmarks))
-        return landmarks.known[self.score.name].fillna(self.typical).to_numpy(dtype=float)
 
 
 def _kind_of(estimator: Any, label: str) -> Kind:

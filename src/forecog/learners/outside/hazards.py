@@ -31,6 +31,12 @@ def at_horizons(features: pd.DataFrame, landmarks: np.ndarray, horizons: np.ndar
     return pd.DataFrame(values, columns=[*features.columns, "horizon"], copy=False)
 
 
+def at_later_visits(features: pd.DataFrame, later: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row of `features` and a horizon for each of a sample of `Examples.later`, and that sample."""
+    later = later.iloc[_sampled(len(later), seed)]
+    return at_horizons(features, later["landmark"].to_numpy(), later["time"].to_numpy()), later
+
+
 def over_horizons(
     predict: Callable[[pd.DataFrame], np.ndarray], features: pd.DataFrame, horizons: np.ndarray
 ) -> np.ndarray:
@@ -41,7 +47,7 @@ def over_horizons(
     return np.concatenate([np.reshape(predict(table), (-1, count)) for table in tables]).T
 
 
-def sampled(count: int, seed: int) -> np.ndarray:
+def _sampled(count: int, seed: int) -> np.ndarray:
     """The positions, in order, of at most `MOST_ROWS` among `count`."""
     return np.sort(np.random.default_rng(seed).choice(count, min(count, MOST_ROWS), replace=False))
 
@@ -70,7 +76,7 @@ class ClassifiedHazard:
     ) -> ClassifiedHazard:
         periods = _periods_at_risk(time, happened, edges)
         landmark, period = np.nonzero(np.arange(len(edges) - 1) < periods[:, None])
-        kept = sampled(len(landmark), seed)
+        kept = _sampled(len(landmark), seed)
         landmark, period = landmark[kept], period[kept]
         outcome = happened[landmark] & (period == periods[landmark] - 1)
         classifier.fit(at_horizons(features, landmark, _middles(edges)[period]), outcome.astype(int))

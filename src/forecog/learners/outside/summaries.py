@@ -31,8 +31,10 @@ class Summaries:
     """Of the preprocessor's columns."""
     changing: tuple[int, ...]
     """The positions of those that vary within people."""
-    scaling: pd.DataFrame
-    """The `mean` and `std` in training of each summary that says something new."""
+    kept: pd.Index
+    """The summaries that said something new of the training people."""
+    centre: np.ndarray
+    spread: np.ndarray
 
     @classmethod
     def fit(cls, landmarks: Landmarks, question: Question) -> Summaries:
@@ -41,17 +43,18 @@ class Summaries:
         columns = preprocessor.columns
         names = _names(columns, taken={*_TAKEN_NAMES, *(score.name for score in question.scores)})
         changing = tuple(at for at, column in enumerate(columns) if _changes(column, landmarks.visits))
-        summaries = cls(preprocessor, names, changing, pd.DataFrame())
-        table = _without_redundancy(summaries._every_summary(landmarks))
-        return replace(summaries, scaling=table.agg(["mean", "std"]))
+        summaries = cls(preprocessor, names, changing, pd.Index([]), np.empty(0), np.empty(0))
+        table = without_redundancy(summaries._every_summary(landmarks), pd.factorize(landmarks.participants)[0])
+        values = table.to_numpy()
+        return replace(summaries, kept=table.columns, centre=values.mean(axis=0), spread=values.std(axis=0))
 
     def table(self, landmarks: Landmarks) -> pd.DataFrame:
         """A row for each of `landmarks`, in the measures' own units."""
-        return self._every_summary(landmarks)[self.scaling.columns]
+        return self._every_summary(landmarks)[self.kept]
 
     def standardised(self, landmarks: Landmarks) -> pd.DataFrame:
         """The table of `landmarks` as z-scores."""
-        return (self.table(landmarks) - self.scaling.loc["mean"]) / self.scaling.loc["std"]
+        return pd.DataFrame((self.table(landmarks).to_numpy() - self.centre) / self.spread, columns=self.kept)
 
     def _every_summary(self, landmarks: Landmarks) -> pd.DataFrame:
         preprocessor, visits = self.preprocessor, landmarks.visits
@@ -101,14 +104,20 @@ def _changes(column: Column, visits: pd.DataFrame) -> bool:
     return bool((by_person.max() > by_person.min()).sum() >= MIN_PEOPLE_STORED)
 
 
-def _without_redundancy(table: pd.DataFrame) -> pd.DataFrame:
-    """Without the columns that are constant or follow from earlier ones, at which unpenalised models fail."""
-    table = table.loc[:, table.std() > 1e-9 * (1 + table.abs().max())]
+def without_redundancy(table: pd.DataFrame, person: np.ndarray) -> pd.DataFrame:
+    """`table` less the columns at which unpenalised models fail: those that follow from earlier ones, or hardly vary.
+
+    `person` says whose each row is.
+    """
+    values = table.to_numpy()
+    differs = np.abs(values - np.median(values, axis=0)) > 1e-9 * np.abs(values).max(axis=0)
+    people = pd.DataFrame(differs).groupby(person).any().sum().to_numpy()
+    table = table.loc[:, people >= min(MIN_PEOPLE_STORED, people.max())]
     if len(table) <= table.shape[1]:
         return table
-    standard = (table - table.mean()) / table.std()
-    unexplained = np.abs(np.linalg.qr(standard.to_numpy(), mode="r").diagonal()) / np.sqrt(len(table))
-    return table.loc[:, unexplained > 1e-6]
+    centred = table.to_numpy() - table.to_numpy().mean(axis=0)
+    unexplained = np.abs(np.linalg.qr(centred, mode="r").diagonal())
+    return table.loc[:, unexplained >= 1e-6 * np.linalg.norm(centred, axis=0)]
 
 
 def _names(columns: Collection[Column], taken: Collection[str]) -> tuple[str, ...]:

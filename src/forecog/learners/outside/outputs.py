@@ -1,0 +1,125 @@
+"""How an estimator is put to each part of a forecast. `make` gives a fresh copy of it for each thing to be learned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort import Measure
+from forecog.learners.forecast import Forecast, interpolate
+from forecog.learners.hazard_curves import time_summaries
+from forecog.learners.onset import with_imputed_onsets
+from forecog.learners.outside import hazards
+from forecog.learners.outside.summaries import without_redundancy
+from forecog.learners.targets import fit_to_scores, score_forecast
+from forecog.stats import cumulative_risks
+from forecog.tasks import DEMENTIA, Event, Examples, Landmarks
+
+Hazard = hazards.ClassifiedHazard | hazards.SurvivalHazard
+
+_MIN_EVENT_PEOPLE = 2
+_CURVE_POINTS = 97
+
+
+@dataclass(frozen=True, eq=False)
+class Risks:
+    """The hazards of the endpoint and of any competing event, each of which censors the other."""
+
+    columns: pd.Index
+    """The features that say something among those at risk."""
+    grid: np.ndarray
+    causes: tuple[Hazard, ...]
+
+    @classmethod
+    def fit(
+        cls, make: Callable[[], Any], kind: type[Hazard], features: pd.DataFrame, examples: Examples, seed: int
+    ) -> Risks:
+        followed = with_imputed_onsets(examples, features.to_numpy(), seed).take(examples.at_risk)
+        features = without_redundancy(features[examples.at_risk], followed.person)
+        time, event = followed.time, followed.event
+        edges = hazards.period_edges(time.max())
+        causes = [Event.ENDPOINT]
+        if len(np.unique(followed.person[event == Event.COMPETING])) >= _MIN_EVENT_PEOPLE:
+            causes.append(Event.COMPETING)
+        fitted = tuple(kind.fit(make(), features, time, event == cause, edges, seed) for cause in causes)
+        return cls(features.columns, np.linspace(0, edges[-1], _CURVE_POINTS), fitted)
+
+    def forecast(self, features: pd.DataFrame, horizons: np.ndarray) -> Forecast:
+        cumulative = (cause.cumulative(features[self.columns], self.grid) for cause in self.causes)
+        own, *rivals = (np.diff(each, prepend=0) for each in cumulative)
+        risk, rival_risk = cumulative_risks(own, sum(rivals, np.zeros_like(own)))
+        competing = interpolate(self.grid, rival_risk, horizons) if rivals else None
+        return Forecast(horizons, interpolate(self.grid, risk, horizons), competing, *time_summaries(self.grid, risk))
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """A classifier of MCI against CN at later visits shares out whatever the risks leave."""
+
+    classifier: Any
+    """None if those visits found only one of the two."""
+    share_with_mci: float
+    knows_diagnosis: bool
+
+    @classmethod
+    def fit(cls, make: Callable[[], Any], features: pd.DataFrame, examples: Examples, seed: int) -> Stages:
+        later = examples.later
+        later = later[later["diagnosis"].isin(["CN", "MCI"]) & examples.at_risk[later["landmark"]]]
+        table, later = hazards.at_later_visits(features, later, seed)
+        impaired = later["diagnosis"].eq("MCI").to_numpy(dtype=int)
+        classifier = make() if len(set(impaired)) > 1 else None
+        if classifier is not None:
+            classifier.fit(table, impaired)
+        return cls(classifier, impaired.sum() / max(len(impaired), 1), "diagnosis" in examples.question.input_names)
+
+    def forecast(self, features: pd.DataFrame, landmarks: Landmarks, risks: Forecast) -> dict[str, np.ndarray]:
+        assert risks.risk is not None
+        impaired: np.ndarray | float = self.share_with_mci
+        if self.classifier is not None:
+            impaired = hazards.over_horizons(hazards.chance_of_true(self.classifier), features, risks.horizons)
+        ill = (DEMENTIA.reached(landmarks.known).to_numpy() & self.knows_diagnosis)[:, None]
+        alive = 1 - (0.0 if risks.competing_risk is None else risks.competing_risk)
+        free = np.where(ill, 0.0, (alive - risks.risk).clip(min=0))
+        return {"CN": free * (1 - impaired), "MCI": free * impaired, "dementia": alive - free}
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A regressor for each of a task's fixed horizons, or else one that has the horizon among its inputs."""
+
+    score: Measure
+    regressors: list[Any]
+    fixed_horizons: tuple[float, ...] = ()
+    typical: float | None = None
+    """Where the score is an input, its change is learned: from the latest value, or from this if there is none."""
+
+    @classmethod
+    def fit(
+        cls, make: Callable[[], Any], score: Measure, features: pd.DataFrame, examples: Examples, seed: int
+    ) -> Scores:
+        question = examples.question
+        if question.horizons:
+            return cls(score, fit_to_scores(make, features, examples), question.horizons)
+        table, later = hazards.at_later_visits(features, examples.later[examples.later[score.name].notna()], seed)
+        typical = float(later[score.name].median()) if score.name in question.input_names else None
+        fitted = cls(score, [make()], typical=typical)
+        change = later[score.name].to_numpy() - fitted._start(examples.landmarks)[later["landmark"]]
+        fitted.regressors[0].fit(table, change)
+        return fitted
+
+    def forecast(self, features: pd.DataFrame, landmarks: Landmarks, horizons: np.ndarray) -> np.ndarray:
+        score = self.score
+        if self.fixed_horizons:
+            values = np.column_stack([regressor.predict(features) for regressor in self.regressors])
+            return score_forecast(score, self.fixed_horizons, values, horizons)[score.name]
+        change = hazards.over_horizons(self.regressors[0].predict, features, horizons)
+        return np.clip(self._start(landmarks)[:, None] + change, score.low, score.high)
+
+    def _start(self, landmarks: Landmarks) -> np.ndarray:
+        if self.typical is None:
+            return np.zeros(len(landmarks))
+        return landmarks.known[self.score.name].fillna(self.typical).to_numpy(dtype=float)
