@@ -92,6 +92,8 @@ def test_every_table_is_printed_whole_and_the_answers_come_first(tab, report_of)
     printed = ["".join(sheet.split()) for sheet in sheets(tab.pdf())]
     assert "Canitbeused?" in printed[0]
     assert all(len(sheet) > 150 for sheet in printed)
+    headings = {"".join(text.split()) for text in re.findall(r"([^>]+)</h[23]>", report.page)} - {"Contents"}
+    assert not [sheet[-40:] for sheet in printed[1:] if sheet.endswith(tuple(headings))]
     for table in re.findall(r'<figure id="table-([^"]+)"', report.page):
         last_cell = report.rows(table)[-1][-1].split()
         assert "".join(last_cell[:1]) in "".join(printed), table

@@ -65,6 +65,7 @@ def test_a_matplotlib_figure_has_real_axes_and_all_its_words_inside_it():
     assert drawn.axes[0].lines[0].get_ydata().tolist() == [0.1, 0.4]
     assert drawn.axes[0].get_ylabel() == "Risk"
     assert drawn.axes[-1].texts[1].get_text() == "cox"
+    assert drawn._repr_png_().startswith(b"\x89PNG")
     inked = drawn.get_tightbbox()
     assert all(drawn.bbox_inches.padded(0.01).contains(*corner) for corner in inked.corners())
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from typing import Any, Literal
 
 import matplotlib.figure
@@ -30,11 +31,20 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class _Displayable(matplotlib.figure.Figure):
+    """A notebook shows a plain figure only once pyplot has been used."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
 def matplotlib_figure(figure: Figure, stamp: str) -> matplotlib.figure.Figure:
     """The `figure` as its SVG file shows it, `stamp` included. It has an `Axes` for each panel, then one for a key."""
     width, height, corners = arrange(figure.panels, figure.key, stamp)
     with matplotlib.style.context(["default", _STYLE]):
-        drawn = matplotlib.figure.Figure((width / _POINTS_PER_INCH, height / _POINTS_PER_INCH), dpi=144)
+        drawn = _Displayable((width / _POINTS_PER_INCH, height / _POINTS_PER_INCH), dpi=144)
         for panel in sorted(corners, key=lambda panel: panel is figure.key):
             x, y, across, down = panel.plot_area
             left, top = corners[panel]

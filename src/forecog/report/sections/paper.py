@@ -24,9 +24,10 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     protocols = [Protocol(name, wording.protocol_label(name), each) for name, each in run.items()]
     published = Estimates(content.assessment, paper.published)
     protocols.append(Protocol(PUBLISHED, f"Published: {_provenance(paper)}", published))
+    dating = " It also dates events at the visit that found them." if content.question.endpoint else ""
     yield Text(
         f"The paper is {paper.citation}. Its own protocol selects people by their later visits, which nobody could do "
-        "at baseline. The default protocol does not, and the rest of this report uses it."
+        f"at baseline.{dating} The rest of this report uses the default protocol, which does not."
     )
     yield _standing(paper)
     yield _side_by_side(paper, protocols)
