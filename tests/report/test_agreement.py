@@ -108,3 +108,12 @@ def test_the_first_screens_calibration_is_that_of_the_tables(report_of, kind):
     )
     assert (row["O/E"].split()[0], row["Slope"].split()[0]) == (ratio, slope)
     assert [cell.split()[0] for cell in report.rows("metrics-calibration")[1][1:3]] == [slope, ratio]
+
+
+@pytest.mark.parametrize("kind", ["forecast", "conversion", "external"])
+def test_the_cohorts_curve_counts_each_person_at_risk_once(report_of, kind):
+    report = report_of(kind)
+    outcomes = report.csv("tables/participant-flow-points.csv").query("step == 'outcome'").set_index("label")["people"]
+    at_risk = outcomes.drop(["had it from the start", "not followed for it"], errors="ignore").sum()
+    starts = report.csv("tables/survival-curves-points.csv").query("years == 0 and outcome == 'endpoint'")
+    assert starts.groupby("grouping")["people"].sum()[["everyone", "risk"]].tolist() == [at_risk] * 2

@@ -143,8 +143,11 @@ def test_a_validation_names_what_the_cohorts_record_differently():
     assert "It records no deaths, and the training cohort did" in " ".join(validated(frozen(death_rate=0.05)).findings)
 
 
-def test_a_validation_says_when_only_one_cohort_has_exact_times():
-    lines = forecog.validate(frozen(), crowd(60).rename(columns={"memory": "marker"})).findings
+def test_a_shorter_cohort_with_visits_is_described_as_it_is():
+    results = forecog.validate(frozen(), crowd(60).rename(columns={"memory": "marker"}))
+    assert frozen().card.training.follow_up > 5
+    assert "5 years (too few people followed this long)" in Report(results.content).section("risk")
+    lines = results.findings
     assert any("(interval-censored), and those of training were recorded at exact times" in line for line in lines)
 
 
