@@ -33,7 +33,8 @@ def impute(examples: Examples, risks: Sequence[np.ndarray], times: Iterable[floa
     at_risk, weight = examples.at_risk, examples.landmarks_a_person
     observed = examples.observed.take(at_risk)
     forecasts = _forecast_columns(risks)
-    others = _standardised([*_circumstances(examples), _dropout_score(examples, observed)])
+    is_first = ~pd.Index(examples.person[at_risk]).duplicated()
+    others = _standardised([*_known(examples, ["age"]), is_first, _dropout_score(examples, observed)])
     design = np.hstack([forecasts, others, _groups(examples)], dtype=np.float32)
     ridge = np.where(np.arange(design.shape[1]) < forecasts.shape[1], FORECAST_RIDGE, OTHER_RIDGE)
     problem = stats.PenalisedLikelihood(observed, design, weight * ridge, weight * TILT_RIDGE, rows_a_person=weight)
@@ -72,19 +73,15 @@ def _forecast_columns(risks: Sequence[np.ndarray]) -> np.ndarray:
     return np.hstack([columns, bends - bends.mean(axis=0)])
 
 
-def _circumstances(examples: Examples) -> list[np.ndarray]:
-    """Age, and how long each person had been in the study."""
-    known = examples.landmarks.known
-    columns = [known[name].to_numpy(dtype=float)[examples.at_risk] for name in ("age", "years") if name in known]
-    return [*columns, ~pd.Index(examples.person[examples.at_risk]).duplicated()]
+def _known(examples: Examples, names: Iterable[str]) -> list[np.ndarray]:
+    known, at_risk = examples.landmarks.known, examples.at_risk
+    return [known[name].to_numpy(dtype=np.float32)[at_risk] for name in dict.fromkeys(names) if name in known]
 
 
 def _dropout_score(examples: Examples, observed: stats.Observed) -> np.ndarray:
     """How soon each landmark's inputs say that it will be lost. It stands for all those that could bias a result."""
-    known = examples.landmarks.known
-    names = [each.name for each in examples.question.inputs if each.kind != "category" and each.modality != "radiomics"]
-    columns = [known[name].to_numpy(dtype=np.float32)[examples.at_risk] for name in names]
-    inputs = _standardised([*columns, *_circumstances(examples)])
+    numbers = [each for each in examples.question.inputs if each.kind != "category" and each.modality != "radiomics"]
+    inputs = _standardised(_known(examples, ["years", *(each.name for each in numbers)]))
     last_known = np.where(observed.found, observed.found_at, observed.free_until)
     lost = stats.martingale_residuals(last_known, ~observed.found & ~observed.died)
     penalty = DROPOUT_RIDGE * examples.landmarks_a_person * np.eye(inputs.shape[1])
