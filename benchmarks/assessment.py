@@ -22,9 +22,9 @@ from forecog import stats
 from forecog.cohort.simulation import simulate_cohort
 from forecog.evaluation import HeldOut, assess
 from forecog.evaluation.tuning import horizon_grid
-from forecog.learners import Forecast
 from forecog.model import Recipe
 from forecog.tasks import Examples, TaskSettings, build_examples
+from tests.evaluation.forecasts import cross_validated, shuffled
 
 RESAMPLES = 1000
 PEER_RESAMPLES = 200
@@ -74,7 +74,7 @@ def speed() -> None:
     many = replace(two, forecasts={f"variant-{number}": [both] for number in range(23)} | dict(two.forecasts))
     training = examples_of("forecast", 400, 0)
     fitted = {name: Recipe(name).fit(training, 0) for name in ("ensemble", "cox", "carry-forward", "average")}
-    cohorts = [forecasts_for(examples_of("forecast", people, 1), fitted) for people in (500, 5000)]
+    cohorts = [forecasts_for(examples_of("forecast", people, 1), fitted) for people in (1200, 12_000)]
     rows = [timed("conversion, 25 models", many), timed("the same, metrics only", many, full=False)]
     rows += [timed("forecast, 4 models", held_out) for held_out in cohorts]
     print_table(["assessment", "people", "landmarks", "seconds", "peak MB"], rows)
@@ -127,33 +127,13 @@ def intervals(cohorts: int = 1000) -> None:
     print_table(["95% interval holds the truth", "100 people", "500 people"], rows)
 
 
-def _shuffled(examples: Examples, seed: int) -> Examples:
-    order = np.random.default_rng(seed).permutation(len(examples))
-    later = examples.later.assign(landmark=np.argsort(order)[examples.later["landmark"]])
-    later = later.sort_values("landmark", kind="stable", ignore_index=True)
-    return replace(
-        examples, time=examples.time[order], event=examples.event[order], label=examples.label[order], later=later
-    )
-
-
-def _cross_validated(examples: Examples, names: tuple[str, ...]) -> HeldOut:
-    fold, horizons = examples.assign_folds(5, 0), horizon_grid(examples)
-
-    def forecast(name: str) -> Forecast:
-        fits = (Recipe(name).fit(examples.take(fold != one), 0) for one in range(5))
-        parts = [fit.forecast(examples.landmarks.take(fold == one), horizons) for one, fit in enumerate(fits)]
-        return Forecast.concatenate(parts).take(np.argsort(np.argsort(fold, kind="stable")))
-
-    return HeldOut(examples, {name: [forecast(name)] for name in names}, fold[None], examples.follow_up)
-
-
 def noise(cohorts: int = 100) -> None:
     def rows() -> Iterator[tuple]:
         for task, names in {"conversion": ("cox", "logistic"), "trajectory": ("elastic-net", "logistic")}.items():
             settings = TaskSettings(task=task, inputs=("age", "sex", "education", "apoe4", "faq", "ravlt_immediate"))
             examples, counts = build_examples(simulate_cohort(500).cohort, settings), np.zeros(3, dtype=int)
             for seed in range(cohorts):
-                found = assess(_cross_validated(_shuffled(examples, seed), names), seed=seed)
+                found = assess(cross_validated(shuffled(examples, seed), names), seed=seed)
                 above = found.differences.query("kind == 'chance'")["low"] > 0
                 counts += above.any(), found.verdicts["beats_chance"].any(), found.audits["flagged"].any()
             yield task, cohorts, *counts

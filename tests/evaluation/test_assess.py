@@ -127,6 +127,24 @@ def test_scores_are_read_at_each_visits_own_time_and_never_beyond_follow_up(fore
     )
 
 
+def test_figures_up_to_a_chosen_horizon_count_the_visits_and_diagnoses_by_then(forecast):
+    examples, model = forecast.examples, forecast.forecasts["ensemble"][0]
+    one_fold = np.zeros_like(forecast.folds)
+    found = light(forecast, forecasts={"ensemble": [model]}, folds=one_fold, horizons=(4.0,)).metrics
+    at_four = found.query("horizon == 4").set_index("metric")["value"]
+    assert set(found["horizon"].dropna()) == {4}
+
+    errors = (examples.later["mmse"] - model.scores["mmse"][examples.later["landmark"], 0]).abs()
+    assert at_four["mmse_cumulative_mae"] == pytest.approx(
+        errors[examples.later["time"].round(9) <= 4].mean(), abs=1e-3
+    )
+    assert at_four["mmse_mae"] == pytest.approx(errors[examples.later["time"].between(3, 5)].mean(), abs=1e-3)
+    time, event = examples.time[examples.at_risk].round(9), examples.event[examples.at_risk]
+    risk = model.interpolated(np.array([4.0])).risk[examples.at_risk, 0]
+    assert at_four["truncated_c"] == pytest.approx(stats.harrell_c(time, event, risk, until=4).value)
+    assert at_four["diagnosis_brier"] == pytest.approx(stats.brier(stats.Censoring(time, event).status(4), risk).value)
+
+
 def test_horizons_that_cannot_be_estimated_are_marked_and_have_no_figures(forecast):
     found = assess(replace(forecast, follow_up=2.5), seed=0)
     beyond = found.horizons.query("horizon > 2.5")

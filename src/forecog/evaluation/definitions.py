@@ -63,7 +63,6 @@ METRICS = {
 }
 SCORE_METRICS = {
     "mae": Metric("MAE", "", "lower", "The mean absolute error over later visits.", ".2f"),
-    "cumulative_mae": Metric("MAE up to a horizon", "", "lower", "The same over all visits up to a horizon.", ".2f"),
     "rmse": Metric("RMSE", "", "lower", "The root mean squared error over later visits.", ".2f"),
     "correlation": Metric("correlation", "", "higher", "Pearson's r between forecast and observed."),
     "horizon_correlation": Metric("correlation within horizons", "", "higher",
@@ -74,6 +73,11 @@ SCORE_METRICS = {
         "The 90% interval's width, plus 20 times the distance of any score outside it.", ".2f"),
     "wes": Metric("WES", "", "lower", "TADPOLE's absolute error, weighted by the 50% interval's narrowness.", ".2f"),
     "cpa": Metric("CPA", "", "lower", "TADPOLE's distance from one half of the 50% intervals' coverage."),
+}
+SCORE_METRICS |= {
+    f"cumulative_{name}": replace(metric, label=f"{metric.label} up to a horizon")
+    for name, metric in SCORE_METRICS.items()
+    if name in ("mae", "coverage", "interval_score")
 }
 """Each is named after its score, as in `mmse_mae`."""
 # fmt: on

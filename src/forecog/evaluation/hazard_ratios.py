@@ -21,13 +21,14 @@ Z_95 = 1.959964
 _FREE, _PINNED = 0.0, 1e8
 """Precisions of priors on a log hazard ratio."""
 _TOLERANCE = 1e-4
+_PER_UNIT, _PER_SD = ["hazard_ratio", "low", "high"], ["per_sd", "per_sd_low", "per_sd_high"]
 
 
 @dataclass(frozen=True, eq=False)
 class HazardRatios:
     table: pd.DataFrame
     """A row for each number, and each level of a category against the commonest: `measure`, `hazard_ratio` (a unit),
-    `low`, `high`, `per_sd`, `p_value`, and `proportional_p`, which is small if the ratio changes with time."""
+    `low`, `high`, the same `per_sd`, `p_value`, and `proportional_p`, which is small if the ratio changes with time."""
     p_value: float
     """Of the likelihood-ratio test of all the markers together."""
     people: int
@@ -39,8 +40,10 @@ class HazardRatios:
         test = f"likelihood-ratio p {'< 0.001' if self.p_value < 0.001 else f'= {self.p_value:.2g}'}"
         if len(self.table) > 1:
             return f"adjusted for the other inputs, {test}"
-        ratio, low, high = self.table.loc[0, ["hazard_ratio", "low", "high"]]
-        return f"its adjusted hazard ratio is {ratio:.3g} ({low:.3g} to {high:.3g}; {test})"
+        is_level = " against " in self.table.loc[0, "measure"]
+        ratio, low, high = self.table.loc[0, _PER_UNIT if is_level else _PER_SD]
+        step = "" if is_level else " a standard deviation"
+        return f"its adjusted hazard ratio is {ratio:.2f}{step} ({low:.2f} to {high:.2f}; {test})"
 
 
 def hazard_ratios(examples: Examples, markers: Sequence[Measure]) -> HazardRatios | None:
@@ -74,17 +77,12 @@ def hazard_ratios(examples: Examples, markers: Sequence[Measure]) -> HazardRatio
     full, reduced, changing = fit(_FREE), fit(_PINNED), fit(_FREE, priors(_FREE, _PINNED))
     effects, errors = full.model.effects[0, :count, 0], full.errors[0, :count, 0]
     tilts, tilt_errors = changing.model.effects[0, :count, 1], changing.errors[0, :count, 1]
+    per_sd = np.column_stack([effects, effects - Z_95 * errors, effects + Z_95 * errors])
+    table = pd.DataFrame({"measure": tested.columns})
     with np.errstate(over="ignore"):
-        ratios = np.exp(np.array([effects, effects - Z_95 * errors, effects + Z_95 * errors]) / sd)
-    table = pd.DataFrame(
-        {
-            "measure": tested.columns,
-            **dict(zip(("hazard_ratio", "low", "high"), ratios, strict=True)),
-            "per_sd": np.exp(effects),
-            "p_value": list(map(stats.normal_p, effects, errors)),
-            "proportional_p": list(map(stats.normal_p, tilts, tilt_errors)),
-        }
-    )
+        table[_PER_UNIT], table[_PER_SD] = np.exp(per_sd / sd[:, None]), np.exp(per_sd)
+    table["p_value"] = list(map(stats.normal_p, effects, errors))
+    table["proportional_p"] = list(map(stats.normal_p, tilts, tilt_errors))
     p_value = stats.likelihood_ratio_p(full.log_likelihood - reduced.log_likelihood, count)
     return HazardRatios(table, p_value, len(first), events, labels)
 

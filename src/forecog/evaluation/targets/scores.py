@@ -86,11 +86,10 @@ class Score(VisitTarget):
         if enough(month_0.person):
             yield from (MetricRow(*metric, month_0.person, horizon=0.0) for metric in month_0.headline(model).items())
         yield from super().details(model)
-        errors = np.abs(self.observed - self.forecast(model))
         for years in self.estimable:
-            within = self.column("time") <= years
-            if enough(person := self.person[within]):
-                yield MetricRow(f"{self.name}_cumulative_mae", stats.mean(errors[within]), person, horizon=years)
+            part = self.where(self.column("time") <= years)
+            metrics = {} if part.shortfall else part._up_to_a_horizon(model)
+            yield from (MetricRow(*metric, part.person, horizon=years) for metric in self._named(metrics).items())
 
     def ranking(self, model: str) -> np.ndarray:
         return self.read_at(model, self.key, "horizon")[:, None]
@@ -100,6 +99,13 @@ class Score(VisitTarget):
 
     def regression_outcome(self) -> np.ndarray:
         return stats.centred(self.observed, pd.factorize(self.column("horizon"))[0])[:, None]
+
+    def _up_to_a_horizon(self, model: str) -> dict[str, Statistic]:
+        metrics = {"cumulative_mae": stats.mae(self.observed, self.forecast(model))}
+        if bounds := self.bounds(model):
+            metrics["cumulative_coverage"] = stats.coverage(self.observed, *bounds)
+            metrics["cumulative_interval_score"] = stats.interval_score(self.observed, *bounds)
+        return metrics
 
     @per_row
     def _bound(self, model: str, key: str) -> np.ndarray:

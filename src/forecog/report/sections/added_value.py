@@ -59,8 +59,8 @@ def _hazard_ratios(ratios: HazardRatios, content: Content) -> Table:
         Row(
             [
                 row["measure"],
-                wording.estimate(row["hazard_ratio"], row["low"], row["high"], ".3g"),
-                wording.number(row["per_sd"], ".2f"),
+                wording.estimate(row["hazard_ratio"], row["low"], row["high"], ".4g"),
+                wording.estimate(row["per_sd"], row["per_sd_low"], row["per_sd_high"], ".2f"),
                 wording.p_value(row["p_value"]),
                 wording.p_value(row["proportional_p"]),
             ]
