@@ -162,3 +162,12 @@ def test_imported_forecasts_are_not_vouched_for(report_of):
 def test_a_cohort_that_varies_in_none_of_the_inputs_is_refused():
     with pytest.raises(InputError, match=r"differ in none of the model's inputs \(.*marker"):
         forecog.validate(frozen(), exact_times(1).assign(marker=0.5))
+
+
+def test_an_update_mends_what_the_verdict_said_it_would():
+    updated = forecog.update(frozen(), exact_times(2, hazard=3))
+    report = Report(forecog.validate(updated, exact_times(1, hazard=3), title="After the update").content)
+    assert report.section("finding").startswith("1 The finding Verdict: usable. ")
+    assert "The model has been updated" in report.section("finding")
+    assert "recalibrated on 600 people" in report.section("methods")
+    assert "<h1>After the update</h1>" in report.page

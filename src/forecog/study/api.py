@@ -140,6 +140,7 @@ def validate(
     where: str | None = None,
     horizons: Sequence[float] | None = None,
     seed: int | None = None,
+    title: str | None = None,
     workers: Workers = _LOCAL,
     progress: Progress = no_progress,
 ) -> Results:
@@ -149,7 +150,9 @@ def validate(
     """
     model = _opened(model)
     trained_on = None if training is None else trained_people(model, training)
-    validation = Validation(model, as_cohort(cohort), trained_on=trained_on, where=where, horizons=horizons, seed=seed)
+    validation = Validation(
+        model, as_cohort(cohort), trained_on=trained_on, where=where, horizons=horizons, seed=seed, title=title
+    )
     _warn(validation.notes)
     return validation.run(Runner(workers, progress))
 

@@ -22,6 +22,9 @@ def cautions(content: Content, estimates: Estimates) -> Iterator[Note]:
     if content.external and not content.external.overlap_checked:
         text = "If any of these people also trained the model, the results flatter it. `--training` checks."
         yield Note("Overlap was not checked.", text, "caution")
+    if content.external and content.external.card.updates:
+        text = "If these are the people whom it was updated on, its calibration here is no test."
+        yield Note("The model has been updated.", text, "caution")
     if content.imported:
         text = "forecog cannot check that they used only each fold's training people, and nothing after each landmark."
         yield Note(f"The forecasts of {wording.listed(content.imported)} were imported.", text, "caution")

@@ -102,8 +102,10 @@ def _design(content: Content) -> Iterator[str]:
     if external := content.external:
         training = external.card.training
         people = f"{training.people:,} {'simulated ' if training.synthetic else ''}people ({training.layout} layout)"
-        yield f"The {first} model was trained on {people} and applied here unchanged."
-        yield f"We {'checked' if external.overlap_checked else 'did not check'} that nobody was in both cohorts."
+        updates = (f"{each.people:,} {'simulated ' if each.synthetic else ''}people" for each in external.card.updates)
+        updated = "".join(f", recalibrated on {cohort}" for cohort in updates)
+        yield f"The {first} model was trained on {people}{updated} and applied here unchanged."
+        yield f"We {'checked' if external.overlap_checked else 'did not check'} that none of these people trained it."
         if not others:
             return
         yield f"As a local yardstick, we fitted {wording.listed(others)} in this cohort by {wording.folds(design)}."
