@@ -98,7 +98,7 @@ def test_a_changed_model_is_never_taken_for_the_earlier_run():
 
 def test_predictions_are_numbers_beside_the_fold_and_what_was_observed(results):
     table = results.predictions_at([1, 2.25, 40]).query("model == 'mine'")
-    assert table.drop(columns=["model", "participant"]).dtypes.map(pd.api.types.is_numeric_dtype).all()
+    assert table.drop(columns=["model", "participant", "median_onset"]).dtypes.map(pd.api.types.is_numeric_dtype).all()
     assert table.groupby("participant")["fold"].nunique().eq(1).all()
     assert table.query("horizon == 40")[["risk_dementia", "mmse"]].isna().all(axis=None)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 import numpy as np
+import pandas as pd
 
 from forecog.learners import Forecast
 from forecog.tasks import DEMENTIA, Question
@@ -36,3 +37,10 @@ def as_columns(forecast: Forecast, question: Question) -> dict[str, np.ndarray]:
             values = np.repeat(values, len(forecast.horizons), axis=0)
         columns |= dict(zip(names, values.reshape(-1, len(names)).T, strict=True))
     return columns
+
+
+def median_in_words(forecast: Forecast, follow_up: float) -> np.ndarray:
+    """The column `median_onset`, for a `forecast` with a risk, from a model with this `follow_up`."""
+    medians = pd.Series(forecast.median_years).map("{:.1f} years".format, na_action="ignore").astype(object)
+    medians = medians.fillna(f"not reached within {follow_up:g} years").mask(pd.isna(forecast.mean_years), None)
+    return np.repeat(medians.to_numpy(), len(forecast.horizons))

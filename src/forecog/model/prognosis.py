@@ -14,7 +14,7 @@ from forecog.errors import InputError
 from forecog.learners import Forecast
 from forecog.model import cautions
 from forecog.model.card import Card
-from forecog.model.columns import as_columns
+from forecog.model.columns import as_columns, median_in_words
 from forecog.model.effects import Forecaster, by_measure, effects
 from forecog.model.inputs import input_notes, with_inputs_of
 from forecog.tasks import DEMENTIA, Landmarks, Question, latest_landmarks
@@ -187,9 +187,7 @@ def forecast_columns(forecast: Forecast, question: Question, follow_up: float) -
     shown = replace(forecast.within(follow_up), lows_50={}, highs_50={}, median_years=None)
     columns = {name: values.round(_DECIMALS) for name, values in as_columns(shown, question).items()}
     if forecast.median_years is not None and forecast.mean_years is not None:
-        medians = pd.Series(forecast.median_years).map("{:.1f} years".format, na_action="ignore").astype(object)
-        medians = medians.fillna(f"not reached within {follow_up:g} years").mask(np.isnan(forecast.mean_years), None)
-        columns["median_onset"] = np.repeat(medians.to_numpy(), len(forecast.horizons))
+        columns["median_onset"] = median_in_words(forecast, follow_up)
     return columns
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from forecog.learners import Forecast, interpolate
 from forecog.learners.hazard_curves import finer_grid, time_summaries
-from forecog.stats import Likelihood, cumulative_risks, fit_illness_death, midpoints, time_grid
-from forecog.stats.shrinkage import rate_correction
+from forecog.stats import Likelihood, cumulative_risks, fit_illness_death, midpoints, rate_correction, time_grid
 from forecog.tasks import Examples
 from forecog.tasks.selection import MIN_EVENTS
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from forecog.cohort import Measure
 from forecog.learners import Forecast, interpolate
-from forecog.stats.shrinkage import error_correction, interval_correction
+from forecog.stats import error_correction, interval_correction
 from forecog.tasks import Examples
 from forecog.tasks.selection import MIN_PEOPLE
 

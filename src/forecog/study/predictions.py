@@ -9,7 +9,7 @@ import pandas as pd
 
 from forecog.evaluation import HeldOut
 from forecog.model import usual_horizons
-from forecog.model.columns import as_columns, column_names
+from forecog.model.columns import as_columns, column_names, median_in_words
 from forecog.model.prognosis import checked_horizons
 from forecog.tasks import Event, Examples
 
@@ -39,9 +39,13 @@ def predictions(held_out: HeldOut, horizons: Sequence[float] | None = None) -> p
     parts = []
     for model, forecasts in held_out.forecasts.items():
         for repeat, forecast in enumerate(forecasts):
-            columns = as_columns(forecast.interpolated(years), question)
+            at_horizons = forecast.interpolated(years)
+            columns = as_columns(at_horizons, question)
             for name, values in columns.items():
                 values[beyond | (not_at_risk & (name in risks))] = np.nan
+            if forecast.median_years is not None and forecast.mean_years is not None:
+                words = median_in_words(at_horizons, held_out.follow_up)
+                columns["median_onset"] = np.where(not_at_risk | beyond, np.array(None), words)
             rows = forecast_rows(examples, held_out.folds, repeat, years)
             parts.append(pd.DataFrame({"model": model, **rows, **columns, **observed}))
     table = pd.concat(parts, ignore_index=True)

@@ -22,6 +22,7 @@ from forecog.study.lineup import compare
 from forecog.study.predictions import forecast_rows
 from forecog.study.settings import Study
 from forecog.tasks import Examples, build_examples, refuse_ignored
+from forecog.workers import one_blas_thread
 
 QUESTIONS = "questions.csv"
 _FOLD_FILES = ("training.csv", "later.csv", "held-out.csv")
@@ -73,7 +74,8 @@ def write_questions(cohort: Cohort, study: Study, folder: files.PathLike, *, ove
     study.refuse("export", "added_value", "sensitivity")
     examples = build_examples(cohort, study.rules)
     questions = Questions(compare(study.protocol, examples, (), study))
-    contents = {Path(folder, name): content for name, content in _contents(questions, study)}
+    with one_blas_thread:
+        contents = {Path(folder, name): content for name, content in _contents(questions, study)}
 
     patterns = (QUESTIONS, "study.toml", *(f"*fold-[0-9]*/{name}" for name in _FOLD_FILES))
     earlier = [path for pattern in patterns for path in Path(folder).glob(pattern)]

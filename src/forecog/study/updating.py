@@ -20,6 +20,7 @@ from forecog.model.update import Correction, Gain, Update
 from forecog.study.results import fingerprint
 from forecog.study.settings import Study
 from forecog.tasks import Event, TaskSettings, build_examples
+from forecog.workers import one_blas_thread
 
 _FOLDS = 5
 _SHOWN = r"observed_expected|calibration_slope|brier|.+_mae|.+_coverage"
@@ -45,6 +46,10 @@ class Updating:
         self.fingerprint = fingerprint("update", cohort, self.study, files.bytes_digest(model.to_bytes()))
 
     def run(self) -> Model:
+        with one_blas_thread:
+            return self._updated()
+
+    def _updated(self) -> Model:
         card, examples, seed = self.model.card, self.examples, self.study.seed
         horizons = np.union1d(risk_grid(card.training.follow_up), horizon_grid(examples))
         forecast = self.model.forecast(examples.landmarks, horizons).answering(examples.question)

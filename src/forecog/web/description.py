@@ -47,7 +47,7 @@ def describe(model: Model, example: Sequence[Visit] | None = None) -> dict[str, 
     return {
         "id": _identify(card, forecast),
         "name": card.name,
-        "synthetic": card.training.synthetic,
+        "synthetic": card.synthetic,
         "card": card.facts(),
         "fields": [_field(typed[name], summaries.get(name), main=name in main) for name in names],
         "unasked": [_field(score, None, main=False) for score in card.question.scores if score.name not in typed],

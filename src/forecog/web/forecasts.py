@@ -61,7 +61,7 @@ def forecast(model: Model, body: bytes) -> dict[str, Any]:
         "contradicted": contradictions(model, landmark, table.columns),
         "warnings": [warning for warning in prognosis.warnings[0].split("; ") if warning],
         "notes": [*person.notes, *person.notices, *scan_notes, *_dating(card)],
-        "synthetic": card.training.synthetic or person.synthetic,
+        "synthetic": card.synthetic or person.synthetic,
     }
 
 

@@ -20,7 +20,7 @@ from forecog.learners.outside.summaries import Summaries
 from forecog.learners.protocol import Abilities, Learner
 from forecog.learners.targets import fit_to_classes
 from forecog.tasks import TASKS, Examples, Landmarks, Output, Question
-from forecog.workers import one_openmp_thread
+from forecog.workers import one_blas_thread, one_openmp_thread
 
 Kind = Literal["survival", "classifier", "regressor"]
 
@@ -53,8 +53,9 @@ class Outside(Learner):
 
     def fit(self, examples: Examples, seed: int) -> OutsidePredictor:
         question = examples.question
-        summaries = Summaries.fit(examples.landmarks, question)
-        features = summaries.standardised(examples.landmarks)
+        with one_blas_thread:
+            summaries = Summaries.fit(examples.landmarks, question)
+            features = summaries.standardised(examples.landmarks)
         copies = {kind: partial(self._copy, kind, seed) for kind in self.estimators}
         risks, stages, classifier = None, None, None
         with _running(self.label):
@@ -148,7 +149,7 @@ def _is_survival(estimator: Any) -> bool:
 def _running(label: str) -> Iterator[None]:
     """Folds already run side by side, so an estimator's own threads would only wait for each other."""
     try:
-        with one_openmp_thread():
+        with one_blas_thread, one_openmp_thread():
             yield
     except ForecogError:
         raise
