@@ -12,15 +12,17 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from forecog.errors import ForecogError, InputError
-from forecog.workers import Shard, Workers, allowance, available_cpus, available_memory, pools
+from forecog.workers import Shard, Workers, allowance, available_cpus, available_memory, pools, side_by_side
+from forecog.workers.threads import THREAD_VARIABLES
 from tests.cluster import local_cluster
 
 GIB = 2**30
+GRANTS = ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE", "OMP_NUM_THREADS")
 
 
 @pytest.fixture(autouse=True)
 def two_cpus(monkeypatch):
-    monkeypatch.setattr("forecog.workers.jobs.available_cpus", lambda: 2)
+    monkeypatch.setattr("forecog.workers.jobs.available_cpus", lambda wanted=None: min(wanted or 2, 2))
 
 
 @pytest.fixture(params=["serial", "threads", "processes", "cluster"])
@@ -70,7 +72,7 @@ def test_a_lost_job_is_an_error_only_after_the_others_finish():
     assert finished == {1: 1, 2: 2}
 
 
-@pytest.mark.parametrize("run", ["threads", "processes"], indirect=True)
+@pytest.mark.parametrize("run", ["serial", "threads", "processes"], indirect=True)
 def test_workers_share_the_cpus_with_blas(run):
     def blas_threads(job):
         np.eye(2) @ np.eye(2)
@@ -83,12 +85,88 @@ def test_workers_share_the_cpus_with_blas(run):
     assert threadpool_info() == before
 
 
+@pytest.mark.parametrize("run", ["serial", "threads"], indirect=True)
+def test_a_job_starts_no_threads_beyond_its_share(run):
+    def elsewhere(job):
+        inner = dict(Workers().map(lambda job: threading.get_ident(), "ab"))
+        return {*inner.values(), *side_by_side([threading.get_ident] * 2)} - {threading.get_ident()}
+
+    assert dict(run(elsewhere, range(2))) == {0: set(), 1: set()}
+    assert Workers().cpus == 2
+
+
 def test_no_more_jobs_run_at_once_than_fit_in_memory(monkeypatch):
     monkeypatch.setattr("forecog.workers.jobs.available_memory", lambda: 3 * GIB)
     both_running = threading.Barrier(2, timeout=60)
     assert sorted(dict(Workers(8).map(lambda job: both_running.wait(), "ab", memory=GIB)).values()) == [0, 1]
     threads = dict(Workers(8).map(lambda job: threading.get_ident(), "ab", memory=2 * GIB))
     assert set(threads.values()) == {threading.get_ident()}
+
+
+@pytest.fixture
+def big_node(monkeypatch, tmp_path):
+    monkeypatch.setattr(allowance, "visible_cpus", lambda: 64)
+    monkeypatch.setattr(allowance, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(allowance, "_CGROUPS", tmp_path)
+    for name in GRANTS:
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.mark.usefixtures("big_node")
+@pytest.mark.parametrize(
+    ("variables", "wanted", "cpus"),
+    [
+        ({}, None, 64),
+        ({"SLURM_CPUS_PER_TASK": "4", "SLURM_CPUS_ON_NODE": "8"}, 16, 4),
+        ({"SLURM_CPUS_ON_NODE": "8"}, None, 8),
+        ({"SLURM_CPUS_ON_NODE": "128"}, None, 64),
+        ({"OMP_NUM_THREADS": "3,2"}, None, 3),
+        ({"OMP_NUM_THREADS": "1", "SLURM_CPUS_ON_NODE": "8"}, 16, 8),
+        ({"OMP_NUM_THREADS": "", "SLURM_CPUS_PER_TASK": "many", "SLURM_CPUS_ON_NODE": "0"}, None, 64),
+    ],
+)
+def test_the_environment_narrows_the_cpus(monkeypatch, variables, wanted, cpus):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert available_cpus(wanted) == cpus
+
+
+# Some libraries are loaded before the jobs start, and the rest inside them.
+POOL_SIZES = """
+import numpy, pyarrow, threadpoolctl
+from forecog.workers import Workers
+
+def sizes(job):
+    import numba, scipy.linalg
+    pools = [library["num_threads"] for library in threadpoolctl.threadpool_info()]
+    return {*pools, numba.config.NUMBA_NUM_THREADS, pyarrow.cpu_count()}
+
+print(dict(Workers().map(sizes, [0]))[0])
+"""
+XLA_THREADS = """
+import pathlib, sys
+from forecog.cli import main
+
+sys.argv[1:] = ["--version"]
+try:
+    main()
+except SystemExit:
+    import jax
+    jax.devices()
+    print(sum("XLAEigen" in path.read_text() for path in pathlib.Path("/proc/self/task").glob("*/comm")))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or allowance.visible_cpus() < 2, reason="needs Linux and a CPU to spare")
+@pytest.mark.parametrize(
+    ("script", "grant", "printed"),
+    [(POOL_SIZES, "SLURM_CPUS_PER_TASK", "{1}"), (XLA_THREADS, "SLURM_CPUS_ON_NODE", "1")],
+    ids=["python", "command"],
+)
+def test_libraries_stay_within_a_grant_of_one_cpu(script, grant, printed):
+    unlimited = {name: value for name, value in os.environ.items() if name not in THREAD_VARIABLES}
+    output = subprocess.check_output([sys.executable, "-c", script], env=unlimited | {grant: "1"}, text=True)
+    assert output.splitlines()[-1] == printed
 
 
 def test_slurm_narrows_the_allowance(monkeypatch):
@@ -100,21 +178,25 @@ def test_slurm_narrows_the_allowance(monkeypatch):
     assert available_memory() == 20 * 2**20
 
 
+@pytest.mark.usefixtures("big_node")
 @pytest.mark.parametrize(
     ("membership", "limits"),
     [
-        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": "5000"}),
-        ("4:memory:/job\n1:cpu:/\n0::/", {"memory/job/memory.limit_in_bytes": "5000"}),
-        ("0::/", {"memory.max": "5000"}),
+        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": "5000", "job/cpu.max": "250 100"}),
+        (
+            "4:memory:/job\n1:cpu,cpuacct:/job\n0::/",
+            {"memory/job/memory.limit_in_bytes": "5000"}
+            | {"cpu/job/cpu.cfs_quota_us": "300", "cpu/job/cpu.cfs_period_us": "100"}
+            | {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100"},
+        ),
+        ("0::/job", {"memory.max": "5000", "cpu.max": "300 100", "job/cpu.max": "max 100"}),
     ],
 )
-def test_cgroups_narrow_the_memory(monkeypatch, tmp_path, membership, limits):
+def test_cgroups_narrow_the_allowance(tmp_path, membership, limits):
     for name, text in {"own": membership, **limits}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    monkeypatch.setattr(allowance, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(allowance, "_CGROUPS", tmp_path)
-    assert available_memory() == 5000
+    assert (available_cpus(), available_memory()) == (3, 5000)
 
 
 # No `if __name__ == "__main__"` guard, as in most users' scripts.

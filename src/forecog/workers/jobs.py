@@ -5,19 +5,27 @@ from __future__ import annotations
 import operator
 import threading
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from forecog.errors import ForecogError, InputError
 from forecog.workers.allowance import available_cpus, available_memory
-from forecog.workers.pools import Lost, on_cluster, on_processes, on_threads
+from forecog.workers.threads import stay_within_grant, threads_at_most
+
+if TYPE_CHECKING:
+    from forecog.workers.pools import Lost
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, how many steps are finished, and how many there are."""
+
+# Inside a job, the CPUs that are its own, so that any jobs which it starts take no others.
+_SHARE: ContextVar[int | None] = ContextVar("share", default=None)
 
 
 def no_progress(activity: str, done: int, total: int) -> None:
@@ -60,8 +68,8 @@ class Workers:
     @property
     def cpus(self) -> int:
         """How many of this machine's CPUs the jobs may keep busy."""
-        allowed = available_cpus()
-        return min(self.count or allowed, allowed)
+        allowed = available_cpus(self.count)
+        return min(allowed, _SHARE.get() or allowed)
 
     def map(
         self,
@@ -84,6 +92,8 @@ class Workers:
             Gives the result of a job whose worker died each time it was tried. Without it, such a job is an error once
             the others have finished.
         """
+        from forecog.workers.pools import Lost
+
         lost = 0
         with closing(self._run(function, jobs, processes, memory)) as finished:
             for job, result in finished:
@@ -102,22 +112,41 @@ class Workers:
     def _run(
         self, function: Callable[[Job], Result], jobs: Sequence[Job], processes: bool, memory: int
     ) -> Generator[tuple[Job, Result | Lost]]:
+        from forecog.workers.pools import on_cluster, on_processes, on_threads
+
+        stay_within_grant()
         if jobs and self.scheduler:
             return on_cluster(function, jobs, self.scheduler)
         cpus = self.cpus
         count = max(1, min(cpus, len(jobs), available_memory() // memory if memory else cpus))
         if processes and len(jobs) > 1:
             return on_processes(function, jobs, count, threads_each=cpus // count)
+        on_its_share = partial(_on_share, cpus // count, function)
         if count > 1:
-            return on_threads(function, jobs, count, threads_each=cpus // count)
-        return ((job, function(job)) for job in jobs)
+            return on_threads(on_its_share, jobs, count, threads_each=cpus // count)
+        return _in_turn(on_its_share, jobs, cpus)
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
     """Each job's result. A caller that is itself one of several threads has no core to spare, and runs them in turn."""
-    alone = threading.current_thread() is threading.main_thread()
-    done = dict(Workers(None if alone else 1).map(operator.call, jobs))
+    if threading.current_thread() is not threading.main_thread():
+        return [job() for job in jobs]
+    done = dict(Workers().map(operator.call, jobs))
     return [done[job] for job in jobs]
+
+
+def _in_turn(function: Callable[[Job], Result], jobs: Sequence[Job], cpus: int) -> Generator[tuple[Job, Result]]:
+    with threads_at_most(cpus) if cpus < Workers().cpus else nullcontext():
+        for job in jobs:
+            yield job, function(job)
+
+
+def _on_share(cpus: int, function: Callable[[Job], Result], job: Job) -> Result:
+    token = _SHARE.set(cpus)
+    try:
+        return function(job)
+    finally:
+        _SHARE.reset(token)
 
 
 def _bad_shard(text: str) -> InputError:

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from forecog.errors import ForecogError, InputError
-from forecog.workers.blas import one_blas_thread
+from forecog.workers.threads import THREAD_VARIABLES, one_blas_thread
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -22,13 +22,6 @@ Result = TypeVar("Result")
 ATTEMPTS = 2
 CONNECT_SECONDS = 20.0
 _WATCH_SECONDS = 0.1
-_THREAD_VARIABLES = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-)
 
 
 class Lost:
@@ -123,7 +116,7 @@ class _Processes:
     """One worker process for each thread that calls. Unlike a shared pool, a death costs only the job in hand."""
 
     def __init__(self, threads_each: int) -> None:
-        self._environment = dict.fromkeys(_THREAD_VARIABLES, str(threads_each))
+        self._environment = dict.fromkeys(THREAD_VARIABLES, str(threads_each))
         self._workers: dict[int, Any] = {}
         self._closed = False
         self._changing = threading.Lock()
