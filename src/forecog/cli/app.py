@@ -14,6 +14,7 @@ from forecog import __version__
 from forecog.cli.console import ExitCode, tell
 from forecog.cli.paths import protect_inputs
 from forecog.errors import ForecogError, InputError
+from forecog.workers import stay_within_grant
 
 # Each is the function of the same name in the module of the same name, imported only when it is called.
 COMMANDS = {
@@ -63,6 +64,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    stay_within_grant()
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()

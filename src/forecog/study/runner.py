@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from forecog.evaluation import Comparison, Fit, FitResult, run_fits
 from forecog.files import write_bytes
-from forecog.workers import Progress, Shard, Workers, no_progress
+from forecog.workers import Progress, Shard, Workers, no_progress, stay_within_grant
 
 _MOST_TOGETHER = 200
 
@@ -30,6 +30,9 @@ class Runner:
     shard: Shard = field(default_factory=Shard)
     store: Path | None = None
     """A folder that belongs to one input and one set of settings, so that nothing in it can be stale."""
+
+    def __post_init__(self) -> None:
+        stay_within_grant()
 
     def run(self, comparisons: Sequence[Comparison], activity: str = "Fitting") -> dict[str, FitResult]:
         """Every fit's result by its key."""
