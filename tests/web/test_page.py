@@ -212,14 +212,14 @@ def test_a_cohorts_own_measures_show_their_range_and_its_own_endpoint_its_name(v
 
 
 def test_an_outdated_model_says_so_and_a_blank_figure_is_not_drawn(visit, serve, adni_model):
-    training = replace(adni_model.card.training, onset="visit", score_follow_up=3.5)
+    training = replace(adni_model.card.training, onset="visit", score_follow_up={"mmse": 3.5})
     page = visit(serve(replace(adni_model, card=replace(adni_model.card, training=training))))
     enter(page, diagnosis="MCI", mmse=26)
     expect(page.locator("#cautions")).to_contain_text("fitted to diagnosis dates")
     expect(page.locator("#cautions")).to_contain_text("MMSE is not forecast further ahead")
-    assert card_ids(page)[:2] == ["risk", "drivers"]
+    expect(page.locator("[data-score=mmse]")).to_have_count(0)
     page.get_by_label("3 years", exact=True).check()
-    expect(page.locator("#scores")).to_contain_text("Scores in 3 years")
+    expect(page.locator("[data-score=mmse]")).to_be_visible()
     assert not re.search(r"NaN|undefined|null|Infinity", page.locator("main").inner_html())
 
 

@@ -15,9 +15,9 @@ from forecog.learners import Forecast
 from forecog.model import Card, InputSummary, Model, forecast_columns, takes_scan
 from forecog.model.effects import main_output
 from forecog.tasks import Landmarks, latest_landmarks
-from forecog.web.ranges import allowed, choices, possible_values
 from forecog.web.form import Form, Visit, form_measures
 from forecog.web.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MAX_VISITS
+from forecog.web.ranges import allowed, choices, possible_values
 
 _OFFERED_HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0)
 _MOST_INFLUENTIAL = 8
