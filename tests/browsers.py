@@ -77,7 +77,8 @@ class FirefoxTab:
         self._socket, self._ids = socket, itertools.count()
         self._send("session.new", capabilities={"alwaysMatch": {"unhandledPromptBehavior": "accept"}})
         self._send("session.subscribe", events=["log.entryAdded"])
-        self._tab = {"context": self._send("browsingContext.getTree")["contexts"][0]["context"]}
+        # In the first tab the address bar keeps the focus, without which a date cannot be typed.
+        self._tab = {"context": self._send("browsingContext.create", type="tab")["context"]}
 
     def goto(self, url):
         self._send("browsingContext.navigate", **self._tab, url=url, wait="complete")
