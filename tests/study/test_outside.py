@@ -1,5 +1,7 @@
 """Users' own estimators and learners, in the same folds and report as forecog's."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import forecog
 from forecog import Abilities, Forecast, InputError, Learner, cross_validate, read_cohort
+from forecog.stats import kaplan_meier
 from tests.synthetic import crowd
 
 COHORT = read_cohort(crowd(120))
@@ -27,6 +30,20 @@ class Ranker:
 
     def predict_survival_function(self, features):
         raise ValueError("It has no baseline.")
+
+
+class Curves(Ranker):
+    """Like its forests: it gives step functions of survival, here the Kaplan-Meier curve of one of two groups."""
+
+    def fit(self, features, outcomes):
+        high = super().fit(features, outcomes).predict(features) > 0
+        times = np.unique(outcomes["time"])
+        groups = (outcomes[high == each] for each in (False, True))
+        self.curves = [SimpleNamespace(x=times, y=kaplan_meier(each["time"], each["event"], times)) for each in groups]
+        return self
+
+    def predict_survival_function(self, features):
+        return [self.curves[int(score > 0)] for score in self.predict(features)]
 
 
 class Rule(Learner):
@@ -56,6 +73,7 @@ def results():
         "mine": (LogisticRegression(max_iter=500), Ridge()),
         "margins": RidgeClassifier(),
         "ranker": Ranker(),
+        "curves": Curves(),
         "rule": Rule(),
         "a second cox": "cox",
     }
@@ -64,14 +82,14 @@ def results():
 
 def test_every_kind_of_model_is_scored_under_its_label(results):
     concordance = headline(results, "c_index")
-    assert list(concordance.index) == ["mine", "margins", "ranker", "rule", "a second cox", "cox", "average"]
+    assert list(concordance.index) == ["mine", "margins", "ranker", "curves", "rule", "a second cox", "cox", "average"]
     assert (concordance.drop("average") > 0.65).all()
     assert concordance["a second cox"] == concordance["cox"]
     assert headline(results, "mmse_mae")["mine"] < headline(results, "mmse_mae")["carry-forward"]
     assert b"LogisticRegression(max_iter=500)" in results.report["report.html"]
 
 
-@pytest.mark.parametrize("model", ["mine", "margins", "ranker"])
+@pytest.mark.parametrize("model", ["mine", "margins", "ranker", "curves"])
 def test_an_estimator_gives_risks_of_the_right_size(results, model):
     mean_risk = results.predictions_at([2]).groupby("model")["risk_dementia"].mean()
     assert mean_risk[model] == pytest.approx(mean_risk["cox"], rel=0.2)
@@ -92,7 +110,8 @@ def test_a_changed_model_is_never_taken_for_the_earlier_run():
         def predict(self, landmarks, horizons):
             return super().predict(landmarks, 2 * horizons)
 
-    one, same, other = (cross_validate(COHORT, models={"mine": each()}, **QUICK) for each in (Rule, Rule, Changed))
+    small = crowd(30)
+    one, same, other = (cross_validate(small, models={"mine": each()}, **QUICK) for each in (Rule, Rule, Changed))
     assert one.fingerprint == same.fingerprint != other.fingerprint
 
 
@@ -138,3 +157,18 @@ def test_a_model_that_cannot_be_used_is_explained(models, options, message):
 def test_an_outside_model_is_not_saved():
     with pytest.raises(InputError, match="evaluated, but not saved"):
         forecog.fit(COHORT, model=Ridge())
+
+
+def test_scikit_learn_scikit_survival_and_a_file_share_a_report_on_paquid(real_data, tmp_path):
+    survival = pytest.importorskip("sksurv.linear_model")
+    cohort = read_cohort(real_data / "cohorts" / "paquid.csv")
+    horizons = pd.read_csv(forecog.export_folds(cohort, tmp_path, **QUICK))["horizon"].unique()
+    inside = cross_validate(cohort, models=["cox"], **QUICK)
+    inside.predictions_at(horizons).query("model == 'cox'").to_csv(tmp_path / "cox.csv")
+
+    models = {"sklearn": LogisticRegression(C=0.05), "sksurv": survival.CoxPHSurvivalAnalysis(30)}
+    together = cross_validate(cohort, models=models | {"file": tmp_path / "cox.csv"}, **QUICK)
+    assert (headline(together, "c_index")[["sklearn", "sksurv", "file"]] > 0.76).all()
+    sent, own = together.metrics.query("model == 'file'"), inside.metrics.query("model == 'cox'")
+    np.testing.assert_array_equal(sent[["value", "low", "high"]], own[["value", "low", "high"]])
+    assert all(label.encode() in together.report["report.html"] for label in ("sklearn", "sksurv", "file"))
