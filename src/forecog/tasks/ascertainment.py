@@ -61,7 +61,8 @@ def _years_traced(people: pd.DataFrame) -> np.ndarray:
     gap = np.quantile(gaps, _LONG_GAP)
     late = died & (lag > gap)
     leaving = (~died | late).sum() / (seen_until.sum() / np.median(gaps) + len(people))
-    found, left = np.isfinite(people["found_at"].to_numpy()), late.copy()
+    found = np.isfinite(people["found_at"].to_numpy())
+    left = late | (alive_until > alive_until[~died].max())
     for group in (found, ~found):
         soon = group & died & ~late
         share = (group & late & (lag <= 2 * gap)).sum() / max(soon.sum(), 1)

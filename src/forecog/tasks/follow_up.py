@@ -19,6 +19,7 @@ ONSET_WORDS: dict[Onset, str] = {
 }
 MAX_PAIRS = 50_000_000
 _FEW_VISITS_BETWEEN = 0.02
+_MIN_BRACKETS = 20
 _TIMES = ["free_until", "found_at", "seen_until", "alive_until"]
 
 
@@ -63,7 +64,20 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
 
     known_alive = (seen["alive_until"] > 0) & ~found & (onset == "interval") & seen["died"].any()
     followed = endpoint.at_risk(visits) & ((time > 0) | known_alive)
+    if onset == "interval":
+        followed &= ~_only_brackets_onset(visits, endpoint)
     return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
+
+
+def _only_brackets_onset(visits: pd.DataFrame, endpoint: Endpoint) -> pd.Series:
+    """Some tables keep, after entry, only the last visit that was free of the endpoint.
+
+    That visit was chosen by what came next, so it dates onset but is no landmark.
+    """
+    free = endpoint.assessed(visits) & endpoint.at_risk(visits)
+    turn = free.groupby(visits["participant"], sort=False).cumsum()
+    seconds, thirds = ((free & turn.eq(number)).sum() for number in (2, 3))
+    return turn.gt(1) & (thirds < _FEW_VISITS_BETWEEN * seconds) & (seconds >= _MIN_BRACKETS)
 
 
 def visit_pairs(visits: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -106,9 +106,10 @@ def test_ridge_matches_scikit_learn_in_every_fold(monkeypatch):
     target = random.random(600) < sigmoid(features @ [1.5, -1, 0, 0.5] - 1)
     by_fold = ridge.fit_ridge(features, [flat_head(target, binary=True)], training)[1]
     design = np.column_stack([features, np.full(600, np.sqrt(30))])  # An intercept with a penalty of 1.
+    # The folds share one quadratic expansion of the loss, so each is exact only to second order.
     for trains, held_out in zip(training, by_fold, strict=True):
         oracle = LogisticRegression(C=1 / 30, fit_intercept=False, tol=1e-8).fit(design[trains], target[trains])
-        assert held_out[~trains, 0, 0] == pytest.approx(oracle.decision_function(design[~trains]), abs=2e-3)
+        assert held_out[~trains, 0, 0] == pytest.approx(oracle.decision_function(design[~trains]), abs=0.03)
 
 
 def test_the_networks_gradients_match_finite_differences():

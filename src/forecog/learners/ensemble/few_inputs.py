@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecog.learners.ensemble.heads import Head
-from forecog.learners.ensemble.history import History, Record
+from forecog.learners.ensemble.history import History, Record, State
 from forecog.learners.ensemble.ridge import Ridge, fit_ridge
 from forecog.learners.protocol import Array
 from forecog.tasks import Examples
@@ -39,9 +39,9 @@ class FewInputs:
         history: History,
         record: Record,
         heads: Sequence[Head],
-        forecast: Callable[[np.ndarray], np.ndarray],
+        forecast: Callable[[State], np.ndarray],
     ) -> FewInputs | None:
-        """`heads` are the causes', and `forecast` gives their coefficients from features."""
+        """`heads` are the causes', and `forecast` gives their coefficients from a state."""
         presence = 1 - record.absent.mean(axis=0)
         if len(presence) < 2:
             return None
@@ -55,7 +55,7 @@ class FewInputs:
         chance = 1 / (1 + record.span[at_risk])
         rows = random.choice(at_risk, min(_LANDMARKS, 2 * len(at_risk)), p=chance / chance.sum())
         stripped = record.take(rows).without(_draw_gaps(history, len(rows), random), history.changing)
-        coefficients = forecast(history.describe(stripped, ()).features)
+        coefficients = forecast(history.describe(stripped, ()))
         shifted = [head.take(rows).shifted(coefficients[:, cause]) for cause, head in enumerate(heads)]
         training = examples.person[rows] % _FOLDS != np.arange(_FOLDS)[:, None]
         correction, _ = fit_ridge(unfitted._covariates(stripped, coefficients), shifted, training)

@@ -16,15 +16,20 @@ from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Examples, Landmarks, WhatIfs
 
 _COURSE = {"factors": 1.0, "shared slope": 0.5, "fixed": 1.0, "stage": 1.0, "span": 0.5}
-_EMPHASIS = _COURSE | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
+_CURVES = {"lines": 1.0, "bends": 0.7, "products": 0.5}
+_EMPHASIS = _COURSE | _CURVES | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
 """The spread given to each kind of feature, and so the prior size of its effects."""
 _MOST_SPREADS = 5.0
+_MOST_CURVED = 5
+_KNOTS = np.array([-1.0, 0.0, 1.0])
 
 
 class State(NamedTuple):
     """Where each landmark stands."""
 
     features: np.ndarray
+    curves: np.ndarray
+    """A few of them again, as linear splines and products."""
     levels: dict[str, np.ndarray]
     """For each score that is an input, three rows in its own units: its true level, between one error each way."""
     factors: np.ndarray
@@ -83,6 +88,8 @@ class History:
     emphasis: Array
     course_features: int
     """How many of the features, from the first, describe the latent course, the diagnosis and fixed traits."""
+    curved: tuple[int, ...] = ()
+    """Those of the levels, followed by the factors, whose effects may bend and interact."""
 
     @classmethod
     def fit(cls, examples: Examples) -> tuple[History, Record]:
@@ -94,7 +101,9 @@ class History:
         trends = KalmanFilter.fit(values[:, changing], timeline)
         record = _record(values, timeline, landmarks.rows, changing, trends)
         course = FactorModel.fit(record.level, record.variance, examples.people)
-        unscaled = cls(columns, changing, trends, course, np.empty(0), np.empty(0), np.empty(0), 0)
+        unscaled = cls(
+            columns, changing, trends, course, np.empty(0), np.empty(0), np.empty(0), 0, _curved(values, course)
+        )
         return unscaled._scaled_to(unscaled._parts(record, course.locate(record.level, record.variance))), record
 
     def record(self, landmarks: Landmarks) -> Record:
@@ -116,7 +125,8 @@ class History:
 
     def describe(self, record: Record, scores: Collection[str]) -> State:
         position = self.course.locate(record.level, record.variance)
-        features = np.hstack(list(self._parts(record, position).values()), dtype=np.float32)
+        parts = self._parts(record, position)
+        features = np.hstack(list(parts.values()), dtype=np.float32)
         features -= self.centre.astype(np.float32)
         features /= self.spread.astype(np.float32)
         features[np.isnan(features)] = 0.0
@@ -124,10 +134,16 @@ class History:
         levels = {name: self._levels(measures.index(name), position) for name in scores if name in measures}
         features.clip(-_MOST_SPREADS, _MOST_SPREADS, out=features)
         features *= self.emphasis.astype(np.float32)
-        return State(features, levels, position.factors, position.factor_covariance, np.exp(-record.span / 2)[:, None])
+        linear = sum(part.shape[1] for kind, part in parts.items() if kind not in _CURVES)
+        features, curves = np.split(features, [linear], axis=1)
+        return State(
+            features, curves, levels, position.factors, position.factor_covariance, np.exp(-record.span / 2)[:, None]
+        )
 
     def _parts(self, record: Record, position: Posterior) -> dict[str, np.ndarray]:
         level, never = position.level[:, self.changing], np.isnan(record.latest)
+        curved = np.hstack([position.level, position.factors])[:, list(self.curved)].clip(-3, 3)
+        first, second = np.triu_indices(len(self.curved), 1)
         return {
             "factors": position.factors,
             "shared slope": record.slope @ self.course.loadings[self.changing, :2],
@@ -140,6 +156,9 @@ class History:
             "fall": record.highest - record.latest,
             "rise": record.latest - record.lowest,
             "missed": np.where(never, np.nan, record.missed),
+            "lines": curved,
+            "bends": np.abs(curved[:, :, None] - _KNOTS).reshape(len(curved), len(self.curved) * len(_KNOTS)),
+            "products": curved[:, first] * curved[:, second],
         }
 
     def _scaled_to(self, parts: dict[str, np.ndarray]) -> History:
@@ -169,6 +188,16 @@ def _record(
     lowest, highest = (timeline.accumulate(extreme, moving)[rows] for extreme in (np.fmin, np.fmax))
     span = timeline.years[rows] - timeline.years[rows - timeline.turn[rows]]
     return Record(level, variance, slope, latest[:, changing], lowest, highest, np.isnan(moving[rows]), span)
+
+
+def _curved(values: np.ndarray, course: FactorModel) -> tuple[int, ...]:
+    """The continuous columns if they are few, and otherwise the leading factors, which sum them up."""
+    sample = np.sort(values[:: -(-len(values) // 1000)], axis=0)
+    continuous = np.flatnonzero((np.diff(sample, axis=0) > 0).sum(axis=0) > 2 * len(_KNOTS))
+    if len(continuous) <= _MOST_CURVED:
+        return tuple(continuous.tolist())
+    columns, factors = course.loadings.shape
+    return tuple(range(columns, columns + min(factors, _MOST_CURVED)))
 
 
 def _is_fixed(measure: Measure) -> bool:

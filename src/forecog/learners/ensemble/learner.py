@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, get_args
@@ -14,16 +14,18 @@ from forecog.learners.ensemble.blend import Blend, fit_common
 from forecog.learners.ensemble.few_inputs import FewInputs
 from forecog.learners.ensemble.forest import HEAD_START, fit_forest
 from forecog.learners.ensemble.heads import MODES, Head
-from forecog.learners.ensemble.history import History
+from forecog.learners.ensemble.history import History, Record, State
 from forecog.learners.ensemble.network import fit_network
 from forecog.learners.ensemble.predictor import EnsemblePredictor, Members, Outputs
-from forecog.learners.ensemble.ridge import fit_ridge
+from forecog.learners.ensemble.ridge import Ridge, fit_ridge
 from forecog.learners.protocol import Abilities, Learner
 from forecog.tasks import Examples
 from forecog.workers import one_blas_thread, side_by_side
 
 Member = Literal["ridge", "forest", "network", "course"]
 MEMBERS: tuple[Member, ...] = get_args(Member)
+_CLEAR_GAIN = 1.5
+"""In standard errors."""
 
 
 class Ensemble(Learner):
@@ -32,7 +34,7 @@ class Ensemble(Learner):
     stores = EnsemblePredictor
 
     members: Annotated[tuple[Member, ...], Field(min_length=1)] = ("ridge", "forest", "course")
-    """The forest starts from the ridge, if both are there."""
+    """`network` gains a little on large cohorts, at twice the time."""
     folds: int = Field(4, ge=2, le=10)
     """Each member is fitted once a fold of the training people, and judged on those left out."""
     trees: int = Field(168, ge=1, le=5000)
@@ -51,55 +53,97 @@ class Ensemble(Learner):
         if len(examples) > self.most_starts:
             examples = examples.take(np.random.default_rng(seed).permutation(len(examples)) < self.most_starts)
         with one_blas_thread:
-            history, record = History.fit(examples)
-            state = history.describe(record, [score.name for score in examples.question.scores])
-            outputs, heads = Outputs.pose(examples, state, whole_medians=self.whole_medians)
-            usual = np.array([fit_common(head) for head in heads])
-            centred = [head.shifted(curve) for head, curve in zip(heads, usual, strict=True)]
-            members, held_out = self._fit_members(state.features, history.course_features, centred, examples, seed)
-            blend = Blend.fit(centred, held_out)
-            blend = replace(blend, intercept=blend.intercept + usual)
-            coefficients = blend.combine(held_out)
-            if members.ridge and members.forest:  # The trees hold only what they add to their head start.
-                blend.weights[0] += HEAD_START * blend.weights[1]
+            return self._fit(examples, seed)
 
-            def fit_few_inputs() -> FewInputs | None:
-                def hazards(features: np.ndarray) -> np.ndarray:
-                    return blend.combine(members.predict(features))[:, outputs.causes]
+    def _fit(self, examples: Examples, seed: int) -> EnsemblePredictor:
+        history, record = History.fit(examples)
+        state = history.describe(record, [score.name for score in examples.question.scores])
+        outputs, heads = Outputs.pose(examples, state, whole_medians=self.whole_medians)
+        folds = min(self.folds, examples.people)
+        training = examples.assign_folds(folds, seed) != np.arange(folds)[:, None]
 
-                return (
-                    FewInputs.fit(examples, history, record, heads[outputs.causes], hazards) if outputs.risks else None
-                )
+        usual = np.array([fit_common(head) for head in heads])
+        centred = [head.shifted(curve) for head, curve in zip(heads, usual, strict=True)]
+        linear = fit_ridge(state.features, centred, training)
+        splines, curves = _fit_splines(state.curves, centred, _held_out(linear[1], training), training, examples.person)
+        centred = [head.shifted(curves[:, h]) for h, head in enumerate(centred)]
+        members, by_member = self._fit_members(state, history, centred, linear, training, examples.person, seed)
+        blend = Blend.fit(centred, by_member)
+        blend = replace(blend, intercept=blend.intercept + usual)
+        held_out = blend.combine(by_member) + curves
+        if members.ridge and members.forest:  # The trees hold only what they add to their head start.
+            blend.weights[0] += HEAD_START * blend.weights[1]
 
-            calibrated, few_inputs = side_by_side(
-                [partial(outputs.calibrated, examples, coefficients, state), fit_few_inputs]
-            )
-        return EnsemblePredictor(
-            history, members, blend, calibrated, "diagnosis" in examples.question.input_names, few_inputs
+        predictor = EnsemblePredictor(
+            history, members, blend, outputs, "diagnosis" in examples.question.input_names, splines
         )
+        jobs: list[Callable[[], Any]] = [
+            partial(outputs.calibrated, examples, held_out, state),
+            partial(_fit_few_inputs, predictor, examples, record, heads),
+        ]
+        calibrated, few_inputs = side_by_side(jobs)
+        return replace(predictor, outputs=calibrated, few_inputs=few_inputs)
 
     def _fit_members(
-        self, features: np.ndarray, course_features: int, heads: Sequence[Head], examples: Examples, seed: int
+        self,
+        state: State,
+        history: History,
+        heads: Sequence[Head],
+        linear: tuple[Ridge, np.ndarray],
+        training: np.ndarray,
+        person: np.ndarray,
+        seed: int,
     ) -> tuple[Members, np.ndarray]:
         """The members, and their coefficients for held-out landmarks: members by landmarks by heads by modes."""
-        folds = min(self.folds, examples.people)
-        fold = examples.assign_folds(folds, seed)
-        training, own = fold != np.arange(folds)[:, None], (fold, np.arange(len(fold)))
+        features = np.ascontiguousarray(state.features)
         members: dict[str, Any] = {}
         held_out = []
         by_fold = np.zeros((*training.shape, len(heads), MODES), dtype=np.float32)
         if "ridge" in self.members:
-            members["ridge"], by_fold = fit_ridge(features, heads, training)
-            held_out.append(by_fold[own])
+            members["ridge"], by_fold = linear
+            held_out.append(_held_out(by_fold, training))
         if "forest" in self.members:
             members["forest"], added = fit_forest(
-                features, heads, training, examples.person, by_fold, trees=self.trees, seed=seed
+                features, heads, training, person, by_fold, trees=self.trees, seed=seed
             )
-            held_out.append(HEAD_START * by_fold[own] + added[own])
+            held_out.append(_held_out(HEAD_START * by_fold + added, training))
         if "network" in self.members:
             members["network"], coefficients = fit_network(features, heads, training, steps=self.steps, seed=seed)
             held_out.append(coefficients)
         if "course" in self.members:
-            members["course"], by_fold = fit_ridge(features[:, :course_features], heads, training)
-            held_out.append(by_fold[own])
+            members["course"], by_fold = fit_ridge(features[:, : history.course_features], heads, training)
+            held_out.append(_held_out(by_fold, training))
         return Members(**members), np.array(held_out)
+
+
+def _held_out(by_fold: np.ndarray, training: np.ndarray) -> np.ndarray:
+    """Each landmark's coefficients from the fold that did not train on it."""
+    return by_fold[training.argmin(axis=0), np.arange(training.shape[1])]
+
+
+def _fit_splines(
+    curves: np.ndarray, heads: Sequence[Head], linear: np.ndarray, training: np.ndarray, person: np.ndarray
+) -> tuple[Ridge, np.ndarray]:
+    """What splines add to the `linear` held-out coefficients, for the heads where held-out people clearly gain."""
+    residual = [head.shifted(linear[:, h]) for h, head in enumerate(heads)]
+    splines, by_fold = fit_ridge(curves, residual, training)
+    held_out = _held_out(by_fold, training)
+    gains = np.array(
+        [
+            np.bincount(person, head.loss(0 * held_out[:, h]) - head.loss(held_out[:, h]))
+            for h, head in enumerate(residual)
+        ]
+    )
+    clear = (gains.sum(axis=1) > _CLEAR_GAIN * np.sqrt((gains**2).sum(axis=1)))[:, None]
+    return Ridge(splines.weights * clear), held_out * clear
+
+
+def _fit_few_inputs(
+    predictor: EnsemblePredictor, examples: Examples, record: Record, heads: Sequence[Head]
+) -> FewInputs | None:
+    if not predictor.outputs.risks:
+        return None
+    causes = predictor.outputs.causes
+    return FewInputs.fit(
+        examples, predictor.history, record, heads[causes], lambda state: predictor.coefficients(state)[:, causes]
+    )

@@ -39,7 +39,7 @@ class Outputs:
         posed = [Score.pose(measure, examples, state, time_basis) for measure in question.scores]
         heads, risks, stages = [head for _, head in posed], None, None
         if question.endpoint:
-            risks, causes = Risks.pose(examples, state.features, time_basis)
+            risks, causes = Risks.pose(examples, np.hstack([state.features, state.curves]), time_basis)
             heads += causes
             if question.stages:
                 stages, head = Stages.pose(examples, time_basis)
@@ -99,14 +99,22 @@ class EnsemblePredictor:
     outputs: Outputs
     uses_diagnosis: bool
     """Whether it is an input, and so may say who is already past the endpoint and what stage they start in."""
+    splines: Ridge | None = None
+    """Smooth, nonlinear effects, where the cohort is large enough to show them."""
     few_inputs: FewInputs | None = None
+
+    def coefficients(self, state: State) -> np.ndarray:
+        """Landmarks by heads by modes."""
+        blended = self.blend.combine(self.members.predict(state.features))
+        return blended + self.splines.predict(state.curves) if self.splines else blended
 
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         record = self.history.record(landmarks)
         state = self.history.describe(record, [score.name for score in self.outputs.scores])
-        coefficients = self.blend.combine(self.members.predict(state.features))
+        coefficients = self.coefficients(state)
         if self.few_inputs:
-            coefficients[:, self.outputs.causes] += self.few_inputs.shift(record, coefficients[:, self.outputs.causes])
+            causes = coefficients[:, self.outputs.causes]
+            causes += self.few_inputs.shift(record, causes)
         diagnosis = _latest_diagnosis(landmarks) if self.uses_diagnosis else np.full(len(landmarks), "")
         return self.outputs.forecast(coefficients, state, diagnosis, np.asarray(horizons, dtype=float))
 
