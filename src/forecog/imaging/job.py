@@ -20,7 +20,8 @@ from forecog.workers import one_blas_thread
 _BYTES_A_WORKER = 600 * 2**20
 _BYTES_A_VOXEL = 50
 _USUAL_VOXELS = 256**3
-_SAME_HEAD = 0.8
+_SAME_HEAD = 0.7
+"""The least correlation of one brain with itself on another day. Strangers reach about 0.5."""
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from forecog.imaging.segmentation.sampling import resample
 
 _BRAIN_CENTRE = np.array([0.0, -18, 10])
 _HALVES = (np.float32(-0.5), np.float32(0.5))
-_FLAT_SLOPE = 0.01
+_FLAT_SLOPE = 0.03
 """Under this slope of intensity, a millimetre, a voxel holds one tissue."""
 _BIAS_MM = 10
 _LEAST_NOISE = 0.01
@@ -97,6 +97,13 @@ class Comparison(NamedTuple):
     difference: np.ndarray
     seen: np.ndarray
 
+    def equally_sharp(self, lattice: Grid) -> Comparison:
+        """A warp would take extra blur for growth. A smoother copy of the curvature finds it, unswayed by noise."""
+        curvature = ndimage.laplace(self.mean)
+        instrument = smooth(curvature, lattice, float(lattice.spacing[0])) * self.seen
+        blur = np.vdot(instrument, self.difference) / np.vdot(instrument, curvature)
+        return self._replace(difference=self.difference - blur * curvature)
+
     def weights(self) -> np.ndarray:
         """Cauchy's, so that a vessel or a ghost in one scan pulls little."""
         spread = _SD_PER_MAD * np.median(np.abs(self.difference[self.seen > 0.5][::7]))
@@ -105,15 +112,16 @@ class Comparison(NamedTuple):
 
 
 class Comparer:
-    """Compares the scans on one lattice, through a Gaussian of `blur` millimetres."""
+    """Compares the scans on one lattice, through a Gaussian of `blur` millimetres. `shift` is where they start."""
 
-    def __init__(self, midway: Midway, lattice: Grid, blur: float) -> None:
+    def __init__(self, midway: Midway, lattice: Grid, shift: np.ndarray, blur: float) -> None:
         self.lattice, self.spacing = lattice, float(lattice.spacing[0])
         self._start = midway.grids
         self._blurred = [self._blur(scan, grid, blur) for scan, grid in zip(midway.scans, midway.grids, strict=True)]
-        coarse = lattice.respaced(max(2, self.spacing))
-        brain = midway.mask("whole_brain", coarse, no_shift(coarse))
-        self._near_brain = ramp(regrid(brain, coarse, lattice, blur=2), 0, 1 / 6)
+        self.brain = smooth(midway.mask("whole_brain", lattice, shift), lattice, 1)
+        filled = self.brain + midway.mask("ventricles", lattice, shift)
+        self._near_brain = ramp(smooth(filled, lattice, 1.7), 0, 1 / 6)
+        self._off_boundary = (self.brain < 0.03) | (self.brain > 0.97)
 
     def compare(self, midway: Midway, shift: np.ndarray) -> Comparison:
         first, second = (
@@ -131,9 +139,9 @@ class Comparer:
         seen = self._near_brain * ramp(np.minimum(first[1], second[1]), 0.8, 1)
         mean = (first[0] + second[0]) / 2
         slopes = np.stack(np.gradient(mean, self.spacing))
-        flat = seen / (1 + np.einsum("i...,i...", slopes, slopes) / np.float32(_FLAT_SLOPE**2))
-        difference = self._without_bias(second[0] - first[0], mean, flat)
-        difference = self._without_bias(_without_contrast(difference, mean, flat), mean, flat)
+        # Intensities are matched within tissues, where a shifted edge cannot mimic a change of brightness.
+        pure = seen * self._off_boundary / (1 + np.einsum("i...,i...", slopes, slopes) / np.float32(_FLAT_SLOPE**2))
+        difference = _matched(second[0] - first[0], mean, pure, self.lattice)
         return Comparison(mean, slopes, difference, seen)
 
     def _blur(self, scan: Timepoint, grid: Grid, blur: float) -> tuple[np.ndarray, Grid]:
@@ -143,25 +151,27 @@ class Comparer:
         target = source.respaced(0.75 * self.spacing) if 0.75 * self.spacing > source.spacing.min() else source
         return regrid(np.stack([scan.image[box], scan.measured[box]]), source, target, blur=blur), target
 
-    def _without_bias(self, difference: np.ndarray, mean: np.ndarray, flat: np.ndarray) -> np.ndarray:
-        """Take off the differential bias field. It is judged within tissues, where a shifted edge cannot mimic it."""
-        coarse = self.lattice.respaced(6)
-        weighted = flat * mean
-        covariance, variance = (
-            regrid(weighted * each, self.lattice, coarse, blur=_BIAS_MM) for each in (difference, mean)
-        )
-        return difference - mean * regrid(covariance / (variance + 1e-5), coarse, self.lattice)
-
 
 def no_shift(lattice: Grid) -> np.ndarray:
     return np.zeros((3, *lattice.shape), np.float32)
 
 
-def _without_contrast(difference: np.ndarray, mean: np.ndarray, flat: np.ndarray) -> np.ndarray:
-    """Regress out what two acquisitions of an unchanged head differ in: offset, gain and sharpness."""
-    curvature = ndimage.laplace(mean)
-    sample = np.flatnonzero(flat)[::3]
-    design = np.stack([np.ones(sample.size), mean.take(sample), curvature.take(sample)])
-    weighted = design * flat.take(sample)
-    offset, gain, sharpness = np.linalg.lstsq(weighted @ design.T, weighted @ difference.take(sample))[0].tolist()
-    return difference - offset - gain * mean - sharpness * curvature
+def _matched(difference: np.ndarray, mean: np.ndarray, pure: np.ndarray, lattice: Grid) -> np.ndarray:
+    """Take off a smooth bias field, and two terms of contrast that let CSF and grey matter differ on their own.
+
+    Bias and contrast are fitted jointly, by first taking the field off the terms too.
+    """
+    coarse, weighted = lattice.respaced(_BIAS_MM / 2), pure * mean
+    variance = regrid(weighted * mean, lattice, coarse, blur=_BIAS_MM) + 1e-4
+
+    def without_bias(image: np.ndarray) -> np.ndarray:
+        field = regrid(weighted * image, lattice, coarse, blur=_BIAS_MM) / variance
+        return image - mean * regrid(field, coarse, lattice)
+
+    difference = without_bias(difference)
+    terms = without_bias(np.ones_like(mean)), without_bias(np.maximum(1 - mean, 0) ** 2)
+    sample = np.flatnonzero(pure > 0)[::5]
+    design = np.array([term.take(sample) for term in terms], float)
+    pull = design * pure.take(sample)
+    offset, bend = np.linalg.lstsq(pull @ design.T, pull @ difference.take(sample))[0].tolist()
+    return difference - offset * terms[0] - bend * terms[1]

@@ -30,9 +30,9 @@ class WarpSettings(NamedTuple):
 def align(first: Timepoint, second: Timepoint) -> Midway:
     midway = Midway((first, second), (first.upright(), second.upright()))
     lattice = midway.lattice("whole_brain", spacing=4, margin=6)
-    comparer = Comparer(midway, lattice, blur=2)
+    comparer = Comparer(midway, lattice, no_shift(lattice), blur=2)
     for _ in range(_AFFINE_STEPS):
-        step = _affine_step(comparer.compare(midway, no_shift(lattice)), lattice)
+        step = _affine_step(comparer.compare(midway, no_shift(lattice)).equally_sharp(lattice), lattice)
         moved = (midway.grids[0].moved(expm(step / 2)), midway.grids[1].moved(expm(-step / 2)))
         midway = Midway(midway.scans, moved)
     return midway
@@ -40,11 +40,11 @@ def align(first: Timepoint, second: Timepoint) -> Midway:
 
 def warp(midway: Midway, lattice: Grid, start: np.ndarray, settings: WarpSettings) -> np.ndarray:
     """The shift on `lattice` that best matches the scans, less a penalty on bending away from `start`."""
-    comparer = Comparer(midway, lattice, settings.blur)
+    comparer = Comparer(midway, lattice, start, settings.blur)
     field = _CosineField(lattice, settings.knots, settings.stiffness)
     shift = start
     for _ in range(settings.steps):
-        field.improve(comparer.compare(midway, shift))
+        field.improve(comparer.compare(midway, shift).equally_sharp(lattice))
         shift = start + field.on_lattice()
     return shift
 

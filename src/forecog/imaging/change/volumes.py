@@ -12,7 +12,7 @@ from forecog.imaging.segmentation.grid import Grid, ramp, regrid, smooth
 from forecog.workers import one_blas_thread
 
 # The cortex is too finely folded for any warp, so the whole brain's takes up only the scanner's distortion.
-_WHOLE_BRAIN = WarpSettings(spacing=2.5, blur=1.5, knots=6, stiffness=10, steps=2)
+_WHOLE_BRAIN = WarpSettings(spacing=2, blur=1.2, knots=6, stiffness=30, steps=3)
 _DEEP = WarpSettings(spacing=2, blur=1.2, knots=4, stiffness=3e-3, steps=5)
 _FINE = {
     "hippocampus": WarpSettings(spacing=1, blur=0.5, knots=2, stiffness=1e-3, steps=4),
@@ -62,8 +62,8 @@ def _brain_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> tuple
     volumes = _warped_volumes(midway, midway.mask("whole_brain", whole, distortion), whole, distortion)
     lattice = midway.lattice("whole_brain", spacing=_BOUNDARY_MM, margin=4)
     shift = regrid(distortion, whole, lattice)
-    comparison = Comparer(midway, lattice, blur=_BOUNDARY_MM / 2).compare(midway, shift)
-    brain = smooth(midway.mask("whole_brain", lattice, shift), lattice, 1)
+    comparer = Comparer(midway, lattice, shift, blur=_BOUNDARY_MM / 2)
+    comparison, brain = comparer.compare(midway, shift), comparer.brain
     gained = _boundary_shift(comparison, brain) * lattice.voxel_ml
     inside = (brain > 0.5) & (comparison.seen > 0.5)
     mean, half = comparison.mean[inside], comparison.difference[inside] / 2

@@ -56,13 +56,15 @@ def write_images(paths: Mapping[str, Path], segmented: SegmentedScan) -> None:
 def read_timepoint(paths: Mapping[str, Path]) -> Timepoint:
     """A finished scan from its own results, so that a later scan needs no raw file but its own."""
     scan, tissues, regions = (load_image(paths[kind]) for kind in ("corrected", "tissues", "regions"))
-    image, tissue, region = (np.ascontiguousarray(each.dataobj) for each in (scan, tissues, regions))
+    whole = Grid(scan.shape, scan.affine)
+    box = whole.box_around(whole.thinned(2).points_of(np.asarray(tissues.dataobj)[::2, ::2, ::2] > 0), margin=8)
+    image, tissue, region = (np.ascontiguousarray(np.asarray(each.dataobj)[box]) for each in (scan, tissues, regions))
     image = np.nan_to_num(image.astype(np.float32), copy=False)
     image /= np.median(image[tissue == _WHITE_LABEL])
     masks = {name: np.isin(region, templates.GROUPS[name], kind="table") for name in ("hippocampus", "ventricles")}
     masks["whole_brain"] = (tissue == _GREY_LABEL) | (tissue == _WHITE_LABEL)
     to_mni = json.loads(paths["affine"].read_bytes())["AffineFromScanToMNI"]
-    return Timepoint(image, Grid(image.shape, scan.affine), masks, np.array(to_mni))
+    return Timepoint(image, whole.cropped(box), masks, np.array(to_mni))
 
 
 def _in_steps(volume: np.ndarray, step: float) -> tuple[np.ndarray, float]:

@@ -106,7 +106,7 @@ def draw(segmented: SegmentedScan) -> Pictures:
     regions = [name for name in _COLOURS if name in templates.GROUPS]
     hippocampi = _Slices(_hippocampal_views(segmentation, native), native)
     return Pictures(
-        hippocampi=_region_tiles(hippocampi, segmented, ("amygdala", "hippocampus")),
+        hippocampi=_region_tiles(hippocampi, segmented, ("amygdala", "hippocampus"), width=2),
         tissues=_tiles(_WHOLE_HEAD, scan, tissues),
         regions=_region_tiles(_Slices(_REGIONS, native), segmented, regions),
         warp=_tiles(_WHOLE_HEAD, _grey(warped, WHITE), _outlines(expected)),
@@ -144,9 +144,9 @@ def _hippocampal_views(segmentation: Segmentation, native: Grid) -> list[View]:
     return views
 
 
-def _region_tiles(slices: _Slices, segmented: SegmentedScan, regions: Sequence[str]) -> list[Tile]:
+def _region_tiles(slices: _Slices, segmented: SegmentedScan, regions: Sequence[str], width: int = 1) -> list[Tile]:
     labels = slices.labels(segmented.segmentation.regions)
-    outlines = _outlines({name: np.isin(labels, templates.GROUPS[name], kind="table") for name in regions})
+    outlines = _outlines({name: np.isin(labels, templates.GROUPS[name], kind="table") for name in regions}, width)
     scan = _grey(slices.values(segmented.segmentation.corrected), segmented.normalised.white)
     return _tiles(slices.views, scan, outlines)
 
@@ -155,10 +155,10 @@ def _grey(intensities: np.ndarray, white: float) -> Image.Image:
     return Image.fromarray(np.nan_to_num(intensities * (255 / _BRIGHTEST / white)).clip(0, 255).astype(np.uint8))
 
 
-def _outlines(masks: Mapping[str, np.ndarray]) -> Image.Image:
+def _outlines(masks: Mapping[str, np.ndarray], width: int = 1) -> Image.Image:
     numbers = np.zeros(next(iter(masks.values())).shape, np.uint8)
     for number, mask in enumerate(masks.values(), 1):
-        numbers[mask & ~ndimage.binary_erosion(mask, border_value=1)] = number
+        numbers[mask & ~ndimage.binary_erosion(mask, iterations=width, border_value=1)] = number
     image = Image.fromarray(numbers)
     image.putpalette(bytes(4) + b"".join(bytes.fromhex(f"{_COLOURS[name][1:]}ff") for name in masks), "RGBA")
     return image
