@@ -70,7 +70,7 @@ def own_scans(scans, tmp_path):
 @pytest.fixture
 def mri(cli, segmented, monkeypatch):
     """`forecog mri` with the coarse method. Local jobs run in this process, where `segmented` sees them."""
-    monkeypatch.setattr("forecog.workers.jobs.on_processes", lambda run, jobs, *_, **__: ((j, run(j)) for j in jobs))
+    monkeypatch.setattr("forecog.workers.pools.on_processes", lambda run, jobs, *_, **__: ((j, run(j)) for j in jobs))
     return lambda *arguments, voxel_size=COARSE.voxel_size: cli("mri", *arguments, "--voxel-size", voxel_size)
 
 

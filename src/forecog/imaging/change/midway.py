@@ -124,18 +124,7 @@ class Comparer:
         self._off_boundary = (self.brain < 0.03) | (self.brain > 0.97)
 
     def compare(self, midway: Midway, shift: np.ndarray) -> Comparison:
-        first, second = (
-            resample(
-                channels,
-                source.moved(now.affine @ np.linalg.inv(start.affine)),
-                self.lattice,
-                shift=half * shift,
-                outside=0,
-            )
-            for (channels, source), start, now, half in zip(
-                self._blurred, self._start, midway.grids, _HALVES, strict=True
-            )
-        )
+        first, second = (self._resampled(scan, midway, shift) for scan in (0, 1))
         seen = self._near_brain * ramp(np.minimum(first[1], second[1]), 0.8, 1)
         mean = (first[0] + second[0]) / 2
         slopes = np.stack(np.gradient(mean, self.spacing))
@@ -143,6 +132,12 @@ class Comparer:
         pure = seen * self._off_boundary / (1 + np.einsum("i...,i...", slopes, slopes) / np.float32(_FLAT_SLOPE**2))
         difference = _matched(second[0] - first[0], mean, pure, self.lattice)
         return Comparison(mean, slopes, difference, seen)
+
+    def _resampled(self, scan: int, midway: Midway, shift: np.ndarray) -> np.ndarray:
+        """A scan's intensities, and where it was measured."""
+        channels, source = self._blurred[scan]
+        movement = midway.grids[scan].affine @ np.linalg.inv(self._start[scan].affine)
+        return resample(channels, source.moved(movement), self.lattice, shift=_HALVES[scan] * shift, outside=0)
 
     def _blur(self, scan: Timepoint, grid: Grid, blur: float) -> tuple[np.ndarray, Grid]:
         corners = self.lattice.affine[:3, :3] @ (np.indices((2, 2, 2)).reshape(3, -1).T * self.lattice.shape).T

@@ -124,8 +124,11 @@ def _dicom_series(folder: Path, root: Path) -> list[Acquisition]:
     series = dicom.series_in(folder, fallback_participant=_top_folder(folder, root))
     if not (known := trees.acquisition_in_tree(folder)):
         return series
-    whose = {"participant": known.scan.participant, "date": known.scan.date}
-    return [known._replace(scan=replace(each.scan, **whose), protocol=each.protocol) for each in series]
+    participant, date = known.scan.participant, known.scan.date
+    return [
+        known._replace(scan=replace(each.scan, participant=participant, date=date), protocol=each.protocol)
+        for each in series
+    ]
 
 
 def _top_folder(path: Path, root: Path) -> str:
