@@ -8,7 +8,8 @@ from scipy import ndimage
 
 from forecog.imaging import templates
 from forecog.imaging.segmentation.grid import Grid, smooth
-from forecog.imaging.segmentation.mixture import BINS, LEVELS, Mixture
+from forecog.imaging.segmentation.intensities import TissueIntensities, gaussian
+from forecog.imaging.segmentation.mixture import Mixture
 from forecog.imaging.segmentation.sampling import resample, resample_labels
 from forecog.imaging.segmentation.warp import Warp, improve
 
@@ -74,11 +75,11 @@ def test_a_known_warp_is_recovered(rng):
     assert np.abs(warp.shift - true.shift)[:, 3:-3, 3:-3, 3:-3].mean() < 0.15
 
 
-def test_spikes_do_not_widen_a_gaussian():
-    histograms = np.tile(1e4 * np.exp(-0.5 * ((LEVELS - 1) / 0.04) ** 2), (6, 1))
-    histograms[:, BINS - 1] = 500
-    mixture = Mixture.spread_over(histograms).refitted(histograms)
-    assert (mixture.means[1], np.sqrt(mixture.variances[1])) == pytest.approx((1, 0.04), rel=0.01)
+def test_spikes_do_not_move_a_level():
+    histograms = 1e4 * gaussian(np.array([[0.7], [1], [0.3], [0.1], [0.8]]), 0.04)
+    clean = Mixture.spread_over(histograms, TissueIntensities(0.3, 0.65, 0.95), stripped=False).refitted(histograms)
+    histograms[:, -1] = 5e4
+    assert clean.refitted(histograms).levels[1:3] == pytest.approx((0.7, 1), rel=0.01)
 
 
 def test_the_templates_agree_with_each_other():

@@ -5,8 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.imaging.segmentation.grid import Grid, along_axes
+from forecog.imaging.segmentation.intensities import INTENSITIES, bins_of
 from forecog.imaging.segmentation.mixture import Mixture
 from forecog.imaging.segmentation.priors import WM
+from forecog.jit import kernel
 
 SHORTEST_WAVE_MM = 60
 BENDING = 3.5e5
@@ -27,12 +29,23 @@ def refit_bias(
     bending: float,
 ) -> np.ndarray:
     """The field that best brings grey and white matter to their means, by one Gauss-Newton step from `log_bias`."""
-    means, precisions = mixture.means[: WM + 1], 1 / mixture.variances[: WM + 1]
-    factors = np.array([precisions * means**2, precisions * means], np.float32)
-    weights, gains = np.tensordot(factors, np.fmax(posteriors[: WM + 1], 0), axes=1)
-    return _smooth_fit(
-        weights * (log_bias - 1) + gains * np.fmin(corrected, 1.3 * float(means[WM])), weights, lattice, bending
-    )
+    levels = mixture.levels
+    means = np.array([[levels.gm], [levels.wm]])
+    precisions = mixture.typical() * (means / levels.deviations[:, None]) ** 2
+    tables = np.array([precisions, precisions * (INTENSITIES / means - 1)], np.float32)
+    weights, errors = sums = np.zeros((2, *lattice.shape), np.float32)
+    _look_up(tables, bins_of(corrected).ravel(), posteriors[: WM + 1].reshape(2, -1), sums.reshape(2, -1))
+    return _smooth_fit(weights * log_bias + errors, weights, lattice, bending)
+
+
+@kernel
+def _look_up(tables: np.ndarray, bins: np.ndarray, posteriors: np.ndarray, sums: np.ndarray) -> None:
+    """Each table (tissues, bins) at each voxel's bin, summed over its tissues. NaN adds nothing."""
+    for voxel in range(len(bins)):
+        grey, white, level = posteriors[0, voxel], posteriors[1, voxel], bins[voxel]
+        if grey + white > 0:
+            for table in range(2):
+                sums[table, voxel] = grey * tables[table, 0, level] + white * tables[table, 1, level]
 
 
 def _smooth_fit(weighted_targets: np.ndarray, weights: np.ndarray, lattice: Grid, bending: float) -> np.ndarray:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 Box = tuple[slice, ...]
+BAND_ROWS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +29,7 @@ class Grid:
         affine[:3, 3] = (np.add(low, high) - (counts - 1) * spacing) / 2
         return cls(tuple(counts.tolist()), affine)
 
-    @property
+    @cached_property
     def spacing(self) -> np.ndarray:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
@@ -73,11 +77,14 @@ class Grid:
 def regrid(array: np.ndarray, source: Grid, target: Grid, *, blur: float = 0) -> np.ndarray:
     """Move an array to a grid with parallel axes: linearly, or through a Gaussian of `blur` millimetres' deviation."""
     change = np.linalg.solve(source.affine, target.affine)
-    matrices = [
-        _weights(change[axis, axis] * np.arange(count) + change[axis, 3], source.shape[axis], blur / step)
-        for axis, (count, step) in enumerate(zip(target.shape, source.spacing, strict=True))
-    ]
-    return along_axes(array, matrices)
+    array = array.astype(np.float32, copy=False)
+    # The axes that shrink go first, and the last axis, which is the slowest to work along, where the array is small.
+    growing = math.prod(target.shape) > math.prod(source.shape)
+    for axis in (2, 1, 0) if growing else (0, 1, 2):
+        step, start = change[axis, axis], change[axis, 3]
+        bands = _bands(start, step, target.shape[axis], source.shape[axis], blur / source.spacing[axis])
+        array = _along_axis(array, array.ndim - 3 + axis, bands)
+    return array
 
 
 def smooth(array: np.ndarray, grid: Grid, blur: float) -> np.ndarray:
@@ -96,6 +103,38 @@ def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
 def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
     """0 up to `zero` and 1 from `one`, whichever is the greater, and linear between."""
     return np.clip((values - zero) / (one - zero), 0, 1)
+
+
+class _Band(NamedTuple):
+    """Some rows of a matrix, cut down to the columns in which they are not 0."""
+
+    rows: slice
+    columns: slice
+    weights: np.ndarray
+
+
+def _along_axis(array: np.ndarray, axis: int, bands: tuple[_Band, ...]) -> np.ndarray:
+    before, after = array.shape[:axis], array.shape[axis + 1 :]
+    lines = array.reshape(math.prod(before), array.shape[axis], -1)
+    result = np.empty((len(lines), bands[-1].rows.stop, lines.shape[2]), np.float32)
+    for rows, columns, weights in bands:
+        if after:
+            np.matmul(weights, lines[:, columns], out=result[:, rows])
+        else:
+            np.matmul(lines[:, columns, 0], weights.T, out=result[:, rows, 0])
+    return result.reshape(*before, -1, *after)
+
+
+@lru_cache(maxsize=64)
+def _bands(start: float, step: float, count: int, size: int, blur: float) -> tuple[_Band, ...]:
+    """The matrix that reads `size` voxels at `count` evenly spaced places."""
+    matrix, bands = _weights(start + step * np.arange(count), size, blur), []
+    for first in range(0, count, BAND_ROWS):
+        rows = slice(first, min(first + BAND_ROWS, count))
+        used = np.flatnonzero(matrix[rows].any(axis=0))
+        columns = slice(used[0], used[-1] + 1)
+        bands.append(_Band(rows, columns, matrix[rows, columns].copy()))
+    return tuple(bands)
 
 
 def _weights(positions: np.ndarray, count: int, blur: float) -> np.ndarray:

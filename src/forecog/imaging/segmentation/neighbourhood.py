@@ -9,12 +9,13 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.imaging.segmentation.grid import Grid
-from forecog.imaging.segmentation.mixture import BIN_WIDTH, BINS, LEVELS, Mixture
+from forecog.imaging.segmentation.intensities import INTENSITIES, TissueIntensities, bins_of, gaussian
+from forecog.imaging.segmentation.mixture import Mixture
 from forecog.imaging.segmentation.priors import WM
 from forecog.jit import kernel
 
-ATTRACTION = 2.0
-SWEEPS = 3
+ATTRACTION = 1.2
+SWEEPS = 2
 # CSF with white matter, and CSF with grey.
 PAIRS = ((2, 1), (2, 0))
 # Each blend's prior, over the product of its two tissues' priors and of their shares among the neighbours.
@@ -25,8 +26,8 @@ def with_neighbours(
     values: np.ndarray, priors: np.ndarray, mixture: Mixture, near: np.ndarray, grid: Grid
 ) -> np.ndarray:
     """Shares of grey matter, white matter and CSF (3, X, Y, Z), from the values and priors of the voxels `near`."""
-    bins = np.minimum(values / BIN_WIDTH + 0.5, BINS - 1).astype(np.uint16)
-    tables = (mixture.likelihoods(), *_blends(mixture))
+    bins = bins_of(values)
+    tables = (mixture.likelihoods(lesions=False), *_blends(mixture.levels))
     closeness = (0.5 / grid.spacing / np.sum(1 / grid.spacing)).astype(np.float32)
     shares, updated = np.zeros((2, 3, *grid.shape), np.float32)
     for attraction in (0.0, *[ATTRACTION] * SWEEPS):
@@ -35,16 +36,14 @@ def with_neighbours(
     return shares
 
 
-def _blends(mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
+def _blends(levels: TissueIntensities) -> tuple[np.ndarray, np.ndarray]:
     """By bin and pair: the likelihood of any blend, and the share of the pair's brighter tissue."""
-    pure = mixture.pure_levels()
-    dark, bright = pure[np.transpose(PAIRS)]
-    contrast = np.maximum(bright - dark, 0.01)
-    steps = dark + contrast * np.linspace(0, 1, 32)[:, None, None]
-    noise = np.sqrt(mixture.variances[WM])
-    likelihood = np.exp(-0.5 * ((LEVELS[:, None] - steps) / noise) ** 2).mean(axis=0) / noise
-    share = np.clip((LEVELS[:, None] - dark) / contrast, 0, 1)
-    return (likelihood * BLENDING).astype(np.float32), share.astype(np.float32)
+    dark = levels.csf + 0.13 * (levels.gm - levels.csf)  # CSF's level is its darkest, not its mean.
+    contrast = np.array([levels.wm, levels.gm]) - dark
+    steps = dark + contrast[:, None] * np.linspace(0, 1, 32)[:, None, None]
+    likelihood = gaussian(steps, levels.deviations[WM]).mean(axis=0).T * BLENDING
+    share = np.clip((INTENSITIES[:, None] - dark) / contrast, 0, 1)
+    return np.ascontiguousarray(likelihood, np.float32), share.astype(np.float32)
 
 
 @kernel(fastmath=True)
@@ -72,7 +71,9 @@ def _sweep(
             for k in range(nz):
                 if not near[i, j, k]:
                     continue
-                level, outside = bins[voxel], 0.0
+                level = bins[voxel]
+                soft = max(1 - priors[0, voxel] - priors[1, voxel] - priors[2, voxel] - priors[3, voxel], 0)
+                outside = priors[3, voxel] * pure[level, 3] + soft * pure[level, 4]
                 for t in range(3):
                     around[t] = (
                         closeness[0] * (shares[t, max(i - 1, 0), j, k] + shares[t, min(i + 1, nx - 1), j, k])
@@ -80,7 +81,6 @@ def _sweep(
                         + closeness[2] * (shares[t, i, j, max(k - 1, 0)] + shares[t, i, j, min(k + 1, nz - 1)])
                     )
                     evidence[t] = priors[t, voxel] * pure[level, t] * (1 + attraction * around[t] / 4) ** 4
-                    outside += priors[t + 3, voxel] * pure[level, t + 3]
                 outside *= (1 + attraction * (1 - around[0] - around[1] - around[2]) / 4) ** 4
                 for pair in range(len(PAIRS)):
                     a, b = PAIRS[pair]

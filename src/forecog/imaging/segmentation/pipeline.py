@@ -8,10 +8,13 @@ from forecog.errors import InputError
 from forecog.imaging.segmentation.alignment import align
 from forecog.imaging.segmentation.conditioning import condition
 from forecog.imaging.segmentation.grid import Box, Grid
-from forecog.imaging.segmentation.measures import measure_quality, measure_volumes
+from forecog.imaging.segmentation.lesions import find_lesions
+from forecog.imaging.segmentation.measures import measure_quality, measure_thickness, measure_volumes
+from forecog.imaging.segmentation.preparation import inspect_scan
 from forecog.imaging.segmentation.priors import CENTRAL_BOX
 from forecog.imaging.segmentation.regions import label_regions
 from forecog.imaging.segmentation.result import Segmentation
+from forecog.imaging.segmentation.thickness import measure_cortex
 from forecog.imaging.segmentation.tissues import Tissues, classify_tissues
 from forecog.imaging.segmentation.transform import Transform
 from forecog.imaging.segmentation.unified import fit_model
@@ -42,29 +45,41 @@ def segment(volume: np.ndarray, affine: np.ndarray, *, tissues: np.ndarray | Non
 
 
 def _segment(volume: np.ndarray, affine: np.ndarray, given: np.ndarray | None) -> Segmentation:
-    scan = condition(volume, Grid(volume.shape, affine))
-    alignment = align(scan)
-    model = fit_model(scan, alignment.to_scan)
-    box, bias = model.cranium(), model.bias_on(model.grid)
-    corrected, grid, missing = scan.values[box] / bias[box], model.grid.cropped(box), ~np.isfinite(volume)
+    world = Grid(volume.shape, affine)
+    conditioned = condition(volume, world)
+    alignment = align(conditioned)
+    scan = inspect_scan(conditioned, alignment.to_scan)
+    model = fit_model(scan)
+
+    box, bias = model.cranium(scan.grid), model.bias_on(scan.grid)
+    filled, grid = scan.values[box] / bias[box], scan.grid.cropped(box)
+    lesions = find_lesions(filled, grid, model.mixture.levels, model.warp)
+    filled[lesions.extent] = model.mixture.levels.wm
+
     if given is None:
-        tissues = classify_tissues(corrected, grid, model)
+        tissues = classify_tissues(filled, grid, model, noise=scan.noise)
     else:
-        tissues = Tissues.from_probabilities(np.fmax(given[:, *box], 0, dtype=np.float32), grid)
+        probabilities = np.fmax(given[:, *box], 0, dtype=np.float32)
+        tissues = Tissues.from_probabilities(probabilities, grid, model.mixture.levels)
     _check_tissues(tissues)
-    regions = label_regions(corrected, tissues, model.warp)
+    regions = label_regions(filled, tissues, model.warp)
+    cortex = measure_cortex(filled, tissues, regions.labels, world.cropped(box))
+
+    missing = ~np.isfinite(volume)
     bias /= bias[box][tissues.labels > 0].mean()
-    restored = np.divide(volume, bias, out=bias)
-    restored[missing] = np.nan
+    corrected = np.divide(volume, bias, out=bias)
+    corrected[missing] = np.nan
     return Segmentation(
         affine=affine,
-        corrected=restored,
+        corrected=corrected,
         probabilities=_uncropped(tissues.probabilities, box, volume.shape),
         tissues=_uncropped(tissues.labels, box, volume.shape),
         regions=_uncropped(regions.labels, box, volume.shape),
+        lesions=_uncropped(lesions.mask, box, volume.shape),
         transform=Transform(np.linalg.inv(alignment.to_scan), model.warp),
-        volumes=measure_volumes(tissues, regions, voxel_ml=scan.grid.voxel_ml),
-        quality=measure_quality(corrected, missing[box], tissues, model, affine_fit=alignment.fit),
+        volumes=measure_volumes(tissues, regions, lesions.mask, voxel_ml=world.voxel_ml),
+        thickness=measure_thickness(cortex),
+        quality=measure_quality(filled, missing[box], tissues, model, affine_fit=alignment.fit),
     )
 
 

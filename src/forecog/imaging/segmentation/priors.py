@@ -31,3 +31,9 @@ def near_ventricles() -> np.ndarray:
     """The lateral ventricles and about 10 mm around them, which is as far as they commonly grow."""
     ventricles = np.isin(templates.cerebra()[::2, ::2, ::2], templates.GROUPS["ventricles"])
     return smooth(ventricles, PRIOR_GRID, 6) > 0.02
+
+
+@cache
+def interior_prior() -> np.ndarray:
+    """1 from about 7 mm inside the skull, where no stripping reaches, and 0 elsewhere."""
+    return (smooth(cavity_prior(), PRIOR_GRID, 5) > 0.93).astype(np.float32)

@@ -7,50 +7,68 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecog.imaging import templates
-from forecog.imaging.segmentation.deep_regions import DEEP_LABELS, find_deep_regions
+from forecog.imaging.segmentation.local_fit import MEDIAL_TEMPORAL, VENTRICLES, Structure, fit_locally
+from forecog.imaging.segmentation.nuclei import find_nuclei
 from forecog.imaging.segmentation.priors import CSF, GM, TEMPLATE_GRID, WM
-from forecog.imaging.segmentation.sampling import resample, resample_labels
+from forecog.imaging.segmentation.sampling import sample, sample_labels
 from forecog.imaging.segmentation.tissues import Tissues
+from forecog.imaging.segmentation.ventricles import find_ventricles
 from forecog.imaging.segmentation.warp import Warp
 
 LABELS = np.arange(len(templates.REGIONS) + 1, dtype=np.uint8)
-CORTEX = tuple(
-    region.label for region in templates.REGIONS if region.lobe or region.name.startswith(("cerebellum gray", "vermal"))
+CEREBELLAR_CORTEX = tuple(
+    region.label for region in templates.REGIONS if region.name.startswith(("cerebellum gray", "vermal"))
 )
-MIDLINE_VENTRICLES = templates.labels_named("third ventricle", "fourth ventricle")
+IS_CORTEX = np.isin(LABELS, templates.CEREBRAL_CORTEX + CEREBELLAR_CORTEX)
+IS_FLUID = np.isin(LABELS, templates.labels_named("third ventricle", "fourth ventricle"))
+IS_FITTED_LOCALLY = np.isin(LABELS, templates.labels_named("hippocampus", "amygdala") + templates.GROUPS["ventricles"])
+# The deep nuclei and the brainstem are as often classed white as grey.
+IS_ANY_TISSUE = (LABELS > 0) & ~(IS_CORTEX | IS_FLUID | IS_FITTED_LOCALLY)
 
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """The labels, and by label the volume in voxels, partial ones included, of the cortex and the deep regions."""
+    """The labels, and by label the volume in voxels, partial ones included."""
 
     labels: np.ndarray
     voxels: np.ndarray
 
 
-def label_regions(corrected: np.ndarray, tissues: Tissues, warp: Warp) -> Regions:
-    """Grey matter takes the nearest cortical label, so that none is lost where the warp misses a fold."""
-    shift = resample(warp.shift, warp.knots, tissues.grid)
-    atlas = resample_labels(templates.cerebra(), TEMPLATE_GRID, tissues.grid, shift=shift)
-    nearest = resample_labels(templates.territories(), TEMPLATE_GRID, tissues.grid, shift=shift)
-    cortex = (LABELS * np.isin(LABELS, CORTEX))[nearest]
-    labels = _kept_by_tissue()[atlas, tissues.labels]
-    np.copyto(labels, cortex, where=(labels == 0) & tissues.mask(GM))
-    voxels = _count(cortex, tissues.probabilities[GM])
-    for box, share, parts in find_deep_regions(corrected, tissues, warp):
+def label_regions(filled: np.ndarray, tissues: Tissues, warp: Warp) -> Regions:
+    """`filled` is the scan without its bias field or lesions, on the tissues' grid."""
+    labels, voxels = _carried_by(warp, tissues)
+    for box, share, parts in _fitted_locally(filled, tissues, warp):
         np.copyto(labels[box], parts, where=(share > 0.5) & (tissues.labels[box] > 0))
-        voxels += _count(parts, share)
+        some = share > 0
+        voxels += np.bincount(parts[some], share[some], len(LABELS))
     return Regions(labels, voxels)
 
 
-def _kept_by_tissue() -> np.ndarray:
-    """By atlas and tissue label, what stays. The nuclei and brainstem are as often classed white as grey."""
-    table = np.zeros((len(LABELS), 4), np.uint8)
-    table[:, GM + 1] = table[:, WM + 1] = LABELS * ~np.isin(LABELS, (*CORTEX, *DEEP_LABELS, *MIDLINE_VENTRICLES))
-    table[MIDLINE_VENTRICLES, CSF + 1] = MIDLINE_VENTRICLES
-    return table
+def _carried_by(warp: Warp, tissues: Tissues) -> tuple[np.ndarray, np.ndarray]:
+    """Grey matter takes the nearest cortical label, so that none is lost where the warp misses a fold."""
+    inside = tissues.labels > 0
+    points = tissues.grid.points_of(inside)
+    points += sample(warp.shift, warp.knots, points)
+    atlas = sample_labels(templates.cerebra(), TEMPLATE_GRID, points)
+    nearest = sample_labels(templates.territories(), TEMPLATE_GRID, points)
+
+    gm, wm, csf = (probability[inside] for probability in tissues.probabilities)
+    voxels = IS_CORTEX * np.bincount(nearest, gm, len(LABELS))
+    voxels += IS_ANY_TISSUE * np.bincount(atlas, gm + wm, len(LABELS))
+    voxels += IS_FLUID * np.bincount(atlas, csf, len(LABELS))
+
+    kept = np.zeros((4, len(LABELS)), np.uint8)
+    kept[GM + 1] = kept[WM + 1] = LABELS * IS_ANY_TISSUE
+    kept[CSF + 1] = LABELS * IS_FLUID
+    tissue = tissues.labels[inside]
+    found = kept[tissue, atlas]
+    labels = np.zeros(tissues.grid.shape, np.uint8)
+    labels[inside] = np.where((found == 0) & (tissue == GM + 1), (LABELS * IS_CORTEX)[nearest], found)
+    return labels, voxels
 
 
-def _count(labels: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    some = shares > 1e-3
-    return np.bincount(labels[some], shares[some], len(LABELS))
+def _fitted_locally(filled: np.ndarray, tissues: Tissues, warp: Warp) -> list[Structure]:
+    scan = filled, tissues.grid, tissues.levels
+    ventricles = fit_locally(VENTRICLES, warp, *scan)
+    temporal = fit_locally(MEDIAL_TEMPORAL, ventricles.warp, *scan)
+    return [find_ventricles(*scan, ventricles), *find_nuclei(*scan, temporal)]

@@ -31,6 +31,8 @@ class Quality:
         The share of the template's brain that lies within the field of view.
     missing
         The share of intracranial voxels that were NaN or infinite, and were estimated from their neighbours.
+    stripped
+        Whether the scalp had been taken away. The outer CSF, and so the intracranial volume, is then an estimate.
     """
 
     affine_fit: float
@@ -41,6 +43,7 @@ class Quality:
     smallest_jacobian: float
     coverage: float
     missing: float
+    stripped: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +62,15 @@ class Segmentation:
         The likeliest tissue, as uint8: 1 grey matter, 2 white matter, 3 CSF, and 0 outside the skull's cavity.
     regions
         CerebrA's labels, as uint8; see `templates.REGIONS`.
+    lesions
+        Where white matter is as dark as grey, as booleans. `probabilities` and `tissues` count it as white.
     transform
         The mapping between the scan and MNI space.
     volumes
-        Millilitres in the scan's own space: `gm`, `wm`, `csf`, `icv`, `whole_brain`, and each of `templates.GROUPS`
-        whole and by side (`hippocampus`, `hippocampus_left`, `hippocampus_right`).
+        Millilitres in the scan's own space: `gm`, `wm`, `csf`, `icv`, `whole_brain`, `wm_lesions`, and each of
+        `templates.GROUPS` and `templates.PARCELS` whole and by side (`hippocampus`, `hippocampus_left`).
+    thickness
+        Millimetres: `cortex`, and each lobe and cortical region, whole and by side. NaN where none was in view.
     """
 
     affine: np.ndarray
@@ -71,8 +78,10 @@ class Segmentation:
     probabilities: np.ndarray
     tissues: np.ndarray
     regions: np.ndarray
+    lesions: np.ndarray
     transform: Transform
     volumes: dict[str, float]
+    thickness: dict[str, float]
     quality: Quality
 
     def to_mni(self, volume: np.ndarray, *, step: int = 1) -> np.ndarray:

@@ -32,9 +32,20 @@ def resample_labels(labels: np.ndarray, source: Grid, target: Grid, *, shift: np
 
 def sample(array: np.ndarray, source: Grid, points: np.ndarray, *, outside: float | None = None) -> np.ndarray:
     """Interpolate linearly at points (3, N), given in millimetres."""
-    origin = Grid((1, 1, points.shape[1]), np.diag([0.0, 0, 0, 1]))
-    shift = np.ascontiguousarray(points, np.float32).reshape(3, *origin.shape)
+    origin, shift = _as_shifts(points)
     return resample(array, source, origin, shift=shift, outside=outside)[..., 0, 0, :]
+
+
+def sample_labels(labels: np.ndarray, source: Grid, points: np.ndarray) -> np.ndarray:
+    """The nearest voxel to each of some points (3, N), and 0 past the array's edge."""
+    origin, shift = _as_shifts(points)
+    return resample_labels(labels, source, origin, shift=shift)[0, 0]
+
+
+def _as_shifts(points: np.ndarray) -> tuple[Grid, np.ndarray]:
+    """A row of voxels that all lie at the origin, and the shifts that take them to the points."""
+    origin = Grid((1, 1, points.shape[1]), np.diag([0.0, 0, 0, 1]))
+    return origin, np.ascontiguousarray(points, np.float32).reshape(3, *origin.shape)
 
 
 def _as_channels(array: np.ndarray) -> np.ndarray:

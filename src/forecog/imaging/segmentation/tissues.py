@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecog.imaging.segmentation.grid import Grid, ramp, regrid
+from forecog.imaging.segmentation.intensities import TissueIntensities
 from forecog.imaging.segmentation.mixture import Mixture, classify
 from forecog.imaging.segmentation.neighbourhood import with_neighbours
 from forecog.imaging.segmentation.priors import CRANIUM, CSF, GM, WM
@@ -14,39 +15,45 @@ from forecog.imaging.segmentation.sampling import resample, sample
 from forecog.imaging.segmentation.unified import UnifiedModel, warped_priors
 
 NEGLIGIBLE = 0.005
-SAMPLED_VOXELS = 400_000
+SAMPLED_VOXELS = 100_000
 MIXTURE_ROUNDS = 12
 # The log odds of being in the cavity rise by this much from having none of it within about 3 mm to having all.
-SOLIDITY = 22
+SOLIDITY = 16
 EDGE_DENSITY = 0.52
 
 
 @dataclass(frozen=True, eq=False)
 class Tissues:
-    """Grey matter, white matter and CSF (3, X, Y, Z), and the likeliest as a label, on a grid in aligned space."""
+    """Grey matter, white matter and CSF (3, X, Y, Z) on a grid in aligned space.
+
+    `labels` name the likeliest of them, and `levels` are their intensities.
+    """
 
     probabilities: np.ndarray
     labels: np.ndarray
     grid: Grid
+    levels: TissueIntensities
 
     @classmethod
-    def from_probabilities(cls, probabilities: np.ndarray, grid: Grid) -> Tissues:
+    def from_probabilities(cls, probabilities: np.ndarray, grid: Grid, levels: TissueIntensities) -> Tissues:
         gm, wm, csf = probabilities
         labels = np.where(csf > np.maximum(gm, wm), np.uint8(3), (wm > gm) + np.uint8(1))
-        return cls(probabilities, labels * (gm + wm + csf > 0.5), grid)
+        return cls(probabilities, labels * (gm + wm + csf > 0.5), grid, levels)
 
     def mask(self, tissue: int) -> np.ndarray:
         return self.labels == tissue + 1
 
 
-def classify_tissues(corrected: np.ndarray, grid: Grid, model: UnifiedModel) -> Tissues:
+def classify_tissues(filled: np.ndarray, grid: Grid, model: UnifiedModel, *, noise: float) -> Tissues:
+    """`filled` is the scan without its bias field, and with white matter's intensity in its lesions."""
     lattice = Grid.spanning(*CRANIUM, 2)
-    priors = warped_priors(model.warp, model.weights, lattice)
+    priors = warped_priors(model.warp, model.fluid_weight, lattice)
     near = resample(priors[: CSF + 1].sum(axis=0), lattice, grid, outside=0) > 2 * NEGLIGIBLE
-    values, priors = corrected[near], sample(priors, lattice, grid.points_of(near))
-    shares = with_neighbours(values, priors, _refitted(model.mixture, values, priors), near, grid)
+    values, priors = filled[near], sample(priors, lattice, grid.points_of(near))
+    mixture = _refitted(model.mixture.with_levels(noise=noise), values, priors)
+    shares = with_neighbours(values, priors, mixture, near, grid)
     _clean(shares, near, grid)
-    return Tissues.from_probabilities(shares, grid)
+    return Tissues.from_probabilities(shares, grid, mixture.levels)
 
 
 def _refitted(mixture: Mixture, values: np.ndarray, priors: np.ndarray) -> Mixture:
@@ -54,7 +61,8 @@ def _refitted(mixture: Mixture, values: np.ndarray, priors: np.ndarray) -> Mixtu
     step = 1 + len(values) // SAMPLED_VOXELS
     values, priors = values[::step].copy(), priors[:, ::step].copy()
     for _ in range(MIXTURE_ROUNDS):
-        mixture = mixture.refitted(classify(values, priors, mixture.likelihoods())[1])
+        _, histograms = classify(values, priors, mixture.likelihoods(lesions=False))
+        mixture = mixture.refitted(histograms)
     return mixture
 
 

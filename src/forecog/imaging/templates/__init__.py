@@ -12,14 +12,26 @@ from forecog.imaging.templates.images import (
     t1,
     territories,
     tissues,
+    white_depth,
 )
-from forecog.imaging.templates.labels import GROUPS, LOBES, REGIONS, AtlasRegion, labels_named, labels_of
+from forecog.imaging.templates.labels import (
+    CEREBRAL_CORTEX,
+    GROUPS,
+    LOBES,
+    PARCELS,
+    REGIONS,
+    AtlasRegion,
+    labels_named,
+    labels_of,
+)
 
 __all__ = [
     "AFFINE",
+    "CEREBRAL_CORTEX",
     "CLASSES",
     "GROUPS",
     "LOBES",
+    "PARCELS",
     "PRIOR_AFFINE",
     "REGIONS",
     "SHAPE",
@@ -33,4 +45,5 @@ __all__ = [
     "t1",
     "territories",
     "tissues",
+    "white_depth",
 ]

@@ -47,6 +47,11 @@ def territories() -> np.ndarray:
     return _read("territories")
 
 
+def white_depth() -> np.ndarray:
+    """At 2 mm, from -1 in grey matter to 1 deep in cerebral white matter, and -2 far from the latter."""
+    return _read("white_depth") * np.float32(3 / 255) - 2
+
+
 @cache
 def _read(name: str) -> np.ndarray:
     with (files(__package__) / f"{name}.npz").open("rb") as file, np.load(file) as archive:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from importlib.resources import files
 from typing import Literal, NamedTuple
 
@@ -38,6 +39,10 @@ GROUPS = {
     "middle_temporal": labels_named("middle temporal"),
     **{lobe: tuple(region.label for region in REGIONS if region.lobe == lobe) for lobe in LOBES},
 }
+"""The regions that studies of Alzheimer's disease use most."""
+PARCELS = {re.sub(r"\W", "_", name): labels_named(name) for name in sorted({region.name for region in REGIONS})}
+"""Every region of the atlas, under a name that can be a column's."""
+CEREBRAL_CORTEX = tuple(region.label for region in REGIONS if region.lobe)
 
 
 def labels_of(group: str, *, side: Literal["left", "right"] | None = None) -> tuple[int, ...]:
