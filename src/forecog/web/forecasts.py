@@ -85,7 +85,8 @@ def _parsed(body: bytes) -> _Request:
 
 def _with_scans(card: Card, asked: _Request) -> tuple[list[Visit], list[str]]:
     """The visits with each one's scan among its values, and what is to be said of the scans."""
-    visits, notes = [], []
+    visits: list[Visit] = []
+    notes: list[str] = []
     for visit, scan in zip_longest(asked.visits, asked.scans):
         if scan:
             scanned = _empty_visit(visit.get("date")).with_latest_scan(pd.DataFrame([scan]))
