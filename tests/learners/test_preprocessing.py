@@ -6,7 +6,7 @@ from sklearn.impute import IterativeImputer
 from sklearn.linear_model import Ridge
 
 from forecog.cohort import CATALOGUE
-from forecog.learners import mice
+from forecog.learners import preprocessing
 from forecog.learners.preprocessing import Preprocessor
 from forecog.tasks import Landmarks
 
@@ -66,8 +66,10 @@ def test_mice_matches_scikit_learns_chained_equations():
     random = np.random.default_rng(1)
     truth = (random.normal(size=(400, 1)) + 0.5 * random.normal(size=(400, 5))) / 1.12
     values = np.where(random.random(truth.shape) < 0.2, np.nan, truth)
-    theirs = IterativeImputer(Ridge(mice.RIDGE), max_iter=50, tol=1e-5, imputation_order="roman").fit_transform(values)
-    ours = mice.Mice.fit(values).fill(values)
+    theirs = IterativeImputer(
+        Ridge(preprocessing.RIDGE), max_iter=50, tol=1e-5, imputation_order="roman"
+    ).fit_transform(values)
+    ours = preprocessing.Mice.fit(values).fill(values)
     gaps = np.isnan(values)
     assert np.abs(ours - theirs)[gaps].mean() < 0.005
     assert np.std((ours - truth)[gaps]) < 0.6
@@ -76,5 +78,5 @@ def test_mice_matches_scikit_learns_chained_equations():
 
 def test_mice_fills_a_column_that_was_complete_in_training():
     column = np.random.default_rng(2).normal(size=1000)
-    filled = mice.Mice.fit(np.column_stack([column, -column])).fill(np.array([[1.5, np.nan]]))
+    filled = preprocessing.Mice.fit(np.column_stack([column, -column])).fill(np.array([[1.5, np.nan]]))
     assert filled[0, 1] == pytest.approx(-1.5, abs=0.03)

@@ -10,7 +10,7 @@ from forecog.stats import harrell_c
 from forecog.tasks import UNLABELLED, Examples
 
 INNER_FOLDS = 3
-_GRID_POINTS = 40
+_NEAR_HORIZONS = (0, 0.25, 0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12)
 
 
 def tune(recipe: Recipe, training: Examples, seed: int) -> tuple[Recipe, np.ndarray]:
@@ -24,8 +24,8 @@ def horizon_grid(examples: Examples) -> np.ndarray:
     """Horizons from 0 that cover the follow-up, closely enough to interpolate between."""
     if examples.question.horizons:
         return np.union1d(0.0, examples.question.horizons)
-    step = max(0.25, 2 ** np.ceil(np.log2(examples.follow_up / _GRID_POINTS)))
-    return np.arange(0, examples.follow_up + step, step)
+    usual = np.array([*_NEAR_HORIZONS, *range(15, 100, 5)])
+    return np.append(usual[usual < examples.follow_up], np.ceil(10 * examples.follow_up) / 10)
 
 
 def forecast_error(forecast: Forecast, examples: Examples) -> float:

@@ -34,9 +34,10 @@ class Mice:
 
     @classmethod
     def fit(cls, values: np.ndarray) -> Mice:
+        values = values[:: -(-len(values) // MAX_CHAINED_ROWS)]
         gaps = np.isnan(values)
         count = values.shape[1]
-        filled = np.asfortranarray(np.column_stack([np.nan_to_num(values), np.ones(len(values))]))
+        filled = np.ascontiguousarray(np.column_stack([np.nan_to_num(values), np.ones(len(values))]))
         gram = filled.T @ filled
         equations = np.zeros((count + 1, count))
         incomplete = np.flatnonzero(gaps.any(axis=0))
@@ -50,10 +51,10 @@ class Mice:
 
     def fill(self, values: np.ndarray) -> np.ndarray:
         gaps = np.isnan(values)
-        filled = np.nan_to_num(values)
+        filled = np.ascontiguousarray(np.nan_to_num(values))
         incomplete = [(column, np.flatnonzero(gaps[:, column])) for column in np.flatnonzero(gaps.any(axis=0))]
         for column, rows in incomplete * ROUNDS:
-            expected = filled[rows] @ self.weights[:, column] + self.intercepts[column]
+            expected = filled.take(rows, axis=0) @ self.weights[:, column] + self.intercepts[column]
             filled[rows, column] = np.clip(expected, -LIMIT_SD, LIMIT_SD)
         return filled
 
@@ -69,6 +70,7 @@ def _solve(gram: np.ndarray, column: int) -> np.ndarray:
 Scaling = Literal["z-score", "span-aed"]
 
 MAX_CHAINED_COLUMNS = 200
+MAX_CHAINED_ROWS = 3000
 
 
 @dataclass(frozen=True)

@@ -93,18 +93,22 @@ class Performance:
     high: float | None
 
 
+def _headcount(person: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(person)))
+
+
 def _years(follow_up: float) -> float:
     return max(round(float(np.nan_to_num(follow_up)), 1), 0.1)
 
 
 def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk: np.ndarray) -> InputSummary | None:
     seen = values.notna().to_numpy()
-    if len(np.unique(person[seen])) < MIN_PEOPLE_STORED:
+    if _headcount(person[seen]) < MIN_PEOPLE_STORED:
         return None
     missing = round(float(1 - seen.mean()), 3)
     reference = seen & at_risk if (seen & at_risk).sum() >= MIN_PEOPLE_STORED else seen
     if measure.kind == "category":
-        people = pd.Series(person).groupby(values.to_numpy()).nunique()
+        people = pd.Series(person, values.index).groupby(values).nunique()
         shares = values.value_counts(normalize=True)[people.index[people >= MIN_PEOPLE_STORED]].round(3)
         if shares.empty:
             return None
@@ -113,12 +117,13 @@ def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk:
             measure = replace(measure, categories=tuple(shares.index))
         return InputSummary(measure, missing, typical, shares=shares.to_dict())
     numbers = values.to_numpy(dtype=float)
-    low, high = np.quantile(numbers[seen], [0.01, 0.99])
+    ordered = np.sort(numbers[seen])
+    low, middle, high = np.interp([0.01, 0.5, 0.99], np.linspace(0, 1, len(ordered)), ordered)
     margin = _MARGIN * (high - low) + 1e-3 * max(abs(low), abs(high))
-    figures = np.median(numbers[reference]), numbers[seen].mean(), numbers[seen].std(), low - margin, high + margin
+    figures = np.median(numbers[reference]), ordered.mean(), ordered.std(), low - margin, high + margin
     median, mean, sd, low, high = (float(f"{figure:.4g}") for figure in figures)
-    unlike_most = seen & (numbers != np.median(numbers[seen]))
-    if 0 < len(np.unique(person[unlike_most])) < _FEWEST_COUNTED and 2 * unlike_most.sum() < seen.sum():
+    unlike_most = seen & (numbers != middle)
+    if 0 < _headcount(person[unlike_most]) < _FEWEST_COUNTED and 2 * unlike_most.sum() < seen.sum():
         # As in a yes/no column, the mean would be a count of the few who differ from the rest.
         return InputSummary(measure, missing, median, None, 0.0, median, median)
     return InputSummary(measure, missing, median, mean, sd, low, high)

@@ -11,7 +11,7 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from forecog.evaluation import HeldOut
-from forecog.files import csv_bytes
+from forecog.files import csv_bytes, long_csv_bytes
 from forecog.learners import Forecast
 from forecog.stored import Format, add, rename
 from forecog.study.predictions import predictions
@@ -34,7 +34,7 @@ def private_files(held_out: HeldOut) -> dict[str, bytes]:
     return {
         "private/folds.csv": csv_bytes(_folds(held_out)),
         "private/left_out.csv": csv_bytes(left_out),
-        "private/predictions.csv": csv_bytes(_rounded(predictions(held_out))),
+        "private/predictions.csv": long_csv_bytes(_rounded(predictions(held_out))),
         f"{_STORED}/visits.parquet": examples.landmarks.visits.to_parquet(),
         f"{_STORED}/later.parquet": examples.later.to_parquet(),
         **({} if sightings is None else {f"{_STORED}/{_SIGHTINGS}": sightings.to_parquet()}),

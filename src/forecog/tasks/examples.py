@@ -41,34 +41,42 @@ class Landmarks:
 
     @cached_property
     def participants(self) -> np.ndarray:
-        return self.visits["participant"].to_numpy()[self.rows]
+        return self.visits["participant"].iloc[self.rows].to_numpy()
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """The participant of each of `visits`, numbered from 0."""
+        return pd.factorize(self.visits["participant"])[0]
 
     @cached_property
     def known(self) -> pd.DataFrame:
         """A row a landmark: the latest value of every column, up to and including the landmark."""
         visits = self.visits
         if not visits["participant"].is_unique:
-            visits = pd.concat([visits["participant"], visits.groupby("participant", sort=False).ffill()], axis=1)
+            visits = pd.concat(
+                [visits["participant"], visits.drop(columns="participant").groupby(self.owners).ffill()], axis=1
+            )
         return visits.iloc[self.rows].reset_index(drop=True)
 
     def latest(self, column: str) -> pd.Series:
         """One column of `known`, without the cost of the rest."""
         values = self.visits[column]
         if values.hasnans:
-            values = values.groupby(self.visits["participant"], sort=False).ffill()
+            values = values.groupby(self.owners).ffill()
         return values.iloc[self.rows].reset_index(drop=True)
 
     def take(self, keep: np.ndarray) -> Landmarks:
         """The landmarks where `keep` is true, without the visits that none of them may use."""
         is_landmark = np.zeros(len(self.visits), dtype=bool)
         is_landmark[self.rows[keep]] = True
-        backwards = self.visits["participant"].to_numpy()[::-1]
-        usable = pd.Series(is_landmark[::-1]).groupby(backwards, sort=False).cummax().to_numpy()[::-1]
+        last_landmark = np.full(len(self.visits), -1)
+        last_landmark[self.owners[is_landmark]] = np.flatnonzero(is_landmark)
+        usable = np.arange(len(self.visits)) <= last_landmark[self.owners]
         return Landmarks(self.visits[usable].reset_index(drop=True), np.flatnonzero(is_landmark[usable]))
 
     def chunks(self, size: int) -> Iterator[Landmarks]:
         """The same landmarks, at most `size` at a time, each lot with just the visits that it needs."""
-        first_visits = np.flatnonzero(~self.visits["participant"].duplicated())
+        first_visits = np.flatnonzero(np.diff(self.owners, prepend=-1))
         for begin in range(0, len(self), size):
             rows = self.rows[begin : begin + size]
             first = first_visits[np.searchsorted(first_visits, rows[0], side="right") - 1]
@@ -111,7 +119,7 @@ class Examples:
     @cached_property
     def person(self) -> np.ndarray:
         """Each landmark's participant, numbered from 0."""
-        return pd.factorize(self.landmarks.participants)[0]
+        return pd.factorize(self.landmarks.owners[self.landmarks.rows])[0]
 
     @property
     def people(self) -> int:

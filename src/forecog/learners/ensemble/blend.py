@@ -41,11 +41,11 @@ def fit_common(head: Head, penalty: np.ndarray | None = None) -> np.ndarray:
     coefficients = np.zeros(size)
     for _ in range(_STEPS):
         slopes, curvature = head.derivatives(coefficients.astype(np.float32))
-        hessian = np.tensordot(head.basis * curvature[:, None], head.basis, axes=((0, 2), (0, 2)))
+        hessian = ((head.basis * curvature[:, None]).T @ head.basis.transpose(2, 0, 1)).sum(axis=0)
         step = np.linalg.solve(hessian + penalty, slopes.sum(axis=0, dtype=float) + penalty @ coefficients)
         longest = np.abs(step).max()
         coefficients -= step / max(1.0, longest)
-        if longest < 1e-3:
+        if longest < 5e-3:
             break
     return coefficients
 
@@ -64,7 +64,7 @@ def _fit_head(head: Head, held_out: np.ndarray) -> np.ndarray:
 
 def _weigh(head: Head, held_out: np.ndarray) -> np.ndarray:
     count = len(held_out)
-    curves = np.einsum("mnk,nkj->nmj", held_out, head.basis)
+    curves = np.stack([head.along(member).T for member in held_out], axis=1).T
     departures = replace(head.shifted(held_out.mean(axis=0)), basis=np.hstack([curves, head.basis]))
     penalty = np.eye(count + MODES)
     penalty[:count, :count] = _EVENNESS * (np.eye(count) - 1 / count) + _CALIBRATION

@@ -51,8 +51,9 @@ class Head:
     """Whether curves are log-odds of a 0 or 1, rather than the median of a number."""
 
     def __post_init__(self) -> None:
+        # With landmarks adjacent in memory, sums over the few modes and slots run several times faster.
         for name in ("basis", "offset", "target", "weight"):
-            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype=np.float32))
+            object.__setattr__(self, name, np.asfortranarray(getattr(self, name), dtype=np.float32))
 
     @cached_property
     def squared_basis(self) -> np.ndarray:
@@ -63,7 +64,7 @@ class Head:
 
     def along(self, coefficients: np.ndarray) -> np.ndarray:
         """What `coefficients` add to each slot."""
-        return np.einsum("...k,...kj->...j", coefficients, self.basis)
+        return np.einsum("...k,...kj->...j", np.asfortranarray(coefficients, dtype=np.float32), self.basis)
 
     def curves(self, coefficients: np.ndarray) -> np.ndarray:
         return self.offset + self.along(coefficients)

@@ -42,7 +42,7 @@ class Intervals:
 
         The first covariate is the constant 1.
         """
-        weight = 1 / np.bincount(person)[person]
+        weight, covariates = 1 / np.bincount(person)[person], np.asfortranarray(covariates)
         sizes = _fit_sizes(covariates, np.abs(lowest + highest) / 2, weight)
         lowest, highest = np.array([lowest, highest]) / _size(covariates, sizes)
         error = (lowest + highest) / 2
@@ -55,15 +55,22 @@ class Intervals:
 
     def reach(self, covariates: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
         """How far the interval goes below and above the median. It contains every interval of less coverage."""
-        multiplier = (covariates @ self.multipliers[:, : _COLUMNS[coverage]]).max(axis=-1).clip(0)
-        excess = (((covariates @ self.leverage) * covariates).sum(axis=-1) - self.usual_leverage).clip(0, 0.5)
+        multiplier = _times(covariates, self.multipliers[:, : _COLUMNS[coverage]]).max(axis=-1).clip(0)
+        excess = (
+            np.einsum("...k,...k->...", _times(covariates, self.leverage), covariates) - self.usual_leverage
+        ).clip(0, 0.5)
         multiplier = multiplier * _size(covariates, self.sizes) * (1 + _CAUTION * excess)
-        sides = (covariates @ self.sides).clip(_NARROWEST)
+        sides = _times(covariates, self.sides).clip(_NARROWEST)
         return multiplier * sides[..., 0], multiplier * sides[..., 1]
 
 
+def _times(covariates: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`covariates @ matrix` as one product, where `@` would make one for each landmark."""
+    return np.moveaxis(np.tensordot(matrix.T, np.moveaxis(covariates, -1, 0), axes=1), 0, -1)
+
+
 def _size(covariates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return np.exp((covariates @ sizes).clip(-_MOST_LOG_SIZE, _MOST_LOG_SIZE))
+    return np.exp(_times(covariates, sizes[:, None])[..., 0].clip(-_MOST_LOG_SIZE, _MOST_LOG_SIZE))
 
 
 def _fit_sizes(covariates: np.ndarray, distance: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -88,7 +95,7 @@ def fit_quantile(covariates: np.ndarray, values: np.ndarray, weight: np.ndarray,
     penalty = _penalty(covariates, 2 * _PENALTY)
     coefficients = np.eye(covariates.shape[1])[0] * np.quantile(values, level, weights=weight, method="inverted_cdf")
     pull = (2 * level - 1) * weight @ covariates
-    for _ in range(40):
+    for _ in range(30):
         weighted = covariates.T * (weight / (0.01 + np.abs(values - covariates @ coefficients)))
         coefficients = np.linalg.solve(weighted @ covariates + penalty, weighted @ values + pull)
     return coefficients

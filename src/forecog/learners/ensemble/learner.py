@@ -41,7 +41,7 @@ class Ensemble(Learner):
     """Rounded up to fill each fold's rounds of boosting."""
     steps: int = Field(1000, ge=1, le=100_000)
     """The most updates that the network gets."""
-    most_starts: int = Field(40_000, ge=100)
+    most_starts: int = Field(25_000, ge=100)
     """A cohort with more landmarks is represented by a random choice of them."""
     whole_medians: bool = True
     """Whether the median of a whole-number score is whole, as a true median is. Otherwise it changes smoothly."""

@@ -100,7 +100,9 @@ class Score:
             unknown,
             2 * state.first_visit,
         )
-        return _Path(median, level_error + typical * factor_error, np.stack(np.broadcast_arrays(*covariates), axis=-1))
+        return _Path(
+            median, level_error + typical * factor_error, np.moveaxis(np.array(np.broadcast_arrays(*covariates)), 0, -1)
+        )
 
     def mean(self, median: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """From the median and the 90% interval, by Pearson and Tukey's three-point rule."""
