@@ -16,7 +16,7 @@ from forecog.tasks import Examples, TaskSettings, build_examples
 
 HORIZONS = np.array([0.5, 1, 2, 3, 4, 5, 6, 8, 10])
 FOLDS = 5
-TABLES = {"paquid": "paquid.csv", "oasis2": "oasis2_longitudinal.csv"}
+TABLES = {"paquid": "paquid.csv", "oasis2": "oasis2_longitudinal.csv", "dallas": "dallas.csv"}
 WORK = PEERS / "forecasts"
 
 
@@ -24,7 +24,7 @@ def write_folds(name: str, seed: int) -> tuple[Examples, list[Path]]:
     """The landmarks to be scored, and a folder for each fold."""
     cohort = read_cohort(REAL_DATA / "cohorts" / TABLES[name])
     examples = build_examples(cohort, TaskSettings())
-    examples = examples.take(examples.at_risk)
+    examples = examples.take(examples.at_risk) if examples.question.endpoint else examples
     columns = list(dict.fromkeys(["participant", "years", "diagnosis", *examples.question.input_names]))
     visits, landmarks = cohort.visits[columns], examples.landmarks.known[["participant", "years"]]
     histories = landmarks.reset_index(names="landmark").merge(visits, on="participant", suffixes=("_of_landmark", ""))
@@ -40,7 +40,7 @@ def write_folds(name: str, seed: int) -> tuple[Examples, list[Path]]:
 
 
 def read_forecasts(model: str, folders: list[Path]) -> dict[str, np.ndarray]:
-    """Each forecast column, as landmarks by `HORIZONS`."""
+    """Each forecast column, as landmarks by `HORIZONS`. Blanks beyond the follow-up only serve to interpolate up to it."""
     table = pd.concat(pd.read_csv(folder / f"{model}.csv") for folder in folders)
     wide = table.select_dtypes("number").pivot(index="participant", columns="horizon")
-    return {column: wide[column].to_numpy() for column in wide.columns.unique(0)}
+    return {column: wide[column].ffill(axis=1).to_numpy() for column in wide.columns.unique(0)}

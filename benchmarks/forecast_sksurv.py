@@ -1,9 +1,11 @@
-"""Peers for `benchmarks.forecast`, run in scikit-survival's own environment: forecast_sksurv.py NAME FOLDER...
+"""Peers for `benchmarks.forecast`, run in scikit-survival's own environment: forecast_sksurv.py NAME[,NAME] FOLDER...
 
 Each learns from every dementia-free visit, with usual settings and no search. History features are those of TADPOLE's
-winner: each measure's latest, lowest and highest values, their slope, and the time since the latest.
+winner: each measure's latest, lowest and highest values, their slope, and the time since the latest. Cox's follow-up is
+cut at $RISK_YEARS, the horizon that it is scored at, which is where it does best.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -47,14 +49,18 @@ def describe(visits: pd.DataFrame, *, history: bool) -> pd.DataFrame:
 
 def risks(name: str, training: pd.DataFrame, features: pd.DataFrame, new: pd.DataFrame) -> dict[str, np.ndarray]:
     person, years = training["participant"], training["years"]
+    cut_at = float(os.environ.get("RISK_YEARS", 0))
     onset = years.where(training["diagnosis"].eq("dementia")).groupby(person).transform("min")
     time = onset.fillna(years.groupby(person).transform("max")) - years
+    event = onset.notna()
+    if cut_at and name != "survival-forest":
+        time, event = time.clip(upper=cut_at), event & (time <= cut_at)
     if name == "survival-forest":
         learner = RandomSurvivalForest(200, min_samples_leaf=15, random_state=0)
     else:
         learner = CoxPHSurvivalAnalysis(alpha=features.shape[1], ties="efron")
     model = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), learner)
-    model.fit(features[time > 0], Surv.from_arrays(onset.notna()[time > 0], time[time > 0]))
+    model.fit(features[time > 0], Surv.from_arrays(event[time > 0], time[time > 0]))
     curves = np.pad(model.predict_survival_function(new, return_array=True), ((0, 0), (1, 0)), constant_values=1)
     return {"risk_dementia": 1 - curves[:, np.searchsorted(learner.unique_times_, HORIZONS, side="right")]}
 
@@ -71,7 +77,7 @@ def scores(training: pd.DataFrame, features: pd.DataFrame, new: pd.DataFrame) ->
     for column, level in QUANTILES.items():
         model = LGBMRegressor(
             objective="quantile", alpha=level, n_estimators=300, learning_rate=0.03, num_leaves=8,
-            min_child_samples=40, colsample_bytree=0.6, n_jobs=1, verbose=-1,
+            min_child_samples=40, colsample_bytree=0.6, n_jobs=int(os.environ.get("OMP_NUM_THREADS", -1)), verbose=-1,
         )  # fmt: skip
         found[column] = (new_last + model.fit(known, pairs["mmse"] - last).predict(asked)).clip(0, 30)
     return found
@@ -88,4 +94,5 @@ def main(name: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     for path in sys.argv[2:]:
-        main(sys.argv[1], Path(path))
+        for peer in sys.argv[1].split(","):
+            main(peer, Path(path))

@@ -64,7 +64,7 @@ class Head:
 
     def along(self, coefficients: np.ndarray) -> np.ndarray:
         """What `coefficients` add to each slot."""
-        return np.einsum("...k,...kj->...j", np.asfortranarray(coefficients, dtype=np.float32), self.basis)
+        return np.einsum("...k,...kj->...j", np.asfortranarray(coefficients), self.basis)
 
     def curves(self, coefficients: np.ndarray) -> np.ndarray:
         return self.offset + self.along(coefficients)
