@@ -40,7 +40,7 @@ def write_folds(name: str, seed: int) -> tuple[Examples, list[Path]]:
 
 
 def read_forecasts(model: str, folders: list[Path]) -> dict[str, np.ndarray]:
-    """Each forecast column, as landmarks by `HORIZONS`. Blanks beyond the follow-up only serve to interpolate up to it."""
+    """Each forecast column, as landmarks by `HORIZONS`. It is level beyond the follow-up, to interpolate up to it."""
     table = pd.concat(pd.read_csv(folder / f"{model}.csv") for folder in folders)
     wide = table.select_dtypes("number").pivot(index="participant", columns="horizon")
     return {column: wide[column].ffill(axis=1).to_numpy() for column in wide.columns.unique(0)}

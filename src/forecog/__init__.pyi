@@ -1,6 +1,6 @@
 from .cohort import Cohort, read_cohort
 from .cohort.simulation import simulate_cohort
-from .errors import ForecogError, InputError
+from .errors import ForecogError, InputError, InputWarning
 from .imaging import process_scans
 from .learners import Abilities, Forecast, Learner
 from .model import Model, load_model
@@ -27,6 +27,7 @@ __all__ = [
     "Forecast",
     "ForecogError",
     "InputError",
+    "InputWarning",
     "Learner",
     "Model",
     "Results",
