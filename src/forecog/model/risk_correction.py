@@ -115,8 +115,8 @@ class RiskCorrection:
         low, high = np.quantile(log_hazard, [0.02, 0.98]).round(1)
         design = np.column_stack([np.ones(len(landmark)), times[interval], log_hazard.clip(low, high)[landmark]])
         events, expected = events[landmark, interval], expected[landmark, interval] + _TINY
-        person = examples.person[landmark]
-        terms = rate_correction(design, events, expected, landmark, person, unshrunk=2 * self.redated)
+        weights, person = 1 / _times_counted(examples, times)[landmark, interval], examples.person[landmark]
+        terms = rate_correction(design, events, expected, weights, landmark, person, unshrunk=2 * self.redated)
         typical = np.average(np.exp(design @ terms), weights=expected)
         # The trend stops where only the last few people were followed.
         years = np.quantile(examples.observed.alive_until, 0.95)
@@ -151,3 +151,12 @@ class RiskCorrection:
     def _log_hazard(self, steps: np.ndarray) -> np.ndarray:
         early = risk_grid(self.follow_up)[1:] <= _RANKING_YEARS
         return np.log(steps[:, 1:][:, early].sum(axis=1) + 1e-5)
+
+
+def _times_counted(examples: Examples, times: np.ndarray) -> np.ndarray:
+    """Landmarks by `times`: about how many of a person's landmarks a moment follows, each of which counts it again."""
+    years = examples.landmarks.known["years"].groupby(examples.person)
+    gaps = years.diff().dropna()
+    if gaps.empty:
+        return np.ones((len(examples), len(times)))
+    return 1 + years.cumcount().to_numpy()[:, None] + np.floor(times / gaps.mean())

@@ -23,6 +23,7 @@ def rate_correction(
     design: np.ndarray,
     events: np.ndarray,
     expected: np.ndarray,
+    weights: np.ndarray,
     landmark: np.ndarray,
     person: np.ndarray,
     *,
@@ -36,11 +37,14 @@ def rate_correction(
         Rows by terms. The first is the level, and the others follow in order of importance.
     events, expected
         Counts. An event that was not seen for certain is shared among rows as fractions.
+    weights
+        How much each row counts.
     landmark, person
         Whose each row is.
     unshrunk
         How many of the first terms are known to need correcting.
     """
+    events, expected = weights * events, weights * expected
     coefficients = np.zeros(design.shape[1])
     coefficients[0] = np.log((events.sum() + 0.5) / (expected.sum() + 0.5))
     # One event's worth of doubt keeps every term finite.
@@ -55,7 +59,7 @@ def rate_correction(
 
     # Fractions vary less than whole events would, by just the share of the information that was seen (Louis 1982).
     pulls = design * (events - fitted)[:, None]
-    seen = np.square(_errors(information, pulls, landmark)).clip(_LEAST_SEEN, 1)
+    seen = np.square(_errors(information, pulls / np.sqrt(weights)[:, None], landmark)).clip(_LEAST_SEEN, 1)
     return _supported(coefficients, information, _errors(information, pulls, person) / seen, unshrunk)
 
 
