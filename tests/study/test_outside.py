@@ -169,6 +169,6 @@ def test_scikit_learn_scikit_survival_and_a_file_share_a_report_on_paquid(real_d
     models = {"sklearn": LogisticRegression(C=0.05), "sksurv": survival.CoxPHSurvivalAnalysis(30)}
     together = cross_validate(cohort, models=models | {"file": tmp_path / "cox.csv"}, **QUICK)
     assert (headline(together, "c_index")[["sklearn", "sksurv", "file"]] > 0.76).all()
-    sent, own = together.metrics.query("model == 'file'"), inside.metrics.query("model == 'cox'")
+    sent, own = together.metrics.query("model == 'file'"), together.metrics.query("model == 'cox'")
     np.testing.assert_array_equal(sent[["value", "low", "high"]], own[["value", "low", "high"]])
     assert all(label.encode() in together.report["report.html"] for label in ("sklearn", "sksurv", "file"))

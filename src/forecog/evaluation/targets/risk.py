@@ -202,8 +202,11 @@ class Risk(Target):
 
     def _telling_forecasts(self) -> list[np.ndarray]:
         """Each model's risks in brief, averaged over repeats."""
-        models = list(dict.fromkeys([self.models[0], self.comparator or self.models[0], *self.models]))
-        years = self.main_horizon or self.held_out.reach
+        years, models = self.main_horizon or self.held_out.reach, list[str]()
+        for model in (self.models[0], self.comparator or self.models[0], *self.models):
+            # The same forecasts under a second label must change no score.
+            if not any(np.allclose(self.risk(model, years), self.risk(other, years)) for other in models):
+                models.append(model)
         risks = [self.risk(model, years) for model in models[:MOST_MODELS_TO_IMPUTE_FROM]]
         risks += [self.risk(models[0], ends) for ends in {*self.estimable[:1], *self.estimable[-1:]} - {years}]
         risks += [self.risk(each, years, Event.COMPETING) for each in models[:2] if self.offers(each, "competing_risk")]
