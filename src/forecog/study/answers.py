@@ -119,7 +119,9 @@ class _Answers:
             values = self.table.reindex(columns=columns).to_numpy().reshape(len(examples), len(horizons), -1)
             if key in _RISK_PARTS:
                 values = np.where(np.isnan(values) & ~examples.at_risk[:, None, None], 0.0, values)
-            by_key = {"classes": values[:, -1], "mean_years": values[:, -1, 0], "median_years": values[:, -1, 0]}
+            # Single precision, as forecog keeps its own, so that the same figures get the same scores.
+            last = values[:, -1].astype(np.float32)
+            by_key = {"classes": last, "mean_years": last[:, 0], "median_years": last[:, 0]}
             arrays[key] = by_key.get(key, values[:, :, 0])
         forecast = Forecast.from_arrays(horizons, arrays)
         if fault := find_fault(forecast):
