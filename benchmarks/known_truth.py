@@ -36,7 +36,7 @@ def cohorts_of(study: Study, people: int, cohorts: int) -> Iterator[tuple[Exampl
         yield examples, study.true_forecast(examples)
 
 
-def calibration(cohorts: int = 10) -> None:
+def calibration(cohorts: int = 6) -> None:
     """Mean observed over expected: for the true risks, for half of them, and by the dates of diagnosis."""
 
     def ratios(examples: Examples, true: Forecast) -> list[float]:
@@ -52,7 +52,7 @@ def calibration(cohorts: int = 10) -> None:
     print_table(["study", *(f"{years:g}" for years in HORIZONS), "halved, 5", "by diagnosis, 5"], map(row, STUDIES))
 
 
-def intervals(cohorts: int = 200, people: int = 1000) -> None:
+def intervals(cohorts: int = 100, people: int = 1000) -> None:
     """How often 95% intervals hold the truth at five years, for a forecast that is blurred and too timid."""
     names = ["observed/expected", "Brier", "AUC", "calibration slope", "net benefit"]
 
@@ -92,7 +92,7 @@ def markers(cohorts: int = 100, people: int = 500) -> None:
         return marker, cohorts, *counts
 
     header = ["marker", "runs", "said to add", "C's interval above 0", "p < 0.05", "ratio covered", "not proportional"]
-    print_table(header, [row("noise", 0), row("marker", MARKER_EFFECT)])
+    print_table(header, map(row, ("noise", "marker"), (0, MARKER_EFFECT)))
 
 
 if __name__ == "__main__":

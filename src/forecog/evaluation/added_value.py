@@ -52,13 +52,20 @@ def assess_added_value(
 ) -> AddedValue:
     """Compare each model's held-out forecasts with those that it made without the markers.
 
-    Args:
-        with_markers: Forecasts from every input.
-        without: Forecasts of the same landmarks, in the same folds, from the other inputs.
-        markers: The inputs that differ.
-        label: What to call them.
-        seed: For the resamples.
-        resamples: How many resamples of people the intervals rest on.
+    Parameters
+    ----------
+    with_markers
+        Forecasts from every input.
+    without
+        Forecasts of the same landmarks, in the same folds, from the other inputs.
+    markers
+        The inputs that differ.
+    label
+        What to call them.
+    seed
+        For the resamples.
+    resamples
+        How many resamples of people the intervals rest on.
     """
     examples = with_markers.examples
     bootstrap = Bootstrap(examples.people, resamples, seed=seed)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -28,9 +29,18 @@ _METRIC_COLUMNS = ["model", "metric", "value", "low", "high", "subgroup", "horiz
 
 
 def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bool = True) -> Assessment:
-    """Score every model, with intervals from `resamples` resamples of people that all the models share.
+    """Score every model.
 
-    With `full=False` it stops at metrics, differences and verdicts: no subgroups, audits or tables for figures.
+    Parameters
+    ----------
+    held_out
+        The forecasts, and what came to pass.
+    seed
+        For the resamples and the audits' folds.
+    resamples
+        How many resamples of people the intervals rest on. All the models share them.
+    full
+        If false, stop at metrics, differences and verdicts: no subgroups, audits or tables for figures.
     """
     examples = held_out.examples
     bootstrap = Bootstrap(examples.people, resamples, seed=seed)
@@ -95,28 +105,33 @@ def _headlines(targets: Sequence[Target], bootstrap: Bootstrap) -> dict[tuple[st
     return {names: estimate for names, estimate in estimates.items() if np.isfinite(estimate.value)}
 
 
-def _record(model: str, measured: MetricRow, bootstrap: Bootstrap) -> tuple:
-    estimate = bootstrap.estimate(measured.statistic, measured.person)
-    return model, measured.metric, *estimate.with_interval(), measured.subgroup, measured.horizon
+def _record(model: str, row: MetricRow, bootstrap: Bootstrap) -> tuple:
+    estimate = bootstrap.estimate(row.statistic, row.person)
+    return model, row.metric, *estimate.with_interval(), row.subgroup, row.horizon
 
 
 def _subgroups(
     held_out: HeldOut, targets: Sequence[Target], models: Sequence[str], bootstrap: Bootstrap
 ) -> tuple[pd.DataFrame, list[tuple]]:
     groups, records = [], []
-    for variable in VARIABLES:
-        label, masks = variable_label(variable), split(held_out.examples, variable)
-        for target in targets:
-            parts = [target.of_landmarks(members) for members in masks.values()]
-            for group, part, people in zip(masks, parts, shown_together([part.people for part in parts]), strict=True):
-                name = f"{variable}={group}"
-                if part.people:
-                    groups.append((part.name, variable, label, group, name, people, part.shortfall))
-                for model in () if part.shortfall else (model for model in models if model in part.models):
-                    metrics = part.subgroup_metrics(model).items()
-                    records += [_record(model, MetricRow(*metric, part.person, name), bootstrap) for metric in metrics]
+    for variable, target in product(VARIABLES, targets):
+        masks = split(held_out.examples, variable)
+        parts = [target.of_landmarks(members) for members in masks.values()]
+        sizes = shown_together([part.people for part in parts])
+        for group, part, people in zip(masks, parts, sizes, strict=True):
+            name = f"{variable}={group}"
+            if part.people:
+                groups.append((part.name, variable, variable_label(variable), group, name, people, part.shortfall))
+            if not part.shortfall:
+                records += _subgroup_records(part, name, models, bootstrap)
     columns = ["target", "variable", "label", "group", "subgroup", "people", "withheld"]
     return pd.DataFrame(groups, columns=columns), records
+
+
+def _subgroup_records(part: Target, subgroup: str, models: Sequence[str], bootstrap: Bootstrap) -> Iterator[tuple]:
+    for model in (model for model in models if model in part.models):
+        for metric, statistic in part.subgroup_metrics(model).items():
+            yield _record(model, MetricRow(metric, statistic, part.person, subgroup), bootstrap)
 
 
 def _metric_table(records: list[tuple], held_out: HeldOut) -> pd.DataFrame:

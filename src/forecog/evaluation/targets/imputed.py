@@ -25,10 +25,14 @@ FORECAST_RIDGE, OTHER_RIDGE, TILT_RIDGE, DROPOUT_RIDGE = 0.5, 4.0, 10.0, 50.0
 def impute(examples: Examples, risks: Sequence[np.ndarray], times: Iterable[float]) -> stats.Imputation:
     """The chances of each outcome, for the landmarks of `examples` that are at risk.
 
-    Args:
-        examples: The people who are being scored.
-        risks: Forecasts for those landmarks, the one of chief interest first.
-        times: The horizons that will be asked for.
+    Parameters
+    ----------
+    examples
+        The people who are being scored.
+    risks
+        Forecasts for those landmarks, the one of chief interest first.
+    times
+        The horizons that will be asked for.
     """
     at_risk, weight = examples.at_risk, examples.landmarks_a_person
     observed = examples.observed.take(at_risk)
