@@ -18,7 +18,7 @@ from forecog.learners import Forecast
 from forecog.model import Recipe, fit_models
 from forecog.tasks import Examples
 
-FitResult = Mapping[str, np.ndarray]
+FitResult = dict[str, np.ndarray]
 """What one fit leaves behind, as named arrays."""
 
 _FORECAST = "forecast/"
@@ -45,10 +45,10 @@ class Comparison:
         repeats, folds = range(len(self.folds)), range(self.folds.max() + 1)
         return [Fit(self, recipe, repeat, fold) for repeat, fold in product(repeats, folds)]
 
-    def held_out(self, fit_results: Mapping[str, FitResult]) -> HeldOut:
-        """`fit_results` holds every fit's, by its key."""
+    def held_out(self, fit_results: Mapping[str, FitResult], *, release: bool = False) -> HeldOut:
+        """`fit_results` holds every fit's, by its key. `release` takes the forecasts out of it, to halve the memory."""
         forecasts = {
-            recipe.label: [self._repeat(recipe, repeat, fit_results) for repeat in range(len(self.folds))]
+            recipe.label: [self._repeat(recipe, repeat, fit_results, release) for repeat in range(len(self.folds))]
             for recipe in self.recipes
         }
         follow_up = min(fit_results[fit.key]["follow_up"].item() for fit in self.fits(self.recipes[0]))
@@ -62,15 +62,16 @@ class Comparison:
         """Fits by candidates."""
         return np.array([fit_results[fit.key]["candidate_errors"] for fit in self.fits(recipe)])
 
-    def _repeat(self, recipe: Recipe, repeat: int, fit_results: Mapping[str, FitResult]) -> Forecast:
-        parts = []
-        for fit_result in (fit_results[fit.key] for fit in self.fits(recipe) if fit.repeat == repeat):
-            arrays = {
-                key.removeprefix(_FORECAST): fit_result[key] for key in sorted(fit_result) if key.startswith(_FORECAST)
-            }
-            parts.append(Forecast.from_arrays(self.horizons, arrays))
-        by_fold = np.argsort(self.folds[repeat], kind="stable")
-        return Forecast.concatenate(parts).take(np.argsort(by_fold)).answering(self.examples.question)
+    def _repeat(self, recipe: Recipe, repeat: int, fit_results: Mapping[str, FitResult], release: bool) -> Forecast:
+        def of_fold(fit_result: FitResult) -> Forecast:
+            keys = sorted(key for key in fit_result if key.startswith(_FORECAST))
+            read = fit_result.pop if release else fit_result.__getitem__
+            return Forecast.from_arrays(self.horizons, {key.removeprefix(_FORECAST): read(key) for key in keys})
+
+        folds = (fit_results[fit.key] for fit in self.fits(recipe) if fit.repeat == repeat)
+        fold_by_fold = Forecast.concatenate([of_fold(each) for each in folds])
+        order = np.argsort(self.folds[repeat], kind="stable")
+        return fold_by_fold.take(np.argsort(order)).answering(self.examples.question)
 
 
 @dataclass(frozen=True, eq=False)

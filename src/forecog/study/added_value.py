@@ -10,7 +10,7 @@ import pandas as pd
 
 from forecog.cohort import Cohort, Measure
 from forecog.errors import InputError
-from forecog.evaluation import SMALLEST_GROUP, AddedValue, Comparison, FitResult, assess_added_value
+from forecog.evaluation import SMALLEST_GROUP, AddedValue, Comparison, FitResult, HeldOut, assess_added_value
 from forecog.study.settings import Study
 from forecog.tasks import Event, Examples, Landmarks, build_examples
 from forecog.tasks.inputs import named_measures
@@ -59,9 +59,11 @@ class Markers:
             recipe.check(question)
         return replace(main, name="without-markers", examples=examples, recipes=recipes, with_importance=False)
 
-    def assess(self, main: Comparison, fit_results: Mapping[str, FitResult], study: Study) -> AddedValue:
-        """`fit_results` holds those of `main` and of its counterpart `without` the markers."""
-        pair = main.held_out(fit_results), self.without(main).held_out(fit_results)
+    def assess(
+        self, held_out: HeldOut, main: Comparison, fit_results: Mapping[str, FitResult], study: Study
+    ) -> AddedValue:
+        """`held_out` came of `main`, and `fit_results` holds those of its counterpart `without` the markers."""
+        pair = held_out, self.without(main).held_out(fit_results, release=True)
         label = " + ".join(self.names)
         return assess_added_value(*pair, self.measures, label=label, seed=study.seed, resamples=study.resamples)
 

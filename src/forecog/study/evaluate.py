@@ -53,10 +53,10 @@ class Evaluation:
         main = replace(self.comparison, with_importance=first_is_fitted)
         others = [midway(self.cohort, main, study)] if study.sensitivity and self.examples.question.endpoint else []
         fit_results = runner.run([main, *others, *([self.markers.without(main)] if self.markers else [])])
-        held_out = self._with_imported(main.held_out(fit_results))
+        held_out = self._with_imported(main.held_out(fit_results, release=True))
         content = report_content(self.cohort, study, held_out, main, others, fit_results, runner)
         if self.markers:
-            content = replace(content, added_value=self.markers.assess(main, fit_results, study))
+            content = replace(content, added_value=self.markers.assess(held_out, main, fit_results, study))
         if self.imported:
             models = {label: content.models.get(label, _IMPORTED) for label in held_out.forecasts}
             content = replace(content, models=models, imported=tuple(self.imported))

@@ -75,7 +75,7 @@ class Validation:
         simple = (study.recipe(name) for name in find_task(study.task).simple_models)
         comparison = compare("external", examples, runnable(simple, examples.question)[0], study)
         fit_results = runner.run([comparison])
-        local = comparison.held_out(fit_results)
+        local = comparison.held_out(fit_results, release=True)
         label = f"{card.name}-frozen" if card.name in local.forecasts else card.name
         frozen = self.model.forecast(examples.landmarks, comparison.horizons)
         held_out = replace(
