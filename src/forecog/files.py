@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PathLike = str | os.PathLike[str]
+Contents = bytes | Callable[[Path], None]
+"""A file's bytes, or for one too large to hold in memory, a function that writes it."""
 
 PARTIAL_PREFIX = ".partial-"
 LOCK_NAME = ".lock"
@@ -46,9 +48,12 @@ def atomic(path: PathLike) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
 
 
-def write_bytes(path: PathLike, content: bytes) -> None:
+def write_bytes(path: PathLike, content: Contents) -> None:
     with atomic(path) as partial:
-        partial.write_bytes(content)
+        if callable(content):
+            content(partial)
+        else:
+            partial.write_bytes(content)
 
 
 def write_text(path: PathLike, text: str) -> None:
@@ -64,14 +69,15 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return _as_texts(table).to_csv(index=False, lineterminator="\n").encode()
 
 
-def long_csv_bytes(table: pd.DataFrame) -> bytes:
-    """As `csv_bytes`, ten times faster, with all text quoted and no decimal point in whole numbers."""
+def stream_csv(tables: Iterable[pd.DataFrame], path: Path) -> None:
+    """Write `tables` end to end, as `csv_bytes` would but ten times faster: text is quoted, and 1.0 is 1."""
     import pyarrow
     import pyarrow.csv
 
-    written = pyarrow.BufferOutputStream()
-    pyarrow.csv.write_csv(pyarrow.Table.from_pandas(_as_texts(table), preserve_index=False, nthreads=1), written)
-    return written.getvalue().to_pybytes()
+    with path.open("wb") as file:
+        for place, table in enumerate(tables):
+            rows = pyarrow.Table.from_pandas(_as_texts(table), preserve_index=False, nthreads=1)
+            pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=place == 0))
 
 
 def write_csv(path: PathLike, table: pd.DataFrame) -> None:

@@ -107,3 +107,13 @@ def test_a_ratio_that_fades_is_not_proportional_and_a_category_has_a_row_a_level
     table = Study(gap=1, bent=True).table(3000)
     assert ratios_of(table, "marker").table["proportional_p"].item() < 0.01
     assert ratios_of(table, "sex").table["measure"].item() in ("sex: M against F", "sex: F against M")
+
+
+def test_a_run_written_a_few_people_at_a_time_holds_every_prediction(real, tmp_path, monkeypatch):
+    monkeypatch.setattr("forecog.study.private._PEOPLE_A_LOT", 200)
+    forecog.write_report(real, tmp_path)
+    order = ["model", "participant", "years", "horizon"]
+    written = pd.read_csv(tmp_path / "private" / "predictions.csv", dtype={"participant": str}).sort_values(order)
+    expected = real.predictions.sort_values(order)
+    np.testing.assert_allclose(written["risk_dementia"], expected["risk_dementia"], atol=1e-4)
+    assert len({file.stat().st_mode for file in (tmp_path / "private" / "held_out").iterdir()}) == 1

@@ -79,7 +79,7 @@ def cross_validate(
     """
     entrants = as_entrants(models)
     names = None if models is None else names_among(entrants)
-    chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
+    chosen: dict[str, Any] = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
     chosen |= {"added_value": added_value, "horizons": horizons}
     study = Study.of(settings, task=task, models=names, folds=folds, repeats=repeats, seed=seed, **chosen)
     return Evaluation(as_cohort(cohort), study, entrants).run(Runner(workers, progress))

@@ -77,7 +77,7 @@ class Validation:
         fit_results = runner.run([comparison])
         local = comparison.held_out(fit_results, release=True)
         label = f"{card.name}-frozen" if card.name in local.forecasts else card.name
-        frozen = self.model.forecast(examples.landmarks, comparison.horizons)
+        frozen = self.model.forecast(examples.landmarks, comparison.horizons).map(lambda each: each.astype("float32"))
         held_out = replace(
             local,
             forecasts={label: [frozen.answering(examples.question)] * study.repeats, **local.forecasts},

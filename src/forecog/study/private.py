@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from forecog.evaluation import HeldOut
-from forecog.files import csv_bytes, long_csv_bytes
+from forecog.files import Contents, csv_bytes, stream_csv
 from forecog.learners import Forecast
 from forecog.stored import Format, add, rename
 from forecog.study.predictions import predictions
@@ -24,22 +26,23 @@ FORMAT = Format("run", "Copy it again, or run it again with --overwrite.", [_FRO
 _STORED = "private/held_out"
 _SIGHTINGS = "sightings.parquet"
 _DECIMALS = 4
+_PEOPLE_A_LOT = 1000
 _ARRAYS = ("time", "event", "label")
 
 
-def private_files(held_out: HeldOut) -> dict[str, bytes]:
+def private_files(held_out: HeldOut) -> dict[str, Contents]:
     examples = held_out.examples
     sightings = examples.sightings
     left_out = examples.left_out.rename_axis("participant").reset_index(name="reason")
     return {
         "private/folds.csv": csv_bytes(_folds(held_out)),
         "private/left_out.csv": csv_bytes(left_out),
-        "private/predictions.csv": long_csv_bytes(_rounded(predictions(held_out))),
+        "private/predictions.csv": lambda path: stream_csv(_predictions_in_lots(held_out), path),
         f"{_STORED}/visits.parquet": examples.landmarks.visits.to_parquet(),
         f"{_STORED}/later.parquet": examples.later.to_parquet(),
         **({} if sightings is None else {f"{_STORED}/{_SIGHTINGS}": sightings.to_parquet()}),
         f"{_STORED}/left_out.parquet": left_out.to_parquet(),
-        f"{_STORED}/arrays.safetensors": safetensors.numpy.save(_arrays(held_out)),
+        f"{_STORED}/arrays.safetensors": lambda path: _write_arrays(held_out, path),
         f"{_STORED}/description.json": json.dumps(_description(held_out), indent=1).encode(),
     }
 
@@ -73,8 +76,13 @@ def read_held_out(folder: Path, version: int) -> HeldOut:
     return HeldOut(examples, forecasts, arrays["folds"], description["follow_up"])
 
 
-def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    return table.round(dict.fromkeys(table.columns.drop(["years", "horizon"]), _DECIMALS))
+def _predictions_in_lots(held_out: HeldOut) -> Iterator[pd.DataFrame]:
+    lot = held_out.examples.person // _PEOPLE_A_LOT
+    for keep in (lot == one for one in range(lot.max() + 1)):
+        forecasts = {model: [each.take(keep) for each in repeats] for model, repeats in held_out.forecasts.items()}
+        examples, folds = held_out.examples.take(keep), held_out.folds[:, keep]
+        table = predictions(replace(held_out, examples=examples, forecasts=forecasts, folds=folds))
+        yield table.round(dict.fromkeys(table.columns.drop(["years", "horizon"]), _DECIMALS))
 
 
 def _folds(held_out: HeldOut) -> pd.DataFrame:
@@ -85,14 +93,21 @@ def _folds(held_out: HeldOut) -> pd.DataFrame:
     return pd.concat(repeats).drop_duplicates()
 
 
-def _arrays(held_out: HeldOut) -> dict[str, np.ndarray]:
+def _write_arrays(held_out: HeldOut, path: Path) -> None:
     examples = held_out.examples
     arrays = {name: getattr(examples, name) for name in _ARRAYS} | {"rows": examples.landmarks.rows}
     for model, forecasts in held_out.forecasts.items():
         for repeat, forecast in enumerate(forecasts):
             arrays |= {f"{model}/{repeat}/{key}": array for key, array in forecast.arrays().items()}
             arrays["horizons"] = forecast.horizons
-    return {name: np.ascontiguousarray(array) for name, array in (arrays | {"folds": held_out.folds}).items()}
+    arrays["folds"] = held_out.folds
+    path.touch()
+    usual_mode = path.stat().st_mode  # safetensors would leave the file to its owner alone.
+    try:
+        safetensors.numpy.save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, path)
+    except safetensors.SafetensorError as error:
+        raise OSError(str(error)) from error
+    path.chmod(usual_mode)
 
 
 def _description(held_out: HeldOut) -> dict[str, object]:

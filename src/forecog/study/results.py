@@ -16,6 +16,7 @@ import pandas as pd
 from forecog import __version__, files
 from forecog.cohort import Cohort
 from forecog.evaluation import HeldOut
+from forecog.files import Contents
 from forecog.report import Content, findings, plot_figure, render, warnings_of
 from forecog.study.predictions import predictions
 from forecog.study.private import private_files
@@ -107,7 +108,7 @@ class Results:
     def report(self) -> dict[str, bytes]:
         return render(self.content)
 
-    def files(self) -> dict[str, bytes]:
+    def files(self) -> dict[str, Contents]:
         """A run folder's contents, in the order to write them: the report, which readers look for, comes last."""
         tables = {"study.toml": self.study.toml().encode(), "metrics.csv": files.csv_bytes(self.metrics)}
         figures = {name: content for name, content in self.report.items() if name != "report.html"}

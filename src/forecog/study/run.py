@@ -118,7 +118,7 @@ class RunFolder:
             )
         return None
 
-    def write(self, contents: Mapping[str, bytes], provenance: Mapping[str, Any]) -> Run:
+    def write(self, contents: Mapping[str, files.Contents], provenance: Mapping[str, Any]) -> Run:
         """Replace whatever run is here. Hold the folder's lock."""
         earlier = _provenance(self.path / PROVENANCE) or _provenance(self._replaced)
         files.write_json(self._replaced, earlier)
