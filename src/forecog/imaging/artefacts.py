@@ -36,7 +36,7 @@ def motion(segmentation: Segmentation, white: float) -> dict[str, float]:
     volume = np.nan_to_num(volume) if np.isnan(volume.max()) else volume
     image = regrid(volume, native, grid, blur=_BLUR_MM) / np.float32(white)
     tissues = segmentation.tissues[thinned]
-    sound_white = (tissues == 2) & ~getattr(segmentation, "lesions", segmentation.tissues > 3)[thinned]
+    sound_white = (tissues == 2) & ~segmentation.lesions[thinned]
     deep = smooth(sound_white, grid, 2) > 0.97
     air = _air_beside_brain(image, volume[thinned] > 0, tissues > 0, grid)
     return {"ringing": _ringing(image, deep), "ghosting": _ghosting(image, air, grid)}

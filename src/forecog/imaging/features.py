@@ -48,7 +48,7 @@ def volumes(segmentation: Segmentation) -> dict[str, float]:
 
 
 def thickness(segmentation: Segmentation) -> dict[str, float]:
-    return {f"{name}_thickness_mm": millimetres for name, millimetres in getattr(segmentation, "thickness", {}).items()}
+    return {f"{name}_thickness_mm": millimetres for name, millimetres in segmentation.thickness.items()}
 
 
 def tissue_radiomics(normalised: Normalised, method: Method) -> dict[str, float]:

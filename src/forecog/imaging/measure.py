@@ -58,7 +58,7 @@ def measure(scan: Scan, segmented: SegmentedScan, method: Method) -> ScanResult:
         scan=scan,
         fingerprint=method.fingerprint,
         synthetic=image.synthetic,
-        notes=[*image.notes, *[_STRIPPED] * getattr(segmentation.quality, "stripped", False)],
+        notes=[*image.notes, *[_STRIPPED] * segmentation.quality.stripped],
         warnings=[*image.warnings, *[_ENHANCED] * scan.contrast_agent, *quality.qc_warnings(figures)],
         figures=_plain(figures),
         features=_plain(measured),

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import gzip
 import json
 from collections.abc import Mapping
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 
 from forecog import files
 from forecog.imaging import templates
@@ -36,14 +36,14 @@ def write_images(paths: Mapping[str, Path], segmented: SegmentedScan) -> None:
     for tissue, probability in zip(TISSUES, segmentation.probabilities, strict=True):
         native(tissue, (probability * 255 + 0.5).astype(np.uint8), 1 / 255)
     native("tissues", segmentation.tissues)
-    native("lesions", getattr(segmentation, "lesions", segmentation.tissues > 3).view(np.uint8))
+    native("lesions", segmentation.lesions.view(np.uint8))
     native("regions", segmentation.regions)
     mni("mni_scan", *_in_steps(normalised.image, WHITE / _STEPS_TO_WHITE))
     mni("mni_tissues", normalised.tissues)
     points = np.moveaxis(segmentation.transform.deformation, 0, -1)[..., None, :]
     mni("deformation", *_in_steps(points, np.abs(points).max() / np.iinfo(np.int16).max), templates.PRIOR_AFFINE)
     for sidecar in ("corrected_sidecar", "mni_sidecar"):
-        files.write_json(paths[sidecar], {"SkullStripped": bool(getattr(segmentation.quality, "stripped", False))})
+        files.write_json(paths[sidecar], {"SkullStripped": bool(segmentation.quality.stripped)})
     files.write_json(
         paths["affine"],
         {
@@ -86,4 +86,4 @@ def _write(path: Path, voxels: np.ndarray, slope: float, affine: np.ndarray, spa
     if voxels.ndim == 5:
         image.header.set_intent("vector")
     # Compressed in memory: a gzip stream that meets a full disk prints a traceback as it is collected.
-    files.write_bytes(path, gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
+    files.write_bytes(path, igzip.compress(image.to_bytes(), compresslevel=1, mtime=0))

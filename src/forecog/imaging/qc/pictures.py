@@ -15,7 +15,7 @@ from forecog.imaging.features import WHITE
 from forecog.imaging.measure import SegmentedScan
 from forecog.imaging.segmentation import Segmentation
 from forecog.imaging.segmentation.grid import Grid
-from forecog.imaging.segmentation.sampling import sample
+from forecog.imaging.segmentation.sampling import sample, sample_labels
 
 _COLOURS = {
     "skull": "#56b4e9",
@@ -93,13 +93,13 @@ def draw(segmented: SegmentedScan) -> Pictures:
     scan = _grey(head.values(segmentation.corrected), normalised.white)
     grey, white, fluid = head.values(segmentation.probabilities)
     masks = {"skull": grey + white + fluid > 0.5, "brain": grey + white > 0.5, "white": white > 0.5}
-    tissues = _outlines(masks | {"lesions": head.labels(getattr(segmentation, "lesions", segmentation.tissues > 3))})
+    tissues = _outlines(masks | {"lesions": head.labels(segmentation.lesions) > 0})
     thumbnail = Image.alpha_composite(scan.convert("RGBA"), tissues.convert("RGBA")).convert("RGB").reduce(2)
 
     template = _Slices(_WHOLE_HEAD, Grid(templates.SHAPE, templates.AFFINE))
     warped = _Slices(_WHOLE_HEAD, Grid(normalised.image.shape, normalised.affine)).values(normalised.image)
     expected = {
-        "skull": template.labels(templates.intracranial()),
+        "skull": template.labels(templates.intracranial()) > 0,
         "white": template.labels(templates.tissues()[1]) > 127,
     }
 
@@ -125,9 +125,7 @@ class _Slices:
         return sample(volume, self._grid, self._points, outside=0).reshape(*volume.shape[:-3], _TILE, -1)
 
     def labels(self, volume: np.ndarray) -> np.ndarray:
-        to_voxels = np.linalg.inv(self._grid.affine).astype(np.float32)
-        voxels = np.rint(to_voxels[:3, :3] @ self._points + to_voxels[:3, 3:]).astype(int)
-        return volume.take(np.ravel_multi_index(tuple(voxels), volume.shape, mode="clip")).reshape(_TILE, -1)
+        return sample_labels(volume.view(np.uint8), self._grid, self._points).reshape(_TILE, -1)
 
 
 def _hippocampal_views(segmentation: Segmentation, native: Grid) -> list[View]:
