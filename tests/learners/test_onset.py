@@ -1,6 +1,7 @@
 """Risks are those of the disease, whenever a study holds its visits. All cohorts but PAQUID are synthetic."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -199,3 +200,36 @@ def test_paquids_ten_year_risks_agree_with_other_illness_death_models(real_data,
     onset, death = risks(model, forecog.read_cohort(table), table.drop_duplicates("participant"))
     assert 0.19 < onset[:, -1].mean() < 0.25
     assert 0.27 < death[:, -1].mean() < 0.33
+
+
+def test_a_model_of_the_diagnosis_alone_mixes_by_its_shares():
+    model = forecog.fit(simulation(500).cohort, model="cox", inputs=["diagnosis", "sex"])
+    cn, unknown, mci = (
+        forecast_of(model, WOMAN | {"diagnosis": name})["risk_dementia"].item() for name in ("CN", None, "MCI")
+    )
+    assert unknown == pytest.approx(model.diagnosis_prior.shares @ [cn, mci], abs=2e-4)
+
+
+def test_explanations_match_forecasts_from_tables_that_were_really_changed():
+    model, people = default_model(), simulation(500).cohort
+    people = replace(people, visits=people.visits.head(150))
+    explained = model.prognosis(people).explanation(3).query("measure == 'faq'").set_index("participant")
+    faq = people.visits["faq"]
+    changed = replace(people, visits=people.visits.assign(faq=faq.mask(faq.notna(), explained["typical"].iloc[0])))
+    actual, typical = (
+        model.predict(each, horizons=[3]).set_index("participant")["risk_dementia"] for each in (people, changed)
+    )
+    assert explained["effect"].abs().max() > 0.01
+    np.testing.assert_allclose(explained["effect"], (actual - typical)[explained.index], atol=3e-4)
+
+
+def test_few_inputs_give_truer_risks_than_filling_in_the_gaps_would():
+    model, unseen = default_model(), forecog.simulate_cohort(3000, seed=5)
+    first = unseen.cohort.visits.drop_duplicates("participant").query("diagnosis != 'dementia'")
+    table = first[["participant", "years", "age", "sex", "diagnosis", "mmse"]]
+    truth = unseen.true_risk(1).set_index("participant").loc[first["participant"], "risk_dementia"].to_numpy()
+    uncorrected = replace(model, predictor=replace(model.predictor, few_inputs=None))
+    gaps = [
+        abs(each.predict(table, horizons=[1])["risk_dementia"].mean() - truth.mean()) for each in (model, uncorrected)
+    ]
+    assert gaps[0] < min(0.02, gaps[1])

@@ -38,11 +38,11 @@ def main_output(forecast: Forecast) -> np.ndarray:
 def effects(forecaster: Forecaster, landmarks: Landmarks, groups: Groups, horizon: float) -> np.ndarray:
     """Landmarks by groups: the main output, less what it would be if that group's measured values were typical."""
 
-    def explain(chunk: Landmarks) -> np.ndarray:
-        outputs = main_output(forecaster(_what_ifs(chunk, groups), np.array([horizon]))).reshape(-1, len(chunk))
+    def explain(chunk: WhatIfs) -> np.ndarray:
+        outputs = main_output(forecaster(chunk, np.array([horizon]))).reshape(len(groups) + 1, -1)
         return (outputs[0] - outputs[1:]).T
 
-    chunks = landmarks.chunks(max(1, _FORECASTS_AT_ONCE // (len(groups) + 1)))
+    chunks = _what_ifs(landmarks, groups).split(max(1, _FORECASTS_AT_ONCE // (len(groups) + 1)))
     return np.concatenate(side_by_side([partial(explain, chunk) for chunk in chunks]))
 
 

@@ -60,7 +60,7 @@ def _years_traced(people: pd.DataFrame) -> np.ndarray:
     # the person would have come. Deaths in the second gap show how many in the first were of people who had left.
     gap = np.quantile(gaps, _LONG_GAP)
     late = died & (lag > gap)
-    leaving = (~died | late).sum() / (seen_until.sum() / np.median(gaps) + len(people))
+    leaving = (~died | late).sum() / (seen_until.sum() / gap + len(people))
     found = np.isfinite(people["found_at"].to_numpy())
     left = late | (alive_until > alive_until[~died].max())
     for group in (found, ~found):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -37,6 +37,13 @@ class WhatIfs(Landmarks):
         sources = [self.actual, *(other if column in names else self.actual for other, names in self.substitutions)]
         values = {source: source.latest(column) for source in set(sources)}
         return pd.concat([values[source] for source in sources], ignore_index=True)
+
+    def split(self, size: int) -> Iterator[WhatIfs]:
+        """The same substitutions, for at most `size` of the actual landmarks at a time."""
+        sources = list({self.actual, *(other for other, _ in self.substitutions)})
+        for chunks in zip(*(source.chunks(size) for source in sources), strict=True):
+            part = dict(zip(sources, chunks, strict=True))
+            yield WhatIfs(part[self.actual], [(part[other], names) for other, names in self.substitutions])
 
     def _stacked(self, table: str) -> pd.DataFrame:
         actual: pd.DataFrame = getattr(self.actual, table)

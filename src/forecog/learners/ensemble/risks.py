@@ -19,6 +19,7 @@ _TRIALS_A_YEAR = 2.0
 logistic loss learns the log hazard."""
 _NEARNESS = 1.2
 _MAX_LOG_HAZARD = 3.0
+_NEVER = -30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +68,16 @@ class Risks:
             edges=self.edges,
             rows_a_person=examples.landmarks_a_person,
         )
-        return replace(self, edges=finer_grid(self.edges), baseline=model.smooth_baselines(finer_grid(self.edges)))
+        edges = finer_grid(self.edges)
+        baseline = np.full((len(self.baseline), len(edges) - 1), _NEVER)
+        baseline[: len(model.baselines)] = model.smooth_baselines(edges)
+        return replace(self, edges=edges, baseline=baseline)
 
     def forecast(
         self, coefficients: np.ndarray, time_basis: TimeBasis, horizons: np.ndarray, diagnosis: np.ndarray
     ) -> Forecast:
         """`coefficients` are landmarks by causes by modes. A `diagnosis` past the endpoint gives a risk of one."""
-        curves = self.baseline + coefficients[:, : len(self.baseline)] @ time_basis.basis(midpoints(self.edges))
+        curves = self.baseline + coefficients @ time_basis.basis(midpoints(self.edges))
         risks = _life_table(curves) if self.life_table else self._integrate(curves)
         risk, competing = np.pad(risks, ((0, 0), (0, 0), (1, 0)))
         median, mean = time_summaries(self.edges, risk)
