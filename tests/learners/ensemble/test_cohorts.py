@@ -55,7 +55,7 @@ AWKWARD = {
     "a score that never moves": lambda: examples_of(crowd().assign(mmse=30)),
     "a score with no known range": lambda: examples_of(crowd(), forecast={"scores": ["memory"]}),
     "everyone converts at once": lambda: examples_of(crowd().assign(diagnosis=np.tile(["MCI"] + ["dementia"] * 4, 60))),
-    "days of follow-up": lambda: examples_of(crowd().eval("years = years / 200")),
+    "days of follow-up": lambda: examples_of(crowd().drop(columns="age").eval("years = years / 200")),
     "first impairment": lambda: examples_of(crowd(first="CN"), endpoint="impairment"),
 }
 

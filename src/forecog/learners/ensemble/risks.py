@@ -12,7 +12,7 @@ from forecog.learners.hazard_curves import finer_grid, time_summaries
 from forecog.learners.onset import expected_events
 from forecog.learners.protocol import Array
 from forecog.stats import Expected, cumulative_risks, fit_illness_death, midpoints
-from forecog.tasks import DEMENTIA, Examples
+from forecog.tasks import DEMENTIA, Event, Examples
 
 _TRIALS_A_YEAR = 2.0
 """Against this many non-events for each year of exposure, an event's odds are its hazard over as many. So a bounded
@@ -20,6 +20,9 @@ logistic loss learns the log hazard."""
 _NEARNESS = 1.2
 _MAX_LOG_HAZARD = 3.0
 _NEVER = -30.0
+_PRIOR_EVENTS = 0.1
+_ROUNDING = 1e-6
+"""In years. It keeps an event on an edge within the interval that ends there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,9 @@ class Risks:
         edges = finer_grid(self.edges)
         baseline = np.full((len(self.baseline), len(edges) - 1), _NEVER)
         baseline[: len(model.baselines)] = model.smooth_baselines(edges)
+        if examples.onset != "interval":
+            log_hazards = baseline + held_out[at_risk] @ time_basis.basis(midpoints(edges))
+            baseline += _life_table_shifts(examples.take(at_risk), log_hazards, edges)
         return replace(self, edges=edges, baseline=baseline)
 
     def forecast(
@@ -89,6 +95,24 @@ class Risks:
     def _integrate(self, log_hazards: np.ndarray) -> np.ndarray:
         steps = np.exp(log_hazards.clip(max=_MAX_LOG_HAZARD)) * np.diff(self.edges)
         return np.array(cumulative_risks(steps[:, 0], steps[:, 1:].sum(axis=1)))
+
+
+def _life_table_shifts(examples: Examples, log_hazards: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Exact times need no smoothing, so each interval's baselines move until they expect the events seen."""
+    time, widths = examples.time[:, None] - _ROUNDING, np.diff(edges)
+    ends_here = (edges[:-1] < time) & (time <= edges[1:])
+    happened = np.stack(
+        [ends_here & (examples.event[:, None] == cause) for cause in (Event.ENDPOINT, Event.COMPETING)], axis=1
+    )
+    happened = happened[:, : log_hazards.shape[1]]
+    years = np.where(happened.any(axis=1), widths, (time - edges[:-1]).clip(0, widths))
+    steps = np.exp(log_hazards.clip(max=_MAX_LOG_HAZARD)) * years[:, None]
+    ratios, prior = np.ones(steps.shape[1:]), _PRIOR_EVENTS * examples.landmarks_a_person
+    for _ in range(8):
+        total = (ratios * steps).sum(axis=1, keepdims=True) + 1e-12
+        expected = (steps * -np.expm1(-total) / total).sum(axis=0)
+        ratios = (happened.sum(axis=0) + prior) / (expected + prior)
+    return np.log(ratios)
 
 
 def _life_table(log_odds: np.ndarray) -> np.ndarray:
