@@ -123,8 +123,12 @@ class Candidates:
 
 def independent_columns(columns: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The columns that add to those before them in the rows `among`, standardised and filled; and which they are."""
-    table = pd.DataFrame(columns)
-    standard = ((table - table.mean()) / table.std().where(table.nunique() > 1)).fillna(0).to_numpy()
+    known = ~np.isnan(columns)
+    counts, filled = np.maximum(known.sum(axis=0), 1), np.where(known, columns, 0)
+    centred = known * (filled - filled.sum(axis=0) / counts)
+    spread = np.sqrt(np.square(centred).sum(axis=0) / counts)
+    varying = spread > 1e-9 * np.abs(filled).max(axis=0)
+    standard = np.divide(centred, spread, out=np.zeros_like(centred), where=varying)
     kept = np.zeros(columns.shape[1], dtype=bool)
     remainders = standard[among] - standard[among].mean(axis=0)
     for place, remainder in enumerate(remainders.T):

@@ -16,6 +16,8 @@ _CELLS_AT_ONCE = 250_000
 _MAX_STEPS = 100
 _MAX_HALVINGS = 12
 _NEGLIGIBLE = 1e-9
+_NEARLY = 10.0
+"""How near to its maximum the log-likelihood must be for a score test to be trusted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ def fit_mixed_model(
     design: np.ndarray,
     structure: Structure,
     *,
-    tolerance: float = 1e-3,
+    tolerance: float = 0.01,
 ) -> MixedModel:
     """Fit by Fisher scoring.
 
@@ -76,12 +78,12 @@ def fit_mixed_model(
         scores, information = fit.derivatives()
         gradient = scores.sum(axis=0)
         step, free = _bounded_step(fit.weights, gradient, information, used, structure.signed)
-        if gradient @ step > tolerance and (better := fit.improved(step)):
-            fit = better
-        elif (wanted := _most_wanted(scores, information, free, ~used, structure.signed)) is not None:
-            used[wanted] = True
-        else:
+        if gradient @ step < _NEARLY:
+            used |= _most_wanted(scores, information, free, ~used, structure.signed)
+            step, free = _bounded_step(fit.weights, gradient, information, used, structure.signed)
+        if gradient @ step < tolerance or not (better := fit.improved(step)):
             break
+        fit = better
     return MixedModel(
         coefficients=fit.coefficients,
         coefficient_covariance=fit.coefficient_covariance,
@@ -180,15 +182,15 @@ def _bounded_step(
 
 def _most_wanted(
     scores: np.ndarray, information: np.ndarray, free: np.ndarray, unused: np.ndarray, signed: np.ndarray
-) -> int | None:
-    """The unused kernel with the largest score test, if that is large. The test is robust to heavy tails."""
+) -> np.ndarray:
+    """Marks the unused kernel with the largest score test, if that is large. The test is robust to heavy tails."""
     projection = _inverse(information, free) @ information
     efficient = scores - scores @ projection
     distinct = (information - information @ projection).diagonal() > 1e-6 * information.diagonal()
     total = efficient.sum(axis=0)
     possible = unused & distinct & (signed | (total > 0))
     statistic = np.divide(total**2, np.square(efficient).sum(axis=0), out=np.zeros_like(total), where=possible)
-    return int(statistic.argmax()) if statistic.max() > np.log(len(scores)) else None
+    return (np.arange(len(total)) == statistic.argmax()) & (statistic > np.log(len(scores)))
 
 
 def _inverse(matrix: np.ndarray, among: np.ndarray) -> np.ndarray:

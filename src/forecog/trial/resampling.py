@@ -14,11 +14,13 @@ class Resamples:
     """One set for a whole plan, so that any two of its figures can be compared resample by resample."""
 
     def __init__(self, people: int, resamples: int, *, seed: int) -> None:
-        self._bootstrap = Bootstrap(people, resamples, seed=seed)
+        self._bootstrap, self._count = Bootstrap(people, resamples, seed=seed), 1 + resamples
 
     def totals(self, terms: np.ndarray, people: np.ndarray) -> np.ndarray:
         """The sum of `terms` over its first axis, which has an entry for each of `people`."""
-        columns = terms.reshape(len(terms), -1).T.astype(float)
+        columns = terms.reshape(len(terms), -1).T.astype(float, order="C")
+        if not len(columns):
+            return np.empty((self._count, 0))
         draws = self._bootstrap.draws(Statistic(list(columns), lambda *sums: np.column_stack(sums)), people)
         return np.vstack([columns.sum(axis=1), draws]).reshape(-1, *terms.shape[1:])
 
@@ -28,10 +30,12 @@ class Resamples:
 
     def moments(self, values: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The means and the covariance of the columns of `values`."""
-        columns = np.insert(values, 0, 1, axis=1)
-        products = np.stack([self.means(columns * column[:, None], people) for column in columns.T], axis=1)
-        mean = products[:, 0, 1:]
-        return mean, products[:, 1:, 1:] - mean[:, :, None] * mean[:, None, :]
+        mean = self.means(values, people)
+        products = np.empty((*mean.shape, values.shape[1]))
+        for place, column in enumerate(values.T):
+            with_later = self.means(values[:, place:] * column[:, None], people)
+            products[:, place, place:] = products[:, place:, place] = with_later
+        return mean, products - mean[:, :, None] * mean[:, None, :]
 
     def shifts(self, influence: np.ndarray, people: np.ndarray) -> np.ndarray:
         """How far estimates move from their values, given each person's `influence` on them."""
@@ -41,6 +45,7 @@ class Resamples:
 
 def with_interval(name: str, draws: np.ndarray) -> dict[str, float]:
     """A figure and its 95% interval, by column. Infinite draws count: in those resamples no trial would do."""
-    value, defined = draws[0], draws[1:][~np.isnan(draws[1:])]
-    low, high = np.quantile(defined, [0.025, 0.975], method="nearest") if len(defined) else (np.nan, np.nan)
+    value, defined = draws[0], np.sort(draws[1:][~np.isnan(draws[1:])])
+    tail = round(0.025 * (len(defined) - 1))
+    low, high = defined[[tail, -1 - tail]] if len(defined) else (np.nan, np.nan)
     return {name: value, f"{name}_low": np.minimum(low, value), f"{name}_high": np.maximum(high, value)}
