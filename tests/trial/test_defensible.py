@@ -45,7 +45,7 @@ def test_the_first_screen_has_sizes_intervals_evidence_and_what_is_screened_on(c
         assert "risk that dementia begins within 18 months" in text
         assert "2 treated to 1 control" in text
         assert f"{row['events']:,.0f} events" in text
-        assert f"600 people give {row['score_power']:.0%}" in text
+        assert f"A trial of 600 has {row['score_power']:.0%}" in text
         for kind in ("score", "event"):
             assert "{:,.0f} to {:,.0f}".format(*row[[f"{kind}_randomise_low", f"{kind}_randomise_high"]]) in text
 
@@ -77,7 +77,7 @@ def test_a_cutoff_is_recommended_only_at_real_costs_and_on_enough_events(run):
 def test_any_measure_will_do_though_the_run_never_forecast_it(run, score, change):
     row = plan_trial(run, visits=[18], score=score, cutoffs=[], resamples=20).table.iloc[0]
     assert row["score_change"] == pytest.approx(change, rel=0.06)
-    assert (row["measured"], row["measurements"]) == (400, 1600)
+    assert (row["measured"], row["measurements"]) == (400, 1200)
     assert np.isfinite(row["score_randomise"])
 
 

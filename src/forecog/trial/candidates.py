@@ -81,7 +81,7 @@ class Candidates:
         score = find_score(design.score, question, repeated) if design.score else main
         decline = Changes.of(main, examples, landmarks, repeated) if main else None
         changes = Changes.of(score, examples, landmarks, repeated) if score and score != main else decline
-        years, why = _length(examples, landmarks, design, changes, has_endpoint=endpoint is not None)
+        years, why = _length(examples, landmarks, design, changes, endpoint)
 
         forecast = forecast.take(landmarks)
         risk = _at(years, forecast.horizons, forecast.risk) if endpoint and forecast.risk is not None else None
@@ -162,11 +162,11 @@ def _deaths(examples: Examples, landmarks: np.ndarray) -> Observed:
 
 
 def _length(
-    examples: Examples, landmarks: np.ndarray, design: TrialDesign, changes: Changes | None, *, has_endpoint: bool
+    examples: Examples, landmarks: np.ndarray, design: TrialDesign, changes: Changes | None, endpoint: Endpoint | None
 ) -> tuple[float, str]:
     """The trial's length in years, and the reason if it is neither what was asked for nor what is usual."""
     time, event = examples.time[landmarks], examples.event[landmarks]
-    followed = np.where(has_endpoint & (event != Event.COMPETING), time, 0)
+    followed = np.where(event != Event.COMPETING, time, 0) if endpoint else np.zeros(len(time))
     followed = np.maximum(followed, changes.last_measured) if changes else followed
     longest = float(np.sort(followed)[-FEWEST_AT_THE_END])
     if not longest:
@@ -183,11 +183,12 @@ def _length(
     usual = USUAL_YEARS[0]
     possible = [years for years in USUAL_YEARS if _EARLINESS * years <= longest] or [_whole_months(longest) / 12]
     eventful = [years for years in possible if np.sum((event == Event.ENDPOINT) & (time <= years)) >= _USUAL_EVENTS]
-    years = (eventful if has_endpoint and eventful else possible)[0]
+    years = (eventful if endpoint and eventful else possible)[0]
     if years == usual:
         return years, ""
-    too_few = f"fewer than {_USUAL_EVENTS} people were found with the endpoint in" if usual in possible else None
-    return years, f"{too_few or f'fewer than {FEWEST_AT_THE_END} people were followed for'} {usual:g} years"
+    if endpoint and usual in possible:
+        return years, f"fewer than {_USUAL_EVENTS} people were found with {endpoint.label} in {usual:g} years"
+    return years, f"fewer than {FEWEST_AT_THE_END} people were followed for {usual:g} years"
 
 
 def _require_length(asked: float, longest: float, design: TrialDesign, changes: Changes | None) -> None:

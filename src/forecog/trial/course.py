@@ -12,8 +12,8 @@ from forecog.trial.changes import Changes
 from forecog.trial.mixed_model import Structure, fit_mixed_model
 from forecog.trial.resampling import JITTER, Resamples
 
-REACH = 3
-"""Visits count up to this many times the trial's length. Later ones would only bend the curve."""
+_REACH = 2.2
+"""Visits count up to twice the trial's length, with some lateness. Later ones distort the variance at its end."""
 _MOST_VISITS = 12
 _FEWEST_REPEATED = 10
 _PEOPLE_FOR_CURVED_EFFECTS = 200
@@ -36,9 +36,12 @@ class Course:
 
 
 def informative_visits(changes: Changes, years: float) -> Changes:
-    """The visits that the mixed model is given: those within reach, thinned evenly where someone has very many."""
+    """The visits that the mixed model is given: those within reach, or up to most people's second if that is later.
+
+    They are thinned evenly where someone has very many.
+    """
     second_visits = changes.time[_turns(changes.person) == 1]
-    reach = max(REACH * years, np.quantile(second_visits, 0.9) if len(second_visits) else np.inf)
+    reach = max(_REACH * years, np.quantile(second_visits, 0.9) if len(second_visits) else np.inf)
     changes = changes.take(changes.time <= reach)
     counts = np.bincount(changes.person)[changes.person]
     stride = np.ceil(counts / _MOST_VISITS)

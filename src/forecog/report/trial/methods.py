@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from forecog.report.trial.content import TrialContent
 from forecog.report.trial.tables import quoted
 from forecog.tasks import ONSET_WORDS, Endpoint
-from forecog.trial.course import REACH
 
 _ANALYSES = {
     "mmrm": "a mixed model for repeated measures (MMRM) with an unstructured covariance, which compares the arms at "
@@ -34,7 +33,7 @@ def methods(content: TrialContent) -> Iterator[str]:
 def _score(content: TrialContent) -> Iterator[str]:
     yield (
         f"The control arm's changes in {content.score_label} come from a linear mixed model, fitted by REML to the "
-        f"visits of those who pass, whenever they fell within {REACH} times the trial's length. Its mean is a spline "
+        "visits of those who pass, whenever they fell, up to about twice the trial's length. Its mean is a spline "
         "in time, with terms for the covariates, the forecast and any differences of study phase or calendar. Its "
         "covariance has each person's level and slope, and further terms where the data call for them. It allows for "
         "people who left because of scores that had been recorded, but not because of a decline that no visit saw."

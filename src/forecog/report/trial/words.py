@@ -24,10 +24,10 @@ def basis(content: TrialContent) -> str:
 
 def assumptions(content: TrialContent) -> str:
     design = content.design
-    arms = "Two equal arms" if design.allocation == 1 else f"Two arms, with {design.allocation:g} treated to 1 control,"
+    arms = "Two equal arms" if design.allocation == 1 else f"Arms of {design.allocation:g} treated to 1 control"
     months = listed([f"{round(month, 1):g}" for month in content.months], most=len(content.months))
     sentences = [
-        f"{arms} are seen at month{'s' * (len(content.months) > 1)} {months}, and {100 * design.dropout:g}% drop out "
+        f"{arms} have visits at month{'s' * (len(content.months) > 1)} {months}, and {100 * design.dropout:g}% drop out "
         f"each year. The power is {100 * design.power:g}%, at a two-sided {100 * design.alpha:g}%."
     ]
     if content.has_risk:
@@ -72,7 +72,7 @@ def findings(content: TrialContent) -> Iterator[Note]:
         if design.size:
             effect = cell(everyone, f"{kind}_detectable", ".0%" if kind == "score" else ".2f").text
             sentences.append(
-                f"{design.size:,} people give {quoted(everyone, f'{kind}_power', '.0%')} power, and could detect "
+                f"A trial of {design.size:,} has {quoted(everyone, f'{kind}_power', '.0%')} power, and could detect "
                 + (f"{effect} slowing." if kind == "score" else f"a hazard ratio of {effect}.")
             )
         gain = f"saves {quoted(everyone, f'{kind}_saving', '.0%')}"
@@ -123,4 +123,5 @@ def gaps(content: TrialContent) -> Iterator[Note]:
         yield Note("Some figures are withheld.", why)
     if warnings := list(content.run_warnings):
         more = [f"And {len(warnings) - _MOST_WARNINGS} more."] * (len(warnings) > _MOST_WARNINGS)
-        yield Note("The run has warnings.", "Its report explains them.", "caution", warnings[:_MOST_WARNINGS] + more)
+        text = "They are about the cohort and the run's first model, and its report explains them."
+        yield Note("The run has warnings.", text, "caution", warnings[:_MOST_WARNINGS] + more)
