@@ -100,6 +100,14 @@ def test_a_plan_says_when_it_changes_the_length_and_refuses_a_thin_cohort(table)
         plan_trial(evaluated(crowd(40), task="conversion"), years=1)
 
 
+def test_a_plan_says_when_it_is_interpolated_too_unsure_or_too_small(run):
+    text = said(plan_trial(run, visits=[6], where="age < 68", size=20, cutoffs=[], resamples=200))
+    assert "Hardly anyone's MMSE was measured again within 6 months" in text
+    assert "do not commit to this" in text
+    assert "too small for any effect" in text
+    assert "Hardly anyone" not in said(plan_trial(run, visits=[6, 12], cutoffs=[], resamples=20))
+
+
 def test_a_validation_on_unchecked_people_is_not_called_held_out(tmp_path):
     results = forecog.validate(forecog.fit(crowd(80), model="cox"), crowd(80))
     forecog.write_report(results, tmp_path)

@@ -24,6 +24,7 @@ USUAL_YEARS = (3.0, 5.0, 2.0, 10.0, 1.0)
 _USUAL_EVENTS = 20
 _EARLINESS = 0.95
 """A visit at this share of the trial's length counts as reaching its end."""
+_LATENESS = 1.15
 _SHORTEST = 1 / 3
 """As a share of the time until people were first seen again."""
 _FEWEST_IN_A_CATEGORY = 5
@@ -116,6 +117,11 @@ class Candidates:
         """As a covariate, which counts for nothing where no risk is forecast."""
         return np.zeros(len(self)) if self.risk is None else self.risk
 
+    @property
+    def ends_before_next_score(self) -> bool:
+        """Whether the trial ends well before the cohort measured the score again."""
+        return self.changes is not None and self.changes.soonest(FEWEST_PEOPLE) > _LATENESS * self.years
+
     def reach_the_end(self, last_seen: np.ndarray) -> bool:
         """Whether enough of some people, each `last_seen` after so many years, were followed as long as the trial."""
         return bool(np.sum(last_seen >= _EARLINESS * self.years) >= FEWEST_AT_THE_END)
@@ -198,13 +204,11 @@ def _require_length(asked: float, longest: float, design: TrialDesign, changes: 
             remedy = f"Give --years {np.floor(10 * longest) / 10 or longest:g} or less"
         length = f"{12 * asked:g} months" if design.visits else f"{asked:g} years"
         raise InputError(f"Too few people were followed for {length}: fewer than {FEWEST_AT_THE_END}. {remedy}.")
-    if changes and len(changes.time) >= FEWEST_PEOPLE:
-        soonest = np.sort(changes.time)[FEWEST_PEOPLE - 1]
-        if asked < _SHORTEST * soonest:
-            raise InputError(
-                f"The trial ends at month {12 * asked:g}, and {changes.score.label} was hardly measured again before "
-                f"month {12 * soonest:.0f}. Plan a longer trial. Note that --visits are in months."
-            )
+    if changes and asked < _SHORTEST * (soonest := changes.soonest(FEWEST_PEOPLE)):
+        raise InputError(
+            f"The trial ends at month {12 * asked:g}, and {changes.score.label} was hardly measured again before "
+            f"month {12 * soonest:.0f}. Plan a longer trial. Note that --visits are in months."
+        )
 
 
 def _whole_months(years: float) -> float:

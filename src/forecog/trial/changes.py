@@ -64,6 +64,10 @@ class Changes:
         np.maximum.at(last, self.person, self.time)
         return last
 
+    def soonest(self, count: int) -> float:
+        """By when `count` later values had been measured, or NaN if never."""
+        return float(np.sort(self.time)[count - 1]) if len(self.time) >= count else np.nan
+
     def take(self, visits: np.ndarray) -> Changes:
         return Changes(self.score, self.baseline, self.person[visits], self.time[visits], self.change[visits])
 

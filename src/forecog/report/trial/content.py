@@ -22,6 +22,8 @@ class TrialContent:
     months: tuple[float, ...]
     """Of the visits."""
     why_this_length: str
+    interpolated: bool
+    """Whether the trial ends before the cohort measured the score again."""
     endpoint: Endpoint | None
     onset: str
     """How the run dates the endpoint."""

@@ -15,6 +15,8 @@ from forecog.report.wording import WITHHELD, capital, count, estimate, number, w
 Columns = Mapping[str, tuple[str, str]]
 """By heading, a figure's name and its format."""
 
+NO_EFFECT = "none"
+"""Where not even stopping the disease could be detected."""
 _INTERVALS = "Beneath each figure is its 95% interval."
 _FLIPPED = {"": "", "_low": "_high", "_high": "_low"}
 
@@ -28,6 +30,8 @@ def cell(row: pd.Series, name: str, spec: str) -> Cell:
     value, low, high = (row.get(name + end, nan) for end in _FLIPPED)
     if isnan(value):
         return Cell(WITHHELD)
+    if name.endswith("_detectable") and not 0 < value <= 1:
+        return Cell(NO_EFFECT)
     if value == inf:
         return Cell("no worsening")
     unit = ""

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
 from forecog.report.document import Note
 from forecog.report.trial.content import TrialContent
-from forecog.report.trial.tables import cell, cutoff_label, quoted
+from forecog.report.trial.tables import NO_EFFECT, cell, cutoff_label, quoted
 from forecog.report.wording import capital, listed
 from forecog.trial.candidates import USUAL_YEARS
 from forecog.trial.plan import EVENTS_TO_RECOMMEND
@@ -46,6 +47,11 @@ def caveats(content: TrialContent) -> Iterator[Note]:
     if content.why_this_length:
         lead = f"This trial lasts {content.length}, not the usual {USUAL_YEARS[0]:g} years."
         yield Note(lead, f"{capital(content.why_this_length)}. `--visits` or `--years` sets the length.", "caution")
+    if content.interpolated and "score" in content.aims:
+        text = "So the change by then is read off a curve from baseline to later visits, and rests on its shape."
+        yield Note(
+            f"Hardly anyone's {content.score_label} was measured again within {content.length}.", text, "caution"
+        )
     if not content.unseen:
         yield Note(
             f"{content.model} may have learned from these people.",
@@ -59,25 +65,31 @@ def caveats(content: TrialContent) -> Iterator[Note]:
 
 
 def findings(content: TrialContent) -> Iterator[Note]:
-    """For each trial, its size with everyone, what adjustment saves, and what a stated size would give."""
-    design, everyone = content.design, content.plan.table.iloc[0]
+    """For each trial, its size with everyone, what a stated size would give, and what adjustment saves."""
+    everyone = content.plan.table.iloc[0]
     for kind, aim in content.aims.items():
-        if not np.isfinite(everyone[f"{kind}_randomise"]):
+        size, most = everyone[[f"{kind}_randomise", f"{kind}_randomise_high"]]
+        if not np.isfinite(size):
             text = f"Over everyone, {content.score_label} does not worsen by {content.length}."
             yield Note(f"Without a cut-off, no trial could show {aim}.", text, "caution")
             continue
         sentences = [f"With no cut-off, randomise {quoted(everyone, f'{kind}_randomise')}."]
-        if np.isinf(everyone[f"{kind}_randomise_high"]):
-            sentences.append("That has no upper limit, as this cohort does not show that the score worsens at all.")
-        if design.size:
-            effect = cell(everyone, f"{kind}_detectable", ".0%" if kind == "score" else ".2f").text
-            sentences.append(
-                f"A trial of {design.size:,} has {quoted(everyone, f'{kind}_power', '.0%')} power, and could detect "
-                + (f"{effect} slowing." if kind == "score" else f"a hazard ratio of {effect}.")
-            )
+        if unsure := most > 2 * size:
+            sentences.append("The cohort cannot rule out that twice as many are needed, so do not commit to this.")
+        if content.design.size:
+            sentences.append(_with_stated_size(content, everyone, kind))
         gain = f"saves {quoted(everyone, f'{kind}_saving', '.0%')}"
         gain = gain if everyone[f"{kind}_saving_low"] > 0 else "gives no clear saving"
-        yield Note(f"To detect {aim}.", " ".join([*sentences, f"Adding the forecast to the usual covariates {gain}."]))
+        sentences.append(f"Adding the forecast to the usual covariates {gain}.")
+        yield Note(f"To detect {aim}.", " ".join(sentences), "caution" if unsure else "neutral")
+
+
+def _with_stated_size(content: TrialContent, row: pd.Series, kind: str) -> str:
+    power = f"A trial of {content.design.size:,} has {quoted(row, f'{kind}_power', '.0%')} power"
+    effect = cell(row, f"{kind}_detectable", ".0%" if kind == "score" else ".2f").text
+    if effect == NO_EFFECT:
+        return f"{power}, and is too small for any effect."
+    return f"{power}, and could detect {f'{effect} slowing' if kind == 'score' else f'a hazard ratio of {effect}'}."
 
 
 def recommendations(content: TrialContent) -> Iterator[Note]:
