@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--people", type=int, default=600)
     parser.add_argument("--cohorts", type=int, default=100)
     options = parser.parse_args()
-    disease, study = SCENARIOS["all three, on a curved, wandering course"]
+    disease, study = SCENARIOS["a fast phase, such leaving, and a curved course"]
     design = DESIGN.model_copy(update={"resamples": 400})
 
     def planned(people: int, seed: int) -> pd.Series:

@@ -14,18 +14,16 @@ DESIGN = TrialDesign(visits=(6, 12, 18), slowing=0.3, hazard_ratio=0.65, dropout
 AFTER_DECLINE = {"leaving": 0.15, "after_decline": 0.9}
 SCENARIOS = {
     "the trial's own calendar": (Disease(), Study(HALF_YEARLY)),
-    "yearly visits": (Disease(), Study()),
     "two-yearly visits": (Disease(), Study((2, 4, 6))),
     "month 18 only in a fast phase": (Disease(), Study((1, 2, 3), (0.5, 1, 1.5, 2, 3))),
-    "an unnamed fast phase seen at month 18 too": (Disease(), Study((1, 2), (1, 1.5, 2))),
-    "a named fast phase that ends at month 18": (Disease(), Study((1, 2, 3), (0.5, 1, 1.5), names_phases=True)),
+    "only the fast phase goes past month 12": (Disease(), Study((0.5, 1), (0.5, 1, 1.5))),
+    "two phases that share no visit": (Disease(), Study((2, 4), (0.5, 1, 1.5), names_phases=True)),
     "people leave after a decline": (Disease(), Study(HALF_YEARLY, **AFTER_DECLINE)),
-    "all three, on a curved, wandering course": (
+    "a fast phase, such leaving, and a curved course": (
         Disease(acceleration=0.15, random_walk=0.5),
         Study((1, 2, 3), HALF_YEARLY, **AFTER_DECLINE),
     ),
     "people leave by unseen severity": (Disease(), Study(HALF_YEARLY, leaving=0.12, with_severity=0.7)),
-    "the same, with yearly visits": (Disease(), Study(leaving=0.12, with_severity=0.7)),
 }
 
 

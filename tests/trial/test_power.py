@@ -66,6 +66,15 @@ def test_a_trial_of_the_endpoint(name, column, covariates):
     assert run.event_power(covariates) == pytest.approx(DESIGNS[name].power, abs=0.03)
 
 
+def test_a_fast_phase_that_alone_goes_past_month_12_is_not_taken_for_everyone():
+    table = Study((0.5, 1), (0.5, 1, 1.5)).watch(Disease(), 4000, seed=0)
+    people = Candidates.of(*held_out(Disease(), table), USUAL)
+    change = make_plan(people, USUAL, {}, smallest_group=10).table["score_change"][0]
+    truth = 1.5 * Disease().people(100_000, np.random.default_rng(1))["slope"].mean()
+    assert people.changes.change[people.changes.time > 1.3].mean() > 1.4 * truth
+    assert change == pytest.approx(truth, rel=0.08)
+
+
 def test_a_longer_trial_of_a_steady_decline_needs_fewer_people():
     examples, forecast = cohort()
     few = examples.person < 1500

@@ -9,6 +9,7 @@ import numpy as np
 
 from forecog.trial.candidates import Candidates, independent_columns
 from forecog.trial.changes import Changes
+from forecog.trial.curve import Curve, calendar_signs
 from forecog.trial.mixed_model import Structure, fit_mixed_model
 from forecog.trial.resampling import JITTER, Resamples
 
@@ -16,11 +17,6 @@ _REACH = 2.2
 """Visits count up to twice the trial's length, with some lateness. Later ones distort the variance at its end."""
 _MOST_VISITS = 12
 _FEWEST_REPEATED = 10
-_PEOPLE_FOR_CURVED_EFFECTS = 200
-_SPANS = (1.6, 2.6, 5.5)
-"""How many times later the late visits must be than the early ones, to count as two, three and four rounds of them."""
-_CALENDARS_DIFFER = 0.2
-"""The SD of the logarithm of the time to the first later visit, where that is more than lateness."""
 _LEAST_NOISE = 0.01
 
 
@@ -57,8 +53,8 @@ def fit_course(people: Candidates, changes: Changes, passes: np.ndarray, resampl
     seen = changes.take(passes[changes.person])
     followed, counts = np.unique(seen.person, return_counts=True)
     repeated = len(followed[counts > 1]) >= _FEWEST_REPEATED
-    covariates, (ordinary, prognostic) = _covariates(people, seen, followed, spaced=bool(np.median(counts) > 1))
-    curve = _Curve.through(seen.time, people.years, followed=len(followed), adjusted=prognostic)
+    covariates, (ordinary, prognostic) = _covariates(people, seen, followed)
+    curve = Curve.through(seen.time, people.years, covariates[followed], prognostic)
 
     design = curve.design(seen.time, covariates[seen.person])
     noise = np.var(seen.change - design @ np.linalg.lstsq(design, seen.change)[0]) + 1e-9 * np.var(seen.change)
@@ -67,7 +63,7 @@ def fit_course(people: Candidates, changes: Changes, passes: np.ndarray, resampl
     coefficients = model.coefficients + resamples.shifts(model.coefficient_influence, model.people)
     weights = model.weights + resamples.shifts(model.weight_influence, model.people)
 
-    at_centre, loadings = curve.at_visits(people.visits, covariates.shape[1])
+    at_centre, loadings = curve.at_visits(people.visits)
     effects = np.einsum("cvp,rp->rcv", loadings, coefficients)
     centre, spread = resamples.moments(covariates[enrolled], enrolled)
     mean = coefficients @ at_centre.T + np.einsum("rc,rcv->rv", centre, effects)
@@ -87,66 +83,12 @@ def fit_course(people: Candidates, changes: Changes, passes: np.ndarray, resampl
     return Course(mean, covariances, adjusted)
 
 
-def _covariates(
-    people: Candidates, seen: Changes, followed: np.ndarray, *, spaced: bool
-) -> tuple[np.ndarray, tuple[int, int]]:
-    """The ordinary covariates, the prognostic score, and then what tells calendars apart; and where the first two end.
-
-    A study phase that declines faster and has its own visits would otherwise be taken for the course at those visits.
-    """
-    first_visit = np.full((len(people), 1), np.nan)
-    first_visit[followed, 0] = np.log(seen.time[_turns(seen.person) == 0])
-    differ = spaced and np.nanstd(first_visit) > _CALENDARS_DIFFER
-    groups = [people.ordinary, people.expected[:, None], people.phases, first_visit[:, : int(differ)]]
+def _covariates(people: Candidates, seen: Changes, followed: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
+    """The ordinary covariates, the prognostic score, and what tells calendars apart; and where the first two end."""
+    groups = [people.ordinary, people.expected[:, None], people.phases, calendar_signs(seen)]
     columns, kept = independent_columns(np.hstack(groups), followed)
     ordinary = people.ordinary.shape[1]
     return columns, (int(kept[:ordinary].sum()), int(kept[: ordinary + 1].sum()))
-
-
-@dataclass(frozen=True, eq=False)
-class _Curve:
-    """The mean change: a natural cubic spline in time, plus each covariate times a simpler curve."""
-
-    knots: np.ndarray
-    jumps: bool
-    """Whether the mean may step away from zero at once, by practice or by regression to the mean."""
-    effect_shapes: int
-    """How many of a step, a line and a bend make up the effect of an adjusted covariate."""
-    adjusted: int
-    """How many covariates those are. The effects of the rest are lines."""
-
-    @classmethod
-    def through(cls, time: np.ndarray, years: float, *, followed: int, adjusted: int) -> _Curve:
-        """Knots are few and far apart, so that no visit which only some people have gets a mean of its own.
-
-        Where visits span too little time, or begin after the trial would end, the curve is tied to zero at baseline.
-        """
-        early, late = np.quantile(time, [0.1, 0.9])
-        rounds = 1 + int(np.searchsorted(_SPANS, late / early))
-        shapes = min(rounds, 3 if followed >= _PEOPLE_FOR_CURVED_EFFECTS else 2)
-        if rounds >= 3 and early <= 1.1 * years:
-            return cls(np.geomspace(early, late, rounds), True, shapes, adjusted)
-        return cls(np.linspace(0, late, 1 + min(rounds, 2)), False, shapes, adjusted)
-
-    def design(self, time: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        shapes = _natural_spline(time / self.knots[-1], self.knots / self.knots[-1])
-        shapes = np.insert(shapes, 0, 1, axis=1)
-        adjusted = covariates[:, : self.adjusted, None] * shapes[:, None, : self.effect_shapes]
-        others = covariates[:, self.adjusted :] * shapes[:, 1:2]
-        return np.hstack([shapes[:, int(not self.jumps) :], adjusted.reshape(len(time), -1), others])
-
-    def at_visits(self, visits: np.ndarray, covariates: int) -> tuple[np.ndarray, np.ndarray]:
-        """The design of someone whose covariates are all zero, and what a unit of each covariate adds to it."""
-        units = np.eye(covariates + 1)[:, 1:]
-        designs = np.array([self.design(visits, np.tile(unit, (len(visits), 1))) for unit in units])
-        return designs[0], designs[1:] - designs[0]
-
-
-def _natural_spline(time: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """A line and then bends, all zero at time zero and straight beyond the last knot."""
-    cubes = np.maximum(time[:, None] - knots, 0) ** 3
-    differences = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
-    return np.column_stack([time, differences[:, :-1] - differences[:, -1:]])
 
 
 def _structure(span: float, variance: float, *, repeated: bool) -> Structure:

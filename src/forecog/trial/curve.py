@@ -1,0 +1,97 @@
+"""The mean of the mixed model: a smooth curve in time, and how what was known of each person shifts it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecog.trial.changes import Changes
+
+_SPANS = (1.6, 2.6, 5.5)
+"""How many times later the late visits must be than the early ones, to count as two, three and four rounds of them."""
+_PEOPLE_FOR_CURVED_EFFECTS = 200
+_CALENDARS_DIFFER = 0.2
+"""The SD of the logarithm of the time to the first later visit, where that is more than lateness."""
+_SAME_ROUND = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A natural cubic spline in time, plus each covariate times a simpler curve.
+
+    The covariates that a trial may adjust for come first. The rest tell the study's calendars apart.
+    """
+
+    knots: np.ndarray
+    jumps: bool
+    """Whether the mean may step away from zero at once, by practice or by regression to the mean."""
+    effect_shapes: int
+    """How many of a step, a line and a bend make up the effect of an adjusted covariate. The rest have a line."""
+    by_calendar: np.ndarray
+    """The regression of the adjusted covariates on the rest. People regress to the mean of their own phase."""
+
+    @classmethod
+    def through(cls, time: np.ndarray, years: float, covariates: np.ndarray, adjusted: int) -> Curve:
+        """Knots are few and far apart, so that no visit which only some people have gets a mean of its own.
+
+        Parameters
+        ----------
+        time
+            Of each visit. Where they span too little, or begin after the trial would end, the curve starts at zero.
+        years
+            The trial's length.
+        covariates
+            A row for each person who has a visit.
+        adjusted
+            How many of them a trial may adjust for.
+        """
+        centred = covariates - covariates.mean(axis=0)
+        by_calendar = np.linalg.pinv(centred[:, adjusted:]) @ centred[:, :adjusted]
+        early, late = np.quantile(time, [0.1, 0.9])
+        rounds = 1 + int(np.searchsorted(_SPANS, late / early))
+        shapes = min(rounds, 3 if len(covariates) >= _PEOPLE_FOR_CURVED_EFFECTS else 2)
+        if rounds >= 3 and early <= 1.1 * years:
+            return cls(np.geomspace(early, late, rounds), True, shapes, by_calendar)
+        return cls(np.linspace(0, late, 1 + min(rounds, 2)), False, shapes, by_calendar)
+
+    def design(self, time: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+        shapes = _natural_spline(time / self.knots[-1], self.knots / self.knots[-1])
+        adjusted, calendar = np.split(covariates, [self.by_calendar.shape[1]], axis=1)
+        effects = (adjusted - calendar @ self.by_calendar)[:, :, None] * shapes[:, None, : self.effect_shapes]
+        return np.hstack([shapes[:, int(not self.jumps) :], effects.reshape(len(time), -1), calendar * shapes[:, 1:2]])
+
+    def at_visits(self, visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The design of someone whose covariates are all zero, and what a unit of each covariate adds to it."""
+        units = np.eye(sum(self.by_calendar.shape) + 1)[:, 1:]
+        designs = np.array([self.design(visits, np.tile(unit, (len(visits), 1))) for unit in units])
+        return designs[0], designs[1:] - designs[0]
+
+
+def calendar_signs(seen: Changes) -> np.ndarray:
+    """Candidates by signs that they were on another calendar than the rest, or NaN where that cannot be told.
+
+    A part of a study that declines faster and has its own visits would otherwise be taken for the course at those
+    visits. Only what the study planned may be used, since how long people chose to stay depends on their scores.
+    """
+    followed, firsts, counts = np.unique(seen.person, return_index=True, return_counts=True)
+    signs = np.full((len(seen.baseline), 2), np.nan)
+    if np.median(counts) < 2:
+        return signs
+    first, last = np.log(seen.time[firsts]), np.log(seen.time[firsts + counts - 1])
+    if first.std() > _CALENDARS_DIFFER:
+        signs[followed, 0] = first
+
+    # Where most people end at one visit and few left before it, that was the plan, and the rest had another.
+    beyond = last - np.median(last)
+    left, ended = beyond < -_SAME_ROUND, np.abs(beyond) <= _SAME_ROUND
+    if ended.mean() >= max(0.5, 3 * left.mean()) and np.mean(~left & ~ended) >= 0.05:
+        signs[followed[~left], 1] = ~ended[~left]
+    return signs
+
+
+def _natural_spline(time: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """A constant, a line and then bends, which are zero before the first knot and straight beyond the last."""
+    cubes = np.maximum(time[:, None] - knots, 0) ** 3
+    differences = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
+    return np.column_stack([np.ones(len(time)), time, differences[:, :-1] - differences[:, -1:]])
