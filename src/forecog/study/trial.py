@@ -17,6 +17,7 @@ from forecog.study.results import Results
 from forecog.study.run import Run, open_run
 from forecog.tasks import Examples
 from forecog.trial import Candidates, Groups, TrialDesign, make_plan
+from forecog.trial.length import ends_before_next_score
 from forecog.workers import one_blas_thread
 
 
@@ -100,7 +101,7 @@ def plan_trial(run: Run | Results | files.PathLike, *, model: str | None = None,
         question=examples.question,
         months=tuple((12 * people.visits).round(6).tolist()),
         why_this_length=people.why_this_length,
-        interpolated=people.ends_before_next_score,
+        interpolated=ends_before_next_score(people.changes, people.years),
         endpoint=people.endpoint,
         onset=examples.onset,
         score=people.changes.score if people.changes else None,

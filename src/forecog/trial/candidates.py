@@ -17,16 +17,9 @@ from forecog.tasks import Endpoint, Event, Examples
 from forecog.tasks.where import satisfies
 from forecog.trial.changes import Changes, find_score, usual_score
 from forecog.trial.design import TrialDesign
+from forecog.trial.length import FEWEST_PEOPLE, choose_length
 
-FEWEST_PEOPLE = 20
-FEWEST_AT_THE_END = 10
-USUAL_YEARS = (3.0, 5.0, 2.0, 10.0, 1.0)
-_USUAL_EVENTS = 20
-_EARLINESS = 0.95
-"""A visit at this share of the trial's length counts as reaching its end."""
-_LATENESS = 1.15
-_SHORTEST = 1 / 3
-"""As a share of the time until people were first seen again."""
+_MOST_CATEGORIES = 10
 _FEWEST_IN_A_CATEGORY = 5
 
 
@@ -82,7 +75,7 @@ class Candidates:
         score = find_score(design.score, question, repeated) if design.score else main
         decline = Changes.of(main, examples, landmarks, repeated) if main else None
         changes = Changes.of(score, examples, landmarks, repeated) if score and score != main else decline
-        years, why = _length(examples, landmarks, design, changes, endpoint)
+        years, why = choose_length(examples, landmarks, design, changes, endpoint)
 
         forecast = forecast.take(landmarks)
         risk = _at(years, forecast.horizons, forecast.risk) if endpoint and forecast.risk is not None else None
@@ -116,15 +109,6 @@ class Candidates:
     def risk_or_zero(self) -> np.ndarray:
         """As a covariate, which counts for nothing where no risk is forecast."""
         return np.zeros(len(self)) if self.risk is None else self.risk
-
-    @property
-    def ends_before_next_score(self) -> bool:
-        """Whether the trial ends well before the cohort measured the score again."""
-        return self.changes is not None and self.changes.soonest(FEWEST_PEOPLE) > _LATENESS * self.years
-
-    def reach_the_end(self, last_seen: np.ndarray) -> bool:
-        """Whether enough of some people, each `last_seen` after so many years, were followed as long as the trial."""
-        return bool(np.sum(last_seen >= _EARLINESS * self.years) >= FEWEST_AT_THE_END)
 
 
 def independent_columns(columns: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -167,58 +151,11 @@ def _deaths(examples: Examples, landmarks: np.ndarray) -> Observed:
     return Observed.exact(last["time"].fillna(0).to_numpy(), event)
 
 
-def _length(
-    examples: Examples, landmarks: np.ndarray, design: TrialDesign, changes: Changes | None, endpoint: Endpoint | None
-) -> tuple[float, str]:
-    """The trial's length in years, and the reason if it is neither what was asked for nor what is usual."""
-    time, event = examples.time[landmarks], examples.event[landmarks]
-    followed = np.where(event != Event.COMPETING, time, 0) if endpoint else np.zeros(len(time))
-    followed = np.maximum(followed, changes.last_measured) if changes else followed
-    longest = float(np.sort(followed)[-FEWEST_AT_THE_END])
-    if not longest:
-        raise InputError(
-            f"Fewer than {FEWEST_AT_THE_END} of these people were seen again, so no trial can be planned from them. "
-            "Use a cohort with more follow-up, or another --score."
-        )
-    if asked := design.asked_years:
-        _require_length(asked, longest, design, changes)
-        return asked, ""
-    if examples.question.horizons:
-        return examples.question.horizons[-1], ""
-
-    usual = USUAL_YEARS[0]
-    possible = [years for years in USUAL_YEARS if _EARLINESS * years <= longest] or [_whole_months(longest) / 12]
-    eventful = [years for years in possible if np.sum((event == Event.ENDPOINT) & (time <= years)) >= _USUAL_EVENTS]
-    years = (eventful if endpoint and eventful else possible)[0]
-    if years == usual:
-        return years, ""
-    if endpoint and usual in possible:
-        return years, f"fewer than {_USUAL_EVENTS} people were found with {endpoint.label} in {usual:g} years"
-    return years, f"fewer than {FEWEST_AT_THE_END} people were followed for {usual:g} years"
-
-
-def _require_length(asked: float, longest: float, design: TrialDesign, changes: Changes | None) -> None:
-    if _EARLINESS * asked > longest:
-        remedy = f"End --visits by month {_whole_months(longest):g}"
-        if not design.visits:
-            remedy = f"Give --years {np.floor(10 * longest) / 10 or longest:g} or less"
-        length = f"{12 * asked:g} months" if design.visits else f"{asked:g} years"
-        raise InputError(f"Too few people were followed for {length}: fewer than {FEWEST_AT_THE_END}. {remedy}.")
-    if changes and asked < _SHORTEST * (soonest := changes.soonest(FEWEST_PEOPLE)):
-        raise InputError(
-            f"The trial ends at month {12 * asked:g}, and {changes.score.label} was hardly measured again before "
-            f"month {12 * soonest:.0f}. Plan a longer trial. Note that --visits are in months."
-        )
-
-
-def _whole_months(years: float) -> float:
-    return float(np.floor(12 * years) or round(12 * years, 2))
-
-
 def _at(years: float, horizons: np.ndarray, curves: np.ndarray) -> np.ndarray:
     """Each forecast at `years`, or at the last horizon that its model could speak to."""
-    given = ~np.isnan(curves).any(axis=0)
-    return interpolate(horizons[given], curves[:, given], np.array([years]))[:, 0]
+    given = ~np.isnan(curves).all(axis=0)
+    values = interpolate(horizons[given], curves[:, given], np.array([years]))[:, 0]
+    return np.nan_to_num(values, nan=np.nanmean(values))
 
 
 def _ordinary(known: pd.DataFrame, changes: Changes | None) -> dict[str, np.ndarray]:
@@ -235,6 +172,6 @@ def _ordinary(known: pd.DataFrame, changes: Changes | None) -> dict[str, np.ndar
 
 def _indicators(labels: pd.Series) -> np.ndarray:
     """A column for each category but the commonest, which takes in the very rare ones."""
-    counts = labels.value_counts()
-    others = counts.index[1:][counts.iloc[1:] >= _FEWEST_IN_A_CATEGORY]
+    counts = labels.value_counts().iloc[1:_MOST_CATEGORIES]
+    others = counts.index[counts >= _FEWEST_IN_A_CATEGORY]
     return (labels.to_numpy(object, na_value=None)[:, None] == others.to_numpy(object)).astype(float)

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
-from forecog.trial.candidates import FEWEST_AT_THE_END, FEWEST_PEOPLE, Candidates
+from forecog.trial.candidates import Candidates
 from forecog.trial.changes import Changes
 from forecog.trial.course import informative_visits
 from forecog.trial.design import TrialDesign
+from forecog.trial.length import FEWEST_AT_THE_END, FEWEST_PEOPLE, reach_the_end
 from forecog.trial.onsets import Onsets
 from forecog.trial.resampling import Resamples, with_interval
 from forecog.trial.sizes import Figures, Sized, event_trial, score_trial, with_effort
@@ -117,7 +118,7 @@ class _Planner:
                     f"Fewer than {self.smallest_group} people reached {people.endpoint.label} within the trial's "
                     "length. Try a longer trial, or more people."
                 )
-            elif not people.reach_the_end(assessed) and passes.all():
+            elif passes.all() and not reach_the_end(assessed, people.years):  # At high risk, few last so long.
                 reasons["event"] = (
                     f"Fewer than {FEWEST_AT_THE_END} people were assessed that late. Try a shorter trial."
                 )
@@ -170,7 +171,7 @@ class _Planner:
         label, last_measured = changes.score.label, changes.last_measured[passes]
         if np.count_nonzero(last_measured) < FEWEST_PEOPLE:
             return f"Fewer than {FEWEST_PEOPLE} people have {label} at baseline and later. Try another --score."
-        if not self.people.reach_the_end(last_measured):
+        if not reach_the_end(last_measured, self.people.years):
             return f"Fewer than {FEWEST_AT_THE_END} people have {label} as late as the last visit. Try a shorter trial."
         if not np.ptp(changes.change[passes[changes.person]]):
             return f"{label} changes by the same amount in everyone. Try another --score."

@@ -11,7 +11,7 @@ from forecog.report.document import Note
 from forecog.report.trial.content import TrialContent
 from forecog.report.trial.tables import NO_EFFECT, cell, cutoff_label, quoted
 from forecog.report.wording import capital, listed
-from forecog.trial.candidates import USUAL_YEARS
+from forecog.trial.length import USUAL_YEARS
 from forecog.trial.plan import EVENTS_TO_RECOMMEND
 
 _MOST_WARNINGS = 8
@@ -20,16 +20,18 @@ _MOST_WARNINGS = 8
 def basis(content: TrialContent) -> str:
     where = f", where {content.design.where}" if content.design.where else ""
     forecasts = "Held-out forecasts" if content.unseen else "Forecasts"
-    return f"{forecasts} of {content.plan.table['people'][0]:,.0f} people by {content.model}{where}"
+    at_risk = f" at risk of {content.endpoint.label}" if content.endpoint else ""
+    return f"{forecasts} by {content.model} of {content.plan.table['people'][0]:,.0f} people{at_risk}{where}"
 
 
 def assumptions(content: TrialContent) -> str:
     design = content.design
     arms = "Two equal arms" if design.allocation == 1 else f"Arms of {design.allocation:g} treated to 1 control"
+    visits = "visits at months" if len(content.months) > 1 else "one visit, at month"
     months = listed([f"{round(month, 1):g}" for month in content.months], most=len(content.months))
     sentences = [
-        f"{arms} have visits at month{'s' * (len(content.months) > 1)} {months}, and {100 * design.dropout:g}% drop out "
-        f"each year. The power is {100 * design.power:g}%, at a two-sided {100 * design.alpha:g}%."
+        f"{arms} have {visits} {months}, and {100 * design.dropout:g}% drop out each year. "
+        f"The power is {100 * design.power:g}%, at a two-sided {100 * design.alpha:g}%."
     ]
     if content.has_risk:
         sentences.append(
