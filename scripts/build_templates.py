@@ -131,7 +131,7 @@ def white_depth(atlas: np.ndarray, tissues: np.ndarray, cavity: np.ndarray) -> n
     ventricles = np.isin(atlas, LATERAL_VENTRICLES)
     cortex = np.isin(atlas, cortical_labels())
     sulci = (atlas == 0) & (wm < 0.3) & (csf > 0.5) & (distance_to(ventricles) > 3)
-    below_cortex = (signed_distance_to(cortex | sulci | ~cavity) - 1.3) / 3
+    below_cortex = (signed_distance_to(cortex | sulci | ~cavity) - 1.6) / 3
     beside_nuclei = (signed_distance_to((atlas > 0) & ~ventricles & ~cortex) - 1.5) / 1.5
     depth = np.minimum(below_cortex, beside_nuclei).clip(-1, 1)
     depth[ventricles] = np.minimum(depth[ventricles], -0.3)  # The choroid plexus is as dark as a lesion.

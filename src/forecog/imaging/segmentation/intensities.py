@@ -21,12 +21,12 @@ LEAST_CONTRAST = 0.05
 # In units of the contrast between grey and white matter.
 GREY_SPREAD, WHITE_SPREAD, BORDER_SPREAD = 0.42, 0.17, 0.22
 # Past halfway, because the mean of grey matter is darkened by its blends with CSF.
-BORDER = 0.675
+BORDER = 0.678
 # Noise spills more of white matter's narrow peak over the border than it brings back. The border
-# retreats by this much for each unit of the noise's variance, which keeps the volumes.
-RETREAT = 0.85
+# retreats by these multiples of the noise's variance and of its square, which keeps the volumes.
+RETREAT = (0.3, 6)
 # Pure CSF, and CSF with some tissue: the share of each, and its mean and spread on the way to grey.
-FLUID_PARTS = ((0.58, 0.06, 0.13), (0.42, 0.52, 0.16))
+FLUID_PARTS = ((0.65, 0.16, 0.17), (0.35, 0.55, 0.14))
 
 
 class TissueIntensities(NamedTuple):
@@ -72,7 +72,7 @@ class TissueIntensities(NamedTuple):
 
     def _whiteness(self) -> np.ndarray:
         noise_variance = (self.noise / self.contrast) ** 2
-        border = BORDER - RETREAT * noise_variance
+        border = max(BORDER - RETREAT[0] * noise_variance - RETREAT[1] * noise_variance**2, 0.5)
         past_border = (INTENSITIES - self.gm) / self.contrast - border
         log_odds = past_border / (BORDER_SPREAD**2 + noise_variance)
         return 0.5 + 0.5 * np.tanh(log_odds / 2)

@@ -53,7 +53,7 @@ class Subvolume(NamedTuple):
 
 
 VENTRICLES = Subvolume((-56, -102, -42), (56, 52, 56), spacing=2, steps=16, stiffness=0.1, dark_horns=True)
-MEDIAL_TEMPORAL = Subvolume((-47, -51, -40), (47, 8, 13), spacing=1.2, steps=30, stiffness=0.05, shading=2.5)
+MEDIAL_TEMPORAL = Subvolume((-47, -51, -40), (47, 8, 13), spacing=1.2, steps=30, stiffness=0.05, shading=1.8)
 
 
 class LocalFit(NamedTuple):

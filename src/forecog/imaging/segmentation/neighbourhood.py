@@ -14,12 +14,11 @@ from forecog.imaging.segmentation.mixture import Mixture
 from forecog.imaging.segmentation.priors import WM
 from forecog.jit import kernel
 
-ATTRACTION = 1.2
-SWEEPS = 2
+ATTRACTION = 1.5
 # CSF with white matter, and CSF with grey.
 PAIRS = ((2, 1), (2, 0))
 # Each blend's prior, over the product of its two tissues' priors and of their shares among the neighbours.
-BLENDING = (32, 3)
+BLENDING = (16, 6)
 
 
 def with_neighbours(
@@ -30,7 +29,7 @@ def with_neighbours(
     tables = (mixture.likelihoods(lesions=False), *_blends(mixture.levels))
     closeness = (0.5 / grid.spacing / np.sum(1 / grid.spacing)).astype(np.float32)
     shares, updated = np.zeros((2, 3, *grid.shape), np.float32)
-    for attraction in (0.0, *[ATTRACTION] * SWEEPS):
+    for attraction in (0.0, ATTRACTION):
         _sweep(shares, near, closeness, bins, priors, *tables, attraction, updated)
         shares, updated = updated, shares
     return shares

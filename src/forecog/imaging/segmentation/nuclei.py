@@ -19,14 +19,16 @@ from forecog.imaging.segmentation.local_fit import LocalFit, Structure
 from forecog.imaging.segmentation.priors import CSF, TEMPLATE_GRID
 from forecog.imaging.segmentation.sampling import resample
 
-ROUNDING_MM = 2.3
+ROUNDING_MM = 2.5
 MARGIN_MM = 5
 # The share of a voxel's surroundings that must be seeds. The hippocampus gains its alveus and fimbria,
 # which the atlas leaves out, and the amygdala loses the ragged edge that the atlas gives it.
-HIPPOCAMPUS_DENSITY, AMYGDALA_DENSITY = 0.3, 0.42
-# Tones, in which the hippocampus itself is 0.6.
-SEED_TONES = (0.4, 0.8)
-FLUID_TONE, WHITE_TONE = 0.33, 0.77
+HIPPOCAMPUS_DENSITY, AMYGDALA_DENSITY = 0.275, 0.39
+# Tones, in which no signal is 0, the hippocampus about 0.6 and white matter 1.
+SEED_TONES = (0.45, 0.8)
+FLUID_TONE, WHITE_TONE = 0.32, 0.82
+# The alveus, on top, belongs to the hippocampus. The white matter beneath it does not.
+UNDERSIDE_TONE = 0.1
 
 
 class Guides(NamedTuple):
@@ -36,6 +38,7 @@ class Guides(NamedTuple):
     hippocampus_ease: np.ndarray
     amygdala: np.ndarray
     amygdala_ease: np.ndarray
+    underside: np.ndarray
 
 
 def find_nuclei(filled: np.ndarray, grid: Grid, levels: TissueIntensities, fit: LocalFit) -> list[Structure]:
@@ -55,7 +58,8 @@ def _one_side(
 
     tones = _local_levels(values, grid, levels, guides.hippocampus).tone(values)
     seeds = _between(smooth(tones, grid, 0.8), *SEED_TONES)
-    solid = ramp(tones, FLUID_TONE - 0.15, FLUID_TONE + 0.15) * ramp(tones, WHITE_TONE + 0.1, WHITE_TONE - 0.1)
+    solid = ramp(tones - FLUID_TONE, -0.12, 0.12)
+    solid *= ramp(tones + UNDERSIDE_TONE * guides.underside - WHITE_TONE, 0.2, -0.2)
     first = solid * _rounded(seeds * guides.hippocampus, guides.hippocampus_ease, grid, HIPPOCAMPUS_DENSITY)
     second = solid * _rounded(seeds * guides.amygdala, guides.amygdala_ease, grid, AMYGDALA_DENSITY)
     return [
@@ -75,9 +79,10 @@ def _template_guides(hippocampus: int, amygdala: int, fit: LocalFit) -> tuple[np
     from_hippocampus = ndimage.distance_transform_edt(atlas != hippocampus)
     guides = Guides(
         hippocampus=np.maximum(atlas == hippocampus, horn * ramp(from_hippocampus, 2, 1)),
-        hippocampus_ease=smooth(cisterns - cortex - 0.5 * (atlas == amygdala), grid, 1.5),
+        hippocampus_ease=smooth(0.5 * cisterns + 0.1 * horn - cortex - 0.5 * (atlas == amygdala), grid, 1.5),
         amygdala=atlas == amygdala,
         amygdala_ease=smooth(cisterns, grid, 1.5),
+        underside=ramp(np.gradient(smooth(atlas == hippocampus, grid, 1.5), axis=2), 0, 0.05),
     )
     return np.array(guides, np.float32), grid
 
@@ -85,12 +90,17 @@ def _template_guides(hippocampus: int, amygdala: int, fit: LocalFit) -> tuple[np
 def _local_levels(
     values: np.ndarray, grid: Grid, levels: TissueIntensities, hippocampus: np.ndarray
 ) -> TissueIntensities:
-    """The hippocampus is not quite as bright as the cortex, and by how much depends on the sequence."""
+    """The hippocampus is not quite as bright as the cortex, and by how much depends on the sequence.
+
+    CSF's level is left at 0, since small ventricles make it look brighter than it is.
+    """
+    levels = levels._replace(csf=0)
     core = smooth(hippocampus, grid, 1.5) > 0.7
     if not core.any():
         return levels
     denoised = smooth(values, grid, 0.8)
-    return levels._replace(gm=float(np.median(denoised[core])), wm=float(np.percentile(denoised, 95))).ordered()
+    grey = (levels.gm + float(np.median(denoised[core]))) / 2
+    return levels._replace(gm=grey, wm=float(np.percentile(denoised, 95))).ordered()
 
 
 def _between(tones: np.ndarray, low: float, high: float) -> np.ndarray:

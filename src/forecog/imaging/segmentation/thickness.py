@@ -19,7 +19,7 @@ from forecog.imaging.segmentation.tissues import Tissues
 from forecog.jit import kernel
 
 # Undoes the blur of a voxel's width and of interpolation, which wears down the gyri's thin white cores.
-SHARPENING = 0.8
+SHARPENING = 0.6
 STEP_MM = 0.5
 LONGEST_MM = 9
 # A dip of this share of the way from grey matter to CSF is a narrow sulcus.

@@ -18,8 +18,10 @@ NEGLIGIBLE = 0.005
 SAMPLED_VOXELS = 100_000
 MIXTURE_ROUNDS = 12
 # The log odds of being in the cavity rise by this much from having none of it within about 3 mm to having all.
-SOLIDITY = 16
-EDGE_DENSITY = 0.52
+SOLIDITY = 13
+EDGE_DENSITY = 0.53
+# The template's cavity, which stands in for a stripped head's, is a young one's, and fits more closely.
+STRIPPED_EDGE_DENSITY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ def classify_tissues(filled: np.ndarray, grid: Grid, model: UnifiedModel, *, noi
     values, priors = filled[near], sample(priors, lattice, grid.points_of(near))
     mixture = _refitted(model.mixture.with_levels(noise=noise), values, priors)
     shares = with_neighbours(values, priors, mixture, near, grid)
-    _clean(shares, near, grid)
+    _clean(shares, near, grid, STRIPPED_EDGE_DENSITY if mixture.stripped else EDGE_DENSITY)
     return Tissues.from_probabilities(shares, grid, mixture.levels)
 
 
@@ -66,7 +68,7 @@ def _refitted(mixture: Mixture, values: np.ndarray, priors: np.ndarray) -> Mixtu
     return mixture
 
 
-def _clean(shares: np.ndarray, near: np.ndarray, grid: Grid) -> None:
+def _clean(shares: np.ndarray, near: np.ndarray, grid: Grid, edge_density: float) -> None:
     """Keep the cavity solid, without holes or islands of marrow, and give thin sheets such as the dura to the CSF."""
     coarse, image = grid.respaced(2), np.zeros(grid.shape, np.float32)
 
@@ -78,7 +80,7 @@ def _clean(shares: np.ndarray, near: np.ndarray, grid: Grid) -> None:
     inside = found = gm + wm + csf
     odds_against = 1 / np.clip(found, NEGLIGIBLE, 1 - NEGLIGIBLE) - 1
     for _ in range(3):
-        inside = 1 / (1 + odds_against * np.exp(SOLIDITY * (EDGE_DENSITY - density(inside, 3))))
+        inside = 1 / (1 + odds_against * np.exp(SOLIDITY * (edge_density - density(inside, 3))))
     inside[inside < NEGLIGIBLE] = 0
     kept = np.minimum(inside / (found + 1e-6), 1)
     gm, wm = gm * kept, wm * kept
