@@ -6,15 +6,21 @@ from functools import cache
 
 import numpy as np
 import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import Ridge
 
 from forecog import InputError, load_model
 from forecog.learners import FAMILIES, learner_class, make_learner
+from forecog.learners.outside import Outside
 from forecog.model import Recipe
+from forecog.study.entrants import OutsideRecipe
 from forecog.tasks import Landmarks, TaskSettings, build_examples
 from tests.synthetic import QUICK, simulation
 
 HORIZONS = np.array([0, 0.5, 1, 2])
 CASES = [(family, task) for family in FAMILIES for task in make_learner(family).abilities().tasks]
+# A user's estimators enter by the door that boosting uses, and make the same promises.
+CASES.append(("outside", "forecast"))
 every_learner = pytest.mark.parametrize(("family", "task"), CASES)
 
 
@@ -24,6 +30,9 @@ def examples_of(task):
 
 
 def fit(family, task):
+    if family == "outside":
+        learner = Outside.of(family, LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.5), Ridge())
+        return OutsideRecipe(family, summary="A user's own", given=learner).fit(examples_of(task), seed=3)
     return Recipe(family, QUICK.get(family, {})).fit(examples_of(task), seed=3)
 
 
@@ -87,7 +96,7 @@ def test_only_the_inputs_matter(family, task):
     assert_same(arrays(model, Landmarks(shuffled, landmarks.rows)), arrays(model, landmarks))
 
 
-@every_learner
+@pytest.mark.parametrize(("family", "task"), CASES[:-1])
 def test_a_saved_model_predicts_the_same_and_names_nobody(family, task, tmp_path):
     model, landmarks = fitted(family, task), examples_of(task).landmarks
     if learner_class(family).stores is None:

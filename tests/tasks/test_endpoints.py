@@ -116,6 +116,7 @@ def test_an_endpoint_of_ones_own(endpoint, given, expected):
         ("mmse", "not yes or no"),
         ("change(sex) > 0", "is a category"),
         ("mmse <= 30", "no visit shows anyone to be free of it"),
+        ("sex == F", "does so from their first value on"),
         ("mmse < 3", "Too few events: 0 of 60"),
         ("diagnosis in (dementia, dead)", "death competes with every endpoint"),
     ],

@@ -154,6 +154,11 @@ class _Custom(Endpoint):
             raise self.condition.error(
                 "no visit shows anyone to be free of it. A blank says nothing, so record a no or a 0 until it happens."
             )
+        reached, was_free = self.reached(visits), self.at_risk(visits).groupby(visits["participant"]).cummax()
+        if reached.any() and not (reached & was_free).any() and not self.changes:
+            raise self.condition.error(
+                "everyone who meets it does so from their first value on. Record it as it stood at each visit."
+            )
 
     def _truth(self, visits: pd.DataFrame) -> pd.Series:
         """A visit with no column of changes is its own landmark, at which nothing has changed yet."""
