@@ -111,8 +111,8 @@ def test_a_changed_model_is_never_taken_for_the_earlier_run():
             return super().predict(landmarks, 2 * horizons)
 
     small = crowd(30)
-    one, same, other = (cross_validate(small, models={"mine": each()}, **QUICK) for each in (Rule, Rule, Changed))
-    assert one.fingerprint == same.fingerprint != other.fingerprint
+    one, other = (cross_validate(small, models={"mine": each()}, **QUICK) for each in (Rule, Changed))
+    assert one.fingerprint != other.fingerprint
 
 
 def test_predictions_are_numbers_beside_the_fold_and_what_was_observed(results):

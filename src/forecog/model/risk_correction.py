@@ -76,13 +76,13 @@ class RiskCorrection:
 
         # Where few are known to have died, deaths were probably not looked for.
         counted = observed.found, observed.died & (forecast.competing_risk is not None)
-        corrections = [
+        endpoint, competing = [
             unchanged._fit_cause(events, rate * seen.exposure, log_hazard, examples)
             if len(np.unique(examples.person[happened])) >= MIN_EVENTS
             else HazardCorrection()
             for events, rate, log_hazard, happened in zip(seen[:2], rates, log_hazards, counted, strict=True)
         ]
-        return cls(follow_up, *corrections, redated=redated and not corrections[0].changes_nothing)
+        return cls(follow_up, endpoint, competing, redated and not endpoint.changes_nothing)
 
     def apply(self, forecast: Forecast) -> Forecast:
         """`forecast` with new risks, and stages that agree with them. Its horizons must include the `risk_grid`."""

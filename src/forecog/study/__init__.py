@@ -1,20 +1,11 @@
 """Runs: their settings, their folder, resuming them, and the papers' experiments."""
 
 from forecog.study.analysis import Analysis, run_in_folder
-from forecog.study.api import (
-    cross_validate,
-    export_folds,
-    fit,
-    plot_forecast,
-    reproduce,
-    trained_people,
-    update,
-    validate,
-    write_report,
-)
+from forecog.study.api import cross_validate, export_folds, reproduce, write_report
 from forecog.study.entrants import parse_forecasts
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
+from forecog.study.model_api import fit, plot_forecast, trained_people, update, validate
 from forecog.study.papers import Reproduction, find_paper
 from forecog.study.questions import write_questions
 from forecog.study.results import Results, headline

@@ -5,36 +5,24 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from forecog.cohort import Cohort, CohortLike, Roster, as_cohort
-from forecog.errors import InputError, InputWarning
+from forecog.cohort import CohortLike, as_cohort
 from forecog.files import PathLike, publish
-from forecog.model import Model, load_model
 from forecog.study.analysis import write_results
 from forecog.study.entrants import Models, as_entrants, names_among
 from forecog.study.evaluate import Evaluation
-from forecog.study.external import Validation
 from forecog.study.papers import Reproduction, find_paper
 from forecog.study.questions import write_questions
 from forecog.study.results import Results
-from forecog.study.run import PROVENANCE, open_run
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
-from forecog.study.training import Training
-from forecog.study.updating import Updating
-from forecog.tasks import included_people
 from forecog.workers import Progress, Workers, no_progress
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 Options = Mapping[str, Any] | None
-_LOCAL = Workers()
+LOCAL = Workers()
 
 
 def cross_validate(
@@ -52,7 +40,7 @@ def cross_validate(
     added_value: Sequence[str] | None = None,
     horizons: Sequence[float] | None = None,
     settings: Options = None,
-    workers: Workers = _LOCAL,
+    workers: Workers = LOCAL,
     progress: Progress = no_progress,
 ) -> Results:
     """Cross-validate models, split by person, beside their comparators.
@@ -104,162 +92,44 @@ def export_folds(
     return write_questions(as_cohort(cohort), Study.of(settings, **options), folder, overwrite=overwrite)
 
 
-def fit(
-    cohort: CohortLike,
-    *,
-    task: str | None = None,
-    model: str | None = None,
-    folds: int | None = None,
-    seed: int | None = None,
-    where: str | None = None,
-    inputs: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    endpoint: str | None = None,
-    settings: Options = None,
-    workers: Workers = _LOCAL,
-    progress: Progress = no_progress,
-) -> Model:
-    """Fit one model on the whole cohort. With `folds`, its card also gets cross-validated figures.
-
-    >>> fit("visits.csv").save("model.forecog")
-    """
-    if hasattr(model, "fit"):
-        raise InputError("An outside model can be evaluated, but not saved. Give it to cross_validate, as models.")
-    chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
-    study = Study.of(settings, task=task, models=model, folds=folds, seed=seed, **chosen)
-    training = Training(as_cohort(cohort), study)
-    _warn(training.leakage.values())
-    return training.run(Runner(workers, progress))
-
-
-def validate(
-    model: Model | PathLike,
-    cohort: CohortLike,
-    *,
-    training: CohortLike | None = None,
-    where: str | None = None,
-    horizons: Sequence[float] | None = None,
-    seed: int | None = None,
-    title: str | None = None,
-    workers: Workers = _LOCAL,
-    progress: Progress = no_progress,
-) -> Results:
-    """Test a frozen model on another cohort.
-
-    Given the `training` table, or a run made from it, people who were trained on are refused.
-    """
-    model = _opened(model)
-    trained_on = None if training is None else trained_people(model, training)
-    validation = Validation(
-        model, as_cohort(cohort), trained_on=trained_on, where=where, horizons=horizons, seed=seed, title=title
-    )
-    _warn(validation.notes)
-    return validation.run(Runner(workers, progress))
-
-
-def update(model: Model | PathLike, cohort: CohortLike, *, where: str | None = None, seed: int | None = None) -> Model:
-    """A copy of a model, recalibrated for another cohort as far as its size supports. Its card gives the gain.
-
-    >>> update("model.forecog", "our_clinic.csv").save("ours.forecog")
-
-    Parameters
-    ----------
-    model
-        A model, or its file.
-    cohort
-        The local people.
-    where
-        Who is included. By default, the same condition as in training.
-    seed
-        For the folds in which the gain is measured.
-    """
-    updating = Updating(_opened(model), as_cohort(cohort), where=where, seed=seed)
-    _warn(updating.notes)
-    return updating.run()
-
-
 def reproduce(
     paper: str,
     cohort: CohortLike,
     *,
     settings: Options = None,
-    workers: Workers = _LOCAL,
+    workers: Workers = LOCAL,
     progress: Progress = no_progress,
 ) -> Results:
-    """Run every experiment of the `span-aed` or the `ktmnet` paper."""
-    return Reproduction(paper, as_cohort(cohort), Study.of(settings, models=find_paper(paper).name)).run(
-        Runner(workers, progress)
-    )
-
-
-def plot_forecast(
-    model: Model | PathLike, cohort: CohortLike, participant: str | None = None, *, years: float = 5
-) -> Figure:
-    """One person's history and forecast, as a matplotlib figure.
-
-    >>> plot_forecast(model, "visits.csv", "P017").savefig("P017.png")
+    """Run every experiment of the `span-aed` or the `ktmnet` paper.
 
     Parameters
     ----------
-    model
-        A model, or its file.
+    paper
+        Whose experiments to run.
     cohort
-        The visits.
-    participant
-        Whose to plot. It may be left out if the cohort is one person.
-    years
-        How far ahead to draw, within the training follow-up.
+        The people.
+    settings
+        Any key of `study.toml`.
+    workers, progress
+        What does the work, and what is told of it.
     """
-    from forecog.report.person import person_figure
-
-    if not 0 < years < float("inf"):
-        raise InputError(f"A forecast cannot be drawn {years} years ahead. Give a positive number.")
-    prognosis = _opened(model).prognosis(_one_person(as_cohort(cohort), participant))
-    for reason in prognosis.refusals.values():
-        raise InputError(f"There is no forecast to plot: {reason}. Choose another participant.")
-    _warn(prognosis.notes)
-    return person_figure(prognosis, years)
+    study = Study.of(settings, models=find_paper(paper).name)
+    return Reproduction(paper, as_cohort(cohort), study).run(Runner(workers, progress))
 
 
 def write_report(results: Results, path: PathLike, *, overwrite: bool = False) -> Path:
-    """Write a whole run folder, or only the report if `path` ends in `.html`. Returns the report's path."""
+    """Write a study's results, and return the report's path.
+
+    Parameters
+    ----------
+    results
+        From `cross_validate`, `validate` or `reproduce`.
+    path
+        A run folder, or a name ending in `.html` for the report alone.
+    overwrite
+        Replace other results.
+    """
     if Path(path).suffix.lower() != ".html":
         return write_results(results, path, overwrite=overwrite).report
     publish(path, results.report["report.html"], overwrite=overwrite)
     return Path(path)
-
-
-def trained_people(model: Model, source: CohortLike) -> set[str]:
-    """Everyone whom `model` may have been trained on, given its training table or a run made from that."""
-    if isinstance(source, str | Path) and Path(source, PROVENANCE).exists():
-        examples = open_run(source).held_out.examples
-        return {
-            *examples.landmarks.participants,
-            *(() if examples.rules == model.card.rules else examples.left_out.index),
-        }
-    try:
-        return included_people(as_cohort(source), model.card.rules)
-    except InputError as problem:
-        raise InputError(
-            f"--training: {problem}\nThe options for reading tables do not apply to it. "
-            "If it needs them, give a run made from it, or its copy from `forecog check --tidy`."
-        ) from None
-
-
-def _opened(model: Model | PathLike) -> Model:
-    return model if isinstance(model, Model) else load_model(model)
-
-
-def _one_person(cohort: Cohort, participant: str | None) -> Cohort:
-    people = list(cohort.visits["participant"].unique())
-    found = people if participant is None else Roster(people).candidates(str(participant))
-    if len(found) != 1:
-        problem = f"has {len(people):,} people" if participant is None else f'has no one participant "{participant}"'
-        raise InputError(f"The table {problem}. Name one of its participants: {', '.join(people[:3])}, and so on.")
-    visits = cohort.visits[cohort.visits["participant"].eq(found[0])]
-    return replace(cohort, visits=visits.reset_index(drop=True), empty_participants=())
-
-
-def _warn(notes: Iterable[str]) -> None:
-    for note in notes:
-        warnings.warn(note, InputWarning, stacklevel=3)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ from forecog.learners import Learner
 from forecog.model import Recipe
 from forecog.study.settings import Study
 
-Entrant = str | Learner | Path | pd.DataFrame
+Entrant: TypeAlias = str | Learner | Path | pd.DataFrame
 """A model's name, a learner, or the forecasts that another program made."""
 Models = str | Iterable[Any] | Mapping[str, Any]
 

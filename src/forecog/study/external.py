@@ -39,10 +39,7 @@ class Validation:
         seed: int | None = None,
         title: str | None = None,
     ) -> None:
-        chosen = {"where": where, "horizons": horizons, "seed": seed, "title": title}
-        study = Study.parse(
-            model.card.rules.model_dump() | {key: value for key, value in chosen.items() if value is not None}
-        )
+        study = Study.under(model.card.rules, where=where, horizons=horizons, seed=seed, title=title)
         cohort = with_inputs_of(model.card, cohort)
         self.notes = input_notes(model.card, cohort)
         self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None

@@ -18,6 +18,7 @@ from forecog.errors import InputError
 _MAX_LENGTH = 1000
 _EXAMPLE = 'Write comparisons joined by "and", "or" and "not", such as: age >= 65 and diagnosis in (CN, MCI)'
 _MISSING = ("missing", "na", "none", "null")
+_YES_NO = {word: float(bool(code)) for word, code in YES_NO.items()}
 _COMPARISONS: dict[type, Callable] = {
     ast.Eq: operator.eq,
     ast.Lt: operator.lt,
@@ -220,7 +221,7 @@ def _matches(value: Value, column: pd.Series) -> list[Value]:
 
 
 def _number(value: Value) -> float:
-    return YES_NO.get(value.lower(), float("nan")) if isinstance(value, str) else value
+    return _YES_NO.get(value.lower(), float("nan")) if isinstance(value, str) else value
 
 
 def _text(value: Value) -> str:

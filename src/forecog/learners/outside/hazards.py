@@ -112,7 +112,9 @@ class SurvivalHazard:
         edges = np.linspace(0, edges[-1], _SURVIVAL_STEPS * (len(edges) - 1) + 1)
         periods = _periods_at_risk(time, happened, edges)
         features, time, happened = features[periods > 0], edges[periods[periods > 0]], happened[periods > 0]
-        estimator.fit(features, np.rec.fromarrays([happened, time], names=["event", "time"]).view(np.ndarray))
+        outcomes = np.empty(len(time), dtype=[("event", bool), ("time", float)])
+        outcomes["event"], outcomes["time"] = happened, time
+        estimator.fit(features, outcomes)
         try:
             estimator.predict_survival_function(features[:1])
         except (AttributeError, ValueError):

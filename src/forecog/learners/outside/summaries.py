@@ -116,7 +116,7 @@ def without_redundancy(table: pd.DataFrame, person: np.ndarray) -> pd.DataFrame:
     if len(table) <= table.shape[1]:
         return table
     centred = table.to_numpy() - table.to_numpy().mean(axis=0)
-    unexplained = np.abs(np.linalg.qr(centred, mode="r").diagonal())
+    unexplained = np.abs(np.diagonal(np.linalg.qr(centred, mode="r")))
     return table.loc[:, unexplained >= 1e-6 * np.linalg.norm(centred, axis=0)]
 
 
