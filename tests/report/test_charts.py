@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecog.report.charts import HALF, Scale, Series, bars, confusion, curves, flow, forest, key, pen
+from forecog.report.charts import HALF, Scale, Series, bars, boxes, confusion, curves, flow, forest, key, pen
 from forecog.report.charts.layout import shorten, text_width
 from forecog.report.document import Figure
 from forecog.report.plotting import matplotlib_figure
@@ -25,6 +25,7 @@ def panels():
         curves([Series([7, 9], [7, 8], pen(1))], title="b", x=Scale("x"), y=Scale("y"), width=HALF, diagonal=True),
         forest(rows, title=LONG, x=Scale("Error"), width=HALF, reference=2),
         bars(pd.Series({"a": 50, "b": np.nan, "c": 80}), title="Counts", x=Scale("People"), width=HALF),
+        boxes(pd.DataFrame([[1, 2, 3, 5, 8]], [LONG]), title="Folds", x=Scale("Error"), width=HALF),
         confusion(counts, counts / 100, title="cox"),
         flow(["100 people"], ["Left out", LONG], ["90 included"]),
     ]

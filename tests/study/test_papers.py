@@ -1,7 +1,9 @@
 """`reproduce` on small cohorts with barely trained networks: what it runs, labels and skips."""
 
 import re
+from contextlib import redirect_stderr
 from dataclasses import replace
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,11 @@ import pytest
 
 import forecog
 from forecog import files
+from forecog.cli import app
+from forecog.evaluation import BOX
 from forecog.study.papers import ktmnet, span_aed
-from forecog.study.papers.reproduction import PAPERS
+from forecog.study.papers.reproduction import PAPERS, Reproduction
+from tests.report.reading import Report
 from tests.synthetic import QUICK, as_arguments, crowd, simulation
 
 SETTINGS = QUICK | {"folds": 2}
@@ -41,8 +46,10 @@ def span_run(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         few = {name: span_aed.RADIOMICS_SETS[name] for name in ("span-gm-shape", "span-wm-texture", "span-csf-texture")}
         patch.setattr(span_aed, "RADIOMICS_SETS", few)
+        glorot = ("span-aed-glorot", "span-concat-glorot")
         experiments = {"Models": ("span-aed", "cox", "logistic", "average"), "Sets": ("span-best-radiomics", *few)}
-        patch.setitem(PAPERS, "span-aed", replace(span_aed.SPAN_AED, experiments=experiments))
+        experiments["Glorot"] = glorot
+        patch.setitem(PAPERS, "span-aed", replace(span_aed.SPAN_AED, experiments=experiments, authors_start=glorot))
         results = forecog.reproduce("span-aed", cohort, settings=SETTINGS | {"span-aed": {"epochs": 300}})
     return results, forecog.write_report(results, tmp_path_factory.mktemp("span")).parent, cohort
 
@@ -51,8 +58,23 @@ def test_every_experiment_names_a_model_that_exists():
     study = forecog.study.Study.of(models="span-aed")
     labels = {label for models in span_aed.SPAN_AED.experiments.values() for label in models}
     learners = {span_aed.SPAN_AED.recipe(study, label).learner for label in labels}
-    assert len(learners) >= 12 + 21
-    assert {model for model, *_ in span_aed.PUBLISHED} <= labels
+    assert len(learners) >= 2 * 12 + 21
+    assert {model for model, *_ in span_aed.SPAN_AED.published} <= labels
+
+
+def test_every_variant_runs_from_both_starts_and_differs_in_nothing_else():
+    study = forecog.study.Study.of(models="span-aed")
+    assert len(span_aed.SPAN_AED.authors_start) == 12
+    for label in span_aed.SPAN_AED.authors_start:
+        theirs, ours = (span_aed.SPAN_AED.recipe(study, each).learner for each in (label, label[: -len("-glorot")]))
+        assert (ours.start, theirs) == ("conditioned", ours.model_copy(update={"start": "glorot"}))
+
+
+def test_variants_from_the_authors_start_are_compared_with_each_other(span_run):
+    results, run, _ = span_run
+    assert "span-aed-glorot" in models(results.metrics) & models(results.metrics, "as-published")
+    paired = pd.read_csv(run / "tables/paper-glorot-paired.csv")
+    assert set(zip(paired["model"], paired["reference"], strict=True)) == {("span-concat-glorot", "span-aed-glorot")}
 
 
 def test_the_radiomics_set_is_chosen_inside_the_folds(span_run):
@@ -88,17 +110,64 @@ def test_no_shareable_file_holds_a_participants_id_or_values(span_run):
     assert not found_in(shareable)
 
 
-@pytest.mark.usefixtures("without_figures")
-def test_ktmnet_runs_its_grid_and_skips_what_the_cohort_lacks(cli, tmp_path, monkeypatch):
-    grid = [{"filters": 64, "beta": 10}, {"filters": 64, "beta": 200}]
-    monkeypatch.setitem(PAPERS, "ktmnet", replace(ktmnet.KTMNET, grid=grid))
-    files.write_csv(tmp_path / "visits.csv", crowd(220))
-    arguments = [*as_arguments(SETTINGS), "--set", "trajectory.months=0,12,24,36", "-o", tmp_path / "run"]
-    finished = cli("reproduce", "ktmnet", tmp_path / "visits.csv", *arguments)
-    assert finished.code == 0, finished.err
-    run = forecog.open_run(tmp_path / "run")
+@pytest.fixture(scope="module")
+def ktmnet_run(tmp_path_factory):
+    """The command's results, its report, its folder and what it told the user."""
+    folder, grid = tmp_path_factory.mktemp("ktmnet"), [{"filters": 64, "beta": 10}, {"filters": 64, "beta": 200}]
+    files.write_csv(folder / "visits.csv", crowd(220))
+    settings = [*as_arguments(SETTINGS | {"folds": 3}), "--set", "trajectory.months=0,12,24,36"]
+    made, original = [], Reproduction.run
+    with pytest.MonkeyPatch.context() as patch, redirect_stderr(StringIO()) as told:
+        patch.setitem(PAPERS, "ktmnet", replace(ktmnet.KTMNET, grid=grid))
+        patch.setattr(Reproduction, "run", lambda *arguments: made.append(original(*arguments)) or made[-1])
+        code = app.run(list(map(str, ["reproduce", "ktmnet", folder / "visits.csv", *settings, "-o", folder / "run"])))
+    assert code == 0, told.getvalue()
+    return made[0], Report(made[0].content), folder / "run", told.getvalue()
+
+
+def test_ktmnet_runs_its_grid_and_skips_what_the_cohort_lacks(ktmnet_run):
+    *_, folder, told = ktmnet_run
+    run = forecog.open_run(folder)
     skipped = {"ktmnet-c1", "ktmnet-c2", "ktmnet-c3", "ktmnet-c4", "ktmnet-ravlt", "ktmnet-adas11"}
     assert set(run.provenance["skipped"]) == skipped
-    assert all(name in finished.err for name in skipped)
+    assert all(name in told for name in skipped)
     wanted = {model for listed in ktmnet.KTMNET.experiments.values() for model in listed} - skipped
     assert models(run.metrics) == models(run.metrics, "as-published") == wanted
+
+
+def test_the_spread_over_folds_is_that_of_each_fold_scored_alone(ktmnet_run):
+    results, report, *_ = ktmnet_run
+    held_out, by_fold = results.held_out, {"accuracy": [], "recall": [], "mmse_rmse": []}
+    label, observed = held_out.examples.label, held_out.examples.score_table()[:, 2]
+    for forecast, folds in zip(held_out.forecasts["random-forest"], held_out.folds, strict=True):
+        errors = forecast.interpolated(np.array([2.0])).scores["mmse"][:, 0] - observed
+        right = forecast.classes.argmax(axis=1) == label
+        for own in (folds == fold for fold in range(3)):
+            by_fold["accuracy"].append(right[own & (label >= 0)].mean())
+            by_fold["recall"].append(right[own & (label == 0)].mean())
+            by_fold["mmse_rmse"].append(np.sqrt(np.nanmean(errors[own] ** 2)))
+
+    spreads = results.content.paper.over_folds.query("protocol == 'default' and model == 'random-forest'")
+    found = spreads.fillna({"horizon": -1}).set_index(["metric", "subgroup", "horizon"])
+    first_class = f"class={held_out.examples.question.classes[0]}"
+    for key in ("accuracy", "", -1), ("recall", first_class, -1), ("mmse_rmse", "", 2):
+        values = by_fold[key[0]]
+        assert list(found.loc[key, ["mean", "sd", "folds"]]) == pytest.approx(
+            [np.mean(values), np.std(values, ddof=1), 3]
+        )
+    box = np.percentile(by_fold["accuracy"], [0, 25, 50, 75, 100])
+    assert list(found.loc[("accuracy", "", -1), list(BOX)]) == pytest.approx(box)
+    assert spreads.loc[spreads["subgroup"] != "", list(BOX)].isna().all(axis=None)
+    shown = f"{np.mean(by_fold['accuracy']):.1%} ± {np.std(by_fold['accuracy'], ddof=1):.1%}"
+    assert ["random-forest", shown] in [row[:2] for row in report.rows("paper-over-folds")]
+
+
+def test_the_report_has_the_published_classes_the_epochs_and_box_plots(ktmnet_run):
+    results, report, *_ = ktmnet_run
+    assert ["Sensitivity", "50.8% ± 9.4%"] in [row[:2] for row in report.rows("paper-by-class")]
+    assert ["ktmnet", f"{66.85:.1f}% ± 3.8%"] in [row[:2] for row in report.rows("paper-over-folds")]
+    epochs = report.csv("tables/paper-epochs.csv").query("model == 'ktmnet' and protocol == 'default'")
+    mean = epochs.set_index("metric")["mean"]
+    assert 1 <= mean["best_epoch"] <= mean["epochs_run"] == results.content.settings["ktmnet"]["epochs"]
+    drawn = report.words_in("figures/paper-table-5-without-tensorisation-boxes.svg")
+    assert {"Accuracy", "RMSE, month 24", "Epochs to converge", "ktmnet-dense"} <= set(drawn)

@@ -11,6 +11,7 @@ from forecog.evaluation.description import describe
 from forecog.evaluation.folds import make_folds, most_folds
 from forecog.evaluation.hazard_ratios import HazardRatios
 from forecog.evaluation.held_out import HeldOut
+from forecog.evaluation.over_folds import BOX, EPOCHS, summarise_folds
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import assess_recalibration
 from forecog.evaluation.records import compare_records

@@ -111,6 +111,8 @@ def run_fits(fits: Sequence[Fit]) -> list[FitResult]:
         forecast = model.forecast(unseen.landmarks, fit.comparison.horizons)
         fit_result = {_FORECAST + key: array.astype(np.float32) for key, array in forecast.arrays().items()}
         fit_result |= {"follow_up": np.array([model.card.training.follow_up]), "candidate_errors": errors}
+        if convergence := getattr(model.predictor, "convergence", None):
+            fit_result |= {name: np.array([epochs]) for name, epochs in vars(convergence).items()}
         fit_results.append(
             fit_result | (measure_importance(model, unseen, fit.seed) if fit.measures_importance else {})
         )

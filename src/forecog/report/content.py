@@ -41,6 +41,10 @@ class Published:
     """False where the data is not ADNI."""
     experiments: Mapping[str, tuple[str, ...]]
     """Each of its tables and figures that compares variants, by title, with the models in it."""
+    over_folds: pd.DataFrame | None = None
+    """The tables of `summarise_folds`, and the authors' own means and SDs, each under its `protocol`."""
+    authors_start: Assessment | None = None
+    """The models trained from the authors' initialisation alone, so that they are compared with each other."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,10 @@ from forecog.cohort import Measure, read_cohort
 from forecog.errors import InputError
 from forecog.learners import VARIANTS, make_learner
 from forecog.learners.nets import SpanAed
+from forecog.learners.nets.layers import glorot
 from forecog.learners.nets.span_inputs import branch_inputs
+from forecog.learners.nets.span_network import BLOCKS, SpanNetwork
+from forecog.learners.nets.span_start import conditioned
 from forecog.learners.nets.training import train
 from forecog.stats import auc, harrell_c
 from forecog.tasks import Event, Landmarks, TaskSettings, build_examples
@@ -172,3 +175,17 @@ def test_on_paquid_it_is_within_two_hundredths_of_cox(real_data, seed):
     ours, cox = (cross_validated(make_learner(name), examples, seed, np.arange(1, 15)) for name in ("span-aed", "cox"))
     assert ours.classes is None
     assert concordance(ours, examples) > concordance(cox, examples) - 0.02
+
+
+@pytest.mark.parametrize("encoder", ["span", "residual-attention", "mlp"])
+def test_the_conditioned_start_treats_the_encoders_alike(encoder):
+    """Each passes on a signal of about the size that it was given, and attends to every unit equally."""
+    network, random = SpanNetwork(("clinical",), encoder), np.random.default_rng(0)
+    weights, pace = conditioned(network, glorot(network.shapes({"clinical": 30}), random))
+    steering = [name for name in weights if name.endswith(BLOCKS[encoder].attention)]
+    assert all(not weights[name].any() and pace[name] == 0.3 for name in steering)
+    assert bool(steering) == (encoder != "mlp")
+
+    one_step = pace.get("heads.kernel", 1) * random.choice([-1, 1], (22, 2)) / np.sqrt(22)
+    people = {"clinical": random.normal(size=(500, 30)), "scanned": np.zeros(500)}
+    assert 0.5 < network.forward(weights | {"heads.kernel": one_step}, people).std() < 2

@@ -17,7 +17,7 @@ from forecog.learners.nets import ktm_network
 from forecog.learners.nets.ktm_network import Activation, Body, KernelSize, KtmNetwork
 from forecog.learners.nets.layers import Width
 from forecog.learners.nets.learner import Epochs, NetworkLearner, PreparedFit, in_chunks, require_shapes, with_shapes
-from forecog.learners.nets.problem import Schedule, TrainingProblem, bucket, resize
+from forecog.learners.nets.problem import Convergence, Schedule, TrainingProblem, bucket, resize
 from forecog.learners.preprocessing import Preprocessor
 from forecog.learners.protocol import Abilities, Array
 from forecog.learners.targets import score_forecast
@@ -41,6 +41,7 @@ class KtmNetPredictor:
     floor: float
     """The score that a rectified output of zero stands for."""
     times: tuple[float, ...]
+    convergence: Convergence | None = None
 
     def __post_init__(self) -> None:
         require_shapes(self.weights, self.network.shapes(len(self.preprocessor.columns)))

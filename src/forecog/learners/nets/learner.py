@@ -6,15 +6,15 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
 
 from forecog.learners.nets.layers import Shapes
-from forecog.learners.nets.problem import TrainingProblem, resize
+from forecog.learners.nets.problem import Convergence, Trained, TrainingProblem, resize
 from forecog.learners.protocol import Learner, Predictor
 from forecog.tasks import Examples
 from forecog.workers import one_blas_thread
@@ -28,8 +28,11 @@ _MOST_IN_A_WAVE = 32
 @dataclass(frozen=True, eq=False)
 class PreparedFit:
     problem: TrainingProblem
-    finish: Callable[[Mapping[str, np.ndarray]], Predictor]
-    """Makes the predictor from the trained weights."""
+    finish: Callable[[Mapping[str, np.ndarray]], Any]
+    """Makes the predictor, a dataclass with the field `convergence`, from the trained weights."""
+
+    def predictor(self, trained: Trained) -> Predictor:
+        return replace(self.finish(trained.weights), convergence=Convergence(trained.best_epoch, trained.epochs_run))
 
 
 class NetworkLearner(Learner):
@@ -41,7 +44,7 @@ class NetworkLearner(Learner):
         prepared = self.prepare(examples, seed)
         from forecog.learners.nets.training import train
 
-        return prepared.finish(train(prepared.problem).weights)
+        return prepared.predictor(train(prepared.problem))
 
     def fits_together(self) -> bool:
         from forecog.learners.nets.training import on_accelerator
@@ -61,7 +64,7 @@ class NetworkLearner(Learner):
         def finish(fits: list[PreparedFit], size: int) -> list[Predictor]:
             # A short wave is filled up with repeats, since another size would be another program to compile.
             trained = train_together([fit.problem for fit in islice(cycle(fits), size)])
-            return [fit.finish(result.weights) for fit, result in zip(fits, trained, strict=False)]
+            return [fit.predictor(result) for fit, result in zip(fits, trained, strict=False)]
 
         waves = max(1, math.ceil(len(seeds) / _MOST_IN_A_WAVE))
         size = math.ceil(len(seeds) / waves)

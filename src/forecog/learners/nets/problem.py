@@ -65,6 +65,15 @@ class Trained:
     epochs_run: int
 
 
+@dataclass(frozen=True)
+class Convergence:
+    """How long a network trained."""
+
+    best_epoch: int
+    """That of the lowest validation loss, whose weights were kept."""
+    epochs_run: int
+
+
 def bucket(size: int, *, least: int, per_doubling: int = 1) -> int:
     """`size` rounded up to one of a few sizes, so that folds and reruns share a compiled program."""
     if size <= least:

@@ -17,7 +17,7 @@ from forecog.learners.nets import span_start
 from forecog.learners.nets.cox_loss import risk_sets
 from forecog.learners.nets.layers import glorot, sigmoid
 from forecog.learners.nets.learner import Epochs, NetworkLearner, PreparedFit, require_shapes, with_shapes
-from forecog.learners.nets.problem import Schedule, TrainingProblem, bucket
+from forecog.learners.nets.problem import Convergence, Schedule, TrainingProblem, bucket
 from forecog.learners.nets.span_inputs import RadiomicsKind, branch_inputs, fit_preprocessors, radiomics_of
 from forecog.learners.nets.span_network import Branch, Degree, Encoder, Fusion, SpanNetwork, Widths
 from forecog.learners.onset import with_imputed_onsets
@@ -40,6 +40,7 @@ class SpanAedPredictor:
     curves: HazardCurves
     staged: bool
     """Whether the stage head had early and late labels to learn from."""
+    convergence: Convergence | None = None
 
     def __post_init__(self) -> None:
         if set(self.preprocessors) != set(self.network.branches):
@@ -72,7 +73,7 @@ class SpanAed(NetworkLearner):
     """After the first block. Later blocks have 0.7 times as much."""
     l2: NonNegativeFloat = 1e-5
     start: Literal["conditioned", "glorot"] = "conditioned"
-    """`glorot` is the authors' plain initialisation, which starts on a plateau and ends worse."""
+    """`glorot` is the authors' plain initialisation, from which SPAN starts on a plateau."""
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat | None = None
     """Decoupled, as in AdamW. By default 4, which limits the harm when a small validation set lets training run on;

@@ -5,9 +5,9 @@ Inside the network a person is a column, so that sums over a few units run along
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -78,7 +78,7 @@ class SpanNetwork:
 
     def _encode(self, weights: Tensors, branch: Branch, z: Tensor, rate: Tensor, key: Tensor | None) -> Tensor:
         for block in range(len(self.widths)):
-            z = BLOCKS[self.encoder](weights, f"{branch}.{block}", z)
+            z = BLOCKS[self.encoder].forward(weights, f"{branch}.{block}", z)
             stream = 2 * block + (branch == "imaging")
             z = dropout(z, rate * _LATER_DROPOUT if block else rate, key, stream, people_axis=1)
         return z
@@ -121,7 +121,21 @@ def mlp_block(weights: Tensors, name: str, z: Tensor) -> Tensor:
     return selu(dense(weights, f"{name}.second", selu(dense(weights, f"{name}.first", z))))
 
 
-BLOCKS = {"span": span_block, "residual-attention": residual_attention_block, "mlp": mlp_block}
+class Block(NamedTuple):
+    """An encoder's block, and what a start needs to know of it."""
+
+    forward: Callable[[Tensors, str, Tensor], Tensor]
+    attention: tuple[str, ...] = ()
+    """The endings of the names of the weights that serve only to steer a softmax."""
+    shrinks: bool = False
+    """Whether the signal passes through each softmax, with no path around it."""
+
+
+BLOCKS = {
+    "span": Block(span_block, ("polynomial",), shrinks=True),
+    "residual-attention": Block(residual_attention_block, ("second.kernel", "second.bias")),
+    "mlp": Block(mlp_block),
+}
 
 
 def decay_gate(weights: Tensors, clinical: Tensor) -> Tensor:

@@ -1,8 +1,9 @@
 """Where SPAN-AED's training starts, and how fast each weight moves.
 
-Each softmax shrinks the signal by about its width, so from Glorot weights the log-hazards are all but equal. Adam then
-spends hundreds of steps growing every weight alike, and by the time the output moves the softmaxes are saturated: on
-PAQUID that costs 0.05 of C-index. The conditioned start removes the plateau and leaves the equations as they are.
+Each softmax shrinks the signal by about its width, so from Glorot weights SPAN's log-hazards are all but equal. Adam
+then spends hundreds of steps growing every weight alike, and by the time the output moves the softmaxes are saturated.
+The conditioned start removes that plateau and leaves the equations as they are. Its rules name no encoder, so that each
+starts with a signal of the same size, which a step changes by as much.
 """
 
 from __future__ import annotations
@@ -11,31 +12,29 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from forecog.learners.nets.span_network import Branch, SpanNetwork
+from forecog.learners.nets.span_network import BLOCKS, Branch, SpanNetwork
 from forecog.learners.preprocessing import Preprocessor
 
 Weights = dict[str, np.ndarray]
 
-_POLYNOMIAL_PACE = 0.3
+_ATTENTION_PACE = 0.3
 
 
 def conditioned(network: SpanNetwork, weights: Weights) -> tuple[Weights, dict[str, float]]:
     """Starting weights made from Glorot ones, and the step_scale of each.
 
-    Attention starts uniform and the heads at zero. A kernel that follows a softmax is drawn, and moves, as many times
-    larger as that softmax is wide.
+    Attention starts uniform and moves slowly, and the heads start at zero. A kernel whose input a softmax has shrunk is
+    drawn, and moves, as many times larger as that softmax is wide.
     """
-    step_scale: dict[str, float] = dict.fromkeys(
-        (name for name in weights if name.endswith("polynomial")), _POLYNOMIAL_PACE
-    )
-    zeroed = {"heads.kernel", *step_scale}
-    if network.encoder == "span":
+    block = BLOCKS[network.encoder]
+    attention = [name for name in weights if name.endswith(block.attention)]
+    step_scale: dict[str, float] = dict.fromkeys(attention, _ATTENTION_PACE)
+    if block.shrinks:
         not_after_softmax = {"gate.kernel", *(f"{branch}.0.first.kernel" for branch in network.branches)}
         later = [name for name in weights if name.endswith(("kernel", "decay")) and name not in not_after_softmax]
         step_scale |= {name: len(weights[name]) for name in later} | {"heads.kernel": network.widths[-1]}
-    return {
-        name: array * (0 if name in zeroed else step_scale.get(name, 1)) for name, array in weights.items()
-    }, step_scale
+    gains = step_scale | dict.fromkeys([*attention, "heads.kernel"], 0)
+    return {name: array * gains.get(name, 1) for name, array in weights.items()}, step_scale
 
 
 def standardised(inputs: Mapping[str, np.ndarray], preprocessors: Mapping[Branch, Preprocessor]) -> Weights:

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from forecog.report.charts.layout import BOTTOM, RIGHT, TOP, Scale, shorten, text_width
-from forecog.report.charts.marks import Axis, Label, Line, Margins, Mark, Panel, intervals
+from forecog.report.charts.marks import Axis, Label, Line, Margins, Mark, Panel, intervals, rectangle
 from forecog.report.charts.style import BLUE, GUIDE, QUIET, Pen
 
 _ROW_HEIGHT, _TICK_SPACING = 13, 38
 _MARKED, _UNMARKED = Pen(BLUE, marker="o", width=1.2), Pen(QUIET, marker="o", width=1.2, hollow=True)
+_BOX_HEIGHT, _OUTLINE, _MEDIAN = 0.6, Pen(QUIET, width=0.9), Pen(BLUE, width=1.8)
 
 
 def forest(rows: pd.DataFrame, *, title: str, x: Scale, width: float, reference: float | None = None) -> Panel:
@@ -52,6 +53,26 @@ def bars(values: pd.Series, *, title: str, x: Scale, width: float) -> Panel:
 
     description = f"{title}: {x.label} for {', '.join(values.index)}"
     return _panel(marks, list(values.index), title, replace(x, limits=(0, x.limits[1])), width, description)
+
+
+def boxes(summaries: pd.DataFrame, *, title: str, x: Scale, width: float) -> Panel:
+    """Horizontal box plots.
+
+    Args:
+        summaries: By label, five columns: the least value, the three quartiles and the greatest.
+        title: Set above the plot.
+        x: The horizontal axis.
+        width: In points.
+    """
+    marks: list[Mark] = []
+    for y, (least, lower, median, upper, most) in enumerate(summaries.to_numpy(dtype=float)):
+        top, bottom = y - _BOX_HEIGHT / 2, y + _BOX_HEIGHT / 2
+        marks.append(Line(intervals([least, upper], [lower, most]), np.full(6, y), _OUTLINE))
+        marks.append(Line(*rectangle(lower, top, upper - lower, _BOX_HEIGHT), _OUTLINE))
+        marks.append(Line([median, median], [top, bottom], _MEDIAN))
+
+    description = f"{title}: box plots of {x.label} for {', '.join(summaries.index)}"
+    return _panel(marks, list(summaries.index), title, x, width, description)
 
 
 def _panel(marks: Sequence[Mark], names: Sequence[str], title: str, x: Scale, width: float, description: str) -> Panel:

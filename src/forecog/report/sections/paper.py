@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from forecog.evaluation import Assessment
 from forecog.report import wording
 from forecog.report.content import Content, Published
 from forecog.report.document import Block, Cell, Heading, Note, Row, Table, Text, titled
 from forecog.report.estimates import Estimates
+from forecog.report.sections import over_folds
 from forecog.report.sections.ablations import paired_tests, variants_figure
 from forecog.report.sections.protocols import PUBLISHED, Protocol, protocol_data, protocol_table
 
@@ -31,10 +33,18 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     )
     yield _standing(paper)
     yield _side_by_side(paper, protocols)
+    spreads = paper.over_folds
+    as_folds = spreads is not None and spreads["protocol"].eq(PUBLISHED).any()
+    if as_folds:
+        yield from over_folds.by_class(protocols, spreads, paper.name)
+        yield from over_folds.mean_and_sd(protocols, spreads)
     for title, planned in paper.experiments.items():
         yield Heading(f"The paper's {title}" if title.startswith(("Table", "Figure")) else title)
         yield from _skipped(content, planned)
-        yield from _experiment(title, [model for model in planned if model in content.models], protocols)
+        models = [model for model in planned if model in content.models]
+        yield from _experiment(title, models, protocols, paper.authors_start, spreads if as_folds else None)
+    if spreads is not None:
+        yield from titled("How long the networks trained", over_folds.epochs(protocols, spreads))
     yield from titled("Other scores as the target", _other_scores(content))
 
 
@@ -52,13 +62,18 @@ def _provenance(paper: Published) -> str:
 def _side_by_side(paper: Published, protocols: Sequence[Protocol]) -> Table:
     by_name, definitions = {each.name: each.estimates for each in protocols}, protocols[0].estimates.definitions
     run = [by_name.get("as-published"), by_name["default"]]
+    models = {paper.name: ""}
+    if paper.authors_start:
+        twin = paper.authors_start.models[0]
+        models = {paper.name: paper.name, twin: f"{twin}: from the authors' initialisation"}
     rows = [Row(["People", "", *(f"{each.assessment.people:,}" if each else "not run" for each in run)])]
-    for row in paper.published[paper.published["model"] == paper.name].itertuples():
-        if row.metric in definitions:
+    figures = protocols[-1].estimates.rows(subgroup=[""], metric=definitions)
+    for model, group in models.items():
+        for row in figures[figures["model"] == model].itertuples():
             horizon = None if pd.isna(row.horizon) else row.horizon
             label = definitions[row.metric].label + ("" if horizon is None else f" at month {12 * horizon:g}")
-            cells = [each.cell(paper.name, row.metric, horizon=horizon) if each else wording.DASH for each in run]
-            rows.append(Row([label, protocols[-1].text(paper.name, row.metric, horizon), *cells]))
+            cells = [each.cell(model, row.metric, horizon=horizon) if each else wording.DASH for each in run]
+            rows.append(Row([label, protocols[-1].text(model, row.metric, horizon), *cells], group))
     return Table(
         "side-by-side",
         f"Published, as-published and default results of {paper.name}",
@@ -71,7 +86,7 @@ def _side_by_side(paper: Published, protocols: Sequence[Protocol]) -> Table:
             Cell("Default protocol", "people selected at baseline"),
         ],
         rows,
-        protocol_data(protocols, [paper.name]),
+        protocol_data(protocols, list(models)),
         finding=_first_result(rows),
     )
 
@@ -94,7 +109,13 @@ def _skipped(content: Content, planned: Sequence[str]) -> Iterator[Note]:
         )
 
 
-def _experiment(title: str, models: Sequence[str], protocols: Sequence[Protocol]) -> Iterator[Block]:
+def _experiment(
+    title: str,
+    models: Sequence[str],
+    protocols: Sequence[Protocol],
+    authors_start: Assessment | None,
+    spreads: pd.DataFrame | None,
+) -> Iterator[Block]:
     default = protocols[0].estimates
     if set(models) <= {default.first}:
         return
@@ -102,9 +123,19 @@ def _experiment(title: str, models: Sequence[str], protocols: Sequence[Protocol]
     name = "-".join(["paper", *re.findall(r"[a-z0-9]+", title.lower())])
     caption = "That is under the default protocol. Compare models within a protocol. The file has the intervals."
     yield from protocol_table(protocols, models, name=name, title=subject, caption=caption)
-    if default.ablations & set(models):
-        yield from variants_figure(default, name, subject, models)
-    yield from paired_tests(default, name, subject, models)
+
+    paired = default
+    if authors_start and set(models) == set(authors_start.models):
+        paired = Estimates(authors_start)
+        yield Text(
+            f"These share one initialisation and one learning rate, and are compared with {paired.first}, so they "
+            "differ in their layers and inputs alone."
+        )
+    if paired.ablations & set(models):
+        yield from variants_figure(paired, name, subject, models)
+        if spreads is not None:
+            yield from over_folds.box_plots(protocols[0], spreads, name, subject, models)
+    yield from paired_tests(paired, name, subject, models)
 
 
 def _other_scores(content: Content) -> Iterator[Table]:

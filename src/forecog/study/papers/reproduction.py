@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -11,7 +11,18 @@ import pandas as pd
 
 from forecog.cohort import Cohort
 from forecog.errors import InputError
-from forecog.evaluation import INNER_FOLDS, Comparison, describe, forecast_error, make_folds
+from forecog.evaluation import (
+    INNER_FOLDS,
+    Assessment,
+    Comparison,
+    FitResult,
+    HeldOut,
+    assess,
+    describe,
+    forecast_error,
+    make_folds,
+    summarise_folds,
+)
 from forecog.learners import find_variant
 from forecog.model import Recipe
 from forecog.report import Published
@@ -80,7 +91,7 @@ class Reproduction:
             },
             tuning=pd.concat(tuning, ignore_index=True) if tuning else None,
             skipped=self.skipped,
-            paper=self._published(),
+            paper=self._published(held_out, [main, *(p for p in protocols if p.name == AS_PUBLISHED)], fit_results),
         )
         return Results(self.command, self.fingerprint, study, held_out, content, self.cohort)
 
@@ -121,13 +132,31 @@ class Reproduction:
                 comparisons[label] = compare(label, examples, recipes, study)
         return comparisons
 
-    def _published(self) -> Published:
-        figures = pd.DataFrame(self.paper.published, columns=["model", "metric", "value", "horizon"])
-        figures = figures.assign(low=np.nan, high=np.nan, protocol="published", subgroup=None).astype(
-            {"horizon": float}
-        )
+    def _published(
+        self, held_out: HeldOut, protocols: Sequence[Comparison], fit_results: Mapping[str, FitResult]
+    ) -> Published:
+        paper = self.paper
+        figures = pd.DataFrame(paper.published).astype({"sd": float, "horizon": float}).assign(protocol="published")
+        spreads = [summarise_folds(each, fit_results).assign(protocol=each.name) for each in protocols]
+        with_sd = figures[figures["metric"].isin(figures.dropna(subset="sd")["metric"])]
         is_adni = self.cohort.layout.upper().startswith(("ADNI", "TADPOLE")) and not self.cohort.synthetic
-        return Published(self.name, self.paper.title, self.paper.citation, figures, is_adni, self.paper.experiments)
+        return Published(
+            paper.name,
+            paper.title,
+            paper.citation,
+            figures.drop(columns="sd").assign(low=np.nan, high=np.nan),
+            is_adni,
+            paper.experiments,
+            over_folds=pd.concat([*spreads, with_sd.rename(columns={"value": "mean"})], ignore_index=True),
+            authors_start=self._among_themselves(held_out, paper.authors_start),
+        )
+
+    def _among_themselves(self, held_out: HeldOut, models: Sequence[str]) -> Assessment | None:
+        forecasts = {model: held_out.forecasts[model] for model in models if model in held_out.forecasts}
+        if not forecasts:
+            return None
+        own = replace(held_out, forecasts=forecasts)
+        return assess(own, seed=self.study.seed, resamples=self.study.resamples, full=False)
 
     @contextmanager
     def _skipping(self, experiment: str) -> Iterator[None]:
