@@ -1,4 +1,7 @@
-"""Radiomics beside PyRadiomics and pictologics, and how it grows with resolution: python -m benchmarks.radiomics"""
+"""Radiomics beside PyRadiomics and pictologics, its first run, and how it grows with resolution.
+
+python -m benchmarks.radiomics [pictologics | pyradiomics | first | growth]...
+"""
 
 from __future__ import annotations
 
@@ -15,14 +18,16 @@ TISSUES = REAL_DATA / "scans/reference/colin27_spm.nii.gz"
 # PyRadiomics takes minutes over the shape of whole-brain masks.
 WITHOUT_SHAPE = ("firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm")
 REPEATS = 5
+PEERS = {"pyradiomics": "PyRadiomics", "pictologics": "pictologics"}
+# Otherwise its import loads every kernel that it has, and not just those that the work needs.
+AT_ITS_QUICKEST = {"PICTOLOGICS_DISABLE_WARMUP": "1"}
 
 
 def run_tool(tool: str, image: Path, mask: Path, repeats: int, *classes: str) -> Timing:
     python = sys.executable if tool == "forecog" else peer_python(tool)
     # -P keeps this file, which has the name of PyRadiomics' package, off the import path.
-    return time_process(
-        [python, "-P", Path(__file__).with_name("radiomics_tools.py"), tool, image, mask, repeats, *classes]
-    )
+    script = Path(__file__).with_name("radiomics_tools.py")
+    return time_process([python, "-P", script, tool, image, mask, repeats, *classes], AT_ITS_QUICKEST)
 
 
 def warm(tool: str, mask: Path, *classes: str, image: Path = IMAGE) -> float:
@@ -33,20 +38,18 @@ def command(image: Path, mask: Path, folder: Path, env: dict[str, str] | None = 
     return time_process([*FORECOG, "radiomics", image, mask, "-o", folder / "out.csv", "--overwrite"], env)
 
 
-def side_by_side(folder: Path) -> Iterator[tuple[object, ...]]:
-    def row(work: str, ours: float, peer: str, theirs: float) -> tuple[object, ...]:
-        return work, f"{ours:.3f}", peer, f"{theirs:.3f}", f"{theirs / ours:.1f}x"
+def side_by_side(peer: str, folder: Path) -> Iterator[tuple[object, ...]]:
+    def row(work: str, ours: float, theirs: float) -> tuple[object, ...]:
+        return work, f"{ours:.3f}", PEERS[peer], f"{theirs:.3f}", f"{theirs / ours:.1f}x"
 
-    pyradiomics, ours = run_tool("pyradiomics", IMAGE, REGIONS, 1), warm("forecog", REGIONS)
-    yield row("116 regions, warm", ours, "PyRadiomics", float(pyradiomics.output))
-    yield row("116 regions, warm", ours, "pictologics", warm("pictologics", REGIONS))
-    yield row("3 tissues, warm", warm("forecog", TISSUES), "pictologics", warm("pictologics", TISSUES))
-    ours = warm("forecog", TISSUES, *WITHOUT_SHAPE)
-    for peer in "PyRadiomics", "pictologics":
-        yield row("3 tissues without shape, warm", ours, peer, warm(peer.lower(), TISSUES, *WITHOUT_SHAPE))
-    ours = min(command(IMAGE, REGIONS, folder).seconds for _ in range(3))
-    yield row("116 regions, whole process", ours, "PyRadiomics", pyradiomics.seconds)
-    yield row("116 regions, whole process", ours, "pictologics", run_tool("pictologics", IMAGE, REGIONS, 1).seconds)
+    is_slow = peer == "pyradiomics"
+    yield row("116 regions, warm", warm("forecog", REGIONS), warm(peer, REGIONS))
+    if not is_slow:
+        yield row("3 tissues, warm", warm("forecog", TISSUES), warm(peer, TISSUES))
+    yield row("3 tissues without shape, warm", *(warm(tool, TISSUES, *WITHOUT_SHAPE) for tool in ("forecog", peer)))
+    ours = min(command(IMAGE, REGIONS, folder).seconds for _ in range(REPEATS))
+    theirs = min(run_tool(peer, IMAGE, REGIONS, 1).seconds for _ in range(1 if is_slow else REPEATS))
+    yield row("116 regions, whole process", ours, theirs)
 
 
 def at_half_a_millimetre(path: Path, folder: Path) -> Path:
@@ -73,12 +76,17 @@ def growth(folder: Path) -> Iterator[tuple[object, ...]]:
 
 
 def main() -> None:
+    parts = sys.argv[1:] or [*PEERS, "first", "growth"]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print_table(["work", "forecog, s", "peer", "peer, s", "ratio"], side_by_side(folder))
-        first = command(IMAGE, REGIONS, folder, {"NUMBA_CACHE_DIR": str(folder / "cache")})
-        print(f"\nThe first command of an install, which compiles: {first.seconds:.1f} s, {first.peak_mb:.0f} MB")
-        print_table(["mask", "voxel", "warm, s", "command's peak, MB"], growth(folder))
+        if peers := [peer for peer in PEERS if peer in parts]:
+            rows = (row for peer in peers for row in side_by_side(peer, folder))
+            print_table(["work", "forecog, s", "peer", "peer, s", "ratio"], rows)
+        if "first" in parts:
+            first = command(IMAGE, REGIONS, folder, {"NUMBA_CACHE_DIR": str(folder / "cache")})
+            print(f"\nThe first command of an install, which compiles: {first.seconds:.1f} s, {first.peak_mb:.0f} MB")
+        if "growth" in parts:
+            print_table(["mask", "voxel", "warm, s", "command's peak, MB"], growth(folder))
 
 
 if __name__ == "__main__":

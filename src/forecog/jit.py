@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,11 +29,36 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return lambda function: kernel(function, **options)
-    options = {"nogil": True, "no_cfunc_wrapper": True, **options}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Nowhere is writable, as in some containers: compile in each process instead.
-        return numba.njit(**options)(function)
+    dispatcher = numba.njit(**{"nogil": True, "no_cfunc_wrapper": True, **options})(function)
+    with suppress(RuntimeError):  # Nowhere is writable, as in some containers: compile in each process instead.
+        dispatcher._cache = _QuickCache(function)
+    return dispatcher
+
+
+# Each kind of array that a kernel allocates is another function to compile, and counting references adds more code.
+_LEAN = {"_nrt": False, "error_model": "numpy"}
+
+
+def loop(**options: Any) -> Callable[[Function], Function]:
+    """A `kernel` that is quick to compile: its caller passes it every array, and it divides by zero as NumPy does."""
+    return kernel(**_LEAN, **options)
+
+
+def subroutine(**options: Any) -> Callable[[Function], Function]:
+    """A `loop` that only other loops may call. Its machine code is kept inside theirs."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, nogil=True, **_LEAN, **options)
+
+
+class _QuickCache(FunctionCache):
+    """Numba's own cache first loads the whole compiler, and SciPy with it, though machine code needs only its runtime.
+
+    That would be a quarter of a short command's time.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 @contextmanager

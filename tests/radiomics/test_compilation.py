@@ -16,7 +16,8 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME 
 
 def run(folder, *arguments):
     """Python, with `folder` first on its path and `folder/cache` as the user's cache folder."""
-    env = {**os.environ, "PYTHONPATH": str(folder), "XDG_CACHE_HOME": str(folder / "cache"), "NUMBA_CACHE_DIR": ""}
+    path = os.pathsep.join([str(folder), str(Path(forecog.__file__).parents[1])])
+    env = {**os.environ, "PYTHONPATH": path, "XDG_CACHE_HOME": str(folder / "cache"), "NUMBA_CACHE_DIR": ""}
     return subprocess.run([sys.executable, *arguments], env=env, capture_output=True, text=True, check=True)
 
 
@@ -46,3 +47,20 @@ def test_kernels_run_where_nothing_can_be_cached(tmp_path):
     forbid_caching(tmp_path)
     (tmp_path / "cache").touch()
     assert run(tmp_path, script).stdout == "2\n"
+
+
+ALLOCATES = """
+import sys, numpy as np
+from forecog.jit import kernel
+
+@kernel
+def squares(count):
+    return np.arange(count) ** 2
+
+print(squares(4), "numba.np.linalg" in sys.modules)
+"""
+
+
+def test_a_kept_kernel_runs_without_loading_the_compiler(tmp_path):
+    (script := tmp_path / "script.py").write_text(ALLOCATES)
+    assert [run(tmp_path, script).stdout for _ in range(2)] == ["[0 1 4 9] True\n", "[0 1 4 9] False\n"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import threading
@@ -35,6 +36,9 @@ COMMANDS = {
     "info": "Describe a saved model, or this installation.",
 }
 
+# Importing and compiling make objects that last. At Python's usual 700, searching them takes a sixth of that time.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
 app = App(
     name="forecog",
     help="Forecast Alzheimer's progression from cohort tables and raw T1 MRI. For research, not for care.",
@@ -65,6 +69,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     stay_within_grant()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()
@@ -72,4 +77,5 @@ def main() -> NoReturn:
         os._exit(ExitCode.FAILED)
     if code == ExitCode.INTERRUPTED and sum(not thread.daemon for thread in threading.enumerate()) > 1:
         os._exit(code)  # An ordinary exit would wait for the threads that are still fitting.
+    gc.freeze()  # Python would search every imported library for garbage on its way out.
     sys.exit(code)

@@ -1,12 +1,17 @@
 """`forecog radiomics`"""
 
+import csv
+import io
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from forecog.cli.console import tell
-from forecog.files import csv_bytes, publish
+from forecog.files import publish
 
 _GAPS_SHOWN = 5
 
@@ -47,25 +52,42 @@ def radiomics(
     overwrite
         Replace an output that holds a different result.
     """
-    from forecog.jit import on_compile
-    from forecog.radiomics import CLASSES, extract_features
+    with _without_pydicom():
+        from forecog.jit import on_compile
+        from forecog.radiomics.binning import Binning
+        from forecog.radiomics.extract import feature_columns
+        from forecog.radiomics.names import CLASSES
 
+    binning = Binning.choose(bin_count, bin_width)
     with on_compile(tell):
-        table = extract_features(
-            image,
-            mask,
-            labels=labels,
-            classes=CLASSES if classes is None else classes,
-            bin_count=bin_count,
-            bin_width=bin_width,
-            threads=threads,
-        )
-    publish(output, csv_bytes(table), overwrite=overwrite)
+        table = feature_columns(image, mask, None, labels, CLASSES if classes is None else classes, binning, threads)
+    publish(output, _csv({name: column.tolist() for name, column in table.items()}), overwrite=overwrite)
+
     if left_out := table["nan_voxels"].sum():
         tell(f'Voxels left out for having no finite intensity: {left_out:,} (see the column "nan_voxels").')
-    gaps = table[table["gaps"] != ""]
-    for label, reason in zip(gaps["label"][:_GAPS_SHOWN], gaps["gaps"], strict=False):
+    gaps = [(label, reason) for label, reason in zip(table["label"], table["gaps"], strict=True) if reason]
+    for label, reason in gaps[:_GAPS_SHOWN]:
         tell(f"Label {label}, left blank: {reason}")
     if len(gaps) > _GAPS_SHOWN:
         tell(f'Regions with blank features: {len(gaps):,} in all (see the column "gaps").')
-    tell(f"Wrote {output}: {len(table):,} {'region' if len(table) == 1 else 'regions'}.")
+    regions = len(table["label"])
+    tell(f"Wrote {output}: {regions:,} {'region' if regions == 1 else 'regions'}.")
+
+
+def _csv(columns: dict[str, list]) -> bytes:
+    """As `files.csv_bytes` would write them, with NaN left blank. None of the text is the user's."""
+    text = io.StringIO()
+    rows = ([cell if cell == cell else "" for cell in row] for row in zip(*columns.values(), strict=True))
+    csv.writer(text, lineterminator="\n").writerows([list(columns), *rows])
+    return text.getvalue().encode()
+
+
+@contextmanager
+def _without_pydicom() -> Iterator[None]:
+    """nibabel imports it if it can, to parse header extensions that are not read here: an eighth of the command."""
+    hidden = sys.modules.setdefault("pydicom", None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules["pydicom"]

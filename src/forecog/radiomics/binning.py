@@ -9,7 +9,7 @@ from numbers import Integral
 import numpy as np
 
 from forecog.errors import InputError
-from forecog.jit import kernel
+from forecog.jit import loop
 
 DEFAULT_BIN_COUNT = 32
 MAX_LEVELS = 4096
@@ -56,11 +56,11 @@ class Binning:
         return levels
 
 
-@kernel(error_model="numpy")
+@loop()
 def _digitise(values: np.ndarray, origin: float, step: float, top: int, levels: np.ndarray) -> None:
     """A bin holds its lower edge. Division finds the bin, and the edges themselves settle any rounding."""
     for voxel in range(values.size):
         value = values[voxel]
         below = np.floor((value - origin) / step)
         below += 1.0 if value >= (below + 1) * step + origin else -1.0 if value < below * step + origin else 0.0
-        levels[voxel] = min(below + 1, top) if below > 0 else 1
+        levels[voxel] = top if below >= top else below + 1 if below > 0 else 1

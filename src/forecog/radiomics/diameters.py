@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop, subroutine
 from forecog.radiomics.roi import ROI
 
 Step = tuple[float, ...]
@@ -22,29 +22,26 @@ _FACES = sum(1 << 13 + step for step in (-9, -3, -1, 1, 3, 9))
 
 def diameters(region: ROI) -> tuple[float, list[float]]:
     """In mm: the diameter in space, and the longest within any plane across each of the three array axes."""
-    z_ends, y_ends = _find_ends(region.cells, region.inside, region.box)
-    x, y, z = map(tuple, (region.lattice.axes.T / 2).tolist())
-    in_space, *in_planes = _measure(z_ends, y_ends, x, y, z)
-    return in_space, in_planes
-
-
-@kernel
-def _measure(z_ends: np.ndarray, y_ends: np.ndarray, x: Step, y: Step, z: Step) -> tuple[float, ...]:
-    corners = np.empty(3 * max(z_ends.size, y_ends.size)).reshape(-1, 3)
-    first, second = np.int64(0), np.int64(1)  # Numba would compile the sweep afresh for each literal.
-    across_z, _ = _sweep_planes(y_ends, first, (z, x, y), corners)
-    across_y, _ = _sweep_planes(z_ends, second, (y, x, z), corners)
-    across_x, count = _sweep_planes(z_ends, first, (x, y, z), corners)
-    in_space = _longest_between(corners[:count], max(across_x, across_y, across_z), np.empty(3 * count).reshape(3, -1))
-    return in_space, across_x, across_y, across_z
-
-
-@kernel(error_model="numpy")
-def _find_ends(cells: np.ndarray, inside: np.ndarray, box: tuple[int, int, int]) -> tuple[np.ndarray, np.ndarray]:
-    """For each line along z, and each along y, its first vertex (negated) and its last."""
-    slices, rows, columns = box
+    slices, rows, columns = region.box
     z_ends = np.full((2 * slices, 2 * rows, 2), _NO_VERTEX, np.int32)
     y_ends = np.full((2 * columns, 2 * slices, 2), _NO_VERTEX, np.int32)
+    _find_ends(region.cells, region.inside, rows, columns, z_ends, y_ends)
+
+    x, y, z = map(tuple, (region.lattice.axes.T / 2).tolist())
+    corners, hull = np.empty((max(z_ends.size, y_ends.size), 3)), np.empty(2 * max(region.box), np.int64)
+    far = np.empty((3, 2 * hull.size))
+    across_z, _ = _sweep_planes(y_ends, 0, (z, x, y), corners, hull, far)
+    across_y, _ = _sweep_planes(z_ends, 1, (y, x, z), corners, hull, far)
+    across_x, count = _sweep_planes(z_ends, 0, (x, y, z), corners, hull, far)
+    in_planes = [across_x, across_y, across_z]
+    return _longest_between(corners[:count], max(in_planes), np.empty((3, count))), in_planes
+
+
+@loop()
+def _find_ends(
+    cells: np.ndarray, inside: np.ndarray, rows: int, columns: int, z_ends: np.ndarray, y_ends: np.ndarray
+) -> None:
+    """For each line along z, and each along y, note its first vertex (negated) and its last."""
     x0 = y0 = line_start = 0
     for voxel in range(cells.size):
         if inside[voxel] & _FACES == _FACES:
@@ -61,19 +58,18 @@ def _find_ends(cells: np.ndarray, inside: np.ndarray, box: tuple[int, int, int])
             z_ends[x, y, 1] = max(z_ends[x, y, 1], hidden + z0 + dz)
             y_ends[z, x, 0] = max(y_ends[z, x, 0], hidden - y0 - dy)
             y_ends[z, x, 1] = max(y_ends[z, x, 1], hidden + y0 + dy)
-    return z_ends, y_ends
 
 
-@kernel
+@loop()
 def _sweep_planes(
-    ends: np.ndarray, across: np.int64, steps: tuple[Step, ...], corners: np.ndarray
+    ends: np.ndarray, across: int, steps: tuple[Step, ...], corners: np.ndarray, hull: np.ndarray, far: np.ndarray
 ) -> tuple[float, int]:
     """Find each plane's hull. Returns the longest distance within a plane, and how many `corners` were listed.
 
-    `steps` are the half steps in mm from plane to plane, from row to row, and along a row.
+    `steps` are the half steps in mm from plane to plane, from row to row, and along a row. The last two
+    arrays are scratch space.
     """
-    longest, count, hull = 0.0, 0, np.empty(ends.shape[1 - across], np.int64)
-    far = np.empty(6 * hull.size).reshape(3, -1)
+    longest, count = 0.0, 0
     for plane in range(ends.shape[across]):
         first = count
         for end in range(2):
@@ -88,7 +84,7 @@ def _sweep_planes(
     return longest, count
 
 
-@kernel(inline="always")
+@subroutine()
 def _upper_hull(heights: np.ndarray, hull: np.ndarray) -> int:
     """Andrew's monotone chain: put the rows of the corners in `hull`, and return their number."""
     bulges = 0
@@ -111,7 +107,7 @@ def _upper_hull(heights: np.ndarray, hull: np.ndarray) -> int:
     return size
 
 
-@kernel(fastmath=True)
+@loop(fastmath=True)
 def _longest_between(points: np.ndarray, known: float, far: np.ndarray) -> float:
     """The longest distance between two points if that exceeds `known`, else `known`. `far` is scratch space."""
     x_low = y_low = z_low = 1e300

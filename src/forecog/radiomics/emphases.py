@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop, subroutine
 
 
 class Emphases:
@@ -25,15 +25,24 @@ class Emphases:
     def measure(self, counts: np.ndarray, sizes: np.ndarray, voxels: int) -> dict[str, float]:
         """Each feature of `counts[direction, level, k]`, of items of `sizes[k]` voxels, averaged over directions."""
         means = np.zeros(len(self._names))
-        _average(counts, sizes, voxels, means)
+        directions, side, _ = counts.shape
+        level_shares, size_shares = np.zeros((directions, side)), np.zeros((directions, sizes.size))
+        _average(counts, np.arange(side), sizes, voxels, level_shares, size_shares, means)
         return dict(zip(self._names, means.tolist(), strict=True))
 
 
-@kernel(error_model="numpy")
-def _average(counts: np.ndarray, sizes: np.ndarray, voxels: int, means: np.ndarray) -> None:
-    levels = np.arange(counts.shape[1])
+@loop()
+def _average(
+    counts: np.ndarray,
+    levels: np.ndarray,
+    sizes: np.ndarray,
+    voxels: int,
+    level_shares: np.ndarray,
+    size_shares: np.ndarray,
+    means: np.ndarray,
+) -> None:
     for direction in range(len(counts)):
-        by_level, by_size = np.zeros(levels.size), np.zeros(sizes.size)
+        by_level, by_size = level_shares[direction], size_shares[direction]
         total = 0
         for level in range(1, levels.size):
             for k in range(sizes.size):
@@ -54,23 +63,24 @@ def _average(counts: np.ndarray, sizes: np.ndarray, voxels: int, means: np.ndarr
             small_low, small_high = small_low + row_small / square, small_high + row_small * square
             large_low, large_high = large_low + row_large / square, large_high + row_large * square
             low, high = low + by_level[level] / square, high + by_level[level] * square
+        level_energy, level_variance = _spread(by_level, levels)
+        size_energy, size_variance = _spread(by_size, sizes)
         features = (
             *(small, small_low, small_high, large, large_low, large_high, low, high),
-            *_spread(by_level, levels, total),
-            *_spread(by_size, sizes, total),
+            *(level_energy * total, level_energy, level_variance, size_energy * total, size_energy, size_variance),
             *(entropy, total / voxels),
         )
         for index in range(means.size):
             means[index] += features[index] / len(counts)
 
 
-@kernel
-def _spread(shares: np.ndarray, values: np.ndarray, total: int) -> tuple[float, float, float]:
-    """The non-uniformity, the same normalised, and the variance."""
+@subroutine()
+def _spread(shares: np.ndarray, values: np.ndarray) -> tuple[float, float]:
+    """The normalised non-uniformity, and the variance."""
     mean = energy = variance = 0.0
     for k in range(shares.size):
         mean += shares[k] * values[k]
         energy += shares[k] * shares[k]
     for k in range(shares.size):
         variance += shares[k] * (values[k] - mean) * (values[k] - mean)
-    return energy * total, energy, variance
+    return energy, variance

@@ -6,10 +6,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from forecog.errors import InputError
 from forecog.radiomics.alignment import AlignedPair, Source, align
@@ -25,6 +24,9 @@ from forecog.radiomics.neighbourhood import gldm_features, ngtdm_features
 from forecog.radiomics.roi import ROI, UndefinedFeature
 from forecog.radiomics.shape import axis_features, size_features
 from forecog.workers import Workers
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class _Group(NamedTuple):
@@ -90,7 +92,23 @@ def extract_features(
     >>> extract_features(image, image > 0, spacing=(1, 1, 2)).original_shape_VoxelVolume.item()
     52.0
     """
-    binning, classes = Binning.choose(bin_count, bin_width), _checked_classes(classes)
+    import pandas as pd
+
+    binning = Binning.choose(bin_count, bin_width)
+    return pd.DataFrame(feature_columns(image, mask, spacing, labels, classes, binning, threads))
+
+
+def feature_columns(
+    image: Source,
+    mask: Source,
+    spacing: Sequence[float] | None,
+    labels: Iterable[int] | None,
+    classes: Iterable[str],
+    binning: Binning,
+    threads: int | None,
+) -> dict[str, np.ndarray]:
+    """The columns of `extract_features`, for a caller that would spend longer importing pandas than measuring."""
+    classes = _checked_classes(classes)
     if threads is not None and threads < 1:
         raise InputError(f"The number of threads is {threads}. Give 1 or more.")
     labels = None if labels is None else _checked_labels(labels)
@@ -98,7 +116,7 @@ def extract_features(
     labels = labels or list(extractor.found)
     largest_first = sorted(labels, key=lambda label: -extractor.found[label].size if label in extractor.found else 0)
     rows = dict(Workers(threads).map(extractor.measure, largest_first))
-    return _table(labels, [rows[label] for label in labels], classes)
+    return _columns(labels, [rows[label] for label in labels], classes)
 
 
 class _FeatureRow(NamedTuple):
@@ -160,10 +178,10 @@ def _features(region: ROI, classes: list[str]) -> tuple[list[float], str]:
     return features, " ".join(f"{', '.join(titles)}: {reason}." for reason, titles in gaps.items())
 
 
-def _table(labels: list[int], rows: list[_FeatureRow], classes: list[str]) -> pd.DataFrame:
-    features, voxels, nan_voxels, gaps = zip(*rows, strict=True)
-    columns = dict(zip(feature_names(classes), np.transpose(features), strict=True))
-    return pd.DataFrame({"label": labels, **columns, "voxels": voxels, "nan_voxels": nan_voxels, "gaps": gaps})
+def _columns(labels: list[int], rows: list[_FeatureRow], classes: list[str]) -> dict[str, np.ndarray]:
+    features, voxels, nan_voxels, gaps = map(np.array, zip(*rows, strict=True))
+    named = dict(zip(feature_names(classes), features.T, strict=True))
+    return {"label": np.array(labels), **named, "voxels": voxels, "nan_voxels": nan_voxels, "gaps": gaps}
 
 
 def _checked_classes(classes: Iterable[str]) -> list[str]:

@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop
 from forecog.radiomics.roi import ROI, UndefinedFeature
 
 
@@ -59,7 +59,7 @@ def _quantile(ordered: np.ndarray, share: float) -> float:
     return below + (above - below) * (place % 1)
 
 
-@kernel(fastmath={"reassoc"})
+@loop(fastmath={"reassoc"})
 def _moments(values: np.ndarray) -> tuple[float, float, float, float, float]:
     """The mean, the mean absolute deviation, and the second to fourth central moments of sorted values."""
     count = values.size

@@ -11,30 +11,47 @@ from collections import namedtuple
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop, subroutine
+from forecog.radiomics.maximal_correlation import maximal_correlation
 from forecog.radiomics.names import FEATURES
 from forecog.radiomics.roi import DIRECTIONS, ROI, UndefinedFeature
 
-_Features = namedtuple("_Features", FEATURES["glcm"])  # type: ignore[misc]
+_DESCRIBED = tuple(name for name in FEATURES["glcm"] if name != "MCC")
+_Features = namedtuple("_Features", _DESCRIBED)  # type: ignore[misc]
 
 
 def glcm_features(region: ROI) -> dict[str, float]:
     steps = region.steps[:DIRECTIONS][region.paired_directions]
     if not steps.size:
         raise UndefinedFeature("no two voxels touch")
-    means = np.zeros(len(FEATURES["glcm"]))
-    _average(region.grid, region.cells, region.levels, steps, region.histogram.size, means)
-    return dict(zip(FEATURES["glcm"], means.tolist(), strict=True))
+    side = region.histogram.size
+    room = min(region.size, side * side // 2) + 1
+    pairs, shares = np.empty((steps.size, room, 2), np.uint16), np.empty((steps.size, room))
+    counts, listed = np.zeros(side * side, np.uint32), np.empty(steps.size, np.int64)
+    _list_pairs(region.grid, region.cells, region.levels, steps, side, counts, pairs, shares, listed)
+
+    by_level, by_difference, by_sum = (np.zeros((steps.size, size)) for size in (side, side - 1, 2 * side - 1))
+    means = np.zeros(len(_DESCRIBED))
+    _describe(pairs, shares, listed, by_level, by_difference, by_sum, means)
+    features = dict(zip(_DESCRIBED, means.tolist(), strict=True))
+    return features | {"MCC": maximal_correlation(pairs, shares, listed, by_level)}
 
 
-@kernel(error_model="numpy")
-def _average(
-    grid: np.ndarray, cells: np.ndarray, levels: np.ndarray, steps: np.ndarray, side: int, means: np.ndarray
+@loop()
+def _list_pairs(
+    grid: np.ndarray,
+    cells: np.ndarray,
+    levels: np.ndarray,
+    steps: np.ndarray,
+    side: int,
+    counts: np.ndarray,
+    pairs: np.ndarray,
+    shares: np.ndarray,
+    listed: np.ndarray,
 ) -> None:
-    room = min(cells.size, side * side // 2) + 1
-    counts = np.zeros(side * side, np.uint32)
-    pairs, shares = np.empty(2 * room, np.uint16).reshape(room, 2), np.empty(room)
-    for step in steps:
+    """Fill each direction's `pairs` and `shares`, and note how many were `listed`. `counts` is scratch space."""
+    for direction in range(steps.size):
+        step = steps[direction]
         # Neighbours outside the region are counted too, under level 0, which is quicker than skipping them.
         for voxel in range(cells.size):
             counts[np.uint64(levels[voxel] * side + grid[np.uint64(cells[voxel] + step)])] += 1
@@ -45,168 +62,96 @@ def _average(
                 upper, lower = np.uint64(i * side + j), np.uint64(j * side + i)
                 count = counts[upper] + counts[lower] * (i != j)
                 counts[upper] = counts[lower] = 0
-                pairs[entries, 0], pairs[entries, 1], shares[entries] = i, j, count
+                pairs[direction, entries, 0], pairs[direction, entries, 1], shares[direction, entries] = i, j, count
                 entries, total = entries + (count > 0), total + count
         for entry in range(entries):
-            shares[entry] /= total
-        features = _describe(pairs[:entries], shares[:entries], side - 1)
+            shares[direction, entry] /= total
+        listed[direction] = entries
+
+
+@loop()
+def _describe(
+    pairs: np.ndarray,
+    shares: np.ndarray,
+    listed: np.ndarray,
+    level_shares: np.ndarray,
+    difference_shares: np.ndarray,
+    sum_shares: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    """Fill each direction's three marginal distributions, and the `means` of the features over the directions."""
+    top = difference_shares.shape[1]
+    for direction in range(listed.size):
+        by_level, by_difference, by_sum = level_shares[direction], difference_shares[direction], sum_shares[direction]
+        peak = energy = joint_entropy = mean = mean_difference = 0.0
+        for entry in range(listed[direction]):
+            i, j, share = pairs[direction, entry, 0], pairs[direction, entry, 1], shares[direction, entry]
+            by_level[i] += share / 2
+            by_level[j] += share / 2
+            by_difference[j - i] += share
+            by_sum[i + j] += share
+            cell = share if i == j else share / 2
+            peak, energy = max(peak, cell), energy + share * cell
+            joint_entropy -= share * math.log2(cell)
+            mean, mean_difference = mean + share * (i + j) / 2, mean_difference + share * (j - i)
+
+        tendency = shade = prominence = 0.0
+        for k in range(by_sum.size):
+            offset = k - 2 * mean
+            term = by_sum[k] * offset * offset
+            tendency, shade, prominence = tendency + term, shade + term * offset, prominence + term * offset * offset
+
+        contrast = difference_variance = inverse = moment = inverse_scaled = moment_scaled = inverse_variance = 0.0
+        for k in range(top):
+            share = by_difference[k]
+            contrast += share * k * k
+            difference_variance += share * (k - mean_difference) * (k - mean_difference)
+            inverse += share / (1 + k)
+            moment += share / (1 + k * k)
+            inverse_scaled += share / (1 + k / top)
+            moment_scaled += share / (1 + k * k / (top * top))
+            inverse_variance += share / (k * k) if k else 0.0
+
+        # i + j and i - j have the variances 2 (variance + covariance) and 2 (variance - covariance).
+        variance, covariance = (tendency + contrast) / 4, (tendency - contrast) / 4
+        level_entropy = _entropy(by_level)
+        information = max(2 * level_entropy - joint_entropy, 0.0)
+        correlation, information_share = 1.0, 0.0  # PyRadiomics' values for a single level
+        if variance:
+            correlation, information_share = covariance / variance, information / level_entropy
+        features = _Features(  # type: ignore[call-arg]
+            Autocorrelation=covariance + mean * mean,
+            ClusterProminence=prominence,
+            ClusterShade=shade,
+            ClusterTendency=tendency,
+            Contrast=contrast,
+            Correlation=correlation,
+            DifferenceAverage=mean_difference,
+            DifferenceEntropy=_entropy(by_difference),
+            DifferenceVariance=difference_variance,
+            Id=inverse,
+            Idm=moment,
+            Idmn=moment_scaled,
+            Idn=inverse_scaled,
+            Imc1=-information_share,
+            Imc2=math.sqrt(-math.expm1(-2 * information)),
+            InverseVariance=inverse_variance,
+            JointAverage=mean,
+            JointEnergy=energy,
+            JointEntropy=joint_entropy,
+            MaximumProbability=peak,
+            SumAverage=2 * mean,
+            SumEntropy=_entropy(by_sum),
+            SumSquares=variance,
+        )
         for index in range(means.size):
-            means[index] += features[index] / steps.size
+            means[index] += features[index] / listed.size
 
 
-@kernel(error_model="numpy")
-def _describe(pairs: np.ndarray, shares: np.ndarray, top: int) -> _Features:
-    """The features of one direction. `top` is the region's highest grey level."""
-    by_level, by_difference, by_sum = np.zeros(top + 1), np.zeros(top), np.zeros(2 * top + 1)
-    peak = energy = joint_entropy = mean = mean_difference = 0.0
-    for entry in range(shares.size):
-        i, j, share = pairs[entry, 0], pairs[entry, 1], shares[entry]
-        by_level[i] += share / 2
-        by_level[j] += share / 2
-        by_difference[j - i] += share
-        by_sum[i + j] += share
-        cell = share if i == j else share / 2
-        peak, energy, joint_entropy = max(peak, cell), energy + share * cell, joint_entropy - share * math.log2(cell)
-        mean, mean_difference = mean + share * (i + j) / 2, mean_difference + share * (j - i)
-
-    tendency = shade = prominence = 0.0
-    for k in range(by_sum.size):
-        offset = k - 2 * mean
-        term = by_sum[k] * offset * offset
-        tendency, shade, prominence = tendency + term, shade + term * offset, prominence + term * offset * offset
-
-    contrast = difference_variance = inverse = moment = inverse_scaled = moment_scaled = inverse_variance = 0.0
-    for k in range(top):
-        share = by_difference[k]
-        contrast += share * k * k
-        difference_variance += share * (k - mean_difference) * (k - mean_difference)
-        inverse += share / (1 + k)
-        moment += share / (1 + k * k)
-        inverse_scaled += share / (1 + k / top)
-        moment_scaled += share / (1 + k * k / (top * top))
-        inverse_variance += share / (k * k) if k else 0.0
-
-    # i + j and i - j have the variances 2 (variance + covariance) and 2 (variance - covariance).
-    variance, covariance = (tendency + contrast) / 4, (tendency - contrast) / 4
-    level_entropy = _entropy(by_level)
-    information = max(2 * level_entropy - joint_entropy, 0.0)
-    correlation, information_share, maximal_correlation = 1.0, 0.0, 0.0  # PyRadiomics' values for a single level
-    if variance:
-        correlation, information_share = covariance / variance, information / level_entropy
-        maximal_correlation = _maximal_correlation(pairs, shares, by_level)
-    return _Features(  # type: ignore[call-arg]
-        Autocorrelation=covariance + mean * mean,
-        ClusterProminence=prominence,
-        ClusterShade=shade,
-        ClusterTendency=tendency,
-        Contrast=contrast,
-        Correlation=correlation,
-        DifferenceAverage=mean_difference,
-        DifferenceEntropy=_entropy(by_difference),
-        DifferenceVariance=difference_variance,
-        Id=inverse,
-        Idm=moment,
-        Idmn=moment_scaled,
-        Idn=inverse_scaled,
-        Imc1=-information_share,
-        Imc2=math.sqrt(-math.expm1(-2 * information)),
-        InverseVariance=inverse_variance,
-        JointAverage=mean,
-        JointEnergy=energy,
-        JointEntropy=joint_entropy,
-        MCC=maximal_correlation,
-        MaximumProbability=peak,
-        SumAverage=2 * mean,
-        SumEntropy=_entropy(by_sum),
-        SumSquares=variance,
-    )
-
-
-@kernel
+@subroutine()
 def _entropy(shares: np.ndarray) -> float:
     bits = 0.0
     for share in shares:
         if share:
             bits -= share * math.log2(share)
     return bits
-
-
-@kernel(error_model="numpy")
-def _maximal_correlation(pairs: np.ndarray, shares: np.ndarray, by_level: np.ndarray) -> float:
-    """The root of the second eigenvalue of Haralick's Q, by Lanczos iteration. Overwrites `shares`.
-
-    Q is similar to the square of A = p(i, j) / sqrt(p(i) p(j)). A is symmetric, so the eigenvalues are real, and its
-    first eigenvector is sqrt(p(i)), which the iteration is kept clear of. A full decomposition would take longer
-    than all the other GLCM features together, and minutes with thousands of levels.
-    """
-    side = by_level.size
-    basis = np.empty(side * (side + 1)).reshape(side + 1, side)
-    between, diagonal, beside = np.zeros(side), np.zeros(side), np.zeros(side)
-    for level in range(side):
-        basis[0, level] = math.sqrt(by_level[level])
-        basis[1, level] = (level + math.cos(level * level)) * basis[0, level]  # a trend, made irregular
-    for entry in range(shares.size):
-        shares[entry] /= 2 * basis[0, pairs[entry, 0]] * basis[0, pairs[entry, 1]]
-    _orthonormalise(basis[:2])
-    largest = 0.0
-    for k in range(1, side):
-        diagonal[k] = _multiply(pairs, shares, basis[k], between)
-        previous, largest = largest, _top_eigenvalue(diagonal[: k + 1], beside, max(largest, diagonal[k]) + beside[k])
-        if largest - previous <= 1e-13 * largest or k == side - 1:
-            break
-        _multiply(pairs, shares, between, basis[k + 1])
-        beside[k + 1] = _orthonormalise(basis[: k + 2])
-        if beside[k + 1] < 1e-14:
-            break
-    return math.sqrt(min(largest, 1.0))
-
-
-@kernel
-def _multiply(pairs: np.ndarray, weights: np.ndarray, vector: np.ndarray, product: np.ndarray) -> float:
-    """Apply the sum of a sparse triangle and its transpose. Returns the product's squared length."""
-    for level in range(product.size):
-        product[level] = 0.0
-    for entry in range(weights.size):
-        i, j = pairs[entry, 0], pairs[entry, 1]
-        product[i] += weights[entry] * vector[j]
-        product[j] += weights[entry] * vector[i]
-    return _dot(product, product)
-
-
-@kernel(error_model="numpy")
-def _orthonormalise(basis: np.ndarray) -> float:
-    """Make the last row a unit vector across all the others. Returns its length before it was scaled."""
-    last = basis[-1]
-    for _ in range(2):  # The second time removes the rounding of the first.
-        for row in range(len(basis) - 1):
-            overlap = _dot(last, basis[row])
-            for level in range(last.size):
-                last[level] -= overlap * basis[row, level]
-    length = math.sqrt(_dot(last, last))
-    for level in range(last.size):
-        last[level] *= 1 / length
-    return length
-
-
-@kernel(fastmath={"reassoc"})
-def _dot(one: np.ndarray, other: np.ndarray) -> float:
-    total = 0.0
-    for level in range(one.size):
-        total += one[level] * other[level]
-    return total
-
-
-@kernel(error_model="numpy")
-def _top_eigenvalue(diagonal: np.ndarray, beside: np.ndarray, above: float) -> float:
-    """Of a tridiagonal matrix with rows from 1, by Newton's method on its determinant from `above`."""
-    while True:
-        pivot, pivot_slope, log_slope = 1.0, 0.0, 0.0
-        for k in range(1, diagonal.size):
-            pull = beside[k] * beside[k] / pivot
-            pivot, pivot_slope = above - diagonal[k] - pull, 1 + pull * pivot_slope / pivot
-            if pivot <= 0:
-                return above
-            log_slope += pivot_slope / pivot
-        if not above * log_slope < 1e15:
-            return above
-        above -= 1 / log_slope

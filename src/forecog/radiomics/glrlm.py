@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop
 from forecog.radiomics.emphases import Emphases
 from forecog.radiomics.roi import BLOCK, ROI, UndefinedFeature
 
@@ -15,14 +15,10 @@ def glrlm_features(region: ROI) -> dict[str, float]:
     directions = [k for k, paired in enumerate(region.paired_directions) if paired or _shares_a_line(region, BLOCK[k])]
     if not directions:
         raise UndefinedFeature("no two voxels lie on one line")
-    counts, longest = _count_runs(
-        region.grid,
-        region.cells,
-        region.same_level,
-        np.array(directions),
-        region.steps,
-        region.histogram,
-        max(region.box),
+    counts = np.zeros((len(directions), region.histogram.size, max(region.box)), np.int64)
+    ends, chosen = np.empty(region.size, np.uint32), np.array(directions)
+    longest = _count_runs(
+        region.grid, region.cells, region.same_level, chosen, region.steps, region.histogram, ends, counts
     )
     return _EMPHASES.measure(counts, np.arange(longest + 1), region.size)
 
@@ -33,7 +29,7 @@ def _shares_a_line(region: ROI, direction: np.ndarray) -> bool:
     return len(np.unique(lines, axis=0)) < len(lines)
 
 
-@kernel
+@loop()
 def _count_runs(
     grid: np.ndarray,
     cells: np.ndarray,
@@ -41,15 +37,15 @@ def _count_runs(
     directions: np.ndarray,
     steps: np.ndarray,
     histogram: np.ndarray,
-    side: int,
-) -> tuple[np.ndarray, int]:
-    """Counts by direction, level and length, and the longest run.
+    ends: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Fill `counts` by direction, level and length, and return the longest run.
 
     Most voxels are a run of their own. The ends of the other runs are listed, and the list is thinned one length at a
     time. Neither step branches on a voxel, which the processor would guess wrong too often.
     """
-    counts = np.zeros(directions.size * histogram.size * side, np.int64).reshape(-1, histogram.size, side)
-    ends, longest = np.empty(cells.size, np.uint32), 1
+    longest = 1
     for row in range(directions.size):
         behind, ahead, step = 1 << directions[row], 1 << 26 - directions[row], steps[directions[row]]
         table, found, length = counts[row], 0, 1
@@ -69,4 +65,4 @@ def _count_runs(
             for size in range(2, length + 1):
                 table[level, 1] -= size * table[level, size]
         longest = max(longest, length)
-    return counts, longest
+    return longest

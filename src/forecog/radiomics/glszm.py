@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop, subroutine
 from forecog.radiomics.emphases import Emphases
 from forecog.radiomics.roi import BLOCK, DIRECTIONS, ROI
 
@@ -12,9 +12,19 @@ _EMPHASES = Emphases(small="SmallArea", large="LargeArea", of_level="Zone", size
 
 
 def glszm_features(region: ROI) -> dict[str, float]:
-    zone_at = np.empty(region.grid.size, np.uint32)
-    zones = _grow_zones(region.cells, region.levels, region.same_level, region.steps, *_SHORTCUTS, zone_at)
-    return _EMPHASES.measure(*_count_zones(*zones, region.histogram.size), region.size)
+    zone_at, zones = np.empty(region.grid.size, np.uint32), np.empty((3, region.size), np.uint32)
+    started = _grow_zones(region.cells, region.levels, region.same_level, region.steps, *_SHORTCUTS, zone_at, zones)
+    _, levels, sizes = zones[:, :started]
+    return _EMPHASES.measure(*_count_zones(levels, sizes, region.histogram.size), region.size)
+
+
+def _count_zones(levels: np.ndarray, sizes: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Counts by level and size, with a column only for each size that occurs, and those sizes."""
+    column_of = np.bincount(sizes)
+    distinct = column_of.nonzero()[0]
+    column_of[distinct] = np.arange(distinct.size)
+    counts = np.bincount(column_of[sizes] + levels * distinct.size, minlength=side * distinct.size)
+    return counts.reshape(1, side, -1) * (distinct > 0), distinct
 
 
 def _shortcuts() -> tuple[np.ndarray, np.ndarray]:
@@ -32,7 +42,7 @@ def _shortcuts() -> tuple[np.ndarray, np.ndarray]:
 _SHORTCUTS = _shortcuts()
 
 
-@kernel
+@loop()
 def _grow_zones(
     cells: np.ndarray,
     voxel_levels: np.ndarray,
@@ -41,10 +51,10 @@ def _grow_zones(
     to_join: np.ndarray,
     left_to_join: np.ndarray,
     zone_at: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Union-find in one sweep. Returns each zone's level and size; one that was merged into another has size 0."""
-    parents, sizes = np.empty(cells.size, np.uint32), np.empty(cells.size, np.uint32)
-    levels = np.empty(cells.size, np.uint32)
+    zones: np.ndarray,
+) -> int:
+    """Union-find in one sweep. Returns the number of `zones`, where one that was merged into another has size 0."""
+    parents, levels, sizes = zones[0], zones[1], zones[2]
     started = 0
     for voxel in range(cells.size):
         cell, pending = cells[voxel], same_level[voxel] & (to_join.size - 1)
@@ -63,27 +73,10 @@ def _grow_zones(
         if parents[child] != child:
             sizes[parents[child]] += sizes[child]
             sizes[child] = 0
-    return levels[:started], sizes[:started]
+    return started
 
 
-@kernel
-def _count_zones(levels: np.ndarray, sizes: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Counts by level and size, with a column only for each size that occurs, and those sizes."""
-    largest = 0
-    for size in sizes:
-        largest = max(largest, size)
-    column_of, distinct, columns = np.zeros(largest + 1, np.int64), np.empty(sizes.size + 1, np.int64), 1
-    distinct[0] = 0
-    for size in sizes:
-        if size and not column_of[size]:
-            column_of[size], distinct[columns], columns = columns, size, columns + 1
-    counts = np.zeros(side * columns, np.int64).reshape(1, side, columns)
-    for zone in range(sizes.size):
-        counts[0, levels[zone], column_of[sizes[zone]]] += sizes[zone] > 0
-    return counts, distinct[:columns]
-
-
-@kernel(inline="always")
+@subroutine(inline="always")
 def _unite(parents: np.ndarray, one: int, other: int) -> int:
     """Rem's algorithm, with splicing. A parent is always older than its child."""
     while parents[one] != parents[other]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from forecog.errors import InputError
-from forecog.jit import kernel
+from forecog.jit import loop
 
 MAX_LABELS = 10_000
 # A mask saved with a scale factor reads back as nearly whole numbers.
@@ -67,7 +67,7 @@ def _whole_numbers(values: np.ndarray, name: str) -> np.ndarray:
     return values.astype(np.int16) if max(-int(values.min()), int(values.max())) < 2**15 else values
 
 
-@kernel
+@loop()
 def _expand(starts: np.ndarray, lengths: np.ndarray, positions: np.ndarray) -> None:
     done = 0
     for run in range(starts.size):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop, subroutine
 from forecog.radiomics.emphases import Emphases
 from forecog.radiomics.roi import ROI
 
@@ -18,31 +18,30 @@ _COARSEST = 1e6
 
 def gldm_features(region: ROI) -> dict[str, float]:
     """A voxel's dependence is the number of voxels in its block that have its level, itself included."""
-    counts = _count_dependences(region.levels, region.same_level, region.histogram.size)
+    counts = np.zeros((1, region.histogram.size, _DEPENDENCES.size), np.int64)
+    _count_dependences(region.levels, region.same_level, counts[0])
     return _EMPHASES.measure(counts, _DEPENDENCES, region.size)
 
 
 def ngtdm_features(region: ROI) -> dict[str, float]:
     """A voxel with no neighbour counts, with a difference of 0."""
     names = "Busyness", "Coarseness", "Complexity", "Contrast", "Strength"
-    return dict(
-        zip(names, _describe_tone(region.levels, region.inside, region.level_sum, region.histogram), strict=True)
-    )
+    differences = np.zeros(region.histogram.size)
+    features = _describe_tone(region.levels, region.inside, region.level_sum, region.histogram, differences)
+    return dict(zip(names, features, strict=True))
 
 
-@kernel
-def _count_dependences(levels: np.ndarray, same_level: np.ndarray, side: int) -> np.ndarray:
-    counts = np.zeros(side * _DEPENDENCES.size, np.int64).reshape(1, side, -1)
+@loop()
+def _count_dependences(levels: np.ndarray, same_level: np.ndarray, counts: np.ndarray) -> None:
     for voxel in range(levels.size):
-        counts[0, levels[voxel], _count_bits(same_level[voxel])] += 1
-    return counts
+        counts[levels[voxel], _count_bits(same_level[voxel])] += 1
 
 
-@kernel(error_model="numpy")
+@loop()
 def _describe_tone(
-    levels: np.ndarray, inside: np.ndarray, level_sum: np.ndarray, histogram: np.ndarray
+    levels: np.ndarray, inside: np.ndarray, level_sum: np.ndarray, histogram: np.ndarray, differences: np.ndarray
 ) -> tuple[float, ...]:
-    voxels, differences = levels.size, np.zeros(histogram.size)
+    voxels = levels.size
     for voxel in range(voxels):
         level, company = levels[voxel], _count_bits(inside[voxel])
         differences[level] += abs(level * company - level_sum[voxel]) / max(company - 1, 1)
@@ -67,7 +66,7 @@ def _describe_tone(
     )
 
 
-@kernel
+@subroutine()
 def _count_bits(bits: int) -> int:
     """Of a 32-bit number: in pairs, then fours, then bytes. Numba has no `np.bitwise_count`."""
     bits = bits - (bits >> 1 & 0x55555555)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from itertools import product
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop
 from forecog.radiomics.binning import Binning
 from forecog.radiomics.mesh import Lattice
 
@@ -51,11 +52,24 @@ class ROI:
         self.paired_directions = [bool(seen >> direction & 1) for direction in range(DIRECTIONS)]
 
 
-@kernel(error_model="numpy")
 def _lay_out(
     positions: np.ndarray, levels: np.ndarray, rows: int, columns: int
 ) -> tuple[tuple[int, int, int], np.ndarray, np.ndarray, np.ndarray]:
-    """The sides of the box, the cells, the grid and the histogram. Division is slow, so it is done once a line."""
+    """The sides of the box, the cells, the grid and the histogram."""
+    x_low, x_high = int(positions[0]) // (rows * columns), int(positions[-1]) // (rows * columns)
+    y_low, y_high, z_low, z_high = _bounds(positions, rows, columns)
+    box = x_high - x_low + 3, y_high - y_low + 3, z_high - z_low + 3
+    corner = ((x_low - 1) * box[1] + y_low - 1) * box[2] + z_low - 1
+
+    cells, grid = np.empty(positions.size, np.uint32), np.zeros(math.prod(box), np.uint16)
+    histogram = np.zeros(int(levels.max()) + 1, np.int64)
+    _place(positions, levels, rows, columns, box[1], box[2], corner, cells, grid, histogram)
+    return box, cells, grid, histogram
+
+
+@loop()
+def _bounds(positions: np.ndarray, rows: int, columns: int) -> tuple[int, int, int, int]:
+    """The first and last row, and column. Division is slow, so here and below it is done once a line."""
     y_low, y_high, z_low, z_high = rows, 0, columns, 0
     line_start = -columns
     for position in positions:
@@ -64,29 +78,36 @@ def _lay_out(
             y = position // columns % rows
             y_low, y_high = min(y_low, y), max(y_high, y)
         z_low, z_high = min(z_low, position - line_start), max(z_high, position - line_start)
-    x_low, x_high = positions[0] // (rows * columns), positions[-1] // (rows * columns)
-    box_slices, box_rows, box_columns = x_high - x_low + 3, y_high - y_low + 3, z_high - z_low + 3
-    cells = np.empty(positions.size, np.uint32)
-    grid = np.zeros(box_slices * box_rows * box_columns, np.uint16)
-    top = 0
-    for level in levels:
-        top = max(top, level)
-    histogram = np.zeros(top + 1, np.int64)
+    return y_low, y_high, z_low, z_high
+
+
+@loop()
+def _place(
+    positions: np.ndarray,
+    levels: np.ndarray,
+    rows: int,
+    columns: int,
+    box_rows: int,
+    box_columns: int,
+    corner: int,
+    cells: np.ndarray,
+    grid: np.ndarray,
+    histogram: np.ndarray,
+) -> None:
+    """Fill the last three. `corner` is where the box begins in an image whose rows and columns were the box's."""
     line_start, shift = -columns, 0
     for voxel in range(positions.size):
         position = positions[voxel]
         if position >= line_start + columns:
             line = position // columns
             line_start = line * columns
-            box_line = (line // rows - x_low + 1) * box_rows + line % rows - y_low + 1
-            shift = box_line * box_columns + 1 - z_low - line_start
+            shift = (line // rows * box_rows + line % rows) * box_columns - corner - line_start
         cells[voxel] = position + shift
         grid[cells[voxel]] = levels[voxel]
         histogram[levels[voxel]] += 1
-    return (box_slices, box_rows, box_columns), cells, grid, histogram
 
 
-@kernel
+@loop()
 def _look_around(
     grid: np.ndarray, cells: np.ndarray, slice_step: int, line_step: int, chunk: np.ndarray, blocks: np.ndarray
 ) -> int:

@@ -7,15 +7,18 @@ from itertools import product
 
 import numpy as np
 
-from forecog.jit import kernel
+from forecog.jit import loop
 from forecog.radiomics.diameters import diameters
+from forecog.radiomics.mesh import CASES
 from forecog.radiomics.roi import ROI, UndefinedFeature
 
 _PLANES = ("Row", "Column", "Slice")  # sagittal, coronal, axial
 
 
 def size_features(region: ROI) -> dict[str, float]:
-    volume, area = _sum_over_cubes(region.inside, region.lattice.corner_volumes, region.lattice.corner_areas)
+    sightings = np.zeros(CASES, np.int64)
+    _count_cubes(region.inside, sightings)
+    volume, area = float(sightings @ region.lattice.corner_volumes), float(sightings @ region.lattice.corner_areas)
     longest, in_planes = diameters(region)
     return {
         "Maximum3DDiameter": longest,
@@ -50,10 +53,9 @@ def axis_features(region: ROI) -> dict[str, float]:
     }
 
 
-@kernel(error_model="numpy")
-def _sum_over_cubes(inside: np.ndarray, volumes: np.ndarray, areas: np.ndarray) -> tuple[float, float]:
-    """The mesh's volume and area, from the eight cubes about each voxel and one corner's share of each case."""
-    sightings = np.zeros(volumes.size, np.int64)
+@loop()
+def _count_cubes(inside: np.ndarray, sightings: np.ndarray) -> None:
+    """Count each case among the eight cubes about each voxel, which has one corner's share of their mesh."""
     buried = 0
     for block in inside:
         if block == 2**27 - 1:
@@ -63,13 +65,9 @@ def _sum_over_cubes(inside: np.ndarray, volumes: np.ndarray, areas: np.ndarray) 
             bits = block >> first
             sightings[bits & 3 | bits >> 1 & 12 | bits >> 5 & 48 | bits >> 6 & 192] += 1
     sightings[255] += 8 * buried
-    volume = area = 0.0
-    for case in range(sightings.size):
-        volume, area = volume + sightings[case] * volumes[case], area + sightings[case] * areas[case]
-    return volume, area
 
 
-@kernel(error_model="numpy")
+@loop()
 def _sum_coordinates(cells: np.ndarray, rows: int, columns: int) -> tuple[int, int, int, tuple[int, ...]]:
     """The sums of the voxels' coordinates, then of their products."""
     x_sum = y_sum = z_sum = xx = xy = xz = yy = yz = zz = x = y = line_start = 0
