@@ -3,8 +3,10 @@ BIN := .venv/bin
 # The versions that still support Python 3.11 have no wheels for the newest Pythons.
 PINS = $(shell $(BIN)/python -c 'import sys; print("constraints.txt" if sys.version_info < (3, 14) else "constraints-3.14.txt")')
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS) --editable
+PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+OLDEST := .venv/oldest
 
-.PHONY: demo test benchmark constraints
+.PHONY: demo test test-oldest benchmark constraints
 
 demo: .venv/.installed
 	$(BIN)/forecog demo --overwrite
@@ -14,7 +16,11 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python $(PYTEST)
+
+# The tests again, with each dependency at exactly its lower bound.
+test-oldest: $(OLDEST)/.installed
+	$(OLDEST)/bin/python $(PYTEST)
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.interfaces
@@ -33,6 +39,12 @@ $(BIN)/python:
 .venv/.installed-dev: pyproject.toml $(wildcard constraints*.txt) | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	@touch .venv/.installed $@
+
+$(OLDEST)/.installed: pyproject.toml
+	python3.11 -m venv --clear $(OLDEST)
+	sed -n 's/.*"\([a-z0-9-]*\)>=\([0-9.]*\)".*/\1==\2/p' $< > $(OLDEST)/bounds.txt
+	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/bounds.txt --editable '.[dev]'
+	@touch $@
 
 # Each peer of a benchmark has an environment of its own, since they pin clashing versions.
 .peers/pictologics: PYTHON = python3.12
