@@ -16,6 +16,7 @@ from forecog.learners.hazard_curves import HazardCurves
 from forecog.learners.nets.cox_loss import risk_sets
 from forecog.learners.nets.span_inputs import branch_inputs, fit_preprocessors
 from forecog.learners.nets.span_start import standardised
+from forecog.learners.onset import with_imputed_onsets
 from forecog.tasks import Examples
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -155,12 +156,16 @@ def span_aed(training: Examples, held_out: Examples, seed: int, epochs: int, hor
     torch.manual_seed(seed)
     volumes = [measure for measure in training.question.inputs if measure.modality == "mri"]
     others = [measure for measure in training.question.inputs if measure.modality != "mri"]
-    preprocessors = fit_preprocessors(training.starts, {"clinical": others, "imaging": volumes})
-    known, unseen = (standardised(branch_inputs(e.starts, preprocessors), preprocessors) for e in (training, held_out))
+    preprocessors = fit_preprocessors(training.landmarks, {"clinical": others, "imaging": volumes})
+    known, unseen = (
+        standardised(branch_inputs(e.landmarks, preprocessors), preprocessors) for e in (training, held_out)
+    )
     known |= {"late": training.label == 1, "staged": training.label >= 0}
 
+    dated = with_imputed_onsets(training, known["clinical"], seed)
+
     def batch(rows: np.ndarray) -> dict[str, Tensor]:
-        order, risks = risk_sets(training.time[rows], training.event[rows] == 1)
+        order, risks = risk_sets(dated.time[rows], dated.event[rows] == 1)
         return {name: tensor(array) for name, array in ({k: v[rows][order] for k, v in known.items()} | risks).items()}
 
     validating = training.assign_folds(5, seed) == 0
@@ -176,5 +181,5 @@ def span_aed(training: Examples, held_out: Examples, seed: int, epochs: int, hor
     )
     seen, new = (model({name: tensor(array) for name, array in each.items()}).cpu().numpy() for each in (known, unseen))
     late = 1 / (1 + np.exp(-new[1]))
-    forecast = HazardCurves.fit(training.time, training.event, seen[0]).forecast(new[0], horizons)
+    forecast = HazardCurves.beneath(training, seen[0]).forecast(new[0], horizons)
     return replace(forecast, classes=np.column_stack([1 - late, late]))

@@ -97,8 +97,8 @@ def test_no_shareable_file_holds_a_participants_id_or_values(span_run):
     results, run, cohort = span_run
     visits = cohort.visits.drop_duplicates("participant")
     telling = visits[["hippocampus", "fdg", "wm_glcm_Contrast", "csf_glcm_Idm"]].stack().dropna()
-    forecasts = results.predictions.query("model == 'span-aed'")["mean_years_free"]
-    values = {f"{value:.6f}".rstrip("0") for value in (*telling, *forecasts)}
+    forecasts = results.predictions.query("model == 'span-aed'")["mean_years_free"].astype(float)
+    values = {f"{value:.6f}".rstrip("0") for value in (*telling, *forecasts, *forecasts.round(4))}
     secrets = {*visits["participant"], *simulation().table["PTID"], *(v for v in values if len(v.split(".")[1]) > 3)}
 
     def found_in(paths):
@@ -139,18 +139,19 @@ def test_the_spread_over_folds_is_that_of_each_fold_scored_alone(ktmnet_run):
     results, report, *_ = ktmnet_run
     held_out, by_fold = results.held_out, {"accuracy": [], "recall": [], "mmse_rmse": []}
     label, observed = held_out.examples.label, held_out.examples.score_table()[:, 2]
+    commonest = np.bincount(label[label >= 0]).argmax()
     for forecast, folds in zip(held_out.forecasts["random-forest"], held_out.folds, strict=True):
         errors = forecast.interpolated(np.array([2.0])).scores["mmse"][:, 0] - observed
         right = forecast.classes.argmax(axis=1) == label
         for own in (folds == fold for fold in range(3)):
             by_fold["accuracy"].append(right[own & (label >= 0)].mean())
-            by_fold["recall"].append(right[own & (label == 0)].mean())
+            by_fold["recall"].append(right[own & (label == commonest)].mean())
             by_fold["mmse_rmse"].append(np.sqrt(np.nanmean(errors[own] ** 2)))
 
     spreads = results.content.paper.over_folds.query("protocol == 'default' and model == 'random-forest'")
     found = spreads.fillna({"horizon": -1}).set_index(["metric", "subgroup", "horizon"])
-    first_class = f"class={held_out.examples.question.classes[0]}"
-    for key in ("accuracy", "", -1), ("recall", first_class, -1), ("mmse_rmse", "", 2):
+    its_class = f"class={held_out.examples.question.classes[commonest]}"
+    for key in ("accuracy", "", -1), ("recall", its_class, -1), ("mmse_rmse", "", 2):
         values = by_fold[key[0]]
         assert list(found.loc[key, ["mean", "sd", "folds"]]) == pytest.approx(
             [np.mean(values), np.std(values, ddof=1), 3]

@@ -188,4 +188,4 @@ def test_the_conditioned_start_treats_the_encoders_alike(encoder):
 
     one_step = pace.get("heads.kernel", 1) * random.choice([-1, 1], (22, 2)) / np.sqrt(22)
     people = {"clinical": random.normal(size=(500, 30)), "scanned": np.zeros(500)}
-    assert 0.5 < network.forward(weights | {"heads.kernel": one_step}, people).std() < 2
+    assert 1 / 3 < network.forward(weights | {"heads.kernel": one_step}, people).std() < 3

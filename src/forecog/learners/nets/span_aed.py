@@ -108,9 +108,9 @@ class SpanAed(NetworkLearner):
             curves = HazardCurves.beneath(examples, network.forward(weights, inputs)[0])
             return SpanAedPredictor(network, preprocessors, weights, curves, staged=bool(examples.question.classes))
 
-        seen = span_start.standardised(inputs, preprocessors) if self.start == "conditioned" else inputs
-        standard = span_start.standardised(inputs, preprocessors)[network.branches[0]]
-        dated = with_imputed_onsets(examples, standard, seed)
+        standard = span_start.standardised(inputs, preprocessors)
+        dated = with_imputed_onsets(examples, standard[network.branches[0]], seed)
+        seen = standard if self.start == "conditioned" else inputs
         return PreparedFit(self._problem(network, dated, seen, validating, seed), finish)
 
     def _problem(

@@ -31,8 +31,8 @@ def fit_preprocessors(landmarks: Landmarks, measures: Mapping[Branch, Sequence[M
     """One for each branch that has anything to learn from. The imaging branch's sees only people with a scan."""
     preprocessors = {}
     for branch, own in measures.items():
-        values = landmarks.known[[measure.name for measure in own]]
-        if ((values.count() >= MIN_PEOPLE_STORED) & (values.nunique() > 1)).any():
+        columns = (landmarks.known[measure.name] for measure in own)
+        if any(column.count() >= MIN_PEOPLE_STORED and column.nunique() > 1 for column in columns):
             present = _has_any(landmarks, own)
             preprocessors[branch] = Preprocessor.fit(
                 landmarks if present.all() else landmarks.take(present), own, scaling="span-aed"
@@ -48,4 +48,8 @@ def branch_inputs(landmarks: Landmarks, preprocessors: Mapping[Branch, Preproces
 
 
 def _has_any(landmarks: Landmarks, measures: Sequence[Measure]) -> np.ndarray:
-    return landmarks.known[[measure.name for measure in measures]].notna().to_numpy(dtype=bool).any(axis=1)
+    found = np.zeros(len(landmarks.known), bool)
+    for measure in measures:
+        if not found.all():
+            found |= landmarks.known[measure.name].notna().to_numpy()
+    return found
