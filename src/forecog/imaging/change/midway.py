@@ -13,13 +13,13 @@ from scipy import ndimage
 from forecog.imaging.segmentation.grid import Grid, ramp, regrid, smooth
 from forecog.imaging.segmentation.sampling import resample
 
+BIAS_MM = 10
 _BRAIN_CENTRE = np.array([0.0, -18, 10])
 _HALVES = (np.float32(-0.5), np.float32(0.5))
 _FLAT_SLOPE = 0.03
 """Under this slope of intensity, a millimetre, a voxel holds one tissue."""
-_BIAS_MM = 10
 _LEAST_NOISE = 0.01
-_OUTLIER_SDS = 4
+_OUTLIER_SDS = 8
 _SD_PER_MAD = 1.4826
 
 
@@ -112,10 +112,13 @@ class Comparison(NamedTuple):
 
 
 class Comparer:
-    """Compares the scans on one lattice, through a Gaussian of `blur` millimetres. `shift` is where they start."""
+    """Compares the scans on one lattice, starting from `shift`.
 
-    def __init__(self, midway: Midway, lattice: Grid, shift: np.ndarray, blur: float) -> None:
-        self.lattice, self.spacing = lattice, float(lattice.spacing[0])
+    They are seen through a Gaussian of `blur` mm, and what is smooth over `bias` mm is put down to the scanner.
+    """
+
+    def __init__(self, midway: Midway, lattice: Grid, shift: np.ndarray, *, blur: float, bias: float = BIAS_MM) -> None:
+        self.lattice, self.spacing, self._bias = lattice, float(lattice.spacing[0]), bias
         self._start = midway.grids
         self._blurred = [self._blur(scan, grid, blur) for scan, grid in zip(midway.scans, midway.grids, strict=True)]
         self.brain = smooth(midway.mask("whole_brain", lattice, shift), lattice, 1)
@@ -130,7 +133,7 @@ class Comparer:
         slopes = np.stack(np.gradient(mean, self.spacing))
         # Intensities are matched within tissues, where a shifted edge cannot mimic a change of brightness.
         pure = seen * self._off_boundary / (1 + np.einsum("i...,i...", slopes, slopes) / np.float32(_FLAT_SLOPE**2))
-        difference = _matched(second[0] - first[0], mean, pure, self.lattice)
+        difference = _matched(second[0] - first[0], mean, pure, self.lattice, self._bias)
         return Comparison(mean, slopes, difference, seen)
 
     def _resampled(self, scan: int, midway: Midway, shift: np.ndarray) -> np.ndarray:
@@ -151,16 +154,16 @@ def no_shift(lattice: Grid) -> np.ndarray:
     return np.zeros((3, *lattice.shape), np.float32)
 
 
-def _matched(difference: np.ndarray, mean: np.ndarray, pure: np.ndarray, lattice: Grid) -> np.ndarray:
+def _matched(difference: np.ndarray, mean: np.ndarray, pure: np.ndarray, lattice: Grid, bias: float) -> np.ndarray:
     """Take off a smooth bias field, and two terms of contrast that let CSF and grey matter differ on their own.
 
     Bias and contrast are fitted jointly, by first taking the field off the terms too.
     """
-    coarse, weighted = lattice.respaced(_BIAS_MM / 2), pure * mean
-    variance = regrid(weighted * mean, lattice, coarse, blur=_BIAS_MM) + 1e-4
+    coarse, weighted = lattice.respaced(bias / 2), pure * mean
+    variance = regrid(weighted * mean, lattice, coarse, blur=bias) + 1e-4
 
     def without_bias(image: np.ndarray) -> np.ndarray:
-        field = regrid(weighted * image, lattice, coarse, blur=_BIAS_MM) / variance
+        field = regrid(weighted * image, lattice, coarse, blur=bias) / variance
         return image - mean * regrid(field, coarse, lattice)
 
     difference = without_bias(difference)

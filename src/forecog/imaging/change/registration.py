@@ -10,7 +10,7 @@ from scipy.fft import dct
 from scipy.linalg import expm
 from scipy.sparse.linalg import LinearOperator, cg
 
-from forecog.imaging.change.midway import Comparer, Comparison, Midway, Timepoint, no_shift
+from forecog.imaging.change.midway import BIAS_MM, Comparer, Comparison, Midway, Timepoint, no_shift
 from forecog.imaging.segmentation.grid import Grid, along_axes
 
 _AFFINE_STEPS = 6
@@ -18,13 +18,14 @@ _SOLVER_STEPS = 12
 
 
 class WarpSettings(NamedTuple):
-    """The lattice's `spacing`, the images' `blur` and the `knots`' spacing are in mm. `stiffness` weighs bending."""
+    """`stiffness` weighs bending. The rest are in mm: the lattice, `Comparer`'s scales, and the warp's knots."""
 
     spacing: float
     blur: float
     knots: float
     stiffness: float
     steps: int
+    bias: float = BIAS_MM
 
 
 def align(first: Timepoint, second: Timepoint) -> Midway:
@@ -40,7 +41,7 @@ def align(first: Timepoint, second: Timepoint) -> Midway:
 
 def warp(midway: Midway, lattice: Grid, start: np.ndarray, settings: WarpSettings) -> np.ndarray:
     """The shift on `lattice` that best matches the scans, less a penalty on bending away from `start`."""
-    comparer = Comparer(midway, lattice, start, settings.blur)
+    comparer = Comparer(midway, lattice, start, blur=settings.blur, bias=settings.bias)
     field = _CosineField(lattice, settings.knots, settings.stiffness)
     shift = start
     for _ in range(settings.steps):

@@ -15,8 +15,8 @@ from forecog.workers import one_blas_thread
 _WHOLE_BRAIN = WarpSettings(spacing=2, blur=1.2, knots=6, stiffness=30, steps=3)
 _DEEP = WarpSettings(spacing=2, blur=1.2, knots=4, stiffness=3e-3, steps=5)
 _FINE = {
-    "hippocampus": WarpSettings(spacing=1, blur=0.5, knots=2, stiffness=1e-3, steps=4),
-    "ventricles": WarpSettings(spacing=1.3, blur=0.6, knots=2.6, stiffness=1e-3, steps=2),
+    "hippocampus": WarpSettings(spacing=1, blur=0.45, knots=2, stiffness=2e-5, steps=6, bias=5),
+    "ventricles": WarpSettings(spacing=1.3, blur=0.6, knots=2.6, stiffness=1e-4, steps=2),
 }
 _BOUNDARY_MM = 1.2
 _WINDOW = (0.25, 0.75)
@@ -52,7 +52,7 @@ def _deep_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> dict[s
         mask = midway.mask(region, lattice, shift)
         if region == "hippocampus":
             # A smooth warp spreads a loss across the border, so voxels there would dilute it.
-            mask = smooth(mask, lattice, 1) ** 2
+            mask *= smooth(mask, lattice, 1)
         volumes[region] = _warped_volumes(midway, mask, lattice, shift)
     return volumes
 
