@@ -10,28 +10,31 @@ from scipy.fft import dct
 from scipy.linalg import expm
 from scipy.sparse.linalg import LinearOperator, cg
 
-from forecog.imaging.change.midway import BIAS_MM, Comparer, Comparison, Midway, Timepoint, no_shift
+from forecog.imaging.change.comparison import Comparer, Comparison, Sampling
+from forecog.imaging.change.midway import Midway, Timepoint, no_shift
 from forecog.imaging.segmentation.grid import Grid, along_axes
 
+_AFFINE_SAMPLING = Sampling(spacing=4, blur=2, fineness=3)
 _AFFINE_STEPS = 6
 _SOLVER_STEPS = 12
 
 
 class WarpSettings(NamedTuple):
-    """`stiffness` weighs bending. The rest are in mm: the lattice, `Comparer`'s scales, and the warp's knots."""
+    """The warp's `knots` are this many lattice points apart, and `stiffness` weighs its bending."""
 
-    spacing: float
-    blur: float
+    sampling: Sampling
     knots: float
     stiffness: float
     steps: int
-    bias: float = BIAS_MM
+
+    def lattice(self, midway: Midway, *regions: str, margin: float) -> Grid:
+        return midway.lattice(*regions, spacing=self.sampling.for_scans(midway).spacing, margin=margin)
 
 
 def align(first: Timepoint, second: Timepoint) -> Midway:
     midway = Midway((first, second), (first.upright(), second.upright()))
-    lattice = midway.lattice("whole_brain", spacing=4, margin=6)
-    comparer = Comparer(midway, lattice, no_shift(lattice), blur=2)
+    lattice = midway.lattice("whole_brain", spacing=_AFFINE_SAMPLING.spacing, margin=6)
+    comparer = Comparer(midway, lattice, no_shift(lattice), _AFFINE_SAMPLING)
     for _ in range(_AFFINE_STEPS):
         step = _affine_step(comparer.compare(midway, no_shift(lattice)).equally_sharp(lattice), lattice)
         moved = (midway.grids[0].moved(expm(step / 2)), midway.grids[1].moved(expm(-step / 2)))
@@ -41,8 +44,8 @@ def align(first: Timepoint, second: Timepoint) -> Midway:
 
 def warp(midway: Midway, lattice: Grid, start: np.ndarray, settings: WarpSettings) -> np.ndarray:
     """The shift on `lattice` that best matches the scans, less a penalty on bending away from `start`."""
-    comparer = Comparer(midway, lattice, start, blur=settings.blur, bias=settings.bias)
-    field = _CosineField(lattice, settings.knots, settings.stiffness)
+    comparer = Comparer(midway, lattice, start, settings.sampling.for_scans(midway))
+    field = _CosineField(lattice, settings.knots * float(lattice.spacing[0]), settings.stiffness)
     shift = start
     for _ in range(settings.steps):
         field.improve(comparer.compare(midway, shift).equally_sharp(lattice))

@@ -6,19 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecog.imaging.change.midway import Comparer, Comparison, Midway, Timepoint, no_shift
+from forecog.imaging.change.comparison import Comparer, Comparison, Sampling
+from forecog.imaging.change.midway import Midway, Timepoint, no_shift
 from forecog.imaging.change.registration import WarpSettings, align, warp
 from forecog.imaging.segmentation.grid import Grid, ramp, regrid, smooth
 from forecog.workers import one_blas_thread
 
 # The cortex is too finely folded for any warp, so the whole brain's takes up only the scanner's distortion.
-_WHOLE_BRAIN = WarpSettings(spacing=2, blur=1.2, knots=6, stiffness=30, steps=3)
-_DEEP = WarpSettings(spacing=2, blur=1.2, knots=4, stiffness=3e-3, steps=5)
+_WHOLE_BRAIN = WarpSettings(Sampling(spacing=2, blur=1.2, fineness=1.5), knots=3, stiffness=30, steps=3)
+_DEEP = WarpSettings(Sampling(spacing=2, blur=1.2, fineness=1.5), knots=2, stiffness=3e-3, steps=5)
 _FINE = {
-    "hippocampus": WarpSettings(spacing=1, blur=0.45, knots=2, stiffness=2e-5, steps=6, bias=5),
-    "ventricles": WarpSettings(spacing=1.3, blur=0.6, knots=2.6, stiffness=1e-4, steps=2),
+    "hippocampus": WarpSettings(
+        Sampling(spacing=0.8, blur=0.5, fineness=0.5, bias=5), knots=2.5, stiffness=2e-5, steps=6
+    ),
+    "ventricles": WarpSettings(Sampling(spacing=1.3, blur=0.6, fineness=1), knots=2, stiffness=1e-4, steps=2),
 }
-_BOUNDARY_MM = 1.2
+_BOUNDARY = Sampling(spacing=1.2, blur=0.6, fineness=1)
 _WINDOW = (0.25, 0.75)
 """The part of the step in intensity from CSF to grey matter through which the brain's boundary is followed."""
 
@@ -34,7 +37,7 @@ def measure_change(first: Timepoint, second: Timepoint) -> VolumeChange:
     """Register two scans of one head, and measure what changed from `first` to `second`. Loss is negative."""
     with one_blas_thread:
         midway = align(first, second)
-        whole = midway.lattice("whole_brain", spacing=_WHOLE_BRAIN.spacing, margin=6)
+        whole = _WHOLE_BRAIN.lattice(midway, "whole_brain", margin=6)
         distortion = warp(midway, whole, no_shift(whole), _WHOLE_BRAIN)
         brain, correlation = _brain_volumes(midway, whole, distortion)
         volumes = {**_deep_volumes(midway, whole, distortion), "whole_brain": brain}
@@ -43,11 +46,11 @@ def measure_change(first: Timepoint, second: Timepoint) -> VolumeChange:
 
 
 def _deep_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> dict[str, np.ndarray]:
-    deep = midway.lattice(*_FINE, spacing=_DEEP.spacing, margin=14)
+    deep = _DEEP.lattice(midway, *_FINE, margin=14)
     rough = warp(midway, deep, regrid(distortion, whole, deep), _DEEP)
     volumes = {}
     for region, settings in _FINE.items():
-        lattice = midway.lattice(region, spacing=settings.spacing, margin=8)
+        lattice = settings.lattice(midway, region, margin=6)
         shift = warp(midway, lattice, regrid(rough, deep, lattice), settings)
         mask = midway.mask(region, lattice, shift)
         if region == "hippocampus":
@@ -60,9 +63,10 @@ def _deep_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> dict[s
 def _brain_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> tuple[np.ndarray, float]:
     """The warp's share of the change, plus the boundary shift integral (Freeborough and Fox, 1997) of what it left."""
     volumes = _warped_volumes(midway, midway.mask("whole_brain", whole, distortion), whole, distortion)
-    lattice = midway.lattice("whole_brain", spacing=_BOUNDARY_MM, margin=4)
+    sampling = _BOUNDARY.for_scans(midway)
+    lattice = midway.lattice("whole_brain", spacing=sampling.spacing, margin=4)
     shift = regrid(distortion, whole, lattice)
-    comparer = Comparer(midway, lattice, shift, blur=_BOUNDARY_MM / 2)
+    comparer = Comparer(midway, lattice, shift, sampling)
     comparison, brain = comparer.compare(midway, shift), comparer.brain
     gained = _boundary_shift(comparison, brain) * lattice.voxel_ml
     inside = (brain > 0.5) & (comparison.seen > 0.5)
