@@ -14,7 +14,7 @@ from forecog.learners.onset import with_imputed_onsets
 from forecog.model import Recipe
 from forecog.stats import Hazards, Likelihood, Observed, aalen_johansen
 from forecog.tasks import TaskSettings, build_examples, latest_landmarks, task_support
-from tests.illness import STUDIES, bent, draw_people, proportional, true_risks
+from tests.illness import STUDIES, Study, bent, draw_people, proportional, true_risks
 from tests.synthetic import QUICK, among_crowd, crowd, history, simulation
 
 ORACLES = Path(__file__).parents[1] / "oracles"
@@ -233,3 +233,48 @@ def test_few_inputs_give_truer_risks_than_filling_in_the_gaps_would():
         abs(each.predict(table, horizons=[1])["risk_dementia"].mean() - truth.mean()) for each in (model, uncorrected)
     ]
     assert gaps[0] < min(0.02, gaps[1])
+
+
+def assert_about_true(table, tolerance=0.1, horizons=slice(None)):
+    for found, truth in zip(risks("cox", forecog.read_cohort(table)), true_risks(NEW, HORIZONS), strict=True):
+        np.testing.assert_allclose(found.mean(axis=0)[horizons], truth.mean(axis=0)[horizons], rtol=tolerance)
+
+
+def test_visits_that_did_not_look_for_dementia_are_no_landmarks_for_its_risk():
+    table = watched("yearly").to_tidy()
+    unexamined = table["diagnosis"].ne("dead") & table.groupby("participant").cumcount().mod(3).ne(0)
+    assert_about_true(
+        table.assign(diagnosis=table["diagnosis"].mask(unexamined), mmse=table["age"] * 0 + 25 + table.index % 3)
+    )
+
+
+def test_deaths_after_a_diagnosis_count_only_if_its_survivors_are_followed_too():
+    table = watched("yearly").to_tidy()
+    again = table["diagnosis"].eq("dementia") & table.duplicated(["participant", "diagnosis"])
+    assert_about_true(table[~again])
+
+
+def test_a_study_of_two_waves_has_risks_before_the_second():
+    table = watched("three-yearly").to_tidy().query("years < 3.2")
+    assert_about_true(table, 0.2, horizons=slice(1, 3))
+
+
+def test_with_exact_times_the_living_are_followed_until_the_last_word_of_them():
+    table = watched("registry").to_tidy()
+    ended = table["diagnosis"].ne("nondemented")
+    table = pd.concat([table.drop_duplicates("participant"), table[ended].drop_duplicates("participant")])
+    examples = build_examples(forecog.read_cohort(table), TaskSettings())
+    assert (examples.onset, examples.people) == ("exact", 5000)
+
+
+def test_deaths_long_after_the_last_visit_support_no_longer_horizon():
+    table = watched("registry").to_tidy()
+    model = forecog.fit(table[(table["years"] < 4.5) | table["age"].isna()], model="cox")
+    assert model.predict(NEW.head(1), horizons=[4, 8])["risk_dementia"].isna().tolist() == [False, True]
+
+
+def test_a_death_counts_only_if_the_next_visit_was_due_before_the_records_stop():
+    table = Study(3, dropout=1e-6).watch(draw_people(5000, seed=1), seed=1)
+    entry = table["participant"].str.extract(r"p(\d+)")[0].astype(int) % 97 / 97 * 7
+    table["date"] = pd.Timestamp("2000-01-01") + pd.to_timedelta(((entry + table["years"]) * 365.25).round(), unit="D")
+    assert_about_true(table[entry + table["years"] < 9.1].drop(columns="years"), horizons=slice(4))

@@ -85,12 +85,12 @@ NEVER = np.inf
 @pytest.mark.parametrize(
     ("endpoint", "given", "expected"),
     [
-        ("mmse < 24", {"mmse": [27, 24, None, 23, 25]}, [(1, 3), (0, 2), (0, 1), None, None]),
+        ("mmse < 24", {"mmse": [27, 24, None, 23, 25]}, [(1, 3), (0, 2), None, None, None]),
         ("mmse < 24", {"mmse": [27, 23, 25, 22, 21], "confirmed": True}, [(2, 3), None, None, None, None]),
-        ("mmse < 24 or faq > 9", {"mmse": [27, 26, 25], "faq": [1, None, 10]}, [(0, 2), (0, 1), None]),
+        ("mmse < 24 or faq > 9", {"mmse": [27, 26, 25], "faq": [1, None, 10]}, [(0, 2), None, None]),
         ("care_home", {"care_home": ["no", "no", "yes"]}, [(1, 2), (0, 1), None]),
         ("change(cdr_sb) >= 1", {"cdr_sb": [1, 1.5, 2, 2.5, 2.5]}, [(1, 2), (1, 2), (2, NEVER), (1, NEVER), None]),
-        ("change(mmse) <= -3", {"mmse": [None, 28, None, 25]}, [None, (0, 2), (0, 1), None]),
+        ("change(mmse) <= -3", {"mmse": [None, 28, None, 25]}, [None, (0, 2), None, None]),
         (
             "change(mmse) <= -3",
             {"mmse": [28, 25, 27, 26], "confirmed": True},

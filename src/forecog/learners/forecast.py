@@ -41,6 +41,7 @@ class Forecast:
     highs: Mapping[str, np.ndarray] = field(default_factory=dict)
     lows_50: Mapping[str, np.ndarray] = field(default_factory=dict)
     """With `highs_50`, the 50% interval that TADPOLE scores."""
+    highs_50: Mapping[str, np.ndarray] = field(default_factory=dict)
     means: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Each score's expected value, where the central forecast is a median."""
 
@@ -48,8 +49,6 @@ class Forecast:
     def expected_scores(self) -> dict[str, np.ndarray]:
         """Unrounded, as a trial's covariate should be."""
         return {name: self.means.get(name, central) for name, central in self.scores.items()}
-
-    highs_50: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Every array that has a row a landmark, under a flat name such as `risk` or `scores/mmse`."""
@@ -85,10 +84,10 @@ class Forecast:
         return self.from_arrays(horizons, arrays)
 
     def within(self, follow_up: float, of_scores: Mapping[str, float] | None = None) -> Forecast:
-        """The forecast, blank beyond `follow_up` years, or for a score beyond any shorter time in `of_scores`."""
+        """The forecast, blank beyond `follow_up` years, or for a score beyond its own time in `of_scores`."""
         arrays = self.arrays()
         for key in arrays.keys() - _TIMELESS:
-            limit = min(follow_up, (of_scores or {}).get(key.partition("/")[2], follow_up))
+            limit = (of_scores or {}).get(key.partition("/")[2], follow_up)
             if self.horizons[-1] > limit:
                 arrays[key] = np.where(self.horizons > limit, np.nan, arrays[key])
         return self.from_arrays(self.horizons, arrays)

@@ -8,6 +8,7 @@ from typing import Any
 from forecog.learners import find_variant
 from forecog.model.summary import Performance, TrainingSummary
 from forecog.model.update import Update
+from forecog.stats import ASSUMED_EXCESS_MORTALITY
 from forecog.tasks import ONSET_WORDS, Question, TaskSettings
 
 USUAL_HORIZONS = (1.0, 3.0, 5.0)
@@ -85,7 +86,10 @@ class Card:
             return {}
         if self._redated:
             return {"Risks": f"of onset by the horizon, since an update on events {ONSET_WORDS['interval']}"}
-        return {"Risks": f"of onset by the horizon, from events {ONSET_WORDS[self.training.onset]}"}
+        meaning = f"of onset by the horizon, from events {ONSET_WORDS[self.training.onset]}"
+        if self.training.assumes_mortality:
+            meaning += f"; onset is assumed to multiply mortality by {ASSUMED_EXCESS_MORTALITY:g}"
+        return {"Risks": meaning}
 
     @property
     def dating_caveat(self) -> str:

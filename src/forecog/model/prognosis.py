@@ -62,8 +62,9 @@ class Prognosis:
         ill = self._past_risk[:, None]
         stages = {name: np.where(ill, name == "dementia", chance) for name, chance in forecast.stages.items()}
         scores = forecast.expected_scores if self._expected_scores else forecast.scores
+        training = self.card.training
         forecast = replace(forecast, stages=stages, scores=scores, classes=self._with_known_dementia(forecast.classes))
-        return forecast.within(self.card.training.follow_up, self.card.training.score_follow_up)
+        return forecast.within(training.risk_follow_up or training.follow_up, training.score_follow_up)
 
     def table(self, horizons: Sequence[float] | None = None, *, explain: bool = False) -> pd.DataFrame:
         """A row a participant and horizon. With `explain`, what raised and lowered the main output at the last one."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from forecog.cohort import CATALOGUE, Measure
 from forecog.learners.protocol import MIN_PEOPLE_STORED
+from forecog.stats import assumes_excess
 from forecog.tasks import Event, Examples, Onset
 
 _MARGIN = 0.1
@@ -58,6 +59,10 @@ class TrainingSummary:
     """Those that enough people had at a landmark. Empty in models of format 1."""
     score_follow_up: dict[str, float] = field(default_factory=dict)
     """For each score, how long after a landmark it was last measured."""
+    risk_follow_up: float | None = None
+    """How long after a landmark the endpoint was last looked for."""
+    assumes_mortality: bool = False
+    """Whether too few died after a diagnosis to show how much it raises the hazard of death."""
 
     @classmethod
     def of(cls, examples: Examples) -> TrainingSummary:
@@ -79,6 +84,10 @@ class TrainingSummary:
             examples.onset,
             tuple(people.index[people >= MIN_PEOPLE_STORED]),
             {s.name: _years(later["time"][later[s.name].notna()].max()) for s in scores},
+            _years(examples.risk_follow_up) if examples.question.endpoint else None,
+            examples.question.competing
+            and examples.onset == "interval"
+            and assumes_excess(examples.observed, examples.landmarks_a_person),
         )
 
 

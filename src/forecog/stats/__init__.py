@@ -19,6 +19,7 @@ from forecog.stats.hazard_regression import (
     ASSUMED_EXCESS_MORTALITY,
     IllnessDeath,
     PenalisedLikelihood,
+    assumes_excess,
     fit_illness_death,
     midpoints,
 )

@@ -59,6 +59,11 @@ def midpoints(edges: np.ndarray) -> np.ndarray:
     return (edges[:-1] + edges[1:]) / 2
 
 
+def assumes_excess(observed: Observed, rows_a_person: float) -> bool:
+    """Whether a fit takes `ASSUMED_EXCESS_MORTALITY` as given."""
+    return bool((observed.died & observed.found).sum() < _MIN_DEATHS_AFTER * rows_a_person)
+
+
 def fit_illness_death(
     observed: Observed,
     design: np.ndarray,
@@ -112,7 +117,7 @@ class PenalisedLikelihood:
         rows_a_person: float = 1.0,
     ) -> None:
         edges = time_grid(observed.alive_until.max()) if edges is None else edges
-        self.assumes_excess = (observed.died & observed.found).sum() < _MIN_DEATHS_AFTER * rows_a_person
+        self.assumes_excess = assumes_excess(observed, rows_a_person)
         if self.assumes_excess:  # Such a study does not report those deaths, so survival after diagnosis means nothing.
             alive_until = np.minimum(observed.alive_until, observed.found_at)
             observed = replace(observed, alive_until=alive_until, died=observed.died & ~observed.found)

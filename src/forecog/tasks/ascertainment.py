@@ -11,7 +11,7 @@ import pandas as pd
 from forecog.stats import Observed
 
 _TRACED_SHARE = 0.1
-"""If this many of the living have a date of last contact after their last visit, the study traces them."""
+"""A study traces the living if their years known alive after a last visit come to this share of the dead's."""
 _LONG_GAP = 0.95
 
 
@@ -51,23 +51,47 @@ def _years_traced(people: pd.DataFrame) -> np.ndarray:
     died, seen_until = people["died"].to_numpy(dtype=bool), people["seen_until"].to_numpy()
     alive_until, gaps = people["alive_until"].to_numpy(), people["last_gap"].dropna().to_numpy()
     lag = alive_until - seen_until
-    if died.all() or not died.any() or not len(gaps):
+    found_at = people["found_at"].to_numpy()
+    found = np.isfinite(found_at)
+    if died.all() or not died.any():
         return np.full(len(people), np.inf)
-    if (lag[~died] > 0).mean() >= _TRACED_SHARE:
-        return (alive_until[~died].max() - seen_until).clip(min=0)
+    if lag[~died].sum() >= _TRACED_SHARE * lag[died].sum():
+        traced = (alive_until[~died].max() - seen_until).clip(min=0)
+    elif len(gaps):
+        traced = np.where(died & ~_would_have_left(people, np.quantile(gaps, _LONG_GAP)), np.inf, 0.0)
+    else:
+        traced = np.full(len(people), np.inf)
+    survivors = found & ~died
+    if survivors.any() and (alive_until > found_at)[survivors].mean() < _TRACED_SHARE:
+        traced[found] = 0.0
+    return traced
 
-    # The living who stay are followed to their next visit, and those who leave not at all. So a death counts only if
-    # the person would have come. Deaths in the second gap show how many in the first were of people who had left.
-    gap = np.quantile(gaps, _LONG_GAP)
+
+def _would_have_left(people: pd.DataFrame, gap: float) -> np.ndarray:
+    """The dead who, had they lived, would not have come again, and so would never have been heard of.
+
+    Deaths in the second `gap` after a last visit show how many in the first were of people who had left.
+    """
+    died, seen_until = people["died"].to_numpy(dtype=bool), people["seen_until"].to_numpy()
+    alive_until, found_at = people["alive_until"].to_numpy(), people["found_at"].to_numpy()
+    lag, found = alive_until - seen_until, np.isfinite(found_at)
     late = died & (lag > gap)
-    leaving = (~died | late).sum() / (seen_until.sum() / gap + len(people))
-    found = np.isfinite(people["found_at"].to_numpy())
-    left = late | (alive_until > alive_until[~died].max())
-    for group in (found, ~found):
-        soon = group & died & ~late
-        share = (group & late & (lag <= 2 * gap)).sum() / max(soon.sum(), 1)
-        left |= _systematic_sample(soon, min(share, leaving), alive_until)
-    return np.where(left | ~died, 0.0, np.inf)
+    usual_gap = people["last_gap"].median()
+    never_due = seen_until + usual_gap > people["closes_at"].to_numpy()
+    left = late | never_due | (alive_until > alive_until[~died].max())
+    years_after = np.where(found, seen_until - found_at, 0)
+    for group, years in ((found, years_after), (~found, seen_until - years_after)):
+        soon = group & died & ~left
+        survived = years.sum() / gap + (group & ~soon).sum()
+        leaving = (group & (~died | late)).sum() / max(survived, 1)
+        second_gap = (group & late & (lag <= 2 * gap)).sum() * (1 + soon.sum() / max(survived, 1))
+        # Those deaths are spread evenly over the gap, so they are most of its late ones where visits are often missed.
+        parts = max(round(gap / usual_gap), 1)
+        for part in range(parts):
+            among = soon & (np.minimum(lag * parts // gap, parts - 1) == part)
+            share = min(second_gap, leaving * soon.sum()) / parts / max(among.sum(), 1)
+            left |= _systematic_sample(among, min(share, 1), alive_until)
+    return left
 
 
 def _systematic_sample(among: np.ndarray, share: float, order: np.ndarray) -> np.ndarray:

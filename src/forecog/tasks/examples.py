@@ -107,7 +107,8 @@ class Examples:
     sightings: pd.DataFrame | None = None
     """A row a landmark, in years from it. The person was last `free_until` of the endpoint, which was `found_at` (or
     infinity); was last `seen_until` at a visit, `last_gap` after the one before; and was `alive_until`, when they
-    `died` or not. A finding may be `unconfirmed`, and so many earlier ones were `contradicted`."""
+    `died` or not. A finding may be `unconfirmed`, and so many earlier ones were `contradicted`. A dated cohort's
+    records stop at `closes_at`."""
 
     def __len__(self) -> int:
         return len(self.landmarks)
@@ -128,7 +129,16 @@ class Examples:
     @property
     def follow_up(self) -> float:
         """The longest time, in years, over which any outcome was seen."""
-        return float(np.nanmax(np.concatenate([[0.0], self.time, self.later["time"]])))
+        visits = self.later["time"][self.later["diagnosis"].ne("dead")]
+        return float(np.max(visits.to_numpy(), initial=self.risk_follow_up))
+
+    @property
+    def risk_follow_up(self) -> float:
+        """The longest time over which the endpoint was looked for. Deaths alone say nothing of it."""
+        if self.onset != "interval" or self.sightings is None:
+            return float(np.nanmax(self.time, initial=0.0))
+        looks = self.sightings[["free_until", "found_at"]].to_numpy()[self.at_risk]
+        return float(looks.max(initial=0.0, where=np.isfinite(looks)))
 
     @property
     def landmarks_a_person(self) -> float:

@@ -19,6 +19,7 @@ ONSET_WORDS: dict[Onset, str] = {
 }
 MAX_PAIRS = 50_000_000
 _FEW_VISITS_BETWEEN = 0.02
+_SAME_WAVE = 0.7
 _MIN_BRACKETS = 20
 _TIMES = ["free_until", "found_at", "seen_until", "alive_until"]
 
@@ -34,7 +35,16 @@ def onset_dating(visits: pd.DataFrame, settings: TaskSettings) -> Onset:
     free = (endpoint.assessed(visits) & ~endpoint.reached(visits)).groupby(person, sort=False).sum()
     ended = (endpoint.reached(visits) | visits["diagnosis"].eq("dead")).groupby(person, sort=False).any()
     rows = (free + ended)[free > 0]
-    return "interval" if (rows > 2).sum() > _FEW_VISITS_BETWEEN * (rows > 1).sum() else "exact"
+    visits_between = (rows > 2).sum() > _FEW_VISITS_BETWEEN * (rows > 1).sum()
+    return "interval" if visits_between or _found_at_one_wave(visits, endpoint) else "exact"
+
+
+def _found_at_one_wave(visits: pd.DataFrame, endpoint: Endpoint) -> bool:
+    """Whether hardly anyone is found with the endpoint until those without it are seen again too."""
+    assessed = visits[endpoint.assessed(visits)]
+    again = assessed["participant"].duplicated()
+    years, reached = assessed["years"][again], endpoint.reached(assessed)[again]
+    return bool(years[reached].quantile(0.1) > _SAME_WAVE * years[~reached].median())
 
 
 def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
@@ -47,6 +57,11 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     findings = _findings_since_each if endpoint.changes else _findings
     seen = findings(visits, endpoint, settings.confirmed).join(_vital_status(visits, cohort.is_visit))
     seen[_TIMES] = seen[_TIMES].sub(visits["origin"], axis=0).clip(lower=0)
+
+    seen["closes_at"] = (visits["date"].max() - visits["date"]).dt.days / 365.25
+    if onset == "exact":  # With no visits to miss, word of someone's life says as much as word of their death.
+        traced = (seen["alive_until"] > seen["seen_until"]) & np.isinf(seen["found_at"])
+        seen["free_until"] = seen["free_until"].mask(traced, seen["alive_until"])
 
     found, own = np.isfinite(seen["found_at"]), seen.pop("own")
     is_endpoint, is_other = found & own.eq(1), found & own.eq(0)
@@ -65,7 +80,8 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     known_alive = (seen["alive_until"] > 0) & ~found & (onset == "interval") & seen["died"].any()
     followed = endpoint.at_risk(visits) & ((time > 0) | known_alive)
     if onset == "interval":
-        followed &= ~_only_brackets_onset(visits, endpoint)
+        # At a visit that did not look for the endpoint, it may have begun already.
+        followed &= endpoint.assessed(visits) & ~_only_brackets_onset(visits, endpoint)
     return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
 
 
