@@ -26,7 +26,7 @@ FORMAT = Format("run", "Copy it again, or run it again with --overwrite.", [_FRO
 _STORED = "private/held_out"
 _SIGHTINGS = "sightings.parquet"
 _DECIMALS = 4
-_PEOPLE_A_LOT = 1000
+_PEOPLE_A_LOT = 400
 _ARRAYS = ("time", "event", "label")
 
 

@@ -182,7 +182,8 @@ class Target(ABC):
         for curves in self.held_out.arrays[model][key]:
             first = curves.take(cell)
             repeats.append(first + onward * (curves.take(next_cell) - first))
-        return np.concatenate(repeats, dtype=float)
+        # There are many more visits than landmarks, so their forecasts stay in the precision that they came in.
+        return np.concatenate(repeats, dtype=None if isinstance(times, str) else float)
 
     def without_fold_effect(self, forecast: np.ndarray) -> np.ndarray:
         """`forecast`, or one constant if it differs only from fold to fold."""
@@ -201,7 +202,7 @@ class Target(ABC):
         if (key := (horizons, times)) not in self._arrays:
             years = np.minimum(self.rows[times].to_numpy(), self.held_out.reach) if isinstance(times, str) else times
             onward, before = np.modf(np.interp(years, horizons, np.arange(len(horizons))))
-            self._arrays[key] = before.astype(int), onward
+            self._arrays[key] = before.astype(np.int16), onward.astype(np.float32)
         return self._arrays[key]
 
     @cached_property

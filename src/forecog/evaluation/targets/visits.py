@@ -45,10 +45,9 @@ class VisitTarget(Target):
 
     def at(self, years: float) -> Self:
         """The visits that are reported under a horizon. For a user's own, those within `WINDOW` of it."""
-        if years not in self._by_horizon:
-            near = np.abs(self.column("time") - years) <= WINDOW * years
-            self._by_horizon[years] = self.where(near if self.held_out.horizons else self.column("horizon") == years)
-        return self._by_horizon[years]
+        if self.held_out.horizons:
+            return self.where(np.abs(self.column("time") - years) <= WINDOW * years)
+        return self.where(self.column("horizon") == years)
 
     def details(self, model: str) -> Iterator[MetricRow]:
         for years in self.estimable:
@@ -60,10 +59,6 @@ class VisitTarget(Target):
         """Strata within which the passing of time tells a model nothing."""
         horizon, distinct = pd.factorize(self.column("horizon"))
         return self.fold * len(distinct) + horizon
-
-    @cached_property
-    def _by_horizon(self) -> dict[float, Self]:
-        return {}
 
     def _horizon(self, years: float) -> Horizon:
         people = self.at(years).people
