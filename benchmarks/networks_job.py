@@ -6,6 +6,7 @@ Every engine reads the same table, and has the same folds, preprocessing, valida
 from __future__ import annotations
 
 import argparse
+import gc
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -18,6 +19,8 @@ from forecog.cohort import read_cohort
 from forecog.learners import Forecast, make_learner
 from forecog.stats import harrell_c
 from forecog.tasks import UNLABELLED, Examples, TaskSettings, build_examples
+
+gc.set_threshold(50_000)  # As the `forecog` command has it, here for every engine and each of its processes.
 
 HORIZONS = np.array([0, 0.5, 1, 2])
 

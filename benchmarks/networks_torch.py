@@ -157,9 +157,8 @@ def span_aed(training: Examples, held_out: Examples, seed: int, epochs: int, hor
     volumes = [measure for measure in training.question.inputs if measure.modality == "mri"]
     others = [measure for measure in training.question.inputs if measure.modality != "mri"]
     preprocessors = fit_preprocessors(training.landmarks, {"clinical": others, "imaging": volumes})
-    known, unseen = (
-        standardised(branch_inputs(e.landmarks, preprocessors), preprocessors) for e in (training, held_out)
-    )
+    inputs = (branch_inputs(people.landmarks, preprocessors) for people in (training, held_out))
+    known, unseen = (standardised(each, preprocessors) for each in inputs)
     known |= {"late": training.label == 1, "staged": training.label >= 0}
 
     dated = with_imputed_onsets(training, known["clinical"], seed)

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info
 
 from forecog.errors import ForecogError, InputError
 from forecog.workers import Shard, Workers, allowance, available_cpus, available_memory, pools, side_by_side
-from forecog.workers.threads import THREAD_VARIABLES
+from forecog.workers.threads import THREAD_VARIABLES, stay_within_grant
 from tests.cluster import local_cluster
 
 GIB = 2**30
@@ -167,6 +167,15 @@ def test_libraries_stay_within_a_grant_of_one_cpu(script, grant, printed):
     unlimited = {name: value for name, value in os.environ.items() if name not in THREAD_VARIABLES}
     output = subprocess.check_output([sys.executable, "-c", script], env=unlimited | {grant: "1"}, text=True)
     assert output.splitlines()[-1] == printed
+
+
+@pytest.mark.usefixtures("big_node")
+def test_xla_has_a_thread_for_each_worker_that_is_asked_for(monkeypatch):
+    monkeypatch.setattr("forecog.workers.threads.visible_cpus", lambda: 64)
+    monkeypatch.setattr(os, "environ", dict.fromkeys(THREAD_VARIABLES, "1"))
+    for workers, threads in (None, "1"), (8, "8"):
+        stay_within_grant(workers)
+        assert os.environ["PJRT_NPROC"] == threads
 
 
 def test_slurm_narrows_the_allowance(monkeypatch):

@@ -32,7 +32,7 @@ class Runner:
     """A folder that belongs to one input and one set of settings, so that nothing in it can be stale."""
 
     def __post_init__(self) -> None:
-        stay_within_grant()
+        stay_within_grant(self.workers.count)
 
     def run(self, comparisons: Sequence[Comparison], activity: str = "Fitting") -> dict[str, FitResult]:
         """Every fit's result by its key."""

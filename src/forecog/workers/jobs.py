@@ -114,7 +114,7 @@ class Workers:
     ) -> Generator[tuple[Job, Result | Lost]]:
         from forecog.workers.pools import on_cluster, on_processes, on_threads
 
-        stay_within_grant()
+        stay_within_grant(self.count)
         if jobs and self.scheduler:
             return on_cluster(function, jobs, self.scheduler)
         cpus = self.cpus

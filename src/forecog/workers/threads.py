@@ -16,16 +16,22 @@ THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
-    "PJRT_NPROC",  # XLA
 )
 
 
-def stay_within_grant() -> None:
+def stay_within_grant(workers: int | None = None) -> None:
     """Where this process may use fewer CPUs than it sees, hold every library to those for good.
 
     Left alone, each sizes its pool by the machine. Those still to be loaded read the limit from the environment.
+
+    Parameters
+    ----------
+    workers
+        How many were asked for. Networks train on XLA's pool, not on their own threads, so it needs one for each.
     """
     cpus, visible = available_cpus(), visible_cpus()
+    if cpus < visible:
+        os.environ["PJRT_NPROC"] = str(max(cpus, available_cpus(workers)))
     too_high = [name for name in THREAD_VARIABLES if min([visible, *counts_in(name)]) > cpus]
     if "numba" in sys.modules:  # It refuses a change once its pool has started.
         too_high = [name for name in too_high if name != "NUMBA_NUM_THREADS"]
