@@ -101,7 +101,7 @@ def test_validation_tests_what_the_other_cohort_can_show_and_names_the_rest(mode
         model=model,
         settings=QUICK | ({"trajectory.months": [0, 12, 24]} if model == "ktmnet" else {}),
     )
-    results = forecog.validate(frozen, other)
+    results = forecog.validate(frozen, other.drop(columns="memory"))
     assert any(name.startswith(untested) for name in results.provenance()["skipped"])
     assert np.isfinite(figure(results.metrics, model, tested))
     assert "accuracy" not in set(results.metrics["metric"])

@@ -22,7 +22,7 @@ from forecog.study.settings import Study
 from forecog.workers import Progress, Workers, no_progress
 
 Options = Mapping[str, Any] | None
-LOCAL = Workers()
+LOCAL: Workers = Workers()
 
 
 def cross_validate(
