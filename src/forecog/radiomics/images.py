@@ -9,6 +9,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
+from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.openers import ImageOpener
 from nibabel.spatialimages import HeaderDataError, SpatialImage
@@ -18,7 +19,7 @@ from forecog.files import PathLike
 
 MAX_VOXELS = 2**28
 MAX_SIDE = 2**15 - 1
-_UNREADABLE = (OSError, EOFError, ValueError, zlib.error, ImageFileError, HeaderDataError)
+_UNREADABLE = (OSError, EOFError, ValueError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError)
 
 
 def load_image(path: PathLike, *, max_voxels: int = MAX_VOXELS) -> SpatialImage:
@@ -67,8 +68,9 @@ def _open(path: Path) -> SpatialImage:
 
 def _read_voxels(image: Any) -> np.ndarray:
     holder = image.file_map["image"]
-    with ImageOpener(holder.filename) as stream:
-        holder.fileobj = stream.fobj
+    is_gzipped = holder.filename.lower().endswith((".gz", ".mgz"))
+    with igzip.open(holder.filename) if is_gzipped else ImageOpener(holder.filename).fobj as stream:
+        holder.fileobj = stream
         voxels = np.asarray(type(image).from_file_map(image.file_map, mmap=False).dataobj)
         while stream.read(2**20):  # gzip tests its checksum only at the end of the stream.
             pass
