@@ -6,6 +6,7 @@ from nibabel.affines import from_matvec
 from nibabel.eulerangles import euler2mat
 from scipy import ndimage
 
+from benchmarks.altered_scans import tightly_stripped, with_noise
 from forecog.errors import InputError
 from forecog.imaging.segmentation import segment
 
@@ -90,7 +91,18 @@ def test_a_defaced_head(head, volume, assert_as_usual):
 
 @pytest.mark.parametrize("background", [0, np.nan])
 def test_a_stripped_brain(volume, plain, background, assert_as_usual):
-    assert_as_usual(np.where(plain.tissues > 0, volume, background), within=0.06)
+    found = assert_as_usual(np.where(plain.tissues > 0, volume, background), within=0.06)
+    assert found.quality.stripped
+    assert not plain.quality.stripped
+
+
+def test_the_outer_csf_that_tight_stripping_takes_is_restored(volume, plain):
+    stripped = tightly_stripped(volume, plain)
+    assert (stripped > 0).sum() < 0.95 * (plain.tissues > 0).sum()
+    found = segment(with_noise(stripped, plain, share=0.01), plain.affine)
+    assert found.quality.stripped
+    assert found.volumes["icv"] == pytest.approx(plain.volumes["icv"], rel=0.03)
+    assert found.volumes["gm"] == pytest.approx(plain.volumes["gm"], rel=0.02)
 
 
 def test_a_long_neck(volume, assert_as_usual):

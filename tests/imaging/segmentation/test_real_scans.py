@@ -45,6 +45,15 @@ def test_regions_agree_with_dlmuse(load, dice, scan):
         assert found.volumes[group] == pytest.approx(theirs.sum() * 0.008, rel=0.08)
 
 
+def test_confluent_lesions_in_a_stripped_brain_of_ninety(load, dice):
+    found, manual = segment(*load("manual/t1/M1128")), load("manual/labels/M1128")[0]
+    assert found.volumes["wm_lesions"] > 25
+    assert (found.tissues[manual >= 100] == 2).mean() < 0.04
+    assert found.volumes["icv"] == pytest.approx(1200, rel=0.04)  # OASIS's own estimate.
+    for group, least in (("ventricles", 0.88), ("hippocampus", 0.81)):
+        assert dice(np.isin(found.regions, templates.GROUPS[group]), np.isin(manual, DLMUSE[group])) > least
+
+
 def test_cutting_away_the_face_and_forehead_changes_little(load):
     (volume, affine), (dlmuse, _) = load("t1/IXI448"), load("reference/IXI448_dlmuse")
     _, y, z = np.indices(volume.shape) / np.reshape(volume.shape, (3, 1, 1, 1))

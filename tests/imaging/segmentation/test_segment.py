@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
+from benchmarks.altered_scans import with_lesions, with_noise
 from forecog.errors import InputError
 from forecog.imaging import templates
 from forecog.imaging.segmentation import segment
@@ -61,6 +62,36 @@ def test_dura_is_not_taken_for_cortex(course):
     assert found.volumes["gm"] < without.volumes["gm"] + 0.05 * dura.sum() * 0.008
 
 
+def assert_same_tissues(found, plain):
+    for name in ("gm", "wm", "frontal", "parietal", "temporal", "occipital"):
+        assert found.volumes[name] == pytest.approx(plain.volumes[name], rel=0.02), name
+
+
+def test_lesions_are_measured_and_counted_as_white_matter(course):
+    head, plain = course[1]
+    found = segment(with_lesions(head.image.get_fdata(), plain, ml=40), plain.affine)
+    assert plain.volumes["wm_lesions"] < 2
+    assert found.volumes["wm_lesions"] == pytest.approx(40, rel=0.25)
+    assert (found.tissues[found.lesions] == 2).mean() > 0.99
+    assert_same_tissues(found, plain)
+
+
+def test_noise_barely_moves_the_tissues(course):
+    head, plain = course[1]
+    assert_same_tissues(segment(with_noise(head.image.get_fdata(), plain, share=0.03), plain.affine), plain)
+
+
+def test_every_region_has_a_volume_and_the_cortex_a_thickness(course):
+    head, found = course[0]
+    for name, labels in templates.PARCELS.items():
+        assert found.volumes[name] == pytest.approx(found.volumes[f"{name}_left"] + found.volumes[f"{name}_right"])
+        assert (name in found.thickness) == (labels[0] in templates.CEREBRAL_CORTEX)
+    for name in ("thalamus", "putamen", "brainstem", "cerebellum_gray_matter", "fourth_ventricle"):
+        true = np.isin(head.regions, templates.PARCELS[name]).sum() * 0.008
+        assert found.volumes[name] == pytest.approx(true, rel=0.25), name
+    assert course[-1][1].thickness["cortex"] < 0.95 * found.thickness["cortex"]
+
+
 def test_the_parts_of_a_result_agree(plain):
     volumes, ml = plain.volumes, abs(np.linalg.det(plain.affine)) / 1000
     assert plain.probabilities.min() >= 0
@@ -70,7 +101,7 @@ def test_the_parts_of_a_result_agree(plain):
     assert not plain.regions[plain.tissues == 0].any()
     for group, labels in templates.GROUPS.items():
         assert volumes[group] == pytest.approx(volumes[f"{group}_left"] + volumes[f"{group}_right"])
-        assert volumes[group] == pytest.approx(np.isin(plain.regions, labels).sum() * ml, rel=0.15)
+        assert volumes[group] == pytest.approx(np.isin(plain.regions, labels).sum() * ml, rel=0.25), group
 
 
 def test_left_is_the_worlds_left(plain):

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 from forecog.imaging import templates
-from forecog.imaging.segmentation.grid import Grid, ramp, smooth
+from forecog.imaging.segmentation.grid import Grid, ramp, regrid, smooth
 from forecog.imaging.segmentation.intensities import TissueIntensities
 from forecog.imaging.segmentation.priors import PRIOR_GRID
 from forecog.imaging.segmentation.sampling import resample
@@ -21,6 +21,10 @@ from forecog.imaging.segmentation.warp import Warp
 from forecog.jit import kernel
 
 REACH_MM = 6
+# The cortex is a thin sheet, which a bulky lesion that touches it would otherwise outvote.
+CORTEX_WEIGHT = 1.4
+# Diffusion's cost rises with the fifth power of the resolution.
+FINEST_MM = 0.8
 # On the way from grey to white matter: where a lesion ends, and where the halo around it does.
 LESION_EDGE, HALO_EDGE = 0.55, 0.7
 # A lesion must fill most of a ball of about 2 mm. Noise and the ventricles' blurred walls do not.
@@ -50,7 +54,8 @@ def _search(corrected: np.ndarray, grid: Grid, levels: TissueIntensities, depth:
     whiteness = (denoised - levels.gm) / levels.contrast
     fluid = denoised < (levels.csf + levels.gm) / 2
     darkness = ramp(whiteness, HALO_EDGE, 1 - HALO_EDGE) * (~fluid & (depth > -1.5))
-    votes = _diffused(np.maximum(depth, -1), darkness, grid)
+    verdicts = np.where(depth > 0, depth, CORTEX_WEIGHT * np.maximum(depth, -1))
+    votes = _diffused(verdicts, darkness, grid)
     extent = (votes > 0) & (darkness > 0)
     mask = extent & (whiteness < LESION_EDGE)
     core = smooth(mask & ~ndimage.binary_dilation(fluid), grid, BULK_MM) > LEAST_BULK
@@ -60,6 +65,10 @@ def _search(corrected: np.ndarray, grid: Grid, levels: TissueIntensities, depth:
 
 def _diffused(values: np.ndarray, conductance: np.ndarray, grid: Grid) -> np.ndarray:
     """The heat equation, run until it would blur by `REACH_MM` where the conductance is 1."""
+    if grid.spacing.min() < FINEST_MM:
+        coarse = grid.respaced(1.2 * FINEST_MM)
+        diffused = _diffused(regrid(values, grid, coarse), regrid(conductance, grid, coarse), coarse)
+        return regrid(diffused, coarse, grid)
     conductance = np.pad(conductance, 1)
     nodes = np.flatnonzero(conductance)
     numbers = np.zeros(conductance.size, np.uint32)

@@ -26,7 +26,7 @@ MARGIN_MM = 5
 HIPPOCAMPUS_DENSITY, AMYGDALA_DENSITY = 0.275, 0.39
 # Tones, in which no signal is 0, the hippocampus about 0.6 and white matter 1.
 SEED_TONES = (0.45, 0.8)
-FLUID_TONE, WHITE_TONE = 0.32, 0.82
+FLUID_TONE, WHITE_TONE = 0.31, 0.82
 # The alveus, on top, belongs to the hippocampus. The white matter beneath it does not.
 UNDERSIDE_TONE = 0.1
 
@@ -90,11 +90,7 @@ def _template_guides(hippocampus: int, amygdala: int, fit: LocalFit) -> tuple[np
 def _local_levels(
     values: np.ndarray, grid: Grid, levels: TissueIntensities, hippocampus: np.ndarray
 ) -> TissueIntensities:
-    """The hippocampus is not quite as bright as the cortex, and by how much depends on the sequence.
-
-    CSF's level is left at 0, since small ventricles make it look brighter than it is.
-    """
-    levels = levels._replace(csf=0)
+    """The hippocampus is not quite as bright as the cortex, and by how much depends on the sequence."""
     core = smooth(hippocampus, grid, 1.5) > 0.7
     if not core.any():
         return levels

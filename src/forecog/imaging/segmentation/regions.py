@@ -68,7 +68,9 @@ def _carried_by(warp: Warp, tissues: Tissues) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _fitted_locally(filled: np.ndarray, tissues: Tissues, warp: Warp) -> list[Structure]:
-    scan = filled, tissues.grid, tissues.levels
-    ventricles = fit_locally(VENTRICLES, warp, *scan)
-    temporal = fit_locally(MEDIAL_TEMPORAL, ventricles.warp, *scan)
-    return [find_ventricles(*scan, ventricles), *find_nuclei(*scan, temporal)]
+    grid, levels = tissues.grid, tissues.levels
+    # Small ventricles make CSF look brighter than it is, which must not shrink the hippocampus.
+    from_zero = levels._replace(csf=0)
+    ventricles = fit_locally(VENTRICLES, warp, filled, grid, levels)
+    temporal = fit_locally(MEDIAL_TEMPORAL, ventricles.warp, filled, grid, from_zero)
+    return [find_ventricles(filled, grid, levels, ventricles), *find_nuclei(filled, grid, from_zero, temporal)]
