@@ -14,6 +14,7 @@ from numba.core.runtime import rtsys
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILING = "Compiling the image kernels for this installation. Later runs reuse them."
+_USUAL: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
 
 
 @overload
@@ -29,7 +30,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return lambda function: kernel(function, **options)
-    dispatcher = numba.njit(**{"nogil": True, "no_cfunc_wrapper": True, **options})(function)
+    dispatcher = numba.njit(**{**_USUAL, **options})(function)
     with suppress(RuntimeError):  # Nowhere is writable, as in some containers: compile in each process instead.
         dispatcher._cache = _QuickCache(function)
     return dispatcher
@@ -46,7 +47,8 @@ def loop(**options: Any) -> Callable[[Function], Function]:
 
 def subroutine(**options: Any) -> Callable[[Function], Function]:
     """A `loop` that only other loops may call. Its machine code is kept inside theirs."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, nogil=True, **_LEAN, **options)
+    options = {"no_cpython_wrapper": True, **_USUAL, **_LEAN, **options}
+    return numba.njit(**options)
 
 
 class _QuickCache(FunctionCache):
