@@ -271,12 +271,24 @@ def test_a_newer_format_gets_a_clear_message(mri, scans, out, name):
     assert "Upgrade forecog" in run.err
 
 
-def test_a_version_1_folder_still_opens(tmp_path):
-    out = shutil.copytree(STORED, tmp_path / "out")
+@pytest.mark.parametrize(("version", "rows"), [("v1", 1), ("v2", 2)])
+def test_a_stored_folder_still_opens(tmp_path, version, rows):
+    stored = STORED.parents[1] / version / "mri"
+    out = shutil.copytree(stored, tmp_path / "out")
     (out / "features.csv").unlink()
     (listing := tmp_path / "scans.csv").write_text("participant,path\nnew,new.nii\n")
-    assert gather_scans(listing, out).rows == 1
-    pd.testing.assert_frame_equal(table(out), table(STORED))
+    assert gather_scans(listing, out).rows == rows
+    pd.testing.assert_frame_equal(table(out), table(stored))
+
+
+def test_a_version_2_feature_table_still_joins_a_cohort():
+    path = STORED.parents[1] / "v2" / "mri" / "features.csv"
+    visits = pd.DataFrame(
+        {"participant": "S_001", "date": ["2020-02-03", "2021-02-03"], "diagnosis": "MCI", "mmse": 27}
+    )
+    joined, stored = read_cohort(visits, imaging=path).visits, pd.read_csv(path)
+    assert joined.entorhinal_thickness.tolist() == pytest.approx(stored.entorhinal_thickness_mm.tolist())
+    assert joined.hippocampus_change[1] == pytest.approx(stored.hippocampus_change_pct[1])
 
 
 def test_a_version_1_folder_is_not_mixed_with_new_features(mri, scans, tmp_path):

@@ -32,7 +32,7 @@ def test_a_stored_model_forecasts_as_it_did(path):
     assert_matches(forecog.load_model(path).predict(path.parents[1] / "people.csv"), path.with_suffix(".csv"))
 
 
-@pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
+@pytest.mark.parametrize("version", [each for each in VERSIONS if (each / "run").exists()], ids=lambda path: path.name)
 def test_a_stored_run_gives_its_forecasts_metrics_and_settings(version):
     run = forecog.open_run(version / "run")
     assert_matches(predictions(run.held_out), version / "run/private/predictions.csv")

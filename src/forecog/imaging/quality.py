@@ -39,7 +39,7 @@ _CHECKS = (
     ("template_overlap", "Overlap with the template", 0.65, 0.8, _ANY, "the warp or the tissues may be wrong"),
     ("contrast", "Contrast of grey and white matter", 0.12, 0.25, _ANY, "the scan is blurred or poorly weighted"),
     ("contrast_to_noise", "Contrast to noise", 1.4, 2.3, _ANY, "grey and white matter are hard to tell apart"),
-    ("signal_to_noise", "Signal to noise", 10, 25, _ANY, "the scan is noisy"),
+    ("signal_to_noise", "Signal to noise", 10, 20, _ANY, "the scan is noisy"),
     ("ringing", "Ringing in white matter (%)", -_ANY, 0.3, 1.2, "there may be motion"),
     ("ghosting", "Ghosting in the air (%)", -_ANY, 0.5, 1.2, "there may be motion"),
     ("enhancement", "Very bright voxels in the skull (%)", -_ANY, 0, 0.5, "gadolinium may have been given"),
@@ -49,7 +49,7 @@ _CHECKS = (
     ("missing", "Share of voxels with no value", -_ANY, 0, 0.01, "tissues there are estimates"),
     ("voxel_mm", "Longest side of a voxel (mm)", -_ANY, 2, 2.5, "small regions are blurred"),
     ("icv_ml", "Intracranial volume (ml)", 950, 1500, 2150, "the skull or the voxel size may be wrong"),
-    ("grey_to_white", "Grey over white matter", 0.9, 1.4, 2.3, "one tissue may have been taken for the other"),
+    ("grey_to_white", "Grey over white matter", 0.9, 1.6, 2.5, "one tissue may have been taken for the other"),
     ("hippocampal_asymmetry", "Hippocampal asymmetry", -_ANY, 0.04, 0.4, "one hippocampus may be misplaced"),
 )
 CHECKS = {row[0]: QualityCheck(*row[1:]) for row in _CHECKS}
