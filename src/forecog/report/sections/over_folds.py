@@ -9,7 +9,7 @@ import pandas as pd
 
 from forecog.evaluation import BOX, EPOCHS
 from forecog.report import wording
-from forecog.report.charts import Scale, boxes, panel_width
+from forecog.report.charts import HALF, Scale, boxes
 from forecog.report.document import Cell, Figure, Row, Table
 from forecog.report.estimates import Estimates
 from forecog.report.sections.protocols import Protocol
@@ -107,7 +107,7 @@ def box_plots(
     for quantity, rows in found.items():
         scale = Scale("Epochs") if quantity is _BEST_EPOCH else default.estimates.scale(quantity.metric)
         ordered = rows.loc[[model for model in models if model in rows.index], list(BOX)]
-        panels.append(boxes(ordered, title=quantity.label, x=scale, width=panel_width(len(found))))
+        panels.append(boxes(ordered, title=quantity.label, x=scale, width=HALF))
     leading, rows = next(iter(found.items()))
     low, high = (wording.number(median, leading.format) for median in rows["median"].agg(["min", "max"]))
     yield Figure(
