@@ -42,7 +42,7 @@ $(BIN)/python:
 
 $(OLDEST)/.installed: pyproject.toml
 	python3.11 -m venv --clear $(OLDEST)
-	sed -n 's/.*"\([a-z0-9-]*\)>=\([0-9.]*\)".*/\1==\2/p' $< > $(OLDEST)/bounds.txt
+	sed -n 's/.*"\([a-z][a-z0-9-]*\)>=\([0-9.]*\)".*/\1==\2/p' $< > $(OLDEST)/bounds.txt
 	$(OLDEST)/bin/python -m pip install --quiet --constraint $(OLDEST)/bounds.txt --editable '.[dev]'
 	@touch $@
 
