@@ -9,7 +9,7 @@ from forecog import files
 from forecog.cohort import Cohort, Roster
 from forecog.errors import InputError
 from forecog.evaluation import assess_recalibration, compare_case_mix, compare_records
-from forecog.learners import find_variant
+from forecog.learners import Forecast, find_variant
 from forecog.model import Model, input_notes, mismatched_sources, with_inputs_of
 from forecog.report import External
 from forecog.study.evaluate import report_content
@@ -18,6 +18,9 @@ from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
 from forecog.tasks import build_examples, find_task
+
+_LANDMARKS_A_LOT = 10_000
+"""Forecasts come in double precision, which is too much to hold for all of a large cohort."""
 
 
 class Validation:
@@ -74,7 +77,8 @@ class Validation:
         fit_results = runner.run([comparison])
         local = comparison.held_out(fit_results, release=True)
         label = f"{card.name}-frozen" if card.name in local.forecasts else card.name
-        frozen = self.model.forecast(examples.landmarks, comparison.horizons).map(lambda each: each.astype("float32"))
+        lots = (self.model.forecast(lot, comparison.horizons) for lot in examples.landmarks.chunks(_LANDMARKS_A_LOT))
+        frozen = Forecast.concatenate([lot.map(lambda each: each.astype("float32")) for lot in lots])
         held_out = replace(
             local,
             forecasts={label: [frozen.answering(examples.question)] * study.repeats, **local.forecasts},
