@@ -35,9 +35,11 @@ def against_truth() -> Iterator[list[str]]:
             tables = [study.watch(draw_people(4000, seed), seed, law) for seed in SEEDS]
             for model in MODELS:
                 found = np.array([risks(forecog.fit(table, model=model), new, HORIZONS) for table in tables])
+                known = ~np.isnan(found).any(axis=(0, 1, 2))  # The three-yearly study ends before ten years.
+                found, true = found[..., known], truth[..., known]
                 ratios, errors = (
-                    found.mean(axis=(0, 2)) / truth.mean(axis=1),
-                    np.abs(found - truth).mean(axis=(0, 2, 3)),
+                    found.mean(axis=(0, 2)) / true.mean(axis=1),
+                    np.abs(found - true).mean(axis=(0, 2, 3)),
                 )
                 cells.append(f"{ratios.min():.2f}-{ratios.max():.2f}; {errors.max():.3f}")
         yield [name, *cells]

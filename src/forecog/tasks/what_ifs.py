@@ -26,7 +26,7 @@ class WhatIfs(Landmarks):
         vars(self).update(actual=actual, substitutions=substitutions, rows=rows.ravel())
 
     @cached_property
-    def visits(self) -> pd.DataFrame:  # type: ignore[override]
+    def visits(self) -> pd.DataFrame:
         return self._stacked("visits")
 
     @cached_property

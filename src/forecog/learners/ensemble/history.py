@@ -64,9 +64,8 @@ class Record(NamedTuple):
     def where(self, columns: np.ndarray, changing: np.ndarray, other: Record) -> Record:
         """This record, with the cells marked in `columns` taken from `other`."""
         marks = [columns] * 2 + [columns[..., changing]] * 5
-        return Record(
-            *(np.where(mark, new, old) for mark, new, old in zip(marks, other, self, strict=False)), self.span
-        )
+        parts = [np.where(mark, new, old) for mark, new, old in zip(marks, other, self, strict=False)]
+        return Record._make([*parts, self.span])
 
     def without(self, columns: np.ndarray, changing: np.ndarray) -> Record:
         """As if the cells marked in `columns` had never been measured."""

@@ -42,7 +42,7 @@ def fit_ridge(features: np.ndarray, heads: Sequence[Head], training: np.ndarray)
     weights = best.copy()
     coefficients = solver.apply(weights)
     for penalty in _PENALTIES:
-        own = [heads[h] for h in active]
+        own = [heads[h] for h in active.tolist()]
         for _ in range(4 if len(design) < _SMALL_COHORT else 2):
             solver.descend(own, weights, coefficients, penalty)
         loss = np.array(
