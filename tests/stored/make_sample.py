@@ -5,6 +5,7 @@ A sample is made once, when its format is new, and is never changed afterwards. 
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import forecog
@@ -12,16 +13,17 @@ from forecog import files
 from tests.synthetic import QUICK
 
 SMALL = QUICK | {
-    "ensemble": {"trees": 10, "steps": 20, "folds": 2},
+    "ensemble": {"members": ["ridge", "forest", "network", "course"], "trees": 10, "steps": 20, "folds": 2},
     "ktmnet": {"epochs": 30, "filters": 2},
     "span-aed": {"epochs": 300},
     "inputs": ["age", "sex", "apoe4", "faq", "ravlt_immediate", "hippocampus", "icv"],
 }
 MODELS = {
-    "ensemble": {},
+    "ensemble": {"inputs": [*SMALL["inputs"], "diagnosis", "mmse"]},
     "span-aed": {"harmonise": "field_strength"},
     "ktmnet": {},
     "cox": {},
+    "cox-change": {"endpoint": "change(cdr_sb) >= 1", "confirmed": True},
     "logistic": {},
     "elastic-net": {},
     "carry-forward": {},
@@ -34,8 +36,14 @@ def main(folder):
     people = forecog.simulate_cohort(20, seed=1).cohort.to_tidy().query("years < 1.5")
     people = people[people["participant"].isin(people["participant"].unique()[:3])]
     files.write_csv(folder / "people.csv", people)
-    for name, settings in MODELS.items():
-        model = forecog.fit(cohort, model=name, settings=SMALL | settings)
+    models = {
+        name: forecog.fit(cohort, model=name.removesuffix("-change"), settings=SMALL | settings)
+        for name, settings in MODELS.items()
+    }
+    site = forecog.simulate_cohort(400, seed=2, deaths=True).cohort
+    hurried = site.visits.assign(years=site.visits["years"] / 2, origin=site.visits["origin"] / 2)
+    models["ensemble-updated"] = forecog.update(models["ensemble"], replace(site, visits=hurried))
+    for name, model in models.items():
         model.save(folder / f"models/{name}.forecog")
         files.write_csv(folder / f"models/{name}.csv", model.predict(folder / "people.csv"))
     results = forecog.cross_validate(cohort, task="conversion", models="cox", folds=2, settings=SMALL)
