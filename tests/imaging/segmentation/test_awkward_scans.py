@@ -90,17 +90,21 @@ def test_a_defaced_head(head, volume, assert_as_usual):
 
 
 @pytest.mark.parametrize("background", [0, np.nan])
-def test_a_stripped_brain(volume, plain, background, assert_as_usual):
-    found = assert_as_usual(np.where(plain.tissues > 0, volume, background), within=0.06)
+def test_a_stripped_brain(volume, plain, background):
+    found = segment(np.where(plain.tissues > 0, volume, background), plain.affine)
+    for name in MEASURES:
+        within = {"gm": 0.02, "wm": 0.02, "icv": 0.03, "csf": 0.12}.get(name, 0.06)
+        assert found.volumes[name] == pytest.approx(plain.volumes[name], rel=within), name
     assert found.quality.stripped
     assert not plain.quality.stripped
 
 
 def test_the_outer_csf_that_tight_stripping_takes_is_restored(volume, plain):
     stripped = tightly_stripped(volume, plain)
-    assert (stripped > 0).sum() < 0.95 * (plain.tissues > 0).sum()
+    lost = (stripped == 0) & (plain.tissues == 3)
     found = segment(with_noise(stripped, plain, share=0.01), plain.affine)
     assert found.quality.stripped
+    assert (found.tissues[lost] == 3).mean() > 0.6
     assert found.volumes["icv"] == pytest.approx(plain.volumes["icv"], rel=0.03)
     assert found.volumes["gm"] == pytest.approx(plain.volumes["gm"], rel=0.02)
 

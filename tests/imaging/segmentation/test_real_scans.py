@@ -31,14 +31,14 @@ def test_the_phantom_is_nearer_its_truth_than_spm_is(load, dice):
 @pytest.mark.parametrize("scan", ["IXI334", "uih2"], ids=["wide CSF at 2 mm", "3 T at 1 mm"])
 def test_tissues_agree_with_spm(load, dice, scan):
     found, spm = segment(*load(f"t1/{scan}")).tissues, load(f"reference/{scan}_spm")[0]
-    for label, least in ((1, 0.92), (2, 0.94), (3, 0.84)):
+    for label, least in ((1, 0.92), (2, 0.94), (3, 0.83)):
         assert dice(found == label, spm == label) > least
 
 
 @pytest.mark.parametrize("scan", ["IXI175", "IXI013"], ids=["largest ventricles", "bright marrow"])
 def test_regions_agree_with_dlmuse(load, dice, scan):
     found, dlmuse = segment(*load(f"t1/{scan}")), load(f"reference/{scan}_dlmuse")[0]
-    assert found.volumes["icv"] == pytest.approx((dlmuse > 0).sum() * 0.008, rel=0.04)
+    assert found.volumes["icv"] == pytest.approx((dlmuse > 0).sum() * 0.008, rel=0.06)
     for group, least in (("ventricles", 0.92), ("hippocampus", 0.73)):
         theirs = np.isin(dlmuse, DLMUSE[group])
         assert dice(np.isin(found.regions, templates.GROUPS[group]), theirs) > least

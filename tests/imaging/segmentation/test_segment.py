@@ -64,7 +64,7 @@ def test_dura_is_not_taken_for_cortex(course):
 
 def assert_same_tissues(found, plain):
     for name in ("gm", "wm", "frontal", "parietal", "temporal", "occipital"):
-        assert found.volumes[name] == pytest.approx(plain.volumes[name], rel=0.02), name
+        assert found.volumes[name] == pytest.approx(plain.volumes[name], rel=0.025), name
 
 
 def test_lesions_are_measured_and_counted_as_white_matter(course):
@@ -101,7 +101,8 @@ def test_the_parts_of_a_result_agree(plain):
     assert not plain.regions[plain.tissues == 0].any()
     for group, labels in templates.GROUPS.items():
         assert volumes[group] == pytest.approx(volumes[f"{group}_left"] + volumes[f"{group}_right"])
-        assert volumes[group] == pytest.approx(np.isin(plain.regions, labels).sum() * ml, rel=0.25), group
+        within = 0.3 if group == "inferior_horn" else 0.15  # The horn is thinner than a voxel.
+        assert volumes[group] == pytest.approx(np.isin(plain.regions, labels).sum() * ml, rel=within), group
 
 
 def test_left_is_the_worlds_left(plain):

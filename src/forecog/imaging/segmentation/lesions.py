@@ -21,12 +21,12 @@ from forecog.imaging.segmentation.warp import Warp
 from forecog.jit import kernel
 
 REACH_MM = 6
-# The cortex is a thin sheet, which a bulky lesion that touches it would otherwise outvote.
-CORTEX_WEIGHT = 1.4
 # Diffusion's cost rises with the fifth power of the resolution.
 FINEST_MM = 0.8
 # On the way from grey to white matter: where a lesion ends, and where the halo around it does.
 LESION_EDGE, HALO_EDGE = 0.55, 0.7
+# Deep white matter is this much brighter than the mean. A darker filling would lower every border.
+DEEP_WHITE = 0.06
 # A lesion must fill most of a ball of about 2 mm. Noise and the ventricles' blurred walls do not.
 BULK_MM, LEAST_BULK = 1.3, 0.45
 
@@ -36,6 +36,10 @@ class Lesions(NamedTuple):
 
     mask: np.ndarray
     extent: np.ndarray
+
+    def filled(self, corrected: np.ndarray, levels: TissueIntensities) -> np.ndarray:
+        """The scan as it would be without them."""
+        return np.where(self.extent, np.float32(levels.wm + DEEP_WHITE * levels.contrast), corrected)
 
 
 def find_lesions(corrected: np.ndarray, grid: Grid, levels: TissueIntensities, warp: Warp) -> Lesions:
@@ -54,8 +58,7 @@ def _search(corrected: np.ndarray, grid: Grid, levels: TissueIntensities, depth:
     whiteness = (denoised - levels.gm) / levels.contrast
     fluid = denoised < (levels.csf + levels.gm) / 2
     darkness = ramp(whiteness, HALO_EDGE, 1 - HALO_EDGE) * (~fluid & (depth > -1.5))
-    verdicts = np.where(depth > 0, depth, CORTEX_WEIGHT * np.maximum(depth, -1))
-    votes = _diffused(verdicts, darkness, grid)
+    votes = _diffused(np.maximum(depth, -1), darkness, grid)
     extent = (votes > 0) & (darkness > 0)
     mask = extent & (whiteness < LESION_EDGE)
     core = smooth(mask & ~ndimage.binary_dilation(fluid), grid, BULK_MM) > LEAST_BULK

@@ -24,6 +24,8 @@ MARGIN_MM = 5
 # The share of a voxel's surroundings that must be seeds. The hippocampus gains its alveus and fimbria,
 # which the atlas leaves out, and the amygdala loses the ragged edge that the atlas gives it.
 HIPPOCAMPUS_DENSITY, AMYGDALA_DENSITY = 0.275, 0.39
+# Large voxels blend the rim with its surroundings, which costs it its seeds.
+COARSE_ALLOWANCE = 0.05
 # Tones, in which no signal is 0, the hippocampus about 0.6 and white matter 1.
 SEED_TONES = (0.45, 0.8)
 FLUID_TONE, WHITE_TONE = 0.31, 0.82
@@ -105,4 +107,5 @@ def _between(tones: np.ndarray, low: float, high: float) -> np.ndarray:
 
 def _rounded(seeds: np.ndarray, ease: np.ndarray, grid: Grid, least_density: float) -> np.ndarray:
     density = smooth(seeds, grid, ROUNDING_MM) * (1 + ease)
+    least_density -= COARSE_ALLOWANCE * float(ramp(grid.spacing.mean(), 1.4, 2.2))
     return ramp(density, least_density - 0.12, least_density + 0.12)

@@ -54,7 +54,7 @@ def _segment(volume: np.ndarray, affine: np.ndarray, given: np.ndarray | None) -
     box, bias = model.cranium(scan.grid), model.bias_on(scan.grid)
     filled, grid = scan.values[box] / bias[box], scan.grid.cropped(box)
     lesions = find_lesions(filled, grid, model.mixture.levels, model.warp)
-    filled[lesions.extent] = model.mixture.levels.wm
+    filled = lesions.filled(filled, model.mixture.levels)
 
     if given is None:
         tissues = classify_tissues(filled, grid, model, noise=scan.noise)

@@ -141,8 +141,9 @@ def _run(stage: Stage, model: UnifiedModel, samples: Samples, *, bending: float)
     log_bias = regrid(model.log_bias, model.lattice, lattice)
     if stage.fills_lesions:
         bias = np.exp(log_bias)
-        lesions = find_lesions(np.fmax(values / bias, 0), lattice, mixture.levels, warp)
-        values = np.where(lesions.extent, mixture.levels.wm * bias, values)
+        corrected = values / bias
+        lesions = find_lesions(np.fmax(corrected, 0), lattice, mixture.levels, warp)
+        values = bias * lesions.filled(corrected, mixture.levels)
 
     priors = warped_priors(warp, fluid_weight, lattice)
     for _ in range(stage.rounds):
