@@ -113,7 +113,8 @@ def _record(model: str, row: MetricRow, bootstrap: Bootstrap) -> tuple:
 def _subgroups(
     held_out: HeldOut, targets: Sequence[Target], models: Sequence[str], bootstrap: Bootstrap
 ) -> tuple[pd.DataFrame, list[tuple]]:
-    groups, records = [], []
+    groups: list[tuple] = []
+    records: list[tuple] = []
     for variable, target in product(VARIABLES, targets):
         masks = split(held_out.examples, variable)
         parts = [target.of_landmarks(members) for members in masks.values()]

@@ -19,7 +19,8 @@ from forecog.files import PathLike
 
 MAX_VOXELS = 2**28
 MAX_SIDE = 2**15 - 1
-_UNREADABLE = (OSError, EOFError, ValueError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError)
+_BAD_GZIP: Any = isal_zlib.error  # Its stub calls the class an instance.
+_UNREADABLE = (OSError, EOFError, ValueError, zlib.error, _BAD_GZIP, ImageFileError, HeaderDataError)
 
 
 def load_image(path: PathLike, *, max_voxels: int = MAX_VOXELS) -> SpatialImage:
@@ -69,7 +70,8 @@ def _open(path: Path) -> SpatialImage:
 def _read_voxels(image: Any) -> np.ndarray:
     holder = image.file_map["image"]
     is_gzipped = holder.filename.lower().endswith((".gz", ".mgz"))
-    with igzip.open(holder.filename) if is_gzipped else ImageOpener(holder.filename).fobj as stream:
+    stream: Any = igzip.open(holder.filename) if is_gzipped else ImageOpener(holder.filename).fobj
+    with stream:
         holder.fileobj = stream
         voxels = np.asarray(type(image).from_file_map(image.file_map, mmap=False).dataobj)
         while stream.read(2**20):  # gzip tests its checksum only at the end of the stream.
