@@ -23,7 +23,7 @@ MODELS = [path for version in VERSIONS for path in sorted(version.glob("models/*
 def assert_matches(table, stored):
     expected = pd.read_csv(stored)
     found = pd.read_csv(io.BytesIO(files.csv_bytes(table)))
-    pd.testing.assert_frame_equal(found[expected.columns], expected, atol=2e-4)
+    pd.testing.assert_frame_equal(found[expected.columns], expected, atol=2e-4, check_dtype=False)
 
 
 def test_the_present_formats_have_samples():

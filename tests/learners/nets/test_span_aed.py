@@ -74,7 +74,8 @@ def test_shuffled_outcomes_score_at_chance(training, held_out):
     scores = []
     for seed in range(8):
         rows = np.random.default_rng(seed).permutation(len(training))
-        shuffled = replace(training, time=training.time[rows], event=training.event[rows], label=training.label[rows])
+        outcomes = {name: getattr(training, name)[rows] for name in ("time", "event", "label")}
+        shuffled = replace(training, **outcomes, sightings=training.sightings.iloc[rows].reset_index(drop=True))
         scores.append(concordance(SpanAed().fit(shuffled, seed).predict(held_out.landmarks, HORIZONS), held_out))
     assert np.mean(scores) == pytest.approx(0.5, abs=0.1)
 
@@ -155,7 +156,8 @@ def test_a_variant_whose_inputs_are_absent_says_so(training):
 
 
 def with_events(examples, count):
-    return replace(examples, event=np.where(np.arange(len(examples)) < count, Event.ENDPOINT, Event.CENSORED))
+    event = np.where(np.arange(len(examples)) < count, Event.ENDPOINT, Event.CENSORED)
+    return replace(examples, event=event, onset="exact")
 
 
 def test_one_converter_among_twenty_is_refused_with_the_counts(training):
