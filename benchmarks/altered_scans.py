@@ -59,7 +59,7 @@ def head_with_cortex(thickness_mm: float, *, noise: float = 0.02, seed: int = 0)
     kept = ndimage.binary_dilation((atlas > 0) & ~cortex, iterations=2) & ~cortex
     white = (templates.tissues()[1] > 127) & ~kept
     core = ndimage.gaussian_filter((white | kept).astype(np.float32), 1.5)
-    height = _height_above(core, 0.7) * ~kept
+    height = _height_above(core, 0.55) * ~kept
 
     csf, gm, wm = 60, 155, 223
     brain = csf + (gm - csf) * np.clip(thickness_mm - height + 0.5, 0, 1) + (wm - gm) * np.clip(0.5 - height, 0, 1)

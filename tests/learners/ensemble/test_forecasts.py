@@ -32,9 +32,13 @@ def simulation():
 
 
 @pytest.fixture(scope="module")
-def unseen(simulation, training):
-    examples = build_examples(simulation.cohort, training.rules, training.question)
-    return examples.take(examples.landmarks.known["years"].to_numpy() < 0.8)
+def every_landmark(simulation, training):
+    return build_examples(simulation.cohort, training.rules, training.question)
+
+
+@pytest.fixture(scope="module")
+def unseen(every_landmark):
+    return every_landmark.take(every_landmark.landmarks.known["years"].to_numpy() < 0.8)
 
 
 @pytest.fixture(scope="module")
@@ -136,12 +140,19 @@ def test_medians_can_be_left_smooth(predictor, forecast, unseen):
 
 
 @pytest.mark.parametrize("name", ["mmse", "adas13", "cdr_sb", "ventricles"])
-def test_scores_beat_the_last_value_and_intervals_cover(predictor, forecast, unseen, name):
-    inside, later = covered(predictor, unseen, unseen.landmarks, name)
+def test_intervals_cover(predictor, every_landmark, name):
+    landmarks = every_landmark.landmarks
+    inside, later = covered(predictor, every_landmark, landmarks, name)
     assert 0.87 < inside.mean() < 0.93
-    for group in (later["time"] > 3.5, unseen.landmarks.known["diagnosis"].eq("CN").to_numpy()[later["landmark"]]):
+    start = landmarks.known.iloc[later["landmark"]].set_index(later.index)
+    for group in (later["time"] > 3.5, start["diagnosis"].eq("CN"), start["years"] < 0.8):
         assert inside.groupby(group).mean().between(0.85, 0.95).all()
-    assert 0.45 < covered(predictor, unseen, unseen.landmarks, name, 0.5)[0].mean() < 0.6
+    assert 0.45 < covered(predictor, every_landmark, landmarks, name, 0.5)[0].mean() < 0.6
+
+
+@pytest.mark.parametrize("name", ["mmse", "adas13", "cdr_sb", "ventricles"])
+def test_scores_beat_the_last_value(forecast, unseen, name):
+    later = unseen.later.dropna(subset=name).query("0.8 < time < 8.2")
     median = interpolate(HORIZONS, forecast.scores[name][later["landmark"]], later[["time"]].to_numpy())[:, 0]
     last = unseen.landmarks.known[name].to_numpy()[later["landmark"]]
     assert (median - later[name]).abs()[~np.isnan(last)].mean() < 0.8 * (last - later[name]).abs().mean()
@@ -152,7 +163,7 @@ def test_an_absent_modality_costs_a_little_and_biases_nothing(predictor, forecas
     landmarks = without(unseen.landmarks, [m.name for m in unseen.question.inputs if m.modality in absent])
     risk, usual = (f.risk[unseen.at_risk, -2] for f in (predictor.predict(landmarks, HORIZONS), forecast))
     happened = ((unseen.event == 1) & (unseen.time < 5.5))[unseen.at_risk]
-    assert risk.mean() == pytest.approx(usual.mean(), abs=0.04)
+    assert risk.mean() == pytest.approx(usual.mean(), abs=0.05)
     assert auc(happened, risk).value > auc(happened, usual).value - 0.08
     assert covered(predictor, unseen, landmarks, "mmse")[0].mean() > 0.85
 

@@ -15,7 +15,7 @@ from forecog.learners.ensemble.kalman import UNKNOWN, KalmanFilter, Timeline
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Examples, Landmarks, WhatIfs
 
-_COURSE = {"factors": 1.0, "shared slope": 0.5, "fixed": 1.0, "stage": 1.0, "span": 0.5}
+_COURSE = {"factors": 1.0, "shared slope": 0.5, "fixed": 1.0, "stage": 1.0, "span": 0.5, "entry": 0.5}
 _CURVES = {"lines": 1.0, "bends": 0.7, "products": 0.5}
 _EMPHASIS = _COURSE | _CURVES | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
 """The spread given to each kind of feature, and so the prior size of its effects."""
@@ -89,6 +89,8 @@ class History:
     """How many of the features, from the first, describe the latent course, the diagnosis and fixed traits."""
     curved: tuple[int, ...] = ()
     """Those of the levels, followed by the factors, whose effects may bend and interact."""
+    marks_entry: bool = False
+    """Whether a feature says that a visit is the first, at which the study chose its people. Not in format 1."""
 
     @classmethod
     def fit(cls, examples: Examples) -> tuple[History, Record]:
@@ -100,9 +102,8 @@ class History:
         trends = KalmanFilter.fit(values[:, changing], timeline)
         record = _record(values, timeline, landmarks.rows, changing, trends)
         course = FactorModel.fit(record.level, record.variance, examples.people)
-        unscaled = cls(
-            columns, changing, trends, course, np.empty(0), np.empty(0), np.empty(0), 0, _curved(values, course)
-        )
+        curved, unset = _curved(values, course), np.empty(0)
+        unscaled = cls(columns, changing, trends, course, unset, unset, unset, 0, curved, marks_entry=True)
         return unscaled._scaled_to(unscaled._parts(record, course.locate(record.level, record.variance))), record
 
     def record(self, landmarks: Landmarks) -> Record:
@@ -149,6 +150,7 @@ class History:
             "fixed": np.delete(position.level, self.changing, axis=1),
             "stage": np.where(never, level, record.latest)[:, np.isin(self.changing, self.columns.categories)],
             "span": np.sqrt(record.span)[:, None],
+            "entry": (record.span == 0)[:, None][:, : int(self.marks_entry)],
             "level": level,
             "latest": np.where(never, level, record.latest),
             "slope": record.slope,
