@@ -16,6 +16,7 @@ test: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python $(PYTEST)
 
 # The tests again, with each dependency at exactly its lower bound.

@@ -7,13 +7,18 @@ import argparse
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
+from statistics import median
 
 from benchmarks.timing import FORECOG, print_table, time_process
-from forecog import files, simulate_cohort
+from forecog import files, open_run, simulate_cohort
 
 ROOT = Path(__file__).parents[1]
+SMALL = 5000
+"""Below this many people, times are medians of three."""
 
 
 def commands(people: int, tables: Path, out: Path) -> dict[str, list]:
@@ -27,23 +32,33 @@ def commands(people: int, tables: Path, out: Path) -> dict[str, list]:
     }
 
 
+def accuracy(run: Path) -> str:
+    """The ensemble's headline C and MMSE error, where the command writes a run."""
+    if not run.is_dir():
+        return ""
+    metrics = open_run(run).metrics.query("model == 'ensemble' and subgroup.isna() and horizon.isna()")
+    c_index, error = metrics.set_index("metric").loc[["c_index", "mmse_mae"], "value"]
+    return f"{c_index:.3f}, {error:.3f}"
+
+
 def rows(commit: str, sizes: list[int], scratch: Path) -> Iterator[list]:
     archive = subprocess.run(["git", "archive", commit, "src"], cwd=ROOT, check=True, capture_output=True)
     subprocess.run(["tar", "-x", "-C", scratch], input=archive.stdout, check=True)
-    sources = {"then": scratch / "src", "now": ROOT / "src"}
-    for source in sources.values():
-        time_process([FORECOG[0], "-m", "compileall", "-q", source])
+    sources = [scratch / "src", ROOT / "src"]
+    time_process([FORECOG[0], "-m", "compileall", "-q", *sources])
     for people in sizes:
         for draw in (0, 1):
             simulation = simulate_cohort(people, seed=int(time.strftime("%Y%m%d")) + draw)
             files.write_csv(scratch / f"{people}-{draw}.csv", simulation.table)
+        timings = defaultdict(list)
+        for turn, (age, source) in product(range(3 if people < SMALL else 1), enumerate(sources)):
+            for name, command in commands(people, scratch, scratch / f"{turn}-{age}").items():
+                timings[name, age].append(time_process([*FORECOG, *command], {"PYTHONPATH": str(source)}))
         for name in commands(people, scratch, scratch):
-            then, now = (
-                time_process([*FORECOG, *commands(people, scratch, scratch / age)[name]], {"PYTHONPATH": str(source)})
-                for age, source in sources.items()
-            )
-            ratio = f"{then.seconds / now.seconds:.1f}x"
-            yield [f"`{name}`", f"{people:,}", then.seconds, now.seconds, ratio, round(now.peak_mb)]
+            then, now = (median(each.seconds for each in timings[name, age]) for age in (0, 1))
+            peak = round(max(each.peak_mb for each in timings[name, 1]))
+            outputs = (commands(people, scratch, scratch / f"0-{age}")[name][-1] for age in (0, 1))
+            yield [f"`{name}`", f"{people:,}", then, now, f"{then / now:.1f}x", peak, *map(accuracy, outputs)]
 
 
 def main() -> None:
@@ -52,7 +67,7 @@ def main() -> None:
     parser.add_argument("--people", type=int, nargs="+", default=[1200, 12_000])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        header = ["command", "people", "then, s", "now, s", "ratio", "peak MB"]
+        header = ["command", "people", "then, s", "now, s", "ratio", "peak MB", "C, MAE then", "now"]
         print_table(header, rows(options.commit, options.people, Path(scratch)))
 
 

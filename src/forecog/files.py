@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import errno
 import hashlib
+import io
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,15 +70,14 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return _as_texts(table).to_csv(index=False, lineterminator="\n").encode()
 
 
-def stream_csv(tables: Iterable[pd.DataFrame], path: Path) -> None:
-    """Write `tables` end to end, as `csv_bytes` would but ten times faster: text is quoted, and 1.0 is 1."""
+def bulk_csv_bytes(table: pd.DataFrame, *, header: bool) -> bytes:
+    """As `csv_bytes`, but ten times faster and without Python's lock: text is quoted, and 1.0 is 1."""
     import pyarrow
     import pyarrow.csv
 
-    with path.open("wb") as file:
-        for place, table in enumerate(tables):
-            rows = pyarrow.Table.from_pandas(_as_texts(table), preserve_index=False, nthreads=1)
-            pyarrow.csv.write_csv(rows, file, pyarrow.csv.WriteOptions(include_header=place == 0))
+    rows, text = pyarrow.Table.from_pandas(_as_texts(table), preserve_index=False, nthreads=1), io.BytesIO()
+    pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=header))
+    return text.getvalue()
 
 
 def write_csv(path: PathLike, table: pd.DataFrame) -> None:

@@ -15,7 +15,7 @@ from forecog import __version__
 from forecog.cli.console import ExitCode, tell
 from forecog.cli.paths import protect_inputs
 from forecog.errors import ForecogError, InputError
-from forecog.workers import stay_within_grant
+from forecog.workers import share_freed_memory, stay_within_grant
 
 # Each is the function of the same name in the module of the same name, imported only when it is called.
 COMMANDS = {
@@ -69,6 +69,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     stay_within_grant()
+    share_freed_memory()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         code = run(sys.argv[1:])

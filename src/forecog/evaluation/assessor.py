@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from functools import partial
+from itertools import chain, product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,7 @@ from forecog.evaluation.targets.imputed import describe_estimator
 from forecog.evaluation.verdicts import judge
 from forecog.stats import Bootstrap, Estimate
 from forecog.tasks import Question
+from forecog.workers import side_by_side
 
 RESAMPLES = 1000
 _METRIC_COLUMNS = ["model", "metric", "value", "low", "high", "subgroup", "horizon"]
@@ -49,8 +52,7 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
     headlines = _headlines(targets, bootstrap)
     differences = compare(targets, headlines, definitions)
     records = [(*names, *estimate.with_interval(), "", np.nan) for names, estimate in headlines.items()]
-    for target in targets:
-        records += [_record(model, each, bootstrap) for model in target.models for each in target.details(model)]
+    records += chain(*side_by_side([partial(_details, target, bootstrap) for target in targets]))
     risk = next((target for target in targets if isinstance(target, Risk)), None)
     estimator, method = describe_estimator(examples, risk.imputation) if risk else ("", "")
     light = Assessment(
@@ -73,14 +75,20 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
     if not full:
         return light
     featured = [model for model in light.models if _is_featured(model, light.models[0])]
-    subgroups, subgroup_records = _subgroups(held_out, targets, featured, bootstrap)
+    jobs: list[Callable[[], Any]] = [
+        partial(_subgroups, held_out, targets, featured, bootstrap),
+        partial(figure_tables, targets, featured, bootstrap),
+        partial(audit, held_out, bootstrap, seed=seed),
+        partial(describe, examples),
+    ]
+    (subgroups, subgroup_records), figures, audits, description = side_by_side(jobs)
     return replace(
         light,
         metrics=_metric_table(records + subgroup_records, held_out),
         subgroups=subgroups,
-        audits=audit(held_out, bootstrap, seed=seed),
-        **describe(examples),
-        **figure_tables(targets, featured, bootstrap),
+        audits=audits,
+        **description,
+        **figures,
     )
 
 
@@ -95,14 +103,21 @@ def _is_featured(model: str, first: str) -> bool:
 
 
 def _headlines(targets: Sequence[Target], bootstrap: Bootstrap) -> dict[tuple[str, str], Estimate]:
-    estimates: dict[tuple[str, str], Estimate] = {}
-    for target in targets:
+    def of_target(target: Target) -> dict[tuple[str, str], Estimate]:
+        estimates: dict[tuple[str, str], Estimate] = {}
         for model in target.models:
             metrics = target.headline(model)
             if target.chance_metric not in metrics:
                 metrics[target.chance_metric] = target.discrimination(target.ranking(model))
             estimates |= {(model, name): bootstrap.estimate(each, target.person) for name, each in metrics.items()}
-    return {names: estimate for names, estimate in estimates.items() if np.isfinite(estimate.value)}
+        return estimates
+
+    by_target = side_by_side([partial(of_target, target) for target in targets])
+    return {names: each for estimates in by_target for names, each in estimates.items() if np.isfinite(each.value)}
+
+
+def _details(target: Target, bootstrap: Bootstrap) -> list[tuple]:
+    return [_record(model, row, bootstrap) for model in target.models for row in target.details(model)]
 
 
 def _record(model: str, row: MetricRow, bootstrap: Bootstrap) -> tuple:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
 
@@ -15,7 +15,7 @@ from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.importance import importance_table, measure_importance
 from forecog.evaluation.tuning import horizon_grid, tune
 from forecog.learners import Forecast
-from forecog.model import Recipe, fit_models
+from forecog.model import Recipe, TrainingSummary, fit_models
 from forecog.tasks import Examples
 
 FitResult = dict[str, np.ndarray]
@@ -36,6 +36,8 @@ class Comparison:
     with_importance: bool = False
     asked_horizons: tuple[float, ...] = ()
     """The years at which the user wants results, if not the usual ones."""
+    summaries: dict[tuple[int, int], TrainingSummary] = field(default_factory=dict, init=False)
+    """Of the training people, by repeat and fold. The first model to be fitted to them leaves it for the rest."""
 
     @cached_property
     def horizons(self) -> np.ndarray:
@@ -98,13 +100,21 @@ class Fit:
     def people(self, *, held_out: bool) -> Examples:
         return self.comparison.examples.take((self.comparison.folds[self.repeat] == self.fold) == held_out)
 
+    def summarise(self, training: Examples) -> TrainingSummary:
+        summaries, split = self.comparison.summaries, (self.repeat, self.fold)
+        if split not in summaries:
+            summaries[split] = TrainingSummary.of(training)
+        return summaries[split]
+
 
 def run_fits(fits: Sequence[Fit]) -> list[FitResult]:
     """Fit and forecast. Several fits come at once only if they are of one family, which trains them together."""
     training_sets = [fit.people(held_out=False) for fit in fits]
     tuned = (tune(fit.recipe, training, fit.seed) for fit, training in zip(fits, training_sets, strict=True))
     recipes, candidate_errors = zip(*tuned, strict=True)
-    models = fit_models(recipes, training_sets, [fit.seed for fit in fits])
+    summaries = list(map(Fit.summarise, fits, training_sets))
+    models = fit_models(recipes, training_sets, summaries, [fit.seed for fit in fits])
+    del training_sets
     fit_results: list[FitResult] = []
     for fit, model, errors in zip(fits, models, candidate_errors, strict=True):
         unseen = fit.people(held_out=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.learners import Forecast, interpolate
-from forecog.model import Recipe, fit_models
+from forecog.model import Recipe, TrainingSummary, fit_models
 from forecog.stats import harrell_c
 from forecog.tasks import UNLABELLED, Examples
 
@@ -48,7 +48,7 @@ def forecast_error(forecast: Forecast, examples: Examples) -> float:
 def _inner_error(recipe: Recipe, training: Examples, seed: int) -> float:
     folds, horizons = training.assign_folds(INNER_FOLDS, seed), horizon_grid(training)
     inner = [training.take(folds != fold) for fold in range(INNER_FOLDS)]
-    models = fit_models([recipe] * INNER_FOLDS, inner, [seed] * INNER_FOLDS)
+    models = fit_models([recipe] * INNER_FOLDS, inner, list(map(TrainingSummary.of, inner)), [seed] * INNER_FOLDS)
     held_out = (training.take(folds == fold) for fold in range(INNER_FOLDS))
     errors = [
         forecast_error(m.forecast(each.landmarks, horizons), each) for m, each in zip(models, held_out, strict=True)

@@ -40,10 +40,10 @@ class Mice:
         filled = np.ascontiguousarray(np.column_stack([np.nan_to_num(values), np.ones(len(values))]))
         gram = filled.T @ filled
         equations = np.zeros((count + 1, count))
-        incomplete = np.flatnonzero(gaps.any(axis=0))
+        incomplete, rows = np.flatnonzero(gaps.any(axis=0)), list(map(np.flatnonzero, gaps.T))
         for column in [*np.tile(incomplete, ROUNDS - 1), *range(count)]:
-            gap = gaps[:, column]
-            unseen = filled[gap]
+            gap = rows[column]
+            unseen = filled.take(gap, axis=0)
             equations[:, column] = _solve(gram - unseen.T @ unseen, column)
             filled[gap, column] = np.clip(unseen @ equations[:, column], -LIMIT_SD, LIMIT_SD)
             gram[column] = gram[:, column] = filled[:, column] @ filled

@@ -69,7 +69,7 @@ class Recipe:
         learner.require_inputs(question)
 
     def fit(self, examples: Examples, seed: int) -> Model:
-        return fit_models([self], [examples], [seed])[0]
+        return fit_models([self], [examples], [TrainingSummary.of(examples)], [seed])[0]
 
     def _prepare(self, examples: Examples, summary: TrainingSummary) -> tuple[Examples, ComBat | None]:
         """The examples as the learner sees them: with the inputs and categories that enough of these people have."""
@@ -173,10 +173,14 @@ class Model:
         return f"<pre>{escape(repr(self))}</pre>"
 
 
-def fit_models(recipes: Sequence[Recipe], training_sets: Sequence[Examples], seeds: Sequence[int]) -> list[Model]:
+def fit_models(
+    recipes: Sequence[Recipe],
+    training_sets: Sequence[Examples],
+    summaries: Sequence[TrainingSummary],
+    seeds: Sequence[int],
+) -> list[Model]:
     """A model from each recipe and its own training set. They are of one family, which may train them at once."""
     learners = [recipe.learner for recipe in recipes]
-    summaries = [TrainingSummary.of(examples) for examples in training_sets]
     sets, harmonisers = zip(*map(Recipe._prepare, recipes, training_sets, summaries), strict=True)
     for recipe, examples in zip(recipes, sets, strict=True):
         recipe.check(examples.question)

@@ -66,12 +66,11 @@ class TrainingSummary:
 
     @classmethod
     def of(cls, examples: Examples) -> TrainingSummary:
-        known = examples.landmarks.known
-        at_risk = examples.at_risk
-        inputs = (_summarise(m, known[m.name], examples.person, at_risk) for m in examples.question.inputs)
+        latest, at_risk = examples.landmarks.latest, examples.at_risk
+        inputs = (_summarise(m, latest(m.name), examples.person, at_risk) for m in examples.question.inputs)
         events, competing = (len(np.unique(examples.person[examples.event == kind])) for kind in list(Event)[1:])
         scores = () if examples.question.horizons else examples.question.scores
-        people, later = pd.Series(examples.person).groupby(known["diagnosis"]).nunique(), examples.later
+        people, later = pd.Series(examples.person).groupby(latest("diagnosis")).nunique(), examples.later
         return cls(
             examples.people,
             len(examples),

@@ -33,7 +33,7 @@ class DiagnosisPrior:
         if not (examples.question.endpoint and "diagnosis" in examples.question.input_names):
             return None
         first = np.unique(np.where(examples.at_risk, examples.person, -1), return_index=True)[1]
-        people = examples.landmarks.known.iloc[first[examples.at_risk[first]]]
+        people = examples.landmarks.take(np.isin(np.arange(len(examples)), first) & examples.at_risk).known
         counts = people["diagnosis"].value_counts().sort_index()
         counts = counts[counts >= MIN_PEOPLE_STORED]
         if counts.empty:

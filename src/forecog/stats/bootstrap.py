@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -113,15 +114,15 @@ class Bootstrap:
         self._unit = dealt if people > MOST_UNITS else np.arange(people)
         counts = bootstrap_weights(np.arange(self._units), resamples, seed=seed)
         self._counts = np.ascontiguousarray(counts.T, dtype=np.float32)
-        self._latest: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+        self._latest = threading.local()
         self._refits: dict[Influence, np.ndarray] = {}
 
     def draws(self, statistic: Statistic, person: np.ndarray) -> np.ndarray:
         """`statistic` in each resample. `person` has an entry for each of its rows."""
-        if self._latest is None or self._latest[0] is not person:
+        if getattr(self._latest, "person", None) is not person:
             unit = self._unit[person]
-            self._latest = person, unit, self._resampled(None, unit)
-        _, unit, rows = self._latest
+            vars(self._latest).update(person=person, unit=unit, rows=self._resampled(None, unit))
+        unit, rows = self._latest.unit, self._latest.rows
         sums = [rows if term.base is _ONE else self._resampled(term, unit) for term in statistic.terms]
         for term, gradient, influence in statistic.sensitivities:
             sums[term] = sums[term] + gradient() @ self._refitted(influence)

@@ -27,6 +27,7 @@ def run_in_folder(analysis: Analysis, path: files.PathLike, runner: Runner, *, o
     if run := folder.finished():
         return run
     with ExitStack() as held:
+        held.enter_context(runner.workers.held_to())
         sharded = shard.total > 1
         held.enter_context(files.locked(path, f".lock-{shard.index}-of-{shard.total}" if sharded else files.LOCK_NAME))
         if run := folder.finished():

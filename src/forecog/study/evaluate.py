@@ -111,6 +111,8 @@ def report_content(
     runner: Runner,
 ) -> Content:
     runner.progress("Assessing", 0, 1)
+    with runner.workers.held_to():
+        assessment = assess(held_out, seed=study.seed, resamples=study.resamples)
     content = Content(
         rules=held_out.examples.rules,
         question=held_out.examples.question,
@@ -122,7 +124,7 @@ def report_content(
         ),
         models={recipe.label: recipe.summary for recipe in main.recipes},
         settings={recipe.label: recipe.learner.model_dump(mode="json") for recipe in main.recipes},
-        assessment=assess(held_out, seed=study.seed, resamples=study.resamples),
+        assessment=assessment,
         other_protocols={other.name: lightly(other, fit_results, study) for other in others},
         importance=main.importance(fit_results),
         title=study.title,

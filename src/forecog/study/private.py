@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,12 @@ import safetensors.numpy
 from pydantic import TypeAdapter
 
 from forecog.evaluation import HeldOut
-from forecog.files import Contents, csv_bytes, stream_csv
+from forecog.files import Contents, bulk_csv_bytes, csv_bytes
 from forecog.learners import Forecast
 from forecog.stored import Format, add, rename
 from forecog.study.predictions import predictions
 from forecog.tasks import Examples, Landmarks, Question, TaskSettings
+from forecog.workers import side_by_side
 
 _FROM_1 = (rename("starts", "landmarks"), rename("later.start", "landmark"), add("onset", "visit"))
 FORMAT = Format("run", "Copy it again, or run it again with --overwrite.", [_FROM_1])
@@ -27,6 +28,7 @@ _STORED = "private/held_out"
 _SIGHTINGS = "sightings.parquet"
 _DECIMALS = 4
 _PEOPLE_A_LOT = 400
+_LOTS_AT_ONCE = 8
 _ARRAYS = ("time", "event", "label")
 
 
@@ -37,12 +39,12 @@ def private_files(held_out: HeldOut) -> dict[str, Contents]:
     return {
         "private/folds.csv": csv_bytes(_folds(held_out)),
         "private/left_out.csv": csv_bytes(left_out),
-        "private/predictions.csv": lambda path: stream_csv(_predictions_in_lots(held_out), path),
+        "private/predictions.csv": partial(_write_predictions, held_out),
         f"{_STORED}/visits.parquet": examples.landmarks.visits.to_parquet(),
         f"{_STORED}/later.parquet": examples.later.to_parquet(),
         **({} if sightings is None else {f"{_STORED}/{_SIGHTINGS}": sightings.to_parquet()}),
         f"{_STORED}/left_out.parquet": left_out.to_parquet(),
-        f"{_STORED}/arrays.safetensors": lambda path: _write_arrays(held_out, path),
+        f"{_STORED}/arrays.safetensors": partial(_write_arrays, held_out),
         f"{_STORED}/description.json": json.dumps(_description(held_out), indent=1).encode(),
     }
 
@@ -76,13 +78,22 @@ def read_held_out(folder: Path, version: int) -> HeldOut:
     return HeldOut(examples, forecasts, arrays["folds"], description["follow_up"])
 
 
-def _predictions_in_lots(held_out: HeldOut) -> Iterator[pd.DataFrame]:
-    lot = held_out.examples.person // _PEOPLE_A_LOT
-    for keep in (lot == one for one in range(lot.max() + 1)):
+def _write_predictions(held_out: HeldOut, path: Path) -> None:
+    """A few lots of people at a time, since a large cohort's rows outweigh all else that a run holds."""
+    lot_of = held_out.examples.person // _PEOPLE_A_LOT
+
+    def rows_of(lot: int) -> bytes:
+        keep = lot_of == lot
         forecasts = {model: [each.take(keep) for each in repeats] for model, repeats in held_out.forecasts.items()}
         examples, folds = held_out.examples.take(keep), held_out.folds[:, keep]
         table = predictions(replace(held_out, examples=examples, forecasts=forecasts, folds=folds))
-        yield table.round(dict.fromkeys(table.columns.drop(["years", "horizon"]), _DECIMALS))
+        rounded = table.round(dict.fromkeys(table.columns.drop(["years", "horizon"]), _DECIMALS))
+        return bulk_csv_bytes(rounded, header=lot == 0)
+
+    jobs = [partial(rows_of, lot) for lot in range(lot_of.max() + 1)]
+    with path.open("wb") as file:
+        for first in range(0, len(jobs), _LOTS_AT_ONCE):
+            file.writelines(side_by_side(jobs[first : first + _LOTS_AT_ONCE]))
 
 
 def _folds(held_out: HeldOut) -> pd.DataFrame:

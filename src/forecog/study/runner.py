@@ -38,24 +38,22 @@ class Runner:
         """Every fit's result by its key."""
         jobs = _jobs(comparisons)
         own_jobs = self.shard.select(jobs)
-        fit_results = self._stored(own_jobs)
-        total = sum(map(len, own_jobs))
-        self.progress(activity, len(fit_results), total)
-        remaining = [job for job in own_jobs if any(fit.key not in fit_results for fit in job)]
+        done, total = set(self._stored(own_jobs)), sum(map(len, own_jobs))
+        self.progress(activity, len(done), total)
+        remaining = [job for job in own_jobs if any(fit.key not in done for fit in job)]
+        fit_results: dict[str, FitResult] = {}
         for job, results in self.workers.map(run_fits, remaining):
             for fit, fit_result in zip(job, results, strict=True):
-                fit_results[fit.key] = fit_result
-                self._keep(fit, fit_result)
-            self.progress(activity, len(fit_results), total)
-        fit_results |= self._stored([job for job in jobs if job[0].key not in fit_results])
+                done.add(fit.key)
+                if self.store:  # On disk, it leaves its memory to the fits still running.
+                    _keep(fit_result, self.store / f"{fit.key}.safetensors")
+                else:
+                    fit_results[fit.key] = fit_result
+            self.progress(activity, len(done), total)
+        fit_results |= self._stored(jobs)
         if len(fit_results) < sum(map(len, jobs)):
             raise OtherShardsPending(len(fit_results), sum(map(len, jobs)))
         return fit_results
-
-    def _keep(self, fit: Fit, fit_result: FitResult) -> None:
-        if self.store:
-            arrays = {name: np.ascontiguousarray(array) for name, array in fit_result.items()}
-            write_bytes(self.store / f"{fit.key}.safetensors", safetensors.numpy.save(arrays))
 
     def _stored(self, jobs: Sequence[Sequence[Fit]]) -> dict[str, FitResult]:
         fit_results: dict[str, FitResult] = {}
@@ -67,6 +65,11 @@ class Runner:
             except (FileNotFoundError, safetensors.SafetensorError):
                 continue
         return fit_results
+
+
+def _keep(fit_result: FitResult, path: Path) -> None:
+    arrays = {name: np.ascontiguousarray(array) for name, array in fit_result.items()}
+    write_bytes(path, safetensors.numpy.save(arrays))
 
 
 def _jobs(comparisons: Sequence[Comparison]) -> list[tuple[Fit, ...]]:

@@ -60,10 +60,14 @@ class Landmarks:
 
     def latest(self, column: str) -> pd.Series:
         """One column of `known`, without the cost of the rest."""
-        values = self.visits[column]
-        if values.hasnans:
-            values = values.groupby(self.owners).ffill()
-        return values.iloc[self.rows].reset_index(drop=True)
+        values = self.visits[column].array
+        stops = np.flatnonzero(self._begins_history | ~values.isna())
+        last_stop = stops.repeat(np.diff(stops, append=len(values)))
+        return pd.Series(values.take(last_stop[self.rows]), name=column, copy=False)
+
+    @cached_property
+    def _begins_history(self) -> np.ndarray:
+        return np.diff(self.owners, prepend=-1) != 0
 
     def take(self, keep: np.ndarray) -> Landmarks:
         """The landmarks where `keep` is true, without the visits that none of them may use."""
@@ -76,7 +80,7 @@ class Landmarks:
 
     def chunks(self, size: int) -> Iterator[Landmarks]:
         """The same landmarks, at most `size` at a time, each lot with just the visits that it needs."""
-        first_visits = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        first_visits = np.flatnonzero(self._begins_history)
         for begin in range(0, len(self), size):
             rows = self.rows[begin : begin + size]
             first = first_visits[np.searchsorted(first_visits, rows[0], side="right") - 1]

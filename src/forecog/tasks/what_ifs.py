@@ -14,8 +14,8 @@ from forecog.tasks.examples import Landmarks
 class WhatIfs(Landmarks):
     """The `actual` landmarks, then a copy of them, as different people, for each of the `substitutions`.
 
-    A substitution takes the named measures from other landmarks with the same visits. The copies' tables are only
-    built if asked for, so that a predictor that treats measures separately can do without them.
+    A substitution takes the named measures from other landmarks with the same visits and gaps. The copies' tables
+    are only built if asked for, so that a predictor that treats measures separately can do without them.
     """
 
     actual: Landmarks
@@ -24,6 +24,11 @@ class WhatIfs(Landmarks):
     def __init__(self, actual: Landmarks, substitutions: Sequence[tuple[Landmarks, Collection[str]]]) -> None:
         rows = np.arange(len(substitutions) + 1)[:, None] * len(actual.visits) + actual.rows
         vars(self).update(actual=actual, substitutions=substitutions, rows=rows.ravel())
+
+    @property
+    def copies(self) -> int:
+        """With the actual landmarks."""
+        return len(self.substitutions) + 1
 
     @cached_property
     def visits(self) -> pd.DataFrame:
@@ -47,7 +52,7 @@ class WhatIfs(Landmarks):
 
     def _stacked(self, table: str) -> pd.DataFrame:
         actual: pd.DataFrame = getattr(self.actual, table)
-        count, copies = len(actual), len(self.substitutions) + 1
+        count, copies = len(actual), self.copies
         stacked = actual.take(np.tile(np.arange(count), copies)).reset_index(drop=True)
         changed = {name: stacked[name].to_numpy(copy=True) for _, names in self.substitutions for name in names}
         for copy, (other, names) in enumerate(self.substitutions, start=1):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import math
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ from pathlib import Path
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEBIBYTE = 2**20
+_M_ARENA_MAX = -8
 
 
 def visible_cpus() -> int:
@@ -37,6 +40,16 @@ def available_memory() -> int:
     cpus = min(_slurm_cpus(), default=visible_cpus())
     granted = [*counts_in("SLURM_MEM_PER_NODE"), *(each * cpus for each in counts_in("SLURM_MEM_PER_CPU"))]
     return min([psutil.virtual_memory().available, *_cgroup_memory_limits(), *(mb * _MEBIBYTE for mb in granted)])
+
+
+def share_freed_memory() -> None:
+    """Let any thread or library reuse what another has freed. It is for a process of our own, and lasts.
+
+    Arrow keeps a heap apart, as glibc does for each thread. A large run's peak would be a quarter higher.
+    """
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def counts_in(*variables: str) -> list[int]:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
@@ -70,6 +70,10 @@ class Workers:
         """How many of this machine's CPUs the jobs may keep busy."""
         allowed = available_cpus(self.count)
         return min(allowed, _SHARE.get() or allowed)
+
+    def held_to(self) -> AbstractContextManager[None]:
+        """Inside this block, work that runs `side_by_side` takes no more CPUs than these workers have."""
+        return _share_of(self.cpus)
 
     def map(
         self,
@@ -142,9 +146,15 @@ def _in_turn(function: Callable[[Job], Result], jobs: Sequence[Job], cpus: int) 
 
 
 def _on_share(cpus: int, function: Callable[[Job], Result], job: Job) -> Result:
+    with _share_of(cpus):
+        return function(job)
+
+
+@contextmanager
+def _share_of(cpus: int) -> Iterator[None]:
     token = _SHARE.set(cpus)
     try:
-        return function(job)
+        yield
     finally:
         _SHARE.reset(token)
 

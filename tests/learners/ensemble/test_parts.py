@@ -164,7 +164,7 @@ def test_no_leaf_holds_fewer_than_five_people_however_many_landmarks_they_have()
     random, person = np.random.default_rng(0), np.repeat(np.arange(120), 12)
     features = random.normal(size=(120, 4))[person] + random.normal(size=(1440, 4)) / 10
     trees = FLEXIBLE["forest"](features, [flat_head(features[:, 0] ** 3, binary=False)], person)[0]
-    leaf = find_leaves(features, trees.feature, trees.threshold)
+    leaf = find_leaves(features.T, trees.feature, trees.threshold)
     people = pd.Series(np.tile(person, len(leaf))).groupby(leaf.ravel()).nunique()
     assert len(people) > 4 * len(leaf)
     assert people.min() >= 5

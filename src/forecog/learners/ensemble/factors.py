@@ -53,17 +53,26 @@ class FactorModel:
         return cls(mean, loadings, unique)
 
     def locate(self, level: np.ndarray, variance: np.ndarray) -> Posterior:
-        """Posterior levels: a measure that is noisy, stale or absent is drawn to what the others imply."""
-        columns, count = self.loadings.shape
+        """Posterior levels: a measure that is noisy, stale or absent is drawn to what the others imply.
+
+        `level` may have several runs of the landmarks in `variance`, which then share the costly part.
+        """
+        (columns, count), landmarks = self.loadings.shape, len(variance)
+        runs = level.reshape(len(level) // max(landmarks, 1), landmarks, columns)
         precision = (variance < UNKNOWN / 2) / (variance + self.unique)
         outer = (self.loadings[:, :, None] * self.loadings[:, None, :]).reshape(columns, count * count)
-        factor_covariance = np.linalg.inv(np.eye(count) + (precision @ outer).reshape(len(level), count, count))
-        factors = np.einsum("nkl,nl->nk", factor_covariance, (precision * (level - self.mean)) @ self.loadings)
+        factor_covariance = np.linalg.inv(np.eye(count) + (precision @ outer).reshape(landmarks, count, count))
+        factors = np.einsum("nkl,rnl->rnk", factor_covariance, (precision * (runs - self.mean)) @ self.loadings)
         implied = self.mean + factors @ self.loadings.T
         trust = self.unique * precision
-        implied_variance = factor_covariance.reshape(len(level), count * count) @ outer.T
+        implied_variance = factor_covariance.reshape(landmarks, count * count) @ outer.T
         posterior_variance = (1 - trust) * (self.unique + (1 - trust) * implied_variance)
-        return Posterior(factors, implied + trust * (level - implied), posterior_variance, factor_covariance)
+        return Posterior(
+            factors.reshape(len(level), count),
+            (implied + trust * (runs - implied)).reshape(level.shape),
+            np.tile(posterior_variance, (len(runs), 1)),
+            np.tile(factor_covariance, (len(runs), 1, 1)),
+        )
 
 
 def _count_factors(covariance: np.ndarray, people: int) -> int:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,33 @@ _LEAST_KEPT = {"age": 0.95, "sex": 0.9, "diagnosis": 0.9, "education": 0.5, "mms
 """What people are least likely to lack."""
 
 
+class Stripped(NamedTuple):
+    """Some training landmarks, the `rows`, with measures taken away at random. The rest is as in `FewInputs`."""
+
+    rows: np.ndarray
+    person: np.ndarray
+    record: Record
+    presence: np.ndarray
+    usual_gap: float
+
+    @classmethod
+    def draw(cls, examples: Examples, history: History, record: Record) -> Stripped | None:
+        """None where there is no risk, or no input to spare."""
+        presence = 1 - record.absent.mean(axis=0)
+        if len(presence) < 2 or not examples.question.endpoint:
+            return None
+        presence /= presence.sum()
+        usual_gap = round(float(np.quantile(record.absent @ presence, _USUAL_QUANTILE)), 2) + 0.01
+
+        random = np.random.default_rng(0)
+        at_risk = np.flatnonzero(examples.at_risk)
+        # Those who come with few measures tend to come with few visits.
+        chance = 1 / (1 + record.span[at_risk])
+        rows = random.choice(at_risk, min(_LANDMARKS, 2 * len(at_risk)), p=chance / chance.sum())
+        stripped = record.take(rows).without(_draw_gaps(history, len(rows), random), history.changing)
+        return cls(rows, examples.person[rows], stripped, presence, usual_gap)
+
+
 @dataclass(frozen=True, eq=False)
 class FewInputs:
     presence: Array
@@ -34,31 +62,14 @@ class FewInputs:
 
     @classmethod
     def fit(
-        cls,
-        examples: Examples,
-        history: History,
-        record: Record,
-        heads: Sequence[Head],
-        forecast: Callable[[State], np.ndarray],
-    ) -> FewInputs | None:
+        cls, stripped: Stripped, history: History, heads: Sequence[Head], forecast: Callable[[State], np.ndarray]
+    ) -> FewInputs:
         """`heads` are the causes', and `forecast` gives their coefficients from a state."""
-        presence = 1 - record.absent.mean(axis=0)
-        if len(presence) < 2:
-            return None
-        presence /= presence.sum()
-        usual_gap = round(float(np.quantile(record.absent @ presence, _USUAL_QUANTILE)), 2) + 0.01
-        unfitted = cls(presence, usual_gap, Ridge(np.empty(0)))
-
-        random = np.random.default_rng(0)
-        at_risk = np.flatnonzero(examples.at_risk)
-        # Those who come with few measures tend to come with few visits.
-        chance = 1 / (1 + record.span[at_risk])
-        rows = random.choice(at_risk, min(_LANDMARKS, 2 * len(at_risk)), p=chance / chance.sum())
-        stripped = record.take(rows).without(_draw_gaps(history, len(rows), random), history.changing)
-        coefficients = forecast(history.describe(stripped, ()))
-        shifted = [head.take(rows).shifted(coefficients[:, cause]) for cause, head in enumerate(heads)]
-        training = examples.person[rows] % _FOLDS != np.arange(_FOLDS)[:, None]
-        correction, _ = fit_ridge(unfitted._covariates(stripped, coefficients), shifted, training)
+        unfitted = cls(stripped.presence, stripped.usual_gap, Ridge(np.empty(0)))
+        coefficients = forecast(history.describe(stripped.record, ()))
+        shifted = [head.take(stripped.rows).shifted(coefficients[:, cause]) for cause, head in enumerate(heads)]
+        training = stripped.person % _FOLDS != np.arange(_FOLDS)[:, None]
+        correction, _ = fit_ridge(unfitted._covariates(stripped.record, coefficients), shifted, training)
         return replace(unfitted, correction=correction)
 
     def shift(self, record: Record, coefficients: np.ndarray) -> np.ndarray:

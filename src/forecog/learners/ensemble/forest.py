@@ -40,19 +40,23 @@ class Trees:
             raise ValueError("the trees do not fit the features")
         leaves = self.leaves.reshape(-1, *self.leaves.shape[2:])
         batches = np.split(features, range(_BATCH, len(features), _BATCH))
-        reached = (find_leaves(batch, self.feature, self.threshold) for batch in batches)
+        reached = (find_leaves(batch.T.copy(), self.feature, self.threshold) for batch in batches)
         return np.concatenate([leaves.take(leaf, axis=0).sum(axis=0) for leaf in reached])
 
 
-def find_leaves(features: np.ndarray, feature: np.ndarray, threshold: np.ndarray) -> np.ndarray:
-    """Trees by landmarks: the leaf reached, numbered through all the trees."""
+def find_leaves(columns: np.ndarray, feature: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+    """Trees by landmarks: the leaf reached, numbered through all the trees. `columns` is features by landmarks.
+
+    Every node is tested, from the leaves up. Comparing whole columns is quicker than following each landmark's path.
+    """
     trees, width = feature.shape
-    tree_start, row_start = np.arange(trees)[:, None] * width, np.arange(len(features)) * features.shape[1]
-    flat, node = features.ravel(), np.ones((trees, len(features)), dtype=np.intp)
-    for _ in range(width.bit_length() - 1):
-        at = tree_start + node
-        node = 2 * node + (flat.take(row_start + feature.take(at)) > threshold.take(at))
-    return tree_start + node - width
+    below = np.arange(width, dtype=np.min_scalar_type(width - 1))[None, :, None]
+    while (nodes := below.shape[1] // 2) > 0:
+        level = np.s_[:, nodes : 2 * nodes]
+        goes_right = columns[feature[level]] > threshold[level][..., None]
+        left, right = below[:, 0::2], below[:, 1::2]
+        below = left + goes_right.view(np.uint8) * (right - left)
+    return np.arange(trees)[:, None] * width + below[:, 0]
 
 
 _DEPTH = 5
@@ -75,7 +79,7 @@ class Grower:
     """Each node takes the best of some random splits. A feature is tried in proportion to its `appeal`."""
 
     def __init__(self, features: np.ndarray, appeal: np.ndarray, random: np.random.Generator) -> None:
-        self.features, self.random = features, random
+        self.features, self.random = np.asfortranarray(features), random
         self._appeal = appeal / appeal.sum()
         self._tries = int(np.clip(1.4 * np.sqrt(len(appeal)), 4, 24))
 
@@ -98,7 +102,8 @@ class Grower:
         tried = self.random.choice(count, (self._tries, len(first)), p=self._appeal)
         pivots = self.features[row[first + self.random.integers(sizes, size=tried.shape)], tried]
         cuts = (np.floor(pivots * _GRID) + 0.5) / _GRID
-        right = self.features.take(row * count + tried.repeat(sizes, axis=1)) > cuts.repeat(sizes, axis=1)
+        cells = row + (tried * len(self.features)).repeat(sizes, axis=1)
+        right = self.features.T.take(cells) > cuts.repeat(sizes, axis=1)
         above = np.stack([np.add.reduceat(right * part, first, axis=1) for part in sums])
         merits = _merit(above) + _merit(np.add.reduceat(sums, first, axis=1)[:, None] - above)
         best = merits.argmax(axis=0), np.arange(len(first))
@@ -125,7 +130,7 @@ _MOST_LANDMARKS = 2000
 
 def with_heights(features: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
     """The features, then the height of each head's linear forecast. Most of what is not linear lies along those."""
-    return features if coefficients is None else np.hstack([features, coefficients[:, :, 0]], dtype=np.float32)
+    return features if coefficients is None else np.vstack([features.T, coefficients[:, :, 0].T], dtype=np.float32).T
 
 
 def fit_forest(
@@ -144,7 +149,7 @@ def fit_forest(
     """
     each = -(-trees // (_ROUNDS * len(training)))
     focuses = np.arange(len(training) * _ROUNDS * each).reshape(len(training), _ROUNDS, each) % len(heads)
-    spread = features.std(axis=0, dtype=float) + 1e-9
+    spread = features.std(axis=0).astype(float) + 1e-9
     appeal = np.append(spread, np.full(len(heads), _HEIGHTS_APPEAL * spread.sum() / len(heads) * start.any()))
 
     def fit_fold(fold: int) -> tuple[list[Trees], np.ndarray]:
@@ -172,7 +177,7 @@ class _Booster:
         """A tree for each head in `focus`, split to suit it, and what they add to every landmark's coefficients."""
         slopes, curvatures = derivatives = self._derivatives(coefficients)
         feature, threshold = self.grower.grow(self._sample(slopes, curvatures, trains, focus), len(focus))
-        leaf = find_leaves(self.grower.features, feature, threshold)
+        leaf = find_leaves(self.grower.features.T, feature, threshold)
         slope, curvature = _sum_by_leaf(leaf, derivatives, trains, feature.shape[1])
         leaves = (-_RATE / len(focus) * slope / (curvature + _LEAF_PENALTY)).astype(np.float32)
         return Trees(feature, threshold, leaves.reshape(*feature.shape, -1, MODES)), leaves[leaf].sum(axis=0)
@@ -198,7 +203,7 @@ class _Booster:
 
 def _sum_by_leaf(leaf: np.ndarray, derivatives: np.ndarray, trains: np.ndarray, width: int) -> np.ndarray:
     """Each derivative's sum over the training landmarks in each leaf. `leaf` is trees by landmarks."""
-    member = np.zeros((leaf.shape[1], len(leaf) * width), dtype=np.float32)
-    member[np.arange(len(member)), leaf] = trains
-    sums = member.T @ derivatives.reshape(*derivatives.shape[:2], -1)
-    return sums.reshape(2, -1, *derivatives.shape[2:])
+    flat = derivatives.reshape(*derivatives.shape[:2], -1)
+    leaves = np.arange(len(leaf) * width).reshape(-1, width, 1)
+    members = (((reached == own) & trains).astype(np.float32) for reached, own in zip(leaf, leaves, strict=True))
+    return np.concatenate([member @ flat for member in members], axis=1).reshape(2, -1, *derivatives.shape[2:])

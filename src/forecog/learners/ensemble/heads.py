@@ -96,7 +96,7 @@ class Head:
 
 
 def with_intercept(features: np.ndarray) -> np.ndarray:
-    return np.column_stack([features, np.ones(len(features))]).astype(np.float32)
+    return np.hstack([features, np.ones((len(features), 1), np.float32)], dtype=np.float32)
 
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:

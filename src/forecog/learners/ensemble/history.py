@@ -20,6 +20,7 @@ _CURVES = {"lines": 1.0, "bends": 0.7, "products": 0.5}
 _EMPHASIS = _COURSE | _CURVES | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
 """The spread given to each kind of feature, and so the prior size of its effects."""
 _MOST_SPREADS = 5.0
+_MOST_SCALED_ON = 10_000
 _MOST_CURVED = 5
 _KNOTS = np.array([-1.0, 0.0, 1.0])
 
@@ -104,7 +105,8 @@ class History:
         course = FactorModel.fit(record.level, record.variance, examples.people)
         curved, unset = _curved(values, course), np.empty(0)
         unscaled = cls(columns, changing, trends, course, unset, unset, unset, 0, curved, marks_entry=True)
-        return unscaled._scaled_to(unscaled._parts(record, course.locate(record.level, record.variance))), record
+        sample = record.take(np.arange(0, len(landmarks), -(-len(landmarks) // _MOST_SCALED_ON)))
+        return unscaled._scaled_to(unscaled._parts(sample, course.locate(sample.level, sample.variance))), record
 
     def record(self, landmarks: Landmarks) -> Record:
         if isinstance(landmarks, WhatIfs) and not self.columns.summaries:
@@ -123,10 +125,12 @@ class History:
         ]
         return Record(*map(np.concatenate, zip(actual, *records, strict=True)))
 
-    def describe(self, record: Record, scores: Collection[str]) -> State:
-        position = self.course.locate(record.level, record.variance)
+    def describe(self, record: Record, scores: Collection[str], *, copies: int = 1) -> State:
+        """A `record` of what-ifs is so many `copies` of the same visits, which differ only in their values."""
+        position = self.course.locate(record.level, record.variance[: len(record.level) // copies])
         parts = self._parts(record, position)
-        features = np.hstack(list(parts.values()), dtype=np.float32)
+        features = np.empty((len(record.span), len(self.centre)), np.float32, order="F")
+        np.concatenate(list(parts.values()), axis=1, out=features)
         features -= self.centre.astype(np.float32)
         features /= self.spread.astype(np.float32)
         features[np.isnan(features)] = 0.0
@@ -141,18 +145,20 @@ class History:
         )
 
     def _parts(self, record: Record, position: Posterior) -> dict[str, np.ndarray]:
-        level, never = position.level[:, self.changing], np.isnan(record.latest)
+        level = position.level[:, self.changing]
+        never = np.isnan(record.latest)
+        latest = np.where(never, level, record.latest)
         curved = np.hstack([position.level, position.factors])[:, list(self.curved)].clip(-3, 3)
         first, second = np.triu_indices(len(self.curved), 1)
         return {
             "factors": position.factors,
             "shared slope": record.slope @ self.course.loadings[self.changing, :2],
             "fixed": np.delete(position.level, self.changing, axis=1),
-            "stage": np.where(never, level, record.latest)[:, np.isin(self.changing, self.columns.categories)],
+            "stage": latest[:, np.isin(self.changing, self.columns.categories)],
             "span": np.sqrt(record.span)[:, None],
             "entry": (record.span == 0)[:, None][:, : int(self.marks_entry)],
             "level": level,
-            "latest": np.where(never, level, record.latest),
+            "latest": latest,
             "slope": record.slope,
             "fall": record.highest - record.latest,
             "rise": record.latest - record.lowest,
@@ -163,11 +169,8 @@ class History:
         }
 
     def _scaled_to(self, parts: dict[str, np.ndarray]) -> History:
-        raw = np.hstack(list(parts.values()), dtype=np.float32)
         kinds = np.repeat(list(parts), [part.shape[1] for part in parts.values()])
-        counts = (~np.isnan(raw)).sum(axis=0).clip(1)
-        centre = np.nansum(raw, axis=0, dtype=float) / counts
-        spread = np.sqrt(np.nansum((raw - centre.astype(np.float32)) ** 2, axis=0, dtype=float) / counts)
+        centre, spread = np.hstack([_mean_and_sd(part.astype(np.float32)) for part in parts.values()])
         emphasis = np.array([_EMPHASIS[kind] for kind in kinds]) * (spread > 1e-5)
         # However rare a missed test was in training, it must not look like an extreme result.
         spread = np.maximum(spread, np.where(kinds == "missed", 0.3, 1e-5))
@@ -189,6 +192,14 @@ def _record(
     lowest, highest = (timeline.accumulate(extreme, moving)[rows] for extreme in (np.fmin, np.fmax))
     span = timeline.years[rows] - timeline.years[rows - timeline.turn[rows]]
     return Record(level, variance, slope, latest[:, changing], lowest, highest, np.isnan(moving[rows]), span)
+
+
+def _mean_and_sd(values: np.ndarray) -> np.ndarray:
+    """Of each column, over the rows that have it."""
+    counts = (~np.isnan(values)).sum(axis=0).clip(1)
+    mean = np.nansum(values, axis=0, dtype=float) / counts
+    variance = np.nansum((values - mean.astype(np.float32)) ** 2, axis=0, dtype=float) / counts
+    return np.array([mean, np.sqrt(variance)])
 
 
 def _curved(values: np.ndarray, course: FactorModel) -> tuple[int, ...]:

@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import Field
 
 from forecog.learners.ensemble.blend import Blend, fit_common
-from forecog.learners.ensemble.few_inputs import FewInputs
+from forecog.learners.ensemble.few_inputs import FewInputs, Stripped
 from forecog.learners.ensemble.forest import HEAD_START, fit_forest
 from forecog.learners.ensemble.heads import MODES, Head
-from forecog.learners.ensemble.history import History, Record, State
+from forecog.learners.ensemble.history import History, State
 from forecog.learners.ensemble.network import fit_network
 from forecog.learners.ensemble.predictor import EnsemblePredictor, Members, Outputs
 from forecog.learners.ensemble.ridge import Ridge, fit_ridge
@@ -56,8 +56,7 @@ class Ensemble(Learner):
             return self._fit(examples, seed)
 
     def _fit(self, examples: Examples, seed: int) -> EnsemblePredictor:
-        history, record = History.fit(examples)
-        state = history.describe(record, [score.name for score in examples.question.scores])
+        history, state, stripped = _describe(examples)
         outputs, heads = Outputs.pose(examples, state, whole_medians=self.whole_medians)
         folds = min(self.folds, examples.people)
         training = examples.assign_folds(folds, seed) != np.arange(folds)[:, None]
@@ -79,7 +78,7 @@ class Ensemble(Learner):
         )
         jobs: list[Callable[[], Any]] = [
             partial(outputs.calibrated, examples, held_out, state),
-            partial(_fit_few_inputs, predictor, examples, record, heads),
+            partial(_fit_few_inputs, predictor, stripped, heads),
         ]
         calibrated, few_inputs = side_by_side(jobs)
         return replace(predictor, outputs=calibrated, few_inputs=few_inputs)
@@ -95,7 +94,7 @@ class Ensemble(Learner):
         seed: int,
     ) -> tuple[Members, np.ndarray]:
         """The members, and their coefficients for held-out landmarks: members by landmarks by heads by modes."""
-        features = np.ascontiguousarray(state.features)
+        features = state.features
         members: dict[str, Any] = {}
         held_out = []
         by_fold = np.zeros((*training.shape, len(heads), MODES), dtype=np.float32)
@@ -114,6 +113,13 @@ class Ensemble(Learner):
             members["course"], by_fold = fit_ridge(features[:, : history.course_features], heads, training)
             held_out.append(_held_out(by_fold, training))
         return Members(**members), np.array(held_out)
+
+
+def _describe(examples: Examples) -> tuple[History, State, Stripped | None]:
+    """All that is needed of the record, which is the largest thing that a fit makes."""
+    history, record = History.fit(examples)
+    state = history.describe(record, [score.name for score in examples.question.scores])
+    return history, state, Stripped.draw(examples, history, record)
 
 
 def _held_out(by_fold: np.ndarray, training: np.ndarray) -> np.ndarray:
@@ -138,12 +144,10 @@ def _fit_splines(
     return Ridge(splines.weights * clear), held_out * clear
 
 
-def _fit_few_inputs(
-    predictor: EnsemblePredictor, examples: Examples, record: Record, heads: Sequence[Head]
-) -> FewInputs | None:
-    if not predictor.outputs.risks:
+def _fit_few_inputs(predictor: EnsemblePredictor, stripped: Stripped | None, heads: Sequence[Head]) -> FewInputs | None:
+    if stripped is None:
         return None
     causes = predictor.outputs.causes
     return FewInputs.fit(
-        examples, predictor.history, record, heads[causes], lambda state: predictor.coefficients(state)[:, causes]
+        stripped, predictor.history, heads[causes], lambda state: predictor.coefficients(state)[:, causes]
     )

@@ -17,7 +17,7 @@ from forecog.learners.ensemble.risks import Risks
 from forecog.learners.ensemble.scores import ErrorModel, Score
 from forecog.learners.ensemble.stages import Stages
 from forecog.learners.forecast import Forecast
-from forecog.tasks import Examples, Landmarks
+from forecog.tasks import Examples, Landmarks, WhatIfs
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,8 @@ class EnsemblePredictor:
 
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         record = self.history.record(landmarks)
-        state = self.history.describe(record, [score.name for score in self.outputs.scores])
+        copies = landmarks.copies if isinstance(landmarks, WhatIfs) else 1
+        state = self.history.describe(record, [score.name for score in self.outputs.scores], copies=copies)
         coefficients = self.coefficients(state)
         if self.few_inputs:
             causes = coefficients[:, self.outputs.causes]
@@ -120,4 +121,5 @@ class EnsemblePredictor:
 
 
 def _latest_diagnosis(landmarks: Landmarks) -> np.ndarray:
-    return landmarks.latest("diagnosis").to_numpy(dtype=object, na_value="").astype(str)
+    codes, diagnoses = landmarks.latest("diagnosis").factorize()
+    return np.array([*diagnoses, ""])[codes]
