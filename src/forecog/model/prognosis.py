@@ -90,10 +90,10 @@ class Prognosis:
         value of that measure were `typical` of the training people. It describes the model, and is not a cause.
         """
         groups, known = by_measure(self.card), self.landmarks.known
-        change = (
-            effects(self._forecaster, self.landmarks, groups, horizon) if len(known) else np.empty((0, len(groups)))
-        )
-        change = self._blank_past_risk(change) if horizon <= self.card.training.follow_up else change * np.nan
+        change = np.full((len(known), len(groups)), np.nan)
+        explained = ~self._past_risk & (horizon <= self.card.training.follow_up)
+        if explained.any():
+            change[explained] = effects(self._forecaster, self.landmarks.take(explained), groups, horizon)
         firsts = [group[0] for group in groups.values()]
         alone = np.array([len(group) == 1 for group in groups.values()])
         latest, change = known[[each.measure.name for each in firsts]].to_numpy(object), change.round(_DECIMALS)
