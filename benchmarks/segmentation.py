@@ -98,10 +98,14 @@ def against_other_programs(out: Path) -> Iterator[Row]:
     def references(source: str) -> dict[str, Path]:
         return {path.name.split("_")[0]: path for path in sorted(SCANS.glob(f"reference/*_{source}.nii.gz"))}
 
+    def overlaps(maps: list[tuple[np.ndarray, np.ndarray]]) -> str:
+        return " / ".join(f"{np.mean([dice(a == k, b == k) for a, b in maps]):.3f}" for k in TISSUES.values())
+
     for source in ("spm", "truth"):
         maps = [(result(out, scan, "dseg"), read(path)[0]) for scan, path in references(source).items()]
-        overlaps = (np.mean([dice(a == label, b == label) for a, b in maps]) for label in TISSUES.values())
-        yield "Dice: GM / WM / CSF", source, len(maps), " / ".join(f"{overlap:.3f}" for overlap in overlaps)
+        yield "Dice: GM / WM / CSF", source, len(maps), overlaps(maps)
+    maps = [(read(references("spm")[scan])[0], read(path)[0]) for scan, path in references("truth").items()]
+    yield "SPM's own Dice", "truth", len(maps), overlaps(maps)
     errors = (error(ours[f"{name}_ml"], known[f"spm_{name}_ml"]) for name in TISSUES)
     yield "error: GM / WM / CSF", "spm", known["spm_gm_ml"].count(), " / ".join(errors)
 
