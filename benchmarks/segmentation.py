@@ -128,7 +128,7 @@ def draw_contact_sheet(out: Path) -> None:
             masks = np.isin(regions[plane], deep), tissues[plane] > 0, tissues[plane] == 2
             tiles.append(outlined(image[plane], masks))
     tiles += [0 * tiles[0]] * (-len(tiles) % 9)
-    imsave(out / "contact-sheet.png", np.vstack([np.hstack(tiles[k : k + 9]) for k in range(0, len(tiles), 9)]))
+    imsave(out.with_suffix(".png"), np.vstack([np.hstack(tiles[k : k + 9]) for k in range(0, len(tiles), 9)]))
 
 
 def centre_of(regions: np.ndarray, labels: tuple[int, ...]) -> np.ndarray:

@@ -106,7 +106,10 @@ def test_with_rare_visits_the_hazard_ratio_covers_the_truth(real):
 def test_a_ratio_that_fades_is_not_proportional_and_a_category_has_a_row_a_level():
     table = Study(gap=1, bent=True).table(3000)
     assert ratios_of(table, "marker").table["proportional_p"].item() < 0.01
-    assert ratios_of(table, "sex").table["measure"].item() in ("sex: M against F", "sex: F against M")
+    by_sex = ratios_of(table, "sex")
+    contrast = by_sex.table["measure"].item().removeprefix("sex: ")
+    assert contrast in ("M against F", "F against M")
+    assert f"for {contrast} (" in by_sex.summary
 
 
 def test_a_run_written_a_few_people_at_a_time_holds_every_prediction(real, tmp_path, monkeypatch):

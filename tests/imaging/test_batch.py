@@ -181,6 +181,12 @@ def test_a_changed_scan_is_never_reused_and_replaced_only_when_asked(mri, own_sc
     assert "one and the same image: sub-a, sub-b" in replaced.err
 
 
+def test_one_image_in_two_formats_is_named(mri, own_scans, out):
+    image = nib.load(own_scans / "a.nii.gz")
+    nib.save(nib.MGHImage(image.get_fdata(dtype=np.float32), image.affine), own_scans / "d.mgz")
+    assert "one and the same image: sub-a, sub-d" in mri(own_scans, out).err
+
+
 def test_a_scan_that_turned_bad_loses_its_row(mri, own_scans, out):
     (own_scans / "a.nii.gz").write_bytes(b"overwritten")
     assert mri(own_scans, out, "--overwrite").code == 3

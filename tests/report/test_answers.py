@@ -126,6 +126,23 @@ def test_a_validation_opens_with_one_verdict(cohort, verdict, reason):
     assert "differs from the training one" not in " ".join(results.findings)
 
 
+def test_a_leak_makes_a_frozen_model_unusable():
+    content = validated(frozen()).content
+    leaky = replace(content.assessment, audits=content.assessment.audits.assign(flagged=True, audit="input"))
+    verdict, reason, *_ = findings(replace(content, assessment=leaky))
+    assert verdict.startswith("Verdict: not usable")
+    assert "give the outcome away" in reason
+
+
+def test_real_people_are_not_called_synthetic_because_the_model_is():
+    simulated = forecog.fit(exact_times(0).assign(synthetic="synthetic"), model="cox")
+    results = validated(simulated)
+    report = Report(results.content)
+    assert "The model learned from synthetic data" in " ".join(results.findings)
+    assert "rests on simulated people" not in report.page
+    assert set(report.csv("tables/metrics-discrimination.csv")["trained_on"]) == {"synthetic"}
+
+
 def test_a_frozen_model_pays_nothing_for_refitting():
     tests = validated(frozen(), effect=0.2).content.assessment.differences.query("kind == 'chance'")
     strongest = tests.loc[tests["p_value"].idxmin()]

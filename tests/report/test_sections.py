@@ -97,7 +97,7 @@ def test_captions_quote_the_runs_own_figures(report_of):
         ("predicted-against-observed", {"Predicted (ml)", "Observed (points)"}),
         ("main-metrics", {"MAE (ml), lower is better"}),
         ("mean-trajectories", {"Mean (ml)", "Years from the first landmark"}),
-        ("importance", {"Mean change (percentage points)"}),
+        ("importance", {"Mean change (% points)"}),
     ],
 )
 def test_axes_have_units(report_of, figure, labels):

@@ -40,9 +40,10 @@ class HazardRatios:
         test = f"likelihood-ratio p {'< 0.001' if self.p_value < 0.001 else f'= {self.p_value:.2g}'}"
         if len(self.table) > 1:
             return f"adjusted for the other inputs, {test}"
-        is_level = " against " in self.table.loc[0, "measure"]
+        contrast = str(self.table.loc[0, "measure"]).partition(": ")[2]
+        is_level = " against " in contrast
         ratio, low, high = self.table.loc[0, _PER_UNIT if is_level else _PER_SD]
-        step = "" if is_level else " a standard deviation"
+        step = f" for {contrast}" if is_level else " a standard deviation"
         return f"its adjusted hazard ratio is {ratio:.2f}{step} ({low:.2f} to {high:.2f}; {test})"
 
 

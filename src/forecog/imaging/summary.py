@@ -161,10 +161,10 @@ def _by_other_methods(records: Mapping[str, Record], fingerprint: str | None, fo
 
 
 def _copies(records: Mapping[str, Record]) -> list[str]:
-    """One image under two participants would sit on both sides of a split by person."""
+    """One image under two participants would sit on both sides of a split. Its volumes tell it in any format."""
     names = defaultdict(list)
     for name, record in records.items():
-        names[record.checksum.digest].append(name)
+        names[tuple(record.result.features[f"{tissue}_ml"] for tissue in ("gm", "wm", "csf"))].append(name)
     return [f"These are one and the same image: {some_of(same)}." for same in names.values() if len(same) > 1]
 
 

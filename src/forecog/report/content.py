@@ -45,6 +45,8 @@ class Published:
     """The tables of `summarise_folds`, and the authors' own means and SDs, each under its `protocol`."""
     authors_start: Assessment | None = None
     """The models trained from the authors' initialisation alone, so that they are compared with each other."""
+    set_aside: int = 0
+    """How many people the as-published protocol spent on its grid search."""
 
 
 @dataclass(frozen=True, eq=False)

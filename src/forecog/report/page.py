@@ -21,11 +21,13 @@ class Cover:
     subtitle: str
     synthetic: bool
     protocol: str
+    synthetic_model: bool = False
+    """Whether a frozen model learned from simulated people, whoever it is tested on."""
 
     @property
     def stamp(self) -> str:
         """What must stay with a figure or table wherever it is pasted."""
-        stamps = ["Synthetic data."] if self.synthetic else []
+        stamps = ["Synthetic data."] if self.synthetic else ["Trained on synthetic data."] * self.synthetic_model
         stamps += [f"As published: {LATER_VISITS}."] if self.protocol == "as-published" else []
         return " ".join(stamps)
 
@@ -52,6 +54,8 @@ def labelled_csv(frame: pd.DataFrame, cover: Cover) -> bytes:
         labels["selection"] = [LATER_VISITS if each == "as-published" else "" for each in protocols]
     if cover.synthetic:
         labels["data"] = [_THEIRS if each == "published" else "synthetic" for each in protocols]
+    elif cover.synthetic_model:
+        labels["trained_on"] = ["synthetic"] * len(frame)
     return files.csv_bytes(frame.round(6).assign(**labels))
 
 

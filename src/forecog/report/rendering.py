@@ -35,4 +35,5 @@ def plot_figure(content: Content, name: str) -> matplotlib.figure.Figure:
 
 def _cover(content: Content) -> Cover:
     title = content.title or wording.subject(content)
-    return Cover(title, wording.subtitle(content), content.synthetic, content.rules.protocol)
+    synthetic_model = content.external is not None and content.external.card.synthetic
+    return Cover(title, wording.subtitle(content), content.synthetic, content.rules.protocol, synthetic_model)

@@ -36,7 +36,8 @@ def subtitle(content: Content) -> str:
 
 def size(content: Content) -> str:
     people, landmarks = content.assessment.people, content.assessment.landmarks
-    return f"{people:,} people" + (f" with {landmarks:,} landmarks" if landmarks != people else "")
+    visits = f" with {landmarks:,} landmarks (visits that forecasts start from)"
+    return f"{people:,} people{visits if landmarks != people else ''}"
 
 
 def origin(content: Content, *, first: bool = False) -> str:

@@ -88,7 +88,6 @@ class Validation:
         content = report_content(self.cohort, study, held_out, comparison, [], fit_results, runner)
         content = replace(
             content,
-            synthetic=content.synthetic or card.synthetic,
             models={label: f"{find_variant(card.name).summary}, frozen"}
             | {name: f"{summary}, cross-validated in this cohort" for name, summary in content.models.items()},
             settings={label: card.settings, **content.settings},

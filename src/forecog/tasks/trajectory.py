@@ -155,7 +155,8 @@ TRAJECTORY = Task(
     has_endpoint=False,
     published_rule="anyone who missed a visit was left out, and CSF values at an assay's limits were blanked",
     class_caveat=(
-        "The diagnosis at baseline gives away every class but one, and carry-forward shows what that alone "
-        "achieves. The forecast lies in finding the converters, so look at their recall."
+        "A converter reached dementia after baseline, and anyone still free of it takes their last diagnosis. So "
+        "the diagnosis at baseline gives away most classes, and carry-forward shows what that alone achieves. The "
+        "forecast lies in finding the converters, so look at their recall."
     ),
 )

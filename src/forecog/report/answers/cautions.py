@@ -19,6 +19,8 @@ def cautions(content: Content, estimates: Estimates) -> Iterator[Note]:
     narrow = narrow_intervals(estimates)
     if narrow and estimates.has(estimates.first, "c_index") and not content.external:
         yield Note("Its scores are less sure than it says.", narrow, "caution")
+    if content.external and content.external.card.synthetic:
+        yield Note("The model learned from synthetic data.", "It is no model for real people.", "caution")
     if content.external and not content.external.overlap_checked:
         text = "If any of these people also trained the model, the results flatter it. `--training` checks."
         yield Note("Overlap was not checked.", text, "caution")

@@ -16,6 +16,7 @@ LEAST_DISCRIMINATION = 0.6
 """Of C or an AUC."""
 MOST_BEHIND = 0.05
 """How far behind its comparator a model's C or AUC may be."""
+_LEAK = "An input may give the outcome away. Settle the audits' flags first."
 
 
 class Grade(IntEnum):
@@ -38,13 +39,15 @@ _VERDICTS: dict[Grade, tuple[str, Tone]] = {
 
 def external_verdict(content: Content, estimates: Estimates) -> Note:
     """One verdict, which rests on the main outcome and on the intervals, and its reasons, the gravest first."""
-    reasons = sorted(_reasons(content, estimates), key=lambda reason: -reason.grade)
+    leaks = [Reason(Grade.NOT_USABLE, _LEAK)] if _flagged_audits(content) - {"context"} else []
+    reasons = sorted([*leaks, *_reasons(content, estimates)], key=lambda reason: -reason.grade)
     verdict, tone = _VERDICTS[reasons[0].grade]
     main = next((target.label for target in estimates.verdicts), "these outcomes")
     details = [reason.text for reason in reasons]
     if reasons[0].grade is not Grade.NOT_USABLE:
         details += _unreliable_outcomes(estimates)
-    scope = f"That is for {main}, in research on people like these."
+    intervals = " and the scores' intervals" if narrow_intervals(estimates) else ""
+    scope = f"That is for {main}{intervals}, in research on people like these."
     return Note(f"Verdict: {verdict}.", scope, tone, details, prominent=True)
 
 
@@ -61,10 +64,9 @@ def _use(content: Content, estimates: Estimates) -> tuple[str, list[str], Tone]:
     reasons = list(_reasons(content, estimates))
     if grave := [reason.text for reason in reasons if reason.grade is Grade.NOT_USABLE]:
         return "No", grave, "caution"
-    audits = content.assessment.audits
-    flagged = set(audits.loc[audits["flagged"], "audit"]) if len(audits) else set()
+    flagged = _flagged_audits(content)
     if flagged - {"context"}:
-        return "Not yet", ["An input may give the outcome away. Settle the audits' flags first."], "caution"
+        return "Not yet", [_LEAK], "caution"
     if content.rules.protocol == "as-published":
         return "Not on this evidence", ["These people were selected by their later visits."], "caution"
 
@@ -79,6 +81,11 @@ def _use(content: Content, estimates: Estimates) -> tuple[str, list[str], Tone]:
     if narrow_intervals(estimates):
         return "Yes, for research on people like these, but not its intervals", sentences, "neutral"
     return "Yes, for research on people like these", sentences, "neutral" if len(sentences) > 1 else "good"
+
+
+def _flagged_audits(content: Content) -> set[str]:
+    audits = content.assessment.audits
+    return set(audits.loc[audits["flagged"], "audit"]) if len(audits) else set()
 
 
 def _reasons(content: Content, estimates: Estimates) -> Iterator[Reason]:
@@ -118,7 +125,9 @@ def _risks(content: Content, estimates: Estimates) -> Iterator[Reason]:
     yield Reason(Grade.AFTER_UPDATE if poor else Grade.USABLE, calibration_in_brief(estimates))
     if _worse_than_null(estimates):
         own, null = (estimates.cell(model, metric).text for metric in ("brier", "null_brier"))
-        text = f"As they stand, its risks are worse than one risk for everyone (Brier score {own} against {null})."
+        standing = "worse" if estimates.get(model, "brier_skill")[2] < 0 else "no better"
+        figures = f"Brier score over all horizons {own} against {null}"
+        text = f"As they stand, its risks are {standing} than one risk for everyone ({figures})."
         yield Reason(Grade.AFTER_UPDATE, text)
     if not (content.external and years and _risks_are_wrong(estimates)):
         return
@@ -129,7 +138,7 @@ def _risks(content: Content, estimates: Estimates) -> Iterator[Reason]:
         yield Reason(
             Grade.AFTER_UPDATE if mended else Grade.NOT_USABLE,
             f"Recalibration takes its Brier score by {wording.when(years)} from {row.brier:.3f} to "
-            f"{row.brier_after:.3f}, {'better' if mended else 'no better'} than one risk for everyone "
+            f"{row.brier_after:.3f}, {'below that of' if mended else 'no better than'} one risk for everyone "
             f"({row.null_brier:.3f}).",
         )
 

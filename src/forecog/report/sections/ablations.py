@@ -51,7 +51,8 @@ def paired_tests(estimates: Estimates, name: str, title: str, models: Sequence[s
             f"{name}-paired",
             f"{title}: paired differences from {estimates.first}",
             f"Each is that model minus {estimates.first}, under the default protocol. With an adjusted p above 0.05, "
-            "this run cannot tell the two apart.",
+            "this run cannot tell the two apart. Each p is adjusted among tests of its kind, so the many variants pay "
+            "more than a comparator does. The CSV file has the unadjusted ones.",
             ["Model", *(heading for pair in headings for heading in pair)],
             rows,
             tests,

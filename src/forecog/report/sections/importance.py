@@ -20,7 +20,7 @@ def write(content: Content, estimates: Estimates) -> Iterator[Block]:
         return
     risk = estimates.has(estimates.first, "c_index") or not question.scores
     output = f"risk of {wording.endpoint(content)}" if risk else question.scores[0].label
-    x = Scale(wording.with_unit("Mean change", "percentage points" if risk else question.scores[0].unit))
+    x = Scale(wording.with_unit("Mean change", "% points" if risk else question.scores[0].unit))
     horizon, panels = horizon_label(content, table["horizon"].iloc[0]), []
     for level, rows in table.sort_values("effect", ascending=False, kind="stable").groupby("level"):
         effects = rows.set_index("label")["effect"] * (100 if risk else 1)

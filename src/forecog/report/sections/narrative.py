@@ -19,7 +19,7 @@ def narrative(content: Content) -> list[str]:
 
 def _people(content: Content) -> Iterator[str]:
     question, rules, assessment = content.question, content.rules, content.assessment
-    people = f"{assessment.people:,} {'simulated ' if content.synthetic and not content.external else ''}people"
+    people = f"{assessment.people:,} {'simulated ' if content.synthetic else ''}people"
     if len(question.population) == 1:
         people += f" {_DIAGNOSES.get(question.population[0], f'diagnosed as {question.population[0]}')} at baseline"
     elif question.population:
@@ -35,6 +35,8 @@ def _people(content: Content) -> Iterator[str]:
     if "as-published" in (rules.protocol, *content.other_protocols):
         yield f"Under the as-published protocol, {content.task.published_rule}."
         yield "That selects people by their later visits."
+        if content.paper and (aside := content.paper.set_aside):
+            yield f"Of those who remained, {aside:,} were set aside to choose settings, and are not scored."
 
 
 def _outcomes(content: Content) -> Iterator[str]:
@@ -88,7 +90,7 @@ def _inputs(content: Content) -> Iterator[str]:
         yield f"We excluded {wording.listed(content.rules.exclude)}."
 
     if not any(row.missing for row in content.assessment.missingness.itertuples() if row.variable not in absent):
-        yield f"Nobody lacked any of these at {wording.origin(content, first=True)}."
+        yield f"Nobody lacked any input of this cohort at {wording.origin(content, first=True)}."
     elif content.task.baseline_only:
         radiomics = ", or for radiomics by the mean" if "radiomics" in by_modality else ""
         yield f"Nobody was left out for a missing input: gaps were filled by chained equations (MICE){radiomics}."

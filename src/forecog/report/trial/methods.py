@@ -41,7 +41,7 @@ def _score(content: TrialContent) -> Iterator[str]:
     yield (
         f"The trial is analysed by {_ANALYSES[content.design.analysis]}, adjusted for {content.covariates}. Treatment "
         "prevents the same share of the mean change at every visit, and leaves its variance. Sizes allow for dropout "
-        "at a steady rate, and for the deaths that the cohort recorded."
+        f"at a steady rate{', and for the deaths that the cohort recorded' if content.question.competing else ''}."
     )
 
 

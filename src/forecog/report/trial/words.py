@@ -75,13 +75,16 @@ def findings(content: TrialContent) -> Iterator[Note]:
             text = f"Over everyone, {content.score_label} does not worsen by {content.length}."
             yield Note(f"Without a cut-off, no trial could show {aim}.", text, "caution")
             continue
-        sentences = [f"With no cut-off, randomise {quoted(everyone, f'{kind}_randomise')}."]
+        test = " for a plain log-rank test" if kind == "event" else ""
+        sentences = [f"With no cut-off, randomise {quoted(everyone, f'{kind}_randomise')}{test}."]
         if unsure := most > 2 * size:
             sentences.append("The cohort cannot rule out that twice as many are needed, so do not commit to this.")
         if content.design.size:
             sentences.append(_with_stated_size(content, everyone, kind))
         gain = f"saves {quoted(everyone, f'{kind}_saving', '.0%')}"
         gain = gain if everyone[f"{kind}_saving_low"] > 0 else "gives no clear saving"
+        if test and np.isfinite(adjusted := everyone["event_ordinary"]):
+            sentences.append(f"Adjusted for the usual covariates, it needs {adjusted:,.0f}.")
         sentences.append(f"Adding the forecast to the usual covariates {gain}.")
         yield Note(f"To detect {aim}.", " ".join(sentences), "caution" if unsure else "neutral")
 

@@ -39,6 +39,7 @@ from forecog.workers import Shard
 
 PAPERS: dict[str, Paper] = {paper.name: paper for paper in (SPAN_AED, KTMNET)}
 AS_PUBLISHED = "as-published"
+_SET_ASIDE = "a place in the grid search"
 _GRID_FOLDS = 20
 
 
@@ -118,7 +119,7 @@ class Reproduction:
         )
         best = self.paper.grid[int(errors.argmin())]
         tuned = (e.with_settings(best) if find_variant(e.name).family == self.name else e for e in recipes)
-        reasons = pd.Series("a place in the grid search", aside.landmarks.participants)
+        reasons = pd.Series(_SET_ASIDE, aside.landmarks.participants)
         rest = examples.take(~set_aside, left_out=pd.concat([examples.left_out, reasons]))
         return rest, tuple(tuned), tuning_rows(AS_PUBLISHED, self.name, self.paper.grid, errors)
 
@@ -149,6 +150,7 @@ class Reproduction:
             paper.experiments,
             over_folds=pd.concat([*spreads, with_sd.rename(columns={"value": "mean"})], ignore_index=True),
             authors_start=self._among_themselves(held_out, paper.authors_start),
+            set_aside=int(protocols[-1].examples.left_out.eq(_SET_ASIDE).sum()),
         )
 
     def _among_themselves(self, held_out: HeldOut, models: Sequence[str]) -> Assessment | None:
