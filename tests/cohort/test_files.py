@@ -275,3 +275,11 @@ def test_input_past_a_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(sheet, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="more than 2 rows"):
         read(gzip.compress(CLEAN.encode()))
+
+
+def test_a_column_of_assay_limits_keeps_its_points_among_decimal_commas(tmp_path):
+    rows = ["A;0;72,5;1,288;>1700", "B;0;80;1,101;447.3", "C;0;65;1,250;1234.567", "D;0;66;1,250;980.250"]
+    (tmp_path / "cohort.csv").write_text("\n".join(["participant;years;age;fdg;abeta", *rows]))
+    visits = read_cohort(tmp_path / "cohort.csv").visits
+    assert visits["fdg"].tolist() == [1.288, 1.101, 1.25, 1.25]
+    assert visits["abeta"].tolist() == [1700, 447.3, 1234.567, 980.25]

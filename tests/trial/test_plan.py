@@ -51,9 +51,9 @@ def test_figures_match_a_count_from_the_predictions_file(results):
     assert (row["people"], row["events"]) == (passes.sum(), demented[passes].sum())
     assert row["event_rate"] == pytest.approx(demented[passes].mean(), rel=1e-5)
     assert row["excluded_rate"] == pytest.approx(demented[~passes].mean(), rel=1e-5)
-    assert (row["score_change"], row["score_sd"]) == pytest.approx(
-        (change[passes].mean(), change[passes].std()), rel=0.05
-    )
+    # The mixed model draws on the other visits too.
+    assert row["score_change"] == pytest.approx(change[passes].mean(), abs=change[passes].sem())
+    assert row["score_sd"] == pytest.approx(change[passes].std(), rel=0.05)
     # With one visit, the log-rank test compares two proportions.
     rates = np.array([row["event_rate"], 1 - (1 - row["event_rate"]) ** 0.75])
     angles = np.arcsin(np.sqrt(rates))

@@ -10,8 +10,8 @@ from forecog.errors import InputError
 
 # The parameters under which commands take a place to write. Every other path is one to read.
 _OUTPUTS = ("output", "out", "tidy")
-# What a new run replaces in its folder.
-_REPLACED = ("tables", "figures", "private", "trial")
+# What a new run, export or plan replaces in its folder.
+_REPLACED = ("tables", "figures", "private", "trial", "metrics.csv", "questions.csv", "trial.csv")
 
 
 def protect_inputs(arguments: Mapping[str, object]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from forecog.cohort.reading.latest_scan import join_latest_scans
 from forecog.cohort.summary import Summary, is_visit, summarise_visits
 
 _STATED_MODALITIES = ("demographics", "genetics", "cognitive", "pet", "csf", "plasma", "context")
+_BASELINE_WINDOW = 1 / 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +49,24 @@ class Cohort:
     """What was left out in reading, for whoever ran it. They name files, rows and people, so they are not shared."""
     columns: tuple[ColumnUse, ...] = ()
     """What became of each column of the tables."""
+    entry_years: Mapping[str, float] = field(default_factory=dict)
+    """By participant, the time that the table itself gives to their first visit, where that is not 0."""
 
     @property
     def is_visit(self) -> pd.Series:
         """For each row of `visits`, false if it gives only a death or a time at which the person was alive."""
         return is_visit(self.visits, self.measures)
+
+    def at_baseline(self) -> Cohort:
+        """Each person's first visit or, if the table times that before 0 as a screening, all their visits up to 0."""
+        until = -self.visits["participant"].map(self.entry_years).astype(float).fillna(0).clip(upper=0)
+        kept = (self.visits["years"] <= until + 1e-9) & self.is_visit | ~self.visits["participant"].duplicated()
+        return replace(self, visits=self.visits[kept].reset_index(drop=True))
+
+    def late_entrants(self) -> list[str]:
+        """Those whose first visit is after baseline, in a table where half or more begin there."""
+        late = [person for person, years in self.entry_years.items() if years > _BASELINE_WINDOW]
+        return late if 2 * len(late) <= self.visits["participant"].nunique() else []
 
     def with_latest_scan(self, features: pd.DataFrame) -> Cohort:
         """A copy in which each scan joins its person's latest visit, and replaces any measures of the same name.

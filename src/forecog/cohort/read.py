@@ -179,6 +179,7 @@ def _build_cohort(visits: Records, layout: str, synthetic: bool, everyone: set[s
         **{name: visits[name] for name in ("diagnosis", "mci_stage", "cause", *measures)},
     }
     typed = {name: pd.array(values, "str") if values.dtype == object else values for name, values in columns.items()}
+    shifted = (visits["years"] == 0) & (np.abs(visits["_stated_years"]) > 0)
     return Cohort(
         pd.DataFrame(typed),
         measures,
@@ -188,6 +189,7 @@ def _build_cohort(visits: Records, layout: str, synthetic: bool, everyone: set[s
         notes=tuple(dict.fromkeys(findings.notes)),
         columns=tuple(findings.columns),
         notices=tuple(dict.fromkeys([*map(str, findings.oddities), *findings.notices])),
+        entry_years=dict(zip(visits["participant"][shifted], visits["_stated_years"][shifted], strict=True)),
     )
 
 

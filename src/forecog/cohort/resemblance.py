@@ -37,7 +37,7 @@ _HINTS = {
     "tau": "ttau",
     "fdg": "glucose fluorodeoxyglucose",
     "av45": "amyloid",
-    "diagnosis": "dx diag status stage group",
+    "diagnosis": "dx diag status stage group dementia demented",
 }
 _MOST_WORDS = 12
 _GENERAL = {"total", "score", "test", "scale", "volume", "years", "visit", "cortex", "gyrus", "plasma", "status"}

@@ -128,7 +128,7 @@ class Model:
             raise InputError(f'A forecast cannot start from "{start}". Choose "latest" or "first".')
         people = as_cohort(cohort)
         if start == "first":
-            people = replace(people, visits=people.visits.drop_duplicates("participant", ignore_index=True))
+            people = people.at_baseline()
         if scan is not None:
             if (count := people.visits["participant"].nunique()) != 1:
                 raise InputError(
@@ -136,7 +136,7 @@ class Model:
                     "For several, run `forecog mri` and pass its output as --imaging."
                 )
             people = people.with_latest_scan(scan_features(self.card, scan))
-        return Prognosis(self.card, self.forecast, people, expected_scores=start == "first")
+        return Prognosis(self.card, self.forecast, people, from_baseline=start == "first")
 
     def forecast(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         """Forecasts as arrays. They are level beyond the training follow-up, which `forecast_columns` leaves blank."""

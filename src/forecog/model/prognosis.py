@@ -28,19 +28,21 @@ _DRIVERS_NAMED = 3
 class Prognosis:
     """Who can be forecast, what to bear in mind about them, and their forecasts as tables."""
 
-    def __init__(self, card: Card, forecaster: Forecaster, cohort: Cohort, *, expected_scores: bool = False) -> None:
+    def __init__(self, card: Card, forecaster: Forecaster, cohort: Cohort, *, from_baseline: bool = False) -> None:
         cohort = with_inputs_of(card, cohort)
         cautions.require_same_sources(card, cohort)
         self.card, self.cohort, self._forecaster = card, cohort, forecaster
-        self._expected_scores = expected_scores
+        self._expected_scores = from_baseline
         self._everyone = everyone = latest_landmarks(cohort, card.question)
         dead = everyone.known["diagnosis"].eq("dead").to_numpy()
         blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
-        refused = dead | blank
+        late = pd.Index(everyone.participants).isin(cohort.late_entrants() if from_baseline else [])
+        refused = dead | blank | late
         self.landmarks: Landmarks = everyone.take(~refused) if refused.any() else everyone
         """The people who get a forecast."""
         self.refusals: dict[str, str] = {
             **dict.fromkeys((*cohort.empty_participants, *everyone.participants[blank]), "none of the inputs is given"),
+            **dict.fromkeys(everyone.participants[late], "the first visit is after baseline"),
             **dict.fromkeys(everyone.participants[dead], "this person has died"),
         }
         """The others, with the reason."""
@@ -152,9 +154,10 @@ class Prognosis:
         return np.where(self._past_risk, np.nan, values.T).T
 
     def _starts(self) -> dict[str, np.ndarray]:
-        """The visit that each forecast starts from: in years since the first, and by date where there are any."""
+        """The visit that each forecast starts from: in the table's own years, and by date where there are any."""
         visits = self.landmarks.visits.iloc[self.landmarks.rows]
-        starts = {"from_years": visits["years"].to_numpy().round(_DECIMALS)}
+        entry = visits["participant"].map(self.cohort.entry_years).astype(float).fillna(0)
+        starts = {"from_years": (entry + visits["years"]).to_numpy().round(_DECIMALS)}
         if visits["date"].notna().any():
             starts["from_date"] = visits["date"].to_numpy("datetime64[D]").astype(str).astype(object)
             starts["from_date"][visits["date"].isna()] = None

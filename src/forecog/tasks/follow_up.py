@@ -19,6 +19,7 @@ ONSET_WORDS: dict[Onset, str] = {
 }
 MAX_PAIRS = 50_000_000
 _FEW_VISITS_BETWEEN = 0.02
+_FEW_UNCHANGED = 0.05
 _SAME_WAVE = 0.7
 _MIN_BRACKETS = 20
 _TIMES = ["free_until", "found_at", "seen_until", "alive_until"]
@@ -33,8 +34,8 @@ def onset_dating(visits: pd.DataFrame, settings: TaskSettings) -> Onset:
     endpoint = find_endpoint(settings.endpoint)
     person = visits["participant"]
     free = (endpoint.assessed(visits) & ~endpoint.reached(visits)).groupby(person, sort=False).sum()
-    ended = (endpoint.reached(visits) | visits["diagnosis"].eq("dead")).groupby(person, sort=False).any()
-    rows = (free + ended)[free > 0]
+    # A death is no third row, since a table of a row a person gives it beside the end of follow-up.
+    rows = (free + endpoint.reached(visits).groupby(person, sort=False).any())[free > 0]
     visits_between = (rows > 2).sum() > _FEW_VISITS_BETWEEN * (rows > 1).sum()
     return "interval" if visits_between or _found_at_one_wave(visits, endpoint) else "exact"
 
@@ -52,10 +53,12 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
 
     The time is NaN if the visit is not at risk, or if nothing is known of what followed.
     """
-    visits = cohort.visits
+    visits, is_visit = cohort.visits, cohort.is_visit
     endpoint, onset = find_endpoint(settings.endpoint), onset_dating(visits, settings)
+    if endpoint.diagnoses:
+        _require_unchanged_diagnoses(visits, is_visit)
     findings = _findings_since_each if endpoint.changes else _findings
-    seen = findings(visits, endpoint, settings.confirmed).join(_vital_status(visits, cohort.is_visit))
+    seen = findings(visits, endpoint, settings.confirmed).join(_vital_status(visits, is_visit))
     seen[_TIMES] = seen[_TIMES].sub(visits["origin"], axis=0).clip(lower=0)
 
     seen["closes_at"] = (visits["date"].max() - visits["date"]).dt.days / 365.25
@@ -83,6 +86,27 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
         # At a visit that did not look for the endpoint, it may have begun already.
         followed &= endpoint.assessed(visits) & ~_only_brackets_onset(visits, endpoint)
     return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
+
+
+def _require_unchanged_diagnoses(visits: pd.DataFrame, is_visit: pd.Series) -> None:
+    """If only changes are written down, those who stay well have no follow-up, and every risk would be near one."""
+    rows = visits[visits["diagnosis"].notna() & is_visit]
+    person, diagnosis = rows["participant"], rows["diagnosis"]
+    before = diagnosis.groupby(person, sort=False).shift()
+    unchanged = (diagnosis.eq(before) | diagnosis.eq("nondemented"))[before.notna() & before.ne("dementia")]
+    if len(unchanged) < _MIN_BRACKETS or unchanged.mean() >= _FEW_UNCHANGED:
+        return
+    # With no visit in between, word of a person's life or death is their follow-up.
+    attended = is_visit.groupby(visits["participant"], sort=False)
+    traced = (attended.transform("sum").eq(1) & ~attended.transform("all"))[rows.index]
+    free = ~person.duplicated() & diagnosis.ne("dementia")
+    never_again = (free & ~person.duplicated(keep=False) & ~traced).sum()
+    if never_again > free.sum() / 5:
+        raise InputError(
+            f"A later diagnosis is given only when it changes, and {never_again:,} people have none, so the risk "
+            "would be learned from those who got worse. Give the diagnosis at every visit that made one or, with a "
+            "row a person, the end of follow-up of those with no event."
+        )
 
 
 def _only_brackets_onset(visits: pd.DataFrame, endpoint: Endpoint) -> pd.Series:

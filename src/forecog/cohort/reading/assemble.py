@@ -96,7 +96,7 @@ def assemble(
             what = f"no scan matches a visit. Its IDs are like {theirs}, and the table's like {ours}"
             remedy = "Check the IDs, sessions and dates, or widen --imaging-window."
             findings.problems.append(Problem(samples["_file"][0], what, remedy))
-    return layout, end_with_vital_status(visits), everyone
+    return layout, end_with_vital_status(visits, layout, findings), everyone
 
 
 def _by_kind(parts: list[Part], findings: Findings) -> list[Records]:

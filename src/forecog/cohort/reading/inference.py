@@ -29,6 +29,7 @@ _NEVER_INPUTS = {
     r"|event|outcome|censored|convert(ed|er)|conversion|progress(ed|or)|n_?visits|follow_?up(_(years|months|days|time))?"
     r"|(.*_)?(time|years|months|days)_to_(event|dementia|death|conversion|ad|mci|onset)"
     r"|age_(at_|of_)?(death|dementia|onset|conversion)"
+    r"|alive|mortality|(overall_)?survival(_.*)?|death_.*|(cause|year|month|time)_of_death"
     r"|(final|last|future)_(dx|diagnosis|status)|ever_.*dement.*": FUTURE,
 }
 _SIGNS = str.maketrans({"%": " percent", "#": " count", "+": " plus", "<": " under ", ">": " over "})

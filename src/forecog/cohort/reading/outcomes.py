@@ -14,6 +14,10 @@ from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either, only
 # Onsets are often rounded more coarsely than the visits that they were taken from.
 _ROUNDING = 2 / DAYS_A_YEAR
 _MEANS_NO_EVENT = re.compile(r"cens|cnsr|free|stable|healthy|surviv|non.?(dem|conv)|not?.?(dem|event)", re.IGNORECASE)
+_UNTIMED_DEATHS = (
+    "some people are marked as dead, with no time, so their deaths are not used. "
+    "Add death_date, death_age or death_years, or name the time under [death] in a --columns map."
+)
 # Standard errors.
 _TELLING = 3.5
 
@@ -91,6 +95,8 @@ def _separation(values: np.ndarray, flagged: np.ndarray) -> float:
 def vital_status_rows(records: Records, layout: Layout, findings: Findings) -> list[Records]:
     """A row for each death that is given beside the visits, and for each later time at which someone was alive."""
     if not any(f"{state}_{clock}" in records for state in ("death", "alive") for clock in ("years", "age", "date")):
+        if (records.numbers("died") == 1).any() and not (records.texts("diagnosis") == "dead").any():
+            findings.notices.append(f"{records['_file'][0]}: {_UNTIMED_DEATHS}")
         return []
     people = Groups(records["participant"])
     death, alive = _on_the_clock(records, people, "death"), _on_the_clock(records, people, "alive")

@@ -29,16 +29,18 @@ def into_visits(records: Records, layout: Layout, findings: Findings) -> Records
     records = stack([records, *vital_status_rows(records, layout, findings)])
     _split_diagnoses(records)
     records = _until_death(_merged(_in_order(records), findings), findings)
+    records["_stated_years"] = either(records.numbers("years"), records.numbers("_planned"))
     records["years"] = records["_time"] - Groups(records["_person"]).lowest(records["_time"])
     records = _within_a_lifetime(records, findings)
     _fill_constants(records, findings)
     return records
 
 
-def end_with_vital_status(visits: Records) -> Records:
+def end_with_vital_status(visits: Records, layout: Layout, findings: Findings) -> Records:
     """After a person's last real visit, rows that tell nothing new say only that they were alive.
 
-    The last of these stays, with its time and nothing else, unless a death follows.
+    The last of these stays, with its time and nothing else, unless a death follows. Where many people have several,
+    they may as well be visits that were planned and never held, so none stays.
     """
     people, rows = Groups(visits["_person"]), np.arange(len(visits), dtype=float)
     dead = visits["diagnosis"] == "dead"
@@ -53,6 +55,9 @@ def end_with_vital_status(visits: Records) -> Records:
                 known &= people.count(known & (visits[name] != pick(visits[name], people.first_row(rows >= 0)))) > 0
             news |= known
     after = (rows > people.highest(np.where(news & ~dead, rows, np.nan))) & ~dead
+    if not layout.has_outliers and (people.count(after) > 1)[people.first_rows].sum() > max(people.size / 5, 10):
+        findings.notes.append("Many people end in several empty rows. These are not taken as signs of life.")
+        return visits.take(~after)
     for name in visits.measures if after.any() else ():
         visits[name] = only(~after, visits[name])
     return visits.take(~after | (rows == people.highest(rows)))

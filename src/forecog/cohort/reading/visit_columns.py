@@ -14,11 +14,13 @@ from forecog.cohort.reading.inference import measure_name, refused_by_name
 from forecog.cohort.sheets import name_key
 from forecog.cohort.vocabulary import TIMED_LABEL, planned_years
 
-_WAVE = r"(?:w|wave|v|visit|t|time|tp|fu|follow_?up|round|ses)_?\d\d?|fu|follow_?up|pre|post|last|final|sc|screening"
+_WAVE = (
+    r"(?:w|wave|v|visit|t|time|tp|fu|follow_?up|round|ses)_?\d\d?|fu|follow_?up|pre|post|last|latest|final|sc|screening"
+)
 _WORDED = re.compile(f"{TIMED_LABEL}|{_WAVE}")
 _NUMBERED = re.compile(r"\d\d?|(19|20)\d\d")
 _SURELY_LATER = re.compile(r"m(6|\d\d+)|(months?|y|yr|years?)\d.*|fu\d?|followup\d?|(w|wave|visit)[2-9]")
-_MAY_HAVE_LABEL = re.compile(r"\d|bl|bsl|base|fu|follow|pre|post|last|final|sc")
+_MAY_HAVE_LABEL = re.compile(r"\d|bl|bsl|base|fu|follow|pre|post|last|latest|final|sc")
 _LONGEST_LABEL = 14
 _ONCE_A_PERSON = ("participant", "event", "died", "onset_", "death_", "alive_", "birth_date")
 
@@ -96,7 +98,7 @@ def _kind(label: str) -> str:
 
 def _split(column: str, roles: Mapping[str, str]) -> VisitColumn | None:
     """A name as a stem and a visit's label. Only a stem that the layout knows may run into its label."""
-    name = measure_name(column)
+    name = re.sub(r"_(at|after)_", "_", measure_name(column))
     if not _MAY_HAVE_LABEL.search(name):
         return None
     found = []

@@ -72,16 +72,17 @@ def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
 def decimal_mark(columns: Iterable[pa.Array]) -> DecimalMark:
     """The decimal mark that a table's cells prove it to use, or nothing if they prove neither or both."""
     texts = [column[:_SAMPLED_ROWS] for column in columns if pa.types.is_string(column.type)]
-    if not texts:
+    if not any(pc.any(pc.match_substring(column, ",")).as_py() for column in texts):
         return ""
-    sample = pa.concat_arrays(texts)
-    if not pc.any(pc.match_substring(sample, ",")).as_py():
-        return ""
-    point, comma = (
-        pc.any(pc.match_substring_regex(sample, _SURELY_DECIMAL.format(mark=mark, other=other))).as_py()
-        for mark, other in (".,", ",.")
-    )
+    # A column with an assay's limits, such as ">1700", is text to other programs, and so keeps its points.
+    numbers = [column for column in texts if not pc.any(pc.match_substring_regex(column, r"^\s*[<>]")).as_py()]
+    point, comma = _proves(numbers, "."), _proves(texts, ",")
     return "" if point == comma else "." if point else ","
+
+
+def _proves(columns: Iterable[pa.Array], mark: str) -> bool:
+    pattern = _SURELY_DECIMAL.format(mark=mark, other="," if mark == "." else ".")
+    return any(pc.any(pc.match_substring_regex(column, pattern)).as_py() for column in columns)
 
 
 def to_numbers(cells: pa.Array, mark: DecimalMark = "", *, limits: bool = False) -> np.ndarray:
@@ -91,7 +92,10 @@ def to_numbers(cells: pa.Array, mark: DecimalMark = "", *, limits: bool = False)
 
 
 def _parse(cells: pa.Array, mark: DecimalMark, limits: bool) -> np.ndarray:
-    if mark != "," or not pa.types.is_string(cells.type):
+    is_text = pa.types.is_string(cells.type)
+    if mark == "," and is_text and _proves([cells], "."):
+        mark = ""
+    if mark != "," or not is_text:
         try:
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:

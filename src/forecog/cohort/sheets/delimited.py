@@ -104,9 +104,8 @@ def _as_utf8(name: str, stream: pa.NativeFile, encoding: str) -> pa.NativeFile:
 
 def _find_header(text: str, known: Container[str]) -> tuple[str, list[str], int, int]:
     """The separator that gives the likeliest header, that header, and the lines and rows down to its end."""
-    # FreeSurfer alone separates its tables by spaces.
-    separators = ",\t;|" + " " * text.startswith(("Measure:volume ", "lh.aparc.", "rh.aparc."))
     lines = list(islice(io.StringIO(text, newline=""), 4 * HEADER_WITHIN))
+    separators = [each for each in ",\t;|" if any(each in line for line in lines)] or [",", " "]
     rows: dict[str, list[list[str]]] = {each: [] for each in separators}
     ends: dict[str, list[int]] = {each: [] for each in separators}
     for each in separators:
