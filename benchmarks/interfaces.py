@@ -11,6 +11,7 @@ import argparse
 import shutil
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -93,7 +94,6 @@ COMMANDS: dict[str, Callable[[Inputs], list]] = {
     **{f"evaluate, {task}": _evaluate(task) for task in TASKS},
     "evaluate --added-value": lambda given: [*_evaluate("forecast")(given), "--added-value", "hippocampus"],
     "evaluate --endpoint": lambda given: [*_evaluate("forecast")(given), "--endpoint", "change(cdr_sb) >= 1"],
-    "evaluate --models boosting": lambda given: [*_evaluate("forecast")(given), "--models", "boosting"],
     "export": lambda given: ["export", given.table, "--folds", FOLDS, "-o", given.out],
     "train": lambda given: ["train", given.table, "-o", given.out],
     "predict": lambda given: ["predict", given.model, given.table, "-o", given.out],
@@ -108,6 +108,7 @@ UNSIZED_COMMANDS: dict[str, Callable[[Inputs], list]] = {
     "--help": lambda given: ["--help"],
     "info": lambda given: ["info", given.model],
     "demo": lambda given: ["demo", "-o", given.out],
+    "evaluate --models boosting": lambda given: [*_evaluate("forecast")(given), "--models", "boosting"],
 }
 CALLS: dict[str, Callable[[Inputs], object]] = {
     "simulate_cohort": lambda given: forecog.simulate_cohort(given.people),
@@ -158,6 +159,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=int(time.strftime("%Y%m%d")))
     parser.add_argument("--only", nargs="+", default=[""], help="the rows whose names start with one of these")
     options = parser.parse_args()
+    warnings.simplefilter("ignore", forecog.InputWarning)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         inputs = cache(lambda size: Inputs(scratch / f"size-{size}", size, options.seed))

@@ -70,7 +70,7 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return _as_texts(table).to_csv(index=False, lineterminator="\n").encode()
 
 
-def bulk_csv_bytes(table: pd.DataFrame, *, header: bool) -> bytes:
+def bulk_csv_bytes(table: pd.DataFrame, *, header: bool = True) -> bytes:
     """As `csv_bytes`, but ten times faster and without Python's lock: text is quoted, and 1.0 is 1."""
     import pyarrow
     import pyarrow.csv

@@ -152,7 +152,7 @@ def test_no_command_writes_over_its_input(model, people, cli, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     model.save("m.forecog")
     (tmp_path / "run" / "tables").mkdir(parents=True)
-    for name in ("t.csv", "map.toml", "run/tables/t.csv"):
+    for name in ("t.csv", "map.toml", "run/tables/t.csv", "run/metrics.csv", "run/questions.csv"):
         people.to_csv(name, index=False)
     (tmp_path / "link.csv").symlink_to("t.csv")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
@@ -163,6 +163,8 @@ def test_no_command_writes_over_its_input(model, people, cli, tmp_path, monkeypa
         "predict m.forecog t.csv -o m.forecog",
         "check t.csv --columns map.toml --tidy map.toml",
         "evaluate run/tables/t.csv -o run",
+        "evaluate run/metrics.csv -o run",
+        "export run/questions.csv -o run",
     ):
         finished = cli(*command.split(), "--overwrite")
         assert (finished.code, "would replace" in finished.err) == (2, True), command

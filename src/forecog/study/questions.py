@@ -97,9 +97,9 @@ def _contents(questions: Questions, study: Study) -> Iterator[tuple[str, bytes]]
     for repeat, fold, held_out in questions.splits():
         place = f"repeat-{repeat}-fold-{fold}" if study.repeats > 1 else f"fold-{fold}"
         for name, table in _fold_tables(examples.take(~held_out), examples.take(held_out), study).items():
-            yield f"{place}/{name}", files.csv_bytes(table)
+            yield f"{place}/{name}", files.bulk_csv_bytes(table)
     yield "study.toml", study.toml().encode()
-    yield QUESTIONS, files.csv_bytes(questions.table.assign(**dict.fromkeys(_usual_answers(examples), np.nan)))
+    yield QUESTIONS, files.bulk_csv_bytes(questions.table.assign(**dict.fromkeys(_usual_answers(examples), np.nan)))
 
 
 def _fold_tables(training: Examples, held_out: Examples, study: Study) -> dict[str, pd.DataFrame]:
