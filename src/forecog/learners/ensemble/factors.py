@@ -50,7 +50,7 @@ class FactorModel:
             variances, axes = np.linalg.eigh(covariance)
             loadings = (axes * np.sqrt(variances.clip(0)))[:, ::-1][:, :count]
             unique = np.maximum(total - (loadings**2).sum(axis=1), _LEAST_UNIQUE * total)
-        return cls(mean, loadings, unique)
+        return cls(mean, np.ascontiguousarray(loadings), unique)  # As when read from a file, so that it rounds alike.
 
     def locate(self, level: np.ndarray, variance: np.ndarray) -> Posterior:
         """Posterior levels: a measure that is noisy, stale or absent is drawn to what the others imply.
