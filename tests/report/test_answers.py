@@ -140,6 +140,7 @@ def test_real_people_are_not_called_synthetic_because_the_model_is():
     report = Report(results.content)
     assert "The model learned from synthetic data" in " ".join(results.findings)
     assert "rests on simulated people" not in report.page
+    assert '<p class="banner"><b>Trained on synthetic data.' in report.page
     assert set(report.csv("tables/metrics-discrimination.csv")["trained_on"]) == {"synthetic"}
 
 

@@ -57,9 +57,13 @@ class Cohort:
         """For each row of `visits`, false if it gives only a death or a time at which the person was alive."""
         return is_visit(self.visits, self.measures)
 
+    def entry_of(self, participants: pd.Series) -> pd.Series:
+        """`entry_years` for each of `participants`."""
+        return participants.map(self.entry_years).astype(float).fillna(0)
+
     def at_baseline(self) -> Cohort:
         """Each person's first visit or, if the table times that before 0 as a screening, all their visits up to 0."""
-        until = -self.visits["participant"].map(self.entry_years).astype(float).fillna(0).clip(upper=0)
+        until = -self.entry_of(self.visits["participant"]).clip(upper=0)
         kept = (self.visits["years"] <= until + 1e-9) & self.is_visit | ~self.visits["participant"].duplicated()
         return replace(self, visits=self.visits[kept].reset_index(drop=True))
 

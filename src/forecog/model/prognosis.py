@@ -156,7 +156,7 @@ class Prognosis:
     def _starts(self) -> dict[str, np.ndarray]:
         """The visit that each forecast starts from: in the table's own years, and by date where there are any."""
         visits = self.landmarks.visits.iloc[self.landmarks.rows]
-        entry = visits["participant"].map(self.cohort.entry_years).astype(float).fillna(0)
+        entry = self.cohort.entry_of(visits["participant"])
         starts = {"from_years": (entry + visits["years"]).to_numpy().round(_DECIMALS)}
         if visits["date"].notna().any():
             starts["from_date"] = visits["date"].to_numpy("datetime64[D]").astype(str).astype(object)

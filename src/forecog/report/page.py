@@ -74,6 +74,7 @@ def _page(cover: Cover, sections: Sequence[Section], numbers: dict[str, int]) ->
         title=cover.title,
         subtitle=cover.subtitle,
         synthetic=cover.synthetic,
+        synthetic_model=cover.synthetic_model,
         stamp=cover.stamp,
         sections=sections,
         numbers=numbers,

@@ -72,7 +72,7 @@ def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
 def decimal_mark(columns: Iterable[pa.Array]) -> DecimalMark:
     """The decimal mark that a table's cells prove it to use, or nothing if they prove neither or both."""
     texts = [column[:_SAMPLED_ROWS] for column in columns if pa.types.is_string(column.type)]
-    if not any(pc.any(pc.match_substring(column, ",")).as_py() for column in texts):
+    if not texts or not pc.any(pc.match_substring(pa.concat_arrays(texts), ",")).as_py():
         return ""
     # A column with an assay's limits, such as ">1700", is text to other programs, and so keeps its points.
     numbers = [column for column in texts if not pc.any(pc.match_substring_regex(column, r"^\s*[<>]")).as_py()]

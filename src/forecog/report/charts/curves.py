@@ -114,5 +114,5 @@ def _end_labels(series: Sequence[Series], across: Axis, up: Axis, line_height: f
         middle = min(y, free_below - half_height)
         free_below = middle - half_height - 0.2 * line_height
         # Dotted, or it would read as the curve's plateau.
-        yield Line([x + gap, edge], [y, middle], Pen(each.pen.colour, (1, 5), width=0.4), clipped=False)
+        yield Line([x + gap, edge], [y, middle], replace(GUIDE, colour=each.pen.colour), clipped=False)
         yield Label(edge + gap, middle, "\n".join(lines))
