@@ -13,8 +13,12 @@ from forecog import files
 from tests.synthetic import simulation
 
 ROOT = Path(__file__).parents[1]
-PAGES = sorted(ROOT.glob("docs/*.md"))
+PAGES = sorted(ROOT.glob("docs/**/*.md"))
 RUNNERS = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
+
+
+def page_name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page):
@@ -28,7 +32,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=page_name)
 def test_examples_run(page, tmp_path):
     files.write_csv(tmp_path / "cohort.csv", simulation().table)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
@@ -39,7 +43,7 @@ def test_examples_run(page, tmp_path):
         assert finished.returncode == 0, f"{code}\n{finished.stderr}"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=page_name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         target = page.parent / path if path else page
@@ -49,4 +53,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert not [page.name for page in PAGES if f"docs/{page.name}" not in readme]
+    assert not [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme]
