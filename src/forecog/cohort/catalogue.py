@@ -153,6 +153,7 @@ _MEASURES = (
     _context("site", "Site", "centre", "center"),
     _context("phase", "Study phase", "COLPROT"),
     _context("field_strength", "Field strength", "FLDSTRENG"),
+    _context("resolution", "Scan resolution"),
     _context("freesurfer_version", "FreeSurfer version"),
     _context("race", "Race", "PTRACCAT", constant=True),
     _context("ethnicity", "Ethnicity", "PTETHCAT", constant=True),

@@ -18,7 +18,7 @@ from forecog.imaging.sources import Inventory
 if TYPE_CHECKING:
     import pandas as pd
 
-    from forecog.cohort.layouts.features import Decision
+    from forecog.cohort import Decision
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def take_stock(folder: OutputFolder, found: Inventory, fingerprint: str | None) 
         if failure.scan not in current and (failure.scan in in_input or Path(failure.path).exists())
     ]
     waiting = in_input.keys() - current.keys() - {failure.scan for failure in failures}
-    decisions = read_review(folder.review)
+    decisions = read_review(folder.root).decisions
     excluded = {name for name, decision in decisions.items() if decision.excluded}
     pairs = find_pairs(current, waiting=[in_input[name] for name in waiting], excluded=excluded)
     return Stock(current, failures, stale, waiting, decisions, pairs)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +13,10 @@ from forecog.cohort.findings import Findings, Problem, count, quoted
 from forecog.cohort.layouts.layout import Field, Layout
 from forecog.cohort.layouts.tidy import MEASURES
 from forecog.cohort.records import Records, each_text, only
-from forecog.cohort.sheets import name_key, open_sheet
-from forecog.errors import InputError
+from forecog.cohort.review import Review, read_review
 
 OWN_SOURCE = "forecog:"
 NUMBERED_REGION = "brain_st"
-REVIEW_FILE = "review.csv"
 RADIOMICS = re.compile(r"\w+_(shape|firstorder|glcm|glrlm|glszm|gldm|ngtdm)_\w+")
 
 _ANATOMY = re.compile(
@@ -37,14 +34,6 @@ _SUMMARY_MEASURE = re.compile(
     r"|(cortex|entorhinal|fusiform|middle_temporal)_thickness|gm|wm|csf|icv|whole_brain|wm_lesions"
 )
 _GROUP_OF_UNIT = {"ml": "volumes", "mm": "thickness", "%": "change", "years": "change"}
-_DECISIONS = ("", "keep", "exclude")
-
-
-class Decision(NamedTuple):
-    """A reviewer's word on one scan."""
-
-    excluded: bool
-    reason: str
 
 
 def regional_volume(name: str) -> Measure:
@@ -80,28 +69,6 @@ def input_group(measure: Measure) -> str:
     return f"regional_{group}" if regional and not _SUMMARY_MEASURE.fullmatch(measure.name) else measure.modality
 
 
-def read_review(path: Path) -> dict[str, Decision]:
-    """The decisions in a `review.csv`, by the scan's name. There are none if the file does not exist."""
-    if not path.exists():
-        return {}
-    sheet = open_sheet(path, {"scan", "decision", "reason"})
-    places = {name_key(column): at for at, column in enumerate(sheet.header)}
-    if not {"scan", "decision"} <= places.keys():
-        raise InputError(f'{path} lacks the column "scan" or "decision". Save it from the QC page, or add them.')
-    wanted = [places[key] for key in ("scan", "decision", "reason") if key in places]
-    cells = sheet.load(wanted)
-    if cells.ragged:
-        raise InputError(f"{path}, row {cells.ragged[0]} has more or fewer cells than the header. Quote any commas.")
-    decisions = {}
-    for row, *values in zip(cells.rows, *(cells.columns[at].to_pylist() for at in wanted), strict=True):
-        scan, decision, *reason = (str(value or "").strip() for value in values)
-        if decision.lower() not in _DECISIONS:
-            raise InputError(f'{path}, row {row}: {quoted([decision])} is no decision. Write "keep" or "exclude".')
-        if decision:
-            decisions[scan] = Decision(decision.lower() == "exclude", "".join(reason))
-    return decisions
-
-
 def fingerprinted(records: Records, findings: Findings) -> Records:
     """Mark the features with the method and settings that made them, which must be the same for all."""
     records["_doubtful"] = (each_text(records.texts("_qc"), str.lower) == "doubtful").astype(float)
@@ -126,16 +93,17 @@ def _version(measure: Measure, fingerprint: str) -> str:
 def _without_excluded(records: Records, findings: Findings) -> Records:
     """Honour the review beside the table, which may be newer than the table's own `qc` column."""
     table = Path(records["_file"][0])
-    review = table.with_name(REVIEW_FILE)
-    decisions = read_review(review) if "_fingerprint" in records and table.is_file() else {}
+    review = read_review(table.parent) if "_fingerprint" in records and table.is_file() else Review({}, [], [])
+    decisions = review.decisions
+    findings.notices.extend(review.notices)
     marked = each_text(records.texts("_qc"), str.lower) == "excluded"
     names = records.texts("_scan")
     excluded = np.array(
         [decisions[name].excluded if name in decisions else mark for name, mark in zip(names, marked, strict=True)]
     )
-    if sum(decision.excluded for decision in decisions.values()) > excluded.sum():
+    if len(review.excluded) > excluded.sum():
         findings.notices.append(
-            f"{review} excludes scans that {table.name} does not name. "
+            f"The review in {table.parent} excludes scans that {table.name} does not name. "
             "Check their names, and run `forecog mri` at the group level."
         )
     if not excluded.any():
@@ -162,7 +130,7 @@ FEATURES = Layout(
         "synthetic": Field("synthetic"),
         **{f"_{name}": Field(name, cells="text") for name in ("fingerprint", "qc", "scan", "previous_scan")},
         **{name: fields for name, fields in MEASURES.items() if CATALOGUE[name].modality in ("mri", "pet")},
-        "field_strength": MEASURES["field_strength"],
+        **{name: MEASURES[name] for name in ("field_strength", "resolution")},
     },
     signature=["participant|participant_id"],
     has_outliers=True,

@@ -40,7 +40,8 @@ def audit_context(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[F
             p_values.append(stats.normal_p(estimate.value - target.chance, estimate.error * REFIT_INFLATION))
     for result, p_value in zip(results, stats.holm(np.array(p_values)), strict=True):
         yield _finding(*result, significant=p_value < CHANCE_LEVEL)
-    yield from (_not_audited(context) for context in CONTEXTS if context not in (*varying, "freesurfer_version"))
+    unremarked = (*varying, "resolution", "freesurfer_version")
+    yield from (_not_audited(context) for context in CONTEXTS if context not in unremarked)
 
 
 def _design(examples: Examples, context: str) -> np.ndarray:

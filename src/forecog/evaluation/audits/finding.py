@@ -10,6 +10,7 @@ CONTEXTS = {
     "phase": "study phase",
     "site": "site",
     "field_strength": "field strength",
+    "resolution": "scan resolution",
     "freesurfer_version": "the FreeSurfer version",
     "missing_values": "the pattern of missing values",
 }
@@ -17,6 +18,7 @@ CONTEXT_REMEDIES = {
     "phase": "Trust the results within each phase.",
     "site": "Check with folds that each leave out a site.",
     "field_strength": "Check with one field strength at a time.",
+    "resolution": "Check with --harmonise resolution.",
     "freesurfer_version": "Check with --harmonise freesurfer_version.",
     "missing_values": "Check without the inputs that only some people have.",
 }

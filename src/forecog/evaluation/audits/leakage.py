@@ -21,6 +21,7 @@ from forecog.tasks import UNLABELLED, Event, Examples
 
 MIN_FLAGGED_PEOPLE = 5
 PURITY = 0.9
+_EXPLAINING_CONTEXTS = ("phase", "field_strength", "resolution", "freesurfer_version", "site")
 EXPLAINED_BY_CONTEXT = 0.8
 MOST_NAMED = 3
 _SEVERITY = {"CN": 0, "nondemented": 0, "MCI": 1, "dementia": 2}
@@ -73,7 +74,7 @@ def _explaining_context(known: pd.DataFrame, marked: np.ndarray, outcome: np.nda
     """The first context, if any, whose other people's outcomes foretell nearly all of the marked's excess."""
     seen = ~np.isnan(outcome)
     excess, marked = pd.Series(outcome[seen] - outcome[seen].mean()), marked[seen]
-    for context in (name for name in ("phase", "field_strength", "freesurfer_version", "site") if name in known):
+    for context in (name for name in _EXPLAINING_CONTEXTS if name in known):
         peers = excess.groupby(known[context].to_numpy()[seen])
         others = (peers.transform("size") - 1).clip(lower=1)
         foretold = ((peers.transform("sum") - excess) / others).fillna(0)

@@ -17,7 +17,7 @@ from forecog.imaging.quality import CHECKS
 from forecog.imaging.result import ScanResult
 
 if TYPE_CHECKING:
-    from forecog.cohort.layouts.features import Decision
+    from forecog.cohort import Decision
     from forecog.imaging.qc.pictures import Pictures
 
 _COMPARED = ("affine_fit", "template_overlap", "contrast_to_noise", "signal_to_noise", "icv_ml", "grey_to_white")
