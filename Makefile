@@ -6,12 +6,16 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --con
 PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 OLDEST := .venv/oldest
 
-.PHONY: demo test test-oldest benchmark constraints
+.PHONY: demo docs test test-oldest benchmark constraints
 
 demo: .venv/.installed
 	$(BIN)/forecog demo --overwrite
 
-test: .venv/.installed-dev
+# Any warning fails the build, and a link to a page or a heading that does not exist is one.
+docs: .venv/.installed-dev
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --keep-going docs site
+
+test: .venv/.installed-dev docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
