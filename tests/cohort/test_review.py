@@ -65,5 +65,5 @@ def test_resolution_is_audited_and_can_be_harmonised_but_is_no_input(tmp_path):
     model = forecog.fit(cohort, task="conversion", model="cox", settings={"harmonise": "resolution"})
     assert "resolution" not in model.card.question.input_names
     assert model.harmoniser.batches == ("1.0 mm", "2.0 mm")
-    audits = forecog.cross_validate(cohort, task="conversion", models="cox", folds=2).audits
-    assert audits[audits.subject == "resolution"].flagged.any()
+    results = forecog.cross_validate(cohort, task="conversion", models="cox", folds=2)
+    assert "Scan resolution alone" in " ".join(results.warnings)
