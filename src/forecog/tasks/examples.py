@@ -12,6 +12,7 @@ import pandas as pd
 
 from forecog.stats import Observed, time_grid
 from forecog.tasks.ascertainment import fairly_observed
+from forecog.tasks.dropout import dropout_weights
 from forecog.tasks.question import Question
 from forecog.tasks.settings import Onset, TaskSettings
 
@@ -161,6 +162,12 @@ class Examples:
         for name, array in vars(fair).items():
             parts[name][at_risk] = array
         return Observed(**parts)
+
+    @cached_property
+    def later_weights(self) -> np.ndarray:
+        """For each row of `later`, the weight that makes up for people who left after a recorded decline."""
+        columns = ["years", "diagnosis", *(score.name for score in self.question.scores)]
+        return dropout_weights(self.later, pd.concat(map(self.landmarks.latest, columns), axis=1), self.person)
 
     @cached_property
     def time_grid(self) -> np.ndarray:

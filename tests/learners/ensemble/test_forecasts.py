@@ -147,6 +147,7 @@ def test_intervals_cover(predictor, every_landmark, name):
     start = landmarks.known.iloc[later["landmark"]].set_index(later.index)
     for group in (later["time"] > 3.5, start["diagnosis"].eq("CN"), start["years"] < 0.8):
         assert inside.groupby(group).mean().between(0.85, 0.95).all()
+    assert inside[start["years"] < 0.8].mean() > 0.88
     assert 0.45 < covered(predictor, every_landmark, landmarks, name, 0.5)[0].mean() < 0.6
 
 

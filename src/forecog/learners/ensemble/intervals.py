@@ -16,6 +16,7 @@ _TAIL = 0.075
 _NARROWEST = 0.2
 _PENALTY = 1.0
 _SIZE_PENALTY = 15.0
+_MEAN_PENALTY = 10.0
 _CAUTION = 3.0
 """How fast an interval widens where few training people had such covariates, and calibration is itself uncertain."""
 _MOST_LOG_SIZE = 2.0
@@ -23,26 +24,48 @@ _MOST_LOG_SIZE = 2.0
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """Each part depends on some covariates of a forecast, so that coverage holds across those covariates too."""
+    """How far intervals reach below and above a median.
+
+    Each part is linear in some covariates of the forecast, such as its horizon and the length of the history, so that
+    coverage holds across those covariates as well as on average.
+    """
 
     sizes: Array
     """By covariate: the logarithm of an error's mean size. It is the unit of `sides`."""
     sides: Array
-    """Traits by 2: how far errors reach below and above the median."""
+    """Covariates by 2: how far errors reach below and above the median."""
     multipliers: Array
-    """Traits by `COVERAGES`: how much of that reach each interval takes."""
+    """Covariates by `COVERAGES`: how much of that reach each interval takes."""
     leverage: Array
-    """Traits by covariates: the quadratic form that gives a forecast's leverage among the training people."""
+    """Covariates by covariates: the quadratic form that gives a forecast's leverage among the training people."""
     usual_leverage: float
     """Twice the training people's mean. Only more than this widens an interval."""
 
     @classmethod
-    def fit(cls, covariates: np.ndarray, lowest: np.ndarray, highest: np.ndarray, person: np.ndarray) -> Intervals:
-        """An interval covers a value if, before it is rounded, it touches the errors from `lowest` to `highest`.
+    def fit(
+        cls,
+        covariates: np.ndarray,
+        lowest: np.ndarray,
+        highest: np.ndarray,
+        person: np.ndarray,
+        dropout_weight: np.ndarray | float = 1.0,
+    ) -> Intervals:
+        """Calibrate intervals on the errors of held-out forecasts.
 
-        The first covariate is the constant 1.
+        Parameters
+        ----------
+        covariates
+            Errors by covariates. The first covariate is the constant 1.
+        lowest, highest
+            The range of each error. A rounded score stands for all the values that round to it, and an interval
+            covers the score if it touches that range.
+        person
+            Whose error each is, numbered from 0.
+        dropout_weight
+            Each error's inverse-probability weight.
         """
-        weight, covariates = 1 / np.bincount(person)[person], np.asfortranarray(covariates)
+        weight = dropout_weight / np.bincount(person)[person]
+        covariates = np.asfortranarray(covariates)
         sizes = _fit_sizes(covariates, np.abs(lowest + highest) / 2, weight)
         lowest, highest = np.array([lowest, highest]) / _size(covariates, sizes)
         error = (lowest + highest) / 2
@@ -74,7 +97,10 @@ def _size(covariates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _fit_sizes(covariates: np.ndarray, distance: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Ridge regression under Laplace's law. Unlike a far quantile, it learns from every error, so needs few people."""
+    """Ridge regression of the logarithm of an error's mean size, under Laplace's law.
+
+    Unlike a far quantile, it learns from every error, so it needs few people.
+    """
     penalty, sizes = _penalty(covariates, _SIZE_PENALTY), np.zeros(covariates.shape[1])
     information = (covariates.T * weight) @ covariates + penalty
     for _ in range(20):
@@ -86,7 +112,7 @@ def _fit_sizes(covariates: np.ndarray, distance: np.ndarray, weight: np.ndarray)
 
 
 def _penalty(covariates: np.ndarray, strength: float) -> np.ndarray:
-    """The first covariate, the constant, goes free."""
+    """A ridge penalty that leaves the first covariate, the constant, free."""
     return np.diag([1e-6, *[strength] * (covariates.shape[1] - 1)])
 
 
@@ -99,6 +125,19 @@ def fit_quantile(covariates: np.ndarray, values: np.ndarray, weight: np.ndarray,
         weighted = covariates.T * (weight / (0.01 + np.abs(values - covariates @ coefficients)))
         coefficients = np.linalg.solve(weighted @ covariates + penalty, weighted @ values + pull)
     return coefficients
+
+
+def fit_mean(
+    covariates: np.ndarray, error: np.ndarray, width: np.ndarray, weight: np.ndarray, people: int
+) -> np.ndarray:
+    """The coefficients b for which `width * (covariates @ b)` is the mean of `error`.
+
+    This is ridge regression of the error in widths, weighted by the width, so that the errors that remain sum to zero
+    in the score's own units. The errors together count as `people` observations against the penalty.
+    """
+    weight = weight * people / max(weight @ width, 1e-12)
+    information = (covariates.T * (weight * width)) @ covariates + _penalty(covariates, _MEAN_PENALTY)
+    return np.linalg.solve(information, (weight * error) @ covariates)
 
 
 def _conformal(covariates: np.ndarray, needed: np.ndarray, weight: np.ndarray, coverage: float) -> np.ndarray:

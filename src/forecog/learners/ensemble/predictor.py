@@ -36,7 +36,7 @@ class Outputs:
     def pose(cls, examples: Examples, state: State, *, whole_medians: bool) -> tuple[Outputs, list[Head]]:
         question = examples.question
         time_basis = TimeBasis.fit(np.concatenate([examples.later["time"], examples.time[examples.at_risk]]))
-        posed = [Score.pose(measure, examples, state, time_basis) for measure in question.scores]
+        posed = [Score.prepare(measure, examples, state, time_basis) for measure in question.scores]
         heads, risks, stages = [head for _, head in posed], None, None
         if question.endpoint:
             risks, causes = Risks.pose(examples, np.hstack([state.features, state.curves]), time_basis)
@@ -61,13 +61,9 @@ class Outputs:
         stages = self.stages.forecast(coefficients[:, -1], self.time_basis, forecast, diagnosis) if self.stages else {}
         parts: dict[str, np.ndarray] = {}
         for h, (score, errors) in enumerate(zip(self.scores, self.error_models, strict=True)):
-            median, bounds = errors.forecast(score, coefficients[:, h], state, self.time_basis, horizons)
-            parts[f"means/{score.name}"] = score.mean(median, bounds["lows"], bounds["highs"])
-            bounds = {part: score.values.nearest(bound) for part, bound in bounds.items()}
-            median = (
-                score.values.nearest(median) if self.whole_medians else median.clip(bounds["lows"], bounds["highs"])
+            parts |= errors.forecast(
+                score, coefficients[:, h], state, self.time_basis, horizons, whole_medians=self.whole_medians
             )
-            parts |= {f"{part}/{score.name}": values for part, values in {"scores": median, **bounds}.items()}
         return Forecast.from_arrays(horizons, replace(forecast, stages=stages).arrays() | parts)
 
     @property
