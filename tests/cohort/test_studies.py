@@ -110,7 +110,7 @@ def test_the_mpacc_is_adnis_own_or_else_derived(adni):
 
 
 def test_every_table_that_adni_publishes_is_read_or_passed_over(real_data, tmp_path):
-    listed = pd.read_csv(real_data / "cases" / "adni_columns.csv")
+    listed = pd.read_csv(real_data / "dictionaries" / "adni_columns.csv")
     cells = {"RID": 1, "PTID": "999_S_0001", "ParticipantID": "999_S_0001", "VISCODE": "bl", "VISCODE2": "bl"}
     cells |= dict.fromkeys(["EXAMDATE", "VISDATE", "SCANDATE"], "2018-03-01") | {"DIAGNOSIS": 2, "MMSCORE": 27}
     for name, columns in zip(listed.table, listed["columns"].str.split(), strict=True):

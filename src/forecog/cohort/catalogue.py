@@ -138,7 +138,7 @@ _MEASURES = (
     _uptake("av45", "Florbetapir PET", "high", "florbetapir"),
     _uptake("fbb", "Florbetaben PET", "high", "florbetaben"),
     _uptake("nav4694", "NAV4694 PET", "high"),
-    Measure("centiloids", "Amyloid PET", "pet", unit="CL", low=-100, high=500, worse="high", aliases=("centiloid",)),
+    Measure("centiloids", "Centiloids", "pet", unit="CL", low=-100, high=500, worse="high", aliases=("centiloid",)),
     _uptake("tau_pet", "Tau PET, temporal (flortaucipir)", "high"),
     _uptake("tau_pet_mk6240", "Tau PET, temporal (MK-6240)", "high", high=10),
     _uptake("tau_pet_pi2620", "Tau PET, temporal (PI-2620)", "high", high=10),

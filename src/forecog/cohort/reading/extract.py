@@ -11,17 +11,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import ColumnUse, Findings, Problem, count, printable
+from forecog.cohort.findings import ColumnUse, Findings, Problem, count, printable, quoted
 from forecog.cohort.layouts import ROLES, Field, Layout
 from forecog.cohort.layouts.features import imaging_measure
+from forecog.cohort.layouts.tidy import UNITS
 from forecog.cohort.reading import inference
 from forecog.cohort.reading.decode import Column
 from forecog.cohort.reading.identity import check_spellings
 from forecog.cohort.reading.wide import WIDE_FIELDS
 from forecog.cohort.records import Records
-from forecog.cohort.sheets import DateOrder, DecimalMark, Sheet, decimal_mark, label_key, name_key
+from forecog.cohort.sheets import DateOrder, DecimalMark, Sheet, decimal_mark, distinct, label_key, name_key
 from forecog.cohort.vocabulary import SPELLINGS, YES_NO
 
 _AGES = ("baseline_age", "onset_age", "death_age", "alive_age")
@@ -54,11 +56,18 @@ def extract(sheet: Sheet, layout: Layout, findings: Findings, dates: DateOrder |
     def column_at(at: int, name: str = "", field: Field | None = None) -> Column:
         title = sheet.header[at]
         column = Column(sheet.name, title.strip(), cells.columns[at], cells.rows, findings, name not in _OUTCOMES)
-        return _with_labels(column, sheet.labels[title], name, field) if sheet.labels.get(title) else column
+        facts = sheet.about(title)
+        if facts.missing:
+            texts, places = distinct(column.cells)
+            column = replace(column, cells=pc.if_else(np.isin(texts, list(facts.missing))[places], None, column.cells))
+        if facts.conversion:
+            findings.notes.append(printable(f"In {title}, {facts.conversion}."))
+        return _with_labels(column, facts.levels, name, field) if facts.levels else column
 
     records = Records({"_row": cells.rows.astype(float), "_file": np.full(len(cells.rows), sheet.name, object)})
     for name, (parts, field) in _with_inferred(selection, column_at, mark, findings).items():
         column = _total(parts, field, layout, mark) if field.total else parts[0]
+        field = _in_stated_unit(column, name, field, sheet.about(column.name).unit)
         records[name] = _decode(column, name, field, layout, mark, dates)
         if (measure := field.measure or CATALOGUE.get(name)) and not name.startswith("_"):
             records.measures[name] = replace(measure, source=field.source) if field.source else measure
@@ -139,6 +148,21 @@ def _with_labels(column: Column, labels: Mapping[Any, str], name: str, field: Fi
     if _cell_type(name, field, measure) == "text" or field.codes or name in SPELLINGS:
         return column.labelled(labels, Field(codes=field.codes, cells="text"), measure, numeric=False)
     return column.labelled(labels, field, measure, numeric=True)
+
+
+def _in_stated_unit(column: Column, name: str, field: Field, unit: str) -> Field:
+    wanted = "years" if name.endswith(("years", "age")) else CATALOGUE[name].unit if name in CATALOGUE else ""
+    if not unit or wanted not in UNITS:
+        return field
+    stated = unit.lower().replace("³", "3").replace("^", "")
+    stated = {"min": "minutes", "mins": "minutes", "secs": "s", "year": "years", "y": "years"}.get(stated, stated)
+    field = field.under(column.name)
+    if stated in UNITS[wanted]:
+        field.scale = UNITS[wanted][stated]
+    else:
+        what, remedy = f"its unit, {quoted([unit])}, cannot be converted to {wanted}", "Convert it, or rename it."
+        column.findings.problems.append(Problem(column.file, what, remedy, printable(column.name), skippable=False))
+    return field
 
 
 def _is_undescribed(name: str, field: Field) -> bool:

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-import csv
-import json
-import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import pandas as pd
 
 from forecog.cohort.findings import Findings, Problem, printable
 from forecog.cohort.layouts import Layout
 from forecog.cohort.layouts.adni_tables import ADNI_FORMS
 from forecog.cohort.layouts.adnimerge import ADNIMERGE, TADPOLE
-from forecog.cohort.sheets import Sheet, Source, Sources, as_sources, name_key, open_sheet
-from forecog.cohort.sheets.sheet import check_size
+from forecog.cohort.sheets import (
+    Sheet,
+    Source,
+    Sources,
+    as_sources,
+    name_key,
+    open_bids,
+    open_sheet,
+    with_redcap_dictionary,
+)
 from forecog.errors import InputError
 
 MAX_TABLES_IN_A_FOLDER = 1000
 _SMALLEST_TABLE = 8
-_REDCAP_DICTIONARY = ("variablefieldname", "choicescalculationsorsliderlabels")
-_CHOICE = re.compile(r"(?:^|\|)\s*([\w.-]+)\s*,\s*([^|]*[^|\s])")
 _SUFFIXES = {".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet", ".xls", ".ods"}
 _SUFFIXES |= {".sav", ".zsav", ".dta", ".sas7bdat", ".xpt", ".rda", ".rdata", ".rds"}
 
@@ -48,13 +49,15 @@ class Gatherer:
                 tables += self._tables_of(source)
             except InputError as error:
                 self.findings.problems.append(Problem.fatal(str(error)))
-        return _with_redcap_dictionary(tables)
+        layouts = {table.sheet.load: table.layout for table in tables}
+        described = with_redcap_dictionary([table.sheet for table in tables])
+        return [Table(sheet, layouts[sheet.load]) for sheet in described]
 
     def _tables_of(self, source: Source) -> list[Table]:
         if not isinstance(source, Path):
             return [self._open(source)]
         if source.name == "participants.tsv" and source.is_file():
-            return self._bids(source.parent)
+            return list(map(self._table, open_bids(source.parent, self.known, self.encoding)))
         if not source.is_dir():
             return [self._open(source)]
         for name in ("features.csv", "participants.tsv"):
@@ -96,27 +99,6 @@ class Gatherer:
             self.findings.notices.append(printable(str(error)))
             return False
 
-    def _bids(self, root: Path) -> list[Table]:
-        """The participants, their sessions and their phenotypes, with the codes that each one's JSON file explains."""
-        paths = [root / "participants.tsv", *sorted(root.glob("phenotype/*.tsv"))]
-        people, *phenotypes = (_with_levels(self._open(path), path.with_suffix(".json")) for path in paths)
-        sessions = [_with_levels(table, root / "sessions.json") for table in self._sessions(root)]
-        return [people, *sessions, *phenotypes]
-
-    def _sessions(self, root: Path) -> list[Table]:
-        """A BIDS dataset has a file of sessions for each person, which are read as one sheet."""
-        if (root / "sessions.tsv").is_file():
-            return [self._open(root / "sessions.tsv")]
-        name = str(root / "sub-*" / "sub-*_sessions.tsv")
-        rows, places = [], []
-        for path in sorted(root.glob("sub-*/sub-*_sessions.tsv")):
-            for number, row in _session_rows(path, self.encoding):
-                rows.append({**row, "participant_id": path.parent.name})
-                places.append((str(path), number))
-                check_size(name, rows=len(rows), columns=len(row))
-        sheet = open_sheet(pd.DataFrame(rows, dtype="str"), self.known)
-        return [self._table(replace(sheet, name=name, places=places))] if rows else []
-
 
 def _one_source_of_adni_visits(tables: list[Table]) -> list[Table]:
     """A whole download has ADNIMERGE beside the tables that it was made from, which are newer if they are complete."""
@@ -131,51 +113,10 @@ def _one_source_of_adni_visits(tables: list[Table]) -> list[Table]:
     return [replace(table, layout=passed) if any(table is each for each in spare) else table for table in tables]
 
 
-def _with_levels(table: Table, sidecar: Path) -> Table:
-    if not sidecar.is_file():
-        return table
-    try:
-        columns = json.loads(sidecar.read_bytes())
-        levels = {name: each["Levels"] for name, each in columns.items() if isinstance(each, dict) and "Levels" in each}
-        labels = {name: {code: _described(level) for code, level in each.items()} for name, each in levels.items()}
-    except (OSError, ValueError, AttributeError) as error:
-        raise InputError(f"{sidecar} does not describe columns as BIDS asks: {error}. Correct or remove it.") from None
-    return replace(table, sheet=replace(table.sheet, labels=labels))
-
-
-def _described(level: object) -> str:
-    return str(level.get("Description", "") if isinstance(level, dict) else level)
-
-
-def _with_redcap_dictionary(tables: list[Table]) -> list[Table]:
-    """REDCap's data dictionary, given beside a raw export, explains its codes: `1, Female | 2, Male`."""
-    for dictionary in tables:
-        keys = list(map(name_key, dictionary.sheet.header))
-        if set(_REDCAP_DICTIONARY) <= set(keys):
-            wanted = [keys.index(key) for key in _REDCAP_DICTIONARY]
-            names, choices = (dictionary.sheet.load(wanted).columns[at].to_pylist() for at in wanted)
-            labels = {name: dict(_CHOICE.findall(each or "")) for name, each in zip(names, choices, strict=True)}
-            others = (table for table in tables if table is not dictionary)
-            return [replace(table, sheet=replace(table.sheet, labels=labels)) for table in others]
-    return tables
-
-
 def _is_table(path: Path) -> bool:
     return (
         path.suffix.lower() in _SUFFIXES and not path.name.lower().endswith((".nii.gz", ".tar.gz")) and path.is_file()
     )
-
-
-def _session_rows(path: Path, encoding: str | None) -> Iterator[tuple[int, dict[str, str]]]:
-    try:
-        with path.open(encoding=encoding or "utf-8-sig", newline="") as stream:
-            reader = csv.DictReader(stream, delimiter="\t")
-            for row in reader:
-                if None in row or None in row.values() or "session_id" not in row:
-                    raise csv.Error(f"row {reader.line_num} does not match a header that has session_id")
-                yield reader.line_num, row
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise InputError(f"{path} cannot be read: {error}. BIDS asks for UTF-8 text with tabs between cells.") from None
 
 
 def relocate(problems: list[Problem], sheet: Sheet) -> list[Problem]:

@@ -67,8 +67,8 @@ def _with_one_name_each(
         usual[name_key(name)] if at not in columns and usual.get(name_key(name)) in stems else name
         for at, name in enumerate(sheet.header)
     )
-    labels = {new: sheet.labels[old] for new, old in zip(header, sheet.header, strict=True) if old in sheet.labels}
-    return replace(sheet, header=header, labels=labels), columns
+    labels = {new: sheet.facts[old] for new, old in zip(header, sheet.header, strict=True) if old in sheet.facts}
+    return replace(sheet, header=header, facts=labels), columns
 
 
 def _has_row_a_person(sheet: Sheet, roles: Mapping[str, str]) -> bool:
@@ -131,9 +131,9 @@ def _stacked(
         return Cells({at: stacked[at] for at in wanted}, np.tile(cells.rows, len(visits)), cells.ragged)
 
     stems_of = ((each.stem, sheet.header[at]) for at, each in columns.items())
-    labels = {stem: sheet.labels[name] for stem, name in stems_of if name in sheet.labels}
+    labels = {stem: sheet.facts[name] for stem, name in stems_of if name in sheet.facts}
     added = (field.columns[0] for field in WIDE_FIELDS.values())
-    return Sheet(sheet.name, (*header, *added), load, {**sheet.labels, **labels})
+    return Sheet(sheet.name, (*header, *added), load, {**sheet.facts, **labels})
 
 
 def _joined(parts: Sequence[pa.Array | None], size: int) -> pa.Array:

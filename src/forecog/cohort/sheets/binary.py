@@ -1,10 +1,11 @@
-"""Tables whose cells have types of their own: Parquet, workbooks, and the files of SPSS, Stata, SAS and R."""
+"""Tables whose cells have types of their own: Parquet, workbooks, and the files of SPSS, Stata and SAS."""
 
 from __future__ import annotations
 
-import warnings
+import re
 import zipfile
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +13,29 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from forecog.cohort.findings import quoted
-from forecog.cohort.sheets.cells import name_key
 from forecog.cohort.sheets.sheet import (
+    DURATION,
     HEADER_WITHIN,
     Cells,
+    Facts,
     Sheet,
     check_size,
+    code_text,
     find_header,
     from_frame,
-    header_score,
     plain_cells,
 )
 from forecog.errors import InputError
 
 MAX_WORKBOOK_BYTES = 512 * 2**20
 
+_STATA_EPOCH = pd.Timestamp("1960-01-01")
+# Stata counts each of these from the start of 1960, with so many to a year.
+_STATA_PERIODS = {"w": ("week", 52), "m": ("month", 12), "q": ("quarter", 4), "h": ("half-year", 2)}
 
-def open_parquet(name: str, content: pa.NativeFile) -> Sheet:
+
+def open_parquet(name: str, content: pa.NativeFile) -> list[Sheet]:
+    """The table of a Parquet file."""
     import pyarrow.parquet
 
     file = pyarrow.parquet.ParquetFile(content)
@@ -42,83 +48,118 @@ def open_parquet(name: str, content: pa.NativeFile) -> Sheet:
         columns = {at: plain_cells(table[header[at]].to_pandas(types_mapper=pd.ArrowDtype)) for at in wanted}
         return Cells(columns, np.arange(len(table)) + 1)
 
-    return Sheet(name, header, load)
+    durations = {column.name: DURATION for column in file.schema_arrow if pa.types.is_duration(column.type)}
+    return [Sheet(name, header, load, durations)]
 
 
-def open_workbook(name: str, content: pa.NativeFile, known: Container[str]) -> Sheet:
-    """The worksheet that looks most like a cohort table. Others may hold notes, but not more of the cohort."""
-    from python_calamine import CalamineWorkbook
+def open_workbook(name: str, content: pa.NativeFile, known: Container[str]) -> list[Sheet]:
+    """Every worksheet that is not empty. A cell with an error holds its text, such as `#REF!`, as it would in a CSV."""
+    from python_calamine import CalamineWorkbook, CellError
 
-    if zipfile.is_zipfile(content):
-        size = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
-        check_size(name, size=size, max_size=MAX_WORKBOOK_BYTES)
+    members = zipfile.ZipFile(content).infolist() if zipfile.is_zipfile(content) else []
+    check_size(name, size=sum(member.file_size for member in members), max_size=MAX_WORKBOOK_BYTES)
+    # The library cannot tell which cells an OpenDocument workbook merges.
+    knows_merges = all(member.filename != "content.xml" for member in members)
     content.seek(0)
     book = CalamineWorkbook.from_filelike(content)
-    pages = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
-    heads = {title: [list(map(str, row)) for row in rows[:HEADER_WITHIN]] or [[]] for title, rows in pages.items()}
-    found = {title: find_header(head, known) for title, head in heads.items()}
-    headers = {title: heads[title][position] for title, (_, position) in found.items()}
 
-    best = max(found, key=lambda title: found[title][0])
-    lead = next((key for key in map(name_key, headers[best]) if key in known), "")
-    tables = [title for title, each in headers.items() if lead in map(name_key, each) and header_score(each, known)[0]]
-    _require_one(name, tables or [best], "worksheets")
-    position = found[best][1]
-    frame = pd.DataFrame(pages[best][position + 1 :], columns=headers[best], dtype=object)
-    return from_frame(name, frame.where(frame != ""), first_row=position + 2)
+    sheets = []
+    for title in book.sheet_names:
+        page = book.get_sheet_by_name(title, load_merged_cells=knows_merges)
+        rows: list[list[Any]] = [
+            [cell.value if type(cell) is CellError else cell for cell in row]
+            for row in page.to_python(skip_empty_area=False, preserve_errors=True)
+        ]
+        if not rows:
+            continue
+        # A cell that is merged down a column, as a person's ID often is, holds for each of its rows.
+        for (top, left), (bottom, _) in page.merged_cell_ranges if knows_merges else ():
+            for row in rows[top + 1 : bottom + 1]:
+                row[left : left + 1] = rows[top][left : left + 1]
+        _, position = find_header([list(map(str, row)) for row in rows[:HEADER_WITHIN]], known)
+        frame = pd.DataFrame(rows[position + 1 :], columns=list(map(code_text, rows[position])), dtype=object)
+        sheets.append(replace(from_frame(name, frame.where(frame != ""), first_row=position + 2), part=title))
+    return sheets
 
 
-def open_statistical(name: str, content: pa.NativeFile, reader: str) -> Sheet:
-    """Values that the file declares missing are gaps. SAS keeps its labels in a catalogue beside the table."""
+def open_statistical(name: str, content: pa.NativeFile, reader: str, encoding: str | None) -> list[Sheet]:
+    """The table of an SPSS, Stata or SAS file, which pyreadstat's function of the name `reader` reads."""
     import pyreadstat
 
-    frame, about = getattr(pyreadstat, reader)(content)
-    # Stata's usual single precision would otherwise give 5.0999999 for 5.1.
-    frame = frame.astype({name: "float32" for name, kind in about.readstat_variable_types.items() if kind == "float"})
+    declared_missing = {} if reader == "read_xport" else {"user_missing": True}
+    try:
+        frame, about = getattr(pyreadstat, reader)(content, encoding=encoding, **declared_missing)
+    except (UnicodeError, pyreadstat.ReadstatError) as error:
+        if not re.search("encoding|codec|character set", str(error)):
+            raise
+        raise InputError(
+            f"{name} holds text that is not {encoding or 'UTF-8'}. Name its encoding, as in --encoding cp1252."
+        ) from error
+
+    # Stata and SAS tell kinds of missing value by a letter, and show them as `.a`. In a column that has such letters,
+    # pyreadstat 1.3.9 gives a stray number for a plain gap, so that column's numbers are read again without them.
+    letters = {
+        column: frame[column].where(frame[column].isin(each)) for column, each in about.missing_user_values.items()
+    }
+    if letters:
+        content.seek(0)
+        numbers, _ = getattr(pyreadstat, reader)(content, encoding=encoding, usecols=list(letters))
+        frame[list(numbers)] = numbers
+
     formats = about.value_labels
+    # SAS keeps its value labels in a catalogue beside the table.
     for catalogue in (Path(name).with_suffix(".sas7bcat"), Path(name).with_name("formats.sas7bcat")):
         if reader == "read_sas7bdat" and not formats and catalogue.is_file():
-            formats = pyreadstat.read_sas7bcat(catalogue)[1].value_labels
-    labels = {column: formats[each] for column, each in about.variable_to_label.items() if each in formats}
-    return from_frame(name, frame, labels)
+            formats = pyreadstat.read_sas7bcat(catalogue, encoding=encoding)[1].value_labels
+
+    columns, facts = {}, {}
+    for column, values in frame.items():
+        levels = formats.get(about.variable_to_label.get(column), {})
+        columns[column], facts[column] = _statistical_column(values, letters.get(column), levels, about)
+    return [from_frame(name, pd.DataFrame(columns, copy=False), facts)]
 
 
-def open_r(name: str, content: pa.NativeFile) -> Sheet:
-    import rdata
+def _statistical_column(
+    values: pd.Series, letters: pd.Series | None, levels: Mapping[Any, str], about: Any
+) -> tuple[pd.Series, Facts]:
+    column = values.name
+    conversion = ""
+    period = re.match(r"%-?t?([dwmqhcC])", about.original_variable_types.get(column) or "")
+    if period and values.dtype.kind in "if":
+        values, conversion = _stata_dates(values, period[1].lower())
+    elif about.readstat_variable_types[column] == "float" and values.dtype.kind == "f":
+        # Stata's usual single precision would otherwise give 5.0999999 for 5.1.
+        values = values.astype("float32")
 
-    labels = {}
+    lettered = {letter: f".{letter}" for letter in about.missing_user_values.get(column, ())}
+    missing = set(lettered.values())
+    for bounds in about.missing_ranges.get(column, ()):
+        missing.update(map(code_text, _declared(values, bounds)))
+    if letters is not None:
+        values = values.astype("str").mask(letters.notna(), letters.map(lettered))
 
-    def dates(days: np.ndarray, attributes: Mapping[str, Any]) -> Any:
-        return pd.to_datetime(np.ma.filled(days.astype(float), np.nan), unit="D").array
-
-    def moments(seconds: np.ndarray, attributes: Mapping[str, Any]) -> Any:
-        zone = str(attributes.get("tzone", [""])[0]) or "UTC"
-        return pd.to_datetime(seconds, unit="s", utc=True).tz_convert(zone).tz_localize(None).array
-
-    def labelled(values: Any, attributes: Mapping[str, Any]) -> pd.Series:
-        column, (low, high) = pd.Series(values), attributes.get("na_range", (None, None))
-        declared = column.isin(attributes.get("na_values", ())) | (low is not None and column.between(low, high))
-        codes: Any = attributes.get("labels")
-        column = column.mask(declared)
-        column.attrs = codes.to_series().to_dict() if hasattr(codes, "to_series") else {}
-        return column
-
-    def table(columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> pd.DataFrame:
-        for column, values in columns.items():
-            if isinstance(values, pd.Series):
-                labels[str(column)] = {code: str(label) for label, code in values.attrs.items()}
-        return pd.DataFrame({str(column): pd.Series(values) for column, values in columns.items()})
-
-    classes: Any = {"Date": dates, "POSIXct": moments, "haven_labelled": labelled, "data.frame": table}
-    with warnings.catch_warnings(action="ignore"):
-        parsed = rdata.parser.parse_data(content.read())
-        held = rdata.conversion.convert(parsed, constructor_dict={**rdata.conversion.DEFAULT_CLASS_MAP, **classes})
-    objects = held if isinstance(held, dict) else {name: held}
-    frames = {title: each for title, each in objects.items() if isinstance(each, pd.DataFrame)}
-    _require_one(name, list(frames), "data frames")
-    return from_frame(name, frames.popitem()[1], labels)
+    return values, Facts(
+        label=about.column_names_to_labels.get(column) or "",
+        levels={lettered.get(code) or code_text(code): label for code, label in levels.items()},
+        missing=frozenset(missing),
+        conversion=conversion,
+    )
 
 
-def _require_one(name: str, tables: list[str], kind: str) -> None:
-    if len(tables) != 1:
-        raise InputError(f"{name} has {len(tables)} {kind} of rows ({quoted(tables)}). Save each table as a file.")
+def _declared(values: pd.Series, bounds: Any) -> list[Any]:
+    """The values of an SPSS column that lie in one of its missing ranges."""
+    if not isinstance(bounds, Mapping):
+        return [bounds]
+    present = values.dropna().drop_duplicates()
+    return present[present.between(bounds["lo"], bounds["hi"])].tolist()
+
+
+def _stata_dates(counts: pd.Series, period: str) -> tuple[pd.Series, str]:
+    """Dates in the formats that pyreadstat leaves as counts since 1960, and the rule that placed them."""
+    if period not in _STATA_PERIODS:
+        return _STATA_EPOCH + pd.to_timedelta(counts, unit="D" if period == "d" else "ms"), ""
+    word, per_year = _STATA_PERIODS[period]
+    years, within = divmod(counts, per_year)
+    new_year = pd.to_datetime({"year": years + _STATA_EPOCH.year, "month": 1, "day": 1}, errors="coerce")
+    days = np.floor((within + 0.5) * 365 / per_year)
+    return new_year + pd.to_timedelta(days, unit="D"), f"dates that give only the {word} are placed in its middle"

@@ -1,11 +1,11 @@
-"""Dates in the spellings that cohorts use, as days since 1970. Day and month are never guessed."""
+"""The one parser of dates. It reads the spellings that cohorts use, and never guesses the order of day and month."""
 
 from __future__ import annotations
 
 import math
 import re
-from datetime import date
-from typing import Literal
+from datetime import date, timedelta
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,42 +14,76 @@ from forecog.cohort.sheets.cells import distinct
 
 DateOrder = Literal["day-first", "month-first"]
 
-_EPOCH = date(1970, 1, 1).toordinal()
-_SPREADSHEET_EPOCH = date(1899, 12, 30).toordinal() - _EPOCH
+_EPOCH = date(1970, 1, 1)
+_SPREADSHEET_EPOCH = (date(1899, 12, 30) - _EPOCH).days
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_TIME = r"(?:(?:t|,? |_|:)\d\d?[:_]\d\d.*)?"
-_YEAR = r"(?P<y>\d{4}|\d\d)"
-_SPELLINGS = [
+_HALF_A_MONTH, _HALF_A_YEAR = 16, 183
+
+_TIME = r"(?:(?:t|,? |_|:)\d\d?(?:[:_]\d\d|\d{3}).*)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_FULL_YEAR = r"(?P<year>\d{4})"
+_MONTH = r"(?P<month>\d\d?)"
+_MONTH_NAME = r"(?P<name>[a-z]{3})[a-z]*"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_WITH_DAY = [
     re.compile(spelling + _TIME, re.ASCII)
     for spelling in (
-        r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
-        r"(?P<a>\d\d?)[-/.] ?(?P<b>\d\d?)[-/.] ?" + _YEAR,
-        r"(?P<y>\d{4})(?P<m>\d\d)(?P<d>\d\d)",
-        r"(?P<d>\d\d?)(?:st|nd|rd|th)?[-/. ]*(?P<name>[a-z]{3})[a-z]*[-/., ]*" + _YEAR,
-        r"(?P<name>[a-z]{3})[a-z]*[-/. ]+(?P<d>\d\d?)(?:st|nd|rd|th)?[-/., ]+" + _YEAR,
+        rf"{_FULL_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
+        rf"(?P<first>\d\d?)[-/.] ?(?P<second>\d\d?)[-/.] ?{_YEAR}",
+        rf"{_FULL_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+        rf"{_DAY}[-/. ]*{_MONTH_NAME}[-/., ]*{_YEAR}",
+        rf"{_MONTH_NAME}[-/. ]+{_DAY}[-/., ]+{_YEAR}",
+        rf"{_FULL_YEAR}[-/. ]{_MONTH_NAME}[-/. ]{_DAY}",
     )
 ]
 _WITHOUT_DAY = [
     re.compile(spelling, re.ASCII)
-    for spelling in (r"(?:(?P<m>\d\d?)|--)[-/.](?:--/)?(?P<y>\d{4})", r"(?P<y>\d{4})(?:[-/](?P<m>\d\d?))?[-/x]*")
+    for spelling in (
+        rf"(?:{_MONTH}|--)?[-/.](?:--/)?{_FULL_YEAR}",
+        rf"{_FULL_YEAR}(?:[-/m]{_MONTH})?[-/x]*",
+        rf"{_MONTH_NAME}[-/. ]*{_FULL_YEAR}",
+    )
 ]
 _SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?", re.ASCII)
 # SAS and Stata count days from 1960 and R from 1970, so a spreadsheet's count is believed only from 1975 to 2060.
 _BELIEVABLE_SERIALS = range(27_395, 58_441)
 
 
+class _Readings(NamedTuple):
+    """The day that a text names if days are written first, and if months are."""
+
+    day_first: float
+    month_first: float
+    margin: int = 0
+
+
 def to_days(
     cells: pa.Array, order: DateOrder | None = None, *, rough: bool = False, birth: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Days, with NaN for a blank and infinity for a cell that is no date; and which cells are ambiguous.
+    """Read a column of dates.
 
-    Without an `order`, the column settles its own only if it reads one way and not the other.
-    With `rough`, a month or a year alone stands for its middle. With `birth` it does too, and `35` is 1935.
+    Parameters
+    ----------
+    cells
+        The column.
+    order
+        Whether 03/04/2020 has the day or the month first. Without it, the column settles its own order only if
+        it can be read one way and not the other.
+    rough
+        Accept a month or a year alone, which stands for its middle.
+    birth
+        These are dates of birth, so they may be rough, and the year `35` is 1935.
+
+    Returns
+    -------
+    days : numpy.ndarray
+        Days since 1970, with NaN for a blank or ambiguous cell and infinity for a cell that is no date.
+    ambiguous : numpy.ndarray
+        Which cells could be either of two days.
     """
     texts, places = distinct(cells)
-    spellings = _SPELLINGS + _WITHOUT_DAY if rough or birth else _SPELLINGS
-    readings = [_both_ways(text.lower(), spellings, birth) for text in texts]
-    day_first, month_first = np.reshape(readings, (-1, 2)).T
+    readings = [_read(text, rough=rough or birth, birth=birth) for text in texts]
+    day_first, month_first, _ = np.reshape(readings, (-1, 3)).T
     if order is None:
         only_day_first = (np.isfinite(day_first) & np.isinf(month_first)).any()
         only_month_first = (np.isinf(day_first) & np.isfinite(month_first)).any()
@@ -60,28 +94,51 @@ def to_days(
     return (day_first if order == "day-first" else month_first)[places], np.zeros(len(places), bool)
 
 
-def _both_ways(text: str, spellings: list[re.Pattern[str]], birth: bool) -> tuple[float, float]:
-    """The day that a text names if days come first, and if months do."""
+def date_margins(cells: pa.Array) -> np.ndarray:
+    """How many days each date may be off by: 16 where it gives only the month, 183 for the year, and otherwise 0."""
+    texts, places = distinct(cells)
+    return np.array([_read(text, rough=True).margin for text in texts], float)[places]
+
+
+def parse_date(text: object) -> date | None:
+    """The day that one value names, or None if it names no day or could name either of two."""
+    day_first, month_first, _ = _read(str(text).strip())
+    days = {day for day in (day_first, month_first) if math.isfinite(day)}
+    return _EPOCH + timedelta(days.pop()) if len(days) == 1 else None
+
+
+def _read(text: str, *, rough: bool = False, birth: bool = False) -> _Readings:
+    text = text.lower()
     if not text.strip("-/"):
-        return math.nan, math.nan
-    for spelling in spellings:
+        return _Readings(math.nan, math.nan)
+    for spelling in _WITH_DAY + _WITHOUT_DAY if rough else _WITH_DAY:
         if match := spelling.fullmatch(text):
-            parts = match.groupdict()
-            year = int(parts["y"])
-            year += 0 if len(parts["y"]) == 4 else 1900 if year > (9 if birth else 68) else 2000
-            if "a" in parts:
-                return _day(year, parts["b"], parts["a"]), _day(year, parts["a"], parts["b"])
-            if "name" in parts:
-                parts["m"] = _MONTHS.index(parts["name"]) + 1 if parts["name"] in _MONTHS else 13
-            day = _day(year, parts["m"], parts.get("d", 15)) if parts["m"] else _day(year, 7, 1)
-            return day, day
-    serial = _SERIAL.fullmatch(text) and (birth or int(text[:5]) in _BELIEVABLE_SERIALS)
-    day = int(text[:5]) + _SPREADSHEET_EPOCH if serial else math.inf
-    return day, day
+            return _from_parts(match.groupdict(), birth)
+    is_serial = _SERIAL.fullmatch(text) and (birth or int(text[:5]) in _BELIEVABLE_SERIALS)
+    day = int(text[:5]) + _SPREADSHEET_EPOCH if is_serial else math.inf
+    return _Readings(day, day)
+
+
+def _from_parts(parts: dict[str, str], birth: bool) -> _Readings:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year += 1900 if year > (9 if birth else 68) else 2000
+    if "first" in parts:
+        return _Readings(_day(year, parts["second"], parts["first"]), _day(year, parts["first"], parts["second"]))
+
+    if "name" in parts:
+        parts["month"] = str(_MONTHS.index(parts["name"]) + 1) if parts["name"] in _MONTHS else "0"
+    if "day" in parts:
+        day, margin = _day(year, parts["month"], parts["day"]), 0
+    elif parts["month"]:
+        day, margin = _day(year, parts["month"], 15), _HALF_A_MONTH
+    else:
+        day, margin = _day(year, 7, 1), _HALF_A_YEAR
+    return _Readings(day, day, margin)
 
 
 def _day(year: int, month: str | int, day: str | int) -> float:
     try:
-        return date(year, int(month), int(day)).toordinal() - _EPOCH if 1850 < year < 2200 else math.inf
+        return (date(year, int(month), int(day)) - _EPOCH).days if 1850 < year < 2200 else math.inf
     except ValueError:
         return math.inf

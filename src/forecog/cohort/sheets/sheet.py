@@ -19,36 +19,75 @@ MAX_CELLS = 200_000_000
 MAX_BYTES = 4 * 2**30
 HEADER_WITHIN = 30
 
-ValueLabels = Mapping[str, Mapping[Any, str]]
+
+@dataclass(frozen=True)
+class Facts:
+    """What a file, or the dictionary beside it, states about one column. Codes are spelt as `distinct` spells cells."""
+
+    label: str = ""
+    """The column's description, such as SPSS's variable label."""
+    levels: Mapping[str, str] = field(default_factory=dict)
+    """The label of each code. The cells still hold the codes."""
+    missing: frozenset[str] = frozenset()
+    """The codes that are declared to mean a missing value. They stay in the cells, so that they can be counted."""
+    unit: str = ""
+    """The unit, as the file spells it."""
+    conversion: str = ""
+    """A rule that has already changed the cells."""
+    unreadable: str = ""
+    """Why the column's cells are neither text nor numbers. They are then all blank."""
+    form: str = ""
+    """The REDCap form that asks for this column."""
+    checkbox: bool = False
+    """The column is one box of a REDCap question, and reads 0 even if its form was never opened."""
+
+
+NO_FACTS = Facts()
+DURATION = Facts(unit="days")
 
 
 @dataclass(frozen=True)
 class Cells:
+    """Some columns of a sheet."""
+
     columns: Mapping[int, pa.Array]
-    """By position in the header. Each holds text or float64."""
+    """The columns by their position in the header. Each holds text or float64."""
     rows: np.ndarray
     """The number of each row, as the user sees it."""
     ragged: tuple[int, ...] = ()
-    """Rows left out because they have more or fewer cells than the header."""
+    """Rows that were left out because they have more or fewer cells than the header."""
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """One table of a file."""
+
     name: str
+    """What messages call the table."""
     header: tuple[str, ...]
     load: Callable[[Sequence[int]], Cells]
-    labels: ValueLabels = field(default_factory=dict)
-    """By column, what the file says that its codes mean."""
+    """Reads the columns at these positions in the header."""
+    facts: Mapping[str, Facts] = field(default_factory=dict)
+    """By the name of the column."""
     places: Sequence[tuple[str, int]] = ()
-    """For a sheet gathered from many files, the file and row of each of its rows."""
+    """For a sheet that was gathered from many files, the file and row of each of its rows."""
+    part: str = ""
+    """The name of the worksheet, or of the data frame in an R workspace."""
 
     def __post_init__(self) -> None:
         check_size(self.name, columns=len(self.header))
 
+    def about(self, column: str) -> Facts:
+        """What the file states about the column of this name."""
+        return self.facts.get(column, NO_FACTS)
 
-def from_frame(name: str, frame: pd.DataFrame, labels: ValueLabels | None = None, first_row: int = 1) -> Sheet:
+
+def from_frame(name: str, frame: pd.DataFrame, facts: Mapping[str, Facts] | None = None, first_row: int = 1) -> Sheet:
+    """A DataFrame as a sheet whose rows are numbered from `first_row`. A named index counts as columns."""
     if any(level is not None and level not in frame.columns for level in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
+    header = tuple(map(str, frame.columns.tolist()))
+    durations = {column: DURATION for column, dtype in zip(header, frame.dtypes, strict=True) if dtype.kind == "m"}
 
     def load(wanted: Sequence[int]) -> Cells:
         check_size(name, rows=len(frame), columns=len(wanted))
@@ -56,21 +95,31 @@ def from_frame(name: str, frame: pd.DataFrame, labels: ValueLabels | None = None
         columns = {at: plain_cells(column) for at, (_, column) in enumerate(frame.items()) if at in chosen}
         return Cells(columns, np.arange(len(frame)) + first_row)
 
-    return Sheet(name, tuple(map(str, frame.columns.tolist())), load, labels or {})
+    return Sheet(name, header, load, {**durations, **(facts or {})})
 
 
 def plain_cells(column: pd.Series) -> pa.Array:
-    """As float64 or as text. Whole numbers are text, because an ID may have more digits than a float holds."""
+    """A column as float64 or as text, with durations in days.
+
+    Whole numbers become text, because an ID may have more digits than a float holds.
+    """
+    if column.dtype.kind == "m":
+        column = column / pd.Timedelta(days=1)
     try:
         cells = pa.array(column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array, from_pandas=True)
         cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
         return cells if pa.types.is_float64(cells.type) else cells.cast(pa.string())
     except (pa.ArrowException, OverflowError):
-        mixed = column.where(column.notna(), "")
-        return pa.array([tidy_text(cell) if isinstance(cell, float) else str(cell) for cell in mixed], pa.string())
+        return pa.array([code_text(cell) for cell in column.where(column.notna(), "")], pa.string())
+
+
+def code_text(cell: Any) -> str:
+    """A cell or a code of any type as text, in which the number 2.0 is `2`."""
+    return tidy_text(float(cell)) if isinstance(cell, float) else str(cell)
 
 
 def in_memory(name: str, stream: IO[Any]) -> pa.Buffer:
+    """All that is left of a stream which can be read only once."""
     content = pa.BufferOutputStream()
     while block := stream.read(2**20):
         content.write(block.encode() if isinstance(block, str) else block)
@@ -79,6 +128,7 @@ def in_memory(name: str, stream: IO[Any]) -> pa.Buffer:
 
 
 def check_size(name: str, *, rows: int = 0, columns: int = 0, size: int = 0, max_size: int = MAX_BYTES) -> None:
+    """Refuse a table that has too many rows, columns, cells or bytes."""
     for amount, limit, unit in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
@@ -90,7 +140,10 @@ def check_size(name: str, *, rows: int = 0, columns: int = 0, size: int = 0, max
 
 
 def header_score(row: Sequence[str], known: Container[str]) -> tuple[int, int]:
-    """How much a row looks like a header: by the names in it that a layout knows, then by its words."""
+    """How much a row looks like a header: how many of its names are `known`, and then how many cells hold words.
+
+    A single known name counts for nothing, since a title may hold one.
+    """
     words = {name_key(cell) for cell in row if any(map(str.isalpha, cell[:40]))}
     familiar = sum(word in known for word in words)
     return (familiar if familiar > 1 else 0), len(words)
