@@ -51,6 +51,7 @@ def test_every_type_of_r_column_in_a_workspace_with_other_objects():
         "score": ["27", "97", "98"],
     }
     assert sheet.about("wait").unit == "weeks"
+    assert sheet.about("outcome.status").outcome
     assert sheet.about("drugs").unreadable
     assert sheet.about("grade") == Facts("Overall grade", {"a": "Good", "b": "Poor"}, frozenset("x"))
     assert sheet.about("score") == Facts("", {"97": "Refused"}, frozenset({"97", "98"}))
@@ -190,7 +191,7 @@ def test_one_date(text):
     assert parse_date(text) == datetime.date(2021, 3, 14)
 
 
-@pytest.mark.parametrize("text", ["03/04/2021", "2021-02-30", "2021-03", "n/a", "", None])
+@pytest.mark.parametrize("text", ["03/04/2021", "2021-02-30", "2021-03", "43528", "n/a", "", None])
 def test_what_names_no_one_day(text):
     assert parse_date(text) is None
 

@@ -14,6 +14,7 @@ from forecog.cohort import Measure
 from forecog.cohort.findings import Problem
 from forecog.cohort.reading.timeline import LONGEST_FOLLOW_UP, SAME_VISIT
 from forecog.cohort.records import DAYS_A_YEAR
+from forecog.cohort.sheets import parse_date
 from forecog.model import InputSummary
 from forecog.web.ranges import choices, possible_values, wanted
 
@@ -133,9 +134,7 @@ class Checks:
         """Years since the first visit, or NaN where only the reader of tables could tell."""
         years = self._numbers("years")
         if np.isnan(years).all():
-            dates = pd.to_datetime(
-                [str(visit.get("date")) for visit in self._visits], format="%Y-%m-%d", errors="coerce"
-            )
+            dates = pd.DatetimeIndex([parse_date(visit.get("date")) for visit in self._visits])
             years = (dates - dates.min()).days.to_numpy(dtype=float) / DAYS_A_YEAR
         return years - np.fmin.reduce(years)
 

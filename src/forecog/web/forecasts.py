@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
 from forecog.cohort import Cohort
+from forecog.cohort.sheets import parse_date
 from forecog.model import Card, Model
 from forecog.model.cautions import require_same_sources
 from forecog.web.contradictions import contradictions
@@ -98,7 +99,7 @@ def _with_scans(card: Card, asked: _Request) -> tuple[list[Visit], list[str]]:
 
 
 def _empty_visit(date: float | str | None) -> Cohort:
-    day = pd.to_datetime(str(date), format="%Y-%m-%d", errors="coerce")
+    day = pd.Timestamp(parse_date(date))
     row = {"participant": "person", "years": 0.0, "origin": 0.0, "date": day, "diagnosis": None}
     return Cohort(pd.DataFrame([row]), {})
 

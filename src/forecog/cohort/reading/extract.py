@@ -114,7 +114,7 @@ def _select(sheet: Sheet, layout: Layout, findings: Findings) -> _Selection:
         if key not in taken:
             if layout.by_pattern and (matched := layout.by_pattern(column)) and matched.measure:
                 fields[matched.measure.name] = places[:1], matched
-            elif reason := _why_ignored(column, layout):
+            elif reason := "it is an outcome" if sheet.about(column).outcome else _why_ignored(column, layout):
                 findings.columns += [ColumnUse(sheet.name, sheet.header[at], "", reason) for at in places if key]
                 continue
             elif len({inference.measure_name(sheet.header[at]) for at in places}) == len(places):

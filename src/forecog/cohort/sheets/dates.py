@@ -101,8 +101,11 @@ def date_margins(cells: pa.Array) -> np.ndarray:
 
 
 def parse_date(text: object) -> date | None:
-    """The day that one value names, or None if it names no day or could name either of two."""
-    day_first, month_first, _ = _read(str(text).strip())
+    """The day that one value names, or None if it names no day, could name either of two, or is a bare count."""
+    text = str(text).strip()
+    if _SERIAL.fullmatch(text):
+        return None
+    day_first, month_first, _ = _read(text)
     days = {day for day in (day_first, month_first) if math.isfinite(day)}
     return _EPOCH + timedelta(days.pop()) if len(days) == 1 else None
 

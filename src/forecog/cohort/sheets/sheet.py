@@ -36,6 +36,8 @@ class Facts:
     """A rule that has already changed the cells."""
     unreadable: str = ""
     """Why the column's cells are neither text nor numbers. They are then all blank."""
+    outcome: bool = False
+    """The column is the time or the status of an outcome, as in R's `Surv`, so it must not be an input."""
     form: str = ""
     """The REDCap form that asks for this column."""
     checkbox: bool = False

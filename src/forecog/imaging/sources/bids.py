@@ -7,9 +7,9 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date
 from pathlib import Path
 
+from forecog.cohort.sheets import parse_date
 from forecog.imaging.sources.scan import LATEST_SHIFTED_YEAR, Scan, bids_label, image_stem
 
 _NAME = re.compile(r"sub-.+?(?=_[a-z]+-|_[A-Za-z][A-Za-z0-9]*$|$)")
@@ -37,9 +37,8 @@ def named_scan(path: Path, name: str) -> Scan:
 
 def _scan_date(path: Path, session: str) -> str:
     for text in _stated_dates(path, session):
-        with suppress(ValueError):  # "n/a"
-            if (day := date.fromisoformat(text[:10])).year > LATEST_SHIFTED_YEAR:
-                return day.isoformat()
+        if (day := parse_date(text)) and day.year > LATEST_SHIFTED_YEAR:
+            return day.isoformat()
     return ""
 
 

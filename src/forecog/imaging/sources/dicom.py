@@ -9,13 +9,13 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from dcm2niix import bin_path
 
+from forecog.cohort.sheets import parse_date
 from forecog.errors import InputError
 from forecog.imaging.sources.choice import Acquisition, Protocol
 from forecog.imaging.sources.scan import LATEST_SHIFTED_YEAR, Scan
@@ -156,7 +156,6 @@ def _participant(header: dict[str, Any]) -> str:
 
 def _date(header: dict[str, Any]) -> str:
     for keyword in _DATES:
-        with suppress(ValueError):
-            if (day := date.fromisoformat(_text(header, keyword)[:8])).year > LATEST_SHIFTED_YEAR:
-                return day.isoformat()
+        if (day := parse_date(_text(header, keyword)[:8])) and day.year > LATEST_SHIFTED_YEAR:
+            return day.isoformat()
     return ""
