@@ -11,3 +11,7 @@ class InputError(ForecogError, ValueError):
 
 class InputWarning(UserWarning):
     """What the Python interface would have its caller know of their tables, where the command line prints a note."""
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """A fit stopped short of its maximum."""

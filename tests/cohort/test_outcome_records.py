@@ -34,7 +34,7 @@ def examples_of(table, **options):
 
 def test_deaths_leave_a_row_a_person_exact(a_row_a_person):
     examples = examples_of(a_row_a_person, columns=ONSET | {"death": {"event": "died", "years": "time"}})
-    assert examples.onset == "exact"
+    assert examples.observation == "exact"
     assert np.bincount(examples.event)[1:].tolist() == a_row_a_person[["dem", "died"]].sum().tolist()
 
 

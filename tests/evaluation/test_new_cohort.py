@@ -10,6 +10,7 @@ from forecog.cohort.simulation import simulate_cohort
 from forecog.evaluation import HeldOut, assess_recalibration, compare_case_mix
 from forecog.learners import Forecast
 from forecog.model import TrainingSummary
+from forecog.tasks import Observation
 from tests.evaluation.forecasts import FEW_INPUTS, examples_of
 
 HORIZONS = np.array([0.0, 1, 2, 3])
@@ -26,7 +27,7 @@ def recalibrate(examples, intercept, slope, dating="exact"):
     rate = rng.lognormal(-1.7, 1, len(examples))
     onset, last_seen = rng.exponential(1 / rate), rng.uniform(1, 8, len(rate))
     time, event = np.minimum(onset, last_seen), (onset < last_seen).astype(np.int8)
-    drawn = replace(examples, time=time, event=event, onset=dating)
+    drawn = replace(examples, time=time, event=event, observation=Observation(dating))
     risk = stats.recalibrated(1 - np.exp(-np.outer(rate, HORIZONS)), -intercept / slope, 1 / slope)
     held_out = HeldOut(drawn, {"frozen": [Forecast(HORIZONS, risk)]}, np.zeros((1, len(rate)), dtype=int), 3.0)
     return assess_recalibration(held_out, seed=0).set_index("horizon")

@@ -112,7 +112,9 @@ def test_check_says_whether_times_are_exact():
     assert "interval-censored" in task_support(forecog.read_cohort(visits))["forecast"]
     assert "at exact times" in task_support(forecog.read_cohort(entry_and_outcome))["forecast"]
     assert (
-        build_examples(forecog.read_cohort(visits), TaskSettings(task="conversion", protocol="as-published")).onset
+        build_examples(
+            forecog.read_cohort(visits), TaskSettings(task="conversion", protocol="as-published")
+        ).observation
         == "visit"
     )
 
@@ -264,7 +266,7 @@ def test_with_exact_times_the_living_are_followed_until_the_last_word_of_them():
     ended = table["diagnosis"].ne("nondemented")
     table = pd.concat([table.drop_duplicates("participant"), table[ended].drop_duplicates("participant")])
     examples = build_examples(forecog.read_cohort(table), TaskSettings())
-    assert (examples.onset, examples.people) == ("exact", 5000)
+    assert (examples.observation, examples.people) == ("exact", 5000)
 
 
 def test_deaths_long_after_the_last_visit_support_no_longer_horizon():

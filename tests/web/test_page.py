@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 import forecog
+from forecog.tasks import Observation
 from tests.browsers import sheets
 from tests.synthetic import QUICK, crowd, history, simulation
 from tests.web.driving import MARKUP, assert_says, assert_shows, card_ids, enter, field, hold, last_row, load, press
@@ -212,7 +213,7 @@ def test_a_cohorts_own_measures_show_their_range_and_its_own_endpoint_its_name(v
 
 
 def test_an_outdated_model_says_so_and_a_blank_figure_is_not_drawn(visit, serve, adni_model):
-    training = replace(adni_model.card.training, onset="visit", score_follow_up={"mmse": 3.5})
+    training = replace(adni_model.card.training, onset=Observation.AT_VISIT, score_follow_up={"mmse": 3.5})
     page = visit(serve(replace(adni_model, card=replace(adni_model.card, training=training))))
     enter(page, diagnosis="MCI", mmse=26)
     expect(page.locator("#cautions")).to_contain_text("fitted to diagnosis dates")

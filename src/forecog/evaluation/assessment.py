@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 import pandas as pd
 
 from forecog.evaluation.definitions import Metric
-from forecog.tasks import Onset, Question
+from forecog.tasks import Observation, Question
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class Assessment:
     alone; `leakage`: a gap or value that only cases have), `target`, `subject` (a measure's name, `missing_values`,
     or blank), `label`, `metric`, `value`, `low`, `high`, `chance` (the metric's value by chance), `flagged` and
     `finding` (sentences). A `context` row for classes also has its `accuracy`, and the `majority` class's share."""
-    onset: Onset = "exact"
+    observation: Observation = Observation.EXACT
     """How events were dated."""
     absent_inputs: tuple[str, ...] = ()
     """The question's inputs that no landmark has."""

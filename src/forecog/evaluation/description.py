@@ -25,7 +25,7 @@ def describe(examples: Examples) -> dict[str, Any]:
     groups = groups if len(groups) > 1 else {}
     visits = _visits_by_horizon(first)
     return {
-        "onset": examples.onset,
+        "observation": examples.observation,
         "absent_inputs": tuple(name for name in examples.question.input_names if not known[name].count()),
         "subgroup_sizes": pd.DataFrame(
             _subgroup_sizes(examples, is_first), columns=["variable", "label", "group", "people", "landmarks"]

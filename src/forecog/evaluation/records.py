@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from forecog.cohort import Cohort
 from forecog.evaluation.privacy import enough
 from forecog.evaluation.subgroups import in_order
-from forecog.tasks import ONSET_WORDS, Examples, Onset
+from forecog.tasks import Examples, Observation
 
 if TYPE_CHECKING:
     from forecog.model import Card
@@ -46,14 +46,15 @@ def _deaths(card: Card, cohort: Cohort, examples: Examples) -> Iterator[str]:
 def _onsets(card: Card, examples: Examples) -> Iterator[str]:
     if not examples.question.endpoint or "risk" in card.omits:
         return
-    if card.training.onset != examples.onset:
-        yield f"Its events are {_dating(examples.onset)}, and those of training were {_dating(card.training.onset)}."
+    if card.training.onset != examples.observation:
+        here, there = _dating(examples.observation), _dating(card.training.onset)
+        yield f"Its events are {here}, and those of training were {there}."
     if card.dating_caveat:
         yield f"The model was {card.dating_caveat}."
 
 
-def _dating(onset: Onset) -> str:
-    return ONSET_WORDS[onset] if onset in ("visit", "midway") else f"recorded {ONSET_WORDS[onset]}"
+def _dating(observation: Observation) -> str:
+    return f"recorded {observation.words}" if observation.dates_onset else observation.words
 
 
 def _diagnoses(card: Card, examples: Examples) -> Iterator[str]:

@@ -106,7 +106,7 @@ class Cox(Learner):
         ridge = (
             self._default_ridge(preprocessor) * len(examples) / examples.people if self.ridge is None else self.ridge
         )
-        if examples.onset == "interval":
+        if examples.observation.between_visits:
             repeats = examples.landmarks_a_person
             model = fit_illness_death(examples.observed, inputs, ridge=ridge, rows_a_person=repeats)
             own, rival = np.pad(model.effects[..., 0], ((0, 2 - len(model.effects)), (0, 0)))

@@ -53,7 +53,7 @@ class HazardCurves:
     @classmethod
     def beneath(cls, examples: Examples, log_hazard: np.ndarray) -> HazardCurves:
         """The baselines that go with a given `log_hazard` of the endpoint, for examples that are all at risk."""
-        if examples.onset != "interval":
+        if not examples.observation.between_visits:
             return cls.fit(examples.time, examples.event, log_hazard)
         offsets = np.log(_hazard_ratio(log_hazard))[:, None], 0.0
         nothing, repeats = np.empty((len(examples), 0)), examples.landmarks_a_person

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from forecog.stats import Expected, IllnessDeath, Likelihood, Observed, draw_onsets, fit_illness_death
-from forecog.tasks import Examples
+from forecog.tasks import Examples, Observation
 
 _MOST_LANDMARKS = 8000
 """How many landmarks choose a reference model, which only has to share out each onset between two visits."""
@@ -42,9 +42,9 @@ def expected_events(examples: Examples, design: np.ndarray) -> Expected:
 
 def with_imputed_onsets(examples: Examples, design: np.ndarray, seed: int) -> Examples:
     """The examples with one draw of exact times and events, for a learner that needs them. Exact times stay."""
-    if examples.onset != "interval":
+    if not examples.observation.between_visits:
         return examples
     observed: Observed = examples.observed
     expected = expected_events(examples, design)
     time, event = draw_onsets(observed, expected, examples.time_grid, np.random.default_rng(seed))
-    return replace(examples, time=np.where(examples.at_risk, time, np.nan), event=event, onset="exact")
+    return replace(examples, time=np.where(examples.at_risk, time, np.nan), event=event, observation=Observation.EXACT)

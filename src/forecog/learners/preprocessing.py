@@ -71,6 +71,45 @@ Scaling = Literal["z-score", "span-aed"]
 
 MAX_CHAINED_COLUMNS = 200
 MAX_CHAINED_ROWS = 3000
+_FLUIDS = ("csf", "plasma")
+_STRONG_SKEW = 1.0
+_FEWEST_LEVELS = 10
+
+
+def log_floor(measure: Measure, values: np.ndarray) -> float | None:
+    """Whether a measure enters a regression as its logarithm, and the least value that the logarithm is taken of.
+
+    Concentrations in CSF and plasma do, as is usual in the field. So does a column that the catalogue does not know,
+    if it is positive and so skewed to the right that only its logarithm is about symmetric.
+
+    Parameters
+    ----------
+    measure
+        What was measured.
+    values
+        The training people's values, with NaN for gaps.
+
+    Returns
+    -------
+    float or None
+        None for a measure that is taken as it is. Otherwise use `log(max(value, floor))`. The floor is a fifth of the
+        first percentile, to one digit, so that a zero below an assay's limit is low without being extreme.
+    """
+    if measure.kind == "category" or measure.modality not in (*_FLUIDS, "other") or measure.score:
+        return None
+    values = values[~np.isnan(values)]
+    positive = values[values > 0]
+    if len(np.unique(positive)) < _FEWEST_LEVELS or values.min() < 0:
+        return None
+    if measure.modality not in _FLUIDS:
+        skew = _skewness(values)
+        if len(positive) < 0.98 * len(values) or skew < _STRONG_SKEW or abs(_skewness(np.log(positive))) > skew / 3:
+            return None
+    return float(f"{np.quantile(positive, 0.01) / 5:.1g}")
+
+
+def _skewness(values: np.ndarray) -> float:
+    return float(np.mean(((values - values.mean()) / values.std()) ** 3))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from forecog.learners import find_variant
 from forecog.model.summary import Performance, TrainingSummary
 from forecog.model.update import Update
 from forecog.stats import ASSUMED_EXCESS_MORTALITY
-from forecog.tasks import ONSET_WORDS, Question, TaskSettings
+from forecog.tasks import Observation, Question, TaskSettings
 
 USUAL_HORIZONS = (1.0, 3.0, 5.0)
 _MOST_NAMED = 40
@@ -85,8 +85,8 @@ class Card:
         if "risk" in self.omits or not self.question.endpoint:
             return {}
         if self._redated:
-            return {"Risks": f"of onset by the horizon, since an update on events {ONSET_WORDS['interval']}"}
-        meaning = f"of onset by the horizon, from events {ONSET_WORDS[self.training.onset]}"
+            return {"Risks": f"of onset by the horizon, since an update on events {Observation.SCHEDULED.words}"}
+        meaning = f"of onset by the horizon, from events {self.training.onset.words}"
         if self.training.assumes_mortality:
             meaning += f"; onset is assumed to multiply mortality by {ASSUMED_EXCESS_MORTALITY:g}"
         return {"Risks": meaning}
@@ -94,7 +94,7 @@ class Card:
     @property
     def dating_caveat(self) -> str:
         """Blank if any risks are those of onset."""
-        of_onset = "risk" in self.omits or not self.question.endpoint or self.training.onset in ("interval", "exact")
+        of_onset = "risk" in self.omits or not self.question.endpoint or self.training.onset.dates_onset
         if of_onset or self._redated:
             return ""
         return "fitted to diagnosis dates, so its risks depend on when its study held visits"

@@ -10,7 +10,7 @@ import pandas as pd
 from forecog.cohort import CATALOGUE, Measure
 from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.stats import assumes_excess
-from forecog.tasks import Event, Examples, Onset
+from forecog.tasks import Event, Examples, Observation
 
 _MARGIN = 0.1
 _FEWEST_COUNTED = 10
@@ -54,7 +54,7 @@ class TrainingSummary:
     synthetic: bool
     inputs: tuple[InputSummary, ...]
     """The inputs that enough people had to learn from."""
-    onset: Onset
+    onset: Observation
     diagnoses: tuple[str, ...] = ()
     """Those that enough people had at a landmark. Empty in models of format 1."""
     score_follow_up: dict[str, float] = field(default_factory=dict)
@@ -80,12 +80,12 @@ class TrainingSummary:
             examples.layout,
             examples.synthetic,
             tuple(summary for summary in inputs if summary),
-            examples.onset,
+            examples.observation,
             tuple(people.index[people >= MIN_PEOPLE_STORED]),
             {s.name: _years(later["time"][later[s.name].notna()].max()) for s in scores},
             _years(examples.risk_follow_up) if examples.question.endpoint else None,
             examples.question.competing
-            and examples.onset == "interval"
+            and examples.observation.between_visits
             and assumes_excess(examples.observed, examples.landmarks_a_person),
         )
 

@@ -42,7 +42,7 @@ class IllnessDeathFit:
     @property
     def log_likelihood(self) -> float:
         """With its penalties."""
-        return self.problem.evaluate(self.problem.pack(self.model))[0]
+        return self.problem.value(self.model)
 
     @cached_property
     def covariance(self) -> np.ndarray:

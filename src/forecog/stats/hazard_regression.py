@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from forecog.stats.illness_death import Expected, Hazards, Likelihood, Observed, time_grid
+from forecog.stats.solver import maximise
 
 ASSUMED_EXCESS_MORTALITY = 3.0
 """How many times the illness multiplies the hazard of death, where too few die after a diagnosis to tell."""
@@ -17,8 +19,6 @@ _SMOOTHNESS = 100.0
 """One over the variance, a year, of the change in a log baseline's slope. Unlimited, it would give Gompertz's law."""
 _SLOPE_PRECISION = 10.0
 _MAX_LOG_HAZARD = 3.0
-_NEWTON_STEPS = 3
-_MAX_STEPS = 80
 
 Offsets = tuple[np.ndarray | float, np.ndarray | float]
 
@@ -34,6 +34,7 @@ class IllnessDeath:
     """Log hazard ratios, as causes by columns by modes: constant, and if they may change, a tilt over time."""
     log_excess: float
     """The log hazard ratio of death, for the ill against the healthy."""
+    converged: bool = True
 
     @property
     def modes(self) -> np.ndarray:
@@ -140,8 +141,20 @@ class PenalisedLikelihood:
             self.penalty[baseline, baseline] += rows_a_person * _roughness(edges)
 
     def maximise(self, start: IllnessDeath | None = None, tolerance: float = 0.01) -> IllnessDeath:
-        first = self.pack(start or self.crude)
-        return self.unpack(_maximise(self.evaluate, self.information, first, tolerance * self.rows_a_person))
+        solution = maximise(
+            self.objective,
+            self.pack(start or self.crude),
+            self.penalty,
+            prior_mean=self.prior_mean,
+            tolerance=tolerance * self.rows_a_person,
+            what="The model of hazards",
+        )
+        return replace(self.unpack(solution.parameters), converged=solution.converged)
+
+    def value(self, model: IllnessDeath) -> float:
+        """The log-likelihood of `model`, less its penalty."""
+        departure = self.pack(model) - self.prior_mean
+        return self.objective(self.pack(model))[0] - departure @ self.penalty @ departure / 2
 
     def pack(self, model: IllnessDeath) -> np.ndarray:
         effects = model.effects.transpose(0, 2, 1).reshape(len(model.baselines), -1)
@@ -153,21 +166,19 @@ class PenalisedLikelihood:
         effects = effects.reshape(causes, modes, columns).transpose(0, 2, 1)
         return IllnessDeath(self.crude.edges, baselines, effects, float(vector[-1]))
 
-    def evaluate(self, vector: np.ndarray) -> tuple[float, np.ndarray, Hazards]:
-        """The value, its gradient by Fisher's identity, and the events that the hazards expect of the exposure."""
+    def objective(self, vector: np.ndarray) -> tuple[float, np.ndarray, Callable[[], np.ndarray]]:
+        """The log-likelihood, its gradient by Fisher's identity, and the information of complete data."""
         hazards = self.unpack(vector).hazards(self.design, self.offsets)
         seen = self.likelihood.expect(hazards)
         fitted = _fitted_events(hazards, seen)
         after = seen.deaths_after - fitted.death_after
         residuals = [seen.onsets - fitted.onset, seen.deaths - fitted.death + after][: len(self.crude.baselines)]
         gradient = np.append([self._project(each) for each in residuals], after.sum(dtype=float))
-        departure = vector - self.prior_mean
-        pull = self.penalty @ departure
-        return seen.log_likelihood.sum(dtype=float) - departure @ pull / 2, gradient - pull, fitted
+        return seen.log_likelihood.sum(dtype=float), gradient, partial(self._information, fitted)
 
-    def information(self, fitted: Hazards) -> np.ndarray:
+    def _information(self, fitted: Hazards) -> np.ndarray:
         """What the curvature would be if every onset had been seen."""
-        information = self.penalty.copy()
+        information = np.zeros_like(self.penalty)
         information[: self.size, : self.size] += self._curvature(fitted.onset)
         if len(self.crude.baselines) > 1:
             death = slice(self.size, -1)
@@ -210,33 +221,3 @@ def _roughness(edges: np.ndarray) -> np.ndarray:
     bends = np.diff(slopes, axis=0)
     precision = _SMOOTHNESS * (1 + times[1:-1] / 3) / np.diff(edges)[1:-1]
     return (bends.T * precision) @ bends + _SLOPE_PRECISION * slopes[:1].T @ slopes[:1]
-
-
-def _maximise(
-    evaluate: Callable[[np.ndarray], tuple[float, np.ndarray, Hazards]],
-    information: Callable[[Hazards], np.ndarray],
-    vector: np.ndarray,
-    tolerance: float,
-) -> np.ndarray:
-    """A few EM steps, then BFGS from their curvature, since EM alone crawls where many onsets are unseen."""
-    value, gradient, fitted = evaluate(vector)
-    for turn in range(_MAX_STEPS):
-        if turn < _NEWTON_STEPS:
-            inverse = np.linalg.inv(information(fitted))
-        step = inverse @ gradient
-        if gradient @ step < tolerance:
-            return vector + step
-        for _ in range(12):
-            new_value, new_gradient, fitted = evaluate(vector + step)
-            if new_value >= value:
-                break
-            step = step / 3
-        else:
-            break
-        change = gradient - new_gradient
-        if (bend := change @ step) > 0:
-            steered = inverse @ change
-            inverse += np.outer(step, (1 + change @ steered / bend) * step - steered) / bend
-            inverse -= np.outer(steered, step) / bend
-        vector, value, gradient = vector + step, new_value, new_gradient
-    return vector

@@ -27,6 +27,8 @@ class Observed:
     alive_until: np.ndarray
     """The time of death if `died`, and otherwise when last known to be alive."""
     died: np.ndarray
+    prompted: float = 0.0
+    """The extra visits a year that an onset brings on until it is found. It is 0 where visits follow a schedule."""
 
     @classmethod
     def exact(cls, time: np.ndarray, event: np.ndarray) -> Observed:
@@ -40,8 +42,13 @@ class Observed:
     def found(self) -> np.ndarray:
         return np.isfinite(self.found_at)
 
-    def take(self, rows: np.ndarray) -> Observed:
-        return Observed(self.free_until[rows], self.found_at[rows], self.alive_until[rows], self.died[rows])
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        """The parts that have a value a row."""
+        return {name: getattr(self, name) for name in ("free_until", "found_at", "alive_until", "died")}
+
+    def take(self, rows: np.ndarray | slice) -> Observed:
+        return Observed(*(column[rows] for column in self.columns.values()), prompted=self.prompted)
 
 
 class Hazards(NamedTuple):
@@ -81,7 +88,7 @@ class Likelihood:
         self._dated = np.flatnonzero(observed.found_at == observed.free_until)
         self._dead = np.flatnonzero(observed.died)
         self._widths: np.ndarray = np.diff(edges).astype(dtype)
-        self._found, self._died = observed.found, observed.died
+        self._found, self._prompted = observed.found, float(observed.prompted)
         self._onset_interval = _interval_of(observed.found_at[self._dated], edges)
         self._last_interval = _interval_of(observed.alive_until, edges)
         self._healthy: np.ndarray = _years_within(observed.free_until, edges).astype(dtype)
@@ -100,7 +107,8 @@ class Likelihood:
         healthy_at_end[dead] *= (death[last] + _TINY) / (death_after[last] + _TINY)
         log_likelihood[dead] += np.log(death_after[last] + _TINY)
 
-        leaving = (onset + death - death_after)[unsure] * self._window
+        log_likelihood[unsure] -= self._prompted * self._window.sum(axis=1)
+        leaving = ((onset + death - death_after)[unsure] - self._prompted) * self._window
         in_window = _weigh_onsets(onset[unsure] * self._window, leaving, healthy_at_end[unsure])
         onsets, healthy_years = np.zeros_like(self._healthy), np.zeros_like(self._healthy)
         onsets[dated, self._onset_interval] = 1

@@ -75,7 +75,7 @@ def _observed(examples: Examples, horizons: np.ndarray) -> dict[str, np.ndarray]
 
 
 def _free_until(examples: Examples) -> np.ndarray:
-    if examples.onset == "interval" and examples.sightings is not None:
+    if examples.observation.between_visits and examples.sightings is not None:
         return examples.sightings["free_until"].to_numpy()
     return examples.time
 

@@ -17,7 +17,7 @@ from forecog.files import Contents, bulk_csv_bytes, csv_bytes
 from forecog.learners import Forecast
 from forecog.stored import Format, add, rename
 from forecog.study.predictions import predictions
-from forecog.tasks import Examples, Landmarks, Question, TaskSettings
+from forecog.tasks import Examples, Landmarks, Observation, Question, TaskSettings
 from forecog.workers import side_by_side
 
 _FROM_1 = (rename("starts", "landmarks"), rename("later.start", "landmark"), add("onset", "visit"))
@@ -65,7 +65,7 @@ def read_held_out(folder: Path, version: int) -> HeldOut:
         rules=TaskSettings.parse(description["rules"]),
         layout=description["layout"],
         synthetic=description["synthetic"],
-        onset=description["onset"],
+        observation=Observation(description["onset"]),
         sightings=pd.read_parquet(stored / _SIGHTINGS) if (stored / _SIGHTINGS).exists() else None,
     )
 
@@ -127,7 +127,7 @@ def _description(held_out: HeldOut) -> dict[str, object]:
         "models": list(held_out.forecasts),
         "follow_up": held_out.follow_up,
         "layout": examples.layout,
-        "onset": examples.onset,
+        "onset": examples.observation,
         "synthetic": examples.synthetic,
         "rules": examples.rules.model_dump(mode="json"),
         "question": TypeAdapter(Question).dump_python(examples.question, mode="json"),

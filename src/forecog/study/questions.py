@@ -128,7 +128,7 @@ def _outcomes(training: Examples, design: np.ndarray, seed: int) -> dict[str, ob
     outcomes: dict[str, object] = {}
     if training.question.endpoint:
         imputed = with_imputed_onsets(training, design, seed)
-        seen = pd.DataFrame({"time": imputed.time, "event": imputed.event, **vars(training.observed)})
+        seen = pd.DataFrame({"time": imputed.time, "event": imputed.event, **training.observed.columns})
         seen = seen.astype(float).replace(np.inf, np.nan).round(_DECIMALS)[training.at_risk]
         outcomes |= dict(seen.convert_dtypes())
     if training.question.classes:

@@ -19,7 +19,7 @@ from forecog.model.risk_correction import risk_grid
 from forecog.model.update import Correction, Gain, Update
 from forecog.study.results import fingerprint
 from forecog.study.settings import Study
-from forecog.tasks import Event, TaskSettings, build_examples
+from forecog.tasks import Event, Observation, TaskSettings, build_examples
 from forecog.workers import one_blas_thread
 
 _FOLDS = 5
@@ -53,7 +53,7 @@ class Updating:
         card, examples, seed = self.model.card, self.examples, self.study.seed
         horizons = np.union1d(risk_grid(card.training.follow_up), horizon_grid(examples))
         forecast = self.model.forecast(examples.landmarks, horizons).answering(examples.question)
-        redated = bool(card.dating_caveat) and examples.onset == "interval"
+        redated = bool(card.dating_caveat) and examples.observation.between_visits
         fit = partial(Correction.fit, training=card.training, redated=redated)
 
         folds = examples.assign_folds(min(_FOLDS, most_folds(examples)), seed)
@@ -94,6 +94,6 @@ class Updating:
 
 def _of_onset(rules: TaskSettings) -> TaskSettings:
     """One study's diagnosis dates say nothing of another's, so a model that was fitted to them is updated on onset."""
-    if rules.onset in ("interval", "exact"):
+    if rules.onset != "auto" and Observation(rules.onset).dates_onset:
         return rules
     return rules.model_copy(update={"onset": "interval" if rules.protocol == "as-published" else "auto"})

@@ -2,11 +2,13 @@
 
 from forecog.tasks.endpoints import DEMENTIA, Endpoint, find_endpoint
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Landmarks
-from forecog.tasks.follow_up import ONSET_WORDS
+from forecog.tasks.observation import Observation
 from forecog.tasks.question import Output, Question
 from forecog.tasks.registry import TASKS, build_examples, find_task, included_people, refuse_ignored, task_support
 from forecog.tasks.selection import latest_landmarks
-from forecog.tasks.settings import Onset, Settings, TaskSettings
+from forecog.tasks.settings import Settings, TaskSettings
 from forecog.tasks.task import Task
 from forecog.tasks.trajectory import class_from
 from forecog.tasks.what_ifs import WhatIfs
+
+ONSET_WORDS = {each: each.words for each in Observation}

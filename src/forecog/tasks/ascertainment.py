@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from forecog.stats import Observed
+from forecog.tasks.observation import Observation, prompted_visit_rate
 
 _TRACED_SHARE = 0.1
 """A study traces the living if their years known alive after a last visit come to this share of the dead's."""
 _LONG_GAP = 0.95
 
 
-def fairly_observed(sightings: pd.DataFrame, person: np.ndarray, *, deaths: bool) -> Observed:
+def fairly_observed(sightings: pd.DataFrame, person: np.ndarray, observation: Observation, *, deaths: bool) -> Observed:
     """What can be counted of `Examples.sightings`, where `person` numbers each row's participant.
 
     Without `deaths`, follow-up ends with the last visit that looked for the endpoint.
@@ -29,6 +30,10 @@ def fairly_observed(sightings: pd.DataFrame, person: np.ndarray, *, deaths: bool
     unconfirmed = sightings["unconfirmed"].to_numpy(dtype=bool) & np.isfinite(found_at)
     would_revert = _would_revert(people, np.bincount(own, unconfirmed) > 0)[own] & unconfirmed
     free_until, found_at = np.where(would_revert, found_at, free_until), np.where(would_revert, np.inf, found_at)
+    if observation is Observation.SYMPTOM_DRIVEN:
+        alive_until = np.where(_stops_at_a_visit(people)[own], seen_until + _usual_gap(people)[own], alive_until)
+        died = sightings["died"].to_numpy(dtype=bool) & deaths
+        return Observed(free_until, found_at, alive_until, died, prompted_visit_rate(people))
     if not deaths:
         last_look = np.where(np.isfinite(found_at), found_at, free_until)
         return Observed(free_until, found_at, last_look, np.zeros(len(person), dtype=bool))
@@ -36,6 +41,21 @@ def fairly_observed(sightings: pd.DataFrame, person: np.ndarray, *, deaths: bool
     beyond = alive_until - seen_until > years_traced + 1e-9
     alive_until = np.where(beyond, seen_until + years_traced, alive_until)
     return Observed(free_until, found_at, alive_until, sightings["died"].to_numpy(dtype=bool) & ~beyond)
+
+
+def _stops_at_a_visit(people: pd.DataFrame) -> np.ndarray:
+    """The living, if their records end with a visit. They stayed in care for about one more gap without coming in."""
+    living = ~people["died"].to_numpy(dtype=bool)
+    untraced = (people["alive_until"] <= people["seen_until"]).to_numpy()
+    return living & untraced & (untraced[living].sum() > (1 - _TRACED_SHARE) * living.sum())
+
+
+def _usual_gap(people: pd.DataFrame) -> np.ndarray:
+    """For each person, the mean gap between visits of those who, like them, have or have not been diagnosed."""
+    free, after = (
+        people[f"gaps_{kind}_years"].sum() / max(people[f"gaps_{kind}_number"].sum(), 1) for kind in ("free", "after")
+    )
+    return np.where(np.isfinite(people["found_at"]), after, free)
 
 
 def _would_revert(people: pd.DataFrame, in_doubt: np.ndarray) -> np.ndarray:

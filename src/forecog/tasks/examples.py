@@ -13,8 +13,9 @@ import pandas as pd
 from forecog.stats import Observed, time_grid
 from forecog.tasks.ascertainment import fairly_observed
 from forecog.tasks.dropout import dropout_weights
+from forecog.tasks.observation import Observation
 from forecog.tasks.question import Question
-from forecog.tasks.settings import Onset, TaskSettings
+from forecog.tasks.settings import TaskSettings
 
 UNLABELLED = -1
 
@@ -108,15 +109,19 @@ class Examples:
     rules: TaskSettings = field(default_factory=TaskSettings)
     layout: str = "tidy"
     synthetic: bool = False
-    onset: Onset = "exact"
+    observation: Observation = Observation.EXACT
     sightings: pd.DataFrame | None = None
     """A row a landmark, in years from it. The person was last `free_until` of the endpoint, which was `found_at` (or
     infinity); was last `seen_until` at a visit, `last_gap` after the one before; and was `alive_until`, when they
     `died` or not. A finding may be `unconfirmed`, and so many earlier ones were `contradicted`. A dated cohort's
-    records stop at `closes_at`."""
+    records stop at `closes_at`. Where symptoms bring visits on, the `gaps_` columns sum up the person's visits."""
 
     def __len__(self) -> int:
         return len(self.landmarks)
+
+    @property
+    def onset(self) -> Observation:
+        return self.observation
 
     @property
     def at_risk(self) -> np.ndarray:
@@ -140,7 +145,7 @@ class Examples:
     @property
     def risk_follow_up(self) -> float:
         """The longest time over which the endpoint was looked for. Deaths alone say nothing of it."""
-        if self.onset != "interval" or self.sightings is None:
+        if not self.observation.between_visits or self.sightings is None:
             return float(np.nanmax(self.time, initial=0.0))
         looks = self.sightings[["free_until", "found_at"]].to_numpy()[self.at_risk]
         return float(looks.max(initial=0.0, where=np.isfinite(looks)))
@@ -155,13 +160,15 @@ class Examples:
         """What an illness-death model may count of each landmark. One that is not at risk has no time and no event."""
         at_risk = self.at_risk
         exact = Observed.exact(np.nan_to_num(self.time), np.where(at_risk, self.event, Event.CENSORED))
-        if self.onset != "interval" or self.sightings is None:
+        if not self.observation.between_visits or self.sightings is None:
             return exact
-        fair = fairly_observed(self.sightings[at_risk], self.person[at_risk], deaths=self.question.competing)
-        parts = {name: array.copy() for name, array in vars(exact).items()}
-        for name, array in vars(fair).items():
-            parts[name][at_risk] = array
-        return Observed(**parts)
+        fair = fairly_observed(
+            self.sightings[at_risk], self.person[at_risk], self.observation, deaths=self.question.competing
+        )
+        columns = {name: array.copy() for name, array in exact.columns.items()}
+        for name, array in fair.columns.items():
+            columns[name][at_risk] = array
+        return replace(fair, **columns)
 
     @cached_property
     def later_weights(self) -> np.ndarray:

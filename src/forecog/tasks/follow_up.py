@@ -9,43 +9,13 @@ from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.tasks.endpoints import Endpoint, find_endpoint
 from forecog.tasks.examples import Event
-from forecog.tasks.settings import Onset, TaskSettings
+from forecog.tasks.observation import Observation, only_brackets_onset, visit_totals
+from forecog.tasks.settings import TaskSettings
 
-ONSET_WORDS: dict[Onset, str] = {
-    "interval": "with onset between two visits (interval-censored)",
-    "exact": "at exact times",
-    "visit": "dated at the visit that found it",
-    "midway": "dated midway between two visits",
-}
 MAX_PAIRS = 50_000_000
-_FEW_VISITS_BETWEEN = 0.02
 _FEW_UNCHANGED = 0.05
-_SAME_WAVE = 0.7
-_MIN_BRACKETS = 20
+_FEWEST_JUDGED = 20
 _TIMES = ["free_until", "found_at", "seen_until", "alive_until"]
-
-
-def onset_dating(visits: pd.DataFrame, settings: TaskSettings) -> Onset:
-    """How these onsets are to be dated. Times are exact where hardly anyone has a visit between entry and outcome."""
-    if settings.onset != "auto":
-        return settings.onset
-    if settings.protocol == "as-published":
-        return "visit"
-    endpoint = find_endpoint(settings.endpoint)
-    person = visits["participant"]
-    free = (endpoint.assessed(visits) & ~endpoint.reached(visits)).groupby(person, sort=False).sum()
-    # A death is no third row, since a table of a row a person gives it beside the end of follow-up.
-    rows = (free + endpoint.reached(visits).groupby(person, sort=False).any())[free > 0]
-    visits_between = (rows > 2).sum() > _FEW_VISITS_BETWEEN * (rows > 1).sum()
-    return "interval" if visits_between or _found_at_one_wave(visits, endpoint) else "exact"
-
-
-def _found_at_one_wave(visits: pd.DataFrame, endpoint: Endpoint) -> bool:
-    """Whether hardly anyone is found with the endpoint until those without it are seen again too."""
-    assessed = visits[endpoint.assessed(visits)]
-    again = assessed["participant"].duplicated()
-    years, reached = assessed["years"][again], endpoint.reached(assessed)[again]
-    return bool(years[reached].quantile(0.1) > _SAME_WAVE * years[~reached].median())
 
 
 def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
@@ -54,7 +24,7 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     The time is NaN if the visit is not at risk, or if nothing is known of what followed.
     """
     visits, is_visit = cohort.visits, cohort.is_visit
-    endpoint, onset = find_endpoint(settings.endpoint), onset_dating(visits, settings)
+    endpoint, observation = find_endpoint(settings.endpoint), Observation.of(visits, settings)
     if endpoint.diagnoses:
         _require_unchanged_diagnoses(visits, is_visit)
     findings = _findings_since_each if endpoint.changes else _findings
@@ -62,14 +32,15 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     seen[_TIMES] = seen[_TIMES].sub(visits["origin"], axis=0).clip(lower=0)
 
     seen["closes_at"] = (visits["date"].max() - visits["date"]).dt.days / 365.25
-    if onset == "exact":  # With no visits to miss, word of someone's life says as much as word of their death.
+    if observation is Observation.EXACT:
+        # With no visits to miss, word of someone's life says as much as word of their death.
         traced = (seen["alive_until"] > seen["seen_until"]) & np.isinf(seen["found_at"])
         seen["free_until"] = seen["free_until"].mask(traced, seen["alive_until"])
 
     found, own = np.isfinite(seen["found_at"]), seen.pop("own")
     is_endpoint, is_other = found & own.eq(1), found & own.eq(0)
     midway = (seen["free_until"] + seen["found_at"]) / 2
-    dated = midway if onset == "midway" else seen["found_at"]
+    dated = midway if observation is Observation.MIDWAY else seen["found_at"]
     time = dated.where(found, seen["alive_until"].where(seen["died"], seen["free_until"]))
     event = np.select([is_endpoint, is_other | (seen["died"] & ~found)], [Event.ENDPOINT, Event.COMPETING])
 
@@ -80,11 +51,14 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     seen["found_at"] = seen["found_at"].mask(ended, np.inf)
     seen["died"] = seen["died"].mask(ended, is_other)
 
-    known_alive = (seen["alive_until"] > 0) & ~found & (onset == "interval") & seen["died"].any()
+    known_alive = (seen["alive_until"] > 0) & ~found & observation.between_visits & seen["died"].any()
+    if observation is Observation.SYMPTOM_DRIVEN:
+        seen = seen.join(visit_totals(visits, endpoint))
+        known_alive = ~found  # Onset would have brought them in, so even never coming back says something.
     followed = endpoint.at_risk(visits) & ((time > 0) | known_alive)
-    if onset == "interval":
+    if observation.between_visits:
         # At a visit that did not look for the endpoint, it may have begun already.
-        followed &= endpoint.assessed(visits) & ~_only_brackets_onset(visits, endpoint)
+        followed &= endpoint.assessed(visits) & ~only_brackets_onset(visits, endpoint)
     return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
 
 
@@ -94,7 +68,7 @@ def _require_unchanged_diagnoses(visits: pd.DataFrame, is_visit: pd.Series) -> N
     person, diagnosis = rows["participant"], rows["diagnosis"]
     before = diagnosis.groupby(person, sort=False).shift()
     unchanged = (diagnosis.eq(before) | diagnosis.eq("nondemented"))[before.notna() & before.ne("dementia")]
-    if len(unchanged) < _MIN_BRACKETS or unchanged.mean() >= _FEW_UNCHANGED:
+    if len(unchanged) < _FEWEST_JUDGED or unchanged.mean() >= _FEW_UNCHANGED:
         return
     # With no visit in between, word of a person's life or death is their follow-up.
     attended = is_visit.groupby(visits["participant"], sort=False)
@@ -107,17 +81,6 @@ def _require_unchanged_diagnoses(visits: pd.DataFrame, is_visit: pd.Series) -> N
             "would be learned from those who got worse. Give the diagnosis at every visit that made one or, with a "
             "row a person, the end of follow-up of those with no event."
         )
-
-
-def _only_brackets_onset(visits: pd.DataFrame, endpoint: Endpoint) -> pd.Series:
-    """Some tables keep, after entry, only the last visit that was free of the endpoint.
-
-    That visit was chosen by what came next, so it dates onset but is no landmark.
-    """
-    free = endpoint.assessed(visits) & endpoint.at_risk(visits)
-    turn = free.groupby(visits["participant"], sort=False).cumsum()
-    seconds, thirds = ((free & turn.eq(number)).sum() for number in (2, 3))
-    return turn.gt(1) & (thirds < _FEW_VISITS_BETWEEN * seconds) & (seconds >= _MIN_BRACKETS)
 
 
 def visit_pairs(visits: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

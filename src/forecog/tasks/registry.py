@@ -9,8 +9,8 @@ from forecog.errors import InputError
 from forecog.tasks.conversion import CONVERSION
 from forecog.tasks.endpoints import find_endpoint
 from forecog.tasks.examples import Event, Examples
-from forecog.tasks.follow_up import ONSET_WORDS, onset_dating
 from forecog.tasks.forecast import FORECAST
+from forecog.tasks.observation import Observation
 from forecog.tasks.question import Question
 from forecog.tasks.selection import Selection
 from forecog.tasks.settings import TaskSettings
@@ -40,8 +40,8 @@ def build_examples(cohort: Cohort, settings: TaskSettings, question: Question | 
     """
     find_endpoint(settings.endpoint).require(cohort.visits)
     examples = find_task(settings.task).build(cohort, settings, question)
-    onset = onset_dating(cohort.visits, settings)
-    return replace(examples, onset=onset, rules=settings, layout=cohort.layout, synthetic=cohort.synthetic)
+    observation = Observation.of(cohort.visits, settings)
+    return replace(examples, observation=observation, rules=settings, layout=cohort.layout, synthetic=cohort.synthetic)
 
 
 def refuse_ignored(settings: TaskSettings) -> None:
@@ -76,7 +76,7 @@ def _support(cohort: Cohort, settings: TaskSettings) -> str:
     facts = [f"{examples.people:,} people", f"{len(question.inputs)} inputs"]
     if question.endpoint:
         events = len(set(examples.person[examples.event == Event.ENDPOINT]))
-        facts.append(f"{events:,} who reach {question.endpoint.label}, {ONSET_WORDS[examples.onset]}")
+        facts.append(f"{events:,} who reach {question.endpoint.label}, {examples.observation.words}")
     if question.scores:
         facts.append(f"scores: {', '.join(score.name for score in question.scores)}")
     return f"Yes: {'; '.join(facts)}."

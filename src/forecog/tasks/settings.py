@@ -20,10 +20,6 @@ from pydantic import (
 
 from forecog.errors import InputError
 
-Onset = Literal["interval", "exact", "visit", "midway"]
-"""How onset is dated: somewhere between two visits; at the time given, which is `exact` or is just the `visit` that
-found it; or `midway` between the two visits."""
-
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -101,8 +97,8 @@ class TaskSettings(Settings):
     endpoint: str = "dementia"
     confirmed: bool = False
     """Count the endpoint only once the next diagnosis agrees."""
-    onset: Literal["auto"] | Onset = "auto"
-    """By default `interval`; but `exact` with no visits between entry and outcome, and `visit` as published."""
+    onset: Literal["auto", "interval", "symptoms", "exact", "visit", "midway"] = "auto"
+    """How people were watched, as an `Observation`. By default the pattern that the visits show."""
     conversion: ConversionSettings = ConversionSettings()
     trajectory: TrajectorySettings = TrajectorySettings()
     forecast: ForecastSettings = ForecastSettings()

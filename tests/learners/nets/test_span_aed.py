@@ -14,7 +14,7 @@ from forecog.learners.nets.span_network import BLOCKS, SpanNetwork
 from forecog.learners.nets.span_start import conditioned
 from forecog.learners.nets.training import train
 from forecog.stats import auc, harrell_c
-from forecog.tasks import Event, Landmarks, TaskSettings, build_examples
+from forecog.tasks import Event, Landmarks, Observation, TaskSettings, build_examples
 from tests.learners.nets.cases import HORIZONS, cross_validated, random_weights, simulated, split
 
 RADIOMICS = [
@@ -157,7 +157,7 @@ def test_a_variant_whose_inputs_are_absent_says_so(training):
 
 def with_events(examples, count):
     event = np.where(np.arange(len(examples)) < count, Event.ENDPOINT, Event.CENSORED)
-    return replace(examples, event=event, onset="exact")
+    return replace(examples, event=event, observation=Observation.EXACT)
 
 
 def test_one_converter_among_twenty_is_refused_with_the_counts(training):

@@ -74,7 +74,7 @@ class Risks:
         edges = finer_grid(self.edges)
         baseline = np.full((len(self.baseline), len(edges) - 1), _NEVER)
         baseline[: len(model.baselines)] = model.smooth_baselines(edges)
-        if examples.onset != "interval":
+        if not examples.observation.between_visits:
             log_hazards = baseline + held_out[at_risk] @ time_basis.basis(midpoints(edges))
             baseline += _life_table_shifts(examples.take(at_risk), log_hazards, edges)
         return replace(self, edges=edges, baseline=baseline)

@@ -11,6 +11,7 @@ from forecog.report.answers.calibration import narrow_intervals
 from forecog.report.content import Content, External
 from forecog.report.document import Note
 from forecog.report.estimates import Estimates
+from forecog.tasks import Observation
 
 _MOST_NAMED = 8
 
@@ -30,7 +31,7 @@ def cautions(content: Content, estimates: Estimates) -> Iterator[Note]:
     if content.imported:
         text = "forecog cannot check that they used only each fold's training people, and nothing after each landmark."
         yield Note(f"The forecasts of {wording.listed(content.imported)} were imported.", text, "caution")
-    if content.question.endpoint and content.assessment.onset == "visit":
+    if content.question.endpoint and content.assessment.observation is Observation.AT_VISIT:
         text = "Events are dated at the visit that found them, so the risks depend on when this study held visits."
         yield Note("These are risks of diagnosis, and not of onset.", text, "caution")
     if content.rules.protocol == "as-published":

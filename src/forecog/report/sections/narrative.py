@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from forecog import __version__
 from forecog.report import wording
 from forecog.report.content import Content
-from forecog.tasks import ONSET_WORDS
 
 _DIAGNOSES = {"CN": "who were cognitively normal", "MCI": "with mild cognitive impairment (MCI)"}
 
@@ -58,15 +57,15 @@ def _outcomes(content: Content) -> Iterator[str]:
 
 
 def _endpoint(content: Content) -> Iterator[str]:
-    question, rules, onset = content.question, content.rules, content.assessment.onset
+    question, rules, onset = content.question, content.rules, content.assessment.observation
     confirmed = ", unless the next assessment contradicted it" if rules.confirmed else ""
-    yield f"The endpoint was {wording.endpoint(content)}, {ONSET_WORDS[onset]}{confirmed}."
-    if onset == "interval":
+    yield f"The endpoint was {wording.endpoint(content)}, {onset.words}{confirmed}."
+    if onset.between_visits:
         yield "A risk is the chance that it has begun by the horizon, whether or not a visit would have found it."
     delay = rules.conversion.delay_years
     yield f"Others were censored {f'{wording.when(delay)} after' if delay else 'at'} their last assessment."
     if question.competing:
-        unseen = ", and anyone who died may have reached it unseen" if onset == "interval" else ""
+        unseen = ", and anyone who died may have reached it unseen" if onset.between_visits else ""
         yield f"{wording.capital(content.endpoint.competing_label)} before the endpoint was a competing event{unseen}."
     else:
         yield "Death was not treated as a competing event, so the risks are as if nobody died first."

@@ -11,7 +11,7 @@ from forecog.report import wording
 from forecog.report.content import Content
 from forecog.report.document import Block, Row, Table, Text
 from forecog.report.estimates import Estimates
-from forecog.tasks import ONSET_WORDS
+from forecog.tasks import Observation
 
 _MIDWAY = "onset-midway"
 _ALSO = {"risk": ("uno_c", "brier", "mae_days")}
@@ -20,8 +20,8 @@ _ALSO = {"risk": ("uno_c", "brier", "mae_days")}
 def write(content: Content, estimates: Estimates) -> Iterator[Block]:
     if _MIDWAY in content.other_protocols:
         yield Text(
-            f"The main analysis is of events {ONSET_WORDS[content.assessment.onset]}. Here they are "
-            f"{ONSET_WORDS['midway']}. Ranking should barely change; timing may."
+            f"The main analysis is of events {content.assessment.observation.words}. Here they are "
+            f"{Observation.MIDWAY.words}. Ranking should barely change; timing may."
         )
     for name, assessment in content.other_protocols.items():
         if not content.paper or name != "as-published":

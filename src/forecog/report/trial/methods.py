@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from forecog.report.trial.content import TrialContent
 from forecog.report.trial.tables import quoted
-from forecog.tasks import ONSET_WORDS, Endpoint
+from forecog.tasks import Endpoint, Observation
 
 _ANALYSES = {
     "mmrm": "a mixed model for repeated measures (MMRM) with an unstructured covariance, which compares the arms at "
@@ -47,7 +47,7 @@ def _score(content: TrialContent) -> Iterator[str]:
 
 def _events(content: TrialContent, endpoint: Endpoint) -> Iterator[str]:
     competing = f"{endpoint.competing_label} competing" if content.question.competing else "no competing event recorded"
-    dating = next(words for onset, words in ONSET_WORDS.items() if onset == content.onset)
+    dating = Observation(content.onset).words
     yield (
         f"The cohort's cases of {endpoint.label} are taken {dating}, with {competing}. Where its visits leave it in "
         f"doubt whether onset came within {content.length}, an illness-death model gives the chance, from the "
