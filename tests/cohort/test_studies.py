@@ -37,8 +37,8 @@ def test_regions_that_failed_qc_are_left_out(adni):
     cohort = adni(UCSFFSX7=BASELINES.assign(**VOLUMES, **ratings))
     assert first(cohort, "hippocampus", "ventricles", "entorhinal", "whole_brain") == [
         [7, 0, 0, 0],
-        [7, 0, 0, 0],
-        [0, 32, 3.6, 0],
+        [7, 0, 3.6, 0],
+        [0, 32, 0, 0],
     ]
 
 
@@ -104,7 +104,10 @@ def test_adnis_deaths_and_last_contacts(adni):
 
 def test_the_mpacc_is_adnis_own_or_else_derived(adni):
     scores = VISITS.assign(MMSCORE=28, Q4SCORE=None, LDELTOTAL=[9.9] * 8 + [None], TRABSCOR=None)
-    assert adni(NEUROBAT=scores).visits.mpacc_trails.fillna(0).tolist() == pytest.approx([-4] * 8 + [0])
+    mmse, recall = (28 - 29.0181) / 1.1755, (9.9 - 12.7446) / 3.4945
+    assert adni(NEUROBAT=scores).visits.mpacc_trails.fillna(0).tolist() == pytest.approx(
+        [2 * (mmse + recall)] * 8 + [0]
+    )
     own = VISITS.rename(columns={"EXAMDATE": "PACC_VISDATE"}).assign(mPACCtrailsB=-3, MMSE=28, DX="MCI")
     assert adni(PACC=own).visits.mpacc_trails.eq(-3).all()
 

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from forecog.cohort.catalogue import CATALOGUE
-from forecog.cohort.layouts.adni_people import ADNI_DEATHS, ADNI_PEOPLE
+from forecog.cohort.layouts.adni_exits import ADNI_EXITS
+from forecog.cohort.layouts.adni_people import ADNI_PEOPLE
 from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES, ADNI_UNREAD
 from forecog.cohort.layouts.adni_tables import ADNI_FORMS, ADNI_PACC
 from forecog.cohort.layouts.adnimerge import ADNIMERGE, TADPOLE
+from forecog.cohort.layouts.aibl import AIBL, AIBL_UNREAD
 from forecog.cohort.layouts.bids import BIDS, CLINICA
 from forecog.cohort.layouts.features import FEATURES
 from forecog.cohort.layouts.freesurfer import FREESURFER_TABLE, SYNTHSEG
@@ -24,7 +26,8 @@ IMAGING_LAYOUTS = (FREESURFER_TABLE, SYNTHSEG, *ADNI_UNREAD, *ADNI_SAMPLES, FEAT
 LAYOUTS = (
     *(replace(FEATURES, signature=["participant", "fingerprint"]), FREESURFER_TABLE),
     *(replace(SYNTHSEG, signature=[*SYNTHSEG.signature, "!participant|participant_id"]), *ADNI_UNREAD),
-    *(CLINICA, BIDS, TIDY, NACC, TADPOLE, ADNIMERGE, *ADNI_SAMPLES, ADNI_PACC, ADNI_FORMS, ADNI_PEOPLE, *ADNI_DEATHS),
+    *(CLINICA, BIDS, TIDY, NACC, TADPOLE, ADNIMERGE, AIBL, AIBL_UNREAD),
+    *(*ADNI_SAMPLES, ADNI_PACC, ADNI_FORMS, ADNI_PEOPLE, *ADNI_EXITS),
     *(OASIS_3_DIAGNOSES, OASIS_3, OASIS_3_PEOPLE, OASIS_2, OASIS_1, REDCAP),
 )
 KNOWN_KEYS = frozenset(key for layout in LAYOUTS for key in layout.keys if len(key) > 1)

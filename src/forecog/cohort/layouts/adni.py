@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort.findings import Findings, count
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either, only
+from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, only
+from forecog.cohort.sheets import label_key
 
 MISSING = (-1, -4)
 TRAILS_MISSING = (*MISSING, *range(995, 1000))
@@ -17,7 +18,7 @@ LATEST_FORM = 90
 FREESURFER = "freesurfer"
 ELECSYS = "elecsys"
 LONGITUDINAL_STREAM = "FreeSurfer's longitudinal stream uses all of a person's scans, later ones too"
-DEATHS = ("_death", "_earlier_phase_death", "_withdrawal_by_death", "_year_of_death")
+NEVER_ENROLLED = "_never_enrolled"
 
 PTID = re.compile(r"(?:sub-)?(?:ADNI)?\d{3}[_-]?S[_-]?(\d{4,7})", re.IGNORECASE)
 _THOUSANDS_MARK = re.compile(r"^(\d{1,3})[., ](?=\d{3}$)")
@@ -109,12 +110,23 @@ def _out_of_order(visits: pd.DataFrame) -> pd.Index:
     return visits.index[later - (step["drift"].to_numpy()[later] < 0)]
 
 
-def add_deaths(records: Records, findings: Findings) -> Records:
-    """The most exact date that any of ADNI's tables gives. Some give only the month or the year."""
-    if any(name in records for name in DEATHS):
-        records["death_date"] = either(*map(records.numbers, ("death_date", *DEATHS)))
-        records["_death_slack"] = np.full(len(records), 0.5)
-    return records
+def without_never_enrolled(records: Records, findings: Findings) -> Records:
+    """Leave out people who were screened and not enrolled.
+
+    Enrolment is recorded for each phase, so someone who did not roll over from an earlier one keeps their visits.
+    """
+    people = Groups(records["participant"])
+    marked = people.count(records.numbers(NEVER_ENROLLED) == 1) > 0
+    screened_only = people.count(~(baseline_rank(records) > 1)) == 0
+    if failed := set(records["participant"][marked & screened_only]):
+        findings.notes.append(f"{count(len(failed), 'person', 'people')} screened and never enrolled left out.")
+    return records.take(~(marked & screened_only))
+
+
+def answers(records: Records, name: str, *accepted: str) -> np.ndarray:
+    """The rows that hold one of these codes, or one of the labels that ADNI's R package puts in their place."""
+    keys = set(map(label_key, accepted))
+    return each_text(records.texts(name), lambda text: label_key(text) in keys, float) == 1
 
 
 def freesurfer_version(text: str) -> str | None:

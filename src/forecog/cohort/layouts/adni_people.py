@@ -10,7 +10,7 @@ from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
-from forecog.cohort.records import Groups, Records, each_text, either, only
+from forecog.cohort.records import Groups, Records, either
 from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
 
 NAME = "ADNI tables"
@@ -64,29 +64,6 @@ def _first_row_each(records: Records, findings: Findings) -> Records:
     kept = {name: values for name, values in records.values.items() if name in ("_file", "_row") or name[0] != "_"}
     return Records(kept, records.measures).take(Groups(records["participant"]).first_rows)
 
-
-def _deaths(signature: list[str], name: str, column: str, **more: Field) -> Layout:
-    """A table that dates deaths in `column`, among rows about other things."""
-
-    def derive(records: Records, findings: Findings) -> Records:
-        other_reason = each_text(records.texts("_reason"), lambda reason: reason.lower() == "death", float) != 1
-        dates = only(~other_reason, records[name]) if more else records[name]
-        kept = {"participant": adni.roster_ids(records), "_file": records["_file"], "_row": records["_row"]}
-        people = Groups(kept["participant"])
-        return Records({**kept, name: people.lowest(dates)}).take(people.first_rows)
-
-    fields = {"participant": Field("RID", "PTID"), name: Field(column, cells="rough date"), **more}
-    signature = ["RID|PTID", column, *signature]
-    return Layout(NAME, fields, signature, others=NOT_READ, missing=adni.MISSING, has_outliers=True, derive=derive)
-
-
-# From the most exact to the least: adverse events of the later and the earlier phases, withdrawals, and autopsies.
-ADNI_DEATHS = (
-    _deaths(["SAEDEATH"], adni.DEATHS[0], "AEHDTHDT"),
-    _deaths([], adni.DEATHS[1], "AEHDTHDT"),
-    _deaths(["SDPRIMARY"], adni.DEATHS[2], "SDDATE", _reason=Field("SDPRIMARY", cells="text")),
-    _deaths([], adni.DEATHS[3], "NPDODYR"),
-)
 
 ADNI_PEOPLE = Layout(
     NAME,

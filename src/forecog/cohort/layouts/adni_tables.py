@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from forecog.cohort.catalogue import CATALOGUE, Measure
+from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.adni_exits import add_deaths
 from forecog.cohort.layouts.adni_people import NAME, NOT_READ, PERSONAL, complete_people
 from forecog.cohort.layouts.adnimerge import DXCHANGE, STAGES
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout, known
+from forecog.cohort.layouts.ravlt import add_ravlt_scores, ravlt_fields
 from forecog.cohort.records import Groups, Records, each_text, either, only
 from forecog.cohort.vocabulary import codes
 
@@ -30,16 +32,17 @@ _CHANGES = {
     ),
 }
 _CAUSES = codes({"alzheimer": "1|Dementia due to Alzheimer's Disease", "other": "2|Dementia due to other etiology"})
-_HELD = ("1", "2", "stand", "short", "in-cl", "telep", "remot")
+# The codes of visits in the clinic or by telephone are 1 and 2 in every phase. A call about an autopsy is neither.
+_HELD = ("1", "2", "Standard", "Non-standard", "In Clinic Visit", "Telephone Visit")
+_SCREEN_FAILURES = ("-1", "-2", "screen failed", "screen failed after randomization", "phantom screen")
 _ARMS = {"2": "LMCI", "5": "LMCI", "8": "LMCI", "10": "EMCI"}
 _FORM_COLUMNS = "DIAGNOSIS|DXCHANGE|DXCURREN|MMSCORE|CDGLOBAL|CDRSB|CDMEMORY|TOTSCORE|TOTAL13|TOTAL11|TOTALMOD|FAQTOTAL"
 _FORM_COLUMNS += "|MOCA|EcogPtTotal|EcogSPTotal|AVTOT1|LDELTOTAL|TRABSCOR|ARM|RGSTATUS|RGCONDCT|PTSTATUS|VISTYPE"
 
-
-# Each part of the mPACC as (mean, SD), negative where higher is worse. They are fixed, round values near those of
-# ADNI's controls at baseline, since norms taken from the cohort would let test people shape every input.
-_PACC_NORMS = {"adas_q4": (2.8, -1.8), "logical_memory_delayed": (13.2, 3.3), "mmse": (29.1, 1.1)}
-_PACC_SPEED = {"mpacc_digit": ("digit_symbol", 46, 10), "mpacc_trails": ("trails_b", 4.35, -0.4)}
+# The mean and SD of each part of the mPACC among ADNI's controls at baseline, as the package ADNIMERGE2 publishes them.
+# The SD is negated where a higher score is worse. Norms from the user's cohort would let test people shape inputs.
+_PACC_NORMS = {"adas_q4": (2.8404, -1.9241), "logical_memory_delayed": (12.7446, 3.4945), "mmse": (29.0181, 1.1755)}
+_PACC_SPEED = {"mpacc_digit": ("digit_symbol", 45.7467, 10.2013), "mpacc_trails": ("trails_b", 4.3142, -0.4077)}
 
 
 def with_roster_ids(records: Records, findings: Findings) -> Records:
@@ -47,26 +50,21 @@ def with_roster_ids(records: Records, findings: Findings) -> Records:
     return adni.without_screen_failures(records, findings)
 
 
-def _words(column: str) -> Field:
-    return Field(column, measure=Measure("", "words recalled", "context", low=0, high=15))
-
-
-def _read_form(records: Records, findings: Findings) -> Records:
-    records["_dates_visits"] = np.full(len(records), float(not records.measures.keys() - {"phase"}))
+def read_form(records: Records, findings: Findings) -> Records:
+    """Work out what one form gives in parts, or under a name that depends on the phase."""
+    records["_dates_visits"] = np.full(len(records), float(not records.measures.keys() - {"phase", "site"}))
     records["date"] = either(records.numbers("date"), records.numbers("_form_date"))
     records["diagnosis"] = either(*map(records.texts, ("diagnosis", "_current_diagnosis", "_change_of_diagnosis")))
     records["cause"] = either(*map(records.texts, ("cause", "_alzheimer", "_other_dementia")))
-    if records.measures.keys() & PERSONAL.keys():
+    if records.filled(PERSONAL).any():
         records["_describes_person"] = np.ones(len(records))
+    if "_enrolment" in records:
+        records[adni.NEVER_ENROLLED] = adni.answers(records, "_enrolment", *_SCREEN_FAILURES).astype(float)
     if "_ptid" in records:
         records.add(CATALOGUE["site"], each_text(records["_ptid"], lambda ptid: ptid[:3].lstrip("0")))
     if "_cdr_boxes" in records:
         records.add(CATALOGUE["cdr_sb"], either(records.numbers("cdr_sb"), records["_cdr_boxes"]))
-    if "_ravlt_trial_5" in records:
-        first, last, delayed = map(records.numbers, ("_ravlt_trial_1", "_ravlt_trial_5", "_ravlt_delayed"))
-        records.add(CATALOGUE["ravlt_learning"], last - first)
-        records.add(CATALOGUE["ravlt_forgetting"], last - delayed)
-        records.add(CATALOGUE["ravlt_percent_forgetting"], 100 * (last - delayed) / np.where(last > 0, last, np.nan))
+    add_ravlt_scores(records)
     return complete_people(with_roster_ids(records, findings))
 
 
@@ -92,20 +90,23 @@ def _gather_visits(records: Records, findings: Findings) -> Records:
     adni.apply_screening_diagnosis(records, Groups(records["participant"]).first(arms))
     del records.values["_fallback_diagnosis"]
     records["alive_date"] = Groups(records["participant"]).highest(np.where(_was_missed(records), np.nan, own))
+    records[adni.NEVER_ENROLLED] = Groups(records["participant"]).highest(records.numbers(adni.NEVER_ENROLLED))
     scores = [name for name, measure in records.measures.items() if measure.modality == "cognitive"]
     records = records.take(
         records.filled(["diagnosis", *scores]) | (records.filled(["_describes_person"]) & (planned == 0))
     )
+    records = adni.without_never_enrolled(records, findings)
     adni.fold_screening(records)
     adni.report_extreme_forgetting(records, findings)
-    return adni.add_deaths(adni.without_misdated(records, findings), findings)
+    return add_deaths(adni.without_misdated(records, findings), findings)
 
 
 def _was_missed(records: Records) -> np.ndarray:
     """The registry also dates visits that did not take place, and a withdrawal may be dated after a death."""
-    held = each_text(records.texts("_conducted"), lambda answer: answer.lower() in ("1", "yes"), float) == 1
-    held |= each_text(records.texts("_visit_type"), lambda kind: kind.lower()[:5] in _HELD, float) == 1
-    return ~held
+    typed = records.filled(["_visit_type"]) & ~adni.answers(records, "_visit_type", *map(str, adni.MISSING))
+    return ~np.where(
+        typed, adni.answers(records, "_visit_type", *_HELD), adni.answers(records, "_conducted", "1", "yes")
+    )
 
 
 def add_mpacc(visits: Records, findings: Findings) -> None:
@@ -119,8 +120,8 @@ def add_mpacc(visits: Records, findings: Findings) -> None:
             parts = np.array([*memory, (speed - mean) / sd])
             present = (~np.isnan(parts)).sum(axis=0)
             composite = 4 * np.nansum(parts, axis=0) / np.where(present >= 2, present, np.nan)
-            visits.add(replace(CATALOGUE[name], source="fixed norms"), composite)
-            findings.notes.append("The mPACC is derived with fixed norms, so it differs a little from ADNI's own.")
+            visits.add(CATALOGUE[name], composite)
+            findings.notes.append("The mPACC is derived from its parts, with the norms that ADNI publishes.")
 
 
 ADNI_FORMS = Layout(
@@ -140,6 +141,7 @@ ADNI_FORMS = Layout(
         "_alzheimer": Field("DXAD", codes=codes({"alzheimer": "1|yes", None: "0|no"}), cells="text"),
         "_other_dementia": Field("DXOTHDEM", codes=codes({"other": "1|yes", None: "0|no"}), cells="text"),
         "_arm": Field("ARM", cells="text"),
+        "_enrolment": Field("ENROLLED", cells="text"),
         "_conducted": Field("RGCONDCT", cells="text"),
         "_visit_type": Field("VISTYPE", cells="text"),
         "mpacc_digit": Field("mPACCdigit"),
@@ -151,12 +153,9 @@ ADNI_FORMS = Layout(
         "_cdr_boxes": Field("CDMEMORY", "CDORIENT", "CDJUDGE", "CDCOMMUN", "CDHOME", "CDCARE", total=True),
         "adas11": Field("TOTSCORE", "TOTAL11"),
         "adas13": Field("TOTAL13", "TOTALMOD"),
-        "adas_q4": Field("Q4SCORE"),
+        "adas_q4": Field("Q4SCORE", "ADASQ4SCORE"),
         "faq": Field("FAQTOTAL"),
-        "ravlt_immediate": Field(*(f"AVTOT{trial}" for trial in range(1, 6)), total=True),
-        "_ravlt_trial_1": _words("AVTOT1"),
-        "_ravlt_trial_5": _words("AVTOT5"),
-        "_ravlt_delayed": _words("AVDEL30MIN"),
+        **ravlt_fields([f"AVTOT{trial}" for trial in range(1, 6)], "AVDEL30MIN"),
         "logical_memory_delayed": Field("LDELTOTAL"),
         "digit_symbol": Field("DIGITSCOR"),
         "trails_b": Field("TRABSCOR", missing=adni.TRAILS_MISSING),
@@ -169,16 +168,16 @@ ADNI_FORMS = Layout(
     has_outliers=True,
     clock="date",
     complete=add_mpacc,
-    derive=_read_form,
+    derive=read_form,
     combine=_gather_visits,
 )
 
-# ADNI's own composite. The scores that it repeats are read from their forms.
+# ADNI's own composite. The scores that it repeats are read from their forms, but ADAS's form lacks its items.
 ADNI_PACC = replace(
     ADNI_FORMS,
     fields={
         name: ADNI_FORMS.fields[name]
-        for name in (*KEYS, "_phase_visit", "_form_date", "phase", "mpacc_digit", "mpacc_trails")
+        for name in (*KEYS, "_phase_visit", "_form_date", "phase", "adas_q4", "mpacc_digit", "mpacc_trails")
     },
     signature=["RID|PTID", "PACC_VISDATE"],
 )

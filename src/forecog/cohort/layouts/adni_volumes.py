@@ -19,13 +19,13 @@ from forecog.cohort.records import Groups, Records, each_text, either, only
 
 Derive = Callable[[Records, Findings], Records]
 
-# Each region's columns, and the ratings that it must not fail.
-_RATINGS = ("TEMPQC", "FRONTQC", "PARQC", "INSULAQC", "OCCQC", "BGQC", "CWMQC", "VENTQC", "HIPPOQC", "LHIPQC", "RHIPQC")
+_RATINGS = ("TEMPQC", "FRONTQC", "PARQC", "INSULAQC", "OCCQC", "BGQC", "CWMQC", "VENTQC", "HIPPOQC")
+# Each region's columns, and the ratings that cover it in ADNI's dictionary. LHIPQC rates only hippocampal subfields.
 _REGIONS = {
-    "hippocampus": ("ST29SV ST88SV", ("HIPPOQC", "LHIPQC", "RHIPQC")),
+    "hippocampus": ("ST29SV ST88SV", ("HIPPOQC",)),
     "ventricles": ("ST37SV ST96SV ST30SV ST89SV", ("VENTQC",)),
-    "entorhinal": ("ST24CV ST83CV", ("TEMPQC",)),
-    "fusiform": ("ST26CV ST85CV", ("TEMPQC",)),
+    "entorhinal": ("ST24CV ST83CV", ("HIPPOQC",)),
+    "fusiform": ("ST26CV ST85CV", ("TEMPQC", "HIPPOQC")),
     "middle_temporal": ("ST40CV ST99CV", ("TEMPQC",)),
     "icv": ("ST10CV", ()),
 }
@@ -109,7 +109,7 @@ ADNI_VOLUMES = sample_layout(
         "field_strength": Field("FIELD_STRENGTH", "FLDSTRENG"),
         "_version": Field("FSVER", cells="text"),
         "_quality": Field("OVERALLQC", cells="text"),
-        **{f"_{rating}": Field(rating, cells="text") for rating in _RATINGS},
+        **{f"_{rating}": Field(rating, cells="text") for rating in (*_RATINGS, "LHIPQC")},
     },
     _passed_volumes,
     combine=_one_version_each,

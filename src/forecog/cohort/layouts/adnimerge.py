@@ -10,6 +10,7 @@ import numpy as np
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.adni_exits import add_deaths
 from forecog.cohort.layouts.features import NUMBERED_REGION, regional_thickness, regional_volume
 from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, Field, Layout, known
 from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either, only
@@ -103,7 +104,7 @@ ADNIMERGE = Layout(
     clock="date",
     complete=None,
     derive=_derive,
-    combine=adni.add_deaths,
+    combine=add_deaths,
 )
 
 TADPOLE = replace(

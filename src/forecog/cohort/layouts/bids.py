@@ -65,7 +65,9 @@ def _clinica_visits(records: Records, findings: Findings) -> Records:
     records["visit"] = each_text(
         records.texts("visit"), lambda label: "bl" if adni.nominal_years(label) == 0 else label
     )
-    if "diagnosis" not in records and "cdr_global" in records:
+    # For OASIS, Clinica calls every CDR above 0 Alzheimer's disease.
+    from_oasis = records["participant"][0].startswith("OAS")
+    if "cdr_global" in records and (from_oasis or "diagnosis" not in records):
         cdr = records["cdr_global"]
         records["diagnosis"] = only(
             ~np.isnan(cdr), np.select([cdr == 0, cdr < 1], ["CN", "MCI"], "dementia").astype(object)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -42,8 +43,23 @@ def _both_sides(*structures: str, measure: Measure | None = None) -> list[Field]
     ]
 
 
+def _longitudinal_folders(records: Records) -> set[str]:
+    """The folders of the longitudinal stream: its time points, and the templates that they were made from.
+
+    FreeSurfer names a time point `SCAN.long.TEMPLATE`. FastSurfer does not, but lists them in the template's folder.
+    """
+    found = set()
+    subjects = Path(records["_file"][0]).parent
+    for folder in records["participant"]:
+        if ".long." in folder:
+            found |= {folder, folder.partition(".long.")[2]}
+    for listing in subjects.glob("*/base-tps.fastsurfer"):
+        found |= {listing.parent.name, *listing.read_text(errors="replace").split()}
+    return found
+
+
 def _refuse_unusable(records: Records, findings: Findings) -> Records:
-    longitudinal = each_text(records["participant"], lambda subject: ".long." in subject, float) == 1
+    longitudinal = np.isin(records["participant"], list(_longitudinal_folders(records)))
     findings.problems += records.problems(
         longitudinal, LONGITUDINAL_STREAM, "Tabulate the cross-sectional runs instead."
     )
@@ -79,7 +95,7 @@ _SUBJECT_COLUMNS = (
     *(
         f"{side}.aparc{atlas}.{kind}"
         for side in _SIDES
-        for atlas in ("", ".DKTatlas")
+        for atlas in ("", ".DKTatlas", ".DKTatlas.mapped")
         for kind in ("volume", "thickness")
     ),
 )
@@ -98,7 +114,9 @@ FREESURFER_TABLE = Layout(
         "gm": _volume("TotalGrayVol"),
         "wm": _volume("CerebralWhiteMatterVol", "CorticalWhiteMatterVol"),
         "icv": _volume("EstimatedTotalIntraCranialVol", "IntraCranialVol", "eTIV"),
-        "_fastsurfer": Field("ctx-lh-entorhinal"),
+        "_fastsurfer": Field(
+            "ctx-lh-entorhinal", *(name for name in _SUBJECT_COLUMNS if "mapped" in name), cells="text"
+        ),
         **{
             f"_{side}_{name}": _volume(
                 f"{side}_{region}_volume", f"ctx-{side}-{region}", measure=replace(CATALOGUE[name], low=0.05)

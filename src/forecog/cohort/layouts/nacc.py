@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import Findings
+from forecog.cohort.findings import Findings, count
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
+from forecog.cohort.layouts.ravlt import add_ravlt_scores, ravlt_fields
 from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
 from forecog.cohort.vocabulary import codes
 
@@ -26,6 +27,8 @@ _TESTS = {
     "MINTTOTS": ("multilingual_naming", "Multilingual Naming Test", 32, "mint"),
     "DIGIF": ("digit_span_forward", "Digit span forward", 12, "digit_span"),
     "DIGFORCT": ("number_span_forward", "Number span forward", 14, "number_span"),
+    "MOCBTOTS": ("moca_blind", "Blind MoCA", 22, "moca"),
+    "CERADJ6REC": ("cerad_delayed", "CERAD word list, delayed recall", 10, "cerad"),
     "UDSBENTD": ("benson_delayed", "Benson figure delayed recall", 17, "benson"),
 }
 _EXTRA = [
@@ -93,6 +96,9 @@ def _add_scores(records: Records) -> None:
 def _derive(records: Records, findings: Findings) -> Records:
     _add_times(records, findings)
     _add_scores(records)
+    add_ravlt_scores(records)
+    if undated := set(records["participant"][(records.numbers("_died") == 1) & np.isnan(records["death_date"])]):
+        findings.notes.append(f"{count(len(undated), 'death')} with no date left out.")
     records["cause"] = either(records.texts("cause"), records.texts("_alzheimer"))
     if "phase" in records:
         records["phase"] = each_text(records["phase"], lambda version: f"UDS {version[0]}")
@@ -111,6 +117,7 @@ NACC = Layout(
         "_visit_day": Field("VISITDAY"),
         "_birth_year": Field("BIRTHYR"),
         "_birth_month": Field("BIRTHMO"),
+        "_died": Field("NACCDIED"),
         "_death_year": Field("NACCYOD", missing=[-4, 8888, 9999]),
         "_death_month": Field("NACCMOD", missing=[-4, 88, 99]),
         "_leaving_year": Field("NACCDSYR", missing=[-4, 8888, 9999]),
@@ -121,7 +128,7 @@ NACC = Layout(
         ),
         "_alzheimer": Field("NACCALZD", codes=codes({"alzheimer": "1", "other": "0", None: "8|9"}), cells="text"),
         "age": Field("NACCAGE"),
-        "sex": Field("NACCSEX", "SEX", codes=codes({"M": "1", "F": "2", None: "8|9"})),
+        "sex": Field("NACCSEX", "SEX", "BIRTHSEX", codes=codes({"M": "1", "F": "2", None: "8|9"})),
         "education": Field("EDUC", missing=[-4, 99]),
         "marital_status": Field(
             "MARISTAT",
@@ -139,6 +146,7 @@ NACC = Layout(
         "logical_memory_delayed": Field("MEMUNITS", missing=NOT_TESTED),
         "digit_symbol": Field("WAIS", missing=[-4, 95, 96, 97, 98]),
         "trails_b": Field("TRAILB", missing=_NOT_TIMED),
+        **ravlt_fields([f"REY{trial}REC" for trial in range(1, 6)], "REYDREC", NOT_TESTED),
         **{f"_faq_{item.lower()}": Field(item, codes=_FAQ_CODES) for item in _FAQ_ITEMS},
         **{field.measure.name: field for field in _EXTRA if field.measure},
         "site": Field("NACCADC"),
@@ -149,7 +157,7 @@ NACC = Layout(
             codes={
                 **{str(code): race for code, race in enumerate(_RACES, 1)},
                 "6": "More than one",
-                "7": "Other",
+                "7": "Middle Eastern or North African",
                 "50": "Other",
                 "99": None,
             },
@@ -158,7 +166,7 @@ NACC = Layout(
         "synthetic": Field("SYNTHETIC"),
     },
     signature=["NACCID"],
-    ignored={"nacc(idem|mcii|norm|avst|nvst|days|died|actv|autp|nurp|fam|mom|dad)|decage|np(?!iq|sy).*": FUTURE},
+    ignored={"nacc(idem|mcii|norm|avst|nvst|days|actv|autp|nurp|fam|mom|dad)|decage|np(?!iq|sy).*": FUTURE},
     others="it is not among the measures that forecog reads from NACC",
     missing=(-4,),
     has_outliers=True,

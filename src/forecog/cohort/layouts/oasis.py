@@ -103,7 +103,9 @@ def _clinicians_diagnoses(records: Records, findings: Findings) -> Records:
     stages["nondemented"] = ticked("IMPNOMCI") | (records.numbers("_DEMENTED") == 0)
     records["diagnosis"] = np.select(list(stages.values()), np.array(list(stages), object), np.array(None))
     records = _clinical_visits(records, findings)
-    primary = ticked(*_ALZHEIMER_BOXES)
+    primary = np.any(
+        [ticked(box) & ~(records.numbers(f"_{role}") > 1) for box, role in _ALZHEIMER_BOXES.items()], axis=0
+    )
     assessed = records.filled(f"_{name}" for name in _ALZHEIMER_BOXES)
     records["cause"] = only(assessed, np.where(primary, "alzheimer", "other").astype(object))
     records["_form_d1"] = np.ones(len(records))
@@ -129,7 +131,8 @@ def _join_forms(records: Records, findings: Findings) -> Records:
 
 
 _MCI_BOXES = ("MCIAMEM", "MCIAPLUS", "MCINON1", "MCINON2")
-_ALZHEIMER_BOXES = ("PROBAD", "POSSAD", "alzdis")
+# Beside each box, form D1 says whether the disease is the primary cause (1), contributes (2) or does not (3).
+_ALZHEIMER_BOXES = {"PROBAD": "PROBADIF", "POSSAD": "POSSADIF", "alzdis": "alzdisif"}
 _OASIS_3_PERSON = {
     "participant": Field("OASISID", "Subject"),
     "baseline_age": Field("AgeatEntry"),
@@ -170,6 +173,7 @@ OASIS_3_DIAGNOSES = replace(
     fields={
         **{name: OASIS_3.fields[name] for name in ("participant", "visit", "years", "age", "synthetic")},
         **{f"_{box}": Field(box) for box in ("NORMCOG", "DEMENTED", "IMPNOMCI", *_MCI_BOXES, *_ALZHEIMER_BOXES)},
+        **{f"_{role}": Field(role) for role in _ALZHEIMER_BOXES.values()},
     },
     signature=["OASISID", "NORMCOG", "DEMENTED", "!CDRTOT"],
     notes={},

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from forecog.cohort.findings import Findings, count, printable, row_list, some
 from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.aibl import ID_PREFIX
 from forecog.cohort.layouts.oasis import years_from_entry
 from forecog.cohort.reading.identity import Roster
 from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either, pick
@@ -34,6 +35,7 @@ def join_samples(visits: Records, samples: Records, window: float, findings: Fin
     if not len(living) or not len(samples):
         return 0
     person = identify(samples, living)
+    samples, person = _without_templates(samples, person, findings)
     visit, gap = _match(samples, person, living, window / DAYS_A_YEAR)
     best_first = np.lexsort((np.nan_to_num(np.abs(gap)), np.nan_to_num(samples.numbers("_doubtful"))))
     best_first = best_first[visit[best_first] >= 0]
@@ -56,7 +58,7 @@ def join_samples(visits: Records, samples: Records, window: float, findings: Fin
 def identify(samples: Records, visits: Records) -> np.ndarray:
     """The participant of each sample, or None. A folder's name may also give the session or the date."""
     roster = Roster(visits["participant"])
-    person = each_text(samples["participant"], roster.find)
+    person = each_text(samples["participant"], lambda text: roster.find(text) or roster.find(ID_PREFIX + text))
     if "_folder_name" in samples:
         person, samples["visit"] = np.array(list(map(roster.split, samples["participant"])), object).reshape(-1, 2).T
         samples["date"] = to_days(pa.array(each_text(samples["visit"], _iso_date), pa.string()))[0]
@@ -69,6 +71,26 @@ def identify(samples: Records, visits: Records) -> np.ndarray:
         owner, label = np.array(found, object).reshape(-1, 2).T
         person, samples["visit"] = either(person, owner), either(samples.texts("visit"), label)
     return person
+
+
+def _without_templates(samples: Records, person: np.ndarray, findings: Findings) -> tuple[Records, np.ndarray]:
+    """Leave out the within-person templates of the longitudinal stream, which average all of a person's scans.
+
+    A template's folder bears the person's ID alone, or with a word such as `base`, beside their sessions' folders.
+    """
+    sources = {measure.source for measure in samples.measures.values()}
+    if "_folder_name" not in samples or not sources & {adni.FREESURFER, "fastsurfer"}:
+        return samples, person
+    session = each_text(samples["visit"], str.lower)
+    unnamed = pd.isna(session) | (session == "base")
+    template = ~pd.isna(person) & ((session == "template") | (unnamed & (Groups(person).count(~unnamed) > 0)))
+    what = "folders are within-person templates, which average a person's scans, later ones too"
+    if "fastsurfer" in sources:
+        remedy = "FastSurfer then bases every time point on them. Process each scan by itself, and tabulate those runs."
+        findings.problems += samples.problems(template, what, remedy, skippable=False)
+    else:
+        findings.oddities += samples.problems(template, what, "They were left out.")
+    return samples.take(~template), person[~template]
 
 
 def _iso_date(session: str) -> str | None:
