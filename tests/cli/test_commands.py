@@ -54,4 +54,7 @@ def test_results_are_reused_and_replaced_only_when_asked(cli, trained):
 
 def test_info_describes_a_model_or_the_installation(cli, trained):
     assert "60 people" in cli("info", "model.forecog").out
-    assert "ktmnet-dense" in cli("info").out
+    main, _, ablations = cli("info").out.partition("ablations")
+    assert "ensemble" in main
+    assert "ktmnet-dense" in ablations
+    assert "ktmnet-dense" not in main

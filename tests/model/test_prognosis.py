@@ -156,3 +156,26 @@ def test_dementia_stays_dementia_even_where_the_diagnosis_is_no_input():
     table = predict(model, history("ill", "dementia", **ORDINARY), history("well", "MCI", **ORDINARY))
     assert list(table.loc["ill", ["p_cn", "p_mci", "p_dementia"]]) == [0, 0, 1]
     assert table.loc["well", "p_dementia"] == table.loc["well", "risk_dementia"]
+
+
+def test_tadpole_repeats_the_last_forecast_beyond_the_follow_up_and_says_so():
+    table = crowd().rename(columns={"memory": "adas13"})
+    prognosis = forecog.fit(table, settings=QUICK).prognosis(table.query("years == 0").head(1))
+    with pytest.warns(forecog.InputWarning, match="12 of the 60 rows lie beyond the training follow-up of 4 years"):
+        submission = tadpole_submission(prognosis)
+    given = submission.filter(regex="probability|ADAS13")
+    assert given.notna().all(axis=None)
+    assert given.iloc[47:].nunique().eq(1).all()
+    assert submission.filter(like="Ventricles").isna().all(axis=None)
+
+
+def test_only_those_who_may_have_dementia_have_a_chance_of_its_class():
+    table = simulation().table
+    model = forecog.fit(table, task="trajectory", model="logistic")
+    model = replace(model, card=replace(model.card, version="0.2.0"))
+    cohort = forecog.read_cohort(table).to_tidy().query("years == 0")
+    classes = model.predict(cohort, horizons=[2]).set_index("participant").filter(like="class_")
+    demented = cohort.set_index("participant")["diagnosis"].eq("dementia")
+    assert 0 < demented.mean() < 1
+    assert classes["class_dementia"].to_dict() == demented.astype(float).to_dict()
+    np.testing.assert_allclose(classes.sum(axis=1), 1, atol=1e-3)

@@ -49,3 +49,25 @@ def test_every_row_says_which_visit_it_starts_from(model):
     assert list(first["from_date"]) == ["2020-03-01"] * 2
     with pytest.raises(forecog.InputError, match='Choose "latest" or "first"'):
         model.predict(visits, start="baseline")
+
+
+@pytest.mark.parametrize("first_day", [0, 1])
+def test_screening_fills_the_gaps_of_baseline_and_is_no_part_of_the_history(model, first_day):
+    rows = [
+        ("screened", -28, 29, 45),
+        ("screened", first_day, 24, None),
+        ("screened", 14, 15, 20),
+        ("plain", 0, 24, 45),
+    ]
+    trial = pd.DataFrame(rows, columns=["participant", "days", "mmse", "memory"]).assign(diagnosis="MCI", sex="F")
+    found = model.predict(trial.assign(age=74 + trial["days"] / 365.25), horizons=[1.5], start="first")
+    screened, plain = (found.set_index("participant").loc[name] for name in ("screened", "plain"))
+    assert list(screened[["risk_dementia", "mmse"]]) == pytest.approx(list(plain[["risk_dementia", "mmse"]]), abs=2e-3)
+    assert screened["from_years"] == pytest.approx(first_day / 365.25, abs=1e-4)
+
+
+def test_a_column_says_whether_scores_are_medians_or_means(model):
+    people, plain = crowd(20, seed=1), forecog.fit(crowd(), model="carry-forward")
+    assert set(model.predict(people)["score_statistic"]) == {"median"}
+    assert set(model.predict(people, start="first")["score_statistic"]) == {"mean"}
+    assert set(plain.predict(people, start="first")["score_statistic"]) == {"point forecast"}

@@ -91,6 +91,8 @@ NEVER = np.inf
         ("care_home", {"care_home": ["no", "no", "yes"]}, [(1, 2), (0, 1), None]),
         ("change(cdr_sb) >= 1", {"cdr_sb": [1, 1.5, 2, 2.5, 2.5]}, [(1, 2), (1, 2), (2, NEVER), (1, NEVER), None]),
         ("change(mmse) <= -3", {"mmse": [None, 28, None, 25]}, [None, (0, 2), None, None]),
+        ("fall(mmse) >= 3", {"mmse": [None, 28, None, 25]}, [None, (0, 2), None, None]),
+        ("rise(mmse) >= 1", {"mmse": [None, 25, None, 28]}, [None, (0, 2), None, None]),
         (
             "change(mmse) <= -3",
             {"mmse": [28, 25, 27, 26], "confirmed": True},
@@ -117,6 +119,8 @@ def test_an_endpoint_of_ones_own(endpoint, given, expected):
         ("change(sex) > 0", "is a category"),
         ("mmse <= 30", "no visit shows anyone to be free of it"),
         ("sex == F", "does so from their first value on"),
+        ("change(mmse) >= 3", r"met by getting better. For a decline, write fall\(mmse\) >= 3"),
+        ("age > 60 and not change(MMSE) < 2", "met by getting better"),
         ("mmse < 3", "Too few events: 0 of 60"),
         ("diagnosis in (dementia, dead)", "death competes with every endpoint"),
     ],

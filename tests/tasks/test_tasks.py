@@ -205,3 +205,11 @@ def test_too_many_pairs_of_visits_are_refused_before_they_are_made():
     daily = history("a", *["MCI"] * 12_000, years=np.arange(12_000) / 365, mmse=25)
     with pytest.raises(InputError, match="one participant has 12,000 visits"):
         build(among_crowd(daily), "forecast")
+
+
+@pytest.mark.parametrize("name", ["mpacc_trails", "pacc5"])
+@pytest.mark.parametrize("diagnosis", ["CN", None])
+def test_a_prevention_cohort_with_one_composite_needs_no_setting(name, diagnosis):
+    table = crowd().assign(diagnosis=diagnosis, **{name: lambda visits: visits["mmse"] / 5 - 5})
+    question = build_examples(read_cohort(table.drop(columns=["mmse", "memory"])), TaskSettings()).question
+    assert (question.endpoint, [score.name for score in question.scores]) == (None, [name])

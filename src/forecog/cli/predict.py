@@ -41,7 +41,8 @@ def predict(
     horizons
         In years. By default 1, 3 and 5, or the fixed times of a trajectory model.
     start
-        The visit to start from. first gives a trial's covariate: it uses nothing later, and scores are unrounded.
+        The visit to start from. first gives a trial's covariate: it starts at baseline and uses nothing later, and
+        scores are means instead of medians.
     explain
         Add what raised and lowered each person's risk at the last horizon.
     scan
@@ -64,7 +65,7 @@ def predict(
     for note in prognosis.notes:
         tell(f"Note: {note}")
     if format == "tadpole":
-        table = tadpole_submission(prognosis, first_month=first_month)
+        table = tadpole_submission(prognosis, first_month=first_month, tell=lambda note: tell(f"Note: {note}"))
     else:
         table = prognosis.table(horizons, explain=explain)
     if prognosis.refusals:

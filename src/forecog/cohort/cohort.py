@@ -14,7 +14,6 @@ from forecog.cohort.reading.latest_scan import join_latest_scans
 from forecog.cohort.summary import Summary, is_visit, summarise_visits
 
 _STATED_MODALITIES = ("demographics", "genetics", "cognitive", "pet", "csf", "plasma", "context")
-_BASELINE_WINDOW = 1 / 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +59,6 @@ class Cohort:
     def entry_of(self, participants: pd.Series) -> pd.Series:
         """`entry_years` for each of `participants`."""
         return participants.map(self.entry_years).astype(float).fillna(0)
-
-    def at_baseline(self) -> Cohort:
-        """Each person's first visit or, if the table times that before 0 as a screening, all their visits up to 0."""
-        until = -self.entry_of(self.visits["participant"]).clip(upper=0)
-        kept = (self.visits["years"] <= until + 1e-9) & self.is_visit | ~self.visits["participant"].duplicated()
-        return replace(self, visits=self.visits[kept].reset_index(drop=True))
-
-    def late_entrants(self) -> list[str]:
-        """Those whose first visit is after baseline, in a table where half or more begin there."""
-        late = [person for person, years in self.entry_years.items() if years > _BASELINE_WINDOW]
-        return late if 2 * len(late) <= self.visits["participant"].nunique() else []
 
     def with_latest_scan(self, features: pd.DataFrame) -> Cohort:
         """A copy in which each scan joins its person's latest visit, and replaces any measures of the same name.

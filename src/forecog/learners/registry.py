@@ -34,6 +34,11 @@ class Variant:
     summary: str
     fixed: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def is_ablation(self) -> bool:
+        """Whether it is a paper's model with a part changed, which serves only to repeat that paper's experiments."""
+        return bool(self.fixed)
+
 
 def _span(summary: str, **fixed: Any) -> Variant:
     return Variant("span-aed", summary, fixed)
@@ -47,8 +52,8 @@ _RA = "residual-attention"
 _C1 = ("mri", "pet", "risk-factors")
 
 VARIANTS = {
-    "ensemble": Variant("ensemble", "a blend of unlike learners, from the whole history"),
-    "span-aed": _span("stacked polynomial attention, fused by adaptive exponential decay"),
+    "ensemble": Variant("ensemble", "the default: risks, stages and scores from the whole history"),
+    "span-aed": _span("SPAN-AED: stacked polynomial attention, fused by adaptive exponential decay"),
     "span-concat": _span("SPAN, fused by concatenation", fusion="concat"),
     "span-clinical": _span("SPAN on the clinical inputs alone, which include volumes and PET", branches="clinical"),
     "span-imaging": _span("SPAN on radiomics alone, or without them on MRI volumes", branches="imaging"),
@@ -60,7 +65,7 @@ VARIANTS = {
     "mlp-concat": _span("plain dense layers, fused by concatenation", encoder="mlp", fusion="concat"),
     "mlp-clinical": _span("plain dense layers on the clinical inputs alone", encoder="mlp", branches="clinical"),
     "mlp-imaging": _span("plain dense layers on imaging alone", encoder="mlp", branches="imaging"),
-    "ktmnet": _ktmnet("the kernelised and tensorised multitask network"),
+    "ktmnet": _ktmnet("KTMnet: the kernelised and tensorised multitask network"),
     "ktmnet-direct": _ktmnet("KTMnet with its fusion layers straight to the heads", body="direct"),
     "ktmnet-dense": _ktmnet("KTMnet with a plain dense layer of 100 for its body", body="dense"),
     "ktmnet-gaussian": _ktmnet("KTMnet with the Gaussian layer and no convolutions", body="gaussian"),

@@ -18,6 +18,7 @@ from forecog.files import PathLike, publish
 from forecog.learners import Forecast, Learner, Predictor, find_variant, make_learner
 from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.model import archive
+from forecog.model.baseline import at_baseline
 from forecog.model.card import Card
 from forecog.model.effects import main_output
 from forecog.model.harmonise import ComBat
@@ -113,7 +114,8 @@ class Model:
         scan
             A raw T1 scan from that visit, for a cohort of one person.
         start
-            `latest`, or `first` for a trial's covariate: nothing later is used, and scores are expected values.
+            `latest`, or `first` for a trial's covariate: nothing later than baseline is used, and scores are expected
+            values. The column `score_statistic` says whether they are medians or means.
 
         >>> model.predict("new_people.csv", horizons=[1, 3, 5])
         """
@@ -128,7 +130,7 @@ class Model:
             raise InputError(f'A forecast cannot start from "{start}". Choose "latest" or "first".')
         people = as_cohort(cohort)
         if start == "first":
-            people = people.at_baseline()
+            people = at_baseline(people)
         if scan is not None:
             if (count := people.visits["participant"].nunique()) != 1:
                 raise InputError(

@@ -13,6 +13,7 @@ from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.learners import Forecast
 from forecog.model import cautions
+from forecog.model.baseline import late_entrants
 from forecog.model.card import Card
 from forecog.model.columns import as_columns, median_in_words
 from forecog.model.effects import Forecaster, by_measure, effects
@@ -23,6 +24,7 @@ MAX_HORIZONS = 240
 _DECIMALS = 4
 _DEMENTIA_CLASSES = ("dementia", "has dementia")
 _DRIVERS_NAMED = 3
+_LEAST_CHANCE = 1e-12
 
 
 class Prognosis:
@@ -36,7 +38,7 @@ class Prognosis:
         self._everyone = everyone = latest_landmarks(cohort, card.question)
         dead = everyone.known["diagnosis"].eq("dead").to_numpy()
         blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
-        late = pd.Index(everyone.participants).isin(cohort.late_entrants() if from_baseline else [])
+        late = pd.Index(everyone.participants).isin(late_entrants(cohort) if from_baseline else [])
         refused = dead | blank | late
         self.landmarks: Landmarks = everyone.take(~refused) if refused.any() else everyone
         """The people who get a forecast."""
@@ -74,8 +76,11 @@ class Prognosis:
         limit = self.card.training.follow_up
         explained_at = years[years <= limit].max(initial=min(years[0], limit)) if explain else None
         people = self._starts() | self._texts(explained_at)
-        columns = forecast_columns(self.forecast(years), self.card.question, self.card.training.follow_up)
+        forecast = self.forecast(years)
+        columns = forecast_columns(forecast, self.card.question, self.card.training.follow_up)
         table = pd.DataFrame({**_rows(self.landmarks.participants, years), **columns})
+        if forecast.scores:
+            table["score_statistic"] = self._score_statistic(forecast)
         table = table.assign(**{name: np.repeat(texts, len(years)) for name, texts in people.items()})
         beyond = {f"beyond the training follow-up of {limit:g} years": table["horizon"] > limit}
         table["warnings"] = cautions.joined(table["warnings"].to_numpy(object), cautions.listed(beyond, len(table)))
@@ -142,12 +147,26 @@ class Prognosis:
         endpoint = self.card.question.endpoint
         return endpoint.reached(self.landmarks.known).to_numpy() if endpoint else np.zeros(len(self.landmarks), bool)
 
+    def _score_statistic(self, forecast: Forecast) -> str:
+        """What the scores' columns hold. A model that gives no distribution has one forecast, whatever the start."""
+        if not forecast.means:
+            return "point forecast"
+        return "mean" if self._expected_scores else "median"
+
     def _with_known_dementia(self, classes: np.ndarray | None) -> np.ndarray | None:
-        """Someone with dementia is in that class, and in none if the model has no such class."""
+        """The classes, given the diagnosis, which a model may not have been told.
+
+        Someone with dementia is in the class of those who began with it, or in none if the model has no such class.
+        Someone diagnosed as free of it shares their chances among the other classes, unless the model was stored by a
+        release that did not do so: it keeps the figures that it gave then.
+        """
         if classes is None:
             return None
         known = np.array([name in _DEMENTIA_CLASSES for name in self.card.question.classes])
         demented = DEMENTIA.reached(self.landmarks.known).to_numpy()
+        free = DEMENTIA.assessed(self.landmarks.known).to_numpy() & ~demented & (self.card.version != "0.1.0")
+        others = np.where(known, 0.0, classes.clip(min=_LEAST_CHANCE))
+        classes = np.where(free[:, None], others / others.sum(axis=1, keepdims=True), classes)
         return np.where(demented[:, None], known if known.any() else np.nan, classes)
 
     def _blank_past_risk(self, values: np.ndarray) -> np.ndarray:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
-from forecog.errors import InputError
+from forecog.errors import InputError, InputWarning
 from forecog.learners import interpolate
 from forecog.model.prognosis import Prognosis
 
@@ -17,11 +21,23 @@ _SCORES = {"adas13": "ADAS13", "ventricles": "Ventricles_ICV"}
 _NARROWEST = 1e-3
 
 
-def tadpole_submission(prognosis: Prognosis, *, first_month: str | None = None) -> pd.DataFrame:
-    """Sixty monthly rows a person. What the model does not forecast is left blank, as the challenge allows.
+def tadpole_submission(
+    prognosis: Prognosis, *, first_month: str | None = None, tell: Callable[[str], None] | None = None
+) -> pd.DataFrame:
+    """Forecasts as the challenge's scorer takes them: sixty monthly rows a person.
 
-    `first_month` (`2018-01`) is by default the January after the table's last visit, and 2018 at the earliest.
-    Where visits have no dates, month 1 is a month after each person's latest visit.
+    An outcome that the model does not forecast is left blank, as the challenge allows. The scorer cannot take a gap in
+    an outcome, so a month beyond the training follow-up repeats the last forecast within it.
+
+    Parameters
+    ----------
+    prognosis
+        The people, as a model sees them.
+    first_month
+        Such as `2018-01`. By default the January after the table's last visit, and 2018 at the earliest. Where visits
+        have no dates, month 1 is a month after each person's latest visit.
+    tell
+        Called with a note if any month is beyond the follow-up. By default the note is an `InputWarning`.
     """
     known = prognosis.landmarks.known
     origin = known["date"] + pd.to_timedelta((known["origin"] - known["years"]) * 365.25, unit="D")
@@ -39,8 +55,13 @@ def tadpole_submission(prognosis: Prognosis, *, first_month: str | None = None) 
             "Train the ensemble on a cohort that has them."
         )
 
+    reach = [follow_up]
+
     def monthly(curves: np.ndarray | None) -> np.ndarray:
-        return np.where(ahead > follow_up, np.nan, np.nan if curves is None else interpolate(grid, curves, ahead))
+        if curves is None or not (given := ~np.isnan(curves).all(axis=0)).any():
+            return np.full(ahead.shape, np.nan)
+        reach.append(grid[given][-1])
+        return interpolate(grid[given], curves[:, given], ahead)
 
     columns = {f"{label} relative probability": monthly(forecast.stages.get(stage)) for stage, label in _STAGES.items()}
     for name, label in _SCORES.items():
@@ -54,6 +75,13 @@ def tadpole_submission(prognosis: Prognosis, *, first_month: str | None = None) 
         }
         divisor = _icv(prognosis)[:, None] if name == "ventricles" else 1
         columns |= {column: values / divisor for column, values in parts.items()}
+    if beyond := int((ahead > min(reach)).sum()):
+        note = (
+            f"{beyond:,} of the {ahead.size:,} rows lie beyond the training follow-up of {min(reach):g} years. They "
+            "repeat the last forecast within it, since the challenge's scorer cannot take a blank, and so they "
+            "understate decline. Train on longer follow-up, or give an earlier --first-month."
+        )
+        (tell or partial(warnings.warn, category=InputWarning, stacklevel=2))(note)
     return pd.DataFrame(
         {
             "RID": np.repeat(known["participant"].str.replace(r"^\d{3}_S_0*", "", regex=True).to_numpy(), MONTHS),

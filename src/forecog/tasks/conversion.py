@@ -70,6 +70,7 @@ def _is_staged(selection: Selection) -> bool:
 def _pose(
     cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes: pd.DataFrame, population: tuple[str, ...]
 ) -> Question:
+    find_endpoint(settings.endpoint).require_worsening(cohort.measures)
     staged = _is_staged(selection)
     usual = as_in_paper(cohort.measures, PAPER_INPUTS)
     return Question(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
@@ -67,6 +68,9 @@ class Endpoint:
 
     def require(self, visits: pd.DataFrame) -> None:
         """Raise `InputError` if these visits lack what the endpoint is told by."""
+
+    def require_worsening(self, measures: Mapping[str, Measure]) -> None:
+        """Raise `InputError` if it is reached by getting better on one of `measures`, and does not say so."""
 
     def at_risk(self, visits: pd.DataFrame) -> pd.Series:
         """Whether, by each visit, the person has been found free of the endpoint and never yet with it."""
@@ -159,6 +163,9 @@ class _Custom(Endpoint):
             raise self.condition.error(
                 "everyone who meets it does so from their first value on. Record it as it stood at each visit."
             )
+
+    def require_worsening(self, measures: Mapping[str, Measure]) -> None:
+        self.condition.require_worsening(measures)
 
     def _truth(self, visits: pd.DataFrame) -> pd.Series:
         """A visit with no column of changes is its own landmark, at which nothing has changed yet."""

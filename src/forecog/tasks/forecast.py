@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import pandas as pd
 
 from forecog.cohort import Cohort, Measure
 from forecog.errors import InputError
-from forecog.tasks.endpoints import find_endpoint
+from forecog.tasks.endpoints import DEMENTIA, find_endpoint
 from forecog.tasks.examples import Event, Examples
 from forecog.tasks.follow_up import follow_up, visit_pairs
 from forecog.tasks.inputs import choose_inputs, find_score, predictors
@@ -49,8 +51,12 @@ def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes
         measures["diagnosis"] = Measure("diagnosis", "Diagnosis", "cognitive", "category", categories=categories)
     all_past_risk = recorded == {"dementia"} and outcomes["time"].isna().all()
     endpoint = find_endpoint(settings.endpoint)
+    endpoint.require_worsening(cohort.measures)
     has_risk = settings.forecast.risk and bool(endpoint.assessed(cohort.visits).any()) and not all_past_risk
-    scores = _scores(cohort, settings, selection)
+    # Where nobody is ever impaired, as in a prevention cohort, the scores are all that there is to learn.
+    all_well = endpoint == DEMENTIA and not recorded & {"MCI", "dementia"}
+    scores = _scores(cohort, settings, selection, needed=all_well or not has_risk)
+    has_risk = has_risk and not (all_well and scores)
     if not (has_risk or scores):
         selection.require_enough("forecast")
         raise InputError(
@@ -76,15 +82,9 @@ def _answerable(question: Question, selection: Selection) -> Question:
     return replace(question, scores=scores)
 
 
-def _scores(cohort: Cohort, settings: TaskSettings, selection: Selection) -> tuple[Measure, ...]:
+def _scores(cohort: Cohort, settings: TaskSettings, selection: Selection, *, needed: bool) -> tuple[Measure, ...]:
     if settings.forecast.scores is None:
-        main = (cohort.measures[name] for name in MAIN_SCORES if name in cohort.measures)
-        followed = tuple(score for score in main if selection.people_followed(score) >= MIN_PEOPLE)
-        if followed:
-            return followed
-        # A cohort that follows none of them, such as a trial with ADAS-11, has its own test forecast instead.
-        tests = (each for each in cohort.measures.values() if each.score)
-        return tuple(score for score in tests if selection.people_followed(score) >= MIN_PEOPLE)[:1]
+        return _usual_scores(cohort, selection, needed=needed)
     scores = tuple(dict.fromkeys(find_score(cohort.measures, n, "forecast.scores") for n in settings.forecast.scores))
     for score in scores:
         if (people := selection.people_followed(score)) < MIN_PEOPLE:
@@ -93,6 +93,29 @@ def _scores(cohort: Cohort, settings: TaskSettings, selection: Selection) -> tup
                 f"and at least {MIN_PEOPLE} are needed. Leave it out."
             )
     return scores
+
+
+def _usual_scores(cohort: Cohort, selection: Selection, *, needed: bool) -> tuple[Measure, ...]:
+    """The main scores that the cohort follows, or else its first cognitive test or composite.
+
+    Failing those, where a score is `needed`, a column of the user's own will do if it is the only one that changes.
+    """
+
+    def followed(measures: Iterable[Measure]) -> Iterator[Measure]:
+        numeric = (each for each in measures if each.kind != "category")
+        return (each for each in numeric if selection.people_followed(each) >= MIN_PEOPLE)
+
+    def changes(measure: Measure) -> bool:
+        return bool(cohort.visits.groupby("participant", sort=False)[measure.name].nunique().gt(1).any())
+
+    measures = cohort.measures.values()
+    if main := tuple(followed(cohort.measures[name] for name in MAIN_SCORES if name in cohort.measures)):
+        return main
+    if test := next(followed(each for each in measures if each.score or each.tests), None):
+        return (test,)
+    own = followed(each for each in measures if needed and each.modality in ("cognitive", "other"))
+    changing = tuple(islice(filter(changes, own), 2))
+    return (find_score(cohort.measures, changing[0].name, "forecast.scores"),) if len(changing) == 1 else ()
 
 
 def _later_visits(visits: pd.DataFrame, scores: list[str]) -> pd.DataFrame:

@@ -5,17 +5,20 @@ from __future__ import annotations
 import ast
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
+from typing import Literal
 
 import pandas as pd
 
+from forecog.cohort import Measure
 from forecog.cohort.vocabulary import YES_NO
 from forecog.errors import InputError
 
 _MAX_LENGTH = 1000
+_HUGE = 1e30
 _EXAMPLE = 'Write comparisons joined by "and", "or" and "not", such as: age >= 65 and diagnosis in (CN, MCI)'
 _MISSING = ("missing", "na", "none", "null")
 _YES_NO = {word: float(bool(code)) for word, code in YES_NO.items()}
@@ -30,6 +33,8 @@ _OPPOSITES: dict[type, type] = {ast.NotEq: ast.Eq, ast.NotIn: ast.In, ast.IsNot:
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE, ast.Eq: ast.Eq}
 
 Value = float | str
+_Change = Literal["", "change", "rise", "fall"]
+"""How a column is tested: as it stands, or by its change since the landmark. A fall is minus a rise."""
 
 
 def satisfies(facts: pd.DataFrame, where: str) -> pd.Series:
@@ -44,7 +49,7 @@ def satisfies(facts: pd.DataFrame, where: str) -> pd.Series:
     """
     condition = Condition.parse(where, "--where")
     if condition.changes:
-        raise condition.error("change() looks past the landmark, so it is only for --endpoint.")
+        raise condition.error("a change looks past the landmark, so it is only for --endpoint.")
     condition.require(facts)
     return condition.truth(facts).fillna(False).astype(bool)
 
@@ -93,6 +98,25 @@ class Condition:
             if problem := test.problem(facts):
                 raise self.error(problem)
 
+    def require_worsening(self, measures: Mapping[str, Measure]) -> None:
+        """Raise `InputError` if a `change()` is met by getting better, since its sign is probably a slip."""
+        for test in (test for test in self.tests if test.of_change == "change"):
+            measure = next((each for name, each in measures.items() if name.lower() == test.name.lower()), None)
+            if measure is None or measure.worse is None:
+                continue
+            worse, better = ("rise", "fall") if measure.worse == "high" else ("fall", "rise")
+            improvement = _HUGE if better == "rise" else -_HUGE
+            outcomes = self.truth(pd.DataFrame({change_column(test.name): [improvement, 0.0, -improvement]}))
+            improved, unchanged, worsened = outcomes.astype("Float64").fillna(0.5)
+            if improved > max(unchanged, worsened):
+                size = _text(abs(_number(test.values[0]))) if test.values else "1"
+                sign = ">" if size == "0" else ">="
+                raise self.error(
+                    f"{measure.label} {worse}s as people get worse, so this is met by getting better. For a decline, "
+                    f"write {worse}({test.name}) {sign} {size}. If you mean an improvement, write "
+                    f"{better}({test.name}) {sign} {size}."
+                )
+
     def error(self, problem: str) -> InputError:
         return InputError(f'{self.option} "{self.text}": {problem}')
 
@@ -107,7 +131,7 @@ class _Test:
     """Whether a column compares so with any of some values. With no comparison, whether it is missing."""
 
     name: str
-    of_change: bool
+    of_change: _Change
     compare: Callable | None
     values: tuple[Value, ...] = ()
 
@@ -118,6 +142,8 @@ class _Test:
         column = find_column(facts, change_column(self.name) if self.of_change else self.name)
         if column is None:
             column = pd.Series(float("nan"), facts.index)
+        if self.of_change == "fall":
+            column = -column
         if self.compare is None:
             return column.isna().astype("boolean")
         if self.compare is operator.eq:
@@ -173,7 +199,7 @@ def _node(node: ast.expr) -> _Node:
             sides = zip(signs, pairwise([first, *others]), strict=True)
             return _Joined(operator.and_, tuple(_comparison(left, sign, right) for sign, (left, right) in sides))
         case ast.Name(id=name) | ast.Constant(value=str(name)):
-            return _Test(name, False, operator.eq, ("yes",))
+            return _Test(name, "", operator.eq, ("yes",))
     raise SyntaxError
 
 
@@ -192,12 +218,12 @@ def _comparison(left: ast.expr, sign: ast.cmpop, right: ast.expr) -> _Node:
     return _Test(*_subject(right), _COMPARISONS[_MIRRORED[type(sign)]], (_literal(left),))
 
 
-def _subject(node: ast.expr) -> tuple[str, bool]:
+def _subject(node: ast.expr) -> tuple[str, _Change]:
     """The column that is tested, and whether its change is meant."""
     match node:
-        case ast.Call(func=ast.Name(id="change"), args=[column], keywords=[]):
-            return _text(_literal(column)), True
-    return _text(_literal(node)), False
+        case ast.Call(func=ast.Name(id="change" | "rise" | "fall" as change), args=[column], keywords=[]):
+            return _text(_literal(column)), change
+    return _text(_literal(node)), ""
 
 
 def _literal(node: ast.expr) -> Value:
