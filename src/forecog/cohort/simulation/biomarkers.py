@@ -1,4 +1,4 @@
-"""MRI volumes, PET and spinal fluid: noisy views of atrophy, amyloid and tau."""
+"""MRI volumes, PET and spinal fluid, which are noisy views of atrophy, amyloid and tau."""
 
 from __future__ import annotations
 
@@ -9,9 +9,13 @@ import pandas as pd
 
 
 class Region(NamedTuple):
+    """How the measured volume of one region depends on atrophy and on the scanner."""
+
     intact_mm3: float
     greatest_loss: float
+    """The share that is lost when atrophy is complete."""
     between_people: float
+    """The SD of the logarithm of the volume, as is `between_scans`."""
     between_scans: float
     gain_at_3_tesla: float
 
@@ -31,7 +35,9 @@ def measure_biomarkers(visits: pd.DataFrame, rng: np.random.Generator) -> dict[s
     person = visits["person"].to_numpy()
 
     def error(between_people: float, between_visits: float) -> np.ndarray:
-        return rng.lognormal(rng.normal(0, between_people, person[-1] + 1)[person], between_visits)
+        """A log-normal factor for each visit, part of which a person keeps."""
+        lasting = rng.normal(0, between_people, person[-1] + 1)
+        return rng.lognormal(lasting[person], between_visits)
 
     amyloid, severity = visits["amyloid"], visits["severity"].clip(upper=3)
     size, high_field = visits["head_size"] * visits["scanner_gain"], visits["field_strength"] == 3
@@ -43,6 +49,7 @@ def measure_biomarkers(visits: pd.DataFrame, rng: np.random.Generator) -> dict[s
     for name, region in CORTEX_AND_BRAIN.items():
         volume = region.intact_mm3 * size**0.85 * (1 - region.greatest_loss * visits["atrophy"])
         volumes[name] = volume * error(region.between_people, region.between_scans) * region.gain_at_3_tesla**high_field
+
     tau = 195 * np.exp(0.45 * amyloid + 0.1 * severity + 0.3 * visits["tau"]) * error(0.05, 0.05)
     tracers = {
         "FDG": 1.28 * np.exp(-0.085 * severity - 0.035 * amyloid - 0.07 * visits["metabolism"]) * error(0.03, 0.025),
@@ -55,6 +62,7 @@ def measure_biomarkers(visits: pd.DataFrame, rng: np.random.Generator) -> dict[s
         "TAU": tau.round(1),
         "PTAU": (0.093 * 250 * (tau / 250) ** 1.12 * np.exp(0.08 * amyloid) * error(0.06, 0.03)).round(2),
     }
+
     rounded = {name: volume.round() for name, volume in volumes.items()}
     rounded |= {name: uptake.round(4) for name, uptake in tracers.items()}
     return {name: values.to_numpy() for name, values in (rounded | fluid).items()}

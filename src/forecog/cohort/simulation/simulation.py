@@ -12,8 +12,6 @@ import pandas as pd
 from forecog.cohort.cohort import Cohort
 from forecog.cohort.read import read_cohort
 from forecog.cohort.simulation import biomarkers, clinic, course, study
-from forecog.cohort.simulation.gaps import leave_gaps
-from forecog.cohort.simulation.people import draw_people
 from forecog.cohort.simulation.table import adnimerge_table
 from forecog.errors import InputError
 
@@ -26,13 +24,24 @@ TRUE_AT_A_VISIT = (
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    """A synthetic cohort, and the truth that a real one hides."""
+    """A synthetic cohort, and the truth that a real one hides. `simulate_cohort` makes one.
+
+    Attributes
+    ----------
+    table
+        The 116 columns of ADNIMERGE, and a last one, `SYNTHETIC`.
+    true_visits
+        A row for each visit, in order. `severity` is 0 where MCI begins and 1 where dementia does, and `atrophy` runs
+        from 0 to 1. `hippocampus_scale` and `ventricle_scale` are volumes as shares of the intact ones, `head_size` is
+        the head's volume over the average, and `field_strength` is in tesla.
+    seed
+        The seed that it was drawn with.
+    deaths
+        Whether its people can die.
+    """
 
     table: pd.DataFrame = field(repr=False)
-    """ADNIMERGE's 116 columns, and a last one, `SYNTHETIC`."""
     true_visits: pd.DataFrame = field(repr=False)
-    """A row a visit, in order: `severity` (MCI begins at 0 and dementia at 1), `atrophy` (0 to 1), the volumes of
-    hippocampus and ventricles over their intact ones, the head's volume over the average, and the scanner's tesla."""
     seed: int
     deaths: bool
     _people: pd.DataFrame = field(repr=False)
@@ -49,9 +58,11 @@ class Simulation:
 
     @property
     def true_outcomes(self) -> pd.DataFrame:
-        """A row a participant, as if nobody left: years to onset, to the visit that diagnoses it, and to death.
+        """What would have happened to each participant had nobody left the study.
 
-        What never happens is infinity, and dementia at baseline is 0. The cohort shows events up to `leaving_years`.
+        The columns are the years from baseline to onset, to the visit that diagnoses it, to death and to leaving.
+        An event that never happens is at infinity, and dementia at baseline is at 0. The cohort shows only the events
+        up to `leaving_years`.
         """
         visits = self._last_assessed
         onset, death = (self._people[[column]].to_numpy() for column in ("onset_years", "death_years"))
@@ -60,10 +71,18 @@ class Simulation:
         return outcomes[["participant", "onset_years", "diagnosis_years", "death_years", "leaving_years"]]
 
     def true_risk(self, horizons: float | Sequence[float] | np.ndarray) -> pd.DataFrame:
-        """`risk_dementia` and `risk_death`, in a row for each participant and horizon (years from baseline).
+        """Give each participant's exact risks, from their hidden state at baseline.
 
-        `risk_dementia` is the probability that dementia begins by the horizon, given the person's hidden state at
-        baseline, and `risk_death` that of dying first. Both are NaN for those with dementia at baseline.
+        Parameters
+        ----------
+        horizons
+            Years from baseline, from 0 to 12.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each participant and horizon. `risk_dementia` is the probability that dementia has begun by the
+            horizon, and `risk_death` that of dying first. Both are NaN for those with dementia at baseline.
         """
         years = np.atleast_1d(np.asarray(horizons, dtype=float))
         if not (years.size and ((years >= 0) & (years <= study.LONGEST_YEARS)).all()):
@@ -90,31 +109,48 @@ class Simulation:
 def simulate_cohort(
     n: int = 1200, *, seed: int = 0, confounded: bool = True, deaths: bool = False, dropout: bool = True
 ) -> Simulation:
-    """Draw a synthetic cohort of `n` participants. The same arguments give the same cohort.
+    """Draw a synthetic cohort in the layout of ADNIMERGE. The same arguments give the same cohort.
 
     Parameters
     ----------
+    n
+        The number of participants.
+    seed
+        The seed of the random draws.
     confounded
         As in ADNI, the first phase enrols no early MCI, people with dementia are followed for two years, and the
         most impaired miss a test. If false, phase, site, field strength and gaps say nothing of stage or outcome.
     deaths
-        Let people die. The table cannot record it, so the deaths appear only in `cohort`.
+        Let people die. The table cannot record it, so the deaths appear only in `Simulation.cohort`.
     dropout
         If false, everyone is followed for twelve years or until death, so no horizon is censored.
+
+    Returns
+    -------
+    Simulation
+        The table, the cohort that is read from it, and the truth behind both.
+
+    Examples
+    --------
+    >>> simulation = simulate_cohort(100, seed=1)
+    >>> simulation.true_risk(3).shape
+    (100, 4)
     """
     if not 1 <= n <= MOST_PEOPLE:
         raise InputError(f"A cohort of {n:,} participants cannot be simulated. Ask for 1 to {MOST_PEOPLE:,}.")
     if seed < 0:
         raise InputError(f"The seed {seed} is negative. Give a whole number from 0 up.")
     rng = np.random.default_rng(seed)
-    people = clinic.screen(course.draw_course(draw_people(n, rng), rng, deaths=deaths), rng)
-    people = study.enrol(people, rng, confounded=confounded)
+
+    people = course.draw_course(course.draw_people(n, rng), rng, deaths=deaths)
+    people = study.enrol(clinic.screen(people, rng), rng, confounded=confounded)
     calendar = study.draw_calendar(people, rng)
     leaving = study.draw_leaving(people, calendar, rng, confounded=confounded)
     people["leaving_years"] = leaving if dropout else float(study.LONGEST_YEARS)
+
     visits = course.advance(study.list_visits(people, calendar))
     visits["diagnosis"] = clinic.diagnose(visits, rng)
     measures = clinic.give_tests(visits, rng) | biomarkers.measure_biomarkers(visits, rng)
-    measures = leave_gaps(measures, visits, rng, confounded=confounded)
+    measures = study.leave_gaps(measures, visits, rng, confounded=confounded)
     table = adnimerge_table(visits, measures | clinic.composites(measures), rng)
     return Simulation(table, visits[list(TRUE_AT_A_VISIT)], seed, deaths, people, calendar.last_assessed)

@@ -1,4 +1,4 @@
-"""The study's design: who joins which phase and site, when they are seen, and when they leave."""
+"""The study's design: who joins which phase and site, when they are seen, what is recorded, and when they leave."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+
+from forecog.cohort.simulation.biomarkers import ASSAY_LIMITS, VOLUMES
+from forecog.cohort.simulation.clinic import ECOG
 
 DAYS_A_YEAR = 365.25
 LONGEST_YEARS = 12
@@ -30,17 +33,45 @@ FIRST_SITE = 701
 # Far above ADNI's own numbers, so that no row can be taken for a real person's.
 FIRST_RID = 90001
 
+# Measures that are taken together, and the share of people who have them in ADNI1, ADNIGO, ADNI2 and ADNI3.
+UPTAKE = {
+    ("MOCA", *ECOG): (0, 1, 1, 1),
+    ("DIGITSCOR",): (1, 0, 0, 0),
+    ("FDG",): (0.52, 0.98, 0.98, 0.6),
+    ("PIB",): (0.06, 0, 0, 0),
+    ("AV45",): (0, 0.98, 0.98, 0.5),
+    ("FBB",): (0, 0, 0, 0.45),
+    tuple(ASSAY_LIMITS): (0.53, 0.9, 0.9, 0.3),
+}
+TWO_YEARLY = ("FDG", "PIB", "AV45", "FBB", *ASSAY_LIMITS)
+# Measures that fail together, and how often at a visit where they are due.
+FAILURES = {
+    ("ADAS11", "ADAS13", "ADASQ4"): 0.006,
+    ("RAVLT_immediate", "RAVLT_learning", "RAVLT_forgetting", "RAVLT_perc_forgetting"): 0.006,
+    ("FAQ",): 0.008,
+    ("TRABSCOR",): 0.015,
+    ("MOCA",): 0.012,
+    ECOG: 0.01,
+    VOLUMES: 0.015,
+    ("Ventricles",): 0.025,
+    ("Hippocampus",): 0.08,
+    ("Entorhinal", "Fusiform", "MidTemp"): 0.1,
+}
+
 
 @dataclass(frozen=True)
 class Calendar:
-    """A row a person and a column for each of `MONTHS`, drawn to the end whether or not the person stays."""
+    """Everyone's visits, drawn to the study's end whether or not they stay.
+
+    Each array has a row for each person and a column for each of `MONTHS`.
+    """
 
     days: np.ndarray
     attended: np.ndarray
     clinic: np.ndarray
-    """Tests are given: not a telephone call, nor a scan alone."""
+    """Whether tests are given, as they are not on the telephone or at a visit for a scan alone."""
     assessed: np.ndarray
-    """Attended, and a diagnosis recorded."""
+    """Whether the person attended and a diagnosis was recorded."""
 
     @property
     def last_assessed(self) -> np.ndarray:
@@ -68,13 +99,16 @@ def enrol(people: pd.DataFrame, rng: np.random.Generator, *, confounded: bool) -
 
 
 def draw_calendar(people: pd.DataFrame, rng: np.random.Generator) -> Calendar:
+    """Draw the day of every planned visit, and whether it takes place. The first and the last always do."""
     shape = len(people), len(MONTHS)
     phase = people["phase"].cat.codes.to_numpy()[:, None]
-    first, last = phase == 0, phase == len(PHASES) - 1
+    first_phase, last_phase = phase == 0, phase == len(PHASES) - 1
+    clinic = (MONTHS % 12 == 0) | ((MONTHS == 6) & ~last_phase) | ((MONTHS == 18) & first_phase)
+    planned = np.where(MONTHS == 3, ~first_phase & ~last_phase, clinic | ~last_phase)
+
     certain = np.isin(MONTHS, MONTHS[[0, -1]])
-    clinic = (MONTHS % 12 == 0) | ((MONTHS == 6) & ~last) | ((MONTHS == 18) & first)
-    planned = np.where(MONTHS == 3, ~first & ~last, clinic | ~last)
-    attended = certain | (planned & (rng.random(shape) < np.where(clinic, np.where(MONTHS <= 24, 0.95, 0.88), 0.55)))
+    attendance = np.where(clinic, np.where(MONTHS <= 24, 0.95, 0.88), 0.55)
+    attended = certain | (planned & (rng.random(shape) < attendance))
     lateness = rng.normal(4, 14, shape).clip(-35, 45)
     return Calendar(
         days=(MONTHS / 12 * DAYS_A_YEAR + lateness * ~certain).round().astype(int),
@@ -85,7 +119,7 @@ def draw_calendar(people: pd.DataFrame, rng: np.random.Generator) -> Calendar:
 
 
 def draw_leaving(people: pd.DataFrame, calendar: Calendar, rng: np.random.Generator, *, confounded: bool) -> np.ndarray:
-    """Years until each person leaves, which they do straight after a visit with a diagnosis. Nothing is heard later."""
+    """Draw the years until each person leaves, which they do straight after a visit with a diagnosis."""
     stay = 7.0 * rng.weibull(1.6, len(people))
     stay = np.minimum(stay, (DOWNLOADED - people["enrolled"]).dt.days / DAYS_A_YEAR).to_numpy()
     if confounded:
@@ -108,3 +142,28 @@ def list_visits(people: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
         clinic=calendar.clinic[took_place],
         assessed=calendar.assessed[took_place],
     )
+
+
+def leave_gaps(
+    measures: dict[str, np.ndarray], visits: pd.DataFrame, rng: np.random.Generator, *, confounded: bool
+) -> dict[str, np.ndarray]:
+    """Blank whatever was not due, not offered in the person's phase, declined or spoiled."""
+    n, month, clinic = len(visits), visits["month"].to_numpy(), visits["clinic"].to_numpy()
+    person, phase = visits["person"].to_numpy(), visits["phase"].cat.codes.to_numpy()
+    scanned = (clinic | (month == 3)) & (rng.random(n) < np.interp(month, [0, 6, 24, 72], [1, 0.93, 0.85, 0.4]))
+    repeated = (month == 0) | ((month % 24 == 0) & (rng.random(n) < 0.6))
+
+    kept = dict.fromkeys(measures, clinic) | dict.fromkeys(VOLUMES, scanned) | dict.fromkeys(TWO_YEARLY, repeated)
+    kept["LDELTOTAL"] = month % 12 == 0
+
+    def keep_only(names: tuple[str, ...], rows: np.ndarray) -> None:
+        kept.update({name: kept[name] & rows for name in names})
+
+    for names, shares in UPTAKE.items():
+        keep_only(names, rng.random(person[-1] + 1)[person] < np.array(shares)[phase])
+    for names, rate in FAILURES.items():
+        keep_only(names, rng.random(n) >= rate)
+    if confounded:
+        keep_only(("TRABSCOR",), rng.normal(visits["severity"], 0.5) < 2.2)
+    # Adding zero turns a rounded -0.0 into 0.0.
+    return {name: np.where(kept[name], values + 0.0, np.nan) for name, values in measures.items()}

@@ -95,6 +95,7 @@ def _scan(visits: pd.DataFrame, scanned: pd.Series) -> dict[str, pd.Series]:
 
 
 def _capped(values: pd.Series, low: float, high: float) -> pd.Series:
+    """The values as text, with those beyond the assay's range written as `<200` or `>1700`."""
     return (
         values.dropna()
         .astype("str")
@@ -105,4 +106,5 @@ def _capped(values: pd.Series, low: float, high: float) -> pd.Series:
 
 
 def _words(words: tuple[str, ...], choice: np.ndarray | pd.Series) -> pd.Series:
+    """The word at each position in `choice`."""
     return pd.Series(pd.array(words, dtype="str").take(np.asarray(choice, dtype=int)))
