@@ -25,6 +25,7 @@ STUDIES = {
     "two-yearly, with a death registry": Study(gap=2, dropout=0.1, registry=True),
     "two-yearly, the old leave sooner": Study(gap=2, dropout=0.1, old_leave=0.15),
     "exact times, the old leave sooner": Study(gap=None, dropout=0.12, old_leave=0.15),
+    "symptoms bring people in": Study(gap=2.5, dropout=1e-6, clinic=True, registry=True),
     "three-yearly, neither linear nor proportional": Study(gap=3, bent=True),
 }
 HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0)
@@ -41,13 +42,14 @@ def calibration(cohorts: int = 6) -> None:
 
     def ratios(examples: Examples, true: Forecast) -> list[float]:
         right, half = (Risk.of(as_held_out(examples, model=each)) for each in (true, replace(true, risk=true.risk / 2)))
-        cases = [(right, right.status(years)) for years in HORIZONS]
-        cases += [(half, half.status(5.0)), (right, right.diagnoses.status(5.0))]
-        return [stats.observed_over_expected(status, of.risk("model", status.horizon)).value for of, status in cases]
+        cases = [(right, right.status("model", years)) for years in HORIZONS]
+        cases += [(half, half.status("model", 5.0)), (right, right.diagnoses.status(5.0))]
+        found = [stats.observed_over_expected(status, of.risk("model", status.horizon)).value for of, status in cases]
+        return np.where([status.horizon in of.estimable for of, status in cases], found, np.nan).tolist()
 
     def row(name: str) -> list[str]:
         means = np.mean([ratios(*each) for each in cohorts_of(STUDIES[name], 4000, cohorts)], axis=0)
-        return [name, *(f"{mean:.2f}" for mean in means)]
+        return [name, *("" if np.isnan(mean) else f"{mean:.2f}" for mean in means)]
 
     print_table(["study", *(f"{years:g}" for years in HORIZONS), "halved, 5", "by diagnosis, 5"], map(row, STUDIES))
 
@@ -65,7 +67,7 @@ def intervals(cohorts: int = 100, people: int = 1000) -> None:
         for seed, (examples, true) in enumerate(cohorts_of(STUDIES[name], people, cohorts)):
             blur = np.random.default_rng([seed, 1]).lognormal(0, 0.4, examples.people)[examples.person, None]
             target = Risk.of(as_held_out(examples, model=replace(true, risk=1 - (1 - true.risk**0.8) ** blur)))
-            status, risk = target.status(5.0), target.risk("model", 5.0)
+            status, risk = target.status("model", 5.0), target.risk("model", 5.0)
             bootstrap = stats.Bootstrap(examples.people, 1000, seed=seed)
             found.append([bootstrap.estimate(each, target.person).with_interval() for each in metrics(status, risk)])
             known = replace(status, outcome=true.interpolated(np.array([5.0])).risk[target.landmark, 0])

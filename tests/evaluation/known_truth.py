@@ -21,6 +21,8 @@ class Study:
     old_leave: float = 0.0
     """The log hazard ratio of leaving, for each year of age."""
     registry: bool = False
+    clinic: bool = False
+    """Whether visits follow no schedule, and come five times as often after onset."""
     bent: bool = False
     """Whether the marker matters only when high, and then mostly in the young."""
 
@@ -48,10 +50,14 @@ class Study:
         else:
             planned = np.arange(0, END, self.gap)
             times = planned + (planned > 0) * rng.uniform(-0.15, 0.15, (people, len(planned)))
+            if self.clinic:
+                waited = np.cumsum(0.02 + rng.exponential(self.gap, (people, 60)), axis=1)
+                times = np.pad(np.minimum(waited, 0.8 * onset[:, None] + waited / 5), ((0, 0), (1, 0)))
+                times[:, 1:][np.abs(times[:, 1:] - np.minimum(death, END)[:, None]) < 0.01] = np.inf
             meant = times < leaves[:, None]
             person, visit = np.nonzero(meant & (times < death[:, None]))
             years = times[person, visit]
-            heard_until = END if self.registry else (times * meant).max(axis=1)
+            heard_until = END if self.registry else times.max(axis=1, where=meant, initial=0)
             died = death < heard_until
             last = pd.DataFrame({"participant": range(people), "years": np.minimum(death, END)})
             last = last.assign(diagnosis=np.where(died, "dead", None))[died | self.registry]

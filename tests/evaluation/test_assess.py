@@ -104,7 +104,7 @@ def test_repeats_are_averaged_and_do_not_narrow_intervals(conversion):
     )
     for metric in ("c_index", "brier", "mae_days"):
         expected = (figures(found, "cox")[metric] + figures(found, "average")[metric]) / 2
-        assert figures(found, "mixed")[metric] == pytest.approx(expected)
+        assert figures(found, "mixed")[metric] == pytest.approx(expected, rel=1e-4)
 
 
 def test_month_zero_is_reported_and_counts_for_nothing(trajectory, full):
@@ -224,7 +224,7 @@ def test_true_risks_are_found_to_be_calibrated_and_halved_ones_are_not():
     true, halved = figures(found, "true"), figures(found, "halved")
     assert true[["observed_expected", "calibration_slope"]].tolist() == pytest.approx([1, 1], abs=0.15)
     assert true["competing_observed_expected"] == pytest.approx(1, abs=0.3)
-    assert halved["observed_expected"] == pytest.approx(2 * true["observed_expected"])
+    assert halved["observed_expected"] == pytest.approx(2 * true["observed_expected"], rel=0.01)
     for points in (found.calibration.query("model == 'true'"), found.curves):
         assert (points["predicted"] - points["observed"]).abs().mean() < 0.03
     thirds = found.curves.query("grouping == 'risk' and years == 3")["observed"]

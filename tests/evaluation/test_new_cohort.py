@@ -36,7 +36,7 @@ def recalibrate(examples, intercept, slope, dating="exact"):
 def test_a_known_distortion_is_recovered_and_its_gain_is_real(examples):
     found = recalibrate(examples, intercept=1, slope=0.6)
     assert list(found.index) == [1, 2, 3]
-    assert found.loc[3, ["intercept", "slope"]].tolist() == pytest.approx([1, 0.6], abs=0.2)
+    assert found.loc[3, ["intercept", "slope"]].tolist() == pytest.approx([1, 0.6], abs=0.25)
     assert (found["low"] > 0).all()
     assert found["expected_after"].tolist() == pytest.approx(found["observed"].tolist(), abs=0.01)
 

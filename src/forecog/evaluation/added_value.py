@@ -100,12 +100,12 @@ def _metrics(target: Target, model: str) -> Iterator[tuple[tuple[str, float | No
     """Each compared metric, by its name and horizon."""
     headline = target.headline(model)
     if isinstance(target, Risk) and (years := target.main_horizon):
-        headline["net_benefit"] = stats.net_benefit(target.status(years), target.risk(model, years), THRESHOLDS)
+        headline["net_benefit"] = stats.net_benefit(target.status(model, years), target.risk(model, years), THRESHOLDS)
     names = (*_COMPARED, *(f"{target.name}_{name}" for name in _COMPARED_FOR_SCORES))
     yield from (((name, None), headline[name]) for name in names if name in headline)
     for years in target.estimable if isinstance(target, Risk) else ():
         assert isinstance(target, Risk)
-        status, risk = target.status(years), target.risk(model, years)
+        status, risk = target.status(model, years), target.risk(model, years)
         yield ("time_auc", years), stats.time_auc(status, risk, strata=target.fold)
         yield ("brier", years), stats.brier(status, risk)
         yield ("net_benefit", years), stats.net_benefit(status, risk, THRESHOLDS)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from forecog.evaluation.assessment import Assessment
 from forecog.evaluation.audits import audit
-from forecog.evaluation.comparisons import NO_INFORMATION, compare, is_ablation
+from forecog.evaluation.comparisons import NO_INFORMATION, compare, estimate_headline, is_ablation
 from forecog.evaluation.definitions import define_metrics
 from forecog.evaluation.description import describe
 from forecog.evaluation.figures import figure_tables
@@ -21,8 +21,8 @@ from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import shown, shown_together
 from forecog.evaluation.subgroups import VARIABLES, split, variable_label
 from forecog.evaluation.targets import MetricRow, Risk, Target, find_targets
-from forecog.evaluation.targets.imputed import describe_estimator
 from forecog.evaluation.verdicts import judge
+from forecog.evaluation.working_model import describe_estimator
 from forecog.stats import Bootstrap, Estimate
 from forecog.tasks import Question
 from forecog.workers import side_by_side
@@ -50,11 +50,11 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
     targets = [target for target in find_targets(held_out) if target.models]
     definitions = define_metrics(examples.question)
     headlines = _headlines(targets, bootstrap)
-    differences = compare(targets, headlines, definitions)
+    differences = compare(targets, headlines, definitions, bootstrap)
     records = [(*names, *estimate.with_interval(), "", np.nan) for names, estimate in headlines.items()]
     records += chain(*side_by_side([partial(_details, target, bootstrap) for target in targets]))
     risk = next((target for target in targets if isinstance(target, Risk)), None)
-    estimator, method = describe_estimator(examples, risk.imputation) if risk else ("", "")
+    estimator, method = describe_estimator(examples) if risk else ("", "")
     light = Assessment(
         question=_without_recorded_text(examples.question),
         models=tuple(held_out.forecasts),
@@ -103,21 +103,16 @@ def _is_featured(model: str, first: str) -> bool:
 
 
 def _headlines(targets: Sequence[Target], bootstrap: Bootstrap) -> dict[tuple[str, str], Estimate]:
-    def of_target(target: Target) -> dict[tuple[str, str], Estimate]:
-        estimates: dict[tuple[str, str], Estimate] = {}
-        for model in target.models:
-            metrics = target.headline(model)
-            if target.chance_metric not in metrics:
-                metrics[target.chance_metric] = target.discrimination(target.ranking(model))
-            estimates |= {(model, name): bootstrap.estimate(each, target.person) for name, each in metrics.items()}
-        return estimates
-
-    by_target = side_by_side([partial(of_target, target) for target in targets])
-    return {names: each for estimates in by_target for names, each in estimates.items() if np.isfinite(each.value)}
+    pairs = [(target, model) for target in targets for model in target.models]
+    jobs = [partial(estimate_headline, target.forecast_by(model), model, bootstrap) for target, model in pairs]
+    found = zip(pairs, side_by_side(jobs), strict=True)
+    return {(model, metric): each for (_, model), estimates in found for metric, each in estimates.items()}
 
 
 def _details(target: Target, bootstrap: Bootstrap) -> list[tuple]:
-    return [_record(model, row, bootstrap) for model in target.models for row in target.details(model)]
+    return [
+        _record(model, row, bootstrap) for model in target.models for row in target.forecast_by(model).details(model)
+    ]
 
 
 def _record(model: str, row: MetricRow, bootstrap: Bootstrap) -> tuple:
@@ -146,8 +141,9 @@ def _subgroups(
 
 def _subgroup_records(part: Target, subgroup: str, models: Sequence[str], bootstrap: Bootstrap) -> Iterator[tuple]:
     for model in (model for model in models if model in part.models):
-        for metric, statistic in part.subgroup_metrics(model).items():
-            yield _record(model, MetricRow(metric, statistic, part.person, subgroup), bootstrap)
+        own = part.forecast_by(model)
+        for metric, statistic in () if own.shortfall else own.subgroup_metrics(model).items():
+            yield _record(model, MetricRow(metric, statistic, own.person, subgroup), bootstrap)
 
 
 def _metric_table(records: list[tuple], held_out: HeldOut) -> pd.DataFrame:

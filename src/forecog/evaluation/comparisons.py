@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from forecog.evaluation.definitions import Metric
+from forecog.evaluation.privacy import enough
 from forecog.evaluation.targets import Target
 from forecog.learners import VARIANTS
-from forecog.stats import Estimate, holm, normal_p
+from forecog.stats import Bootstrap, Estimate, holm, normal_p
 
 NO_INFORMATION = "average"
 LEVEL = 0.05
@@ -37,7 +38,19 @@ def _network(label: str) -> str | None:
     return next((each.family for name, each in VARIANTS.items() if each.fixed and name.startswith(f"{prefix}-")), None)
 
 
-def compare(targets: Sequence[Target], headlines: Headlines, definitions: Mapping[str, Metric]) -> pd.DataFrame:
+def estimate_headline(target: Target, model: str, bootstrap: Bootstrap) -> dict[str, Estimate]:
+    """By name, those of the headline metrics of `model` that the rows of `target` define."""
+    if not enough(target.person):
+        return {}
+    metrics = target.headline(model)
+    if target.chance_metric not in metrics:
+        metrics[target.chance_metric] = target.discrimination(target.ranking(model))
+    return {name: bootstrap.estimate(each, target.person) for name, each in metrics.items() if np.isfinite(each.value)}
+
+
+def compare(
+    targets: Sequence[Target], headlines: Headlines, definitions: Mapping[str, Metric], bootstrap: Bootstrap
+) -> pd.DataFrame:
     """Within each kind, the metrics that verdicts rest on are one family of tests, and the rest are another.
 
     The first model against its comparators was the question asked beforehand, so those tests are a family apart.
@@ -45,7 +58,7 @@ def compare(targets: Sequence[Target], headlines: Headlines, definitions: Mappin
     records, families = [], []
     for target in targets:
         inflation = REFIT_INFLATION if target.held_out.folds.any() and not target.held_out.frozen else 1
-        for kind, model, reference, metric, difference in _differences(target, headlines, definitions):
+        for kind, model, reference, metric, difference in _differences(target, headlines, definitions, bootstrap):
             p_values = (normal_p(difference.value, difference.error * factor) for factor in (1, inflation))
             records.append((kind, target.name, model, reference, metric, *difference.with_interval(), *p_values))
             asked = kind == "comparator" and model == next(iter(target.held_out.forecasts))
@@ -58,7 +71,7 @@ def compare(targets: Sequence[Target], headlines: Headlines, definitions: Mappin
 
 
 def _differences(
-    target: Target, headlines: Headlines, definitions: Mapping[str, Metric]
+    target: Target, headlines: Headlines, definitions: Mapping[str, Metric], bootstrap: Bootstrap
 ) -> Iterator[tuple[str, str, str, str, Estimate]]:
     metrics = [name for name, each in definitions.items() if each.target == target.name and each.better in DIRECTIONS]
     chance = Estimate(target.chance, np.array(target.chance))
@@ -66,9 +79,18 @@ def _differences(
         if found := headlines.get((model, target.chance_metric)):
             yield "chance", model, "chance", target.chance_metric, found - chance
         for kind, reference in _references(target, model).items():
-            for metric in metrics:
-                if (model, metric) in headlines and (reference, metric) in headlines:
-                    yield kind, model, reference, metric, headlines[model, metric] - headlines[reference, metric]
+            own, other = _on_the_same_people(target, (model, reference), headlines, bootstrap)
+            for metric in (metric for metric in metrics if metric in own and metric in other):
+                yield kind, model, reference, metric, own[metric] - other[metric]
+
+
+def _on_the_same_people(
+    target: Target, models: Sequence[str], headlines: Headlines, bootstrap: Bootstrap
+) -> list[dict[str, Estimate]]:
+    """Each model's headline. A model that leaves the hard cases blank must gain nothing by it."""
+    if all(model in target.models for model in models) and (shared := target.forecast_by(*models)) is not target:
+        return [estimate_headline(shared, model, bootstrap) for model in models]
+    return [{metric: each for (name, metric), each in headlines.items() if name == model} for model in models]
 
 
 def _references(target: Target, model: str) -> dict[str, str]:

@@ -8,7 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from forecog.evaluation.working_model import WorkingModel, landmark_covariates
 from forecog.learners import Forecast
+from forecog.model.risk_curves import RiskCurves
 from forecog.tasks import Examples
 
 
@@ -20,7 +22,7 @@ class HeldOut:
     forecasts: Mapping[str, Sequence[Forecast]]
     """By model, the one of chief interest first: a forecast of every example for each repeat.
 
-    All share their horizons, which begin at 0 and are dense enough to interpolate between.
+    Their horizons begin at 0 and are dense enough to interpolate between. A risk that a model does not give is NaN.
     """
     folds: np.ndarray
     """Repeats by examples: the fold in which each was held out. One row of zeros in an external validation."""
@@ -45,12 +47,34 @@ class HeldOut:
 
     @cached_property
     def reach(self) -> float:
-        """The longest horizon that can be scored: within `follow_up`, and before any forecast turns blank."""
+        """The longest horizon at which later visits are scored: within `follow_up`, and before a score turns blank."""
         reach = self.follow_up
         for forecast in (each for repeats in self.forecasts.values() for each in repeats):
-            for curves in (array for array in forecast.arrays().values() if array.shape[1:] == forecast.horizons.shape):
+            for curves in (*forecast.scores.values(), *forecast.stages.values()):
                 cut_short = curves[np.isnan(curves[:, -1]) & ~np.isnan(curves[:, 0])]
                 if len(cut_short):
                     first_blank = np.isnan(cut_short).any(axis=0).argmax()
                     reach = min(reach, float(forecast.horizons[first_blank - 1]))
         return reach
+
+    def risk_curves(self, model: str) -> list[RiskCurves]:
+        """The risks of `model` in each repeat."""
+        return [self._risk_curves[forecast] for forecast in self.forecasts[model]]
+
+    def working_model(self, curves: RiskCurves) -> WorkingModel:
+        """What fills in the unseen outcomes that `curves` are scored against. It is fitted once."""
+        if curves not in self._working_models:
+            self._working_models[curves] = WorkingModel.fit(self.examples, curves, self._covariates)
+        return self._working_models[curves]
+
+    @cached_property
+    def _risk_curves(self) -> dict[Forecast, RiskCurves]:
+        return {each: RiskCurves(each, self.follow_up) for repeats in self.forecasts.values() for each in repeats}
+
+    @cached_property
+    def _working_models(self) -> dict[RiskCurves, WorkingModel]:
+        return {}
+
+    @cached_property
+    def _covariates(self) -> np.ndarray:
+        return landmark_covariates(self.examples)

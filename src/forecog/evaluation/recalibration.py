@@ -32,7 +32,7 @@ def assess_recalibration(held_out: HeldOut, *, seed: int, resamples: int = RESAM
     for target in (target for target in find_targets(held_out) if isinstance(target, Risk)):
         fold = examples.assign_folds(FOLDS, seed)[target.landmark]
         for model, years in product(target.models, target.estimable):
-            status, risk = target.status(years), target.without_fold_effect(target.risk(model, years))
+            status, risk = target.status(model, years), target.without_fold_effect(target.risk(model, years))
             line = stats.calibration_line(status.outcome, risk, status.weights)
             corrected = _cross_fitted(status, risk, fold)
             if not (np.isfinite(line).all() and np.isfinite(corrected).all()):

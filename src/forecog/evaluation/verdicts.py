@@ -27,12 +27,14 @@ def judge(
             rows.get(("comparator", model, target.primary)),
         )
         allowance = _FROZEN_ALLOWANCE if target.held_out.frozen else _ALLOWANCE
-        if target.shortfall:
-            verdict, text = "too few", f"{model} cannot be judged: there are {target.shortfall}"
+        if shortfall := target.forecast_by(model).shortfall:
+            verdict, text = "too few", f"{model} cannot be judged: there are {shortfall}"
         else:
             verdict, text = _against_chance(model, chance, target.chance, definitions[target.chance_metric], allowance)
         if (informative := verdict == "informative") and rival:
             verdict, text = _against_comparator(rival, headlines, definitions[target.primary], allowance)
+            if target.forecast_by(model, target.comparator) is not target:
+                text += ", where the difference is among the people whom both forecast"
         records.append((model, target.name, target.comparator, informative, verdict, f"For {target.label}, {text}."))
     return pd.DataFrame(records, columns=["model", "target", "comparator", "beats_chance", "verdict", "text"])
 

@@ -34,7 +34,8 @@ from forecog.stats.illness_death import (
     risks_at,
     time_grid,
 )
-from forecog.stats.imputation import Imputation, ImputedRows
+from forecog.stats.pseudo_observations import Chances, pseudo_observations
+from forecog.stats.recalibration import LogRate, Recalibration, Term, Transitions
 from forecog.stats.regression import (
     centred,
     correlation,
@@ -57,3 +58,4 @@ from forecog.stats.risk import (
 )
 from forecog.stats.shrinkage import error_correction, interval_correction, rate_correction
 from forecog.stats.significance import chi_squared, fisher_exact, holm, likelihood_ratio_p, normal_p, welch_anova
+from forecog.stats.solver import Solution, maximise

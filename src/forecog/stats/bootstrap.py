@@ -7,29 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 MOST_UNITS = 500
 _ONE = np.float64(1)
-
-
-@dataclass(frozen=True, eq=False)
-class Influence:
-    """How much each row moved the parameters of a fitted model."""
-
-    person: np.ndarray
-    on_parameters: np.ndarray
-    """Rows by parameters."""
-
-
-class Sensitivity(NamedTuple):
-    """How one of a statistic's sums depends on a model that was fitted to the same people."""
-
-    term: int
-    gradient: Callable[[], np.ndarray]
-    influence: Influence
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +26,6 @@ class Statistic:
     """What each row adds to each sum."""
     finish: Callable[..., np.ndarray]
     """The statistic from the sums, element by element."""
-    sensitivities: Sequence[Sensitivity] = ()
 
     @cached_property
     def value(self) -> float:
@@ -57,8 +38,8 @@ class Statistic:
         return np.where(np.isfinite(result), result, np.nan)
 
 
-def total(values: np.ndarray, sensitivities: Sequence[Sensitivity] = ()) -> Statistic:
-    return Statistic([values], np.asarray, sensitivities)
+def total(values: np.ndarray) -> Statistic:
+    return Statistic([values], np.asarray)
 
 
 def ones(rows: int) -> np.ndarray:
@@ -79,12 +60,7 @@ def combine(function: Callable[..., np.ndarray], *parts: Statistic) -> Statistic
     def finish(*sums: np.ndarray) -> np.ndarray:
         return function(*(part.finish(*sums[start:stop]) for part, (start, stop) in zip(parts, spans, strict=True)))
 
-    sensitivities = [
-        each._replace(term=start + each.term)
-        for part, (start, _) in zip(parts, spans, strict=True)
-        for each in part.sensitivities
-    ]
-    return Statistic([term for part in parts for term in part.terms], finish, sensitivities)
+    return Statistic([term for part in parts for term in part.terms], finish)
 
 
 def average(parts: Sequence[Statistic]) -> Statistic:
@@ -115,7 +91,6 @@ class Bootstrap:
         counts = bootstrap_weights(np.arange(self._units), resamples, seed=seed)
         self._counts = np.ascontiguousarray(counts.T, dtype=np.float32)
         self._latest = threading.local()
-        self._refits: dict[Influence, np.ndarray] = {}
 
     def draws(self, statistic: Statistic, person: np.ndarray) -> np.ndarray:
         """`statistic` in each resample. `person` has an entry for each of its rows."""
@@ -124,8 +99,6 @@ class Bootstrap:
             vars(self._latest).update(person=person, unit=unit, rows=self._resampled(None, unit))
         unit, rows = self._latest.unit, self._latest.rows
         sums = [rows if term.base is _ONE else self._resampled(term, unit) for term in statistic.terms]
-        for term, gradient, influence in statistic.sensitivities:
-            sums[term] = sums[term] + gradient() @ self._refitted(influence)
         return statistic.from_sums(sums)
 
     def estimate(self, statistic: Statistic, person: np.ndarray) -> Estimate:
@@ -134,14 +107,6 @@ class Bootstrap:
     def _resampled(self, term: np.ndarray | None, unit: np.ndarray) -> np.ndarray:
         by_unit = np.bincount(unit, term, self._units).astype(np.float32)
         return (by_unit @ self._counts).astype(float)
-
-    def _refitted(self, influence: Influence) -> np.ndarray:
-        """Parameters by resamples: how far a model's parameters would move if it were fitted to each."""
-        if influence not in self._refits:
-            unit = self._unit[influence.person]
-            columns = influence.on_parameters.T
-            self._refits[influence] = np.array([self._resampled(column, unit) - column.sum() for column in columns])
-        return self._refits[influence]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ the time of another's event was seen free of it then, so events come first among
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,20 +51,20 @@ def _from(first: float, curves: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Status(ABC):
+class Status:
     """Who had an event by one horizon, where that was not seen for everyone."""
 
     horizon: float
     outcome: np.ndarray
-    """Yes or no, or the chance of yes given what was seen."""
+    """Yes or no, or a pseudo-observation that is right on average."""
     weights: np.ndarray
 
-    @abstractmethod
     def total(self, if_case: ArrayLike, if_control: ArrayLike) -> Statistic:
         """The sum, had everyone been seen, of `if_case` for rows with the event and `if_control` for the rest.
 
-        Its resamples allow for the weights or chances being estimates too.
+        Its resamples allow for the weights or pseudo-observations being estimates too.
         """
+        return total(self.weights * (if_control + self.outcome * np.subtract(if_case, if_control)))
 
     def mean(self, if_case: ArrayLike, if_control: ArrayLike) -> Statistic:
         """`total` over the number of rows."""

@@ -68,6 +68,8 @@ def roc_curve(
     by_side = (np.bincount(cell, weights * side, shape[0] * shape[1]) for side in (outcome, 1.0 - outcome))
     total, pairs = np.zeros(len(false_rates)), 0.0
     for true, false in zip(*(counts.reshape(shape).cumsum(axis=1) for counts in by_side), strict=True):
+        # Pseudo-observations can make a running count dip, or pass its total.
+        true, false = (np.maximum.accumulate(each).clip(0, max(each[-1], 0)) for each in (true, false))
         total += np.interp(false_rates * false[-1], false, true) * false[-1]
         pairs += true[-1] * false[-1]
     return total / pairs if pairs else np.full(len(false_rates), np.nan)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from forecog.stats.bootstrap import Sensitivity, Statistic, combine, mean, ones
+from forecog.stats.bootstrap import Statistic, combine, mean
 from forecog.stats.censoring import Status
 
 
@@ -25,12 +25,9 @@ def integrated_brier(statuses: Sequence[Status], risks: np.ndarray) -> Statistic
     horizons = [status.horizon for status in statuses]
     shares = np.asarray(np.trapezoid(np.eye(len(horizons)), horizons)) / (horizons[-1] - horizons[0])
     errors = np.zeros(len(risks))
-    sensitivities: list[Sensitivity] = []
     for share, status, risk in zip(shares, statuses, risks.T, strict=True):
-        part = status.total(share * (1 - risk) ** 2, share * risk**2)
-        errors += part.terms[0]
-        sensitivities += part.sensitivities
-    return Statistic((errors, ones(len(errors))), np.divide, sensitivities)
+        errors += share * status.total((1 - risk) ** 2, risk**2).terms[0]
+    return mean(errors)
 
 
 def skill(error: Statistic, null_error: Statistic) -> Statistic:

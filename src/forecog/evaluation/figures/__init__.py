@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from forecog.evaluation.figures import discrimination, risk, scores
+from forecog.evaluation.privacy import enough
 from forecog.evaluation.targets import Categorical, Risk, Score, Target
 from forecog.stats import Bootstrap
 
@@ -27,7 +28,10 @@ def figure_tables(targets: Sequence[Target], models: Sequence[str], bootstrap: B
     records: dict[str, list[tuple]] = defaultdict(list)
     for target in targets:
         for place, model in enumerate(model for model in models if model in target.models):
-            for table, rows in _tables(target, model, bootstrap, first=place == 0).items():
+            own = target.forecast_by(model)
+            if not enough(own.person):
+                continue
+            for table, rows in _tables(own, model, bootstrap, first=place == 0).items():
                 records[table] += [(model, *row) for row in rows]
     return {table: pd.DataFrame(records[table], columns=columns) for table, columns in _COLUMNS.items()}
 

@@ -14,8 +14,8 @@ FALSE_RATES = np.linspace(0, 1, 51)
 
 
 def risk_roc(target: Risk, model: str) -> Iterator[tuple]:
-    for years in target.estimable:
-        status, risk = target.status(years), target.risk(model, years)
+    for years in target.scored_horizons(model):
+        status, risk = target.status(model, years), target.risk(model, years)
         area = stats.time_auc(status, risk, strata=target.fold).value
         curve = stats.roc_curve(status.outcome, risk, FALSE_RATES, weights=status.weights, strata=target.fold)
         yield from _points(target, f"by {years:g} year{'' if years == 1 else 's'}", years, curve, area)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from forecog import stats
 from forecog.evaluation.privacy import SMALLEST_GROUP, plotted_bins, quantile_bins
@@ -20,8 +20,7 @@ RISK_GROUPS = ("lowest third", "middle third", "highest third")
 
 def curves(target: Risk, model: str, bootstrap: Bootstrap) -> Iterator[tuple]:
     """From each person's first landmark at risk, so that the curves are the cohort's own."""
-    examples, landmark = target.held_out.examples, target.rows["landmark"].to_numpy()
-    first = target.where(np.isin(target.landmark, landmark[~pd.Index(examples.person[landmark]).duplicated()]))
+    examples, first = target.held_out.examples, target.from_first_landmarks(model)
     third = quantile_bins(first.without_fold_effect(first.ranking(model)[:, 0]), len(RISK_GROUPS))
     stages = stage_groups(examples)
     groups = [("everyone", "all", first)]
@@ -29,33 +28,35 @@ def curves(target: Risk, model: str, bootstrap: Bootstrap) -> Iterator[tuple]:
     groups += [("stage", name, first.of_landmarks(members)) for name, members in stages.items() if len(stages) > 1]
     for grouping, group, part in groups:
         yield from ((grouping, group, "endpoint", *point) for point in _curve(part, model, Event.ENDPOINT, bootstrap))
-    if target.offers(model, "competing_risk"):
+    if target.forecasts_deaths(model):
         points = _curve(first, model, Event.COMPETING, bootstrap)
         yield from (("everyone", "all", "competing", *point) for point in points)
 
 
 def _curve(part: Risk, model: str, cause: Event, bootstrap: Bootstrap) -> Iterator[tuple]:
     """It ends with the training follow-up, or when too few of these people are left."""
-    for years in part.curve_times:
+    for years in (0.0, *filter(partial(part.gives_risk, model), part.curve_times)):
         if (followed := part.followed(years)) < SMALLEST_GROUP:
             return
-        observed = bootstrap.estimate(stats.observed_risk(part.status(years, cause)), part.person)
-        yield years, part.risk(model, years, cause).mean(), *observed.with_interval(), followed
+        observed = bootstrap.estimate(stats.observed_risk(part.status(model, years, cause)), part.person)
+        forecast = part.risk(model, years, cause).mean() if years else 0.0
+        yield years, forecast, *observed.with_interval(), followed
 
 
 def calibration(target: Risk, model: str, bootstrap: Bootstrap) -> Iterator[tuple]:
-    for years in target.estimable:
+    for years in target.scored_horizons(model):
         for rows in plotted_bins(target.risk(model, years), target.person):
             part = target.take(rows)
             last = part.time.max()
             # Unless someone was followed to the horizon, or all had an event, the bin's risk by then is unknown.
             if last >= years or part.event[part.time == last].all():
-                yield years, part.risk(model, years).mean(), *_observed_in_bin(part, years, bootstrap), part.people
+                observed = _observed_in_bin(part, model, years, bootstrap)
+                yield years, part.risk(model, years).mean(), *observed, part.people
 
 
-def _observed_in_bin(part: Risk, years: float, bootstrap: Bootstrap) -> tuple[float, float, float]:
+def _observed_in_bin(part: Risk, model: str, years: float, bootstrap: Bootstrap) -> tuple[float, float, float]:
     """Resampling cannot vary a bin with no events, or only events, so the exact binomial bound widens its interval."""
-    value, low, high = bootstrap.estimate(stats.observed_risk(part.status(years)), part.person).with_interval()
+    value, low, high = bootstrap.estimate(stats.observed_risk(part.status(model, years)), part.person).with_interval()
     settled = part.where((part.time >= years) | (part.event != Event.CENSORED))
     reached = (settled.event == Event.ENDPOINT) & (settled.time <= years)
     bound = 0.025 ** (1 / settled.people)
@@ -66,8 +67,8 @@ def _observed_in_bin(part: Risk, years: float, bootstrap: Bootstrap) -> tuple[fl
 
 def decisions(target: Risk, model: str) -> Iterator[tuple]:
     """A threshold that only a few people reach is left out."""
-    for years in target.estimable:
-        status, risk = target.status(years), target.risk(model, years)
+    for years in target.scored_horizons(model):
+        status, risk = target.status(model, years), target.risk(model, years)
         highest = np.zeros(target.person.max() + 1)
         np.maximum.at(highest, target.person, risk)
         chosen = (highest[:, None] >= THRESHOLDS).sum(axis=0)

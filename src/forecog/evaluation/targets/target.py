@@ -158,6 +158,10 @@ class Target(ABC):
     def of_landmarks(self, keep: np.ndarray) -> Self:
         return self.where(keep[self.landmark])
 
+    def forecast_by(self, *models: str) -> Self:
+        """The part that none of the `models` leaves blank. A model's metrics must be asked of its own part."""
+        return self
+
     @per_row
     def column(self, name: str) -> np.ndarray:
         values, repeats = self.rows[name].to_numpy(), len(self.held_out.folds)
