@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILING = "Compiling the image kernels for this installation. Later runs reuse them."
-_USUAL: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
+
+# Some of Numba's private names make compiling and loading quicker. They are used only on the versions that they were
+# tested with. Any other version gets the public interface alone, which gives the same results a little later.
+_IS_TESTED_NUMBA = (0, 61) <= numba.version_info.short <= (0, 68)
+_USUAL: dict[str, Any] = {"nogil": True} | ({"no_cfunc_wrapper": True} if _IS_TESTED_NUMBA else {})
+# Each kind of array that a kernel allocates is another function to compile, and counting references adds more code.
+_LEAN: dict[str, Any] = {"error_model": "numpy"} | ({"_nrt": False} if _IS_TESTED_NUMBA else {})
+_INNER: dict[str, Any] = {"no_cpython_wrapper": True} if _IS_TESTED_NUMBA else {}
 
 
 @overload
@@ -30,14 +35,14 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     """
     if function is None:
         return lambda function: kernel(function, **options)
-    dispatcher = numba.njit(**{**_USUAL, **options})(function)
-    with suppress(RuntimeError):  # Nowhere is writable, as in some containers: compile in each process instead.
-        dispatcher._cache = _QuickCache(function)
+    options = _USUAL | options
+    try:
+        dispatcher = numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # Nowhere is writable, as in some containers: compile in each process instead.
+        return numba.njit(**options)(function)
+    if _IS_TESTED_NUMBA and not numba.config.DISABLE_JIT:
+        _load_without_compiler(dispatcher._cache)
     return dispatcher
-
-
-# Each kind of array that a kernel allocates is another function to compile, and counting references adds more code.
-_LEAN = {"_nrt": False, "error_model": "numpy"}
 
 
 def loop(**options: Any) -> Callable[[Function], Function]:
@@ -47,20 +52,22 @@ def loop(**options: Any) -> Callable[[Function], Function]:
 
 def subroutine(**options: Any) -> Callable[[Function], Function]:
     """A `loop` that only other loops may call. Its machine code is kept inside theirs."""
-    options = {"no_cpython_wrapper": True, **_USUAL, **_LEAN, **options}
-    return numba.njit(**options)
+    return numba.njit(**_INNER | _USUAL | _LEAN | options)
 
 
-class _QuickCache(FunctionCache):
-    """Numba's own cache first loads the whole compiler, and SciPy with it, though machine code needs only its runtime.
+def _load_without_compiler(cache: Any) -> None:
+    """Numba's `cache` first loads the whole compiler, and SciPy with it, though machine code needs only its runtime.
 
     That would be a quarter of a short command's time.
     """
+    from numba.core.runtime import rtsys
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
+    def load_overload(signature: Any, target_context: Any) -> Any:
         rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+        with cache._guard_against_spurious_io_errors():
+            return cache._load_overload(signature, target_context)
+
+    cache.load_overload = load_overload
 
 
 @contextmanager

@@ -64,3 +64,26 @@ print(squares(4), "numba.np.linalg" in sys.modules)
 def test_a_kept_kernel_runs_without_loading_the_compiler(tmp_path):
     (script := tmp_path / "script.py").write_text(ALLOCATES)
     assert [run(tmp_path, script).stdout for _ in range(2)] == ["[0 1 4 9] True\n", "[0 1 4 9] False\n"]
+
+
+UNTESTED_NUMBA = """
+import sys, numba, numpy as np
+numba.version_info = numba.version_info._replace(short=(1, 0))
+from forecog.jit import loop, subroutine
+
+@subroutine()
+def halved(value):
+    return value / 2
+
+@loop()
+def total(values):
+    return halved(values[0]) + halved(values[1])
+
+print(total(np.array([1.0, 2.0])), sum(total.stats.cache_hits.values()), sorted(total.targetoptions))
+"""
+
+
+def test_another_version_of_numba_is_asked_for_nothing_private(tmp_path):
+    (script := tmp_path / "script.py").write_text(UNTESTED_NUMBA)
+    options = "['boundscheck', 'error_model', 'nogil', 'nopython']"
+    assert [run(tmp_path, script).stdout for _ in range(2)] == [f"1.5 0 {options}\n", f"1.5 1 {options}\n"]
