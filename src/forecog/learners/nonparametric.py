@@ -20,6 +20,8 @@ from forecog.tasks import Examples, Landmarks, Question
 
 # A kernel machine's time grows with the square of its training rows.
 MOST_KERNEL_ROWS = 2000
+# Each tree draws its own sample, so a forest still learns from everyone.
+MOST_ROWS_A_TREE = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,12 +107,12 @@ class RandomForest(Learner):
     def fit(self, examples: Examples, seed: int) -> Estimators:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+        share = min(MOST_ROWS_A_TREE / len(examples), 1.0)
+        shared = {"n_estimators": self.trees, "max_samples": share if share < 1 else None, "random_state": seed}
         return Estimators.fit(
             examples,
-            regressor=lambda: RandomForestRegressor(
-                self.trees, max_features=1 / 3, min_samples_leaf=5, random_state=seed
-            ),
-            classifier=RandomForestClassifier(self.trees, random_state=seed),
+            regressor=lambda: RandomForestRegressor(max_features=1 / 3, min_samples_leaf=5, **shared),
+            classifier=RandomForestClassifier(**shared),
         )
 
 

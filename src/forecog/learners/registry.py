@@ -79,9 +79,9 @@ VARIANTS = {
     "boosting": Variant("boosting", "gradient-boosted trees on summaries of the history"),
     "logistic": Variant("logistic", "ridge logistic regression"),
     "elastic-net": Variant("elastic-net", "elastic net regression, one for each horizon"),
-    "svr": Variant("svr", "support vector regression, one for each horizon"),
-    "svm": Variant("svm", "a support vector classifier"),
-    "random-forest": Variant("random-forest", "random forests"),
+    "svr": Variant("svr", "support vector regression for each horizon, fitted to at most 2,000 random people"),
+    "svm": Variant("svm", "a support vector classifier, fitted to at most 2,000 random people"),
+    "random-forest": Variant("random-forest", "random forests, in which each tree draws about 1,500 people at most"),
     "carry-forward": Variant("carry-forward", "the last score and diagnosis, unchanged"),
     "average": Variant("average", "the same forecast for everyone"),
 }

@@ -85,7 +85,9 @@ class KtmNet(NetworkLearner):
     learning_rate: PositiveFloat = 1e-3
     batch_size: int = Field(150, ge=1, le=4096)
     epochs: Epochs = 200
-    patience: Epochs = 30
+    patience: Epochs | None = None
+    """The epochs without improvement that stop the training. By default the paper's 30, but fewer in a cohort so much
+    larger than the paper's that each epoch is many more steps."""
 
     def abilities(self) -> Abilities:
         return Abilities(("trajectory",), ("scores", "classes") if self.targets == "both" else (self.targets,))
@@ -126,7 +128,7 @@ class KtmNet(NetworkLearner):
             with_shapes(weights, network.shapes(room)),
             {name: array[usable & ~validating] for name, array in arrays.items()},
             {name: array[validating] for name, array in arrays.items()},
-            Schedule(self.epochs, self.patience, self.learning_rate),
+            Schedule(self.epochs, self.patience or _usual_patience(examples.people), self.learning_rate),
             seed,
             self.batch_size,
             constants=numbers | {"gamma": gamma},
@@ -150,6 +152,11 @@ class KtmNet(NetworkLearner):
         """The inputs that it uses, modality by modality."""
         wanted = [each for each in get_args(Modality) if each in self.modalities or not self.modalities]
         return [measure for each in wanted for measure in question.inputs if _modality(measure) == each]
+
+
+def _usual_patience(people: int) -> int:
+    """The paper's 30 epochs, or as many as see 75,000 people's rows if that is fewer, but at least 5."""
+    return int(np.clip(75_000 // people, 5, 30))
 
 
 def _modality(measure: Measure) -> str:
