@@ -105,6 +105,7 @@ def test_with_rare_visits_the_hazard_ratio_covers_the_truth(real):
 
 def test_a_ratio_that_fades_is_not_proportional_and_a_category_has_a_row_a_level():
     table = Study(gap=1, bent=True).table(3000)
+    assert ratios_of(table, "marker").not_proportional == ["marker"]
     assert ratios_of(table, "marker").table["proportional_p"].item() < 0.01
     by_sex = ratios_of(table, "sex")
     contrast = by_sex.table["measure"].item().removeprefix("sex: ")
@@ -120,3 +121,40 @@ def test_a_run_written_a_few_people_at_a_time_holds_every_prediction(real, tmp_p
     expected = real.predictions.sort_values(order)
     np.testing.assert_allclose(written["risk_dementia"], expected["risk_dementia"], atol=1e-4)
     assert len({file.stat().st_mode for file in (tmp_path / "private" / "held_out").iterdir()}) == 1
+
+
+def test_an_assay_that_differs_by_site_has_no_ratio_of_its_own():
+    table = Study(gap=2).table(1500).dropna(subset="marker")
+    sicker_site = table["marker"] > 0
+    assay = np.random.default_rng(0).normal(size=1500)[table["participant"]] + 2 * sicker_site
+    table = table.drop(columns=["marker", "noise"]).assign(assay=assay)
+    assert ratios_of(table, "assay").table["low"].item() > 1.1
+
+    table["site"] = np.where(sicker_site, "north", "south")
+    added = forecog.cross_validate(table, added_value=["assay"], **QUICK).content.added_value
+    assert added.hazard_ratios.table["low"].item() < 1 < added.hazard_ratios.table["high"].item()
+    assert added.verdict == "not shown"
+    assert "allowing for site" in added.answer
+
+
+def test_a_marker_takes_no_credit_from_inputs_that_are_shrunk():
+    table, rng = Study(gap=2).table(1000), np.random.default_rng(0)
+    useless = {f"lab{number}": rng.normal(size=1000)[table["participant"]] for number in range(90)}
+    echo = table["marker"] + 0.5 * rng.normal(size=1000)[table["participant"]]
+    few, many = (ratios_of(table.assign(echo=echo, **labs), "echo").table["per_sd"].item() for labs in ({}, useless))
+    assert many == pytest.approx(few, rel=0.15)
+
+
+def test_a_concentration_has_its_ratio_for_each_doubling():
+    table = Study(gap=2).table(3000)
+    found = ratios_of(table.assign(plasma_ptau217=0.2 * 2 ** table.pop("marker")), "plasma_ptau217")
+    assert found.table["scale"].item() == "log2"
+    assert found.table["low"].item() < np.exp(MARKER_EFFECT) < found.table["high"].item()
+    assert "on the log scale" in found.summary
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_verdict_on_a_borderline_marker_does_not_depend_on_the_seed(real_data, seed):
+    results = forecog.cross_validate(real_data / "cohorts/paquid.csv", added_value=["ist"], seed=seed, **QUICK)
+    assert results.content.added_value.verdict == "associated"
+    assert "borderline" in results.content.added_value.answer

@@ -11,7 +11,7 @@ import pandas as pd
 
 from forecog import stats
 from forecog.cohort import Measure
-from forecog.evaluation.comparisons import DIRECTIONS, LEVEL, REFIT_INFLATION
+from forecog.evaluation.comparisons import CHANCE_LEVEL, DIRECTIONS, LEVEL, REFIT_INFLATION
 from forecog.evaluation.definitions import Metric, define_metrics
 from forecog.evaluation.hazard_ratios import HazardRatios, hazard_ratios
 from forecog.evaluation.held_out import HeldOut
@@ -27,6 +27,11 @@ _COMPARED = ("c_index", "time_auc", "brier", "net_benefit", "accuracy", "auc", "
 _COMPARED_FOR_SCORES = ("mae", "interval_score")
 
 Verdict = Literal["adds", "associated", "not shown"]
+_CLAIMS: dict[Verdict, str] = {
+    "adds": "adds value to",
+    "associated": "goes with the risk, but is not shown to improve",
+    "not shown": "is not shown to improve",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +45,11 @@ class AddedValue:
     row, which comes first) and `p_value`, which allows for refitting."""
     definitions: Mapping[str, Metric]
     hazard_ratios: HazardRatios | None
-    """None where there is no endpoint, or there are too few events for so many measures."""
+    """None where there is no endpoint, there are too few events, or other columns determine the markers."""
     verdict: Verdict
     """`associated` is for a marker that goes with the risk, and yet is not shown to improve the forecasts."""
     answer: str
-    """In one sentence."""
+    """The verdict with its evidence, and whether it is borderline."""
 
 
 def assess_added_value(
@@ -76,7 +81,7 @@ def assess_added_value(
         for target in find_targets(replace(with_markers, forecasts=forecasts)):
             if len(target.models) == len(forecasts):
                 targets.append(target)
-                records += [(model, *record) for record in _differences(target, bootstrap)]
+                records += [(model, *record) for record in _differences(target.forecast_by(*forecasts), bootstrap)]
 
     table = pd.DataFrame(records, columns=COLUMNS).dropna(subset="difference")
     table = table.sort_values("horizon", key=pd.Series.notna, kind="stable", ignore_index=True)
@@ -99,11 +104,11 @@ def _differences(target: Target, bootstrap: Bootstrap) -> Iterator[tuple]:
 def _metrics(target: Target, model: str) -> Iterator[tuple[tuple[str, float | None], Statistic]]:
     """Each compared metric, by its name and horizon."""
     headline = target.headline(model)
-    if isinstance(target, Risk) and (years := target.main_horizon):
+    if isinstance(target, Risk) and (years := target.main_horizon) and target.gives_risk(model, years):
         headline["net_benefit"] = stats.net_benefit(target.status(model, years), target.risk(model, years), THRESHOLDS)
     names = (*_COMPARED, *(f"{target.name}_{name}" for name in _COMPARED_FOR_SCORES))
     yield from (((name, None), headline[name]) for name in names if name in headline)
-    for years in target.estimable if isinstance(target, Risk) else ():
+    for years in target.scored_horizons(model) if isinstance(target, Risk) else ():
         assert isinstance(target, Risk)
         status, risk = target.status(model, years), target.risk(model, years)
         yield ("time_auc", years), stats.time_auc(status, risk, strata=target.fold)
@@ -114,26 +119,37 @@ def _metrics(target: Target, model: str) -> Iterator[tuple[tuple[str, float | No
 def _answer(
     label: str, target: Target, table: pd.DataFrame, definitions: Mapping[str, Metric], ratios: HazardRatios | None
 ) -> tuple[Verdict, str]:
-    """The first model's forecasts must improve, and the likelihood-ratio test must agree where there is one."""
+    """The standard is that of every other verdict: first beat chance, and then beat the comparator.
+
+    Here chance is the likelihood-ratio test, where there is one, and the comparator is the first model without the
+    markers. The test does not depend on the folds, so it also keeps a lucky split from deciding the answer.
+    """
     headline = table[table["model"].eq(table["model"].iloc[0]) & table["horizon"].isna()].set_index("metric")
+    name = target.primary if target.primary in headline.index else headline.index[0]
+    row, direction = headline.loc[name], DIRECTIONS[definitions[name].better]
+    improves = direction * row["difference"] > 0 and row["p_value"] < LEVEL
+    looks_better = min(direction * row["low"], direction * row["high"]) > 0
     ratios = ratios if isinstance(target, Risk) else None
-    deciding = [name for name in (target.primary, *(["brier"] if ratios else [])) if name in headline.index]
-
-    def improves(name: str) -> bool:
-        row, direction = headline.loc[name], DIRECTIONS[definitions[name].better]
-        clear = min(direction * row["low"], direction * row["high"]) > 0
-        return bool(clear and (ratios or row["p_value"] < LEVEL))
-
-    improved = [name for name in deciding if improves(name)]
+    beats_chance = ratios is None or ratios.p_value < CHANCE_LEVEL
     associated = ratios is not None and ratios.p_value < LEVEL
-    name = next(iter([*improved, *deciding, *headline.index]))
-    evidence = _change(headline.loc[name], definitions[name]) + (f", and {ratios.summary}" if ratios else "")
-    forecast = f"{headline['model'].iloc[0]}'s forecast of {target.label}"
-    if improved and (associated or not ratios):
-        return "adds", f"{label} adds value to {forecast}: {evidence}."
-    if associated:
-        return "associated", f"{label} goes with the risk, but is not shown to improve {forecast}: {evidence}."
-    return "not shown", f"{label} is not shown to improve {forecast}: {evidence}."
+
+    verdict: Verdict = "adds" if improves and beats_chance else "associated" if associated else "not shown"
+    forecast = f"{row['model']}'s forecast of {target.label}"
+    evidence = _change(row, definitions[name]) + (f", and {ratios.summary}" if ratios else "")
+    if ratios and ratios.settings and looks_better and not associated:
+        sentences = [f"{label} may only stand in for {' or '.join(ratios.settings)} in {forecast}: {evidence}."]
+    else:
+        sentences = [f"{label} {_CLAIMS[verdict]} {forecast}: {evidence}."]
+    if associated and not beats_chance:
+        sentences.append(f"This is borderline: the test passes at {LEVEL:g}, and a verdict needs {CHANCE_LEVEL:g}.")
+    elif beats_chance and looks_better and row["p_value"] > CHANCE_LEVEL:
+        sentences.append(
+            f"The gain is borderline (p = {row['p_value']:.2g} once refitting is allowed for), so other folds may give "
+            "the other answer. --repeats steadies it."
+        )
+    if ratios and (changing := ratios.not_proportional):
+        sentences.append(f"The hazards of {', '.join(changing)} are not proportional, so a ratio is only an average.")
+    return verdict, " ".join(sentences)
 
 
 def _change(row: pd.Series, metric: Metric) -> str:
