@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
 
 import pandas as pd
 
 from forecog.report.charts import Panel
 
 Tone = Literal["good", "neutral", "caution"]
+
+# In letters.
+_WRAPS_AFTER, _PADDING = 20, 2
 
 
 @dataclass(frozen=True)
@@ -74,24 +77,43 @@ class Table:
     kind: ClassVar = "table"
     name: str
     title: str
-    caption: str
-    header: Sequence[Cell | str]
-    rows: Sequence[Row]
+    caption: str = ""
+    header: Sequence[Cell | str] = ()
+    rows: Sequence[Row] = ()
     data: pd.DataFrame | None = None
     """What its CSV file holds, where that is more exact than the cells."""
     text_columns: int = 1
     """How many of the first columns hold words. The rest hold numbers."""
     finding: str = ""
     """What this run showed. It opens the caption, which goes on to say how to read the table."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What its caption quotes, taken from the same numbers that it shows."""
 
     @property
     def file(self) -> str:
         return f"tables/{self.name}.csv"
 
+    @property
+    def headings(self) -> list[str]:
+        """The header as plain text."""
+        return [_plain(cell) for cell in self.header]
+
+    @property
+    def letters_across(self) -> int:
+        """About how many letters wide the table is, once every cell that may wrap has done so."""
+        total = 0
+        for place, (heading, *cells) in enumerate(zip(self.header, *(row.cells for row in self.rows), strict=True)):
+            longest_line = max((len(line) for cell in cells for line in _lines(cell)), default=0)
+            if place < self.text_columns:
+                longest_line = min(longest_line, _WRAPS_AFTER)
+            longest_word = max(len(word) for line in _lines(heading) for word in line.split(" "))
+            total += max(longest_line, longest_word) + _PADDING
+        return total
+
     def frame(self) -> pd.DataFrame:
         if self.data is not None:
             return self.data
-        shown = pd.DataFrame([map(_plain, row.cells) for row in self.rows], columns=[*map(_plain, self.header)])
+        shown = pd.DataFrame([map(_plain, row.cells) for row in self.rows], columns=self.headings)
         if any(row.group for row in self.rows):
             shown.insert(0, "Group", [row.group for row in self.rows], allow_duplicates=True)
         return shown
@@ -102,13 +124,15 @@ class Figure:
     kind: ClassVar = "figure"
     name: str
     title: str
-    caption: str
-    panels: Sequence[Panel]
+    caption: str = ""
+    panels: Sequence[Panel] = ()
     key: Panel | None = None
     data: pd.DataFrame | None = None
     """The numbers that it plots, for a CSV file of the same name."""
     finding: str = ""
     """What this run showed. It opens the caption, which goes on to say how to read the figure."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What its caption quotes, taken from the same numbers that it shows."""
 
     @property
     def file(self) -> str:
@@ -129,6 +153,10 @@ def titled(heading: str, blocks: Iterable[Block]) -> list[Block]:
     """Blocks under a heading, or nothing where there are none."""
     found = list(blocks)
     return [Heading(heading), *found] if found else []
+
+
+def _lines(cell: Cell | str) -> list[str]:
+    return [cell] if isinstance(cell, str) else [cell.text, cell.detail]
 
 
 def _plain(cell: Cell | str) -> str:

@@ -84,6 +84,11 @@ def estimate(value: float, low: float, high: float, spec: str) -> Cell:
     return Cell(number(value, spec), f"{lower.removesuffix('%')} to {upper}" if wide else "")
 
 
+def quoted(cell: Cell) -> str:
+    """An estimate as a sentence gives it, with its interval in brackets."""
+    return f"{cell.text} ({cell.detail})" if cell.detail else cell.text
+
+
 def three_figures(size: float) -> str:
     """A format for numbers of about this size."""
     size = abs(size)

@@ -5,6 +5,7 @@ from forecog.tasks.examples import UNLABELLED, Event, Examples, Landmarks
 from forecog.tasks.observation import Observation
 from forecog.tasks.question import Output, Question
 from forecog.tasks.registry import TASKS, build_examples, find_task, included_people, refuse_ignored, task_support
+from forecog.tasks.sample_size import SampleSize
 from forecog.tasks.selection import latest_landmarks
 from forecog.tasks.settings import Settings, TaskSettings
 from forecog.tasks.task import Task

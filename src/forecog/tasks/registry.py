@@ -13,6 +13,7 @@ from forecog.tasks.forecast import FORECAST
 from forecog.tasks.observation import Observation
 from forecog.tasks.question import Question
 from forecog.tasks.selection import Selection
+from forecog.tasks.sample_size import SampleSize
 from forecog.tasks.settings import TaskSettings
 from forecog.tasks.task import Task
 from forecog.tasks.trajectory import TRAJECTORY
@@ -79,4 +80,4 @@ def _support(cohort: Cohort, settings: TaskSettings) -> str:
         facts.append(f"{events:,} who reach {question.endpoint.label}, {examples.observation.words}")
     if question.scores:
         facts.append(f"scores: {', '.join(score.name for score in question.scores)}")
-    return f"Yes: {'; '.join(facts)}."
+    return f"Yes: {'; '.join(facts)}. {SampleSize.of(examples) or ''}".strip()
