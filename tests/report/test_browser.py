@@ -5,19 +5,11 @@ import pytest
 from tests.browsers import sheets
 from tests.report.reading import MARKUP
 
-_PHONE, _A4_TEXT, _LAPTOP = 360, 680, 1280
-_SCROLL_TABLE_1 = """(() => {
-    const frame = document.querySelector("#table-characteristics .scroll");
-    frame.scrollIntoView();
-    frame.scrollTo(1e4, 300);
-    const edge = frame.getBoundingClientRect();
-    const corner = selector => frame.querySelector(selector).getBoundingClientRect();
-    const link = document.querySelector(".to-contents").getBoundingClientRect();
-    return frame.scrollLeft > 0 && frame.scrollTop > 0 && edge.height < innerHeight
-        && Math.abs(corner("thead th:last-child").top - edge.top) < 3
-        && Math.abs(corner("tbody th[scope=row]").left - edge.left) < 3
-        && link.height >= 40 && link.bottom <= innerHeight && link.top > 0;
-})()"""
+_PHONE, _TABLET, _A4_TEXT, _LAPTOP = 360, 620, 680, 1280
+_CLIPPED_CELLS = """[...document.querySelectorAll("tbody th, tbody td")].filter(cell => {
+    const box = cell.getBoundingClientRect(), frame = cell.closest(".frame").getBoundingClientRect();
+    return box.width && (box.right > frame.right + 1 || box.left < frame.left - 1 || cell.scrollWidth > box.width + 1);
+}).map(cell => cell.closest("figure").id + ": " + cell.textContent).join()"""
 
 
 @pytest.fixture
@@ -79,10 +71,13 @@ def tab(request, report_of, tmp_path):
     return tab
 
 
-def test_on_a_phone_a_table_keeps_its_headings_and_the_contents_are_at_hand(tab):
-    tab.set_viewport_size({"width": _PHONE, "height": 600})
-    assert tab.evaluate("document.documentElement.scrollWidth") <= _PHONE
-    assert tab.evaluate(_SCROLL_TABLE_1)
+def test_on_a_phone_no_table_is_clipped_and_the_contents_are_at_hand(tab):
+    for width in (_LAPTOP, _TABLET, _PHONE):
+        tab.set_viewport_size({"width": width, "height": 600})
+        assert tab.evaluate("document.documentElement.scrollWidth") <= width
+        assert tab.evaluate(_CLIPPED_CELLS) == ""
+    heading = "getComputedStyle(document.querySelector('#table-characteristics td'), '::before').content"
+    assert tab.evaluate(heading) not in ("none", "normal")
     tab.click(".to-contents")
     tab.wait_for_function("Math.abs(document.querySelector('nav').getBoundingClientRect().top) < 50")
 

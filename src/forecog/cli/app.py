@@ -27,6 +27,7 @@ COMMANDS = {
     "train": "Fit a model on a whole cohort and save it.",
     "predict": "Forecast people with a saved model.",
     "validate": "Test a saved model on another cohort.",
+    "pool": "Combine one model's validations in several cohorts.",
     "update": "Recalibrate a saved model for another cohort.",
     "reproduce": "Run every experiment of a paper on your own data.",
     "trial": "Plan a trial from a run's forecasts.",

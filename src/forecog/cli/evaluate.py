@@ -21,6 +21,8 @@ def evaluate(
     sensitivity: bool | None = None,
     added_value: list[str] | None = None,
     horizons: list[float] | None = None,
+    subgroups: list[str] | None = None,
+    thresholds: list[float] | None = None,
     title: str | None = None,
     run: RunOptions,
     question: StudyOptions = StudyOptions(),
@@ -43,13 +45,17 @@ def evaluate(
     repeats
         How many times to draw the folds. 1 by default.
     leave_out
-        Hold out whole groups of this column: site or phase, say.
+        Hold out whole groups of this column: site or cohort, say. Each is scored alone, and the results are pooled.
     sensitivity
         Also run with each onset dated midway between visits.
     added_value
         Measures or modalities to test: each model is fitted with and without them, on the people who have them.
     horizons
         The years at which to give results. By default 1, 2, 3, 5, 10 and 15.
+    subgroups
+        Columns to give results by, whether or not they are inputs. Sex, age and other usual ones are always given.
+    thresholds
+        Risks from 0 to 1, such as 0.1 and 0.3, at which to say what acting would find and miss.
     title
         Of the report.
     """
@@ -64,6 +70,8 @@ def evaluate(
         sensitivity=sensitivity,
         added_value=added_value,
         horizons=horizons,
+        subgroups=subgroups,
+        thresholds=thresholds,
         title=title,
     )
     run.carry_out(Evaluation(reading.read(tables), study, parse_forecasts(forecasts or ())))

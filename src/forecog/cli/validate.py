@@ -17,6 +17,8 @@ def validate(
     training: list[Path] | None = None,
     where: str | None = None,
     horizons: list[float] | None = None,
+    subgroups: list[str] | None = None,
+    thresholds: list[float] | None = None,
     seed: int | None = None,
     title: str | None = None,
     run: RunOptions,
@@ -36,6 +38,10 @@ def validate(
         Who is included. By default, the same condition as in training.
     horizons
         The years at which to give results. By default 1, 2, 3, 5, 10 and 15.
+    subgroups
+        Columns to give results by, whether or not they are inputs. Sex, age and other usual ones are always given.
+    thresholds
+        Risks from 0 to 1, such as 0.1 and 0.3, at which to say what acting would find and miss.
     seed
         For the comparators' folds and the bootstrap. 0 by default.
     title
@@ -47,7 +53,15 @@ def validate(
     frozen, cohort = load_model(model), reading.read(tables)
     trained_on = trained_people(frozen, training[0] if len(training) == 1 else training) if training else None
     validation = Validation(
-        frozen, cohort, trained_on=trained_on, where=where, horizons=horizons, seed=seed, title=title
+        frozen,
+        cohort,
+        trained_on=trained_on,
+        where=where,
+        horizons=horizons,
+        subgroups=subgroups,
+        thresholds=thresholds,
+        seed=seed,
+        title=title,
     )
     for note in validation.notes:
         tell(f"Note: {note}")

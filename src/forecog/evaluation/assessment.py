@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, fields
 
 import pandas as pd
 
+from forecog.evaluation.cohorts import Cohorts
 from forecog.evaluation.definitions import Metric
-from forecog.tasks import Observation, Question
+from forecog.tasks import Observation, Question, SampleSize
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,8 @@ class Assessment:
     """How events were dated."""
     absent_inputs: tuple[str, ...] = ()
     """The question's inputs that no landmark has."""
+    sample_size: SampleSize | None = None
+    """The people and events that there are, and that the inputs call for. None if no risk is asked for."""
     subgroup_sizes: pd.DataFrame = field(default_factory=pd.DataFrame)
     """`variable`, `label`, `group`, `people` (by their first landmark) and `landmarks`. Each variable's rows add up."""
     flow: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -82,8 +85,16 @@ class Assessment:
     trajectories: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Observed scores: `score`, `group` (as in `outcomes`), `horizon`, `mean`, `sd`, `people`."""
     subgroups: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """`target`, `variable` (sex, age, education, apoe4, race, ethnicity, phase or diagnosis), its `label`, `group`,
-    `subgroup` (its name in `metrics`), `people`, and `withheld`: blank, or why it has no results."""
+    """`target`, `variable` (a column), its `label`, `group`, `subgroup` (its name in `metrics`), `people`, and
+    `withheld`: blank, or why it has no results."""
+    subgroup_tests: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The first model's risks in each `subgroup`, beside the mean of the same variable's `others`: `metric`, `value`,
+    `low`, `high`, `p_value`, `p_adjusted` (for every test in the table), and whether the figure is `flagged`."""
+    cohorts: Cohorts | None = None
+    """The results in each group that was held out whole, and their meta-analysis."""
+    thresholds: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """`model`, `horizon`, `threshold`, then `share_above`, `sensitivity`, `specificity`, `ppv`, `npv`, and the
+    `share_between` this threshold and the next that is shown. Each has an interval, from `_low` to `_high`."""
     curves: pd.DataFrame = field(default_factory=pd.DataFrame)
     """From first landmarks, the first model's `predicted` and the `observed` risk: `model`, `grouping` (`everyone`,
     `risk` for thirds of forecast risk, `stage` for class or diagnosis), `group`, `outcome` (`endpoint`, or `competing`

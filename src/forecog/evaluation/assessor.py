@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, product
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,14 +13,16 @@ import pandas as pd
 
 from forecog.evaluation.assessment import Assessment
 from forecog.evaluation.audits import audit
+from forecog.evaluation.cohorts import assess_cohorts
 from forecog.evaluation.comparisons import NO_INFORMATION, compare, estimate_headline, is_ablation
 from forecog.evaluation.definitions import define_metrics
 from forecog.evaluation.description import describe
 from forecog.evaluation.figures import figure_tables
 from forecog.evaluation.held_out import HeldOut
-from forecog.evaluation.privacy import shown, shown_together
-from forecog.evaluation.subgroups import VARIABLES, split, variable_label
+from forecog.evaluation.privacy import shown
+from forecog.evaluation.subgroups import assess_subgroups, subgroup_variables
 from forecog.evaluation.targets import MetricRow, Risk, Target, find_targets
+from forecog.evaluation.thresholds import assess_thresholds
 from forecog.evaluation.verdicts import judge
 from forecog.evaluation.working_model import describe_estimator
 from forecog.stats import Bootstrap, Estimate
@@ -31,7 +33,16 @@ RESAMPLES = 1000
 _METRIC_COLUMNS = ["model", "metric", "value", "low", "high", "subgroup", "horizon"]
 
 
-def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bool = True) -> Assessment:
+def assess(
+    held_out: HeldOut,
+    *,
+    seed: int,
+    resamples: int = RESAMPLES,
+    full: bool = True,
+    subgroups: Sequence[str] = (),
+    cohorts: str | None = None,
+    thresholds: Sequence[float] = (),
+) -> Assessment:
     """Score every model.
 
     Parameters
@@ -44,6 +55,12 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
         How many resamples of people the intervals rest on. All the models share them.
     full
         If false, stop at metrics, differences and verdicts: no subgroups, audits or tables for figures.
+    subgroups
+        Columns to give results by, besides the usual ones.
+    cohorts
+        The column whose groups were held out whole, if any. Each is scored alone, and the results are pooled.
+    thresholds
+        The risks at which to say what acting would find and miss. By default, a few round ones.
     """
     examples = held_out.examples
     bootstrap = Bootstrap(examples.people, resamples, seed=seed)
@@ -75,17 +92,21 @@ def assess(held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, full: bo
     if not full:
         return light
     featured = [model for model in light.models if _is_featured(model, light.models[0])]
+    variables = subgroup_variables(examples, subgroups)
     jobs: list[Callable[[], Any]] = [
-        partial(_subgroups, held_out, targets, featured, bootstrap),
+        partial(assess_subgroups, targets, featured, variables, bootstrap, untested=cohorts),
         partial(figure_tables, targets, featured, bootstrap),
         partial(audit, held_out, bootstrap, seed=seed),
-        partial(describe, examples),
+        partial(describe, examples, variables),
     ]
-    (subgroups, subgroup_records), figures, audits, description = side_by_side(jobs)
+    by_subgroup, figures, audits, description = side_by_side(jobs)
     return replace(
         light,
-        metrics=_metric_table(records + subgroup_records, held_out),
-        subgroups=subgroups,
+        metrics=_metric_table(records + by_subgroup.metrics, held_out),
+        subgroups=by_subgroup.groups,
+        subgroup_tests=by_subgroup.tests,
+        cohorts=assess_cohorts(targets, featured, cohorts, definitions, bootstrap) if cohorts and targets else None,
+        thresholds=assess_thresholds(risk, risk.models[0], thresholds, bootstrap) if risk else pd.DataFrame(),
         audits=audits,
         **description,
         **figures,
@@ -118,32 +139,6 @@ def _details(target: Target, bootstrap: Bootstrap) -> list[tuple]:
 def _record(model: str, row: MetricRow, bootstrap: Bootstrap) -> tuple:
     estimate = bootstrap.estimate(row.statistic, row.person)
     return model, row.metric, *estimate.with_interval(), row.subgroup, row.horizon
-
-
-def _subgroups(
-    held_out: HeldOut, targets: Sequence[Target], models: Sequence[str], bootstrap: Bootstrap
-) -> tuple[pd.DataFrame, list[tuple]]:
-    groups: list[tuple] = []
-    records: list[tuple] = []
-    for variable, target in product(VARIABLES, targets):
-        masks = split(held_out.examples, variable)
-        parts = [target.of_landmarks(members) for members in masks.values()]
-        sizes = shown_together([part.people for part in parts])
-        for group, part, people in zip(masks, parts, sizes, strict=True):
-            name = f"{variable}={group}"
-            if part.people:
-                groups.append((part.name, variable, variable_label(variable), group, name, people, part.shortfall))
-            if not part.shortfall:
-                records += _subgroup_records(part, name, models, bootstrap)
-    columns = ["target", "variable", "label", "group", "subgroup", "people", "withheld"]
-    return pd.DataFrame(groups, columns=columns), records
-
-
-def _subgroup_records(part: Target, subgroup: str, models: Sequence[str], bootstrap: Bootstrap) -> Iterator[tuple]:
-    for model in (model for model in models if model in part.models):
-        own = part.forecast_by(model)
-        for metric, statistic in () if own.shortfall else own.subgroup_metrics(model).items():
-            yield _record(model, MetricRow(metric, statistic, own.person, subgroup), bootstrap)
 
 
 def _metric_table(records: list[tuple], held_out: HeldOut) -> pd.DataFrame:

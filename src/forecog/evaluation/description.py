@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,16 @@ from forecog.evaluation.characteristics import characteristics, missingness
 from forecog.evaluation.privacy import SMALLEST_GROUP, headcount, merge_bins, merge_small, shown_together
 from forecog.evaluation.subgroups import VARIABLES, in_order, split, stage_groups, variable_label
 from forecog.evaluation.targets import later_visits
-from forecog.tasks import UNLABELLED, Event, Examples
+from forecog.tasks import UNLABELLED, Event, Examples, SampleSize
 
 NOT_RECORDED = "not recorded"
 
 
-def describe(examples: Examples) -> dict[str, Any]:
-    """The parts of an `Assessment` that describe `examples`. Each person counts once, from their first landmark."""
+def describe(examples: Examples, variables: Sequence[str] = VARIABLES) -> dict[str, Any]:
+    """The parts of an `Assessment` that describe `examples`, and the subgroups of their `variables`.
+
+    Each person counts once, from their first landmark.
+    """
     is_first = ~pd.Series(examples.person).duplicated().to_numpy()
     first, known = examples.take(is_first), examples.landmarks.known
     groups = merge_small(_classes(first) if first.question.classes else _endings(first))
@@ -27,8 +30,10 @@ def describe(examples: Examples) -> dict[str, Any]:
     return {
         "observation": examples.observation,
         "absent_inputs": tuple(name for name in examples.question.input_names if not known[name].count()),
+        "sample_size": SampleSize.of(examples),
         "subgroup_sizes": pd.DataFrame(
-            _subgroup_sizes(examples, is_first), columns=["variable", "label", "group", "people", "landmarks"]
+            _subgroup_sizes(examples, variables, is_first),
+            columns=["variable", "label", "group", "people", "landmarks"],
         ),
         "flow": pd.DataFrame(_flow(first, examples.left_out), columns=["step", "label", "people"]),
         "characteristics": characteristics(first, groups),
@@ -75,9 +80,9 @@ def _flow(first: Examples, left_out: pd.Series) -> Iterator[tuple]:
     yield from (("outcome", name, members.sum()) for name, members in outcomes.items())
 
 
-def _subgroup_sizes(examples: Examples, is_first: np.ndarray) -> Iterator[tuple]:
+def _subgroup_sizes(examples: Examples, variables: Sequence[str], is_first: np.ndarray) -> Iterator[tuple]:
     """People are counted where their first landmark is, so that both columns add up to the whole."""
-    for variable in VARIABLES:
+    for variable in variables:
         if not (groups := dict(split(examples, variable))):
             continue
         masks = np.array(list(groups.values()))

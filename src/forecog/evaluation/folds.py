@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
+from forecog.evaluation.cohorts import first_values
 from forecog.tasks import Event, Examples
 
 MIN_FOLD_PEOPLE = 4
@@ -41,9 +42,8 @@ def make_folds(examples: Examples, *, folds: int, repeats: int, seed: int, leave
 
 def _by_group(examples: Examples, column: str, folds: int, seed: int) -> np.ndarray:
     """Largest first, each group joins the smallest fold. A person belongs to the first group that they were in."""
-    known = examples.landmarks.known
-    values = known[column] if column in known else pd.Series(np.nan, known.index)
-    group = pd.factorize(values.groupby(examples.person).first(), use_na_sentinel=False)[0]
+    by_person = first_values(examples, column).groupby(examples.person).first()
+    group = pd.factorize(by_person, use_na_sentinel=False)[0]
     sizes = np.bincount(group)
     if len(sizes) < 2:
         raise InputError(f'--leave-out {column} needs a "{column}" column with two or more values. Leave it out.')

@@ -1,5 +1,7 @@
-"""A run's shareable files: one HTML page, its figures and its tables. It draws results, and estimates nothing."""
+"""A run's shareable files: one HTML page, its figures and its tables. It draws results, and estimates nothing.
 
-from forecog.report.answers import findings, warnings_of
-from forecog.report.content import Content, Design, External, Published
-from forecog.report.rendering import plot_figure, render
+`answers` judges the results, `sections` makes the figures and tables, and `templates/` holds every sentence.
+"""
+
+from forecog.report.content import Content, Design, External, PooledContent, Published
+from forecog.report.outline import POOLED_FILES, findings, plot_figure, render, warnings_of

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from forecog.evaluation import AddedValue, Assessment
+from forecog.evaluation import AddedValue, Assessment, Cohorts, Metric
 from forecog.model import Card
 from forecog.tasks import DEMENTIA, Endpoint, Question, Task, TaskSettings, find_task
 
@@ -62,6 +62,8 @@ class External:
     """Measures made one way in training and another way here, with both sources."""
     overlap_checked: bool
     """Whether these people were checked against the training people."""
+    model_digest: str = ""
+    """The same wherever the same model is validated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,3 +108,24 @@ class Content:
     @property
     def task(self) -> Task:
         return find_task(self.question.task)
+
+
+@dataclass(frozen=True, eq=False)
+class PooledContent:
+    """Everything that the report of several validations of one model shows."""
+
+    cohorts: Cohorts
+    model: str
+    definitions: Mapping[str, Metric]
+    """Of the metrics that were pooled."""
+    endpoint: str
+    """What the model gives the risk of, if it gives one."""
+    synthetic: bool
+    """Whether any of the cohorts is simulated."""
+    synthetic_model: bool
+    protocol: str
+    conditions: Mapping[str, str]
+    """Each cohort's `--where` condition, or blank."""
+    warnings: Mapping[str, list[str]]
+    """What the cohorts' own reports warned of, each with the cohorts that did."""
+    title: str = ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -147,12 +147,6 @@ class Section:
     name: str
     title: str
     blocks: Sequence[Block]
-
-
-def titled(heading: str, blocks: Iterable[Block]) -> list[Block]:
-    """Blocks under a heading, or nothing where there are none."""
-    found = list(blocks)
-    return [Heading(heading), *found] if found else []
 
 
 def _lines(cell: Cell | str) -> list[str]:

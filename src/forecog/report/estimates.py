@@ -15,7 +15,6 @@ from forecog.report import wording
 from forecog.report.charts import MOST_PENS, Panel, Scale, forest
 from forecog.report.document import Cell
 
-_READINGS = {"higher": "higher is better", "lower": "lower is better"}
 _MAIN_FIRST = ("risk", "score", "classes", "stages")
 _IN_SCORE_UNITS = ("_mae", "_rmse", "_width", "_wes")
 
@@ -41,6 +40,7 @@ class Estimates:
         self.targets = [Target(*row) for row in assessment.targets[["target", *Target._fields[1:]]].to_numpy()]
         self.table = assessment.metrics if metrics is None else metrics.fillna({"subgroup": ""})
         self._withheld = {(row.target, row.subgroup) for row in assessment.subgroups.itertuples() if row.withheld}
+        self._flagged = {(row.metric, row.subgroup) for row in assessment.subgroup_tests.itertuples() if row.flagged}
         self._found = {
             (row.model, row.metric, row.subgroup, None if isnan(row.horizon) else round(row.horizon, 6)): row
             for row in self.table.itertuples()
@@ -59,34 +59,17 @@ class Estimates:
     def is_withheld(self, metric: str, subgroup: str) -> bool:
         return (self.definitions[metric].target, subgroup) in self._withheld
 
+    def is_flagged(self, model: str, metric: str, subgroup: str) -> bool:
+        return model == self.first and (metric, subgroup) in self._flagged
+
     def cell(self, model: str, metric: str, subgroup: str = "", horizon: float | None = None) -> Cell:
         return wording.estimate(*self.get(model, metric, subgroup, horizon), self.definitions[metric].format)
-
-    def quote(self, model: str, metric: str, after: str = "", horizon: float | None = None) -> str:
-        """For a sentence: the value, the words that go `after` it, and its interval."""
-        cell = self.cell(model, metric, horizon=horizon)
-        return " ".join(filter(None, [cell.text, after, cell.detail and f"({cell.detail})"]))
-
-    def beside_comparator(self, target: Target, metric: str) -> str:
-        """A sentence on the leading model's value of `metric`, and its comparator's."""
-        model, rival = self.leading(target), target.comparator
-        if not self.has(model, metric):
-            return ""
-        text = f"{self.definitions[metric].label} is {self.quote(model, metric)} for {model}"
-        if rival != model and self.has(rival, metric):
-            text += f", against {self.cell(rival, metric).text} for {rival}"
-        return f"{wording.capital(text)}."
 
     def winner(self, models: Iterable[str], metric: str) -> str:
         """Whichever of `models` has the best estimate. Blank if none has one."""
         values = {model: self.get(model, metric)[0] for model in models if self.has(model, metric)}
         choose = min if self.definitions[metric].better == "lower" else max
         return choose(values, key=values.__getitem__, default="")
-
-    def best(self, models: Iterable[str], metric: str) -> str:
-        """A sentence on the `winner`."""
-        model, label = self.winner(models, metric), self.definitions[metric].label
-        return f"The best {label} is {self.cell(model, metric).text}, from {model}." if model else ""
 
     @cached_property
     def verdicts(self) -> dict[Target, Any]:
@@ -146,8 +129,7 @@ class Estimates:
         return score.unit if score and metric.endswith(_IN_SCORE_UNITS) else ""
 
     def reading(self, metric: str) -> str:
-        definition = self.definitions[metric]
-        return f"ideally {definition.ideal:g}" if definition.ideal == 1 else _READINGS.get(definition.better, "")
+        return wording.reading(self.definitions[metric])
 
     def scale(self, metric: str) -> Scale:
         label = wording.with_unit(self.heading(metric), self.unit(metric))

@@ -13,8 +13,7 @@ from forecog.errors import InputError
 from forecog.learners import Forecast
 from forecog.model import Prognosis
 from forecog.report.charts import GUIDE, Panel, Pen, Scale, Series, curves, key, panel_width, pen
-from forecog.report.charts.marks import Line
-from forecog.report.charts.style import INK, QUIET
+from forecog.report.charts.marks import INK, QUIET, Line
 from forecog.report.document import Figure
 
 if TYPE_CHECKING:

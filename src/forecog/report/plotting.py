@@ -10,23 +10,23 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 
-from forecog.report.charts import style
+from forecog.report.charts import marks
 from forecog.report.charts.layout import STAMP_HEIGHT, arrange, fitted_title
 from forecog.report.charts.marks import TITLE_INSET, X_LABEL_INSET, Y_LABEL_INSET, Area, Axis, Label, Line, Mark, Panel
 from forecog.report.document import Figure
 
 _POINTS_PER_INCH = 72
 _STYLE: dict[Any, Any] = {
-    "font.size": style.FONT_SIZE,
-    "text.color": style.INK,
+    "font.size": marks.FONT_SIZE,
+    "text.color": marks.INK,
     "text.parse_math": False,
-    "axes.edgecolor": style.QUIET,
-    "axes.linewidth": style.AXIS_WIDTH,
+    "axes.edgecolor": marks.QUIET,
+    "axes.linewidth": marks.AXIS_WIDTH,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "grid.color": style.FAINT,
-    "lines.markersize": style.MARKER_SIZE,
+    "grid.color": marks.FAINT,
+    "lines.markersize": marks.MARKER_SIZE,
     "lines.solid_capstyle": "butt",
 }
 
@@ -50,7 +50,7 @@ def matplotlib_figure(figure: Figure, stamp: str) -> matplotlib.figure.Figure:
             left, top = corners[panel]
             area = ((left + x) / width, 1 - (top + y + down) / height, across / width, down / height)
             _draw_panel(drawn.add_axes(area), panel)
-        drawn.text(4 / width, STAMP_HEIGHT / 2 / height, stamp, color=style.CAUTION, va="center")
+        drawn.text(4 / width, STAMP_HEIGHT / 2 / height, stamp, color=marks.CAUTION, va="center")
     return drawn
 
 
@@ -65,12 +65,14 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.yaxis.set_label_coords((Y_LABEL_INSET - left) / width, 0.5)
     title, title_left = fitted_title(panel)
     place: dict[str, Any] = {"x": (title_left - left) / width, "y": 1 + (top - TITLE_INSET) / height, "pad": 0}
-    axes.set_title(title, ha="left", va="center", size=style.FONT_SIZE, weight="bold", **place)
+    axes.set_title(title, ha="left", va="center", size=marks.FONT_SIZE, weight="bold", **place)
 
 
 def _draw_axis(axes: Axes, axis: Axis, name: Literal["x", "y"]) -> None:
     own, side = (axes.xaxis, "bottom") if name == "x" else (axes.yaxis, "left")
-    own.set_tick_params(length=style.TICK_LENGTH * axis.ruled, width=style.AXIS_WIDTH, color=style.QUIET, pad=2.5)
+    axes.set(**{f"{name}scale": "log" if axis.log else "linear"})
+    own.set_ticks([], minor=True)
+    own.set_tick_params(length=marks.TICK_LENGTH * axis.ruled, width=marks.AXIS_WIDTH, color=marks.QUIET, pad=2.5)
     own.set_ticks(list(axis.ticks), list(axis.ticks.values()))
     own.set_label_text(axis.label, va="center")
     own.grid(axis.grid)

@@ -23,8 +23,10 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from forecog import __version__
 from forecog.report import wording
 from forecog.report.document import Block, Figure, Heading, Note, Table, Text, Tone
+from forecog.tasks import Observation
 
 if TYPE_CHECKING:
     import jinja2
@@ -39,6 +41,7 @@ _FILTERS = (
     wording.listed,
     wording.number,
     wording.p_value,
+    wording.percent,
     wording.plural,
     wording.quoted,
     wording.share,
@@ -86,14 +89,14 @@ class _Draft:
 
     def note(self, lead: str, tone: Tone = "neutral", *, prominent: bool = False, caller: Body = str) -> str:
         text, *details = map(_on_one_line, caller().split(_SEPARATOR))
-        self._blocks.append(Note(_on_one_line(lead), text, tone, details, prominent))
+        self._blocks.append(Note(_on_one_line(lead), text, tone, list(filter(None, details)), prominent))
         return ""
 
     def show(self, block: Block | None, caller: Body | None = None) -> str:
         if isinstance(block, Figure | Table) and caller:
             finding, _, caption = caller(block.facts).rpartition(_SEPARATOR)
             block = replace(block, finding=_on_one_line(finding), caption=_on_one_line(caption))
-        if block:
+        if block is not None:
             self._blocks.append(block)
         return ""
 
@@ -107,7 +110,7 @@ class _Draft:
         ]
 
 
-def _each(items: Iterable[Any], caller: Body, *, most: int = 12) -> str:
+def _each(items: Iterable[Any], *, caller: Body, most: int = 12) -> str:
     return wording.listed((_on_one_line(caller(item)) for item in items), most=most)
 
 
@@ -127,4 +130,5 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {function.__name__: function for function in _FILTERS}
     environment.globals |= {"each": _each, "bullet": _SEPARATOR, "how_to_read": _SEPARATOR}
+    environment.globals |= {"wording": wording, "Observation": Observation, "version": __version__}
     return environment

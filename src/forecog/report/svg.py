@@ -12,10 +12,9 @@ from html import escape
 import numpy as np
 from numpy.typing import ArrayLike
 
-from forecog.report.charts import style
+from forecog.report.charts import marks
 from forecog.report.charts.layout import STAMP_HEIGHT, arrange, fitted_title
-from forecog.report.charts.marks import TITLE_INSET, X_LABEL_INSET, Y_LABEL_INSET, Area, Label, Line, Panel
-from forecog.report.charts.style import Pen
+from forecog.report.charts.marks import TITLE_INSET, X_LABEL_INSET, Y_LABEL_INSET, Area, Label, Line, Panel, Pen
 from forecog.report.document import Figure
 
 _ANCHORS = {"left": "start", "center": "middle", "right": "end"}
@@ -26,8 +25,9 @@ _MARKERS = {
     "^": "m0-1.8l1.8 3.6h-3.6z",
     "v": "m0 1.8l1.8-3.6h-3.6z",
     ">": "m1.8 0l-3.6 1.8v-3.6z",
+    "<": "m-1.8 0l3.6 1.8v-3.6z",
 }
-_AXIS, _GRID = Pen(style.QUIET, width=style.AXIS_WIDTH), Pen(style.FAINT, width=style.AXIS_WIDTH)
+_AXIS, _GRID = Pen(marks.QUIET, width=marks.AXIS_WIDTH), Pen(marks.FAINT, width=marks.AXIS_WIDTH)
 
 
 def data_uri(panel: Panel, stamp: str) -> str:
@@ -42,15 +42,15 @@ def figure_file(figure: Figure, stamp: str) -> bytes:
     parts = []
     for place, (panel, (left, top)) in enumerate(corners.items()):
         parts += [f'<g transform="translate({left:g} {top:g})">', *_elements(panel, f"plot{place}"), "</g>"]
-    parts += _text(Label(4, height - STAMP_HEIGHT / 2, stamp, colour=style.CAUTION))
+    parts += _text(Label(4, height - STAMP_HEIGHT / 2, stamp, colour=marks.CAUTION))
     return _document(parts, width, height, figure.title)
 
 
 def _document(elements: Iterable[str], width: float, height: float, title: str) -> bytes:
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}pt" height="{height:g}pt" '
-        f'viewBox="0 0 {width:g} {height:g}" stroke-linejoin="round" font-size="{style.FONT_SIZE}" '
-        f'font-family="{", ".join(style.FONTS)}, sans-serif">'
+        f'viewBox="0 0 {width:g} {height:g}" stroke-linejoin="round" font-size="{marks.FONT_SIZE}" '
+        f'font-family="{", ".join(marks.FONTS)}, sans-serif">'
     )
     background = f'<rect width="{width:g}" height="{height:g}" fill="white"/>'
     return "\n".join([opening, f"<title>{escape(title)}</title>", background, *elements, "</svg>\n"]).encode()
@@ -75,13 +75,13 @@ def _elements(panel: Panel, clip_id: str) -> Iterator[str]:
 
 def _axes(panel: Panel) -> Iterator[str]:
     left, top, width, height = panel.plot_area
-    right, bottom, tick = left + width, top + height, style.TICK_LENGTH
+    right, bottom, tick = left + width, top + height, marks.TICK_LENGTH
 
     for value, text in panel.x.ticks.items():
         x = left + width * float(panel.x.fraction(value))
         yield from _line([x, x], [top, bottom], _GRID) if panel.x.grid else ()
         yield from _line([x, x], [bottom, bottom + tick], _AXIS) if panel.x.ruled else ()
-        yield from _text(Label(x, bottom + 4 + style.LINE_HEIGHT * len(text.splitlines()) / 2, text, "center"))
+        yield from _text(Label(x, bottom + 4 + marks.LINE_HEIGHT * len(text.splitlines()) / 2, text, "center"))
     for value, text in panel.y.ticks.items():
         y = bottom - height * float(panel.y.fraction(value))
         yield from _line([left, right], [y, y], _GRID) if panel.y.grid else ()
@@ -123,6 +123,6 @@ def _text(label: Label, transform: str = "") -> Iterator[str]:
     weight = ' font-weight="bold"' if label.bold else ""
     look = f'text-anchor="{_ANCHORS[label.align]}" fill="{label.colour}"{weight}{transform}'
     for row, line in enumerate(lines):
-        baseline = label.y + style.LINE_HEIGHT * (row - (len(lines) - 1) / 2) + 0.35 * style.FONT_SIZE
+        baseline = label.y + marks.LINE_HEIGHT * (row - (len(lines) - 1) / 2) + 0.35 * marks.FONT_SIZE
         printable = "".join(letter if letter.isprintable() else "\N{NO-BREAK SPACE}" for letter in line)
         yield f'<text x="{label.x:.2f}" y="{baseline:.2f}" {look}>{escape(printable)}</text>'

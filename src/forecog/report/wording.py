@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from math import isnan
 
-from forecog.report.content import Content, Design
+from forecog.evaluation import Metric
+from forecog.report.content import Content
 from forecog.report.document import Cell
 
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
@@ -16,28 +17,8 @@ _PROTOCOLS = {
     "as-published": f"As published: {LATER_VISITS}",
     "onset-midway": "Onset dated midway between visits",
 }
+_READINGS = {"higher": "higher is better", "lower": "lower is better"}
 _MODALITIES = {"mri": "MRI", "pet": "PET", "csf": "CSF"}
-
-
-def subject(content: Content) -> str:
-    """The report's title, unless the user gave one."""
-    if content.paper:
-        return f"The experiments of the {content.paper.title} paper"
-    aim = content.task.aim(content.question)
-    return f"{'Testing a frozen model of' if content.external else 'Forecasting'} {aim}"
-
-
-def subtitle(content: Content) -> str:
-    how = "external validation" if content.external else folds(content.design)
-    how += f", each {content.design.leave_out} held out whole" if content.design.leave_out else ""
-    parts = [subject(content)] if content.title else []
-    return " · ".join([*parts, f"{content.question.task.capitalize()} task", size(content), how])
-
-
-def size(content: Content) -> str:
-    people, landmarks = content.assessment.people, content.assessment.landmarks
-    visits = f" with {landmarks:,} landmarks (visits that forecasts start from)"
-    return f"{people:,} people{visits if landmarks != people else ''}"
 
 
 def origin(content: Content, *, first: bool = False) -> str:
@@ -50,12 +31,9 @@ def cases(content: Content) -> str:
     return "people" if content.task.baseline_only else "landmarks"
 
 
-def folds(design: Design) -> str:
-    return f"{design.folds}-fold cross-validation{f', repeated {design.repeats} times' if design.repeats > 1 else ''}"
-
-
-def endpoint(content: Content) -> str:
-    return content.endpoint.label
+def horizon(content: Content, years: float) -> str:
+    """In months if the task has months of its own, and otherwise in years."""
+    return when(years, months=bool(content.question.horizons))
 
 
 def protocol_label(protocol: str) -> str:
@@ -64,6 +42,11 @@ def protocol_label(protocol: str) -> str:
 
 def modality_label(modality: str) -> str:
     return _MODALITIES.get(modality, modality.capitalize())
+
+
+def reading(metric: Metric) -> str:
+    """Which way is better."""
+    return "ideally 1" if metric.ideal == 1 else _READINGS.get(metric.better, "")
 
 
 def with_unit(label: str, unit: str) -> str:
@@ -113,6 +96,11 @@ def share(value: float) -> str:
     if isnan(value):
         return WITHHELD
     return "<1%" if 0 < value < 0.005 else ">99%" if 0.995 <= value < 1 else f"{value:.0%}"
+
+
+def percent(value: float) -> str:
+    """Exactly, as for a threshold that someone chose."""
+    return f"{100 * value:g}%"
 
 
 def count_and_share(people: float, part: float) -> str:

@@ -128,6 +128,19 @@ class Estimate:
         low, high = interval(self.draws)
         return self.value, float(np.minimum(low, self.value)), float(np.maximum(high, self.value))
 
+    def as_share(self, people: float) -> tuple[float, float, float]:
+        """The value of a share of so many `people`, then the ends of its 95% interval, all from 0 to 1.
+
+        Resampling cannot vary a share that is 0 or 1, and varies one near them too little. So the interval is widened
+        where need be to Wilson's, which is what so many people would give if each had one known outcome.
+        """
+        share, low, high = np.clip(self.with_interval(), 0, 1)
+        added = 1.96**2 / people
+        centre = (share + added / 2) / (1 + added)
+        margin = np.sqrt(added * share * (1 - share) + added**2 / 4) / (1 + added)
+        low, high = np.fmin(low, centre - margin), np.fmax(high, centre + margin)
+        return float(share), float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
+
 
 def interval(draws: np.ndarray) -> tuple[float, float]:
     """The central 95% of `draws`, or NaN if the statistic is undefined in more than a tenth of them."""

@@ -21,8 +21,6 @@ class RandomEffects:
     """The standard deviation of the true values between cohorts."""
     i_squared: float
     """The share of the estimates' variance that is not down to chance."""
-    p_value: float
-    """Of Cochran's test that every cohort has the same true value."""
 
 
 def random_effects(estimates: np.ndarray, errors: np.ndarray) -> RandomEffects:
@@ -42,7 +40,7 @@ def random_effects(estimates: np.ndarray, errors: np.ndarray) -> RandomEffects:
     errors
         Their standard errors, all above zero.
     """
-    from scipy.special import chdtrc, stdtrit
+    from scipy.special import stdtrit
 
     variances = errors**2
     freedom = len(estimates) - 1
@@ -67,8 +65,14 @@ def random_effects(estimates: np.ndarray, errors: np.ndarray) -> RandomEffects:
         new_high=float(mean + new_margin),
         tau=float(np.sqrt(between)),
         i_squared=float(between / (between + typical_variance)),
-        p_value=float(chdtrc(freedom, _weighted_squares(estimates, precisions))),
     )
+
+
+def cochran_p(estimates: np.ndarray, errors: np.ndarray) -> float:
+    """The p-value of Cochran's Q test that `estimates` with these standard `errors` share one true value."""
+    from scipy.special import chdtrc
+
+    return float(chdtrc(len(estimates) - 1, _weighted_squares(estimates, errors**-2.0)))
 
 
 def _between_variance(estimates: np.ndarray, variances: np.ndarray) -> float:

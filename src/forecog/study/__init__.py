@@ -7,6 +7,7 @@ from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
 from forecog.study.model_api import fit, plot_forecast, trained_people, update, validate
 from forecog.study.papers import Reproduction, find_paper
+from forecog.study.pooling import Pooled, pool
 from forecog.study.questions import write_questions
 from forecog.study.results import Results, headline
 from forecog.study.run import Run, open_run

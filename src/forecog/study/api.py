@@ -39,6 +39,9 @@ def cross_validate(
     endpoint: str | None = None,
     added_value: Sequence[str] | None = None,
     horizons: Sequence[float] | None = None,
+    subgroups: Sequence[str] | None = None,
+    thresholds: Sequence[float] | None = None,
+    leave_out: str | None = None,
     settings: Options = None,
     workers: Workers = LOCAL,
     progress: Progress = no_progress,
@@ -60,6 +63,12 @@ def cross_validate(
         How the people are divided.
     where, inputs, exclude, endpoint, added_value, horizons
         As the options of `forecog evaluate`.
+    subgroups
+        Columns to give results by, whether or not they are inputs. Sex, age and other usual ones are always given.
+    thresholds
+        Risks from 0 to 1, such as 0.1 and 0.3, at which to say what acting would find and miss.
+    leave_out
+        A column, such as "site", whose groups are held out whole. Each is scored alone, in `Results.cohorts`.
     settings
         Any other key of `study.toml`.
     workers, progress
@@ -69,6 +78,7 @@ def cross_validate(
     names = None if models is None else names_among(entrants)
     chosen: dict[str, Any] = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
     chosen |= {"added_value": added_value, "horizons": horizons}
+    chosen |= {"subgroups": subgroups, "thresholds": thresholds, "leave_out": leave_out}
     study = Study.of(settings, task=task, models=names, folds=folds, repeats=repeats, seed=seed, **chosen)
     return Evaluation(as_cohort(cohort), study, entrants).run(Runner(workers, progress))
 

@@ -17,7 +17,7 @@ from forecog.report import Content, Design
 from forecog.study.added_value import Markers
 from forecog.study.answers import read_answers
 from forecog.study.entrants import Entrant, OutsideRecipe, with_named
-from forecog.study.lineup import chosen_recipes, compare, tuning_table
+from forecog.study.lineup import chosen_recipes, compare, require_reportable, tuning_table
 from forecog.study.questions import Questions
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
@@ -39,6 +39,7 @@ class Evaluation:
         self.cohort, self.entrants = cohort, with_named(entrants or {}, study)
         self.markers = Markers.of(cohort, study) if study.added_value else None
         self.examples = self.markers.examples if self.markers else build_examples(cohort, study.rules)
+        require_reportable(self.examples, study)
         recipes = chosen_recipes(study, self.examples.question, self.entrants)
         names = [recipe.name for recipe in recipes if not isinstance(recipe, OutsideRecipe)]
         self.study = study.model_copy(update={"models": tuple(dict.fromkeys(names))})
@@ -112,7 +113,14 @@ def report_content(
 ) -> Content:
     runner.progress("Assessing", 0, 1)
     with runner.workers.held_to():
-        assessment = assess(held_out, seed=study.seed, resamples=study.resamples)
+        assessment = assess(
+            held_out,
+            seed=study.seed,
+            resamples=study.resamples,
+            subgroups=study.subgroups,
+            cohorts=study.leave_out,
+            thresholds=study.thresholds,
+        )
     content = Content(
         rules=held_out.examples.rules,
         question=held_out.examples.question,

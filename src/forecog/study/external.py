@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
@@ -13,7 +15,7 @@ from forecog.learners import Forecast, find_variant
 from forecog.model import Model, input_notes, mismatched_sources, with_inputs_of
 from forecog.report import External
 from forecog.study.evaluate import report_content
-from forecog.study.lineup import compare, runnable
+from forecog.study.lineup import compare, require_reportable, runnable
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
@@ -39,10 +41,20 @@ class Validation:
         trained_on: Collection[str] | None = None,
         where: str | None = None,
         horizons: Sequence[float] | None = None,
+        subgroups: Sequence[str] | None = None,
+        thresholds: Sequence[float] | None = None,
         seed: int | None = None,
         title: str | None = None,
     ) -> None:
-        study = Study.under(model.card.rules, where=where, horizons=horizons, seed=seed, title=title)
+        study = Study.under(
+            model.card.rules,
+            where=where,
+            horizons=horizons,
+            subgroups=subgroups,
+            thresholds=thresholds,
+            seed=seed,
+            title=title,
+        )
         cohort = with_inputs_of(model.card, cohort)
         self.notes = input_notes(model.card, cohort)
         self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None
@@ -60,6 +72,7 @@ class Validation:
                 f"These people differ in none of the model's inputs ({', '.join(inputs[:8])}), so it cannot tell them "
                 "apart. Map the table's columns to them with --columns, or use a cohort that has them."
             )
+        require_reportable(self.examples, study)
         trained = Roster(trained_on or ())
         if shared := set(filter(trained.candidates, set(self.examples.landmarks.participants))):
             raise InputError(
@@ -67,8 +80,8 @@ class Validation:
                 f"({', '.join(sorted(shared)[:3])}{', ...' if len(shared) > 3 else ''}), so cannot test the model. "
                 "Remove them from the table, or rename the IDs if two cohorts only happen to share them."
             )
-        identity = files.bytes_digest(model.to_bytes()), str(self.overlap_checked)
-        self.fingerprint = fingerprint(self.command, cohort, study, *identity)
+        self.model_digest = _digest(model)
+        self.fingerprint = fingerprint(self.command, cohort, study, self.model_digest, str(self.overlap_checked))
 
     def run(self, runner: Runner) -> Results:
         card, examples, study = self.model.card, self.examples, self.study
@@ -99,6 +112,13 @@ class Validation:
                 compare_records(card, self.cohort, examples),
                 mismatched_sources(card, self.cohort),
                 self.overlap_checked,
+                self.model_digest,
             ),
         )
         return Results(self.command, self.fingerprint, study, held_out, content, self.cohort)
+
+
+def _digest(model: Model) -> str:
+    """Of the model's file once unpacked, since two hospitals' computers may compress the same model differently."""
+    with zipfile.ZipFile(io.BytesIO(model.to_bytes())) as archive:
+        return files.fingerprint([files.bytes_digest(archive.read(name)) for name in archive.namelist()])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
-from forecog.evaluation import Comparison, FitResult, make_folds, most_folds
+from forecog.evaluation import Comparison, FitResult, make_folds, most_folds, subgroup_variables
 from forecog.model import Recipe
 from forecog.study.entrants import Entrant, names_among, recipes_of
 from forecog.study.settings import Study
@@ -42,6 +42,13 @@ def chosen_recipes(study: Study, question: Question, entrants: Mapping[str, Entr
     others = tuple(model for model in others if model not in entrants)
     study.require_settings_used([*names_among(entrants), *others])
     return (*chosen, *runnable(map(study.recipe, others), question)[0])
+
+
+def require_reportable(examples: Examples, study: Study) -> None:
+    """Raise `InputError`, before anything is fitted, for subgroups or thresholds that could not be reported."""
+    subgroup_variables(examples, study.subgroups)
+    if study.thresholds and not examples.question.endpoint:
+        raise InputError("--thresholds applies to risks, and this run forecasts none. Leave it out.")
 
 
 def compare(name: str, examples: Examples, recipes: Sequence[Recipe], study: Study) -> Comparison:

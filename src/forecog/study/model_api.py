@@ -77,6 +77,8 @@ def validate(
     training: CohortLike | None = None,
     where: str | None = None,
     horizons: Sequence[float] | None = None,
+    subgroups: Sequence[str] | None = None,
+    thresholds: Sequence[float] | None = None,
     seed: int | None = None,
     title: str | None = None,
     workers: Workers = LOCAL,
@@ -94,13 +96,25 @@ def validate(
         The training table, or a run made from it. People who were trained on are then refused.
     where, horizons, seed, title
         As the options of `forecog validate`.
+    subgroups
+        Columns to give results by, whether or not they are inputs. Sex, age and other usual ones are always given.
+    thresholds
+        Risks from 0 to 1, such as 0.1 and 0.3, at which to say what acting would find and miss.
     workers, progress
         What does the work, and what is told of it.
     """
     model = _opened(model)
     trained_on = None if training is None else trained_people(model, training)
     validation = Validation(
-        model, as_cohort(cohort), trained_on=trained_on, where=where, horizons=horizons, seed=seed, title=title
+        model,
+        as_cohort(cohort),
+        trained_on=trained_on,
+        where=where,
+        horizons=horizons,
+        subgroups=subgroups,
+        thresholds=thresholds,
+        seed=seed,
+        title=title,
     )
     _warn(validation.notes)
     return validation.run(Runner(workers, progress))

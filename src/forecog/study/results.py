@@ -15,7 +15,7 @@ import pandas as pd
 
 from forecog import __version__, files
 from forecog.cohort import Cohort
-from forecog.evaluation import HeldOut
+from forecog.evaluation import COHORT_COLUMNS, HeldOut
 from forecog.files import Contents
 from forecog.report import Content, findings, plot_figure, render, warnings_of
 from forecog.study.predictions import predictions
@@ -66,6 +66,22 @@ class Results:
         return table
 
     @property
+    def cohorts(self) -> pd.DataFrame:
+        """With `leave_out`, each group's figures, their `pooled` mean, and the range to expect in a `new cohort`."""
+        cohorts = self.content.assessment.cohorts
+        return cohorts.figures if cohorts else pd.DataFrame(columns=COHORT_COLUMNS)
+
+    @property
+    def subgroups(self) -> pd.DataFrame:
+        """The first model's risks in each subgroup, tested against the other groups. `flagged` marks a clear fault."""
+        return self.content.assessment.subgroup_tests
+
+    @property
+    def thresholds(self) -> pd.DataFrame:
+        """At each horizon and threshold of risk: the share above it, sensitivity, specificity and predictive values."""
+        return self.content.assessment.thresholds
+
+    @property
     def predictions(self) -> pd.DataFrame:
         """Each person's held-out forecasts and outcomes. Unlike everything else here, this is not safe to share."""
         return predictions(self.held_out)
@@ -99,8 +115,10 @@ class Results:
     def figure(self, name: str) -> Figure:
         """Any figure of the report, as a matplotlib figure to restyle or save.
 
-        Args:
-            name: As in its file, `figures/NAME.svg`: "calibration", say. An unknown name's error lists them all.
+        Parameters
+        ----------
+        name
+            As in its file, `figures/NAME.svg`: "calibration", say. An unknown name's error lists them all.
         """
         return plot_figure(self.content, name)
 
@@ -124,12 +142,28 @@ class Results:
             "synthetic": examples.synthetic,
             "participants": examples.people,
             "landmarks": len(examples),
+            "validation": self._validation(),
             "findings": self.findings,
             "warnings": self.warnings,
             "unverified": self.unverified,
             "skipped": dict(self.content.skipped),
             "versions": {"forecog": __version__, "python": platform.python_version()}
             | {name: version(name) for name in _LIBRARIES},
+        }
+
+    def _validation(self) -> dict[str, Any] | None:
+        """What `pool` must know of a validation, besides its metrics."""
+        if not (external := self.content.external):
+            return None
+        assessment = self.content.assessment
+        return {
+            "model_digest": external.model_digest,
+            "synthetic_model": external.card.synthetic,
+            "main_horizon": assessment.main_horizon,
+            "where": self.content.rules.where or "",
+            "protocol": self.content.rules.protocol,
+            "endpoint": self.content.endpoint.label,
+            "metrics": {name: assessment.definitions[name].label for name in assessment.targets["metric"]},
         }
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import tomli_w
-from pydantic import Field, StringConstraints
+from pydantic import AfterValidator, Field, StringConstraints
 
 from forecog.errors import InputError
 from forecog.files import PathLike
@@ -20,6 +20,12 @@ from forecog.tasks import TASKS, TaskSettings, find_endpoint, find_task, refuse_
 MAX_CANDIDATES = 200
 
 ColumnName = Annotated[str, StringConstraints(to_lower=True)]
+
+
+def _as_risk(value: float) -> float:
+    if not 0 < value < 1:
+        raise ValueError("a risk lies between 0 and 1. Write 20% as 0.2")
+    return value
 
 
 class Study(TaskSettings):
@@ -38,6 +44,10 @@ class Study(TaskSettings):
     """The years at which results are given, if not the usual ones."""
     added_value: tuple[str, ...] = ()
     """Measures or modalities: each model is also fitted without them."""
+    subgroups: tuple[str, ...] = Field((), max_length=20)
+    """Columns to give results by, besides the usual ones."""
+    thresholds: tuple[Annotated[float, AfterValidator(_as_risk)], ...] = Field((), max_length=20)
+    """The risks at which to say what acting would find and miss."""
     title: str = Field("", max_length=200)
     """Of the report."""
     tune: dict[str, dict[str, list[Any]]] = Field(default_factory=dict)

@@ -29,7 +29,7 @@ class Training:
         self.study = study
         self.recipe = study.recipe(study.models[0] if study.models else find_task(study.task).own_model)
         study.require_settings_used([self.recipe.label])
-        study.refuse("train", "added_value")
+        study.refuse("train", "added_value", "subgroups", "thresholds")
         self.examples = build_examples(cohort, study.rules)
         self.fingerprint = fingerprint("train", cohort, study.model_copy(update={"models": (self.recipe.label,)}))
 

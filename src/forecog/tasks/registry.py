@@ -12,8 +12,8 @@ from forecog.tasks.examples import Event, Examples
 from forecog.tasks.forecast import FORECAST
 from forecog.tasks.observation import Observation
 from forecog.tasks.question import Question
-from forecog.tasks.selection import Selection
 from forecog.tasks.sample_size import SampleSize
+from forecog.tasks.selection import Selection
 from forecog.tasks.settings import TaskSettings
 from forecog.tasks.task import Task
 from forecog.tasks.trajectory import TRAJECTORY

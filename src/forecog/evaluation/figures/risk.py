@@ -50,19 +50,8 @@ def calibration(target: Risk, model: str, bootstrap: Bootstrap) -> Iterator[tupl
             last = part.time.max()
             # Unless someone was followed to the horizon, or all had an event, the bin's risk by then is unknown.
             if last >= years or part.event[part.time == last].all():
-                observed = _observed_in_bin(part, model, years, bootstrap)
-                yield years, part.risk(model, years).mean(), *observed, part.people
-
-
-def _observed_in_bin(part: Risk, model: str, years: float, bootstrap: Bootstrap) -> tuple[float, float, float]:
-    """Resampling cannot vary a bin with no events, or only events, so the exact binomial bound widens its interval."""
-    value, low, high = bootstrap.estimate(stats.observed_risk(part.status(model, years)), part.person).with_interval()
-    settled = part.where((part.time >= years) | (part.event != Event.CENSORED))
-    reached = (settled.event == Event.ENDPOINT) & (settled.time <= years)
-    bound = 0.025 ** (1 / settled.people)
-    if not reached.any():
-        return value, 0, np.fmax(high, 1 - bound)
-    return (value, np.fmin(low, bound), 1) if reached.all() else (value, low, high)
+                observed = bootstrap.estimate(stats.observed_risk(part.status(model, years)), part.person)
+                yield years, part.risk(model, years).mean(), *observed.as_share(part.people), part.people
 
 
 def decisions(target: Risk, model: str) -> Iterator[tuple]:

@@ -3,6 +3,5 @@
 from forecog.report.charts.curves import Series, curves, key
 from forecog.report.charts.diagrams import confusion, flow
 from forecog.report.charts.layout import HALF, THIRD, WIDE, Scale, panel_width
-from forecog.report.charts.marks import Panel
-from forecog.report.charts.rows import bars, boxes, forest
-from forecog.report.charts.style import GUIDE, MOST_PENS, Pen, pen
+from forecog.report.charts.marks import GUIDE, MOST_PENS, Panel, Pen, pen
+from forecog.report.charts.rows import bars, boxes, forest, meta_forest

@@ -10,10 +10,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from forecog.report.charts.layout import BOTTOM, HALF, RIGHT, TOP, WIDE, Scale, shorten, text_width
-from forecog.report.charts.marks import Area, Axis, Label, Line, Margins, Mark, Panel, intervals
-from forecog.report.charts.style import GUIDE, LINE_HEIGHT, Pen
+from forecog.report.charts.marks import (
+    GUIDE,
+    LINE_HEIGHT,
+    Area,
+    Axis,
+    Label,
+    Line,
+    Margins,
+    Mark,
+    Panel,
+    Pen,
+    intervals,
+)
 
-_LEFT, _LABEL_MARGIN = 42, 58
+_LEFT, _LABEL_MARGIN = 42, 64
 _KEY_ROW = 12
 
 
@@ -26,7 +37,9 @@ class Series:
     high: ArrayLike | None = None
     """With `low`, an interval: bars where the pen has a marker, and otherwise a band."""
     label: str = ""
-    """Written beside the end of the line."""
+    """Written in the margin, level with the end of the line."""
+    symbol: str = ""
+    """A marker to set on a few points of the line and before its label, so that they pair up without colour."""
 
 
 def curves(
@@ -41,14 +54,22 @@ def curves(
 ) -> Panel:
     """Lines or points, the first on top.
 
-    Args:
-        series: What to plot.
-        title: Set above the plot.
-        x: The horizontal axis.
-        y: The vertical axis.
-        width: In points.
-        diagonal: Make the plot square, and mark where x equals y.
-        corner: Lines of text for the bottom right.
+    Parameters
+    ----------
+    series
+        What to plot.
+    title
+        Set above the plot.
+    x
+        The horizontal axis.
+    y
+        The vertical axis.
+    width
+        In points.
+    diagonal
+        Make the plot square, and mark where x equals y.
+    corner
+        Lines of text for the bottom right.
     """
     width = min(width, HALF) if diagonal else width
     plot_width = width - _LEFT - RIGHT
@@ -56,6 +77,7 @@ def curves(
 
     shapes = [_interval(each) for each in series if each.low is not None]
     shapes += [Line(each.x, each.y, each.pen) for each in reversed(series)]
+    shapes += [_symbols(each) for each in series if each.symbol]
     most_ticks = 4 if width < HALF else 6
     across = x.axis((shape.x for shape in shapes), most_ticks)
     up = y.axis((shape.y for shape in shapes), most_ticks, grid=not diagonal)
@@ -103,16 +125,21 @@ def _interval(series: Series) -> Line | Area:
     return Area(np.r_[x, x[::-1]], np.r_[low, high[::-1]], series.pen.colour, opacity=0.13)
 
 
+def _symbols(series: Series) -> Line:
+    x, y = np.asarray(series.x), np.asarray(series.y)
+    few = slice(-1, 0, -max(1, len(x) // 3))
+    return Line(x[few], y[few], Pen(series.pen.colour, marker=series.symbol, width=0))
+
+
 def _end_labels(series: Sequence[Series], across: Axis, up: Axis, line_height: float) -> Iterator[Mark]:
-    """Labels go in the right margin, level with the ends of their lines and pushed down where they would meet."""
-    gap = 0.015 * np.ptp(across.limits)
+    """Labels are pushed down where they would meet. No line leads to one, since it would read as more of the curve."""
+    gap = 0.04 * np.ptp(across.limits)
     edge, free_below = across.limits[1] + gap, up.limits[1] + line_height / 2
     for each in sorted(series, key=lambda each: -np.asarray(each.y)[-1]):
-        x, y = np.asarray(each.x)[-1], np.asarray(each.y)[-1]
         lines = textwrap.wrap(shorten(each.label, WIDE), 11)
         half_height = line_height * len(lines) / 2
-        middle = min(y, free_below - half_height)
+        middle = min(np.asarray(each.y)[-1], free_below - half_height)
         free_below = middle - half_height - 0.2 * line_height
-        # Dotted, or it would read as the curve's plateau.
-        yield Line([x + gap, edge], [y, middle], replace(GUIDE, colour=each.pen.colour), clipped=False)
-        yield Label(edge + gap, middle, "\n".join(lines))
+        first_line = middle + half_height - line_height / 2
+        yield Line([edge], [first_line], Pen(each.pen.colour, marker=each.symbol, width=0), clipped=False)
+        yield Label(edge + 0.7 * gap, middle, "\n".join(lines))

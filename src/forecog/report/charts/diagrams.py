@@ -9,8 +9,22 @@ import numpy as np
 import pandas as pd
 
 from forecog.report.charts.layout import HALF, TOP, WIDE, shorten
-from forecog.report.charts.marks import Area, Axis, Label, Line, Margins, Mark, Panel, rectangle
-from forecog.report.charts.style import BLUE, FAINT, LINE_HEIGHT, QUIET, WASH, Pen
+from forecog.report.charts.marks import (
+    BLUE,
+    FAINT,
+    LINE_HEIGHT,
+    QUIET,
+    WASH,
+    Area,
+    Axis,
+    Label,
+    Line,
+    Margins,
+    Mark,
+    Panel,
+    Pen,
+    rectangle,
+)
 
 _PADDING, _GAP, _CELL_HEIGHT = 6, 12, 32
 _STEM, _INDENT = 30, 62
@@ -38,10 +52,14 @@ def flow(first: Sequence[str], aside: Sequence[str], last: Sequence[str]) -> Pan
 def confusion(counts: pd.DataFrame, shares: pd.DataFrame, *, title: str) -> Panel:
     """A confusion matrix.
 
-    Args:
-        counts: Observed classes down and predicted ones across. NaN is withheld.
-        shares: Each count's share of its row, which shades it.
-        title: Set above the matrix.
+    Parameters
+    ----------
+    counts
+        Observed classes down and predicted ones across. NaN is withheld.
+    shares
+        Each count's share of its row, which shades it.
+    title
+        Set above the matrix.
     """
     marks: list[Mark] = []
     for ((row, column), count), share in zip(np.ndenumerate(counts), shares.to_numpy().flat, strict=True):

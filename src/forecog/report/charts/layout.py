@@ -6,14 +6,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import ceil, floor, log10
+from math import ceil, floor, log, log10
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from forecog.report.charts.marks import Axis, Panel
-from forecog.report.charts.style import FONT_SIZE
+from forecog.report.charts.marks import FONT_SIZE, Axis, Panel
 
 if TYPE_CHECKING:
     from PIL import ImageFont
@@ -38,6 +37,8 @@ class Scale:
     limits: tuple[float | None, float | None] = (None, None)
     percent: bool = False
     ticks: Sequence[float] | None = None
+    log: bool = False
+    """For a ratio. Both limits must then be given."""
 
     def axis(self, data: Iterable[ArrayLike], most_ticks: int, *, grid: bool = False) -> Axis:
         values = np.concatenate([np.ravel(each) for each in (*data, self.ticks or ())], dtype=float)
@@ -48,9 +49,18 @@ class Scale:
         end = most + padding if self.limits[1] is None else self.limits[1]
         end = end if end > start else start + 1
 
-        ticks = self._round_ticks(start, end, most_ticks) if self.ticks is None else self.ticks
+        choose_ticks = self._ratio_ticks if self.log else self._round_ticks
+        ticks = choose_ticks(start, end, most_ticks) if self.ticks is None else self.ticks
         labels = {tick: self._tick_label(tick) for tick in ticks if start <= tick <= end}
-        return Axis((start, end), labels, self.label, ruled=True, grid=grid)
+        return Axis((start, end), labels, self.label, ruled=True, grid=grid, log=self.log)
+
+    def _ratio_ticks(self, start: float, end: float, most: int) -> list[float]:
+        """Powers of 2 or of 10 where the range is wide enough for them."""
+        if end / start < 6:
+            return self._round_ticks(start, end, most)
+        base = 2 if end / start < 2 ** (most + 1) else 10
+        powers = range(ceil(log(start, base)), floor(log(end, base)) + 1)
+        return [float(base) ** power for power in powers]
 
     def _round_ticks(self, start: float, end: float, most: int) -> list[float]:
         least_step = (end - start) / most

@@ -1,6 +1,7 @@
 """A chart as plain data, which `report.svg` writes and `report.plotting` hands to matplotlib.
 
-Marks are placed in the units of the axes. Every other length is in points.
+Marks are placed in the units of the axes. Every other length is in points. Every chart has one look: Okabe and Ito's
+colours, each with a line and a marker of its own, so that it can be read without colour.
 """
 
 from __future__ import annotations
@@ -12,7 +13,42 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from forecog.report.charts.style import INK, Pen
+INK, QUIET, FAINT = "#1b232c", "#66717c", "#e3e7eb"
+BLUE, VERMILION, WASH, CAUTION = "#0072b2", "#d55e00", "#e9f3fa", "#8a4b00"
+FONTS = ("Helvetica", "Arial", "Liberation Sans", "DejaVu Sans")
+FONT_SIZE, LINE_HEIGHT = 8, 10
+AXIS_WIDTH, TICK_LENGTH, MARKER_SIZE = 0.6, 2.5, 3.6
+
+
+@dataclass(frozen=True)
+class Pen:
+    colour: str
+    dashes: tuple[float, ...] = ()
+    """The lengths of dashes and gaps in turn, in line widths."""
+    marker: str = ""
+    """As matplotlib names it."""
+    width: float = 1.4
+    """0 for markers alone."""
+    hollow: bool = False
+
+
+_PENS = (
+    Pen(BLUE, (), "o"),
+    Pen(VERMILION, (4, 1.5), "s"),
+    Pen("#009e73", (5, 1.5, 1, 1.5), "^"),
+    Pen("#cc79a7", (1.2, 1.2), "D"),
+    Pen("#e69f00", (8, 2), "v"),
+    Pen(INK, (2.5, 2.5), ">"),
+)
+MOST_PENS = len(_PENS)
+GUIDE = Pen(QUIET, (1, 2), width=0.9)
+
+
+def pen(index: int, *, marker: bool = False, line: bool = True) -> Pen:
+    """The pen of a chart's `index`th series, with or without its `marker` and its `line`."""
+    full = _PENS[index % MOST_PENS]
+    return Pen(full.colour, full.dashes, full.marker if marker else "", full.width if line else 0)
+
 
 X_LABEL_INSET, Y_LABEL_INSET, TITLE_INSET = 11, 8, 10
 """From the panel's edge to the middle of each."""
@@ -54,11 +90,13 @@ class Axis:
     ruled: bool = False
     """Whether it has a line and tick marks, as an axis of numbers does."""
     grid: bool = False
+    log: bool = False
 
     def fraction(self, values: ArrayLike) -> np.ndarray:
         """How far along the axis `values` lie."""
-        start, end = self.limits
-        return (np.asarray(values, dtype=float) - start) / (end - start)
+        place = np.log if self.log else np.asarray
+        start, end = place(self.limits)
+        return (place(np.asarray(values, dtype=float)) - start) / (end - start)
 
 
 class Margins(NamedTuple):

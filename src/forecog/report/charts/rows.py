@@ -9,8 +9,23 @@ import numpy as np
 import pandas as pd
 
 from forecog.report.charts.layout import BOTTOM, RIGHT, TOP, Scale, shorten, text_width
-from forecog.report.charts.marks import Axis, Label, Line, Margins, Mark, Panel, intervals, rectangle
-from forecog.report.charts.style import BLUE, GUIDE, QUIET, Pen
+from forecog.report.charts.marks import (
+    BLUE,
+    GUIDE,
+    INK,
+    QUIET,
+    VERMILION,
+    Area,
+    Axis,
+    Label,
+    Line,
+    Margins,
+    Mark,
+    Panel,
+    Pen,
+    intervals,
+    rectangle,
+)
 
 _ROW_HEIGHT, _TICK_SPACING = 13, 38
 _MARKED, _UNMARKED = Pen(BLUE, marker="o", width=1.2), Pen(QUIET, marker="o", width=1.2, hollow=True)
@@ -20,12 +35,18 @@ _BOX_HEIGHT, _OUTLINE, _MEDIAN = 0.6, Pen(QUIET, width=0.9), Pen(BLUE, width=1.8
 def forest(rows: pd.DataFrame, *, title: str, x: Scale, width: float, reference: float | None = None) -> Panel:
     """A forest plot of estimates and their intervals.
 
-    Args:
-        rows: `label`, `value`, `low`, `high`, and `marked` for those to fill in.
-        title: Set above the plot.
-        x: The horizontal axis.
-        width: In points.
-        reference: Where to draw a dotted line.
+    Parameters
+    ----------
+    rows
+        `label`, `value`, `low`, `high`, and `marked` for those to fill in.
+    title
+        Set above the plot.
+    x
+        The horizontal axis.
+    width
+        In points.
+    reference
+        Where to draw a dotted line.
     """
     y, marked = np.arange(len(rows)), rows["marked"].to_numpy(dtype=bool)
     value, low, high = (rows[column].to_numpy(dtype=float) for column in ("value", "low", "high"))
@@ -38,14 +59,70 @@ def forest(rows: pd.DataFrame, *, title: str, x: Scale, width: float, reference:
     return _panel(marks, list(rows["label"]), title, x, width, description)
 
 
+def meta_forest(rows: pd.DataFrame, *, title: str, x: Scale, width: float, reference: float | None = None) -> Panel:
+    """The forest plot of a meta-analysis. An interval that runs off the plot ends in an arrowhead.
+
+    Parameters
+    ----------
+    rows
+        `value`, `low` and `high` by label. The last two rows are the mean, drawn as a diamond, and the prediction
+        interval, drawn as a bar.
+    title
+        Set above the plot.
+    x
+        The horizontal axis. Its limits are chosen here.
+    width
+        In points.
+    reference
+        Where to draw a dotted line.
+    """
+    start, end = _meta_limits(rows, reference, log=x.log)
+    value, low, high = rows[["value", "low", "high"]].to_numpy(dtype=float).clip(start, end).T
+    y = np.arange(len(rows))
+    *_, mean, new = y
+
+    marks: list[Mark] = [] if reference is None else [Line([reference, reference], [-1, len(y)], GUIDE)]
+    diamond = [low[mean], value[mean], high[mean], value[mean]], mean + np.array([0, -0.36, 0, 0.36])
+    marks += [
+        Line(intervals(low[:mean], high[:mean]), y[:mean].repeat(3), Pen(INK, width=1)),
+        Line(value[:mean], y[:mean], Pen(INK, marker="s", width=0)),
+        Area(*diamond, BLUE),
+        Line([low[new], high[new]], [new, new], Pen(VERMILION, width=2)),
+    ]
+    for beyond, edge, head in ((rows["low"] < start, start, "<"), (rows["high"] > end, end, ">")):
+        marks.append(Line(np.full(beyond.sum(), edge), y[beyond], Pen(INK, marker=head, width=0), clipped=False))
+
+    description = f"{title}: forest plot for {', '.join(rows.index)}"
+    return _panel(marks, list(rows.index), title, replace(x, limits=(start, end)), width, description)
+
+
+def _meta_limits(rows: pd.DataFrame, reference: float | None, *, log: bool) -> tuple[float, float]:
+    """Wide enough for every cohort. With few cohorts the summaries are far wider, and get only some more room."""
+    figures = rows[["value", "low", "high"]].to_numpy(dtype=float)
+    needed = np.append(figures[:-2], [] if reference is None else reference)
+    wanted = np.append(needed, figures[-2:])
+    if log:
+        needed, wanted = np.log(needed[needed > 0]), np.log(wanted[wanted > 0])
+    least, most = np.nanmin(needed), np.nanmax(needed)
+    span = most - least or 1
+    start = max(np.nanmin(wanted), least - span / 3) - span / 20
+    end = min(np.nanmax(wanted), most + span / 3) + span / 20
+    return (np.exp(start), np.exp(end)) if log else (start, end)
+
+
 def bars(values: pd.Series, *, title: str, x: Scale, width: float) -> Panel:
     """A horizontal bar chart.
 
-    Args:
-        values: Each bar's length, by label. A NaN is marked as withheld.
-        title: Set above the plot.
-        x: The horizontal axis.
-        width: In points.
+    Parameters
+    ----------
+    values
+        Each bar's length, by label. A NaN is marked as withheld.
+    title
+        Set above the plot.
+    x
+        The horizontal axis.
+    width
+        In points.
     """
     y, lengths = np.arange(len(values)), values.to_numpy(dtype=float)
     marks: list[Mark] = [Line(intervals(0, lengths), y.repeat(3), Pen(BLUE, width=0.65 * _ROW_HEIGHT))]
@@ -58,11 +135,16 @@ def bars(values: pd.Series, *, title: str, x: Scale, width: float) -> Panel:
 def boxes(summaries: pd.DataFrame, *, title: str, x: Scale, width: float) -> Panel:
     """Horizontal box plots.
 
-    Args:
-        summaries: By label, five columns: the least value, the three quartiles and the greatest.
-        title: Set above the plot.
-        x: The horizontal axis.
-        width: In points.
+    Parameters
+    ----------
+    summaries
+        By label, five columns: the least value, the three quartiles and the greatest.
+    title
+        Set above the plot.
+    x
+        The horizontal axis.
+    width
+        In points.
     """
     marks: list[Mark] = []
     for y, (least, lower, median, upper, most) in enumerate(summaries.to_numpy(dtype=float)):

@@ -2,36 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-import pandas as pd
-
-from forecog.evaluation import AddedValue, HazardRatios
+from forecog.evaluation import (
+    AddedValue,
+    HazardRatios,
+)
 from forecog.report import wording
 from forecog.report.content import Content
-from forecog.report.document import Block, Cell, Note, Row, Table, Text
-from forecog.report.estimates import Estimates
+from forecog.report.document import Cell, Row, Table
 
 _LEVEL = 0.05
 
 
-def write(content: Content, estimates: Estimates) -> Iterator[Block]:
-    if not (added := content.added_value):
-        return
-    yield Text(
-        f"{added.answer} Each model was fitted with and without it, in the same folds. This whole report is about the "
-        f"{content.assessment.people:,} people who have it, and its other sections show the models with it."
-    )
-    if len(added.differences):
-        yield _differences(added, content.assessment.main_horizon)
-    if added.hazard_ratios:
-        yield _hazard_ratios(added.hazard_ratios, content)
-        yield from _changing_ratios(added.hazard_ratios.table)
-    elif content.question.endpoint:
-        yield Text("No hazard ratio is given: there are too few events to estimate one for each measure.")
-
-
-def _differences(added: AddedValue, main_horizon: float | None) -> Table:
+def differences(added: AddedValue) -> Table | None:
+    if added.differences.empty:
+        return None
     headline = added.differences[added.differences["horizon"].isna()]
     rows, gains = [], 0
     for row in headline.to_dict("records"):
@@ -41,20 +25,17 @@ def _differences(added: AddedValue, main_horizon: float | None) -> Table:
         gained = row["low"] > 0 if metric.better == "higher" else row["high"] < 0
         gains += gained
         rows.append(Row([Cell(metric.label, f"{metric.better} is better"), *values, change], row["model"], gained))
-    when = wording.when(main_horizon) if main_horizon else ""
-    at_horizon = when and f" The AUC is at {when}, as is net benefit, which averages thresholds from 5% to 50%."
     return Table(
         "added-value",
         f"Held-out forecasts with and without {added.label}",
-        f"Intervals resample people, each with all of their landmarks.{at_horizon}",
-        ["Metric", "Without", "With", "Difference"],
-        rows,
-        added.differences,
-        finding=f"The 95% interval shows a gain in {gains} of these {len(rows)} comparisons.",
+        header=["Metric", "Without", "With", "Difference"],
+        rows=rows,
+        data=added.differences,
+        facts={"gains": gains, "comparisons": len(rows)},
     )
 
 
-def _hazard_ratios(ratios: HazardRatios, content: Content) -> Table:
+def hazard_ratios(ratios: HazardRatios, content: Content) -> Table:
     rows = [
         Row(
             [
@@ -69,25 +50,17 @@ def _hazard_ratios(ratios: HazardRatios, content: Content) -> Table:
     ]
     return Table(
         "hazard-ratios",
-        f"Adjusted hazard ratios for {wording.endpoint(content)}",
-        "The ratios are unpenalised, from the first "
-        f"landmarks of {ratios.people:,} people ({ratios.events:,} events), and adjusted for "
-        f"{wording.listed(ratios.adjusted_for, most=8) or 'nothing else'}.",
-        ["Measure", "A unit", "A standard deviation", "p", Cell("Proportional hazards", "p")],
-        rows,
-        ratios.table.assign(likelihood_ratio_p=ratios.p_value),
-        finding=f"The likelihood-ratio test gives p {_equals(ratios.p_value)}.",
+        f"Adjusted hazard ratios for {content.endpoint.label}",
+        header=["Measure", "A unit", "A standard deviation", "p", Cell("Proportional hazards", "p")],
+        rows=rows,
+        data=ratios.table.assign(likelihood_ratio_p=ratios.p_value),
     )
 
 
-def _changing_ratios(table: pd.DataFrame) -> Iterator[Note]:
-    if changing := list(table.loc[table["proportional_p"] < _LEVEL / len(table), "measure"]):
-        text = f"The hazard ratio of {wording.listed(changing)} changes with time, so read it as an average."
-        yield Note("Hazards are not proportional.", text, "caution")
-
-
-def _equals(p_value: float) -> str:
-    return "< 0.001" if p_value < 0.001 else f"= {wording.p_value(p_value)}"
+def changing_with_time(ratios: HazardRatios) -> list[str]:
+    """The measures whose hazards are clearly not proportional, allowing for the number tested."""
+    table = ratios.table
+    return list(table.loc[table["proportional_p"] < _LEVEL / len(table), "measure"])
 
 
 def _finer(spec: str) -> str:

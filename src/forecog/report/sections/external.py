@@ -2,59 +2,62 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from math import isnan
-from typing import Any
-
-import pandas as pd
+from typing import Any, NamedTuple
 
 from forecog.report import wording
-from forecog.report.answers.cautions import shifted_inputs
 from forecog.report.content import Content, External
-from forecog.report.document import Block, Cell, Row, Table, Text, titled
-from forecog.report.estimates import Estimates
+from forecog.report.document import Cell, Row, Table
 
 _MOST_ROWS = 60
 
 
-def write(content: Content, estimates: Estimates) -> Iterator[Block]:
-    if not (external := content.external):
-        return
-    yield Table(
-        "model-card",
-        "The frozen model",
-        "It was applied as it was saved, with nothing fitted to this cohort.",
-        ["Item", "Detail"],
-        [Row(fact) for fact in _facts(content, external).items()],
-        text_columns=2,
+class Differences(NamedTuple):
+    """How the new cohort differs from the training one. All but `records` are the labels of inputs."""
+
+    records: Sequence[str]
+    absent: list[str]
+    remeasured: list[str]
+    shifted: list[str]
+    """The most different first."""
+
+
+def differences(content: Content) -> Differences:
+    external, absent = _external(content), content.assessment.absent_inputs
+    measures, table = external.card.question.measures, external.case_mix
+    flagged = table[table["flagged"] & ~table["variable"].isin(absent)]
+    return Differences(
+        external.records,
+        absent=[measures[name].label for name in absent],
+        remeasured=[measures[name].label for name in external.other_sources],
+        shifted=list(flagged.sort_values("difference", key=abs, ascending=False, kind="stable")["label"].unique()),
     )
-    yield from titled("Case mix", _case_mix(content, external))
-    yield from titled("Recalibration", _recalibration(external.recalibration, estimates.first))
 
 
-def _facts(content: Content, external: External) -> dict[str, str]:
+def model_card(content: Content) -> Table:
+    external = _external(content)
     sources = (
         f"{name} ({here} here, {trained} in training)" for name, (trained, here) in external.other_sources.items()
     )
     overlap = "checked: none of these people trained it" if external.overlap_checked else "not checked"
-    return external.card.facts() | {
+    facts = external.card.facts() | {
         "Absent inputs": wording.listed(content.assessment.absent_inputs, most=40) or "none",
         "Measured another way": wording.listed(sources) or "none known",
         "Overlap of people": overlap,
     }
+    rows = [Row(fact) for fact in facts.items()]
+    return Table("model-card", "The frozen model", header=["Item", "Detail"], rows=rows, text_columns=2)
 
 
-def _case_mix(content: Content, external: External) -> Iterator[Table]:
-    table = external.case_mix
-    shown = table[~table["variable"].isin(content.assessment.absent_inputs)]
-    caption = (
-        f"Mean (SD) or share, over {wording.cases(content)}, with the share missing beneath. The difference is in "
-        "standard deviations, and a triangle marks a large one or a large change in what is missing. Unusual values "
-        "lie outside the training range. Absent inputs are left out."
-    )
-    if len(shown) > _MOST_ROWS:
-        shown = shown.loc[shown["difference"].abs().nlargest(_MOST_ROWS).index.sort_values()]
-        caption += f" These are the {_MOST_ROWS} largest differences, and the file has all."
+def case_mix(content: Content) -> Table | None:
+    table = _external(content).case_mix
+    present = table[~table["variable"].isin(content.assessment.absent_inputs)]
+    if present.empty:
+        return None
+    shown = present
+    if len(present) > _MOST_ROWS:
+        shown = present.loc[present["difference"].abs().nlargest(_MOST_ROWS).index.sort_values()]
     rows = [
         Row(
             [
@@ -67,11 +70,14 @@ def _case_mix(content: Content, external: External) -> Iterator[Table]:
         )
         for row in shown.itertuples()
     ]
-    if rows:
-        header = ["Input", "Training", "This cohort", "Difference", "Unusual"]
-        shifted = wording.listed(shifted_inputs(content, external), most=6)
-        finding = f"The cohorts differ markedly in {shifted or 'none of these inputs'}."
-        yield Table("case-mix", "The training people and this cohort", caption, header, rows, table, finding=finding)
+    return Table(
+        "case-mix",
+        "The training people and this cohort",
+        header=["Input", "Training", "This cohort", "Difference", "Unusual"],
+        rows=rows,
+        data=table,
+        facts={"rows": len(present), "shown": len(shown)},
+    )
 
 
 def _summary(row: Any, mean: float, sd: float, missing: float) -> Cell:
@@ -79,14 +85,10 @@ def _summary(row: Any, mean: float, sd: float, missing: float) -> Cell:
     return Cell(text, "" if isnan(missing) or not missing else f"{wording.share(missing)} missing")
 
 
-def _recalibration(table: pd.DataFrame, model: str) -> Iterator[Block]:
-    own = table[table["model"] == model]
-    if own.empty:
-        return
-    yield Text(
-        "Every other result is for the model as it was saved. This table shows how much a correction could gain, and "
-        "`forecog update` makes a corrected model."
-    )
+def recalibration(content: Content, model: str) -> Table | None:
+    table = _external(content).recalibration
+    if (own := table[table["model"] == model]).empty:
+        return None
     rows = [
         Row(
             [
@@ -100,13 +102,16 @@ def _recalibration(table: pd.DataFrame, model: str) -> Iterator[Block]:
         for row in own.itertuples()
     ]
     pairs = [Cell(name, state) for name in ("Mean risk", "Brier") for state in ("as saved", "corrected")]
-    yield Table(
+    return Table(
         "recalibration",
         f"What correcting the risks of {model} for this cohort would gain",
-        "The corrected log-odds are the intercept plus the slope times the model's own, so 0 and 1 mean no change. "
-        "Each person was corrected by a line fitted to others. The gain is the fall in the Brier score.",
-        ["Horizon", "Intercept", "Slope", "Observed risk", *pairs, "Gain"],
-        rows,
-        own,
-        finding=f"The gain is clearly above 0 at {own['low'].gt(0).sum()} of {wording.plural(len(own), 'horizon')}.",
+        header=["Horizon", "Intercept", "Slope", Cell("Observed risk", f"of {wording.cases(content)}"), *pairs, "Gain"],
+        rows=rows,
+        data=own,
+        facts={"clear": own["low"].gt(0).sum(), "horizons": len(own)},
     )
+
+
+def _external(content: Content) -> External:
+    assert content.external
+    return content.external

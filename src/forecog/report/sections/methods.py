@@ -1,41 +1,79 @@
-"""The models, their settings, the search among settings, and what each metric means."""
+"""The models and their settings, what each metric means, and where the report bears on TRIPOD+AI."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from forecog.report import wording
 from forecog.report.content import Content
-from forecog.report.document import Block, Cell, Row, Table, Text, titled
+from forecog.report.document import Cell, Figure, Row, Section, Table
 from forecog.report.estimates import Estimates
-from forecog.report.sections.narrative import narrative
 
 _MOST_CANDIDATES = 24
+_DEVELOPMENT_ONLY = {"9a", "12a", "12b", "12c", "15"}
+# Each item, its subject, and the figure or table that answers it.
+_ITEMS = (
+    ("6b", "Who was eligible", "participant-flow"),
+    ("7", "How the data was prepared", "models"),
+    ("8a", "The outcome and its horizons", "models"),
+    ("9a", "The inputs considered", "models"),
+    ("10", "How many people the model needs", "sample-size"),
+    ("11", "How missing values were handled", "models"),
+    ("12a", "How people were divided between training and testing", "models"),
+    ("12b", "How inputs were scaled", "models"),
+    ("12c", "The kind of model, its tuning and its internal validation", "models"),
+    ("12d", "How variation between study phases was examined", "phases"),
+    ("12d", "How variation between cohorts was examined", "cohorts"),
+    ("12e", "The measures of performance", "glossary"),
+    ("12f", "How the model was updated", "recalibration"),
+    ("12g", "How the forecasts were made for the test", "model-card"),
+    ("14", "Fairness: results by sex, age and other groups", "subgroups"),
+    ("15", "What the model puts out", "models"),
+    ("16", "Differences between the training and test data", "case-mix"),
+    ("20a", "The flow of participants and their outcomes", "participant-flow"),
+    ("20b", "Their characteristics, follow-up and missing values", "characteristics"),
+    ("20c", "The test people beside the training people", "case-mix"),
+    ("21", "The numbers of people and events", "participant-flow"),
+    ("23a", "Performance, with intervals", "main-metrics"),
+    ("23a", "Performance in subgroups", "subgroups"),
+    ("23b", "Performance across study phases", "phases"),
+    ("23b", "Performance across cohorts", "cohorts"),
+    ("24", "The results of updating the model", "recalibration"),
+)
 
 
-def write(content: Content, estimates: Estimates) -> Iterator[Block]:
-    yield from map(Text, narrative(content))
-    yield _models(content)
-    yield from titled("Choosing among settings", _tuning(content.tuning))
-    yield from titled("Not run", _skipped(skipped_by_experiment(content)))
-    yield from titled("Choices made in reading the table", map(Text, content.notes))
-    yield from titled("What each metric means", _glossary(estimates))
+def inputs_by_modality(content: Content) -> dict[str, list[str]]:
+    """The labels of the inputs that this cohort has."""
+    labels: dict[str, list[str]] = {}
+    for measure in content.question.inputs:
+        if measure.name not in content.assessment.absent_inputs:
+            labels.setdefault(measure.modality, []).append(measure.label)
+    return labels
 
 
-def skipped_by_experiment(content: Content) -> dict[str, str]:
+def skipped(content: Content) -> dict[str, str]:
     """What did not run, and why. An experiment that lost all its models is named in place of them."""
-    skipped = dict(content.skipped)
+    reasons = dict(content.skipped)
     for title, models in content.paper.experiments.items() if content.paper else ():
         if all(model in content.skipped for model in models):
-            skipped = {name: reason for name, reason in skipped.items() if name not in models}
-            skipped[f'"{title}"'] = content.skipped[models[0]]
-    return skipped
+            reasons = {name: reason for name, reason in reasons.items() if name not in models}
+            reasons[f'"{title}"'] = content.skipped[models[0]]
+    return reasons
 
 
-def _models(content: Content) -> Table:
+def skipped_table(content: Content) -> Table | None:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in skipped(content).items():
+        by_reason.setdefault(reason, []).append(name)
+    rows = [Row([", ".join(names), reason]) for reason, names in by_reason.items()]
+    title = "Models and experiments that were skipped"
+    return Table("skipped", title, header=["Name", "Reason"], rows=rows, text_columns=2) if rows else None
+
+
+def models(content: Content) -> Table:
     first = next(iter(content.models))
     usual, rows = content.settings.get(first, {}), []
     for model, summary in content.models.items():
@@ -48,10 +86,8 @@ def _models(content: Content) -> Table:
         [(model, summary, _settings(content.settings.get(model, {}))) for model, summary in content.models.items()],
         columns=["model", "description", "settings"],
     )
-    caption = "A setting that is not listed is unset, or is worked out from the training people."
-    return Table(
-        "models", "The models and their settings", caption, ["Model", "Description"], rows, data, text_columns=2
-    )
+    title = "The models and their settings"
+    return Table("models", title, header=["Model", "Description"], rows=rows, data=data, text_columns=2)
 
 
 def _settings(settings: Mapping[str, Any]) -> str:
@@ -65,9 +101,9 @@ def _settings(settings: Mapping[str, Any]) -> str:
     )
 
 
-def _tuning(table: pd.DataFrame | None) -> Iterator[Table]:
-    if table is None or table.empty:
-        return
+def grid_search(content: Content) -> Table | None:
+    if (table := content.tuning) is None or table.empty:
+        return None
     rows = []
     for (protocol, model), part in table.groupby(["protocol", "model"], sort=False):
         group = f"{model} · {wording.protocol_label(protocol)}"
@@ -75,36 +111,36 @@ def _tuning(table: pd.DataFrame | None) -> Iterator[Table]:
             rows.append(
                 Row([row.candidate, wording.number(row.error, ".3f"), f"{row.chosen:,}"], group, row.chosen > 0)
             )
-    yield Table(
+    return Table(
         "grid-search",
         "The grid search",
-        f"Up to {_MOST_CANDIDATES} candidates for each model, best first. The error combines every outcome, in inner "
-        "folds that hold none of the people being scored. If the errors are close, the choice hardly matters.",
-        ["Candidate", "Inner error", "Times chosen"],
-        rows,
-        table,
-        finding=f"{table['chosen'].gt(0).sum():,} of {wording.plural(len(table), 'candidate')} won in some fold.",
+        header=["Candidate", "Inner error", "Times chosen"],
+        rows=rows,
+        data=table,
+        facts={"winners": table["chosen"].gt(0).sum(), "candidates": len(table), "most": _MOST_CANDIDATES},
     )
 
 
-def _skipped(skipped: Mapping[str, str]) -> Iterator[Table]:
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in skipped.items():
-        by_reason.setdefault(reason, []).append(name)
-    if by_reason:
-        rows = [Row([", ".join(names), reason]) for reason, names in by_reason.items()]
-        caption = "This cohort cannot answer these."
-        yield Table(
-            "skipped", "Models and experiments that were skipped", caption, ["Name", "Reason"], rows, text_columns=2
-        )
-
-
-def _glossary(estimates: Estimates) -> Iterator[Table]:
+def glossary(estimates: Estimates) -> Table | None:
     used = set(estimates.table["metric"])
-    rows = {estimates.heading(name): metric.meaning for name, metric in estimates.definitions.items() if name in used}
-    if rows:
-        years = estimates.assessment.main_horizon
-        caption = f"The main horizon is {wording.when(years)}." if years else ""
-        yield Table(
-            "glossary", "Metrics", caption, ["Metric", "Meaning"], [Row(row) for row in rows.items()], text_columns=2
-        )
+    meanings = {estimates.heading(name): each.meaning for name, each in estimates.definitions.items() if name in used}
+    rows = [Row(row) for row in meanings.items()]
+    return Table("glossary", "Metrics", header=["Metric", "Meaning"], rows=rows, text_columns=2) if rows else None
+
+
+def checklist(content: Content, sections: Sequence[Section]) -> Table:
+    """The items of TRIPOD+AI for which these `sections` have a figure or a table."""
+    homes = {block.name: each for each in sections for block in each.blocks if isinstance(block, Figure | Table)}
+    rows = [
+        Row([item, subject, Cell(homes[block].title, link=homes[block].name)])
+        for item, subject, block in _ITEMS
+        if block in homes and not (content.external and item in _DEVELOPMENT_ONLY)
+    ]
+    return Table(
+        "tripod-ai",
+        "Items that this run speaks to",
+        header=["Item", "Subject", "Section"],
+        rows=rows,
+        text_columns=3,
+        facts={"answered": [row.cells[0] for row in rows]},
+    )

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from forecog.evaluation import BOX, EPOCHS
+from forecog.evaluation import (
+    BOX,
+    EPOCHS,
+)
 from forecog.report import wording
-from forecog.report.charts import HALF, Scale, boxes
-from forecog.report.document import Cell, Figure, Row, Table
+from forecog.report.charts import (
+    HALF,
+    Scale,
+    boxes,
+)
+from forecog.report.document import Figure, Row, Table
 from forecog.report.estimates import Estimates
-from forecog.report.sections.protocols import Protocol
+from forecog.report.sections.paper import Experiment, Protocol
 
 _BY_CLASS = {"precision": "Precision", "recall": "Sensitivity", "f1": "F1", "auc": "AUC"}
 _CLASS = "class="
@@ -44,7 +51,7 @@ _BEST_EPOCH = _Quantity("Epochs to converge", "best_epoch", ".0f")
 _EPOCHS_RUN = _Quantity("Epochs run", "epochs_run", ".0f")
 
 
-def by_class(protocols: Sequence[Protocol], spreads: pd.DataFrame, model: str) -> Iterator[Table]:
+def by_class(protocols: Sequence[Protocol], spreads: pd.DataFrame, model: str) -> Table:
     """A cohort without MCI has other classes than the paper's, and they get rows of their own."""
     spreads = spreads[spreads["model"].eq(model) & spreads["subgroup"].str.startswith(_CLASS)]
 
@@ -58,51 +65,45 @@ def by_class(protocols: Sequence[Protocol], spreads: pd.DataFrame, model: str) -
         for metric, label in _BY_CLASS.items():
             cells = (text(protocol, _Quantity(label, metric, ".1%", subgroup=subgroup)) for protocol in columns)
             rows.append(Row([label, *cells], wording.capital(subgroup.removeprefix(_CLASS))))
-    yield Table(
+    recalls = _under(protocols[0], spreads[spreads["metric"] == "recall"]).set_index("subgroup")["mean"].dropna()
+    return Table(
         "paper-by-class",
         f"Each class against the rest, for {model}",
-        "The mean ± SD over folds; as in the paper, the AUC has no SD. A dash is a class that this cohort lacks, or "
-        "has under ten people in. Look at the converters, whom a forecast is for.",
-        ["Metric", *(protocol.label for protocol in columns)],
-        rows,
-        _data(spreads),
-        finding=_least_found(_under(protocols[0], spreads)),
+        header=["Metric", *(protocol.label for protocol in columns)],
+        rows=rows,
+        data=_data(spreads),
+        facts={"least_found": recalls.idxmin().removeprefix(_CLASS) if len(recalls) else "", "recall": recalls.min()},
     )
 
 
-def mean_and_sd(protocols: Sequence[Protocol], spreads: pd.DataFrame) -> Iterator[Table]:
-    quantities, first = _results(protocols[0].estimates), protocols[0].estimates.first
-    yield from _table(
+def mean_and_sd(protocols: Sequence[Protocol], spreads: pd.DataFrame) -> Table | None:
+    quantities = _results(protocols[0].estimates)
+    return _table(
         protocols,
         spreads[spreads["subgroup"].eq("") & spreads["metric"].isin([each.metric for each in quantities])],
         quantities,
         name="paper-over-folds",
         title="Mean ± SD over folds",
-        caption="Each fold is scored alone, as in the paper. Folds share training people, so an SD is no "
-        f"standard error: compare a model with {first} by the paired differences.",
     )
 
 
-def epochs(protocols: Sequence[Protocol], spreads: pd.DataFrame) -> Iterator[Table]:
-    yield from _table(
+def epochs(protocols: Sequence[Protocol], spreads: pd.DataFrame) -> Table | None:
+    return _table(
         protocols,
         spreads[spreads["metric"].isin(EPOCHS)],
         [_BEST_EPOCH, _EPOCHS_RUN],
         name="paper-epochs",
         title="Epochs to converge",
-        caption="The mean ± SD over folds. A network converged at the epoch with the lowest validation loss, whose "
-        "weights were kept, and ran on until its patience or its epochs were spent.",
     )
 
 
-def box_plots(
-    default: Protocol, spreads: pd.DataFrame, name: str, title: str, models: Sequence[str]
-) -> Iterator[Figure]:
+def box_plots(default: Protocol, spreads: pd.DataFrame, experiment: Experiment) -> Figure | None:
+    models = experiment.models
     spreads = _under(default, spreads[spreads["model"].isin(models)]).dropna(subset=list(BOX))
     found = {each: each.among(spreads) for each in (*_results(default.estimates), _BEST_EPOCH)}
     found = {quantity: rows for quantity, rows in found.items() if len(rows)}
     if not found:
-        return
+        return None
     panels = []
     for quantity, rows in found.items():
         scale = Scale("Epochs") if quantity is _BEST_EPOCH else default.estimates.scale(quantity.metric)
@@ -110,14 +111,12 @@ def box_plots(
         panels.append(boxes(ordered, title=quantity.label, x=scale, width=HALF))
     leading, rows = next(iter(found.items()))
     low, high = (wording.number(median, leading.format) for median in rows["median"].agg(["min", "max"]))
-    yield Figure(
-        f"{name}-boxes",
-        f"{title}: box plots over folds",
-        "The default protocol. A box holds the middle half of the folds, with a line at the median, and its whiskers "
-        "reach the lowest and the highest. A result with under ten people in some fold is withheld.",
-        panels,
+    return Figure(
+        f"{experiment.name}-boxes",
+        f"{experiment.subject}: box plots over folds",
+        panels=panels,
         data=_data(pd.concat(found.values()).reset_index()),
-        finding=f"{leading.label}: the medians run from {low} to {high}.",
+        facts={"label": leading.label, "low": low, "high": high},
     )
 
 
@@ -128,8 +127,7 @@ def _table(
     *,
     name: str,
     title: str,
-    caption: str,
-) -> Iterator[Table]:
+) -> Table | None:
     rows, first = [], protocols[0].estimates.first
     for protocol in protocols:
         columns = [quantity.texts(_under(protocol, spreads)) for quantity in quantities]
@@ -137,10 +135,16 @@ def _table(
             if any(model in column for column in columns):
                 cells = (column.get(model, wording.DASH) for column in columns)
                 rows.append(Row([model, *cells], protocol.label, model == first))
-    if rows:
-        header: list[Cell | str] = ["Model", *(quantity.label for quantity in quantities)]
-        finding = f"{quantities[0].label} for {rows[0].cells[0]}: {rows[0].cells[1]}."
-        yield Table(name, title, caption, header, rows, _data(spreads), finding=finding)
+    if not rows:
+        return None
+    return Table(
+        name,
+        title,
+        header=["Model", *(quantity.label for quantity in quantities)],
+        rows=rows,
+        data=_data(spreads),
+        facts={"label": quantities[0].label, "model": rows[0].cells[0], "value": rows[0].cells[1]},
+    )
 
 
 def _results(estimates: Estimates) -> list[_Quantity]:
@@ -152,14 +156,6 @@ def _results(estimates: Estimates) -> list[_Quantity]:
         for years in question.horizons
     ]
     return [*accuracy, *errors]
-
-
-def _least_found(spreads: pd.DataFrame) -> str:
-    recalls = spreads[spreads["metric"].eq("recall")].sort_values("mean")
-    if recalls.empty:
-        return "No class has enough people to be shown."
-    subgroup, recall = recalls.iloc[0][["subgroup", "mean"]]
-    return f"Under the default protocol, the class found least is {subgroup.removeprefix(_CLASS)}, at {recall:.1%}."
 
 
 def _under(protocol: Protocol, spreads: pd.DataFrame) -> pd.DataFrame:

@@ -4,146 +4,256 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
-from forecog.evaluation import Assessment
+from forecog.evaluation import (
+    Assessment,
+)
 from forecog.report import wording
+from forecog.report.charts import (
+    HALF,
+    WIDE,
+)
 from forecog.report.content import Content, Published
-from forecog.report.document import Block, Cell, Heading, Note, Row, Table, Text, titled
+from forecog.report.document import Cell, Figure, Row, Table
 from forecog.report.estimates import Estimates
-from forecog.report.sections import over_folds
-from forecog.report.sections.ablations import paired_tests, variants_figure
-from forecog.report.sections.protocols import PUBLISHED, Protocol, protocol_data, protocol_table
+
+PUBLISHED = "published"
+_HEADINGS = {
+    "c_index": "C",
+    "brier": "Brier",
+    "mae_days": "MAE, days",
+    "accuracy": "Accuracy",
+    "average_precision": "AP",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "auc": "AUC",
+}
 
 
-def write(content: Content, estimates: Estimates) -> Iterator[Block]:
-    if not (paper := content.paper):
-        return
+class Protocol(NamedTuple):
+    name: str
+    label: str
+    estimates: Estimates
+
+    def text(self, model: str, metric: str, horizon: float | None) -> str:
+        """A published figure keeps the paper's digits: 83.19%, or 0.82 and not 0.820."""
+        text = self.estimates.cell(model, metric, horizon=horizon).text
+        if self.name != PUBLISHED or not self.estimates.has(model, metric, horizon=horizon):
+            return text
+        if text.endswith("%"):
+            return f"{100 * self.estimates.get(model, metric, horizon=horizon)[0]:g}%"
+        return text.removesuffix("0") if len(text.partition(".")[2]) > 2 else text
+
+
+class _Column(NamedTuple):
+    heading: Cell
+    metric: str
+    horizon: float | None = None
+    bracketed: str = ""
+    """Another metric at the same horizon."""
+
+    def filled(self, protocol: Protocol, model: str) -> bool:
+        return protocol.estimates.has(model, self.metric, horizon=self.horizon)
+
+    def text(self, protocol: Protocol, model: str) -> str:
+        text = protocol.text(model, self.metric, self.horizon)
+        if protocol.estimates.has(model, self.bracketed, horizon=self.horizon):
+            text += f" ({protocol.text(model, self.bracketed, self.horizon)})"
+        return text
+
+
+class Experiment(NamedTuple):
+    """One of the paper's tables or figures that compares models."""
+
+    title: str
+    models: list[str]
+    """Those that ran."""
+    skipped: list[str]
+    reasons: list[str]
+    paired: Estimates
+    """The assessment in which its models are compared with each other."""
+
+    @property
+    def name(self) -> str:
+        return "-".join(["paper", *re.findall(r"[a-z0-9]+", self.title.lower())])
+
+    @property
+    def subject(self) -> str:
+        return wording.capital(self.title.rpartition(": ")[2])
+
+    @property
+    def has_variants(self) -> bool:
+        return bool(self.paired.ablations & set(self.models))
+
+
+def protocols(content: Content, estimates: Estimates) -> list[Protocol]:
+    """The default protocol, the paper's own if it was run, and last the published figures."""
+    assert content.paper
     run = {"default": estimates}
     if as_published := content.other_protocols.get("as-published"):
         run["as-published"] = Estimates(as_published)
-    protocols = [Protocol(name, wording.protocol_label(name), each) for name, each in run.items()]
-    published = Estimates(content.assessment, paper.published)
-    protocols.append(Protocol(PUBLISHED, f"Published: {_provenance(paper)}", published))
-    dating = " It also dates events at the visit that found them." if content.question.endpoint else ""
-    yield Text(
-        f"The paper is {paper.citation}. Its own protocol selects people by their later visits, which nobody could do "
-        f"at baseline.{dating} The rest of this report uses the default protocol, which does not."
-    )
-    yield _standing(paper)
-    yield _side_by_side(paper, protocols)
-    spreads = paper.over_folds
-    as_folds = spreads is not None and spreads["protocol"].eq(PUBLISHED).any()
-    if as_folds:
-        yield from over_folds.by_class(protocols, spreads, paper.name)
-        yield from over_folds.mean_and_sd(protocols, spreads)
-    for title, planned in paper.experiments.items():
-        yield Heading(f"The paper's {title}" if title.startswith(("Table", "Figure")) else title)
-        yield from _skipped(content, planned)
+    published = Estimates(content.assessment, content.paper.published)
+    return [
+        *(Protocol(name, wording.protocol_label(name), each) for name, each in run.items()),
+        Protocol(PUBLISHED, f"Published: {_provenance(content.paper)}", published),
+    ]
+
+
+def reports_folds(content: Content) -> bool:
+    """Whether the paper gives its results as a mean and SD over folds."""
+    spreads = content.paper.over_folds if content.paper else None
+    return spreads is not None and bool(spreads["protocol"].eq(PUBLISHED).any())
+
+
+def experiments(content: Content, estimates: Estimates) -> Iterator[Experiment]:
+    assert content.paper
+    authors_start = content.paper.authors_start
+    for title, planned in content.paper.experiments.items():
         models = [model for model in planned if model in content.models]
-        yield from _experiment(title, models, protocols, paper.authors_start, spreads if as_folds else None)
-    if spreads is not None:
-        yield from titled("How long the networks trained", over_folds.epochs(protocols, spreads))
-    yield from titled("Other scores as the target", _other_scores(content))
-
-
-def _standing(paper: Published) -> Note:
-    theirs = "The published figures are the authors' own, on ADNI, and forecog's developers have not reproduced them."
-    if paper.comparable:
-        return Note("Compare with care.", f"{theirs} Your download may hold other people and visits than theirs did.")
-    return Note("Not comparable.", f"{theirs} This data is not ADNI, so beating them would mean nothing.", "caution")
+        skipped = [model for model in planned if model not in content.models]
+        reasons = list(dict.fromkeys(content.skipped.get(model, "") for model in skipped))
+        # Many reasons are one reason, told for each set of radiomics.
+        reasons = reasons if len(reasons) < 3 else reasons[:1]
+        paired = Estimates(authors_start) if authors_start and set(models) == set(authors_start.models) else estimates
+        yield Experiment(title, models, skipped, reasons, paired)
 
 
 def _provenance(paper: Published) -> str:
     return "the authors' own, on ADNI" + ("" if paper.comparable else "; not comparable")
 
 
-def _side_by_side(paper: Published, protocols: Sequence[Protocol]) -> Table:
-    by_name, definitions = {each.name: each.estimates for each in protocols}, protocols[0].estimates.definitions
+def side_by_side(paper: Published, shown: Sequence[Protocol]) -> Table:
+    by_name, definitions = {each.name: each.estimates for each in shown}, shown[0].estimates.definitions
     run = [by_name.get("as-published"), by_name["default"]]
     models = {paper.name: ""}
     if paper.authors_start:
         twin = paper.authors_start.models[0]
         models = {paper.name: paper.name, twin: f"{twin}: from the authors' initialisation"}
     rows = [Row(["People", "", *(f"{each.assessment.people:,}" if each else "not run" for each in run)])]
-    figures = protocols[-1].estimates.rows(subgroup=[""], metric=definitions)
+    figures = shown[-1].estimates.rows(subgroup=[""], metric=definitions)
     for model, group in models.items():
         for row in figures[figures["model"] == model].itertuples():
             horizon = None if pd.isna(row.horizon) else row.horizon
             label = definitions[row.metric].label + ("" if horizon is None else f" at month {12 * horizon:g}")
             cells = [each.cell(model, row.metric, horizon=horizon) if each else wording.DASH for each in run]
-            rows.append(Row([label, protocols[-1].text(model, row.metric, horizon), *cells], group))
+            rows.append(Row([label, shown[-1].text(model, row.metric, horizon), *cells], group))
+    results = [[cell if isinstance(cell, str) else cell.text for cell in row.cells] for row in rows[1:]]
     return Table(
         "side-by-side",
         f"Published, as-published and default results of {paper.name}",
-        "The last two columns are from this run, and a gap between them comes from the paper's protocol and the "
-        "luck of the folds. A dash is a figure that this run does not have.",
-        [
+        header=[
             "Metric",
             Cell("Published", _provenance(paper)),
             Cell("As published", wording.LATER_VISITS),
             Cell("Default protocol", "people selected at baseline"),
         ],
-        rows,
-        protocol_data(protocols, list(models)),
-        finding=_first_result(rows),
+        rows=rows,
+        data=_protocol_data(shown, list(models)),
+        facts={"results": results},
     )
 
 
-def _first_result(rows: Sequence[Row]) -> str:
-    if len(rows) < 2:
-        return ""
-    label, theirs, as_published, default = (cell if isinstance(cell, str) else cell.text for cell in rows[1].cells)
-    also = f", and {as_published} under theirs" if as_published != wording.DASH else ""
-    return f"{label}: the authors report {theirs}. This run gives {default} under the default protocol{also}."
-
-
-def _skipped(content: Content, planned: Sequence[str]) -> Iterator[Note]:
-    if skipped := [model for model in planned if model not in content.models]:
-        reasons = list(dict.fromkeys(content.skipped.get(model, "") for model in skipped))
-        # Many reasons are one reason, told for each set of radiomics.
-        told = " ".join(reasons if len(reasons) < 3 else reasons[:1])
-        yield Note(
-            "Skipped." if len(skipped) == len(planned) else "Partly skipped.", told, details=[", ".join(skipped)]
+def protocol_table(shown: Sequence[Protocol], models: Sequence[str], name: str, title: str) -> Table | None:
+    """A block of rows for each protocol. The columns are those that the first protocol can fill."""
+    own = shown[0]
+    columns = [column for column in _columns(own.estimates) if any(column.filled(own, model) for model in models)]
+    rows = [
+        Row(
+            [model, *(column.text(protocol, model) for column in columns)], protocol.label, model == own.estimates.first
         )
+        for protocol in shown
+        for model in models
+        if any(column.filled(protocol, model) for column in columns)
+    ]
+    if not rows:
+        return None
+    return Table(
+        name,
+        title,
+        header=["Model", *(column.heading for column in columns)],
+        rows=rows,
+        data=_protocol_data(shown, models),
+        facts={"estimates": own.estimates, "metrics": _paper_metrics(own.estimates)},
+    )
 
 
-def _experiment(
-    title: str,
-    models: Sequence[str],
-    protocols: Sequence[Protocol],
-    authors_start: Assessment | None,
-    spreads: pd.DataFrame | None,
-) -> Iterator[Block]:
-    default = protocols[0].estimates
-    if set(models) <= {default.first}:
-        return
-    subject = wording.capital(title.rpartition(": ")[2])
-    name = "-".join(["paper", *re.findall(r"[a-z0-9]+", title.lower())])
-    caption = "That is under the default protocol. Compare models within a protocol. The file has the intervals."
-    yield from protocol_table(protocols, models, name=name, title=subject, caption=caption)
-
-    paired = default
-    if authors_start and set(models) == set(authors_start.models):
-        paired = Estimates(authors_start)
-        yield Text(
-            f"These share one initialisation and one learning rate, and are compared with {paired.first}, so they "
-            "differ in their layers and inputs alone."
-        )
-    if paired.ablations & set(models):
-        yield from variants_figure(paired, name, subject, models)
-        if spreads is not None:
-            yield from over_folds.box_plots(protocols[0], spreads, name, subject, models)
-    yield from paired_tests(paired, name, subject, models)
+def other_score(name: str, assessment: Assessment) -> Table | None:
+    default = Protocol("default", "", Estimates(assessment))
+    title = f"{assessment.question.scores[0].label} as the target"
+    return protocol_table([default], assessment.models, f"paper-{name}-as-the-target", title)
 
 
-def _other_scores(content: Content) -> Iterator[Table]:
-    for name, assessment in content.other_scores.items():
-        yield from protocol_table(
-            [Protocol("default", "", Estimates(assessment))],
-            assessment.models,
-            name=f"paper-{name}-as-the-target",
-            title=f"{assessment.question.scores[0].label} as the target",
-            caption="The default protocol, without this score's own test among the inputs. Compare with carry-forward.",
-        )
+def variants(experiment: Experiment) -> Figure | None:
+    estimates, models = experiment.paired, experiment.models
+    metrics = [metric for metric in _paper_metrics(estimates) if estimates.winner(models, metric)]
+    width = HALF if len(metrics) > 1 else WIDE
+    panels = [estimates.forest(models, metric, width=width, reference=estimates.first) for metric in metrics]
+    return Figure(experiment.name, experiment.subject, panels=panels, facts={"metrics": metrics}) if panels else None
+
+
+def paired_tests(experiment: Experiment) -> Table | None:
+    estimates, models = experiment.paired, experiment.models
+    tests = _against_first(estimates)
+    tests = tests[tests["model"].isin(models)]
+    metrics = [metric for metric in _paper_metrics(estimates) if tests["metric"].eq(metric).any()]
+    found = {(row.model, row.metric): row for row in tests.itertuples()}
+    rows = []
+    for model in (model for model in models if any((model, metric) in found for metric in metrics)):
+        cells: list[Cell | str] = [model]
+        for metric in metrics:
+            if row := found.get((model, metric)):
+                spec = f"+{estimates.definitions[metric].format}"
+                cells += [wording.estimate(row.difference, row.low, row.high, spec), wording.p_value(row.p_adjusted)]
+            else:
+                cells += [wording.DASH] * 2
+        rows.append(Row(cells))
+    headings = (
+        (Cell(estimates.definitions[metric].label, estimates.reading(metric)), "Adjusted p") for metric in metrics
+    )
+    differing = tests.loc[tests["metric"].isin(metrics) & tests["p_adjusted"].lt(0.05), "model"].unique()
+    if not rows:
+        return None
+    return Table(
+        f"{experiment.name}-paired",
+        f"{experiment.subject}: paired differences from {estimates.first}",
+        header=["Model", *(heading for pair in headings for heading in pair)],
+        rows=rows,
+        data=tests,
+        facts={"differing": differing},
+    )
+
+
+def _against_first(estimates: Estimates) -> pd.DataFrame:
+    """The first model's differences from its comparators are turned round, to read as the others do."""
+    table, first = estimates.assessment.differences, estimates.first
+    own = table[table["model"].eq(first) & table["kind"].eq("comparator")]
+    turned = own.assign(
+        model=own["reference"], reference=first, difference=-own["difference"], low=-own["high"], high=-own["low"]
+    )
+    return pd.concat([table[table["reference"] == first], turned]).drop(columns="kind")
+
+
+def _paper_metrics(estimates: Estimates) -> list[str]:
+    """The metric by which the papers judge each target."""
+    return [f"{each.name}_rmse" if each.kind == "score" else each.metric for each in estimates.targets]
+
+
+def _protocol_data(shown: Sequence[Protocol], models: Sequence[str]) -> pd.DataFrame:
+    parts = (each.estimates.rows(model=models, subgroup=[""]).assign(protocol=each.name) for each in shown)
+    return pd.concat(parts)[["protocol", "model", "metric", "horizon", "value", "low", "high"]]
+
+
+def _columns(estimates: Estimates) -> list[_Column]:
+    question = estimates.assessment.question
+    if not question.horizons:
+        return [_Column(Cell(heading), metric) for metric, heading in _HEADINGS.items()]
+    score = question.scores[0].name
+    by_month = (
+        _Column(Cell(f"Month {12 * years:g}", "RMSE (r)"), f"{score}_rmse", years, f"{score}_correlation")
+        for years in question.horizons
+    )
+    return [*by_month, *(_Column(Cell(_HEADINGS[metric]), metric) for metric in ("accuracy", "auc"))]

@@ -58,7 +58,7 @@ class Reproduction:
         self.name, self.paper, self.cohort, self.study = name, find_paper(name), cohort, study
         self.labels = dict.fromkeys(label for models in self.paper.experiments.values() for label in models)
         study.require_settings_used(self.paper.recipe(study, label).name for label in self.labels)
-        study.refuse(self.command, "added_value")
+        study.refuse(self.command, "added_value", "subgroups", "thresholds")
         self.examples = build_examples(cohort, study.rules)
         study.recipe(name).check(self.examples.question)
         self.skipped: dict[str, str] = {}
