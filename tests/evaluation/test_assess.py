@@ -61,7 +61,7 @@ def test_each_metric_has_one_row_a_definition_and_an_interval(full, task):
 def test_each_task_gets_its_tables(full):
     common = {"targets", "horizons", "metrics", "differences", "verdicts", "audits", "flow", "characteristics"}
     common |= {"missingness", "subgroups", "subgroup_sizes", "roc", "confusion"}
-    of_risk = {"curves", "calibration", "decisions", "outcomes", "event_times"}
+    of_risk = {"thresholds", "subgroup_tests", "curves", "calibration", "decisions", "outcomes", "event_times"}
     of_scores = {"agreement", "mean_scores", "trajectories", "groups_over_time"}
     assert set(full["conversion"].tables()) == common | of_risk
     assert set(full["trajectory"].tables()) == common | of_scores

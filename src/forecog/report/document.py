@@ -150,7 +150,8 @@ class Section:
 
 
 def _lines(cell: Cell | str) -> list[str]:
-    return [cell] if isinstance(cell, str) else [cell.text, cell.detail]
+    """Its lines when it is at its narrowest. A detail may wrap at any space."""
+    return [cell] if isinstance(cell, str) else [cell.text, *cell.detail.split(" ")]
 
 
 def _plain(cell: Cell | str) -> str:

@@ -10,8 +10,6 @@ from forecog.report import wording
 from forecog.report.content import Content
 from forecog.report.document import Cell, Row, Table
 
-_LEVEL = 0.05
-
 
 def differences(added: AddedValue) -> Table | None:
     if added.differences.empty:
@@ -39,7 +37,7 @@ def hazard_ratios(ratios: HazardRatios, content: Content) -> Table:
     rows = [
         Row(
             [
-                row["measure"],
+                Cell(row["measure"], "log scale: a unit is a doubling" if row["scale"] == "log2" else ""),
                 wording.estimate(row["hazard_ratio"], row["low"], row["high"], ".4g"),
                 wording.estimate(row["per_sd"], row["per_sd_low"], row["per_sd_high"], ".2f"),
                 wording.p_value(row["p_value"]),
@@ -55,12 +53,6 @@ def hazard_ratios(ratios: HazardRatios, content: Content) -> Table:
         rows=rows,
         data=ratios.table.assign(likelihood_ratio_p=ratios.p_value),
     )
-
-
-def changing_with_time(ratios: HazardRatios) -> list[str]:
-    """The measures whose hazards are clearly not proportional, allowing for the number tested."""
-    table = ratios.table
-    return list(table.loc[table["proportional_p"] < _LEVEL / len(table), "measure"])
 
 
 def _finer(spec: str) -> str:

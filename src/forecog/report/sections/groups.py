@@ -138,9 +138,7 @@ def _columns(estimates: Estimates, *, comparators: bool = False) -> dict[str, st
 
 
 def _header(content: Content, estimates: Estimates, first: str, metrics: Iterable[str]) -> list[Cell | str]:
-    sizes: list[Cell | str] = (
-        ["People"] if content.task.baseline_only else [Cell("People", "at the start"), "Landmarks"]
-    )
+    sizes = ["People"] if content.task.baseline_only else ["People", "Landmarks"]
     return [first, *sizes, *(_SHORT_LABELS.get(metric, estimates.definitions[metric].label) for metric in metrics)]
 
 
