@@ -14,6 +14,8 @@ Tone = Literal["good", "neutral", "caution"]
 
 # In letters.
 _WRAPS_AFTER, _PADDING = 20, 2
+_BOLD = 1.15
+"""How much wider the letters of a heading are."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Table:
             if place < self.text_columns:
                 longest_line = min(longest_line, _WRAPS_AFTER)
             longest_word = max(len(word) for line in _lines(heading) for word in line.split(" "))
-            total += max(longest_line, longest_word) + _PADDING
+            total += max(longest_line, round(_BOLD * longest_word)) + _PADDING
         return total
 
     def frame(self) -> pd.DataFrame:
