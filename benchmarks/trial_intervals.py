@@ -11,7 +11,7 @@ from benchmarks.trial_power import DESIGN, SCENARIOS
 from forecog.trial import Candidates, make_plan
 from tests.trial.world import Trials, held_out
 
-FIGURES = ["score_change", "event_rate", "score_randomise", "event_randomise", "score_saving"]
+FIGURES = ["score_decline", "event_rate", "score_randomise", "event_randomise", "score_saving"]
 
 
 def main() -> None:
@@ -28,7 +28,7 @@ def main() -> None:
 
     # A size has no closed form, so a very large cohort's stands for the truth.
     truth, world = planned(50_000, seed=0).copy(), Trials(disease, design, 20, count=1)
-    truth[["score_change", "event_rate"]] = world.true_change[-1], world.true_rate
+    truth[["score_decline", "event_rate"]] = world.true_change[-1], world.true_rate
     plans = pd.DataFrame([planned(options.people, seed) for seed in range(1, options.cohorts + 1)])
     print("| figure (synthetic) | median / truth | intervals that hold it |\n|---|--:|--:|")
     for name in FIGURES:

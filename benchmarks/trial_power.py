@@ -23,6 +23,8 @@ SCENARIOS = {
         Disease(acceleration=0.15, random_walk=0.5),
         Study((1, 2, 3), HALF_YEARLY, **AFTER_DECLINE),
     ),
+    "a gain from practice": (Disease(practice=0.5), Study(HALF_YEARLY)),
+    "practice, yearly visits and a curved course": (Disease(practice=0.5, acceleration=0.15), Study()),
     "people leave by unseen severity": (Disease(), Study(HALF_YEARLY, leaving=0.12, with_severity=0.7)),
 }
 
@@ -50,7 +52,7 @@ def reached(disease: Disease, study: Study, options: argparse.Namespace, seed: i
         Trials(disease, DESIGN, plan[f"{kind}_randomise"], count=options.trials, seed=100 + seed)
         for kind in ("score", "event")
     )
-    change, rate = plan["score_change"] / of_score.true_change[-1], plan["event_rate"] / of_events.true_rate
+    change, rate = plan["score_decline"] / of_score.true_change[-1], plan["event_rate"] / of_events.true_rate
     return [change, of_score.score_power(), rate, of_events.event_power()]
 
 

@@ -73,6 +73,39 @@ def test_a_cutoff_is_recommended_only_at_real_costs_and_on_enough_events(run):
     assert "for dementia. None clearly lowers the cost" in said(plan_trial(run, **costs | {"screening_cost": 1e6}))
 
 
+def test_costs_are_not_asked_for_where_none_could_lead_to_a_recommendation(run):
+    text = said(plan_trial(run, where="age < 64", resamples=20))
+    assert "none would be recommended at any costs" in text
+    assert "--screening-cost" not in text
+
+
+def test_a_plan_says_whether_anyone_dies(run, tmp_path):
+    with_deaths = evaluated(forecog.simulate_cohort(240, deaths=True).cohort, inputs=["age", "adas13"])
+    for source, dies in ((run, False), (with_deaths, True)):
+        plan = plan_trial(source, cutoffs=[], resamples=20)
+        page = plan.write(tmp_path, overwrite=True).read_text()
+        assert ("The plan assumes no deaths" in said(plan)) == ("assume no deaths" in page) == (not dies)
+        assert ("some people die or leave" in page) == ("deaths that the cohort recorded" in page) == dies
+
+
+def test_events_that_are_estimated_say_so(run):
+    """The cohort's visits are yearly, so only a trial that ends at one of them can count its events."""
+    assert "events, estimated" in said(plan_trial(run, years=1.5, cutoffs=[], resamples=20))
+    assert "estimated" not in said(plan_trial(run, years=2, cutoffs=[], resamples=20))
+
+
+def test_each_figures_caption_quotes_its_own_table(run, tmp_path):
+    plan = plan_trial(run, resamples=20)
+    page, table = plan.write(tmp_path).read_text(), plan.table
+    for kind in ("score", "event"):
+        sizes = table[f"{kind}_randomise"]
+        least = table.loc[sizes.idxmin()]
+        assert (
+            f"are {sizes.min():,.0f}, at a risk of {100 * least['cutoff']:g}% or more, against {sizes[0]:,.0f} with no "
+            f"cut-off. Finding them means screening {least[f'{kind}_screen']:,.0f}."
+        ) in page
+
+
 @pytest.mark.parametrize(("score", "change"), [("Hippocampus", 7 * (0.98**1.5 - 1)), ("hippocampus_change_pct", -2.98)])
 def test_any_measure_will_do_though_the_run_never_forecast_it(run, score, change):
     row = plan_trial(run, visits=[18], score=score, cutoffs=[], resamples=20).table.iloc[0]

@@ -90,7 +90,7 @@ def test_a_change_runs_from_a_score_at_the_landmark_and_never_from_an_old_one():
     assert names.index("stale") not in changes.person
 
 
-def test_deaths_forestall_the_endpoint_and_are_not_taken_for_dropout():
+def test_deaths_compete_with_the_endpoint_and_are_not_taken_for_dropout():
     def rate_and_size(ending, count):
         lost = (
             history(f"lost{n}", "MCI", ending, years=[0, 0.02], age=60 + n % 25, sex="FM"[n % 2]) for n in range(count)
@@ -209,3 +209,9 @@ def test_paquids_ten_year_rate_allows_for_death(real_data):
     table = plan_trial(results, years=10, resamples=20).table
     assert table["event_rate"][0] == pytest.approx(0.148, abs=0.01)
     assert table["event_randomise"].is_monotonic_decreasing
+
+
+def test_paquids_sd_moves_smoothly_from_one_cutoff_to_the_next(real_data):
+    results = evaluated(real_data / "cohorts/paquid.csv")
+    sd = [plan_trial(results, cutoffs=[each / 100], resamples=20).table["score_sd"][1] for each in range(5, 16)]
+    assert np.abs(np.diff(np.log(sd))).max() < 0.1

@@ -25,6 +25,8 @@ class Disease:
     acceleration: float = 0.0
     random_walk: float = 0.0
     mortality: float = 0.03
+    practice: float = 0.0
+    """What everyone's score is lowered by from the second sitting on, treated or not."""
 
     def people(self, count, random):
         marker, unseen = random.normal(size=(2, count))
@@ -58,7 +60,7 @@ class Disease:
         time = np.broadcast_to(time, (len(people), time.shape[-1]))
         steps = np.sqrt(np.diff(time, prepend=0)) * random.normal(0, self.random_walk, time.shape)
         course = people[["level"]].to_numpy() + self.mean_change(people[["slope"]].to_numpy(), time)
-        return course + steps.cumsum(axis=1) + random.normal(0, 0.6, time.shape)
+        return course - self.practice * (time > 0) + steps.cumsum(axis=1) + random.normal(0, 0.6, time.shape)
 
     def forecast(self, marker, horizons):
         """What a model would make of the marker alone."""

@@ -31,7 +31,7 @@ class DesignOptions:
     score
         The score or MRI measure to slow. By default cdr_sb, or else the run's first score.
     slowing
-        The share of the score's worsening that treatment prevents. 0.25 by default.
+        The share of the score's decline that treatment prevents. Any gain from practice is left alone. 0.25 by default.
     analysis
         Of the score. mmrm by default.
     allocation

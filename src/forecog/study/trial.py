@@ -43,14 +43,19 @@ class TrialPlan:
         return self.content.plan.screened_out
 
     def write(self, folder: files.PathLike, *, overwrite: bool = False) -> Path:
-        """Write the report, its figures and its tables, and return the report's path.
+        """Write the report, its figures and its tables.
 
         Parameters
         ----------
         folder
-            Where to. It is made if need be.
+            The folder to write to. It is made if need be.
         overwrite
             Replace another plan there.
+
+        Returns
+        -------
+        pathlib.Path
+            The report, `trial.html`.
         """
         contents = {Path(folder, name): content for name, content in self._files.items()}
         earlier = [path for name in TRIAL_FILES if (path := Path(folder, name)).is_file()]
@@ -84,6 +89,13 @@ def plan_trial(run: Run | Results | files.PathLike, *, model: str | None = None,
     **design
         The options of `forecog trial`, with underscores.
 
+    Returns
+    -------
+    TrialPlan
+        Its `table` has the sizes, printing it gives the main ones, and `write` makes the report.
+
+    Examples
+    --------
     >>> plan_trial("run", visits=[6, 12, 18], dropout=0.15, cutoffs=[0.1, 0.2]).table
     """
     chosen = TrialDesign.parse({name: value for name, value in design.items() if value is not None})
@@ -103,7 +115,9 @@ def plan_trial(run: Run | Results | files.PathLike, *, model: str | None = None,
         why_this_length=people.why_this_length,
         interpolated=ends_before_next_score(people.changes, people.years),
         endpoint=people.endpoint,
-        onset=examples.observation,
+        onset_words=examples.observation.words,
+        dated_at_visit=examples.observation == "visit",
+        counts_deaths=bool(people.observed.died.any()),
         score=people.changes.score if people.changes else None,
         adjusted_for=people.adjusted_for,
         has_risk=people.risk is not None,

@@ -25,7 +25,7 @@ _FEWEST_IN_A_CATEGORY = 5
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Arrays have a row a person."""
+    """The people whom a trial would screen. Arrays have a row a person."""
 
     visits: np.ndarray
     """The trial's, in years."""
@@ -67,6 +67,11 @@ class Candidates:
             The trial.
         repeated
             The cohort's `repeated_measures`, if the run kept them.
+
+        Returns
+        -------
+        Candidates
+            With the trial's length settled, and each forecast taken at that length.
         """
         question = examples.question
         landmarks, endpoint = _first_landmarks(examples, design.where)
@@ -103,6 +108,7 @@ class Candidates:
 
     @property
     def years(self) -> float:
+        """The trial's length."""
         return float(self.visits[-1])
 
     @property
@@ -112,13 +118,28 @@ class Candidates:
 
 
 def independent_columns(columns: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The columns that add to those before them in the rows `among`, standardised and filled; and which they are."""
+    """Standardise covariates, fill their gaps with the mean, and drop any that the earlier ones determine.
+
+    Parameters
+    ----------
+    columns
+        Candidates by covariates, with NaN for gaps.
+    among
+        The rows in which the covariates must be independent.
+
+    Returns
+    -------
+    tuple
+        The covariates that are kept, and a mask of which they are.
+    """
     known = ~np.isnan(columns)
     counts, filled = np.maximum(known.sum(axis=0), 1), np.where(known, columns, 0)
     centred = known * (filled - filled.sum(axis=0) / counts)
     spread = np.sqrt(np.square(centred).sum(axis=0) / counts)
     varying = spread > 1e-9 * np.abs(filled).max(axis=0)
     standard = np.divide(centred, spread, out=np.zeros_like(centred), where=varying)
+
+    # Gram-Schmidt: each covariate that is kept is taken out of the later ones.
     kept = np.zeros(columns.shape[1], dtype=bool)
     remainders = standard[among] - standard[among].mean(axis=0)
     for place, remainder in enumerate(remainders.T):
@@ -129,6 +150,7 @@ def independent_columns(columns: np.ndarray, among: np.ndarray) -> tuple[np.ndar
 
 
 def _first_landmarks(examples: Examples, where: str | None) -> tuple[np.ndarray, Endpoint | None]:
+    """Each person's first eligible landmark, and the endpoint, unless `where` asks for people who are past it."""
     known, endpoint = examples.landmarks.known, examples.question.endpoint
     eligible = np.ones(len(examples), dtype=bool)
     if where:
@@ -146,6 +168,7 @@ def _first_landmarks(examples: Examples, where: str | None) -> tuple[np.ndarray,
 
 
 def _deaths(examples: Examples, landmarks: np.ndarray) -> Observed:
+    """How long each candidate was known to be alive, for a plan without an endpoint."""
     last = examples.later.drop_duplicates("landmark", keep="last").set_index("landmark").reindex(landmarks)
     event = np.where(last["diagnosis"].eq("dead"), Event.COMPETING, Event.CENSORED)
     return Observed.exact(last["time"].fillna(0).to_numpy(), event)

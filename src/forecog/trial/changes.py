@@ -21,6 +21,8 @@ _MOST_NAMED = 20
 
 @dataclass(frozen=True, eq=False)
 class Changes:
+    """The changes in one measure, with an entry for each later visit of each candidate."""
+
     score: Measure
     baseline: np.ndarray
     """An entry a candidate: NaN for those without one, who have no changes either."""
@@ -53,9 +55,16 @@ class Changes:
 
     @property
     def worse(self) -> int:
-        """The sign of a worsening: the catalogue's, or for a cohort's own score, the way that everyone's moves."""
-        rising = self.score.worse == "high" if self.score.worse else self.change @ self.time > 0
-        return 1 if rising else -1
+        """The sign of a worsening: the catalogue's, or for a cohort's own score, the way that people's scores drift.
+
+        Where people have several later visits, the drift is taken between those, which leaves out practice.
+        """
+        if self.score.worse:
+            return 1 if self.score.worse == "high" else -1
+        visits = np.bincount(self.person)[self.person]
+        from_own_middle = self.time - np.bincount(self.person, self.time)[self.person] / visits
+        time = from_own_middle if np.mean(visits > 1) > 0.5 else self.time
+        return 1 if self.change @ time > 0 else -1
 
     @property
     def last_measured(self) -> np.ndarray:
@@ -69,6 +78,7 @@ class Changes:
         return float(np.sort(self.time)[count - 1]) if len(self.time) >= count else np.nan
 
     def take(self, visits: np.ndarray) -> Changes:
+        """The later visits where the mask `visits` is true."""
         return Changes(self.score, self.baseline, self.person[visits], self.time[visits], self.change[visits])
 
 
@@ -85,6 +95,7 @@ def repeated_measures(cohort: Cohort) -> pd.DataFrame:
 
 
 def usual_score(question: Question) -> Measure | None:
+    """CDR-SB if the run forecasts it, and otherwise its first score."""
     scores = {score.name: score for score in question.scores}
     return scores.get(_USUAL_SCORE, next(iter(scores.values()), None))
 
@@ -105,12 +116,14 @@ def find_score(name: str, question: Question, repeated: pd.DataFrame | None) -> 
 
 
 def _later_visits(visits: pd.DataFrame, examples: Examples, landmarks: np.ndarray) -> pd.DataFrame:
+    """The cohort's `visits`, with the candidate whose each is (or -1) and its time from their landmark."""
     starts = examples.landmarks.visits.iloc[examples.landmarks.rows[landmarks]]
     person = pd.Index(starts["participant"]).get_indexer(visits["participant"])
     return visits.assign(person=person, time=visits["years"] - starts["origin"].to_numpy()[person])
 
 
 def _baseline(examples: Examples, landmarks: np.ndarray, name: str) -> np.ndarray:
+    """The value of `name` at or shortly before each landmark, or NaN."""
     visits, rows = examples.landmarks.visits, examples.landmarks.rows[landmarks]
     if name not in visits:
         return np.full(len(rows), np.nan)

@@ -14,58 +14,90 @@ _PEOPLE_FOR_CURVED_EFFECTS = 200
 _CALENDARS_DIFFER = 0.2
 """The SD of the logarithm of the time to the first later visit, where that is more than lateness."""
 _SAME_ROUND = 0.15
+"""How far apart the logarithms of two visits' times may be, for both to belong to one round."""
 
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A natural cubic spline in time, plus each covariate times a simpler curve.
+    """The mean change from baseline: a curve in time, plus each covariate times a simpler curve.
 
     The covariates that a trial may adjust for come first. The rest tell the study's calendars apart.
     """
 
     knots: np.ndarray
-    jumps: bool
-    """Whether the mean may step away from zero at once, by practice or by regression to the mean."""
-    effect_shapes: int
-    """How many of a step, a line and a bend make up the effect of an adjusted covariate. The rest have a line."""
+    """In years, of a natural cubic spline. The last is the unit of time."""
+    has_step: bool
+    """Whether the mean may leave zero at once, by practice or by regression to the mean."""
+    effect_terms: int
+    """How many of a step, a line and a bend make up the effect of an adjusted covariate."""
     by_calendar: np.ndarray
     """The regression of the adjusted covariates on the rest. People regress to the mean of their own phase."""
+    degree: int | None = None
+    """With a degree, the curve is a polynomial instead of a spline, so that it can be followed back to baseline."""
 
     @classmethod
-    def through(cls, time: np.ndarray, years: float, covariates: np.ndarray, adjusted: int) -> Curve:
-        """Knots are few and far apart, so that no visit which only some people have gets a mean of its own.
+    def through(
+        cls, time: np.ndarray, years: float, covariates: np.ndarray, adjusted: int, *, degree: int | None = None
+    ) -> Curve:
+        """The richest curve that these visits support.
+
+        Knots are few and far apart, so that no visit which only some people have gets a mean of its own.
 
         Parameters
         ----------
         time
-            Of each visit. Where they span too little, or begin after the trial would end, the curve starts at zero.
+            Of each visit. Where they span too little, or begin after the trial would end, a spline starts at zero.
         years
             The trial's length.
         covariates
             A row for each person who has a visit.
         adjusted
-            How many of them a trial may adjust for.
+            How many of the covariates a trial may adjust for.
+        degree
+            That of a polynomial with a step, to use in place of the spline.
         """
         centred = covariates - covariates.mean(axis=0)
         by_calendar = np.linalg.pinv(centred[:, adjusted:]) @ centred[:, :adjusted]
         early, late = np.quantile(time, [0.1, 0.9])
-        rounds = 1 + int(np.searchsorted(_SPANS, late / early))
-        shapes = min(rounds, 3 if len(covariates) >= _PEOPLE_FOR_CURVED_EFFECTS else 2)
+        rounds = count_rounds(time)
+        effect_terms = min(rounds, 3 if len(covariates) >= _PEOPLE_FOR_CURVED_EFFECTS else 2)
+        if degree:
+            return cls(np.array([late]), True, min(effect_terms, degree + 1), by_calendar, degree)
         if rounds >= 3 and early <= 1.1 * years:
-            return cls(np.geomspace(early, late, rounds), True, shapes, by_calendar)
-        return cls(np.linspace(0, late, 1 + min(rounds, 2)), False, shapes, by_calendar)
+            return cls(np.geomspace(early, late, rounds), True, effect_terms, by_calendar)
+        return cls(np.linspace(0, late, 1 + min(rounds, 2)), False, effect_terms, by_calendar)
+
+    @property
+    def span(self) -> float:
+        """The time of the late visits, in years."""
+        return float(self.knots[-1])
 
     def design(self, time: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        shapes = _natural_spline(time / self.knots[-1], self.knots / self.knots[-1])
+        """The design matrix, with a row for each visit. Its first columns are the terms of the curve itself."""
+        if self.degree:
+            terms = np.vander(time / self.span, self.degree + 1, increasing=True)
+        else:
+            terms = _natural_spline(time / self.span, self.knots / self.span)
         adjusted, calendar = np.split(covariates, [self.by_calendar.shape[1]], axis=1)
-        effects = (adjusted - calendar @ self.by_calendar)[:, :, None] * shapes[:, None, : self.effect_shapes]
-        return np.hstack([shapes[:, int(not self.jumps) :], effects.reshape(len(time), -1), calendar * shapes[:, 1:2]])
+        within_calendar = adjusted - calendar @ self.by_calendar
+        effects = within_calendar[:, :, None] * terms[:, None, : self.effect_terms]
+        own_terms = terms if self.has_step else terms[:, 1:]
+        # A polynomial would take a bend in one calendar's course for a step in everyone's, unless that has its own.
+        calendar_terms = terms[:, 1:3] if self.degree else terms[:, 1:2]
+        calendar_effects = calendar[:, :, None] * calendar_terms[:, None]
+        return np.hstack([own_terms, effects.reshape(len(time), -1), calendar_effects.reshape(len(time), -1)])
 
     def at_visits(self, visits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The design of someone whose covariates are all zero, and what a unit of each covariate adds to it."""
-        units = np.eye(sum(self.by_calendar.shape) + 1)[:, 1:]
-        designs = np.array([self.design(visits, np.tile(unit, (len(visits), 1))) for unit in units])
+        zero_then_units = np.eye(sum(self.by_calendar.shape) + 1)[:, 1:]
+        designs = np.array([self.design(visits, np.tile(person, (len(visits), 1))) for person in zero_then_units])
         return designs[0], designs[1:] - designs[0]
+
+
+def count_rounds(time: np.ndarray) -> int:
+    """How many distinct rounds of visits these times amount to, from one to four."""
+    early, late = np.quantile(time, [0.1, 0.9])
+    return 1 + int(np.searchsorted(_SPANS, late / early))
 
 
 def calendar_signs(seen: Changes) -> np.ndarray:

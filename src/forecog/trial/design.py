@@ -29,6 +29,8 @@ Share = Annotated[float, AfterValidator(_share)]
 
 
 class TrialDesign(Settings):
+    """The options of `forecog trial`, checked."""
+
     years: float | None = Field(None, gt=0, le=_MAX_YEARS)
     """By default the last of `visits`, or 3, or the nearest usual length that the cohort can speak to."""
     visits: tuple[NonNegativeFloat, ...] | None = Field(None, max_length=MAX_VISITS)
@@ -38,8 +40,9 @@ class TrialDesign(Settings):
     hazard_ratio: float = Field(0.75, ge=0.01, le=0.99)
     """Of the endpoint, between whole arms. Treatment leaves the competing event alone."""
     score: str | None = None
+    """The score or MRI measure to slow. By default CDR-SB, or else the run's first score."""
     slowing: Share = Field(0.25, ge=0.01)
-    """The share of the score's mean worsening that treatment prevents, at every visit."""
+    """The share of the score's mean decline that treatment prevents, at every visit. Practice is no part of it."""
     analysis: Analysis = "mmrm"
     """Of the score."""
     allocation: float = Field(1, ge=0.1, le=10)
@@ -87,6 +90,7 @@ class TrialDesign(Settings):
 
     @property
     def asked_years(self) -> float | None:
+        """The length that the user gave, by `visits` or by `years`."""
         return self.visits[-1] / 12 if self.visits else self.years
 
     @property

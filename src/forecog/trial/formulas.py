@@ -12,6 +12,7 @@ import numpy as np
 
 from forecog.trial.design import TrialDesign
 
+_TINY = 1e-12
 _NORMAL = NormalDist()
 _normal_cdf = np.vectorize(_NORMAL.cdf, otypes=[float])
 
@@ -24,13 +25,13 @@ class Comparison:
     variance: np.ndarray
     spread: np.ndarray | float = 1.0
     """The statistic's standard deviation, where the treatment works."""
-    spare: np.ndarray | float = 0.0
+    extra_people: np.ndarray | float = 0.0
     """The people who make up for estimating the variance and the covariates' effects."""
 
     def people(self, design: TrialDesign) -> np.ndarray:
         """How many to randomise, in whole arms. Infinite where there is no effect to find."""
         with np.errstate(divide="ignore"):
-            people = self.variance * (self._distance(design) / self.effect) ** 2 + self.spare
+            people = self.variance * (self._distance(design) / self.effect) ** 2 + self.extra_people
         return np.ceil(np.multiply.outer(people, design.shares) - 1e-9).sum(axis=-1)
 
     def power(self, people: int, design: TrialDesign) -> np.ndarray:
@@ -43,13 +44,15 @@ class Comparison:
             return self._distance(design) / self._mean(people)
 
     def _mean(self, people: int) -> np.ndarray:
-        return self.effect * np.sqrt(np.maximum(people - self.spare, 0) / self.variance)
+        return self.effect * np.sqrt(np.maximum(people - self.extra_people, 0) / self.variance)
 
     def _distance(self, design: TrialDesign) -> np.ndarray | float:
+        """The mean that the statistic must have, for the test to reach the design's power."""
         return critical_value(design) + _NORMAL.inv_cdf(design.power) * self.spread
 
 
 def critical_value(design: TrialDesign) -> float:
+    """The normal deviate beyond which the design's two-sided test is significant."""
     return -_NORMAL.inv_cdf(design.alpha / 2)
 
 
@@ -62,12 +65,15 @@ def compare_scores(
     *,
     covariates: int,
 ) -> Comparison:
-    """The design's analysis of a change in score.
+    r"""The design's analysis of a change in score.
+
+    With the covariance factored as :math:`L L'`, an MMRM's estimate at the last visit :math:`J` has the variance
+    :math:`\sum_j L_{Jj}^2 / r_j` for one person, where :math:`r_j` is the share who attend visit :math:`j`.
 
     Parameters
     ----------
     worsening
-        The control arm's mean change from baseline, with worse positive.
+        The control arm's mean decline from baseline, with worse positive. It leaves out any gain from practice.
     covariance
         Of the changes, less what the covariates explain.
     attending
@@ -78,6 +84,11 @@ def compare_scores(
         The trial.
     covariates
         How many columns the analysis adjusts for.
+
+    Returns
+    -------
+    Comparison
+        The test, which gives sizes and powers.
     """
     # Whoever attends a visit attended those before, so each visit adds one independent innovation.
     factor = np.linalg.cholesky(covariance)
@@ -92,11 +103,12 @@ def compare_scores(
         variance = np.sum(factor[..., -1, :] ** 2 / informing, axis=-1)
         effect = benefit[..., -1]
     # Guenther's term takes the normal approximation to the t distribution.
-    spare = (critical_value(design) ** 2 / 2 + covariates) / attending[..., -1]
-    return Comparison(np.maximum(effect, 0), variance / np.prod(design.shares), spare=spare)
+    extra_people = (critical_value(design) ** 2 / 2 + covariates) / attending[..., -1]
+    return Comparison(np.maximum(effect, 0), variance / np.prod(design.shares), extra_people=extra_people)
 
 
 def _innovations(factor: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The solution x of `factor @ x = values`: what each visit adds to those before it."""
     return np.linalg.solve(factor, np.broadcast_to(values, factor.shape[:-1])[..., None])[..., 0]
 
 
@@ -109,11 +121,12 @@ class Arm:
     alive_free: np.ndarray
     """The chance of living to the visit, for those in whom it does not begin."""
     alive_ill: np.ndarray
-    """The chance that it is there to be found: that death neither forestalls it nor follows it before the visit."""
+    """The chance that it is there to be found: that the person dies neither before it nor between it and the visit."""
     staying: np.ndarray
     """The share of everyone who has not dropped out."""
 
     def treated(self, hazard_ratio: np.ndarray | float) -> Arm:
+        """The same arm, with its hazard of onset multiplied by `hazard_ratio`."""
         onset = 1 - (1 - self.onset) ** np.expand_dims(hazard_ratio, -1)
         return Arm(onset, self.alive_free, self.alive_ill, self.staying)
 
@@ -128,10 +141,24 @@ def compare_events(control: Arm, hazard_ratio: np.ndarray | float, design: Trial
     """The log-rank test, where each event is dated at the visit that finds it.
 
     Its terms are summed visit by visit, as Lakatos does, since Schoenfeld's formula errs with unequal arms.
+
+    Parameters
+    ----------
+    control
+        The untreated arm.
+    hazard_ratio
+        The treatment's effect on onset: one for all resamples, or one for each.
+    design
+        The trial.
+
+    Returns
+    -------
+    Comparison
+        The test, which gives sizes and powers.
     """
-    tiny = 1e-12
-    arms = zip(design.shares, (control, control.treated(hazard_ratio)), strict=True)
-    (ill_0, free_0), (ill_1, free_1) = ([share * each + tiny for each in arm.findings()] for share, arm in arms)
+    control_share, treated_share = design.shares
+    ill_0, free_0 = (control_share * each + _TINY for each in control.findings())
+    ill_1, free_1 = (treated_share * each + _TINY for each in control.treated(hazard_ratio).findings())
     seen_0, seen_1 = ill_0 + free_0, ill_1 + free_1
     seen = seen_0 + seen_1
     excess = np.sum(ill_0 - (ill_0 + ill_1) * seen_0 / seen, axis=-1)

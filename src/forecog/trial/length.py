@@ -22,7 +22,26 @@ _SHORTEST = 1 / 3
 def choose_length(
     examples: Examples, landmarks: np.ndarray, design: TrialDesign, changes: Changes | None, endpoint: Endpoint | None
 ) -> tuple[float, str]:
-    """The trial's length in years, and the reason if it is neither what was asked for nor what is usual."""
+    """Settle the trial's length: the one asked for, or else the first usual one that the cohort supports.
+
+    Parameters
+    ----------
+    examples
+        The run's landmarks and outcomes.
+    landmarks
+        The candidates' positions among them.
+    design
+        The trial.
+    changes
+        The candidates' changes in the score, if there is one.
+    endpoint
+        The event to delay, if there is one.
+
+    Returns
+    -------
+    tuple
+        The length in years, and the reason if it is neither what was asked for nor the most usual.
+    """
     time, event = examples.time[landmarks], examples.event[landmarks]
     followed = np.where(event != Event.COMPETING, time, 0) if endpoint else np.zeros(len(time))
     followed = np.maximum(followed, changes.last_measured) if changes else followed

@@ -36,10 +36,14 @@ class Structure:
 
 @dataclass(frozen=True, eq=False)
 class MixedModel:
+    """The estimates, and how far each person moves them."""
+
     coefficients: np.ndarray
     coefficient_covariance: np.ndarray
     weights: np.ndarray
     """Of the kernels."""
+    selected: np.ndarray
+    """Which kernels are in the model. The weight of one that is may still be zero."""
     log_likelihood: float
     people: np.ndarray
     coefficient_influence: np.ndarray
@@ -54,9 +58,10 @@ def fit_mixed_model(
     design: np.ndarray,
     structure: Structure,
     *,
+    selected: np.ndarray | None = None,
     tolerance: float = 0.01,
 ) -> MixedModel:
-    """Fit by Fisher scoring.
+    r"""Fit :math:`y_i \sim N(X_i \beta, \sum_k w_k K_k(t_i))` by Fisher scoring on the restricted likelihood.
 
     Parameters
     ----------
@@ -66,19 +71,24 @@ def fit_mixed_model(
         Visits by the columns of the mean.
     structure
         The covariance of one person's visits.
+    selected
+        The kernels to use. By default, optional ones join in turn for as long as the data call for one.
     tolerance
         Stop when the log-likelihood is within about this much of its maximum.
+
+    Returns
+    -------
+    MixedModel
+        The estimates, with each person's influence on them.
     """
-    batches = [
-        _Batch(person[rows[:, 0]], time[rows], outcome[rows], design[rows]) for rows in _rows_by_visit_count(person)
-    ]
-    used = ~structure.optional
+    batches = _batches(person, time, outcome, design)
+    used = ~structure.optional if selected is None else selected
     fit = _Fit(batches, structure, structure.start)
     for _ in range(_MAX_STEPS):
         scores, information = fit.derivatives()
         gradient = scores.sum(axis=0)
         step, free = _bounded_step(fit.weights, gradient, information, used, structure.signed)
-        if gradient @ step < _NEARLY:
+        if selected is None and gradient @ step < _NEARLY:
             used |= _most_wanted(scores, information, free, ~used, structure.signed)
             step, free = _bounded_step(fit.weights, gradient, information, used, structure.signed)
         if gradient @ step < tolerance or not (better := fit.improved(step)):
@@ -88,11 +98,23 @@ def fit_mixed_model(
         coefficients=fit.coefficients,
         coefficient_covariance=fit.coefficient_covariance,
         weights=fit.weights,
+        selected=used,
         log_likelihood=fit.log_likelihood,
         people=np.concatenate([batch.people for batch in batches]),
         coefficient_influence=fit.coefficient_scores() @ fit.coefficient_covariance,
         weight_influence=scores @ _inverse(information, free),
     )
+
+
+def generalised_least_squares(
+    person: np.ndarray, time: np.ndarray, outcome: np.ndarray, design: np.ndarray, structure: Structure
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients and their covariance, with the kernels' weights held at `structure.start`.
+
+    The parameters are those of `fit_mixed_model`.
+    """
+    fit = _Fit(_batches(person, time, outcome, design), structure, structure.start)
+    return fit.coefficients, fit.coefficient_covariance
 
 
 class _Batch(NamedTuple):
@@ -102,6 +124,11 @@ class _Batch(NamedTuple):
     time: np.ndarray
     outcome: np.ndarray
     design: np.ndarray
+
+
+def _batches(person: np.ndarray, time: np.ndarray, outcome: np.ndarray, design: np.ndarray) -> list[_Batch]:
+    by_count = _rows_by_visit_count(person)
+    return [_Batch(person[rows[:, 0]], time[rows], outcome[rows], design[rows]) for rows in by_count]
 
 
 def _rows_by_visit_count(person: np.ndarray) -> Iterator[np.ndarray]:
@@ -132,9 +159,11 @@ class _Fit:
         spectrum = spectrum[spectrum > _NEGLIGIBLE**1.5 * spectrum[-1]]
         freedom = sum(batch.outcome.size for batch in batches) - len(spectrum)
         squares = products[-1, -1] - moments @ self.coefficients
-        self.log_likelihood = -(freedom * np.log(2 * np.pi) + log_determinant + np.log(spectrum).sum() + squares) / 2
+        deviance = freedom * np.log(2 * np.pi) + log_determinant + np.log(spectrum).sum() + squares
+        self.log_likelihood = -deviance / 2
 
     def improved(self, step: np.ndarray) -> _Fit | None:
+        """The fit after `step`, halved until the likelihood rises, or None if it never does."""
         for halvings in range(_MAX_HALVINGS):
             try:
                 moved = _Fit(self.batches, self.structure, self.weights + step / 2**halvings)
@@ -157,6 +186,7 @@ class _Fit:
         return np.concatenate(scores), information
 
     def coefficient_scores(self) -> np.ndarray:
+        """Each person's score for each coefficient."""
         return np.concatenate([(batch.design * residual).sum(axis=1) for batch, _, residual in self._whitened()])
 
     def _whitened(self) -> Iterator[tuple[_Batch, np.ndarray, np.ndarray]]:

@@ -14,7 +14,7 @@ from forecog.trial.formulas import Arm
 from forecog.trial.resampling import Resamples
 
 # Precisions of the priors on log hazard ratios, in events' worth of evidence.
-_RIDGE, _TILT_RIDGE, _DECLINE_RIDGE = 1.0, 10.0, 4.0
+_RIDGE, _TIME_VARYING_RIDGE, _DECLINE_RIDGE = 1.0, 10.0, 4.0
 _MOST_SD = 3.0
 _NEWTON_STEPS = 6
 _TINY = 1e-9
@@ -22,12 +22,15 @@ _TINY = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Onsets:
-    """Arrays are candidates by the trial's visits. Where the cohort's visits leave no doubt, a chance is 0 or 1."""
+    """Each candidate's chance of the endpoint by each of the trial's visits, given all that was seen of them.
+
+    Arrays are candidates by visits. Where the cohort's own visits settle the matter, a chance is 0 or 1.
+    """
 
     visits: np.ndarray
     begun: np.ndarray
-    """The chance that the endpoint had begun by then, given all that was seen of the person."""
-    forestalled: np.ndarray
+    """The chance that the endpoint had begun by then."""
+    died_first: np.ndarray
     """The chance that they had died without it."""
     survival: np.ndarray
     """The chance of living to the visit, had it begun since the one before."""
@@ -35,52 +38,66 @@ class Onsets:
     """Whom the cohort ever found with it."""
     fit: stats.IllnessDeathFit
     shifts: np.ndarray
-    """Resamples by the fit's parameters."""
+    """Resamples by the fit's parameters: how far each resample moves them."""
 
     @classmethod
     def of(cls, people: Candidates, resamples: Resamples) -> Onsets:
+        """Fit an illness-death model to `people`, and give each of them its posterior chances."""
         everyone, visits = np.arange(len(people)), people.visits
         edges = stats.time_grid(max(people.observed.alive_until.max(), people.years))
-        problem = stats.PenalisedLikelihood(people.observed, _design(people), _RIDGE, _TILT_RIDGE, edges=edges)
+        problem = stats.PenalisedLikelihood(people.observed, _design(people), _RIDGE, _TIME_VARYING_RIDGE, edges=edges)
         fit = stats.IllnessDeathFit(problem)
         hazards = fit.model.hazards(fit.design)
         if people.decline is not None and len(people.decline.time):
             decline = _latest_decline(people, people.decline, edges)
-            hazards = _following(decline, hazards, problem.likelihood.expect(hazards))
-        begun, forestalled = stats.posterior_risks(problem.observed, hazards, edges, visits)
+            hazards = _given_decline(decline, hazards, problem.likelihood.expect(hazards))
+        begun, died_first = stats.posterior_risks(problem.observed, hazards, edges, visits)
 
         gaps = np.diff(visits, prepend=0)
         mortality = hazards.death_after[:, np.searchsorted(edges, visits - gaps / 2) - 1]
         shifts = resamples.shifts(fit.influence(), everyone)
         survival = np.exp(-mortality * gaps / 2)
-        return cls(visits, begun.astype(float), forestalled.astype(float), survival, people.observed.found, fit, shifts)
+        return cls(visits, begun.astype(float), died_first.astype(float), survival, people.observed.found, fit, shifts)
 
     def events(self, passes: np.ndarray) -> int:
         """How many of those who pass were found with an endpoint that began within the trial's length."""
         return round(self.begun[passes & self.found, -1].sum())
 
+    @property
+    def events_estimated(self) -> bool:
+        """Whether anyone's onset is only known to lie between a visit before the trial's end and one well after it."""
+        chances = self.begun[self.found, -1]
+        return bool(np.minimum(chances, 1 - chances).max(initial=0) > 0.01)
+
     def incidence(self, rows: np.ndarray, resamples: Resamples, cause: Event = Event.ENDPOINT) -> np.ndarray:
         """Resamples by visits: the share of these candidates in whom `cause` had come first."""
-        chances = self.begun if cause == Event.ENDPOINT else self.forestalled
+        chances = self.begun if cause == Event.ENDPOINT else self.died_first
         fit, design = self.fit, self.fit.design[rows]
         gradients = np.array([fit.by_parameter(fit.posterior_slopes(at, cause, rows), design) for at in self.visits])
-        return (resamples.means(chances[rows], rows) + self.shifts @ gradients.T / len(rows)).clip(0, 1)
+        from_refitting = self.shifts @ gradients.T / len(rows)
+        return (resamples.means(chances[rows], rows) + from_refitting).clip(0, 1)
 
     def control_arm(self, rows: np.ndarray, resamples: Resamples, staying: np.ndarray) -> tuple[np.ndarray, Arm]:
         """The endpoint's incidence by each visit among these candidates, and a control arm made of them."""
-        begun, forestalled = (self.incidence(rows, resamples, cause) for cause in (Event.ENDPOINT, Event.COMPETING))
-        onsets, deaths = (_increments(each).clip(min=_TINY) for each in (begun, forestalled))
-        free_before = np.maximum(1 - begun - forestalled, _TINY) + onsets + deaths
-        free = 1 - (onsets + deaths) / free_before
-        spared = free ** (onsets / (onsets + deaths))
-        weights = _increments(self.begun[rows]) + _TINY
-        found = onsets / free_before * np.average(self.survival[rows], axis=0, weights=weights)
-        return begun, Arm(1 - spared, free / spared, np.minimum(found / (1 - spared), 1), staying)
+        begun = self.incidence(rows, resamples, Event.ENDPOINT)
+        died_first = self.incidence(rows, resamples, Event.COMPETING)
+        onsets, deaths = (_increments(each).clip(min=_TINY) for each in (begun, died_first))
+        free_before = np.maximum(1 - begun - died_first, _TINY) + onsets + deaths
+        stays_free = 1 - (onsets + deaths) / free_before
+
+        # Within a gap the two hazards are taken as proportional, so each has its share of the total.
+        no_onset = stays_free ** (onsets / (onsets + deaths))
+        no_death = stays_free / no_onset
+
+        survival = np.average(self.survival[rows], axis=0, weights=_increments(self.begun[rows]) + _TINY)
+        found = onsets / free_before * survival
+        alive_ill = np.minimum(found / (1 - no_onset), 1)
+        return begun, Arm(onset=1 - no_onset, alive_free=no_death, alive_ill=alive_ill, staying=staying)
 
     def residuals(self, rows: np.ndarray, staying: np.ndarray) -> np.ndarray:
         """The martingale residual that each of these candidates would be expected to have in the trial."""
         onsets = _increments(self.begun[rows])
-        at_risk = 1 - self.begun[rows] - self.forestalled[rows] + onsets
+        at_risk = 1 - self.begun[rows] - self.died_first[rows] + onsets
         hazard = onsets.sum(axis=0) / np.maximum(at_risk.sum(axis=0), _TINY)
         return (self.survival[rows] * (onsets - hazard * at_risk)) @ staying
 
@@ -90,7 +107,11 @@ def _increments(cumulative: np.ndarray) -> np.ndarray:
 
 
 def _design(people: Candidates) -> np.ndarray:
-    """The forecast enters with a free slope and bends, so it ranks people here and never vouches for its own level."""
+    """The covariates of the illness-death model.
+
+    The forecast enters as a linear spline with free coefficients. So it helps to rank people, but the event rates come
+    from what was seen of them, even if the forecast is badly calibrated.
+    """
     columns = [people.ordinary, people.phases]
     if people.risk is not None:
         log_hazard = np.log(-np.log1p(-people.risk.clip(1e-5, 1 - 1e-5)))[:, None]
@@ -107,7 +128,8 @@ def _latest_decline(people: Candidates, changes: Changes, edges: np.ndarray) -> 
         return latest
     known = np.column_stack([np.ones(len(people)), changes.baseline, people.risk_or_zero])[changes.person]
     design = np.hstack([known, known * changes.time[:, None]])
-    surplus = (changes.change - design @ np.linalg.lstsq(design, changes.change)[0]) / np.sqrt(1 + changes.time)
+    residual = changes.change - design @ np.linalg.lstsq(design, changes.change)[0]
+    surplus = residual / np.sqrt(1 + changes.time)
     surplus = (surplus / (surplus.std() + _TINY)).clip(-_MOST_SD, _MOST_SD)
     for interval, middle in enumerate(stats.midpoints(edges)):
         earlier = np.flatnonzero(changes.time < middle)
@@ -116,7 +138,7 @@ def _latest_decline(people: Candidates, changes: Changes, edges: np.ndarray) -> 
     return latest
 
 
-def _following(decline: np.ndarray, hazards: stats.Hazards, seen: stats.Expected) -> stats.Hazards:
+def _given_decline(decline: np.ndarray, hazards: stats.Hazards, seen: stats.Expected) -> stats.Hazards:
     """The hazards, with onset following each person's `decline` so far, by a Cox model within each interval.
 
     Otherwise people who leave the study because they are declining would count as no worse than at baseline.

@@ -12,7 +12,7 @@ import pandas as pd
 from forecog.errors import InputError
 from forecog.trial.candidates import Candidates
 from forecog.trial.changes import Changes
-from forecog.trial.course import informative_visits
+from forecog.trial.course import CourseModel, informative_visits
 from forecog.trial.design import TrialDesign
 from forecog.trial.length import FEWEST_AT_THE_END, FEWEST_PEOPLE, reach_the_end
 from forecog.trial.onsets import Onsets
@@ -41,12 +41,32 @@ class SampleSizes:
     it is `withheld`."""
     too_thin: Mapping[str, str]
     """Why the `event` or the `score` trial could not be sized, though the run has that outcome."""
+    events_estimated: bool
+    """Whether some onsets may lie on either side of the trial's end, so that `events` is no plain count."""
+
+    @property
+    def has_practice(self) -> bool:
+        """Whether the cohort shows a gain from practice, which the sizes then leave out of what is slowed."""
+        return "score_practice" in self.table and bool(self.table["score_practice"].fillna(0).any())
+
+    @property
+    def well_founded(self) -> pd.DataFrame:
+        """The rows of the cut-offs that rest on enough events to be recommended."""
+        table = self.table
+        return table[(table["cutoff"] > 0) & (table.get("events", 0) >= EVENTS_TO_RECOMMEND)]
+
+    def screening_may_pay(self, kind: str) -> bool:
+        """Whether a well-founded cut-off clearly lowers the number to randomise. If none does, no costs would help."""
+        rows = self.well_founded
+        return f"{kind}_size_saving_low" in rows and bool((rows[f"{kind}_size_saving_low"] > 0).any())
 
     def recommended(self, kind: str) -> pd.Series | None:
-        """The cheapest cut-off that rests on enough events, and clearly costs less than none at the user's costs."""
-        table = self.table.reindex(columns=[*self.table.columns.union(["events", f"{kind}_cost_saving_low"])])
-        sound = table[(table["events"] >= EVENTS_TO_RECOMMEND) & (table[f"{kind}_cost_saving_low"] > 0)]
-        return table.iloc[sound[f"{kind}_cost"].idxmin()] if len(sound) else None
+        """The row of the cheapest well-founded cut-off that clearly lowers the cost of the `event` or `score` trial."""
+        rows = self.well_founded
+        if f"{kind}_cost_saving_low" not in rows:
+            return None
+        saving = rows[rows[f"{kind}_cost_saving_low"] > 0]
+        return saving.loc[saving[f"{kind}_cost"].idxmin()] if len(saving) else None
 
 
 def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smallest_group: int) -> SampleSizes:
@@ -62,12 +82,16 @@ def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smalle
         The kinds of people whose share screened out is wanted.
     smallest_group
         The fewest people or events that a figure may rest on.
+
+    Returns
+    -------
+    SampleSizes
+        Aggregates only.
     """
     planner = _Planner(people, design, smallest_group)
     too_thin = planner.too_thin(np.ones(len(people), dtype=bool))
-    if len(too_thin) == (people.endpoint is not None) + (people.changes is not None) or (
-        design.score and "score" in too_thin
-    ):
+    outcomes = (people.endpoint is not None) + (people.changes is not None)
+    if len(too_thin) == outcomes or (design.score and "score" in too_thin):
         reasons = " ".join(too_thin.values()) or "These people have neither the endpoint ahead of them nor a score."
         raise InputError(f"This cohort is too thin to plan that trial. {reasons}")
 
@@ -84,10 +108,17 @@ def make_plan(people: Candidates, design: TrialDesign, groups: Groups, *, smalle
             shares += [{"cutoff": cutoff, **share} for share in planner.screened_out(passes, groups)] if cutoff else []
         elif design.cutoffs:
             rows.append({"cutoff": cutoff})
-    return SampleSizes(pd.DataFrame(rows), pd.DataFrame(visits), pd.DataFrame(shares, columns=_SHARE_COLUMNS), too_thin)
+    return SampleSizes(
+        table=pd.DataFrame(rows),
+        control_arm=pd.DataFrame(visits),
+        screened_out=pd.DataFrame(shares, columns=_SHARE_COLUMNS),
+        too_thin=too_thin,
+        events_estimated="events" in rows[0] and planner.onsets.events_estimated,
+    )
 
 
 def _cutoffs(risk: np.ndarray | None, design: TrialDesign) -> list[float]:
+    """Zero, then the user's cut-offs, or else round risks that screen out from a fifth to nine tenths of people."""
     if risk is None:
         return [0.0]
     if design.cutoffs is not None:
@@ -97,15 +128,22 @@ def _cutoffs(risk: np.ndarray | None, design: TrialDesign) -> list[float]:
 
 
 class _Planner:
+    """Makes the rows of one plan, which share their resamples and the models that are fitted to everyone."""
+
     def __init__(self, people: Candidates, design: TrialDesign, smallest_group: int) -> None:
         self.people, self.design, self.smallest_group = people, design, smallest_group
         self.resamples = Resamples(len(people), design.resamples, seed=design.seed)
         self.changes = informative_visits(people.changes, people.years) if people.changes else None
-        self._costs_for_everyone: Figures = {}
+        self._with_everyone: dict[str, Figures] = {}
 
     @cached_property
     def onsets(self) -> Onsets:
         return Onsets.of(self.people, self.resamples)
+
+    @cached_property
+    def course_model(self) -> CourseModel:
+        assert self.changes is not None
+        return CourseModel(self.people, self.changes)
 
     def too_thin(self, passes: np.ndarray) -> dict[str, str]:
         """Why those who pass cannot size the `event` or the `score` trial, with the remedy."""
@@ -137,15 +175,18 @@ class _Planner:
         for kind, trial in trials.items():
             sized = with_effort(trial.figures, figures["passing"], people.years, self.design)
             if passes.all():
-                self._costs_for_everyone[kind] = sized["cost"]
-            if self.design.has_costs and kind in self._costs_for_everyone:
-                sized["cost_saving"] = 1 - sized["cost"] / self._costs_for_everyone[kind]
+                self._with_everyone[kind] = dict(sized)
+            if unscreened := self._with_everyone.get(kind):
+                sized["size_saving"] = 1 - sized["randomise"] / unscreened["randomise"]
+                if self.design.has_costs:
+                    sized["cost_saving"] = 1 - sized["cost"] / unscreened["cost"]
             figures |= {f"{kind}_{name}": draws for name, draws in sized.items()}
             for place, visit in enumerate(by_visit):
                 visit |= _estimates({f"{kind}_{name}": draws[:, place] for name, draws in trial.by_visit.items()})
         return counts | _estimates(figures), by_visit
 
     def screened_out(self, passes: np.ndarray, groups: Groups) -> Iterator[dict[str, object]]:
+        """For each group that is large enough, the share who do not pass."""
         for (variable, group), mask in groups.items():
             if mask.sum() >= self.smallest_group:
                 sides = {"pass": passes, "out": ~passes}
@@ -155,6 +196,7 @@ class _Planner:
                 yield {"variable": variable, "group": group, "people": int(mask.sum()), **shown}
 
     def _trials(self, passes: np.ndarray) -> tuple[dict[str, float], dict[str, Sized]]:
+        """What those who pass amount to, and each kind of trial that they can size."""
         people, thin = self.people, self.too_thin(passes)
         counts: dict[str, float] = {"people": int(passes.sum())}
         trials = {}
@@ -164,7 +206,8 @@ class _Planner:
         if self.changes and "score" not in thin:
             seen = self.changes.person[passes[self.changes.person]]
             counts |= {"measured": len(np.unique(seen)), "measurements": len(seen)}
-            trials["score"] = score_trial(people, self.changes, passes, self.design, self.resamples)
+            course = self.course_model.course(passes, self.resamples)
+            trials["score"] = score_trial(people, course, passes, self.design, self.resamples)
         return counts, trials
 
     def _too_few_scores(self, changes: Changes, passes: np.ndarray) -> str:

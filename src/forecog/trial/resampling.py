@@ -11,7 +11,17 @@ JITTER = 1e-5
 
 
 class Resamples:
-    """One set for a whole plan, so that any two of its figures can be compared resample by resample."""
+    """One set of resamples for a whole plan, so that any two of its figures can be compared resample by resample.
+
+    Parameters
+    ----------
+    people
+        How many candidates there are.
+    resamples
+        How many to draw. Results have one more entry, the first, for the candidates themselves.
+    seed
+        Of the draws.
+    """
 
     def __init__(self, people: int, resamples: int, *, seed: int) -> None:
         self._bootstrap, self._count = Bootstrap(people, resamples, seed=seed), 1 + resamples
@@ -25,6 +35,7 @@ class Resamples:
         return np.vstack([columns.sum(axis=1), draws]).reshape(-1, *terms.shape[1:])
 
     def means(self, terms: np.ndarray, people: np.ndarray) -> np.ndarray:
+        """The mean of `terms` over its first axis, which has an entry for each of `people`."""
         counts = self.totals(np.ones(len(people)), people)
         return (self.totals(terms, people).T / np.maximum(counts, 1)).T
 

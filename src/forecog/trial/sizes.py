@@ -9,8 +9,7 @@ import numpy as np
 
 from forecog.stats import Observed
 from forecog.trial.candidates import Candidates, independent_columns
-from forecog.trial.changes import Changes
-from forecog.trial.course import fit_course
+from forecog.trial.course import Course
 from forecog.trial.design import Analysis, TrialDesign
 from forecog.trial.formulas import Arm, Comparison, compare_events, compare_scores
 from forecog.trial.onsets import Onsets
@@ -24,7 +23,10 @@ _MOST_EXPLAINED = 0.9
 
 
 class Sized(NamedTuple):
+    """One kind of trial, at one cut-off."""
+
     figures: Figures
+    """By name, with an entry a resample."""
     by_visit: Figures
     """Of the control arm, as resamples by visits."""
 
@@ -32,11 +34,12 @@ class Sized(NamedTuple):
 def event_trial(
     people: Candidates, onsets: Onsets, passes: np.ndarray, design: TrialDesign, resamples: Resamples
 ) -> Sized:
-    """For a hazard ratio, by the log-rank test."""
+    """Size a trial that delays the endpoint in the candidates in the mask `passes`, by the log-rank test."""
     rows, staying = np.flatnonzero(passes), (1 - design.dropout) ** people.visits
     incidence, control = onsets.control_arm(rows, resamples, staying)
     plain = compare_events(control, design.hazard_ratio, design)
-    (found, free), (found_treated, _) = control.findings(), control.treated(design.hazard_ratio).findings()
+    found, free = control.findings()
+    found_treated, _ = control.treated(design.hazard_ratio).findings()
     events = np.dot(design.shares, [found.sum(axis=-1), found_treated.sum(axis=-1)])
 
     # Adjustment takes away the variance that covariates explain in the martingale residuals. That is a share which
@@ -55,16 +58,20 @@ def event_trial(
 
 
 def score_trial(
-    people: Candidates, changes: Changes, passes: np.ndarray, design: TrialDesign, resamples: Resamples
+    people: Candidates, course: Course, passes: np.ndarray, design: TrialDesign, resamples: Resamples
 ) -> Sized:
-    """For slowing a score's change, by the design's analysis with the ordinary covariates."""
-    course = fit_course(people, changes, passes, resamples)
+    """Size a trial that slows a score's decline, by the design's analysis with the ordinary covariates.
+
+    `course` is that of the candidates in the mask `passes`.
+    """
+    assert people.changes is not None
+    worsening = people.changes.worse * course.decline
     alive = _survival(people.observed, np.flatnonzero(passes), people.visits, resamples)
     attending = alive * (1 - design.dropout) ** people.visits
 
     def compared(adjustment: str, analysis: Analysis = design.analysis) -> Comparison:
         return compare_scores(
-            changes.worse * course.mean,
+            worsening,
             course.covariances[adjustment],
             attending,
             people.visits,
@@ -74,14 +81,16 @@ def score_trial(
 
     ordinary, covariance = compared("ordinary"), course.covariances["ordinary"]
     sd, residual_sd = (np.sqrt(each.diagonal(0, 1, 2)) for each in (course.covariances["unadjusted"], covariance))
-    figures = {"change": course.mean[:, -1], "sd": sd[:, -1], "randomise": ordinary.people(design)}
+    means = {"change": course.mean, "practice": course.practice, "decline": course.decline}
+    figures = {name: mean[:, -1] for name, mean in means.items()}
+    figures |= {"sd": sd[:, -1], "randomise": ordinary.people(design)}
     figures["unadjusted"] = compared("unadjusted").people(design)
     figures |= _adjusted(ordinary, compared("prognostic"), design)
     figures |= {analysis: compared("ordinary", analysis).people(design) for analysis in get_args(Analysis)}
     if design.size:
         figures["power"] = ordinary.power(design.size, design)
         figures["detectable"] = design.slowing * ordinary.shortfall(design.size, design)
-    by_visit = {"change": course.mean, "sd": sd, "residual_sd": residual_sd, "attending": attending}
+    by_visit = {**means, "sd": sd, "residual_sd": residual_sd, "attending": attending}
     return Sized(figures, by_visit | {"correlation": covariance[:, -1] / (residual_sd * residual_sd[:, -1:])})
 
 
@@ -93,6 +102,7 @@ def with_effort(figures: Figures, passing: np.ndarray, years: float, design: Tri
 
 
 def _adjusted(ordinary: Comparison, prognostic: Comparison, design: TrialDesign) -> Figures:
+    """The sizes with ordinary adjustment and with the prognostic score too, and the share that the score saves."""
     sizes = {"ordinary": ordinary.people(design), "prognostic": prognostic.people(design)}
     gain = np.divide(ordinary.effect, prognostic.effect, out=np.ones(len(ordinary.effect)), where=prognostic.effect > 0)
     return sizes | {"saving": 1 - prognostic.variance / ordinary.variance * gain**2}
@@ -120,7 +130,8 @@ def _detectable(control: Arm, people: int, design: TrialDesign) -> np.ndarray:
 def _survival(observed: Observed, rows: np.ndarray, visits: np.ndarray, resamples: Resamples) -> np.ndarray:
     """Resamples by visits: the share who are alive, by a life table."""
     until, gaps = observed.alive_until[rows, None], np.diff(visits, prepend=0)
-    followed = ((until - visits) / gaps + 1).clip(0, 1)
-    dies = observed.died[rows, None] & (followed > 0) & (until <= visits)
-    deaths, at_risk = (resamples.totals(each, rows) for each in (dies, np.maximum(followed, dies)))
+    share_of_gap_followed = ((until - visits) / gaps + 1).clip(0, 1)
+    dies = observed.died[rows, None] & (share_of_gap_followed > 0) & (until <= visits)
+    deaths = resamples.totals(dies, rows)
+    at_risk = resamples.totals(np.maximum(share_of_gap_followed, dies), rows)
     return np.cumprod(1 - deaths / np.maximum(at_risk, 1), axis=-1).clip(min=1e-3)

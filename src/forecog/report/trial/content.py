@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forecog.cohort import Measure
-from forecog.report.wording import listed, when
+from forecog.report.wording import when
 from forecog.tasks import Endpoint, Question
 from forecog.trial import SampleSizes, TrialDesign
 
@@ -15,6 +15,8 @@ ANALYSES = {"mmrm": "MMRM", "ancova": "ANCOVA", "slopes": "difference in slopes"
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrialContent:
+    """A plan's figures, and the facts about its run that the templates need to describe them."""
+
     plan: SampleSizes
     design: TrialDesign
     model: str
@@ -25,8 +27,12 @@ class TrialContent:
     interpolated: bool
     """Whether the trial ends before the cohort measured the score again."""
     endpoint: Endpoint | None
-    onset: str
+    onset_words: str
     """How the run dates the endpoint."""
+    dated_at_visit: bool
+    """Whether it dates it at the visit that found it, and not at onset."""
+    counts_deaths: bool
+    """Whether anyone dies in the planned trial."""
     score: Measure | None
     adjusted_for: tuple[str, ...]
     has_risk: bool
@@ -37,7 +43,26 @@ class TrialContent:
     synthetic: bool
 
     @property
+    def basis(self) -> str:
+        """Whose forecasts of whom the plan rests on."""
+        forecasts = "Held-out forecasts" if self.unseen else "Forecasts"
+        at_risk = f" at risk of {self.endpoint.label}" if self.endpoint else ""
+        where = f", where {self.design.where}" if self.design.where else ""
+        return f"{forecasts} by {self.model} of {self.plan.table['people'][0]:,.0f} people{at_risk}{where}"
+
+    @property
+    def has_cutoffs(self) -> bool:
+        """Whether the plan has a row besides the one with everyone."""
+        return len(self.plan.table) > 1
+
+    @property
+    def withholds_figures(self) -> bool:
+        """Whether some row lacks a size."""
+        return bool(self.plan.table[["passing", *(f"{kind}_randomise" for kind in self.aims)]].isna().any(axis=None))
+
+    @property
     def length(self) -> str:
+        """The trial's length, in months if its visits were given so."""
         in_months = self.design.visits is not None or self.months[-1] % 12 != 0
         return when(self.months[-1] / 12, months=in_months)
 
@@ -57,11 +82,6 @@ class TrialContent:
             "event": f"a hazard ratio of {self.design.hazard_ratio:g} for {self.endpoint_label}",
         }
         return {kind: aim for kind, aim in aims.items() if f"{kind}_randomise" in self.plan.table}
-
-    @property
-    def covariates(self) -> str:
-        """Those of ordinary adjustment."""
-        return f"baseline {listed(self.adjusted_for)}" if self.adjusted_for else "nothing, as the table has none"
 
     def analysis(self, kind: str) -> str:
         """The one that the people to randomise are for."""

@@ -4,32 +4,36 @@ from __future__ import annotations
 
 import numpy as np
 
-from forecog.report.charts import HALF, THIRD, Panel, Scale, Series, curves, pen
+from forecog.report.charts import HALF, THIRD, Scale, Series, curves, pen
 from forecog.report.document import Figure
 from forecog.report.trial.content import TrialContent
 
 _TALLEST = 2.5
+"""How far an interval may stretch the plot, as a multiple of the largest estimate."""
 
 
-def enrichment(content: TrialContent, kind: str) -> list[Figure]:
-    """Nothing, unless there are cut-offs to compare."""
+def enrichment(content: TrialContent, kind: str) -> Figure | None:
+    """The people to randomise and to screen for one `kind` of trial, by cut-off, if there are cut-offs to compare."""
     table = content.plan.table
     table = table[np.isfinite(table[f"{kind}_randomise"])]
     if len(table) < 2:
-        return []
-    costed = content.design.has_costs
+        return None
+    plotted = [
+        ("randomise", "To randomise", "Thousands of people", 1e3),
+        ("screen", "To screen", "Thousands of people", 1e3),
+    ]
+    if content.design.has_costs:
+        plotted.append(("cost", "Cost", "Millions", 1e6))
     cutoff = Scale(f"Least risk by {content.length}", percent=True)
+    width = THIRD if content.design.has_costs else HALF
 
-    def panel(name: str, title: str, label: str, unit: float = 1) -> Panel:
+    panels, clipped = [], False
+    for name, title, label, unit in plotted:
         value, low, high = (table[f"{kind}_{name}{end}"] / unit for end in ("", "_low", "_high"))
         top = 1.05 * min(high.max(), _TALLEST * value.max()) or 1
+        clipped |= high.max() > top
         series = Series(table["cutoff"], value, pen(0, marker=True), low, high.clip(upper=top))
-        return curves([series], title=title, x=cutoff, y=Scale(label, (0, top)), width=THIRD if costed else HALF)
+        panels.append(curves([series], title=title, x=cutoff, y=Scale(label, (0, top)), width=width))
 
-    panels = [panel(name, f"To {name}", "Thousands of people", 1e3) for name in ("randomise", "screen")]
-    panels += [panel("cost", "Cost", "Millions", 1e6)] if costed else []
-    caption = (
-        "A stricter cut-off usually means fewer people to randomise and more to screen. Look for where the gain "
-        "levels out. Bars are 95% intervals, cut off at the top of the plot."
-    )
-    return [Figure(f"trial-{kind}", f"Size by cut-off, for {content.aims[kind]}", caption, panels)]
+    facts = {"first": table.iloc[0], "least": table.loc[table[f"{kind}_randomise"].idxmin()], "clipped": clipped}
+    return Figure(f"trial-{kind}", f"Size by cut-off, for {content.aims[kind]}", panels=panels, facts=facts)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
+from math import inf
 
+from forecog.report import prose
 from forecog.report.document import Block, Cell, Note, Section, Table, Text
 from forecog.report.page import Cover, labelled_csv, render_sections
-from forecog.report.trial import tables, words
+from forecog.report.trial import tables
 from forecog.report.trial.content import TrialContent
 from forecog.report.trial.figures import enrichment
-from forecog.report.trial.methods import methods
 from forecog.report.wording import MINUS
+from forecog.trial.length import USUAL_YEARS
+from forecog.trial.plan import EVENTS_TO_RECOMMEND
 
 TRIAL_PAGE = "trial.html"
 TRIAL_FILES = (
@@ -29,48 +32,55 @@ _WITH_DETAILS = ("Randomise", "Rests on", "Power")
 
 
 def render_trial(content: TrialContent) -> dict[str, bytes]:
-    """By relative path, with the page last."""
+    """The contents of the plan's files by their relative paths, with the page last."""
     cover = _cover(content)
-    return {"trial.csv": labelled_csv(content.plan.table, cover)} | render_sections(
-        list(_sections(content)), cover, TRIAL_PAGE
-    )
+    report = render_sections(list(_sections(content)), cover, TRIAL_PAGE)
+    return {"trial.csv": labelled_csv(content.plan.table, cover), **report}
 
 
 def summarise_trial(content: TrialContent) -> str:
-    opening = Text(f"{_cover(content).stamp} {words.basis(content)}. {words.assumptions(content)}".strip())
-    shown = [table for kind in content.aims for table in _main_tables(content, kind)]
-    blocks: list[Block] = [opening, *words.caveats(content), *shown, *_conclusions(content)]
+    """The plan's assumptions, main tables and conclusions, as plain text for a terminal."""
+    cover = _cover(content)
+    blocks = [Text(f"{cover.stamp} {cover.subtitle}.".strip()), *_write(content, "assumptions", "caveats")]
+    for kind in content.aims:
+        blocks.append(tables.sizes(content, kind))
+        if content.design.size:
+            blocks.append(tables.power(content, kind))
+    blocks += _write(content, "conclusions")
     return "\n\n".join(map(_as_text, blocks)).replace(MINUS, "-")
 
 
 def _cover(content: TrialContent) -> Cover:
-    return Cover(f"Planning a trial of {content.length}", words.basis(content), content.synthetic, content.protocol)
-
-
-def _conclusions(content: TrialContent) -> list[Note]:
-    return [*words.findings(content), *words.recommendations(content), *words.gaps(content)]
-
-
-def _main_tables(content: TrialContent, kind: str) -> list[Table]:
-    return [tables.sizes(content, kind), *([tables.power(content, kind)] if content.design.size else [])]
+    return Cover(f"Planning a trial of {content.length}", content.basis, content.synthetic, content.protocol)
 
 
 def _sections(content: TrialContent) -> Iterator[Section]:
-    brief: list[Block] = [*words.caveats(content), Text(words.assumptions(content)), tables.headline(content)]
-    yield Section("brief", "In brief", [*brief, *_conclusions(content)])
+    yield Section("brief", "In brief", _write(content, "caveats", "assumptions", "headline", "conclusions"))
     for kind in content.aims:
-        others = [tables.analyses(content)] if kind == "score" else []
-        yield Section(kind, _TITLES[kind], [*_main_tables(content, kind), *enrichment(content, kind), *others])
-    yield Section("control-arm", "What the sizes assume", [tables.control_arm(content)])
+        yield Section(kind, _TITLES[kind], _write(content, "sizes", kind=kind))
+    yield Section("control-arm", "What the sizes assume", _write(content, "control_arm"))
     if "excluded_rate" in content.plan.table:
-        yield Section("screened-out", "Who is screened out", [tables.screened_out(content)])
-    advice = Text(
-        "To use the forecast in the trial, fix the model before randomisation, and take the covariate from "
-        f"`forecog predict MODEL TABLE --from first --horizons {round(content.months[-1] / 12, 4):g}`."
-    )
-    savings = [tables.savings(content, kind) for kind in content.aims]
-    yield Section("adjustment", "Adjusting for the forecast", [advice, *savings])
-    yield Section("methods", "Methods", list(map(Text, methods(content))))
+        yield Section("screened-out", "Who is screened out", _write(content, "screened_out"))
+    yield Section("adjustment", "Adjusting for the forecast", _write(content, "adjustment"))
+    yield Section("methods", "Methods", _write(content, "methods"))
+
+
+def _write(content: TrialContent, *templates: str, kind: str = "") -> list[Block]:
+    """The blocks that these templates in `templates/trial/` build. Their sentences quote the plan's own table."""
+    names = {
+        "trial": content,
+        "design": content.design,
+        "plan": content.plan,
+        "everyone": content.plan.table.iloc[0],
+        "kind": kind,
+        "tables": tables,
+        "enrichment": enrichment,
+        "figure": tables.quoted,
+        "infinity": inf,
+        "usual_years": USUAL_YEARS[0],
+        "events_to_recommend": EVENTS_TO_RECOMMEND,
+    }
+    return [block for template in templates for block in prose.write(f"trial/{template}", **names)]
 
 
 def _as_text(block: Block) -> str:
