@@ -23,6 +23,7 @@ _CHROMIUM_OPTIONS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 _FIREFOX_PREFERENCES = {
     "app.normandy.enabled": False,
     "app.update.disabledForTesting": True,
+    "browser.download.folderList": 2,
     "browser.newtabpage.enabled": False,
     "browser.startup.page": 0,
     "datareporting.healthreport.uploadEnabled": False,
@@ -54,11 +55,12 @@ def firefox(tmp_path_factory):
     """A `FirefoxTab`."""
     from websockets.sync.client import connect
 
+    profile = tmp_path_factory.mktemp("firefox")
     with (
-        _firefox_listening(tmp_path_factory.mktemp("firefox")) as address,
+        _firefox_listening(profile) as address,
         connect(address, max_size=None, proxy=None, open_timeout=PATIENCE_S, ping_interval=None) as socket,
     ):
-        yield FirefoxTab(socket)
+        yield FirefoxTab(socket, downloads=profile)
 
 
 def sheets(pdf):
@@ -71,7 +73,8 @@ def sheets(pdf):
 class FirefoxTab:
     """Its methods are named as those of Playwright's `Page`. Selectors are plain CSS."""
 
-    def __init__(self, socket):
+    def __init__(self, socket, downloads):
+        self._downloads = downloads
         self.errors = []
         """What scripts have thrown, or logged as errors."""
         self._socket, self._ids = socket, itertools.count()
@@ -109,6 +112,17 @@ class FirefoxTab:
         select_all = [{"type": "keyDown", "value": _CONTROL}, *_strokes("a"), {"type": "keyUp", "value": _CONTROL}]
         self._perform("key", [*select_all, *_strokes(_BACKSPACE + text)])
 
+    def type(self, keys):
+        """Press keys, wherever the focus is."""
+        self._perform("key", _strokes(keys))
+
+    def download(self, selector, pattern):
+        """Click on something, and give the path of the file that it saves."""
+        before = set(self._downloads.glob(pattern))
+        self.click(selector)
+        _wait(lambda: any(path.stat().st_size for path in set(self._downloads.glob(pattern)) - before), "a download")
+        return (set(self._downloads.glob(pattern)) - before).pop()
+
     def set_input_files(self, selector, path):
         self._send("input.setFiles", **self._tab, element=self._element(selector), files=[str(path)])
 
@@ -143,7 +157,8 @@ class FirefoxTab:
 @contextmanager
 def _firefox_listening(profile):
     """Start Firefox on a free loopback port, and give the address of its session."""
-    lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in _FIREFOX_PREFERENCES.items())
+    preferences = _FIREFOX_PREFERENCES | {"browser.download.dir": str(profile)}
+    lines = (f'user_pref("{name}", {json.dumps(value)});\n' for name, value in preferences.items())
     (profile / "user.js").write_text("".join(lines))
     program = _find("firefox-esr", "firefox")
     command = [program, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]

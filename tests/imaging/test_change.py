@@ -1,5 +1,6 @@
 """Change within a person: how much, since which scan, and what a later scan or a review does to it."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -13,10 +14,12 @@ from scipy import ndimage
 from forecog.cohort import read_cohort
 from forecog.imaging import job, templates
 from forecog.imaging.change import Timepoint, measure_change
-from forecog.imaging.history import previous_scan
+from forecog.imaging.derivatives import Record, ScanPair
+from forecog.imaging.pairs import Agreement, judge_change, previous_scan, protocol_difference
+from forecog.imaging.result import CHANGE_REGIONS, ScanResult
 from forecog.imaging.segmentation.grid import Grid
 from forecog.imaging.simulation import simulate_head
-from forecog.imaging.sources import Scan
+from forecog.imaging.sources import PulseSequence, Scan, find_scans
 from tests.imaging.conftest import contents
 
 CHANGES = ["hippocampus_change_pct", "ventricles_change_pct", "whole_brain_change_pct"]
@@ -72,8 +75,11 @@ def test_a_uniform_shrinkage_is_recovered_everywhere(baseline):
         (["d0129", "d0030", "MR2", "MR1"], [1, None, 3, None]),
         (["M00", "M00", "M06", "M06"], [None, None, 0, 0]),
         (["I100", "I200", "pre", "post", ""], [None] * 5),
+        (["baseline", "1y", "6m", "18 months", "Y2", "fu_2.5y", "12wk"], [None, 2, 6, 1, 3, 4, 0]),
+        (["followup", "bl"], [1, None]),
+        (["visit_10", "visit_2", "screening"], [1, 2, None]),
     ],
-    ids=["dates", "months", "OASIS", "repeats", "no order"],
+    ids=["dates", "months", "OASIS", "repeats", "no order", "mixed units", "follow-up", "numbered"],
 )
 def test_the_previous_scan_is_the_first_of_the_latest_earlier_visit(visits, previous):
     scans = [
@@ -81,6 +87,105 @@ def test_the_previous_scan_is_the_first_of_the_latest_earlier_visit(visits, prev
         for number, visit in enumerate(visits)
     ]
     assert [previous_scan(scan, scans) for scan in scans] == [None if at is None else scans[at] for at in previous]
+
+
+def test_the_previous_scan_is_one_that_was_acquired_alike():
+    low, high = (Scan(Path("a"), "p", "bl", sequence=PulseSequence(field_strength=tesla)) for tesla in (1.5, 3))
+    assert previous_scan(replace(high, session="m12"), [low, high]) == high
+
+
+def pair(first=None, second=None, **figures):
+    """Two scans a year apart, the second with other `figures`."""
+    usual = {"resolution_mm": 1.2, "voxel_mm3": 1.2, "template_distance": 20, "signal_to_noise": 20}
+    scans = (
+        Scan(Path("a"), "p", date=day, **(more or {})) for day, more in (("2020-01-01", first), ("2021-01-01", second))
+    )
+    results = (
+        ScanResult(scan, "", True, [], [], usual | own, {}) for scan, own in zip(scans, ({}, figures), strict=True)
+    )
+    return ScanPair(*(Record(result, None) for result in results))
+
+
+MPRAGE = PulseSequence("SIEMENS", 3, 2300, 900, 2.98, 9)
+
+
+@pytest.mark.parametrize(
+    ("scans", "reason"),
+    [
+        (pair(voxel_mm3=1.35, resolution_mm=1.25), None),
+        (pair({"sequence": MPRAGE}, {"sequence": MPRAGE._replace(echo_time=2.91, inversion_time=0)}), None),
+        (pair({"contrast_agent": True}, {"contrast_agent": True}), None),
+        (pair(resolution_mm=1), "resolutions differ (1.2 and 1 mm)"),
+        (pair(voxel_mm3=0.6), "voxels differ"),
+        (pair(template_distance=3), "scaled to a template"),
+        (pair(second={"contrast_agent": True}), "gadolinium"),
+        (pair({"sequence": MPRAGE}, {"sequence": MPRAGE._replace(field_strength=1.5)}), "field strength (3 and 1.5)"),
+        (pair({"sequence": MPRAGE}, {"sequence": MPRAGE._replace(manufacturer="GE")}), "SIEMENS and GE"),
+    ],
+)
+def test_scans_of_different_protocols_are_not_compared(scans, reason):
+    assert reason in protocol_difference(scans) if reason else not protocol_difference(scans)
+
+
+def test_a_sidecar_and_a_dicom_header_describe_a_sequence_alike(heads, tmp_path):
+    heads["a"].image.to_filename(tmp_path / "a.nii")
+    sidecar = {"Manufacturer": "Siemens", "MagneticFieldStrength": 3, "RepetitionTime": 2.3, "FlipAngle": "n/a"}
+    (tmp_path / "a.json").write_text(json.dumps(sidecar))
+    (tmp_path / "scans.csv").write_text("participant,path\np,a.nii\n")
+    header = {"Manufacturer": "SIEMENS Healthineers", "MagneticFieldStrength": 3.0, "RepetitionTime": 2300.0}
+    (scan,) = find_scans(tmp_path / "scans.csv").scans
+    assert scan.sequence == PulseSequence.of(header, milliseconds=1) == PulseSequence("SIEMENS", 3, 2300)
+
+
+def with_gadolinium(scan):
+    """A few millilitres of veins on the brain's surface, and of choroid plexus."""
+    surface = ndimage.binary_dilation(scan.masks["whole_brain"]) & ~scan.masks["whole_brain"]
+    surface[np.arange(len(surface)) % 40 > 1] = False
+    return np.where(surface, np.float32(1.8), scan.image)
+
+
+@pytest.mark.parametrize(
+    ("alter", "reason"),
+    [
+        (lambda scan: scan.image, None),
+        (lambda scan: scan.image**0.75, "contrasts"),
+        (lambda scan: ndimage.gaussian_filter1d(scan.image, 1), "blurred"),
+        (with_gadolinium, "gadolinium"),
+    ],
+    ids=["rescan", "contrast", "blur", "gadolinium"],
+)
+def test_a_difference_that_no_header_states_is_seen_in_the_images(baseline, alter, reason):
+    first = timepoint(baseline)
+    second = rescanned(first)
+    change = judge_change(pair(), *measure_change(first, replace(second, image=alter(second))))
+    assert (reason in change.withheld and not change.percent) if reason else change.percent
+    assert not change.suspect
+
+
+@pytest.mark.parametrize(
+    ("changed", "given"),
+    [
+        ({"hippocampus": -12, "ventricles": 30, "whole_brain": -5}, True),
+        ({"hippocampus": 3, "ventricles": -6, "whole_brain": 1}, True),
+        ({"hippocampus": -32}, False),
+        ({"hippocampus": 10}, False),
+        ({"whole_brain": float("nan")}, False),
+    ],
+    ids=["fast decline", "noise", "too fast", "growth", "undefined"],
+)
+def test_only_what_atrophy_cannot_explain_is_withheld(changed, given):
+    change = judge_change(pair(), dict.fromkeys(CHANGE_REGIONS, 0) | changed, Agreement(0.99, 1, 0, 0))
+    assert (bool(change.percent), change.suspect) == (given, not given)
+
+
+def test_a_withheld_change_is_blank_with_its_reason(visits, tmp_path):
+    for year, tesla in ((2020, 1.5), (2021, 3), (2022, 3)):
+        (tmp_path / f"{year}.json").write_text(json.dumps({"MagneticFieldStrength": tesla}))
+    table = visits(2020, 2021, 2022)
+    assert table[[*CHANGES, "scan_interval_years"]].notna().sum(axis=1).tolist() == [0, 0, 4]
+    assert table.change_withheld.fillna("").tolist() == ["", "their sequences differ in field strength (1.5 and 3)", ""]
+    assert "1 scan given no change" in visits.said
+    assert "differ in field strength" in (tmp_path / "out" / "qc.html").read_text()
 
 
 @pytest.fixture

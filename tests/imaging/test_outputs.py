@@ -113,7 +113,8 @@ def test_any_axis_order_and_a_fourth_axis_give_the_same_results_on_the_files_own
         np.testing.assert_array_equal(nib.as_closest_canonical(ours).dataobj, output(finished, "a", ending).dataobj)
     row = features(tmp_path / "out", "x")
     assert not row.synthetic
-    assert row.iloc[5:-2].tolist() == pytest.approx(features(finished, "a").iloc[5:-2].tolist(), rel=1e-3, nan_ok=True)
+    assert row.iloc[5:-4].tolist() == pytest.approx(features(finished, "a").iloc[5:-4].tolist(), rel=1e-3, nan_ok=True)
+    assert row.resolution == "4.0 mm"
 
 
 def test_nan_stays_nan_and_bright_voxels_or_another_scale_move_no_feature(mri, heads, finished, tmp_path):
@@ -202,6 +203,20 @@ def test_a_head_is_turned_upright_where_its_header_does_not_say(heads, tmp_path,
     np.testing.assert_array_equal(image.volume, heads["a"].image.dataobj)
     assert image.sides_known == sides_known
     assert axes in "".join(image.notes if sides_known else image.warnings)
+
+
+@pytest.mark.parametrize("axes", ["RAS", "ASR"])
+def test_spms_mat_file_gives_an_analyze_image_its_orientation(heads, tmp_path, axes):
+    turned = stored_as(heads["a"], axes)
+    nib.Spm2AnalyzeImage(np.asarray(turned.dataobj), turned.affine).to_filename(tmp_path / "x.hdr")
+    (scan,) = find_scans(tmp_path).scans
+    image = read_scan(scan)
+    np.testing.assert_array_equal(image.volume, heads["a"].image.dataobj)
+    assert (image.sides_known, image.warnings, tmp_path / "x.mat" in scan.files()) == (True, (), True)
+
+    (tmp_path / "x.mat").write_text("1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1\n")
+    with pytest.raises(InputError, match=r"x\.mat holds no orientation"):
+        read_scan(scan)
 
 
 def test_analyze_has_no_left_or_right_until_the_user_gives_them(mri, heads, finished, tmp_path):

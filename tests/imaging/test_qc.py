@@ -5,12 +5,12 @@ import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
+import nibabel as nib
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import ndimage
+from scipy.interpolate import make_interp_spline
 
-from forecog.cohort import read_cohort
 from forecog.imaging import artefacts, features, measure_scan, templates
 from forecog.imaging.derivatives import Failure, OutputFolder
 from forecog.imaging.qc import write_group_page
@@ -31,7 +31,9 @@ SOUND = {
     "smallest_jacobian": 0.3,
     "coverage": 1,
     "missing": 0,
-    "voxel_mm": 1.2,
+    "cut_surface_cm2": 0,
+    "resolution_mm": 1.2,
+    "template_distance": 20,
     "icv_ml": 1450,
     "grey_to_white": 1.3,
     "hippocampal_asymmetry": 0.1,
@@ -77,7 +79,7 @@ def test_the_pages_link_up_and_show_their_pictures(page, finished):
     page.get_by_role("link", name="sub-b", exact=True).click()
     page.wait_for_function(f"() => document.images.length == 40 && {all_drawn}")
     assert "Synthetic data" in page.inner_text("body")
-    assert "Longest side of a voxel (mm) is 4" in page.inner_text("#findings")
+    assert "Resolution as acquired (mm) is 4" in page.inner_text("#findings")
     page.get_by_label("Show outlines").uncheck()
     assert page.locator(".outlines").first.evaluate("image => getComputedStyle(image).opacity") == "0"
     page.get_by_role("link", name="all scans").click()
@@ -120,41 +122,6 @@ def test_the_worst_comes_first_even_among_two_sound_scans(finished, tmp_path):
     assert worst["notes"] == ["Signal to noise is nearest its limit: 11, with at least 10 expected."]
 
 
-def test_a_review_is_finished_by_key_and_imaging_honours_it(page, mri, scans, out):
-    page.goto((out / "qc.html").as_uri())
-    first, second, third = page.locator("#scans > li > div > a").all_inner_texts()
-
-    def press(key, then):
-        page.keyboard.press(key)
-        page.locator("#place, #progress", has_text=then).wait_for()
-        page.wait_for_load_state()
-
-    page.get_by_role("button", name="Review the next scan").focus()
-    press("Enter", then="1 of 3")
-    press("ArrowRight", then="2 of 3")
-    press("ArrowLeft", then="1 of 3")
-    page.get_by_alt_text("Hippocampi: Right body, coronal").locator("..").click()
-    assert page.locator("dialog .slice").bounding_box()["width"] > 600
-    page.keyboard.press("Escape")
-    press("k", then="2 of 3")
-    page.keyboard.press("x")
-    page.keyboard.type('=kinked, "xo"')
-    press("Enter", then="3 of 3")
-    press("k", then="3 of 3 reviewed")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Save review.csv").click()
-    download.value.save_as(out / "review.csv")
-
-    visits = pd.DataFrame({"participant": list("abc"), "years": 0, "diagnosis": "CN", "mmse": 29})
-    joined = read_cohort(visits, imaging=out / "features.csv").visits.dropna(subset="hippocampus")
-    assert {f"sub-{name}" for name in joined.participant} == {first, third}
-    assert f"1 scan excluded in review.csv: {second}" in mri(scans, out, "group").err
-    assert pd.read_csv(out / "features.csv", index_col="scan").qc[second] == "excluded"
-    page.reload()
-    assert 'Left out in review: \'=kinked, "xo"' in page.inner_text("#scans")
-    assert page.locator("#unsaved").is_hidden()
-
-
 def test_the_pages_fit_a_phone(page, finished):
     page.set_viewport_size({"width": 360, "height": 740})
     for path in (finished / "qc.html", finished / "sub-a/anat/sub-a_qc.html"):
@@ -184,6 +151,60 @@ def test_motion_and_gadolinium_are_noticed_and_noise_is_not():
     for image, passes in ((plain, True), (np.where(dura, 1.6 * features.WHITE, plain), False)):
         normalised = features.Normalised(image, cavity, templates.PRIOR_AFFINE, 1)
         assert CHECKS["enhancement"].passes(artefacts.enhancement(normalised)) == passes
+
+
+@pytest.fixture(scope="module")
+def fine_head():
+    return simulate_head(voxel_mm=1, seed=1)
+
+
+def as_segmented(head, volume=None, tissues=None, *, stripped=False):
+    """What the checks read of a segmentation, from a synthetic head's truth."""
+    volume = head.image.get_fdata(dtype=np.float32) if volume is None else volume
+    return SimpleNamespace(
+        corrected=volume,
+        affine=head.image.affine,
+        tissues=head.tissues if tissues is None else tissues,
+        regions=head.regions[tuple(map(slice, volume.shape))],
+        quality=SimpleNamespace(stripped=stripped),
+    )
+
+
+@pytest.mark.parametrize(("thickness", "kernel", "degrees"), [(3, 0, 0), (3, 1, 0), (3, 3, 0), (5, 1, 0), (3, 1, 17)])
+def test_thick_slices_are_noticed_after_resampling(fine_head, thickness, kernel, degrees):
+    middle = tuple(slice(size // 2 - 45, size // 2 + 45) for size in fine_head.tissues.shape)
+    cube, tissues = fine_head.image.get_fdata(dtype=np.float32)[middle], fine_head.tissues[middle]
+    assert artefacts.resolution(as_segmented(fine_head, cube, tissues)) == 1
+
+    slices = cube.reshape(90, 90, -1, thickness).mean(axis=3)
+    resampled = make_interp_spline(np.arange(0, 90, thickness), slices, k=kernel, axis=2)(np.arange(90))
+    resampled = ndimage.rotate(resampled, degrees, (1, 2), reshape=False, order=1, mode="reflect")
+    assert artefacts.resolution(as_segmented(fine_head, resampled, tissues)) == thickness
+
+
+def test_a_cut_is_noticed_at_the_edge_of_the_image_and_behind_padding(fine_head):
+    volume, tissues = fine_head.image.get_fdata(dtype=np.float32), fine_head.tissues
+    top = np.isin(tissues, (1, 2)).any(axis=(0, 1)).nonzero()[0].max()
+    below = np.arange(tissues.shape[2]) < top - 8
+    deep = np.arange(tissues.shape[2]) < top - 20
+    cases = {
+        "whole": as_segmented(fine_head),
+        "stripped": as_segmented(fine_head, volume * (tissues > 0), stripped=True),
+        "cut": as_segmented(fine_head, volume[..., below], tissues[..., below]),
+        "cut and padded": as_segmented(fine_head, volume * below, tissues * below),
+        "cut and stripped": as_segmented(fine_head, volume * (tissues * deep > 0), tissues * deep, stripped=True),
+    }
+    passed = {name for name, case in cases.items() if CHECKS["cut_surface_cm2"].passes(artefacts.cut_surface(case))}
+    assert passed == {"whole", "stripped"}
+
+
+def test_a_head_that_was_scaled_to_a_template_is_doubtful(mri, heads, finished, tmp_path):
+    sidecar = next(finished.glob("sub-a/anat/*_xfm.json"))
+    to_mni = np.array(json.loads(sidecar.read_text())["AffineFromScanToMNI"])
+    nib.Nifti1Image(heads["a"].image.dataobj, to_mni @ heads["a"].image.affine).to_filename(tmp_path / "a.nii")
+    mri(tmp_path / "a.nii", tmp_path / "out")
+    scaled, own = (OutputFolder(out).records()["sub-a"].result.warnings for out in (tmp_path / "out", finished))
+    assert ["scaled to a template" in " ".join(warnings) for warnings in (scaled, own)] == [True, False]
 
 
 def test_a_scan_that_says_it_is_enhanced_is_doubtful(mri, scans, tmp_path):

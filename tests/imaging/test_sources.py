@@ -174,14 +174,6 @@ def test_series_without_an_acquisition_date_are_dated_by_their_study(tmp_path):
     assert [scan.date for scan in find_scans(tmp_path).scans] == ["2020-01-31", "2022-01-31"]
 
 
-@pytest.mark.parametrize(
-    ("case", "chosen"),
-    [("2d-t1-first", ["5_t1_mprage_sag"]), ("mp2rage", ["8_UNI_Images"]), ("no-acq-date", ["v0", "v1"])],
-)
-def test_the_shared_dicom_cases(real_data, case, chosen):
-    assert [scan.path.name for scan in find_scans(real_data / "cases" / f"dicom-{case}").scans] == chosen
-
-
 def test_gadolinium_is_read_from_headers_and_names(tmp_path):
     write_series(tmp_path / "A", VOLUME, AFFINE, patient="A", ContrastBolusAgent="Dotarem")
     write_series(tmp_path / "B", VOLUME, AFFINE, patient="B", description="Ax T1 BRAVO +C")

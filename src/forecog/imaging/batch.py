@@ -19,7 +19,7 @@ from forecog.imaging.method import Method
 from forecog.imaging.result import feature_table
 from forecog.imaging.resume import ResumePlan, plan_resume
 from forecog.imaging.sources import Inventory, Scan, find_scans, with_orientation, with_spm_maps
-from forecog.imaging.summary import Batch, gather, take_stock
+from forecog.imaging.summary import Batch, gather, read_state, withdraw_tables
 from forecog.workers import Progress, Shard, Workers, no_progress, one_blas_thread
 
 if TYPE_CHECKING:
@@ -60,10 +60,19 @@ def process_scans(
         Where the array's axes point, such as `ASL`, in files whose headers do not say.
     overwrite
         Allow results from other images or settings to be replaced.
-    workers, shard, progress
-        Where the work runs, which part of it this run takes, and what is told of its progress.
+    workers
+        How many processes to use, or which Dask cluster. By default, as many as there are CPUs and fit in memory.
+    shard
+        The part of the scans that this run takes, in a job array.
+    progress
+        Is called with the activity, the steps done and their total.
     notify
-        Told, perhaps in a worker process, if the image kernels have to be compiled first.
+        Is called with a message, perhaps in a worker process, if the image kernels have to be compiled first.
+
+    Returns
+    -------
+    Batch
+        Where the results are, and which scans failed or are doubtful. Its `features()` reads the table.
 
     Examples
     --------
@@ -79,7 +88,7 @@ def process_scans(
         plan = plan_resume(folder, found, chosen, method)
         if not overwrite:
             plan.require_no_replacement(folder, method)
-        notes = _make_way(folder, plan)
+        notes = _clear_replaced(folder, plan)
         folder.describe()
         overlap = workers.cpus > len(plan.to_measure)
         jobs = [
@@ -96,8 +105,15 @@ def gather_scans(source: PathLike, out: PathLike) -> Batch:
 
     Parameters
     ----------
-    source, out
-        As for `process_scans`.
+    source
+        The scans, as they were given to `process_scans`. Their voxels are not measured.
+    out
+        The folder that holds their results.
+
+    Returns
+    -------
+    Batch
+        Where the results are, and which scans failed or are doubtful.
     """
     found = find_scans(source)
     if not OutputFolder(Path(out)).description.exists():
@@ -118,12 +134,27 @@ def measure_scan(
 
     Parameters
     ----------
-    path, participant
-        An image or a DICOM folder, and whose it is.
+    path
+        An image, or a folder with one DICOM study.
+    participant
+        Whose scan it is.
     date
         The scan's, as a date or as YYYY-MM-DD. By default it is the one that the files state, if any.
-    method, spm_maps, orientation
-        As for `process_scans`.
+    method
+        The settings of the radiomics.
+    spm_maps
+        A folder with SPM's `c1`, `c2` and `c3` maps of the scan, to use in place of forecog's tissues.
+    orientation
+        Where the array's axes point, such as `ASL`, if the file's header does not say.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row, with the columns of `features.csv`.
+
+    Examples
+    --------
+    >>> measure_scan("T1.nii.gz", participant="P01", date="2021-03-31").hippocampus_ml  # doctest: +SKIP
     """
     from forecog.imaging.measure import measure, segment_scan
 
@@ -157,11 +188,10 @@ def _claim(out: PathLike, source: PathLike) -> OutputFolder:
     return folder
 
 
-def _make_way(folder: OutputFolder, plan: ResumePlan) -> list[str]:
+def _clear_replaced(folder: OutputFolder, plan: ResumePlan) -> list[str]:
+    """Remove what the plan replaces, note where moved images now lie, and return what the user should be told."""
     notes = []
     if plan.replaces:
-        from forecog.imaging.derivatives.tables import withdraw_tables
-
         with folder.lock("tables"):
             notes = withdraw_tables(folder)
     for scan in plan.misnamed:
@@ -174,7 +204,7 @@ def _make_way(folder: OutputFolder, plan: ResumePlan) -> list[str]:
 
 
 def _run(jobs: Sequence[job.ScanJob], workers: Workers, progress: Progress) -> int:
-    """Return how many scans were measured."""
+    """Measure the scans, log each failure, and return how many succeeded."""
     if not jobs:
         return 0
     measured = 0
@@ -194,7 +224,7 @@ def _run_pairs(
 ) -> list[str]:
     """Measure the changes that these scans' participants lack, and return what went wrong."""
     people = {scan.participant for scan in chosen}
-    pairs = take_stock(folder, found, method.fingerprint).pairs.values()
+    pairs = read_state(folder, found, method.fingerprint).pairs.values()
     jobs = [
         job.PairJob(pair, folder, __version__)
         for pair in pairs

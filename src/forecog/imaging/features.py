@@ -36,6 +36,7 @@ class Normalised:
 
 
 def normalise(segmentation: Segmentation, method: Method) -> Normalised:
+    """Warp a scan and its tissues to MNI space, and scale its intensities so that white matter is at `WHITE`."""
     white = float(np.nanmedian(segmentation.corrected[segmentation.tissues == TISSUES.index("wm") + 1]))
     step = method.voxel_size
     image = segmentation.to_mni(segmentation.corrected, step=step) * np.float32(WHITE / white)
@@ -56,6 +57,7 @@ def tissue_radiomics(normalised: Normalised, method: Method) -> dict[str, float]
 
 
 def region_radiomics(segmentation: Segmentation, white: float, method: Method) -> dict[str, float]:
+    """The radiomics of `REGIONS` at their true size. `white` is white matter's intensity in the corrected scan."""
     numbers = np.zeros(256, np.uint8)
     for number, region in enumerate(REGIONS, 1):
         numbers[list(templates.GROUPS[region])] = number
@@ -81,6 +83,7 @@ def _upright_grid(segmentation: Segmentation, mask: np.ndarray, voxel_size: int)
     left, _, right = np.linalg.svd(mni_to_world[:3, :3])
     mni_to_world[:3, :3] = left @ right * voxel_size
     to_voxels = np.linalg.inv(segmentation.affine) @ mni_to_world
+
     places = np.linalg.inv(to_voxels[:3, :3]) @ (np.nonzero(mask) - to_voxels[:3, 3:])
     margin = np.abs(np.linalg.inv(to_voxels[:3, :3])).sum(axis=1) / 2
     low, high = np.floor(places.min(axis=1) - margin), np.ceil(places.max(axis=1) + margin)
@@ -89,6 +92,7 @@ def _upright_grid(segmentation: Segmentation, mask: np.ndarray, voxel_size: int)
 
 
 def radiomics(image: np.ndarray, mask: np.ndarray, names: Sequence[str], method: Method) -> dict[str, float]:
+    """The radiomics of the labels 1, 2... in a mask, named after `names`, as in `csf_glcm_Contrast`."""
     labels = range(1, len(names) + 1)
     table = extract_features(
         _without_tails(image, mask, labels),

@@ -13,6 +13,7 @@ from forecog import __version__
 from forecog.errors import ForecogError, InputError
 from forecog.imaging.derivatives import Checksum, Failure, OutputFolder, Record, ScanPair
 from forecog.imaging.method import Method
+from forecog.imaging.pairs import judge_change, protocol_difference
 from forecog.imaging.result import Change
 from forecog.imaging.sources import MAX_VOXELS, Scan
 from forecog.workers import one_blas_thread
@@ -20,13 +21,23 @@ from forecog.workers import one_blas_thread
 _BYTES_A_WORKER = 600 * 2**20
 _BYTES_A_VOXEL = 50
 _USUAL_VOXELS = 256**3
-_SAME_HEAD = 0.7
-"""The least correlation of one brain with itself on another day. Strangers reach about 0.5."""
 
 
 @dataclass(frozen=True)
 class ScanJob:
-    """`overlap` writes the images on a second thread. `notify` is told if the kernels have to be compiled first."""
+    """One scan to measure.
+
+    Attributes
+    ----------
+    overwrite
+        Whether results from another image may be replaced.
+    overlap
+        Whether a CPU is free to write the images while the features are measured.
+    notify
+        Is called with a message if the kernels have to be compiled first.
+    release
+        The version of forecog that planned the job, which the worker must have too.
+    """
 
     scan: Scan
     folder: OutputFolder
@@ -39,13 +50,15 @@ class ScanJob:
 
 @dataclass(frozen=True)
 class PairJob:
+    """One scan to compare with the previous one."""
+
     pair: ScanPair
     folder: OutputFolder
     release: str
 
 
 def run(job: ScanJob) -> Failure | None:
-    """A bad scan is a `Failure`. What would stop every scan, such as a full disk, is an error."""
+    """Measure and store a scan. A bad scan gives a `Failure`, and what would stop all, such as a full disk, raises."""
     _require_same_setting(job.folder, job.release)
     scan, folder = job.scan, job.folder
     with folder.lock(scan.name):
@@ -104,7 +117,7 @@ def _no_change(job: PairJob, reason: str) -> str:
 
 
 def memory_needed(scan: Scan) -> int:
-    """In bytes, judged without reading the voxels. A scan that will be refused needs none for them."""
+    """The bytes that a worker needs for a scan, judged from its header. One that is too large is never read."""
     voxels = _USUAL_VOXELS if scan.series else _voxels(scan)
     return _BYTES_A_WORKER + _BYTES_A_VOXEL * voxels * (voxels <= MAX_VOXELS)
 
@@ -143,18 +156,14 @@ def _measure_and_write(job: ScanJob, checksum: Checksum | None) -> None:
 
 
 def _measure_change(job: PairJob) -> Change:
+    if difference := protocol_difference(job.pair):
+        return Change(job.pair.previous.scan, withheld=difference)
+
     from forecog.imaging.change import measure_change
     from forecog.imaging.derivatives.images import read_timepoint
 
-    previous, current = job.pair.previous.scan, job.pair.current.scan
-    measured = measure_change(*(read_timepoint(job.folder.outputs(scan)) for scan in (previous, current)))
-    if not measured.correlation >= _SAME_HEAD:
-        warning = (
-            f"It correlates with {previous.name} at only {measured.correlation:.2f}, so no change is given: "
-            "check that both are of this participant, and that neither is spoiled."
-        )
-        return Change(previous, {}, [warning])
-    return Change(previous, {region: round(value, 4) for region, value in measured.percent.items()}, [])
+    first, second = (read_timepoint(job.folder.outputs(each.scan)) for each in (job.pair.previous, job.pair.current))
+    return judge_change(job.pair, *measure_change(first, second))
 
 
 def _require_same_setting(folder: OutputFolder, release: str) -> None:

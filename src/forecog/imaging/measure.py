@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+import numpy as np
 from nibabel.affines import voxel_sizes
 
 from forecog.errors import InputError
@@ -17,12 +18,16 @@ from forecog.imaging.segmentation import Segmentation, segment
 from forecog.imaging.sources import Scan
 
 _DIGITS = 7
+_OASIS_ATLAS_SHAPE = (176, 208, 176)
 _STRIPPED = "The scan is skull-stripped, so its ICV and CSF volume are estimates."
+_RESAMPLED = "The scan seems to have been interpolated from slices that were thicker than its voxels."
 _ENHANCED = "Its header or name says that gadolinium was given, which changes volumes and radiomics."
 
 
 @dataclass(frozen=True, eq=False)
 class SegmentedScan:
+    """A scan as it was read, its segmentation, and both in MNI space."""
+
     image: ScanImage
     segmentation: Segmentation
     normalised: features.Normalised
@@ -38,6 +43,7 @@ def segment_scan(scan: Scan, method: Method) -> SegmentedScan:
 
 
 def measure(scan: Scan, segmented: SegmentedScan, method: Method) -> ScanResult:
+    """Take a segmented scan's features, and check its quality."""
     image, segmentation, normalised = segmented.image, segmented.segmentation, segmented.normalised
     measured = {
         **features.volumes(segmentation),
@@ -50,19 +56,31 @@ def measure(scan: Scan, segmented: SegmentedScan, method: Method) -> ScanResult:
         **quality.figures_from(measured),
         **artefacts.motion(segmentation, normalised.white),
         "enhancement": artefacts.enhancement(normalised),
+        "cut_surface_cm2": artefacts.cut_surface(segmentation),
+        "template_distance": 0
+        if _is_in_oasis_atlas(image)
+        else artefacts.template_distance(segmentation.transform.affine),
+        "resolution_mm": artefacts.resolution(segmentation),
         "voxel_mm": voxel_sizes(image.affine).max(),
+        "voxel_mm3": voxel_sizes(image.affine).prod(),
     }
+    resampled = figures["resolution_mm"] > 1.01 * figures["voxel_mm"]
     if not image.sides_known:
         measured |= {name: math.nan for name in measured if "_left_" in name or "_right_" in name}
     return ScanResult(
         scan=scan,
         fingerprint=method.fingerprint,
         synthetic=image.synthetic,
-        notes=[*image.notes, *[_STRIPPED] * segmentation.quality.stripped],
+        notes=[*image.notes, *[_STRIPPED] * segmentation.quality.stripped, *[_RESAMPLED] * int(resampled)],
         warnings=[*image.warnings, *[_ENHANCED] * scan.contrast_agent, *quality.qc_warnings(figures)],
         figures=_plain(figures),
         features=_plain(measured),
     )
+
+
+def _is_in_oasis_atlas(image: ScanImage) -> bool:
+    """OASIS's `t88` files are scaled to an atlas that is as small as a real head, so only their grid tells them."""
+    return image.volume.shape == _OASIS_ATLAS_SHAPE and np.allclose(voxel_sizes(image.affine), 1)
 
 
 def _plain(values: Mapping[str, float]) -> dict[str, float | None]:

@@ -17,7 +17,7 @@ class QualityCheck(NamedTuple):
     meaning: str
 
     def concern(self, value: float | None) -> float:
-        """0 at the usual value, and 1 at a limit."""
+        """How near a value is to failing: 0 at the usual value, and 1 at a limit."""
         if value is None:
             return math.inf
         return (value - self.usual) / ((self.low if value < self.usual else self.high) - self.usual)
@@ -34,6 +34,7 @@ class QualityCheck(NamedTuple):
 
 # Large ventricles lower the fit, the overlap and the Jacobian. Those limits are loose, lest patients be singled out.
 _ANY = math.inf
+_SCALED = "the head seems to have been scaled to a template, so its millilitres and millimetres are not its own"
 _CHECKS = (
     ("affine_fit", "Fit to the template", 0.5, 0.85, _ANY, "the head may be misplaced"),
     ("template_overlap", "Overlap with the template", 0.65, 0.8, _ANY, "the warp or the tissues may be wrong"),
@@ -46,8 +47,10 @@ _CHECKS = (
     ("bias_range", "Range of the bias field", -_ANY, 1.4, 3, "brightness is very uneven"),
     ("smallest_jacobian", "Smallest Jacobian", 0.01, 0.15, _ANY, "the warp nearly folds"),
     ("coverage", "Share of the brain in view", 0.98, 1, _ANY, "part of the brain is cut off"),
+    ("cut_surface_cm2", "Cut surface of the brain (cm²)", -_ANY, 1, 10, "part of the brain is cut off"),
     ("missing", "Share of voxels with no value", -_ANY, 0, 0.01, "tissues there are estimates"),
-    ("voxel_mm", "Longest side of a voxel (mm)", -_ANY, 2, 2.5, "small regions are blurred"),
+    ("resolution_mm", "Resolution as acquired (mm)", -_ANY, 2, 2.5, "small regions are blurred"),
+    ("template_distance", "Distance from a template's size and angle (%)", 8, 15, _ANY, _SCALED),
     ("icv_ml", "Intracranial volume (ml)", 950, 1500, 2150, "the skull or the voxel size may be wrong"),
     ("grey_to_white", "Grey over white matter", 0.9, 1.6, 2.5, "one tissue may have been taken for the other"),
     ("hippocampal_asymmetry", "Hippocampal asymmetry", -_ANY, 0.04, 0.4, "one hippocampus may be misplaced"),
@@ -56,6 +59,7 @@ CHECKS = {row[0]: QualityCheck(*row[1:]) for row in _CHECKS}
 
 
 def figures_from(features: Mapping[str, float]) -> dict[str, float]:
+    """The figures that follow from a scan's features."""
     left, right = features["hippocampus_left_ml"], features["hippocampus_right_ml"]
     return {
         "contrast": 1 - features["gm_firstorder_Median"] / features["wm_firstorder_Median"],
@@ -66,6 +70,7 @@ def figures_from(features: Mapping[str, float]) -> dict[str, float]:
 
 
 def qc_warnings(figures: Mapping[str, float]) -> list[str]:
+    """A sentence for each figure that is out of its range."""
     return [
         f"{check.title} is {figures[name]:.4g}, where {check.expected} is expected: {check.meaning}."
         for name, check in CHECKS.items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from nibabel import orientations
 
 from forecog.errors import InputError
 from forecog.imaging.orientation import affine_of, likeliest_axes
-from forecog.imaging.sources import MAX_VOXELS, Scan, converted, states_orientation
+from forecog.imaging.sources import MAX_VOXELS, Scan, converted, is_pair, spm_matrix_of, states_orientation
 from forecog.radiomics import load_image
 
 _RAS = orientations.axcodes2ornt("RAS")
@@ -24,7 +25,21 @@ _OASIS_AXES = "ASL"
 
 @dataclass(frozen=True, eq=False)
 class ScanImage:
-    """A scan as float32 in RAS+ order, with what its header says. Without `sides_known` it may be mirrored."""
+    """A scan's voxels as float32 in RAS+ order, with what its header says.
+
+    Attributes
+    ----------
+    affine, stored_affine
+        The voxel-to-world matrices of `volume`, and of the array as the file stores it.
+    space_code
+        NIfTI's code for the world's space, which the results keep.
+    sides_known
+        False if the image may be mirrored.
+    notes, warnings
+        What a reviewer should know of the header.
+    spm_tissues
+        SPM's three tissue maps on the same grid, if they were asked for.
+    """
 
     volume: np.ndarray
     affine: np.ndarray
@@ -50,8 +65,10 @@ class _Placement(NamedTuple):
 
 
 def read_scan(scan: Scan) -> ScanImage:
+    """Read a scan's voxels, and place them by its header or else by the look of the head."""
     with converted(scan) as path:
         try:
+            _check_spm_matrix(path)
             image: Any = load_image(path, max_voxels=MAX_VOXELS)
             placed = _as_stated(image, path) if states_orientation(path) else _as_found(image, scan)
         except InputError as error:
@@ -70,6 +87,22 @@ def read_scan(scan: Scan) -> ScanImage:
         warnings=(placed.warning,) if placed.warning else (),
         spm_tissues=np.stack(maps) if maps else None,
     )
+
+
+def _check_spm_matrix(path: Path) -> None:
+    """nibabel reads any `.mat` beside an Analyze image, and would blame the image for a bad one."""
+    matrix = spm_matrix_of(path)
+    if not (is_pair(path) and matrix.is_file() and matrix.stat().st_size):
+        return
+    from scipy.io import loadmat
+
+    with suppress(Exception):
+        if {"mat", "M"} & loadmat(matrix).keys():
+            return
+    with suppress(Exception):
+        if isinstance(nib.load(path), nib.Nifti1Pair):
+            return
+    raise InputError(f"{matrix} holds no orientation from SPM. Move it away from {path.name}.")
 
 
 def _as_stated(image: Any, path: Path) -> _Placement:

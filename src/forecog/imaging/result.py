@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -12,30 +12,53 @@ from forecog.imaging.sources import Scan
 if TYPE_CHECKING:
     import pandas as pd
 
-TEXT_COLUMNS = ("participant", "session", "date", "fingerprint", "scan", "previous_scan")
+TEXT_COLUMNS = (
+    *("participant", "session", "date", "fingerprint"),
+    *("resolution", "change_withheld", "scan", "previous_scan"),
+)
 CHANGE_REGIONS = ("hippocampus", "ventricles", "whole_brain")
-_DAYS_A_YEAR = 365.25
 
 
 @dataclass(frozen=True)
 class Change:
-    """A scan against the person's `previous` one. `percent` is empty if the two could not be compared."""
+    """A scan's change since the same person's `previous` one.
+
+    Attributes
+    ----------
+    percent
+        The change in each of `CHANGE_REGIONS`. It is empty if the change is withheld.
+    withheld
+        Why the two scans could not be compared, as a clause about them.
+    suspect
+        Whether that reason suggests that one of the scans is spoiled, or is somebody else's.
+    """
 
     previous: Scan
-    percent: dict[str, float]
-    warnings: list[str]
+    percent: dict[str, float] = field(default_factory=dict)
+    withheld: str = ""
+    suspect: bool = False
+
+    @property
+    def sentence(self) -> str:
+        if not self.withheld:
+            amounts = (f"{region.replace('_', ' ')} {percent:+.1f}%" for region, percent in self.percent.items())
+            return f"Since {self.previous.name}: {', '.join(amounts)}."
+        advice = " Check that both are of this participant, and that neither is spoiled." * self.suspect
+        return f"No change is given between {self.previous.name} and this scan, since {self.withheld}.{advice}"
 
 
 @dataclass(frozen=True)
 class ScanResult:
-    """A figure or feature that is undefined is None.
+    """One measured scan. A figure or feature that is undefined is None.
 
     Attributes
     ----------
     notes, warnings
-        What a reviewer should know. A warning makes the scan doubtful.
+        What a reviewer should know. A warning makes the scan doubtful, and a note does not.
     figures
-        Those of quality control.
+        The figures of quality control.
+    features
+        The scan's own columns of the feature table.
     change, excluded
         What the person's earlier scans and the review add, when a folder is gathered.
     """
@@ -52,7 +75,7 @@ class ScanResult:
 
     @property
     def all_warnings(self) -> list[str]:
-        return self.warnings + (self.change.warnings if self.change else [])
+        return [*self.warnings, self.change.sentence] if self.change and self.change.suspect else self.warnings
 
     @property
     def verdict(self) -> str:
@@ -65,25 +88,38 @@ class ScanResult:
 
 
 def feature_table(results: Sequence[ScanResult]) -> pd.DataFrame:
+    """The table that is written as `features.csv`, with a row for each scan."""
     import pandas as pd
 
-    about = pd.DataFrame(
-        [(r.scan.participant, r.scan.session, r.scan.date, r.fingerprint, r.synthetic, r.verdict) for r in results],
-        columns=[*TEXT_COLUMNS[:4], "synthetic", "qc"],
-    )
-    table = about.join(pd.DataFrame([result.features for result in results], dtype=float))
-    if not any(result.tracks_change for result in results):
-        return table
-    names = [(result.scan.name, result.change.previous.name if result.change else "") for result in results]
-    changes = pd.DataFrame(map(_change_features, results), dtype=float)
-    return table.join(changes).join(pd.DataFrame(names, columns=TEXT_COLUMNS[4:]))
+    if not results:
+        return pd.DataFrame(columns=["participant", "session", "date", "fingerprint", "synthetic", "qc"])
+    table = pd.DataFrame(map(_row, results))
+    numbers = table.columns.difference([*TEXT_COLUMNS, "synthetic", "qc"])
+    return table.astype(dict.fromkeys(numbers[table.dtypes[numbers] != "float64"], float))
 
 
-def _change_features(result: ScanResult) -> dict[str, float | None]:
-    percent, years = {}, None
-    if change := result.change:
-        percent = change.percent
-        if percent and result.scan.date and change.previous.date:
-            interval = date.fromisoformat(result.scan.date) - date.fromisoformat(change.previous.date)
-            years = round(interval.days / _DAYS_A_YEAR, 4)
-    return {f"{region}_change_pct": percent.get(region) for region in CHANGE_REGIONS} | {"scan_interval_years": years}
+def years_between(first: Scan, second: Scan) -> float | None:
+    """None unless both scans have a date."""
+    from forecog.cohort.records import DAYS_A_YEAR
+
+    if not (first.date and second.date):
+        return None
+    return round((date.fromisoformat(second.date) - date.fromisoformat(first.date)).days / DAYS_A_YEAR, 4)
+
+
+def _row(result: ScanResult) -> dict[str, object]:
+    """A result from an older format has only the columns that it had then."""
+    scan, change = result.scan, result.change
+    row: dict[str, object] = {"participant": scan.participant, "session": scan.session, "date": scan.date}
+    row |= {"fingerprint": result.fingerprint, "synthetic": result.synthetic, "qc": result.verdict, **result.features}
+    if not result.tracks_change:
+        return row
+
+    percent = change.percent if change else {}
+    row |= {f"{region}_change_pct": percent.get(region) for region in CHANGE_REGIONS}
+    row["scan_interval_years"] = years_between(change.previous, scan) if change and percent else None
+    if resolution := result.figures.get("resolution_mm"):
+        # Rounding twice keeps 1.25 mm in one class, whichever way a header has rounded it.
+        row["resolution"] = f"{round(resolution, 2):.1f} mm"
+        row["change_withheld"] = change.withheld if change else ""
+    return row | {"scan": scan.name, "previous_scan": change.previous.name if change else ""}

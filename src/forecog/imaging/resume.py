@@ -15,7 +15,21 @@ _NAMES_SHOWN = 3
 
 @dataclass
 class ResumePlan:
-    """`moved` are reusable records whose files have new paths or times. `misnamed` scans now go by another name."""
+    """What a run has to do in a folder that may already hold results.
+
+    Attributes
+    ----------
+    to_measure
+        Scans with no usable result.
+    moved
+        Records that can be reused, though their images have new paths or times.
+    changed
+        Scans whose results came from another image, participant, date or orientation.
+    misnamed
+        Recorded scans whose images now go by another name.
+    other_methods
+        The fingerprints in the folder that differ from this run's.
+    """
 
     to_measure: list[Scan] = field(default_factory=list)
     moved: list[Record] = field(default_factory=list)
@@ -41,6 +55,7 @@ class ResumePlan:
 
 
 def plan_resume(folder: OutputFolder, found: Inventory, chosen: Sequence[Scan], method: Method) -> ResumePlan:
+    """Compare the `chosen` scans of an input with what the folder holds. Nothing is changed."""
     records = folder.records()
     plan = ResumePlan(
         misnamed=misnamed(records, found),
@@ -84,10 +99,11 @@ def outdated(records: Mapping[str, Record], found: Inventory) -> set[str]:
 
 def _with_options(scan: Scan, measured: Scan) -> Scan:
     """The group level is not told the options that scans were measured with."""
-    return replace(scan, spm_maps=measured.spm_maps, orientation=measured.orientation)
+    return replace(scan, spm_maps=measured.spm_maps, orientation=measured.orientation, spm_matrix=measured.spm_matrix)
 
 
 def some_of(names: Iterable[str]) -> str:
+    """The first few names, and how many more there are."""
     ordered = sorted(names)
     more = len(ordered) - _NAMES_SHOWN
     return ", ".join(ordered[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

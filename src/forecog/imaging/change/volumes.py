@@ -1,4 +1,4 @@
-"""How much the brain, the hippocampi and the ventricles have changed between two registered scans."""
+"""How much the brain, the hippocampi and the ventricles have changed between two scans, and how alike the scans are."""
 
 from __future__ import annotations
 
@@ -6,43 +6,59 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecog.imaging.change.comparison import Comparer, Comparison, Sampling
-from forecog.imaging.change.midway import Midway, Timepoint, no_shift
+from forecog.imaging.change.comparison import Comparer, Comparison, Midway, Sampling, Timepoint, no_shift
 from forecog.imaging.change.registration import WarpSettings, align, warp
+from forecog.imaging.pairs import Agreement
 from forecog.imaging.segmentation.grid import Grid, ramp, regrid, smooth
 from forecog.workers import one_blas_thread
 
 # The cortex is too finely folded for any warp, so the whole brain's takes up only the scanner's distortion.
-_WHOLE_BRAIN = WarpSettings(Sampling(spacing=2, blur=1.2, fineness=1.5), knots=3, stiffness=30, steps=3)
-_DEEP = WarpSettings(Sampling(spacing=2, blur=1.2, fineness=1.5), knots=2, stiffness=3e-3, steps=5)
+_WHOLE_BRAIN = WarpSettings(Sampling(spacing=2, blur=1.2, blurred_spacing=1.5), knots=3, stiffness=30, steps=3)
+_DEEP = WarpSettings(Sampling(spacing=2, blur=1.2, blurred_spacing=1.5), knots=2, stiffness=3e-3, steps=5)
 _FINE = {
     "hippocampus": WarpSettings(
-        Sampling(spacing=0.8, blur=0.5, fineness=0.5, bias=5), knots=2.5, stiffness=2e-5, steps=6
+        Sampling(spacing=0.8, blur=0.5, blurred_spacing=0.5, bias=5), knots=2.5, stiffness=2e-5, steps=6
     ),
-    "ventricles": WarpSettings(Sampling(spacing=1.3, blur=0.6, fineness=1), knots=2, stiffness=1e-4, steps=2),
+    "ventricles": WarpSettings(Sampling(spacing=1.3, blur=0.6, blurred_spacing=1), knots=2, stiffness=1e-4, steps=2),
 }
-_BOUNDARY = Sampling(spacing=1.2, blur=0.6, fineness=1)
+_BOUNDARY = Sampling(spacing=1.2, blur=0.6, blurred_spacing=1)
 _WINDOW = (0.25, 0.75)
 """The part of the step in intensity from CSF to grey matter through which the brain's boundary is followed."""
+_BRIGHT_OUTSIDE_BRAIN, _BRIGHT_IN_BRAIN = 0.9, 1.1
+_ENHANCING_STEP = 0.25
 
 
 class VolumeChange(NamedTuple):
-    """Each region's change as a percentage of its first volume, and the registered brains' correlation."""
+    """Each region's change as a percentage of its first volume, and how alike the registered scans are."""
 
     percent: dict[str, float]
-    correlation: float
+    agreement: Agreement
 
 
 def measure_change(first: Timepoint, second: Timepoint) -> VolumeChange:
-    """Register two scans of one head, and measure what changed from `first` to `second`. Loss is negative."""
+    """Register two scans of one head to the space halfway between them, and measure what changed.
+
+    A region's volume in each scan is the integral of that scan's Jacobian determinant over the region. The whole
+    brain adds the boundary shift integral (Freeborough and Fox, 1997) of the difference that its stiff warp leaves.
+
+    Parameters
+    ----------
+    first, second
+        The earlier and the later scan.
+
+    Returns
+    -------
+    VolumeChange
+        The change in the `hippocampus`, the `ventricles` and the `whole_brain`. Loss is negative.
+    """
     with one_blas_thread:
         midway = align(first, second)
         whole = _WHOLE_BRAIN.lattice(midway, "whole_brain", margin=6)
         distortion = warp(midway, whole, no_shift(whole), _WHOLE_BRAIN)
-        brain, correlation = _brain_volumes(midway, whole, distortion)
+        brain, agreement = _brain_volumes(midway, whole, distortion)
         volumes = {**_deep_volumes(midway, whole, distortion), "whole_brain": brain}
     percent = {region: float(100 * (after / before - 1)) for region, (before, after) in volumes.items()}
-    return VolumeChange(percent, correlation)
+    return VolumeChange(percent, agreement)
 
 
 def _deep_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> dict[str, np.ndarray]:
@@ -60,37 +76,66 @@ def _deep_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> dict[s
     return volumes
 
 
-def _brain_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> tuple[np.ndarray, float]:
-    """The warp's share of the change, plus the boundary shift integral (Freeborough and Fox, 1997) of what it left."""
-    volumes = _warped_volumes(midway, midway.mask("whole_brain", whole, distortion), whole, distortion)
+def _brain_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> tuple[np.ndarray, Agreement]:
+    warped = _warped_volumes(midway, midway.mask("whole_brain", whole, distortion), whole, distortion)
+
     sampling = _BOUNDARY.for_scans(midway)
     lattice = midway.lattice("whole_brain", spacing=sampling.spacing, margin=4)
     shift = regrid(distortion, whole, lattice)
     comparer = Comparer(midway, lattice, shift, sampling)
-    comparison, brain = comparer.compare(midway, shift), comparer.brain
-    gained = _boundary_shift(comparison, brain) * lattice.voxel_ml
-    inside = (brain > 0.5) & (comparison.seen > 0.5)
-    mean, half = comparison.mean[inside], comparison.difference[inside] / 2
-    return volumes + np.array([-gained, gained]) / 2, float(np.corrcoef(mean - half, mean + half)[0, 1])
+    comparison = comparer.compare(midway, shift)
+
+    gained_ml = _boundary_shift(comparison, comparer.brain) * lattice.voxel_ml
+    return warped + np.array([-gained_ml, gained_ml]) / 2, _agreement(midway, comparison, comparer.brain, lattice)
 
 
 def _boundary_shift(comparison: Comparison, brain: np.ndarray) -> float:
-    """In voxels, how far the second scan's brain reaches beyond the first's."""
+    """How far the second scan's brain reaches beyond the first's, in voxels."""
     mean, half = comparison.mean, comparison.difference / 2
-    fluid = float(np.median(mean[(brain < 0.1) & (comparison.seen > 0.9)]))
+    csf = float(np.median(mean[(brain < 0.1) & (comparison.overlap > 0.9)]))
     grey = float(np.percentile(mean[brain > 0.97], 15))
-    low, high = (fluid + share * (grey - fluid) for share in _WINDOW)
+    low, high = (csf + share * (grey - csf) for share in _WINDOW)
     gained = ramp(mean + half, low, high) - ramp(mean - half, low, high)
-    return float((gained * comparison.seen).sum(dtype=float))
+    return float((gained * comparison.overlap).sum(dtype=float))
 
 
 def _warped_volumes(midway: Midway, mask: np.ndarray, lattice: Grid, shift: np.ndarray) -> np.ndarray:
-    """The millilitres that a midway region fills in each scan: the integrals of the two Jacobians over it."""
-    inside = mask > 0
-    strain = np.array([[slope[inside] for slope in np.gradient(each, float(lattice.spacing[0]))] for each in shift])
+    """The millilitres that a midway region fills in each scan: the integrals of det(I ∓ ∇shift / 2) over it."""
+    inside, spacing = mask > 0, float(lattice.spacing[0])
+    strain = np.array([[slope[inside] for slope in np.gradient(component, spacing)] for component in shift])
     volumes = []
-    for half, scale in zip((-0.5, 0.5), midway.scales(), strict=True):
+    for half, scale in zip((-0.5, 0.5), midway.volume_scales(), strict=True):
         x, y, z = np.eye(3)[..., None] + half * strain
-        jacobians = (x * np.cross(y, z, axis=0)).sum(axis=0)
-        volumes.append(mask[inside] @ jacobians * scale * lattice.voxel_ml)
+        determinants = (x * np.cross(y, z, axis=0)).sum(axis=0)
+        volumes.append(mask[inside] @ determinants * scale * lattice.voxel_ml)
     return np.array(volumes)
+
+
+def _agreement(midway: Midway, comparison: Comparison, brain: np.ndarray, lattice: Grid) -> Agreement:
+    shared = comparison.overlap > 0.5
+    in_brain, deep_in_brain = shared & (brain > 0.5), shared & (brain > 0.97)
+    mean, half = comparison.mean[in_brain], comparison.difference[in_brain] / 2
+    voxel_area = max(np.mean(scan.grid.spacing**2) for scan in midway.scans)
+    return Agreement(
+        correlation=float(np.corrcoef(mean - half, mean + half)[0, 1]),
+        contrast_ratio=_contrast_ratio(comparison.mean[deep_in_brain], comparison.raw_difference[deep_in_brain]),
+        blur=float(np.abs(comparison.extra_blur(lattice)).max() / max(voxel_area, 1)),
+        enhancement=_enhancement(comparison.mean[shared], comparison.difference[shared], brain[shared]),
+    )
+
+
+def _contrast_ratio(mean: np.ndarray, difference: np.ndarray) -> float:
+    """Both scans are read in the same voxels, so that neither's segmentation comes into it."""
+    darkest_grey, brightest_grey, darkest_white = np.percentile(mean, [10, 35, 65])
+    grey, white = (mean > darkest_grey) & (mean < brightest_grey), mean > darkest_white
+    scans = mean - difference / 2, mean + difference / 2
+    contrasts = [1 - np.median(scan[grey]) / np.median(scan[white]) for scan in scans]
+    return float(max(contrasts) / min(contrasts))
+
+
+def _enhancement(mean: np.ndarray, difference: np.ndarray, brain: np.ndarray) -> float:
+    """Misregistered vessels brighten both scans alike and cancel. Atrophy and lesions only darken tissue."""
+    brightest_expected = np.interp(brain, (0, 0.5), (_BRIGHT_OUTSIDE_BRAIN, _BRIGHT_IN_BRAIN))
+    is_bright = mean + np.abs(difference) / 2 > brightest_expected
+    enhancing = difference[is_bright & (np.abs(difference) > _ENHANCING_STEP)]
+    return 100 * abs(float(np.sign(enhancing).sum())) / mean.size

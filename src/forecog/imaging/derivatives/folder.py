@@ -63,6 +63,8 @@ class Failure:
 
 @dataclass(frozen=True)
 class OutputFolder:
+    """The folder that `forecog mri` writes. Several runs may share it, each holding a lock on the scan in hand."""
+
     root: Path
 
     @property
@@ -76,10 +78,6 @@ class OutputFolder:
     @property
     def page(self) -> Path:
         return self.root / "qc.html"
-
-    @property
-    def review(self) -> Path:
-        return self.root / "review.csv"
 
     @property
     def description(self) -> Path:
@@ -110,6 +108,7 @@ class OutputFolder:
         return {kind: self._path(scan, ending) for kind, ending in _OUTPUTS.items()}
 
     def is_whole(self, scan: Scan) -> bool:
+        """Whether none of a scan's files has been deleted."""
         return all(path.exists() for path in self.outputs(scan).values())
 
     def record(self, scan: Scan) -> Record | None:
@@ -122,11 +121,15 @@ class OutputFolder:
         return {record.scan.name: record for record in sorted(records, key=lambda record: record.scan.name)}
 
     def finish(self, record: Record) -> None:
+        """Write a scan's record, which marks it as finished."""
         files.write_json(self._path(record.scan, _RECORD), {_VERSION: FORMAT.version, **record_to_json(record)})
 
     def change(self, pair: ScanPair) -> Change | None:
+        """The stored change between these very scans, if there is one."""
+        stored = self._read(self._path(pair.current.scan, _CHANGE))
         with suppress(KeyError):
-            return change_from_json(pair, self._read(self._path(pair.current.scan, _CHANGE)))
+            FORMAT.upgrade(stored, stored[_VERSION])
+            return change_from_json(pair, stored)
         return None
 
     def finish_change(self, pair: ScanPair, change: Change) -> None:

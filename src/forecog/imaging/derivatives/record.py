@@ -8,8 +8,16 @@ from typing import Any
 
 from forecog.files import file_digest, fingerprint
 from forecog.imaging.result import Change, ScanResult
-from forecog.imaging.sources import Scan
-from forecog.stored import Format, add, rename
+from forecog.imaging.sources import PulseSequence, Scan
+from forecog.stored import Document, Format, add, rename
+
+
+def _warning_becomes_reason(change: Document) -> None:
+    """Format 2 withheld a change only where the scans correlated poorly, and said so in a warning."""
+    if "percent" in change:
+        suspect = bool(change.pop("warnings"))
+        change.update(withheld="they correlate poorly" if suspect else "", suspect=suspect)
+
 
 _FROM_1 = (
     rename("doubts", "warnings"),
@@ -17,7 +25,8 @@ _FROM_1 = (
     add("scan.contrast_agent", False),
     add("scan.orientation", ""),
 )
-FORMAT = Format("MRI output", "Measure its scans again.", [_FROM_1])
+_FROM_2 = (add("scan.spm_matrix", False), add("scan.sequence", {}), _warning_becomes_reason)
+FORMAT = Format("MRI output", "Measure its scans again.", [_FROM_1, _FROM_2])
 _STORED_OF_RESULT = ("fingerprint", "synthetic", "notes", "warnings", "figures", "features")
 
 
@@ -34,15 +43,17 @@ class Checksum:
         try:
             files = tuple(scan.files())
             stamp = fingerprint([(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in map(Path.stat, files)])
-            return (
-                known if known and known.stamp == stamp else cls(stamp, _digest(files, scan.series + scan.orientation))
-            )
+            if known and known.stamp == stamp:
+                return known
+            return cls(stamp, _digest(files, scan.series + scan.orientation))
         except OSError:
             return None
 
 
 @dataclass(frozen=True)
 class Record:
+    """A scan's result, and the checksum of the files that it came from."""
+
     result: ScanResult
     checksum: Checksum
 
@@ -69,16 +80,19 @@ class ScanPair:
 
     @property
     def key(self) -> str:
-        """Stands for all that the change between them depends on."""
+        """A digest of all that the change between them depends on."""
         both = (self.previous, self.current)
-        return fingerprint([(each.scan.name, each.checksum.digest, each.result.fingerprint) for each in both])
+        images = [(each.scan.name, each.checksum.digest, each.result.fingerprint) for each in both]
+        sequences = [each.scan.sequence for each in both if any(each.scan.sequence)]
+        return fingerprint([*images, *sequences])
 
 
 def record_to_json(record: Record) -> dict[str, Any]:
     scan = record.scan
+    as_text = {"path": str(scan.path), "spm_maps": list(map(str, scan.spm_maps)), "sequence": scan.sequence._asdict()}
     return {
         "checksum": vars(record.checksum),
-        "scan": {**vars(scan), "path": str(scan.path), "spm_maps": [str(path) for path in scan.spm_maps]},
+        "scan": vars(scan) | as_text,
         **{key: getattr(record.result, key) for key in _STORED_OF_RESULT},
     }
 
@@ -87,18 +101,21 @@ def record_from_json(stored: dict[str, Any]) -> Record:
     scan = stored["scan"] | {
         "path": Path(stored["scan"]["path"]),
         "spm_maps": tuple(map(Path, stored["scan"]["spm_maps"])),
+        "sequence": PulseSequence(**stored["scan"]["sequence"]),
     }
     result = ScanResult(scan=Scan(**scan), **{key: stored[key] for key in _STORED_OF_RESULT})
     return Record(result, Checksum(**stored["checksum"]))
 
 
 def change_to_json(pair: ScanPair, change: Change) -> dict[str, Any]:
-    return {"previous": change.previous.name, "key": pair.key, "percent": change.percent, "warnings": change.warnings}
+    return {**vars(change), "previous": change.previous.name, "key": pair.key}
 
 
 def change_from_json(pair: ScanPair, stored: dict[str, Any]) -> Change | None:
     """None if it was measured between other scans than these."""
-    return Change(pair.previous.scan, stored["percent"], stored["warnings"]) if stored["key"] == pair.key else None
+    if stored["key"] != pair.key:
+        return None
+    return Change(pair.previous.scan, stored["percent"], stored["withheld"], stored["suspect"])
 
 
 def _identity(scan: Scan) -> tuple[str, ...]:

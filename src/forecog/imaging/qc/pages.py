@@ -27,7 +27,17 @@ _SD_PER_MAD = 1.4826
 
 
 class _GroupRow(NamedTuple):
-    """`concern` is 1 at a check's limit, or where a figure becomes unusual. `reasons` say what a warning does not."""
+    """A scan on the group page.
+
+    Attributes
+    ----------
+    page, thumbnail
+        Paths from the group page.
+    concern
+        What the scans are sorted by. It is 1 at a check's limit, or where a figure becomes unusual for the group.
+    reasons
+        Why a scan with no warning is near the top.
+    """
 
     result: ScanResult
     page: str
@@ -37,6 +47,7 @@ class _GroupRow(NamedTuple):
 
 
 def write_scan_page(folder: OutputFolder, result: ScanResult, pictures: Pictures) -> None:
+    """Write a scan's own page, and its thumbnail for the group page."""
     paths = folder.outputs(result.scan)
     root = "../" * (len(result.scan.folders) + 1)
     files.write_bytes(paths["thumbnail"], pictures.thumbnail)
@@ -51,16 +62,18 @@ def write_group_page(
     warnings: Sequence[str],
     decisions: Mapping[str, Decision],
 ) -> None:
+    """Write `qc.html`, which lists the scans worst first, and `qc.js`, which all pages read."""
     rows = [_row(folder, *each) for each in zip(results, _robust_scores(results), strict=True)]
     rows.sort(key=lambda row: (-len(row.result.all_warnings), -row.concern))
     group = {
         "scans": [_for_scan_page(row) for row in rows],
         "decisions": {
-            name: {"decision": "exclude" if each.excluded else "keep", "reason": each.reason}
+            name: {"decision": "exclude" if each.excluded else "keep", "reason": each.reason, "time": each.time * 1000}
             for name, each in decisions.items()
         },
     }
     files.write_text(folder.page.with_suffix(".js"), f"var group = {json.dumps(group)};\n")
+    files.write_bytes(folder.root / "store-qc.html", _render("store.html"))
     synthetic = any(result.synthetic for result in results)
     page = _render("group.html", rows=rows, failures=failures, warnings=warnings, root="", synthetic=synthetic)
     files.write_bytes(folder.page, page)
@@ -83,16 +96,14 @@ def _row(folder: OutputFolder, result: ScanResult, scores: np.ndarray) -> _Group
 
 
 def _for_scan_page(row: _GroupRow) -> dict[str, object]:
+    """What a scan's page cannot know when it is written, since it depends on other scans."""
     change = row.result.change
-    amounts = (
-        f"{region.replace('_', ' ')} {percent:+.1f}%" for region, percent in (change.percent if change else {}).items()
-    )
     return {
         "name": row.result.scan.name,
         "page": row.page,
-        "warnings": change.warnings if change else [],
-        "notes": row.reasons
-        + ([f"Since {change.previous.name}: {', '.join(amounts)}."] if change and change.percent else []),
+        "doubtful": bool(row.result.all_warnings),
+        "warnings": [change.sentence] if change and change.suspect else [],
+        "notes": [*row.reasons, change.sentence] if change and not change.suspect else row.reasons,
     }
 
 

@@ -41,16 +41,29 @@ def write_scans(
 ) -> pd.DataFrame:
     """Write a T1 scan of each person on the day of their baseline visit, with the atrophy that they had then.
 
-    Returns a row a scan: `participant`, `date`, `path`, and the true volumes (`hippocampus_ml`, `ventricles_ml`...).
-
     Parameters
     ----------
+    simulation
+        The synthetic cohort, from `simulate_cohort`.
+    folder
+        Where the scans go, as a BIDS dataset.
     count
         Scan at most this many people, chosen at random. A larger count includes the people of a smaller one.
     participants
         Choose only from these.
+    voxel_mm
+        The side of a voxel, from 0.8 to 5 mm.
     overwrite
         Replace the scans of another simulation. A folder that holds anything else is always refused.
+    workers
+        How many threads to use. By default, as many as there are CPUs.
+    progress
+        Is called with the activity, the scans done and their total.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each scan: `participant`, `date`, `path`, and the true volumes, such as `hippocampus_ml`.
     """
     check_limits(voxel_mm=voxel_mm)
     folder = Path(folder)

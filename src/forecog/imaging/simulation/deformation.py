@@ -12,7 +12,7 @@ BUMPS_A_SIDE = 6
 SHAPE_MM = 3.0
 # The template is larger than most heads. This brings its cavity to about 1,535 ml.
 AVERAGE_SCALE = 0.927
-GREATEST_TILT = np.radians(6)
+GREATEST_ROTATION = np.radians(6)
 GREATEST_SHIFT_MM = 3.0
 
 
@@ -43,7 +43,7 @@ def draw_placement(head_size: float, voxel_mm: float, rng: np.random.Generator) 
     proportions = rng.uniform(-0.04, 0.04, 3)
     scales = AVERAGE_SCALE * head_size ** (1 / 3) * np.exp(proportions - proportions.mean())
     shape = np.ceil(np.array(templates.SHAPE) * scales / voxel_mm).astype(int)
-    linear = _rotation(rng.uniform(-GREATEST_TILT, GREATEST_TILT, 3)) * voxel_mm / scales[:, None] / NODE_MM
+    linear = _rotation(rng.uniform(-GREATEST_ROTATION, GREATEST_ROTATION, 3)) * voxel_mm / scales[:, None] / NODE_MM
     centre = (np.array(NODES) - 1) / 2 + rng.uniform(-GREATEST_SHIFT_MM, GREATEST_SHIFT_MM, 3) / NODE_MM
     return tuple(shape), np.column_stack([linear, centre - linear @ (shape - 1) / 2])
 

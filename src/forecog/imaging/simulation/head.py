@@ -82,8 +82,15 @@ def simulate_head(
         The head's volume over the average.
     field_strength
         1.5 or 3 tesla. The first is noisier, and the second has the stronger bias field.
+    voxel_mm
+        The side of a voxel, from 0.8 to 5 mm.
     seed
-        Sets the head's shape, pose, bias field and noise, so one seed with two atrophies is one person at two times.
+        Sets the head's shape, position, bias field and noise. One seed with two atrophies is one person at two times.
+
+    Returns
+    -------
+    SyntheticHead
+        The image, with its true tissues, regions and volumes.
     """
     ventricle_scale = 4**atrophy if ventricle_scale is None else ventricle_scale
     hippocampus_scale = 1 - atrophy / 2 if hippocampus_scale is None else hippocampus_scale

@@ -73,15 +73,15 @@ class Acquisition(NamedTuple):
 def one_t1_a_visit(acquisitions: Iterable[Acquisition]) -> list[Scan]:
     """The best T1 of each participant and visit. Among equals it is the first."""
     visits = defaultdict(list)
-    for each in map(_tidied, acquisitions):
+    for each in map(_with_gadolinium_noted, acquisitions):
         if _may_be_t1(each):
             visits[each.scan.participant, each.scan.session, each.scan.date, each.study].append(each)
-    best = ((min(candidates, key=_faults), len(candidates)) for candidates in visits.values())
+    best = ((min(candidates, key=_drawbacks), len(candidates)) for candidates in visits.values())
     # A visit's only series gets its chance whatever it is, since the segmentation refuses what is no T1.
     return [chosen.scan for chosen, count in best if count == 1 or _is_t1(chosen) or chosen.protocol.dimensions == "3D"]
 
 
-def _tidied(acquisition: Acquisition) -> Acquisition:
+def _with_gadolinium_noted(acquisition: Acquisition) -> Acquisition:
     text, scan = acquisition.description.lower(), acquisition.scan
     enhanced = scan.contrast_agent or bool(_GADOLINIUM.search(text) and not _BEFORE_GADOLINIUM.search(text))
     return acquisition._replace(description=text, scan=replace(scan, contrast_agent=enhanced))
@@ -99,8 +99,8 @@ def _is_t1(acquisition: Acquisition) -> bool:
     return protocol.is_mprage or protocol.is_spoiled_echo or bool(_T1.search(acquisition.description))
 
 
-def _faults(acquisition: Acquisition) -> tuple[int, ...]:
-    """What speaks against a series, the gravest first."""
+def _drawbacks(acquisition: Acquisition) -> tuple[int, ...]:
+    """The key by which a visit's series are ranked: what speaks against each, the gravest first."""
     text, protocol = acquisition.description, acquisition.protocol
     return (
         protocol.is_thick,

@@ -18,7 +18,7 @@ from dcm2niix import bin_path
 from forecog.cohort.sheets import parse_date
 from forecog.errors import InputError
 from forecog.imaging.sources.choice import Acquisition, Protocol
-from forecog.imaging.sources.scan import LATEST_SHIFTED_YEAR, Scan
+from forecog.imaging.sources.scan import LATEST_SHIFTED_YEAR, PulseSequence, Scan
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -54,6 +54,7 @@ def series_in(folder: Path, *, fallback_participant: str) -> list[Acquisition]:
                 date=_date(header),
                 series=uid * (len(headers) > 1),
                 contrast_agent=not _NO_AGENT.fullmatch(_text(header, "ContrastBolusAgent")),
+                sequence=PulseSequence.of(header, milliseconds=1),
             ),
             _text(header, "SeriesDescription", "ProtocolName"),
             _text(header, "StudyInstanceUID"),

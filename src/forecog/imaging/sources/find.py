@@ -11,9 +11,9 @@ from pathlib import Path
 
 from forecog.errors import InputError
 from forecog.files import PathLike, fingerprint
-from forecog.imaging.sources import bids, dicom, trees
+from forecog.imaging.sources import dicom, names
 from forecog.imaging.sources.choice import Acquisition, one_t1_a_visit
-from forecog.imaging.sources.options import spm_products
+from forecog.imaging.sources.options import has_spm_matrix, spm_products
 from forecog.imaging.sources.scan import IMAGE_SUFFIX, Scan, as_text, bids_label, is_pair, pair_of
 
 STATE_FOLDER = ".forecog"
@@ -35,16 +35,17 @@ class Inventory:
     def of(self, participants: Collection[str]) -> list[Scan]:
         """The scans of these participants, named by ID or by label, or of everyone if none is named."""
         wanted = {f"sub-{participant.removeprefix('sub-')}" for participant in participants}
-        names = [{scan.subject, f"sub-{scan.participant}"} for scan in self.scans]
-        if unknown := sorted(wanted.difference(*names)):
+        labels = [{scan.subject, f"sub-{scan.participant}"} for scan in self.scans]
+        if unknown := sorted(wanted.difference(*labels)):
             raise InputError(
                 f"--participant-label: the input has no T1 scan of {', '.join(unknown)}. "
                 f"Its participants have labels such as {self.scans[0].subject}."
             )
-        return [scan for scan, known_as in zip(self.scans, names, strict=True) if not wanted or wanted & known_as]
+        return [scan for scan, known_as in zip(self.scans, labels, strict=True) if not wanted or wanted & known_as]
 
 
 def find_scans(source: PathLike) -> Inventory:
+    """Find the T1 scans in an image, a folder or a listing, without reading their voxels."""
     path = Path(os.path.abspath(source))  # noqa: PTH100 (resolving links would lose the names that say whose a scan is)
     if not path.exists():
         raise InputError(f"{source} does not exist. Give an image, a folder of scans, or a CSV listing them.")
@@ -56,7 +57,7 @@ def find_scans(source: PathLike) -> Inventory:
         found = Inventory([_in_listed_folder(scan) if scan.path.is_dir() else scan for scan in read_listing(path)])
     elif IMAGE_SUFFIX.search(path.name):
         found = Inventory(
-            [known.scan if (known := trees.acquisition_in_tree(path)) else _image_scan(path, path.parent)]
+            [known.scan if (known := names.acquisition_in_tree(path)) else _image_scan(path, path.parent)]
         )
     else:
         raise InputError(
@@ -66,7 +67,14 @@ def find_scans(source: PathLike) -> Inventory:
     if not found.scans:
         others = f" among its {found.passed_over} images" if found.passed_over else ""
         raise InputError(f"{source}: no T1 scan was recognised{others}. {_WRITE_A_LISTING}")
-    return replace(found, scans=_named_apart(found.scans))
+    return replace(found, scans=_named_apart([_with_companions(scan) for scan in found.scans]))
+
+
+def _with_companions(scan: Scan) -> Scan:
+    """Take in the files that lie beside an image: its JSON sidecar, and SPM's `.mat`."""
+    if scan.path.is_dir():
+        return scan
+    return replace(names.with_sidecar(scan), spm_matrix=has_spm_matrix(scan.path))
 
 
 def _in_folder(root: Path) -> Inventory:
@@ -76,9 +84,9 @@ def _in_folder(root: Path) -> Inventory:
             images += here
         elif dicom.holds_dicom(files):
             dicom_folders.append(folder)
-    products = spm_products(images) | trees.freesurfer_products(images)
-    in_tree = {image: trees.acquisition_in_tree(image) for image in images if image not in products}
-    loose = [image for image, known in in_tree.items() if not known and not bids.is_other_image(image)]
+    products = spm_products(images) | names.freesurfer_products(images)
+    in_tree = {image: names.acquisition_in_tree(image) for image in images if image not in products}
+    loose = [image for image, known in in_tree.items() if not known and not names.is_other_image(image)]
     in_dicom = [series for folder in dicom_folders for series in _dicom_series(folder, root)]
     scans = [_image_scan(image, root) for image in loose]
     scans += one_t1_a_visit([*filter(None, in_tree.values()), *in_dicom])
@@ -113,16 +121,16 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[tuple[Path, list[Path]]]:
 
 
 def _image_scan(path: Path, root: Path) -> Scan:
-    name = trees.subject_name(path)
+    name = names.subject_name(path)
     in_own_folder = path.parent != root and _NAMES_NOBODY.fullmatch(name)
-    scan = trees.scan_out_of_tree(path) or bids.named_scan(path, name)
+    scan = names.scan_out_of_tree(path) or names.named_scan(path, name)
     return replace(scan, participant=_top_folder(path, root)) if in_own_folder else scan
 
 
 def _dicom_series(folder: Path, root: Path) -> list[Acquisition]:
     """In ADNI's tree, the folders' names come before the headers."""
     series = dicom.series_in(folder, fallback_participant=_top_folder(folder, root))
-    if not (known := trees.acquisition_in_tree(folder)):
+    if not (known := names.acquisition_in_tree(folder)):
         return series
     participant, date = known.scan.participant, known.scan.date
     return [

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from forecog.errors import InputError
-from forecog.imaging.sources.scan import IMAGE_SUFFIX, Scan, image_stem
+from forecog.imaging.sources.scan import IMAGE_SUFFIX, Scan, image_stem, is_pair, spm_matrix_of
 
 _MGH_FLAG = slice(28, 30)
 _PRODUCT = re.compile(r"(?:(?:m?w|r|s|smw)?c[1-6]|w?m|w|i?y_|BiasField_)(?P<scan>.+)")
@@ -58,7 +58,7 @@ def with_orientation(scans: Sequence[Scan], axes: str) -> list[Scan]:
 
 
 def states_orientation(path: Path) -> bool:
-    """Whether an image's header tells left from right, which Analyze's never does."""
+    """Whether an image tells left from right. An Analyze image does so only through SPM's `.mat` file."""
     import nibabel as nib
 
     with suppress(Exception):  # Whatever is wrong with a file is reported when it is read.
@@ -66,5 +66,18 @@ def states_orientation(path: Path) -> bool:
         if isinstance(image, nib.MGHImage):
             with nib.openers.ImageOpener(str(path)) as stream:  # nibabel sets the flag as it fills in a default.
                 return stream.read(_MGH_FLAG.stop)[_MGH_FLAG] != bytes(2)
-        return isinstance(image, nib.Nifti1Pair) and bool(image.header["sform_code"] or image.header["qform_code"])
+        if isinstance(image, nib.Nifti1Pair):
+            return bool(image.header["sform_code"] or image.header["qform_code"])
+        return has_spm_matrix(path)
     return True
+
+
+def has_spm_matrix(path: Path) -> bool:
+    """Whether the variable `mat` lies beside an image. SPM99's `M` alone leaves the sides to that site's defaults."""
+    if not (is_pair(path) and spm_matrix_of(path).is_file()):
+        return False
+    from scipy.io import whosmat
+
+    with suppress(Exception):  # Whatever is wrong with the file is reported when the image is read.
+        return any(name == "mat" for name, *_ in whosmat(spm_matrix_of(path)))
+    return False

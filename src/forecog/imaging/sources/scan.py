@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from forecog.files import fingerprint
 
@@ -14,6 +17,33 @@ LATEST_SHIFTED_YEAR = 1925
 """BIDS marks anonymised dates by moving them this far back, and DICOM's anonymisers leave zeros or 1900."""
 _PAIR_SUFFIX = re.compile(r"\.(hdr|img)(?=(\.gz)?$)", re.IGNORECASE)
 _LONGEST_LABEL = 48
+
+
+class PulseSequence(NamedTuple):
+    """What a DICOM header or a JSON sidecar says of how a scan was acquired. What it does not say is blank or 0.
+
+    The field strength is in tesla, the times are in milliseconds, and the angle is in degrees.
+    """
+
+    manufacturer: str = ""
+    field_strength: float = 0
+    repetition_time: float = 0
+    inversion_time: float = 0
+    echo_time: float = 0
+    flip_angle: float = 0
+
+    @classmethod
+    def of(cls, header: Mapping[str, object], *, milliseconds: float) -> PulseSequence:
+        """Read attributes that DICOM and BIDS name alike. `milliseconds` is the header's unit of time."""
+
+        def number(name: str, unit: float = 1) -> float:
+            value = header.get(name)
+            return round(float(value) * unit, 3) if isinstance(value, int | float) and 0 < value < math.inf else 0
+
+        # One maker is spelled "GE" and "GE MEDICAL SYSTEMS".
+        maker = re.match(r"[A-Z]*", str(header.get("Manufacturer") or "").strip().upper())
+        times = (number(name, milliseconds) for name in ("RepetitionTime", "InversionTime", "EchoTime"))
+        return cls(maker[0] if maker else "", number("MagneticFieldStrength"), *times, number("FlipAngle"))
 
 
 @dataclass(frozen=True)
@@ -38,6 +68,10 @@ class Scan:
         Whether the source says that gadolinium was given.
     orientation
         Where the user says that the array's axes point, such as `ASL`, if its header does not say.
+    spm_matrix
+        Whether this is an Analyze image with SPM's `.mat` file beside it, which gives its orientation.
+    sequence
+        How the scan was acquired, as far as its source says.
     """
 
     path: Path
@@ -50,6 +84,8 @@ class Scan:
     spm_maps: tuple[Path, ...] = ()
     contrast_agent: bool = False
     orientation: str = ""
+    spm_matrix: bool = False
+    sequence: PulseSequence = field(default_factory=PulseSequence)
 
     @property
     def subject(self) -> str:
@@ -71,7 +107,7 @@ class Scan:
         if self.path.is_dir():
             own = sorted(file for file in self.path.iterdir() if not file.name.startswith(".") and file.is_file())
         elif is_pair(self.path):
-            own = list(pair_of(self.path))
+            own = [*pair_of(self.path), *[spm_matrix_of(self.path)] * self.spm_matrix]
         else:
             own = [self.path]
         return [*own, *self.spm_maps]
@@ -98,6 +134,11 @@ def pair_of(path: Path) -> tuple[Path, ...]:
     return tuple(path.with_name(_PAIR_SUFFIX.sub(half, path.name)) for half in halves)
 
 
+def spm_matrix_of(path: Path) -> Path:
+    """Where SPM keeps the orientation of an Analyze image."""
+    return path.with_name(_PAIR_SUFFIX.sub(".MAT" if path.suffix.isupper() else ".mat", path.name))
+
+
 def as_text(name: str) -> str:
-    """A file's name may hold control codes, or bytes that are no UTF-8. They are spelled out."""
+    """Spell out any control codes in a file's name, and any bytes that are not UTF-8."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
