@@ -2,6 +2,7 @@ from .cohort import Cohort, read_cohort
 from .cohort.simulation import simulate_cohort
 from .errors import ForecogError, InputError, InputWarning
 from .imaging import process_scans
+from .imaging.benchmark import benchmark_scans
 from .learners import Abilities, Forecast, Learner
 from .model import Model, load_model
 from .radiomics import extract_features

@@ -86,7 +86,7 @@ def test_one_scan_alone_gives_its_row_and_writes_nothing(own_scans, finished, se
     row = measure_scan("b.nii.gz", participant="P7", date=pd.Timestamp("2021-03-31"), method=COARSE)
     assert row.iloc[0, :5].tolist() == ["P7", "", "2021-03-31", COARSE.fingerprint, True]
     assert row.iloc[0, 6:-4].tolist() == pytest.approx(
-        table(finished).loc["b"].iloc[5:-2].tolist(), rel=1e-12, nan_ok=True
+        table(finished).loc["b"].iloc[5:-4].tolist(), rel=1e-12, nan_ok=True
     )
     assert contents(own_scans) == before
     with pytest.raises(InputError, match="holds 3 T1 scans"):

@@ -32,6 +32,7 @@ COMMANDS = {
     "reproduce": "Run every experiment of a paper on your own data.",
     "trial": "Plan a trial from a run's forecasts.",
     "mri": "Turn raw T1 scans into model inputs.",
+    "benchmark": "Show how well the MRI measures separate your patients from your controls.",
     "radiomics": "Measure shape and texture in each region of a mask.",
     "serve": "Open a model as a local prognosis page.",
     "info": "Describe a saved model, or this installation.",

@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 
 from dcm2niix import bin_path
 
-from forecog.cohort.sheets import parse_date
 from forecog.errors import InputError
 from forecog.imaging.sources.choice import Acquisition, Protocol
 from forecog.imaging.sources.scan import LATEST_SHIFTED_YEAR, PulseSequence, Scan
@@ -156,6 +155,8 @@ def _participant(header: dict[str, Any]) -> str:
 
 
 def _date(header: dict[str, Any]) -> str:
+    from forecog.cohort.sheets import parse_date
+
     for keyword in _DATES:
         if (day := parse_date(_text(header, keyword)[:8])) and day.year > LATEST_SHIFTED_YEAR:
             return day.isoformat()
