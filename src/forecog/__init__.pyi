@@ -34,6 +34,7 @@ __all__ = [
     "Model",
     "Results",
     "Workers",
+    "benchmark_scans",
     "cross_validate",
     "export_folds",
     "extract_features",

@@ -277,7 +277,7 @@ def test_a_newer_format_gets_a_clear_message(mri, scans, out, name):
     assert "Upgrade forecog" in run.err
 
 
-@pytest.mark.parametrize(("version", "rows"), [("v1", 1), ("v2", 2)])
+@pytest.mark.parametrize(("version", "rows"), [("v1", 1), ("v2", 2), ("v3", 3)])
 def test_a_stored_folder_still_opens(tmp_path, version, rows):
     stored = STORED.parents[1] / version / "mri"
     out = shutil.copytree(stored, tmp_path / "out")

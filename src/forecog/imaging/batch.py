@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from forecog import __version__
-from forecog.cohort.sheets import parse_date
 from forecog.errors import InputError
 from forecog.files import PathLike, fingerprint
 from forecog.imaging import job
@@ -243,6 +242,8 @@ def _run_pairs(
 
 
 def _iso(date: datetime.date | str) -> str:
+    from forecog.cohort.sheets import parse_date
+
     if not (day := parse_date(date)):
         raise InputError(f'The scan\'s date "{date}" is not YYYY-MM-DD. Write, say, 2021-03-31.')
     return day.isoformat()
