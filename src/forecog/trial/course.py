@@ -10,7 +10,7 @@ import numpy as np
 
 from forecog.trial.candidates import Candidates, independent_columns
 from forecog.trial.changes import Changes
-from forecog.trial.curve import Curve, calendar_signs, count_rounds
+from forecog.trial.curve import Curve, calendar_signs, count_rounds, count_times
 from forecog.trial.mixed_model import MixedModel, Structure, fit_mixed_model, generalised_least_squares
 from forecog.trial.resampling import JITTER, Resamples
 
@@ -23,7 +23,7 @@ _TESTS = ("cognitive", "other")
 """The modalities that a person can get better at by practice."""
 _CLEAR_GAIN = 3.5
 """In standard errors. A gain that is not there would make the trial too small."""
-_CLEAR_BEND = {2: 2**0.5, 3: 2.5}
+_CLEAR_BEND = {2: 2.0, 3: 2.5}
 """In standard errors, for a square and a cube. A cube makes the step much less certain, so it needs more evidence."""
 _KERNELS = (
     *("noise", "level", "slope"),
@@ -185,7 +185,8 @@ def _degree_with_practice(sample: _Sample, fit: _Fit) -> int | None:
     So every polynomial must show it, from a line up to a parabola, or up to a cubic where the data call for that. It is
     also clear if people are simply better at their next visit, and then decline.
     """
-    seen, highest = sample.seen, count_rounds(sample.seen.time) - 1
+    seen = sample.seen
+    highest = min(count_rounds(seen.time), count_times(seen.time)) - 1
     if not highest:
         return None
     curve, design = sample.curve(degree=highest)

@@ -95,9 +95,18 @@ class Curve:
 
 
 def count_rounds(time: np.ndarray) -> int:
-    """How many distinct rounds of visits these times amount to, from one to four."""
+    """How many rounds of visits the span of these times amounts to, from one to four."""
     early, late = np.quantile(time, [0.1, 0.9])
     return 1 + int(np.searchsorted(_SPANS, late / early))
+
+
+def count_times(time: np.ndarray) -> int:
+    """At how many clearly different times a fair share of the visits fell. A polynomial can have no more terms."""
+    count, previous = 0, -np.inf
+    for each in np.log(np.quantile(time, np.linspace(0.05, 0.95, 19), method="nearest")):
+        if each - previous > _SAME_ROUND:
+            count, previous = count + 1, each
+    return count
 
 
 def calendar_signs(seen: Changes) -> np.ndarray:
