@@ -9,6 +9,7 @@ import pytest
 
 import forecog
 from forecog import InputError, plan_trial
+from tests.report.test_browser import _CLIPPED_CELLS as CLIPPED_CELLS
 from tests.synthetic import QUICK, crowd
 
 
@@ -101,9 +102,18 @@ def test_each_figures_caption_quotes_its_own_table(run, tmp_path):
         sizes = table[f"{kind}_randomise"]
         least = table.loc[sizes.idxmin()]
         assert (
-            f"are {sizes.min():,.0f}, at a risk of {100 * least['cutoff']:g}% or more, against {sizes[0]:,.0f} with no "
-            f"cut-off. Finding them means screening {least[f'{kind}_screen']:,.0f}."
+            f"at a risk of {100 * least['cutoff']:g}% or more, against {sizes[0]:,.0f} with no cut-off. "
+            f"Finding them means screening {least[f'{kind}_screen']:,.0f}."
         ) in page
+        assert f"The fewest to randomise are {sizes.min():,.0f} (" in page
+
+
+def test_a_phone_shows_every_figure_whole(run, chromium, tmp_path):
+    page = chromium.new_page(viewport={"width": 360, "height": 600})
+    page.goto(plan_trial(run, size=600, screening_cost=1, yearly_cost=1, resamples=20).write(tmp_path).as_uri())
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.evaluate(CLIPPED_CELLS) == ""
+    page.close()
 
 
 @pytest.mark.parametrize(("score", "change"), [("Hippocampus", 7 * (0.98**1.5 - 1)), ("hippocampus_change_pct", -2.98)])

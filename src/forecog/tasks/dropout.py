@@ -6,8 +6,12 @@ everyone's would have been, and a forecast learned from them is optimistic.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
+
+from forecog.stats import maximise
 
 _IMPAIRED = ("MCI", "dementia")
 _FEWEST_LEAVERS = 20
@@ -15,7 +19,6 @@ _LATE_VISIT = 1.5
 """Someone who died within this many usual gaps of their last visit is taken to have died in the study."""
 _LARGEST_WEIGHT = 10.0
 _MOST_SPREADS = 4.0
-_SCORING_STEPS = 8
 
 
 def dropout_weights(later: pd.DataFrame, at_landmarks: pd.DataFrame, person: np.ndarray) -> np.ndarray:
@@ -91,18 +94,27 @@ def _fit_staying(record: np.ndarray, came_again: np.ndarray, year: np.ndarray) -
     """The log relative risks of coming again, by Poisson regression within years, shrunk by James and Stein's rule."""
     stratum = pd.factorize(year)[0]
     returns = np.bincount(stratum, came_again)
-    effects, ridge = np.zeros(record.shape[1]), np.eye(record.shape[1])
-    for _ in range(_SCORING_STEPS):
+
+    def fitted(effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each visit's chance of a next one, and its record less the mean of its year."""
         relative = np.exp(record @ effects)
         share = relative / np.bincount(stratum, relative)[stratum]
-        expected = share * returns[stratum]
-        centred = record - pd.DataFrame(share[:, None] * record).groupby(stratum).transform("sum").to_numpy()
-        information = (centred.T * expected) @ centred + ridge
-        effects += np.linalg.solve(information, (came_again - expected) @ centred - effects)
+        means = np.column_stack([np.bincount(stratum, share * column) for column in record.T])
+        return share * returns[stratum], record - means[stratum]
+
+    def log_likelihood(effects: np.ndarray) -> tuple[float, np.ndarray, Callable[[], np.ndarray]]:
+        chance, centred = fitted(effects)
+        gradient = (came_again - chance) @ centred
+        return np.log(chance[came_again]).sum(), gradient, lambda: (centred.T * chance) @ centred
+
+    ridge = np.eye(record.shape[1])
+    solution = maximise(log_likelihood, np.zeros(len(ridge)), ridge, what="The model of dropout")
+    effects = solution.parameters
 
     # A yes or no varies less than a Poisson count, so the evidence is judged by the sandwich estimator.
-    contributions = (came_again - expected)[:, None] * centred
-    gradient = information @ effects
+    chance, centred = fitted(effects)
+    contributions = (came_again - chance)[:, None] * centred
+    gradient = solution.information @ effects
     wald = gradient @ np.linalg.solve(contributions.T @ contributions + ridge, gradient)
     terms = record.any(axis=0).sum()
     return effects * max(0.0, 1 - 2 * terms / wald) if wald > 0 else 0 * effects

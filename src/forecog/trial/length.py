@@ -64,7 +64,7 @@ def choose_length(
     if years == usual:
         return years, ""
     if endpoint and usual in possible:
-        return years, f"fewer than {_USUAL_EVENTS} people were found with {endpoint.label} in {usual:g} years"
+        return years, f"the cohort's visits found {endpoint.label} in under {_USUAL_EVENTS} people by year {usual:g}"
     return years, f"fewer than {FEWEST_AT_THE_END} people were followed for {usual:g} years"
 
 

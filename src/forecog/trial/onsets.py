@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,6 @@ from forecog.trial.resampling import Resamples
 # Precisions of the priors on log hazard ratios, in events' worth of evidence.
 _RIDGE, _TIME_VARYING_RIDGE, _DECLINE_RIDGE = 1.0, 10.0, 4.0
 _MOST_SD = 3.0
-_NEWTON_STEPS = 6
 _TINY = 1e-9
 
 
@@ -144,12 +144,16 @@ def _given_decline(decline: np.ndarray, hazards: stats.Hazards, seen: stats.Expe
     Otherwise people who leave the study because they are declining would count as no worse than at baseline.
     """
     expected, events = hazards.onset * seen.exposure + _TINY, seen.onsets.sum(axis=0)
-    effect = 0.0
-    for _ in range(_NEWTON_STEPS):
+
+    def log_likelihood(effect: np.ndarray) -> tuple[float, np.ndarray, Callable[[], np.ndarray]]:
         weights = expected * np.exp(effect * decline)
         centred = decline - np.average(decline, axis=0, weights=weights)
-        information = events @ np.average(centred**2, axis=0, weights=weights) + _DECLINE_RIDGE
-        effect += np.clip((np.sum(seen.onsets * centred) - _DECLINE_RIDGE * effect) / information, -0.5, 0.5)
+        value = np.sum(seen.onsets * effect * decline) - events @ np.log(weights.sum(axis=0))
+        information = events @ np.average(centred**2, axis=0, weights=weights)
+        return value, np.atleast_1d(np.sum(seen.onsets * centred)), lambda: np.atleast_2d(information)
+
+    penalty = np.array([[_DECLINE_RIDGE]])
+    effect = stats.maximise(log_likelihood, np.zeros(1), penalty, what="The effect of decline on onset").parameters
     ratios = np.exp(effect * decline)
     ratios /= np.average(ratios, axis=0, weights=expected)
     return hazards._replace(onset=(hazards.onset * ratios).astype(hazards.onset.dtype))

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from forecog.learners.protocol import Array
+from forecog.stats import maximise
 
 COVERAGES = (0.5, 0.9)
 _COLUMNS = {0.5: 1, 0.9: 3}
@@ -17,9 +19,10 @@ _NARROWEST = 0.2
 _PENALTY = 1.0
 _SIZE_PENALTY = 15.0
 _MEAN_PENALTY = 10.0
-_CAUTION = 3.0
+_LEVERAGE_WIDENING = 3.0
 """How fast an interval widens where few training people had such covariates, and calibration is itself uncertain."""
 _MOST_LOG_SIZE = 2.0
+_LEAST_ERROR = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +82,9 @@ class Intervals:
     def reach(self, covariates: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
         """How far the interval goes below and above the median. It contains every interval of less coverage."""
         multiplier = _times(covariates, self.multipliers[:, : _COLUMNS[coverage]]).max(axis=-1).clip(0)
-        excess = (
-            np.einsum("...k,...k->...", _times(covariates, self.leverage), covariates) - self.usual_leverage
-        ).clip(0, 0.5)
-        multiplier = multiplier * _size(covariates, self.sizes) * (1 + _CAUTION * excess)
+        leverage = np.einsum("...k,...k->...", _times(covariates, self.leverage), covariates)
+        excess = (leverage - self.usual_leverage).clip(0, 0.5)
+        multiplier = multiplier * _size(covariates, self.sizes) * (1 + _LEVERAGE_WIDENING * excess)
         sides = _times(covariates, self.sides).clip(_NARROWEST)
         return multiplier * sides[..., 0], multiplier * sides[..., 1]
 
@@ -101,14 +103,16 @@ def _fit_sizes(covariates: np.ndarray, distance: np.ndarray, weight: np.ndarray)
 
     Unlike a far quantile, it learns from every error, so it needs few people.
     """
-    penalty, sizes = _penalty(covariates, _SIZE_PENALTY), np.zeros(covariates.shape[1])
-    information = (covariates.T * weight) @ covariates + penalty
-    for _ in range(20):
-        step = np.linalg.solve(
-            information, weight * (distance / _size(covariates, sizes) - 1) @ covariates - penalty @ sizes
-        )
-        sizes += step / max(2.0, np.abs(covariates @ step).max())
-    return sizes
+    distance = distance.clip(min=_LEAST_ERROR)
+    information = (covariates.T * weight) @ covariates
+
+    def log_likelihood(sizes: np.ndarray) -> tuple[float, np.ndarray, Callable[[], np.ndarray]]:
+        log_size = covariates @ sizes
+        relative = distance * np.exp(-log_size.clip(min=-30))
+        return -weight @ (log_size + relative), (weight * (relative - 1)) @ covariates, lambda: information
+
+    start, penalty = np.zeros(covariates.shape[1]), _penalty(covariates, _SIZE_PENALTY)
+    return maximise(log_likelihood, start, penalty, what="The model of a score's errors").parameters
 
 
 def _penalty(covariates: np.ndarray, strength: float) -> np.ndarray:
