@@ -17,8 +17,9 @@ from forecog.imaging import Method, process_scans
 from forecog.imaging.change import measure_change
 from forecog.imaging.derivatives import OutputFolder, Record, ScanPair
 from forecog.imaging.derivatives.images import read_timepoint
-from forecog.imaging.pairs import Agreement, judge_change, protocol_difference
+from forecog.imaging.pairs import judge_change, protocol_difference
 from forecog.imaging.quality import CHECKS
+from forecog.imaging.result import Agreement
 
 FIGURES = ("cut_surface_cm2", "resolution_mm", "template_distance")
 PAIRS = (

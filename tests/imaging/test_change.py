@@ -15,12 +15,13 @@ from forecog.cohort import read_cohort
 from forecog.imaging import job, templates
 from forecog.imaging.change import Timepoint, measure_change
 from forecog.imaging.derivatives import Record, ScanPair
-from forecog.imaging.pairs import Agreement, judge_change, previous_scan, protocol_difference
-from forecog.imaging.result import CHANGE_REGIONS, ScanResult
+from forecog.imaging.pairs import judge_change, previous_scan, protocol_difference
+from forecog.imaging.result import CHANGE_REGIONS, Agreement, ScanResult
 from forecog.imaging.segmentation.grid import Grid
 from forecog.imaging.simulation import simulate_head
 from forecog.imaging.sources import PulseSequence, Scan, find_scans
 from tests.imaging.conftest import contents
+from tests.imaging.dicom_series import write_series
 
 CHANGES = ["hippocampus_change_pct", "ventricles_change_pct", "whole_brain_change_pct"]
 
@@ -135,6 +136,13 @@ def test_a_sidecar_and_a_dicom_header_describe_a_sequence_alike(heads, tmp_path)
     header = {"Manufacturer": "SIEMENS Healthineers", "MagneticFieldStrength": 3.0, "RepetitionTime": 2300.0}
     (scan,) = find_scans(tmp_path / "scans.csv").scans
     assert scan.sequence == PulseSequence.of(header, milliseconds=1) == PulseSequence("SIEMENS", 3, 2300)
+
+
+def test_a_dicom_series_carries_its_sequence(heads, tmp_path):
+    image = heads["a"].image.slicer[:, :, :2]
+    write_series(tmp_path, image.get_fdata(), image.affine, MagneticFieldStrength=1.5, InversionTime=1000)
+    sequence = find_scans(tmp_path).scans[0].sequence
+    assert (sequence.field_strength, sequence.inversion_time) == (1.5, 1000)
 
 
 def with_gadolinium(scan):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from forecog.imaging.derivatives import Record, ScanPair
 from forecog.imaging.quality import CHECKS
-from forecog.imaging.result import Change, years_between
+from forecog.imaging.result import Agreement, Change, years_between
 from forecog.imaging.sources import Scan
 
 _BASELINE = re.compile(r"bl|base(line)?|sc(mri|reening)?|init(ial)?")
@@ -27,28 +27,6 @@ _LARGEST_CONTRAST_RATIO = 1.1
 _LARGEST_NOISE_RATIO = 1.6
 _LARGEST_BLUR = 0.3
 _LARGEST_ENHANCEMENT = 0.04
-
-
-class Agreement(NamedTuple):
-    """How alike two registered scans are. Swapping the scans changes none of these figures.
-
-    Attributes
-    ----------
-    correlation
-        Between their intensities in the brain.
-    contrast_ratio
-        The higher contrast between grey and white matter over the lower.
-    blur
-        The variance of the Gaussian that would blur the sharper scan to match the other, in squared voxels of at
-        least 1 mm, along the axis where it is greatest.
-    enhancement
-        The percentage of voxels in and around the brain that light up in one scan only.
-    """
-
-    correlation: float
-    contrast_ratio: float
-    blur: float
-    enhancement: float
 
 
 class _PlausibleChange(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from forecog.imaging.sources import Scan
 
@@ -17,6 +17,28 @@ TEXT_COLUMNS = (
     *("resolution", "change_withheld", "scan", "previous_scan"),
 )
 CHANGE_REGIONS = ("hippocampus", "ventricles", "whole_brain")
+
+
+class Agreement(NamedTuple):
+    """How alike two registered scans are. Swapping the scans changes none of these figures.
+
+    Attributes
+    ----------
+    correlation
+        Between their intensities in the brain.
+    contrast_ratio
+        The higher contrast between grey and white matter over the lower.
+    blur
+        The variance of the Gaussian that would blur the sharper scan to match the other, in squared voxels of at
+        least 1 mm, along the axis where it is greatest.
+    enhancement
+        The percentage of voxels in and around the brain that light up in one scan only.
+    """
+
+    correlation: float
+    contrast_ratio: float
+    blur: float
+    enhancement: float
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from forecog.imaging.change.comparison import Comparer, Comparison, Midway, Sampling, Timepoint, no_shift
 from forecog.imaging.change.registration import WarpSettings, align, warp
-from forecog.imaging.pairs import Agreement
+from forecog.imaging.result import Agreement
 from forecog.imaging.segmentation.grid import Grid, ramp, regrid, smooth
 from forecog.workers import one_blas_thread
 

@@ -42,8 +42,14 @@ class PulseSequence(NamedTuple):
 
         # One maker is spelled "GE" and "GE MEDICAL SYSTEMS".
         maker = re.match(r"[A-Z]*", str(header.get("Manufacturer") or "").strip().upper())
-        times = (number(name, milliseconds) for name in ("RepetitionTime", "InversionTime", "EchoTime"))
-        return cls(maker[0] if maker else "", number("MagneticFieldStrength"), *times, number("FlipAngle"))
+        return cls(
+            manufacturer=maker[0] if maker else "",
+            field_strength=number("MagneticFieldStrength"),
+            repetition_time=number("RepetitionTime", milliseconds),
+            inversion_time=number("InversionTime", milliseconds),
+            echo_time=number("EchoTime", milliseconds),
+            flip_angle=number("FlipAngle"),
+        )
 
 
 @dataclass(frozen=True)
