@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from benchmarks.networks_inputs import KtmData
 from forecog.learners import Forecast
-from forecog.learners.hazard_curves import HazardCurves
+from forecog.learners.hazards import Baseline
 from forecog.learners.nets.cox_loss import risk_sets
 from forecog.learners.nets.span_inputs import branch_inputs, fit_preprocessors
 from forecog.learners.nets.span_start import standardised
@@ -180,5 +180,5 @@ def span_aed(training: Examples, held_out: Examples, seed: int, epochs: int, hor
     )
     seen, new = (model({name: tensor(array) for name, array in each.items()}).cpu().numpy() for each in (known, unseen))
     late = 1 / (1 + np.exp(-new[1]))
-    forecast = HazardCurves.beneath(training, seen[0]).forecast(new[0], horizons)
+    forecast = Baseline.fit(training, seen[0]).forecast(new[0], horizons)
     return replace(forecast, classes=np.column_stack([1 - late, late]))

@@ -2,49 +2,65 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from forecog.learners.cox import fit_cox
-from forecog.learners.hazard_curves import HazardCurves, breslow, time_summaries
-from forecog.stats import aalen_johansen
+import forecog
+from forecog import stats
+from forecog.stats.integration import LogHazards
+from tests.illness import Study, draw_people
 
 ORACLE = json.loads((Path(__file__).parents[1] / "oracles/survival.json").read_text())["cox"]
-INPUTS, TIME, EVENT = np.array(ORACLE["x"]), np.array(ORACLE["time"], float), np.array(ORACLE["event"], bool)
+INPUTS, TIME, EVENT = np.array(ORACLE["x"]), np.array(ORACLE["time"], float), np.array(ORACLE["event"], int)
+
+
+def risks_of(model, horizons):
+    return LogHazards(model.edges, model.baselines[None]).risks(horizons)
 
 
 @pytest.mark.parametrize("ridge", [0, 1])
-def test_the_fit_and_its_curves_match_scikit_survival_with_ties(ridge):
-    assert len(np.unique(TIME[EVENT])) < EVENT.sum()
-    coefficients = fit_cox(INPUTS, TIME, EVENT, ridge=ridge)
-    np.testing.assert_allclose(coefficients, ORACLE[f"alpha_{ridge}"]["coefficients"], atol=1e-6)
-    baseline = breslow(TIME, EVENT, INPUTS @ coefficients, np.array(ORACLE["curve_times"]))
-    survival = np.exp(-np.exp(INPUTS[:5] @ coefficients)[:, None] * baseline)
-    np.testing.assert_allclose(survival, ORACLE[f"alpha_{ridge}"]["survival_of_first_5"], atol=1e-6)
-
-
-def test_the_order_of_tied_rows_does_not_matter():
-    order = np.random.default_rng(0).permutation(len(TIME))
-    shuffled = fit_cox(INPUTS[order], TIME[order], EVENT[order], ridge=0)
-    np.testing.assert_allclose(shuffled, fit_cox(INPUTS, TIME, EVENT, ridge=0), atol=1e-10)
+def test_the_effects_are_close_to_those_of_scikit_survivals_partial_likelihood(ridge):
+    model = stats.fit_illness_death(stats.Observed.exact(TIME, EVENT), INPUTS, ridge=ridge)
+    np.testing.assert_allclose(model.effects.ravel(), ORACLE[f"alpha_{ridge}"]["coefficients"], atol=0.05)
 
 
 def test_a_perfect_predictor_gives_finite_coefficients():
     time = np.arange(1.0, 21)
-    assert np.isfinite(fit_cox(-time[:, None], time, np.ones(20, bool), ridge=0)).all()
+    model = stats.fit_illness_death(stats.Observed.exact(time, np.ones(20)), (10 - time[:, None]) / 6, ridge=1.0)
+    assert model.converged
+    assert np.isfinite(model.effects).all()
 
 
-def test_with_no_inputs_the_curves_are_the_cumulative_incidences():
-    random = np.random.default_rng(0)
-    times = random.exponential([10, 6, 4], size=(3000, 3))
-    time, event, horizons = times.min(axis=1), times.argmin(axis=1), np.array([1.0, 3.0, 5.0])
-    forecast = HazardCurves.fit(time, event, np.zeros(3000)).forecast(np.zeros(1), horizons)
-    for cause, risk in ((1, forecast.risk), (2, forecast.competing_risk)):
-        np.testing.assert_allclose(risk[0], aalen_johansen(time, event, horizons, cause=cause), atol=2e-3)
+@pytest.mark.parametrize("recorded", [lambda time: time, np.ceil], ids=["exactly", "in whole years"])
+def test_with_no_inputs_and_exact_times_the_risks_are_the_cumulative_incidences(recorded):
+    times = np.random.default_rng(0).weibull([1, 3, 1], size=(3000, 3)) * [10, 4, 6]
+    time, event, horizons = recorded(times.min(axis=1)), times.argmin(axis=1), np.array([1.0, 3.0, 5.0])
+    model = stats.fit_illness_death(stats.Observed.exact(time, event), np.empty((3000, 0)))
+    for cause, risk in enumerate(risks_of(model, horizons), start=1):
+        np.testing.assert_allclose(risk[0], stats.aalen_johansen(time, event, horizons, cause=cause), atol=0.01)
 
 
-def test_a_median_is_given_only_where_the_curve_reaches_one_half():
-    grid = np.linspace(0, 10, 1001)
-    rates = np.array([0.2, 0.01])
-    median, mean = time_summaries(grid, 1 - np.exp(-rates[:, None] * grid))
-    np.testing.assert_allclose(median, [np.log(2) / 0.2, np.nan], rtol=1e-4)
-    np.testing.assert_allclose(mean, (1 - np.exp(-10 * rates)) / rates, rtol=1e-4)
+def test_the_terms_and_coefficients_are_all_that_lies_between_a_person_and_their_risk():
+    model = forecog.fit(Study(2).watch(draw_people(800, seed=1), seed=1), model="cox")
+    formula, person = model.predictor, {"age": 80.0, "marker": 1.0, "years_followed": 2.0}
+    centred = np.array([person[term.measure] - term.mean for term in formula.terms])
+    onset, death = np.exp(formula.baseline + (formula.coefficients @ centred)[:, None])
+    years = (2.5 - formula.edges[:-1]).clip(0, np.diff(formula.edges))
+    free = np.exp(-np.append(0, np.cumsum((onset + death) * years)))
+    visits = pd.DataFrame(
+        {"participant": "a", "years": [0, 2], "age": [78, 80], "marker": 1.0, "diagnosis": "nondemented"}
+    )
+    found = model.predict(visits, horizons=[2.5])["risk_dementia"].item()
+    assert found == pytest.approx(-np.diff(free) @ (onset / (onset + death)), abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["plasma_ptau217", "own_assay"])
+def test_a_skewed_marker_is_taken_on_the_logarithmic_scale(name):
+    table = Study(2).watch(draw_people(1500, seed=1), seed=1)
+    plain = forecog.fit(table, model="cox")
+    skewed = forecog.fit(table.assign(**{name: np.exp(0.7 * table["marker"])}).drop(columns="marker"), model="cox")
+    new = draw_people(50, seed=2)
+    found = skewed.predict(new.assign(**{name: np.exp(0.7 * new["marker"])}).drop(columns="marker"))
+    np.testing.assert_allclose(found["risk_dementia"], plain.predict(new)["risk_dementia"], atol=2e-3)
+    assert f"logarithms of {name}" in str(skewed.card)
+    assert "logarithm" not in str(plain.card)

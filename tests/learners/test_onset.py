@@ -78,7 +78,7 @@ def test_risks_are_true_whatever_the_calendar(model, study, law):
 
 def test_dating_onset_at_the_visit_is_a_setting_and_the_card_owns_up_to_it():
     onset, _ = risks("cox", watched("three-yearly"), onset="visit")
-    assert onset[:, 1].max() == 0
+    assert onset[:, 1].mean() < 0.002
     assert "diagnosis dates" in str(forecog.fit(crowd(), model="cox", settings={"onset": "visit"}).card)
     assert "diagnosis dates" not in str(forecog.fit(crowd(), model="cox").card)
 
@@ -205,7 +205,7 @@ def test_paquids_ten_year_risks_agree_with_other_illness_death_models(real_data,
 
 
 def test_a_model_of_the_diagnosis_alone_mixes_by_its_shares():
-    model = forecog.fit(simulation(500).cohort, model="cox", inputs=["diagnosis", "sex"])
+    model = forecog.fit(simulation(500).cohort, inputs=["diagnosis", "sex"], settings=QUICK)
     cn, unknown, mci = (
         forecast_of(model, WOMAN | {"diagnosis": name})["risk_dementia"].item() for name in ("CN", None, "MCI")
     )

@@ -35,7 +35,7 @@ def edited(model, path, edit):
 
 def test_the_file_is_json_and_safetensors(cox_model):
     assert list(members(cox_model)) == ["model.json", "arrays.safetensors"]
-    assert json.loads(members(cox_model)["model.json"])["format"] == 2
+    assert json.loads(members(cox_model)["model.json"])["format"] == 3
 
 
 def test_another_file_is_replaced_only_when_asked(cox_model, tmp_path):
@@ -60,7 +60,10 @@ def test_a_newer_format_asks_for_an_upgrade(cox_model, tmp_path):
         lambda description: description.pop("predictor"),
         lambda description: description["card"].update(name="os:system"),
         lambda description: description["predictor"].update(coefficients="../../elsewhere"),
-        lambda description: description["predictor"]["preprocessor"]["columns"].pop(),
+        lambda description: description["predictor"]["terms"].pop(),
+        lambda description: description["predictor"].update(kind="os:system"),
+        lambda description: description["predictor"].update(kind="ridge"),
+        lambda description: description["predictor"]["terms"][0].update(sd="wide"),
     ],
 )
 def test_parts_that_do_not_fit_are_found_on_opening(cox_model, tmp_path, edit):

@@ -27,8 +27,8 @@ def test_a_row_for_each_person_and_horizon(cox_model):
 
 def test_the_forecast_starts_from_the_latest_values(cox_model):
     twice = history("twice", "MCI", "MCI", age=[71, 72], sex="F", mmse=[30, 27], memory=[50, None])
-    table = predict(cox_model, twice, history("once", "MCI", **ORDINARY))
-    assert table.loc["twice", "risk_dementia"] == table.loc["once", "risk_dementia"]
+    table = predict(cox_model, twice, history("steady", "MCI", "MCI", **ORDINARY))
+    assert table.loc["twice", "risk_dementia"] == table.loc["steady", "risk_dementia"]
 
 
 def test_those_who_cannot_be_forecast_get_the_reason_and_the_others_go_through(cox_model):
@@ -172,7 +172,6 @@ def test_tadpole_repeats_the_last_forecast_beyond_the_follow_up_and_says_so():
 def test_only_those_who_may_have_dementia_have_a_chance_of_its_class():
     table = simulation().table
     model = forecog.fit(table, task="trajectory", model="logistic")
-    model = replace(model, card=replace(model.card, version="0.2.0"))
     cohort = forecog.read_cohort(table).to_tidy().query("years == 0")
     classes = model.predict(cohort, horizons=[2]).set_index("participant").filter(like="class_")
     demented = cohort.set_index("participant")["diagnosis"].eq("dementia")

@@ -1,6 +1,6 @@
-"""Write a sample of today's model and run formats: `python -m tests.stored.make_sample v2`.
+"""Write a sample of today's model and run formats: `python -m tests.stored.make_sample v3`.
 
-A sample is made once, when its format is new, and is never changed afterwards. Its people are synthetic.
+Make it again only until its format has been released, and never afterwards. Its people are synthetic.
 """
 
 import shutil
@@ -32,6 +32,9 @@ MODELS = {
 
 
 def main(folder):
+    for earlier in ("models", "run"):
+        shutil.rmtree(folder / earlier, ignore_errors=True)
+    files.remove(folder / "people.csv")
     cohort = forecog.simulate_cohort(200, deaths=True).cohort
     people = forecog.simulate_cohort(20, seed=1).cohort.to_tidy().query("years < 1.5")
     people = people[people["participant"].isin(people["participant"].unique()[:3])]

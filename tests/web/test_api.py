@@ -56,7 +56,7 @@ def test_a_person_from_a_table_gets_the_forecast_of_the_whole_table(model, adni_
         for each in (outputs["risk"], outputs["competing"], *outputs["stages"], *outputs["classes"])
         if each
     ]
-    assert set(named) == set(predictions.filter(regex="^(risk|p|class)_"))
+    assert set(named) == set(predictions.filter(regex="^(risk|p|class)_.*(?<!_low)(?<!_high)$"))
     for participant in predictions["participant"].unique()[:4]:
         visits = upload(client, adni_table.read_bytes(), participant=participant).json["visits"]
         answer = client.post("/api/forecast", json={"visits": visits}).json

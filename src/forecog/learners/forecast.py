@@ -8,9 +8,13 @@ from dataclasses import dataclass, field, fields, replace
 import numpy as np
 
 from forecog.errors import ForecogError
+from forecog.stats.integration import LogHazards
 from forecog.tasks import Question
 
 _TIMELESS = ("median_years", "mean_years", "classes")
+RISK_PARTS = ("risk", "competing_risk", "median_years", "mean_years", "risk_error", "competing_risk_error")
+"""The parts of a forecast that follow from hazards."""
+_Z_90 = 1.6448536269514722
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +33,7 @@ class Forecast:
     median_years: np.ndarray | None = None
     """One value a landmark: when its risk reaches one half, or NaN if not within the training follow-up."""
     mean_years: np.ndarray | None = None
-    """One value a landmark: the mean time free of the endpoint, restricted to the training follow-up."""
+    """One value a landmark: the mean time alive and free of the endpoint, restricted to the training follow-up."""
     classes: np.ndarray | None = None
     """Probabilities, as landmarks by `Question.classes`."""
     stages: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -44,6 +48,11 @@ class Forecast:
     highs_50: Mapping[str, np.ndarray] = field(default_factory=dict)
     means: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Each score's expected value, where the central forecast is a median."""
+    risk_error: np.ndarray | None = None
+    """How much the risk would vary between training cohorts: the standard error of `log(-log(1 - risk))`."""
+    competing_risk_error: np.ndarray | None = None
+    hazards: LogHazards | None = None
+    """What the risks were integrated from. It is not among the `arrays`, and is dropped wherever they are rebuilt."""
 
     @property
     def expected_scores(self) -> dict[str, np.ndarray]:
@@ -53,7 +62,7 @@ class Forecast:
     def arrays(self) -> dict[str, np.ndarray]:
         """Every array that has a row a landmark, under a flat name such as `risk` or `scores/mmse`."""
         flat: dict[str, np.ndarray] = {}
-        for part in fields(self)[1:]:
+        for part in fields(self)[1:-1]:
             value = getattr(self, part.name)
             if isinstance(value, Mapping):
                 flat |= {f"{part.name}/{name}": array for name, array in value.items()}
@@ -99,7 +108,7 @@ class Forecast:
         asked = replace(self, stages=stages, scores=scores, classes=self.classes if question.classes else None)
         if question.endpoint:
             return asked
-        return replace(asked, risk=None, competing_risk=None, median_years=None, mean_years=None)
+        return replace(asked, **dict.fromkeys(RISK_PARTS))
 
     @classmethod
     def concatenate(cls, forecasts: Sequence[Forecast]) -> Forecast:
@@ -111,6 +120,12 @@ class Forecast:
             raise ForecogError("Some folds could not forecast every outcome. Use fewer folds, or more people.")
         joined = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         return cls.from_arrays(forecasts[0].horizons, joined)
+
+
+def risk_interval(risk: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 90% interval of a risk: `1 - (1 - risk) ** exp(±1.645 error)`, where `error` is `Forecast.risk_error`."""
+    low, high = (1 - (1 - risk.clip(0, 1)) ** np.exp(sign * _Z_90 * error.clip(max=20)) for sign in (-1, 1))
+    return np.where(np.isnan(error), np.nan, low), np.where(np.isnan(error), np.nan, high)
 
 
 def interpolate(known_times: np.ndarray, curves: np.ndarray, times: np.ndarray) -> np.ndarray:

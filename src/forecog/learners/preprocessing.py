@@ -148,11 +148,7 @@ class Preprocessor:
     def fit(cls, landmarks: Landmarks, measures: Sequence[Measure], *, scaling: Scaling = "z-score") -> Preprocessor:
         known = landmarks.known
         over_icv = scaling == "span-aed" and any(m.name == "icv" for m in measures) and known["icv"].notna().any()
-        columns = [column for measure in measures for column in _columns(measure, known, over_icv)]
-        person = pd.factorize(known["participant"])[0]
-        columns = [column for column in columns if _varies(column.read(known), person)]
-        if not columns:
-            raise InputError("No input varies among the training people. Check the table, --inputs and --exclude.")
+        columns = varying_columns(known, measures, over_icv=over_icv)
         values = _read(columns, known)
         mean, sd = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         maximum = np.array([_maximum(column) if scaling == "span-aed" else np.nan for column in columns])
@@ -169,6 +165,16 @@ class Preprocessor:
         standard = (_read(self.columns, landmarks.known) - self.mean) / self.sd
         standard[:, self.chained] = self.mice.fill(standard[:, self.chained])
         return np.nan_to_num(standard) * self.gain + self.offset
+
+
+def varying_columns(known: pd.DataFrame, measures: Sequence[Measure], *, over_icv: bool = False) -> list[Column]:
+    """A column for each number, and for each category that enough people have, unless it is the same for everyone."""
+    columns = [column for measure in measures for column in _columns(measure, known, over_icv)]
+    person = pd.factorize(known["participant"])[0]
+    columns = [column for column in columns if _varies(column.read(known), person)]
+    if not columns:
+        raise InputError("No input varies among the training people. Check the table, --inputs and --exclude.")
+    return columns
 
 
 def _columns(measure: Measure, known: pd.DataFrame, over_icv: bool) -> list[Column]:

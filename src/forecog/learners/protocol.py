@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, TypeAlias
 
 import numpy as np
-from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
 from forecog.learners.forecast import Forecast
 from forecog.tasks import Examples, Landmarks, Output, Question, Settings
@@ -17,22 +16,8 @@ MIN_PEOPLE_STORED = 5
 """A mean, a category or a leaf of fewer people would be little more than their own values."""
 
 
-def _store_array(array: np.ndarray, info: SerializationInfo) -> str:
-    assert info.context is not None
-    key = str(len(info.context))
-    info.context[key] = np.asarray(array, order="C")
-    return key
-
-
-def _fetch_array(key: Any, info: ValidationInfo) -> np.ndarray:
-    if not isinstance(key, str) or key not in (info.context or {}):
-        raise ValueError("an array is missing")
-    assert info.context is not None
-    return info.context[key]
-
-
-Array = Annotated[np.ndarray, PlainValidator(_fetch_array), PlainSerializer(_store_array)]
-"""A predictor's field of this type is stored beside the model's JSON, which holds only its key."""
+Array: TypeAlias = np.ndarray
+"""A predictor's field of this type is stored beside the model's JSON, which holds only its name."""
 
 
 class Predictor(Protocol):
@@ -57,6 +42,8 @@ class Learner(Settings):
 
     stores: ClassVar[type[Any] | None] = None
     """The class of its predictors, or None if they would have to hold participants' rows and so cannot be saved."""
+    mixes_diagnoses: ClassVar[bool] = True
+    """Whether the risk of someone with no diagnosis is to be a mixture of its risks under each diagnosis."""
 
     @abstractmethod
     def abilities(self) -> Abilities: ...
@@ -64,6 +51,14 @@ class Learner(Settings):
     @abstractmethod
     def fit(self, examples: Examples, seed: int) -> Predictor:
         """Learn from `examples` alone. Safe to call from several threads at once."""
+
+    def fit_with_intervals(self, examples: Examples, seed: int) -> Predictor:
+        """As `fit`, but if this learner can, its forecasts also say how sure each risk is. No risk changes."""
+        return self.fit(examples, seed)
+
+    def notes(self, examples: Examples, predictor: Any) -> Iterator[str]:
+        """What a model's card should say of how `predictor` was fitted to `examples`."""
+        yield from ()
 
     def require_inputs(self, question: Question) -> None:
         """Raise `InputError` if `question` lacks inputs that these settings call for."""

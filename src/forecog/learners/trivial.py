@@ -8,22 +8,23 @@ import numpy as np
 import pandas as pd
 
 from forecog.learners.forecast import Forecast
-from forecog.learners.hazard_curves import HazardCurves
+from forecog.learners.hazards import Baseline
 from forecog.learners.protocol import Abilities, Array, Learner
 from forecog.tasks import UNLABELLED, Examples, Landmarks, class_from
 
 
 @dataclass(frozen=True, eq=False)
 class AveragePredictor:
-    curves: HazardCurves | None
+    baseline: Baseline | None
     class_shares: Array
     score_means: dict[str, float]
 
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
-        one = self.curves.forecast(np.zeros(1), horizons) if self.curves else Forecast(horizons)
-        scores = {name: np.full((1, len(horizons)), mean) for name, mean in self.score_means.items()}
-        one = replace(one, scores=scores, classes=self.class_shares[None] if len(self.class_shares) else None)
-        return one.take(np.zeros(len(landmarks), dtype=int))
+        count = len(landmarks)
+        risks = self.baseline.forecast(np.zeros(count), horizons) if self.baseline else Forecast(horizons)
+        scores = {name: np.full((count, len(horizons)), mean) for name, mean in self.score_means.items()}
+        classes = np.tile(self.class_shares, (count, 1)) if len(self.class_shares) else None
+        return replace(risks, scores=scores, classes=classes)
 
 
 class Average(Learner):
@@ -36,8 +37,8 @@ class Average(Learner):
 
     def fit(self, examples: Examples, seed: int) -> AveragePredictor:
         followed = examples.take(examples.at_risk)
-        curves = HazardCurves.beneath(followed, np.zeros(len(followed))) if len(followed) else None
-        return AveragePredictor(curves, class_shares(examples), _score_means(examples))
+        baseline = Baseline.fit(followed, np.zeros(len(followed))) if len(followed) else None
+        return AveragePredictor(baseline, class_shares(examples), _score_means(examples))
 
 
 @dataclass(frozen=True, eq=False)

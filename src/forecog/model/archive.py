@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 from forecog.errors import InputError
 from forecog.files import PathLike
 from forecog.learners import find_variant, learner_class
+from forecog.model import schema
 from forecog.model.card import Card
 from forecog.model.harmonise import ComBat
 from forecog.model.undiagnosed import DiagnosisPrior
@@ -40,7 +41,39 @@ _FROM_1 = (
     add("diagnosis_prior", None),
     _dated_by_visits,
 )
-FORMAT = Format("model", "Copy it again, or make one with `forecog train`.", [_FROM_1])
+
+
+def _name_the_predictor(document: Document) -> None:
+    """The old algorithms for risks are told from the present ones by their kinds."""
+    predictor, family = document["predictor"], find_variant(document["card"]["name"]).family
+    predictor["kind"] = "cox, format 2" if family == "cox" else family
+    # One network has a preprocessor for each of its branches.
+    for preprocessing in predictor.get("preprocessing", {}).values() if family == "span-aed" else ():
+        _rename_in_preprocessing(preprocessing)
+    if family != "span-aed" and "preprocessing" in predictor:
+        _rename_in_preprocessing(predictor["preprocessing"])
+
+
+def _rename_in_preprocessing(preprocessing: Document) -> None:
+    rename("mice", "imputation")(preprocessing)
+    rename("columns.source", "measure")(preprocessing)
+
+
+_FROM_2 = (
+    rename("predictor.preprocessor", "preprocessing"),
+    rename("predictor.preprocessors", "preprocessing"),
+    rename("predictor.times", "horizons"),
+    rename("predictor.curves", "baseline"),
+    rename("predictor.history.course", "factors"),
+    rename("predictor.history.columns.summaries", "components"),
+    rename("predictor.history.columns.sources.level", "category"),
+    add("predictor.baseline.kind", "baseline hazards, format 2"),
+    add("predictor.outputs.risks.kind", "risks, format 2"),
+    add("card.classes_follow_diagnosis", False),
+    _name_the_predictor,
+)
+FORMAT = Format("model", "Copy it again, or make one with `forecog train`.", [_FROM_1, _FROM_2])
+_PARTS = {"predictor": Any, "harmoniser": ComBat | None, "diagnosis_prior": DiagnosisPrior | None}
 # Unpacked sizes, in bytes.
 LIMITS = {"model.json": 32 * 2**20, "arrays.safetensors": 256 * 2**20}
 
@@ -59,10 +92,9 @@ def stored_type(name: str) -> type:
 def pack(parts: Mapping[str, Any]) -> bytes:
     """The file that holds a `Model` with these fields."""
     arrays: dict[str, np.ndarray] = {}
-    content = {
-        key: adapter.dump_python(parts[key], mode="json", context=arrays)
-        for key, adapter in _adapters(parts["card"].name).items()
-    }
+    stored_type(parts["card"].name)
+    content = {"card": TypeAdapter(Card).dump_python(parts["card"], mode="json")}
+    content |= {key: schema.encode(parts[key], key, arrays) for key in _PARTS}
     members = json.dumps({"format": FORMAT.version, **content}, indent=1).encode(), safetensors.numpy.save(arrays)
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
@@ -81,17 +113,9 @@ def read(path: PathLike) -> dict[str, Any]:
         FORMAT.require_known(content["format"], path)
         FORMAT.upgrade(content, content["format"])
         arrays = safetensors.numpy.load(_member(archive, "arrays.safetensors"))
-        adapters = _adapters(content["card"]["name"])
-        return {key: adapter.validate_python(content[key], context=arrays) for key, adapter in adapters.items()}
-
-
-def _adapters(name: str) -> dict[str, TypeAdapter]:
-    return {
-        "card": TypeAdapter(Card),
-        "predictor": TypeAdapter(stored_type(name)),
-        "harmoniser": TypeAdapter(ComBat | None),
-        "diagnosis_prior": TypeAdapter(DiagnosisPrior | None),
-    }
+        stored_type(content["card"]["name"])
+        parts = {key: schema.decode(content[key], hint, arrays) for key, hint in _PARTS.items()}
+        return {"card": TypeAdapter(Card).validate_python(content["card"]), **parts}
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

@@ -36,6 +36,10 @@ class Card:
     """Those of the question's `risk`, `scores` and `classes` that this kind of model does not forecast."""
     updates: tuple[Update, ...] = ()
     """Recalibrations for other cohorts, each applied after the one before."""
+    notes: tuple[str, ...] = ()
+    """What the learner has to say of how it was fitted, such as which inputs it took the logarithm of."""
+    classes_follow_diagnosis: bool = True
+    """Whether someone diagnosed as free of dementia gets no chance of having it already. Not before format 3."""
 
     @property
     def synthetic(self) -> bool:
@@ -56,6 +60,7 @@ class Card:
             "Horizons": f"up to {self.training.follow_up:g} years",
             **self._onset(),
             **self._inputs(),
+            **({"Fitting": "; ".join(self.notes)} if self.notes else {}),
             "Validation": self._validation(),
             **self._updates(),
             "Use": "For research only. It is not a medical device, and its risks may not carry over to other people.",

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from forecog.learners import Forecast
+from forecog.learners import Forecast, risk_interval
 from forecog.tasks import DEMENTIA, Question
 
 _SCORE_PARTS = {"scores": "", "lows": "_low", "highs": "_high", "lows_50": "_low_50", "highs_50": "_high_50"}
@@ -38,6 +38,21 @@ def as_columns(forecast: Forecast, question: Question) -> dict[str, np.ndarray]:
             values = np.repeat(values, len(forecast.horizons), axis=0)
         columns |= dict(zip(names, values.reshape(-1, len(names)).T, strict=True))
     return columns
+
+
+def with_risk_intervals(
+    columns: dict[str, np.ndarray], forecast: Forecast, question: Question
+) -> dict[str, np.ndarray]:
+    """The `columns` of `forecast`, with each risk followed by its 90% interval. It is blank if the model has none."""
+    names = column_names(question)
+    errors = {names["risk"][0]: forecast.risk_error, names["competing_risk"][0]: forecast.competing_risk_error}
+    widened = {}
+    for name, values in columns.items():
+        widened[name] = values
+        if name in errors:
+            error = np.full(len(values), np.nan) if errors[name] is None else np.ravel(errors[name])
+            widened[f"{name}_low"], widened[f"{name}_high"] = risk_interval(values, error)
+    return widened
 
 
 def median_in_words(forecast: Forecast, follow_up: float) -> np.ndarray:

@@ -70,7 +70,7 @@ class Recipe:
         learner.require_inputs(question)
 
     def fit(self, examples: Examples, seed: int) -> Model:
-        return fit_models([self], [examples], [TrainingSummary.of(examples)], [seed])[0]
+        return fit_models([self], [examples], [TrainingSummary.of(examples)], [seed], intervals=True)[0]
 
     def _prepare(self, examples: Examples, summary: TrainingSummary) -> tuple[Examples, ComBat | None]:
         """The examples as the learner sees them: with the inputs and categories that enough of these people have."""
@@ -150,7 +150,7 @@ class Model:
             chunk = self.harmoniser.apply(chunk) if self.harmoniser else chunk
             forecast = self.predictor.predict(chunk, supported)
             if self.diagnosis_prior:
-                forecast = self.diagnosis_prior.amend(forecast, self.predictor, chunk, self.card.training.follow_up)
+                forecast = self.diagnosis_prior.amend(forecast, self.predictor, chunk)
             for update in self.card.updates:
                 forecast = update.correction.apply(forecast)
             return forecast if np.array_equal(supported, horizons) else forecast.interpolated(horizons)
@@ -180,8 +180,13 @@ def fit_models(
     training_sets: Sequence[Examples],
     summaries: Sequence[TrainingSummary],
     seeds: Sequence[int],
+    *,
+    intervals: bool = False,
 ) -> list[Model]:
-    """A model from each recipe and its own training set. They are of one family, which may train them at once."""
+    """A model from each recipe and its own training set. They are of one family, which may train them at once.
+
+    With `intervals` their risks say how sure they are, which cross-validation has no use for.
+    """
     learners = [recipe.learner for recipe in recipes]
     sets, harmonisers = zip(*map(Recipe._prepare, recipes, training_sets, summaries), strict=True)
     for recipe, examples in zip(recipes, sets, strict=True):
@@ -189,14 +194,13 @@ def fit_models(
     if len(learners) > 1 and learners[0].fits_together():
         predictors = learners[0].fit_together(learners, sets, seeds)
     else:
-        predictors = [
-            learner.fit(examples, seed) for learner, examples, seed in zip(learners, sets, seeds, strict=True)
-        ]
+        fits = [learner.fit_with_intervals if intervals else learner.fit for learner in learners]
+        predictors = [fit(examples, seed) for fit, examples, seed in zip(fits, sets, seeds, strict=True)]
     priors = [
-        DiagnosisPrior.fit(examples) if "risk" in learner.abilities().outputs else None
+        DiagnosisPrior.fit(examples) if learner.mixes_diagnoses and "risk" in learner.abilities().outputs else None
         for learner, examples in zip(learners, sets, strict=True)
     ]
-    cards = map(_card, recipes, sets, summaries, seeds)
+    cards = map(_card, recipes, sets, summaries, seeds, predictors)
     return list(map(Model, cards, predictors, harmonisers, priors))
 
 
@@ -209,11 +213,12 @@ def load_model(path: PathLike) -> Model:
     return model
 
 
-def _card(recipe: Recipe, examples: Examples, summary: TrainingSummary, seed: int) -> Card:
+def _card(recipe: Recipe, examples: Examples, summary: TrainingSummary, seed: int, predictor: Predictor) -> Card:
     learner, question = recipe.learner, examples.question
     omits = tuple(kind for kind in question.outputs if kind not in learner.abilities().outputs)
     settings = learner.model_dump(mode="json")
-    return Card(recipe.name, settings, seed, examples.rules, question, summary, __version__, omits=omits)
+    notes = tuple(learner.notes(examples, predictor))
+    return Card(recipe.name, settings, seed, examples.rules, question, summary, __version__, omits=omits, notes=notes)
 
 
 def _require_scores_at_each_horizon(examples: Examples) -> None:

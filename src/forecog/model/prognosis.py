@@ -12,10 +12,11 @@ import pandas as pd
 from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.learners import Forecast
+from forecog.learners.forecast import RISK_PARTS
 from forecog.model import cautions
 from forecog.model.baseline import late_entrants
 from forecog.model.card import Card
-from forecog.model.columns import as_columns, median_in_words
+from forecog.model.columns import as_columns, median_in_words, with_risk_intervals
 from forecog.model.effects import Forecaster, by_measure, effects
 from forecog.model.inputs import input_notes, with_inputs_of
 from forecog.tasks import DEMENTIA, Landmarks, Question, latest_landmarks
@@ -60,8 +61,8 @@ class Prognosis:
         if not len(self.landmarks):  # A stand-in's forecast, less the stand-in, still has the model's columns.
             return self._forecaster(self._everyone, horizons).take(np.arange(0))
         forecast = self._forecaster(self.landmarks, horizons)
-        risks = Forecast(horizons, forecast.risk, forecast.competing_risk, forecast.median_years, forecast.mean_years)
-        forecast = Forecast.from_arrays(horizons, forecast.arrays() | risks.map(self._blank_past_risk).arrays())
+        risks = {name: self._blank_past_risk(array) for name, array in forecast.arrays().items() if name in RISK_PARTS}
+        forecast = Forecast.from_arrays(horizons, forecast.arrays() | risks)
         # A predictor that is not given the diagnosis cannot know this.
         ill = self._past_risk[:, None]
         stages = {name: np.where(ill, name == "dementia", chance) for name, chance in forecast.stages.items()}
@@ -164,7 +165,7 @@ class Prognosis:
             return None
         known = np.array([name in _DEMENTIA_CLASSES for name in self.card.question.classes])
         demented = DEMENTIA.reached(self.landmarks.known).to_numpy()
-        free = DEMENTIA.assessed(self.landmarks.known).to_numpy() & ~demented & (self.card.version != "0.1.0")
+        free = DEMENTIA.assessed(self.landmarks.known).to_numpy() & ~demented & self.card.classes_follow_diagnosis
         others = np.where(known, 0.0, classes.clip(min=_LEAST_CHANCE))
         classes = np.where(free[:, None], others / others.sum(axis=1, keepdims=True), classes)
         return np.where(demented[:, None], known if known.any() else np.nan, classes)
@@ -208,7 +209,8 @@ def checked_horizons(horizons: Sequence[float]) -> np.ndarray:
 def forecast_columns(forecast: Forecast, question: Question, follow_up: float) -> dict[str, np.ndarray]:
     """A forecast as the columns of a table with a row a landmark and horizon."""
     shown = replace(forecast.within(follow_up), lows_50={}, highs_50={}, median_years=None)
-    columns = {name: values.round(_DECIMALS) for name, values in as_columns(shown, question).items()}
+    columns = with_risk_intervals(as_columns(shown, question), shown, question)
+    columns = {name: values.round(_DECIMALS) for name, values in columns.items()}
     if forecast.median_years is not None and forecast.mean_years is not None:
         columns["median_onset"] = median_in_words(forecast, follow_up)
     return columns

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecog.learners import Forecast, interpolate
-from forecog.learners.hazard_curves import finer_grid, time_summaries
+from forecog.model.legacy import finer_grid, time_summaries
 from forecog.stats import Likelihood, cumulative_risks, fit_illness_death, midpoints, rate_correction, time_grid
 from forecog.tasks import Examples
 from forecog.tasks.selection import MIN_EVENTS
@@ -100,7 +100,7 @@ class RiskCorrection:
         if stages:
             *milder, last = stages
             stages[last] = (1 - competing - sum(stages[name] for name in milder)).clip(0, 1)
-        median, mean = time_summaries(grid, curves[0])
+        median, mean = time_summaries(grid, *curves)
         competing_risk = None if forecast.competing_risk is None else competing
         return replace(
             forecast, risk=risk, competing_risk=competing_risk, median_years=median, mean_years=mean, stages=stages

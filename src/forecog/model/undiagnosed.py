@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from forecog.learners import Array, Forecast, Predictor
-from forecog.learners.hazard_curves import finer_grid, time_summaries
+from forecog.learners.forecast import RISK_PARTS
 from forecog.learners.protocol import MIN_PEOPLE_STORED
+from forecog.stats.integration import LogHazards
 from forecog.tasks import Examples, Landmarks
 
 _MOST_MEASURES = 60
 _SHRINKAGE = 0.2
+_TINY = 1e-300
 _FEWEST_MEASURED = 4 * MIN_PEOPLE_STORED
 
 
@@ -62,24 +65,45 @@ class DiagnosisPrior:
         odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
-    def amend(self, forecast: Forecast, predictor: Predictor, landmarks: Landmarks, follow_up: float) -> Forecast:
+    def amend(self, forecast: Forecast, predictor: Predictor, landmarks: Landmarks) -> Forecast:
         """`forecast`, with the risks and stages of the undiagnosed replaced. Their scores need no diagnosis."""
         unknown = landmarks.latest("diagnosis").isna().to_numpy()
         if forecast.risk is None or not unknown.any():
             return forecast
-        grid = np.union1d(finer_grid(np.array([0, follow_up])), forecast.horizons)
-        mixed = self._mixture(predictor, landmarks.take(unknown), grid)
-        arrays = {name: array.copy() for name, array in forecast.arrays().items()}
-        for name, array in mixed.interpolated(forecast.horizons).arrays().items():
-            arrays[name][unknown] = array
-        return Forecast.from_arrays(forecast.horizons, arrays)
+        undiagnosed = landmarks.take(unknown)
+        supposed = (Landmarks(undiagnosed.visits.assign(diagnosis=name), undiagnosed.rows) for name in self.diagnoses)
+        mixed = _mixture([predictor.predict(each, forecast.horizons) for each in supposed], self.chances(undiagnosed))
 
-    def _mixture(self, predictor: Predictor, landmarks: Landmarks, grid: np.ndarray) -> Forecast:
-        sums: dict[str, np.ndarray] = {}
-        for diagnosis, chance in zip(self.diagnoses, self.chances(landmarks).T, strict=True):
-            supposed = Landmarks(landmarks.visits.assign(diagnosis=diagnosis), landmarks.rows)
-            each = predictor.predict(supposed, grid)
-            for name, array in Forecast(grid, each.risk, each.competing_risk, stages=each.stages).arrays().items():
-                sums[name] = sums.get(name, 0) + chance[:, None] * array
-        median, mean = time_summaries(grid, sums["risk"])
-        return replace(Forecast.from_arrays(grid, sums), median_years=median, mean_years=mean)
+        arrays = {name: array.copy() for name, array in forecast.arrays().items()}
+        for name in arrays.keys() & mixed.arrays().keys():
+            arrays[name][unknown] = mixed.arrays()[name]
+        hazards = forecast.hazards
+        if hazards and mixed.hazards:
+            hazards = replace(hazards, values=hazards.values.copy())
+            hazards.values[unknown] = mixed.hazards.values
+        return replace(Forecast.from_arrays(forecast.horizons, arrays), hazards=hazards)
+
+
+def _mixture(forecasts: Sequence[Forecast], chances: np.ndarray) -> Forecast:
+    """The risks and stages of landmarks that have each of the `forecasts` with these `chances`."""
+
+    def mix(values: Sequence[np.ndarray]) -> np.ndarray:
+        return np.einsum("nd,dn...->n...", chances, np.array(values))
+
+    parts = [each.arrays() for each in forecasts]
+    names = [name for name in parts[0] if name in RISK_PARTS or name.startswith("stages/")]
+    mixed = {name: mix([part[name] for part in parts]) for name in names}
+    for risk in ("risk", "competing_risk"):
+        if (error := f"{risk}_error") in mixed:
+            mixed[error] = mix([part[risk] * part[error] for part in parts]) / mixed[risk].clip(min=_TINY)
+    forecast = Forecast.from_arrays(forecasts[0].horizons, mixed)
+
+    each_hazards = [each.hazards for each in forecasts if each.hazards]
+    if not each_hazards:  # A user's own learner may give risks alone.
+        return forecast
+    first = each_hazards[0]
+    risk_at_edges, competing = map(mix, zip(*(each.risks(first.edges) for each in each_hazards), strict=True))
+    hazards = LogHazards.from_risks(first.edges, risk_at_edges, competing if first.competes else None)
+    hazards = replace(hazards, follow_up=first.follow_up)
+    median, mean = hazards.years_free()
+    return replace(forecast, median_years=median, mean_years=mean, hazards=hazards)

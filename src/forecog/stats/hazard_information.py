@@ -7,7 +7,9 @@ second derivative, however many columns the design has.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from forecog.stats.hazard_regression import IllnessDeath, PenalisedLikelihood, m
 from forecog.stats.illness_death import Expected, Hazards
 
 _NUDGE = 0.01
+_BASELINE_SHAPES = 3
+_PEOPLE_AT_ONCE = 10_000
 _BASELINE_PRECISION = 0.25
 
 
@@ -24,20 +28,15 @@ class IllnessDeathFit:
     Its parameters are one for each direction's baseline, and then the effects, as causes by modes by columns.
     """
 
-    def __init__(self, problem: PenalisedLikelihood, tolerance: float = 0.01) -> None:
+    def __init__(
+        self, problem: PenalisedLikelihood, tolerance: float = 0.01, model: IllnessDeath | None = None
+    ) -> None:
         self.problem, self.design = problem, problem.design
-        self.model = problem.maximise(tolerance=tolerance)
+        self.model = model or problem.maximise(tolerance=tolerance)
         self._directions, self._with_effects = _directions(self.model)
-
-        hazards = self.model.hazards(self.design)
-        self._scores, posterior = self._at(hazards)
-        self._curvatures = np.empty((len(self._directions), *self._scores.shape), dtype=np.float32)
-        self._slopes = np.zeros((2, len(self.model.edges), *self._scores.shape), dtype=np.float32)
-        for place, direction in enumerate(self._directions):
-            nudged = Hazards(*(each * np.exp(_NUDGE * shape) for each, shape in zip(hazards, direction, strict=True)))
-            scores, moved = self._at(nudged)
-            self._curvatures[place] = (self._scores - scores) / _NUDGE
-            self._slopes[:, 1:, place] = (moved - posterior).transpose(0, 2, 1) / _NUDGE
+        self._hazards = self.model.hazards(self.design, problem.offsets)
+        self._scores = self._scores_at(self._hazards)
+        self._curvatures = np.array([self._scores - self._scores_at(each) for each in self._nudged()]) / _NUDGE
 
     @property
     def log_likelihood(self) -> float:
@@ -73,6 +72,47 @@ class IllnessDeathFit:
         effects = [self._scores[direction, :, None] * self.design for direction in self._with_effects]
         return np.hstack([self._scores.T, *effects]) @ self.covariance.astype(np.float32)
 
+    def robust_covariance(self, person: np.ndarray) -> np.ndarray:
+        """How a model with proportional hazards would vary from one cohort to the next: the sandwich estimate.
+
+        It is the sum over people of the outer product of their `influence`, so a person's rows need not be independent.
+        That sum is too small where events are few, so each cause's part is multiplied by `1 + parameters / events`.
+
+        Parameters
+        ----------
+        person
+            Whose each row is. A person's rows are adjacent.
+
+        Returns
+        -------
+        ndarray
+            Over the parameters, which are for each cause its baseline in each interval, and then its effects.
+        """
+        first_rows = np.flatnonzero(np.diff(person, prepend=-1))
+        spread = np.zeros_like(self.covariance)
+        lots = np.append(first_rows[::_PEOPLE_AT_ONCE], len(person))
+        for begin, end in pairwise(lots):
+            scores, design = self._scores[:, begin:end], self.design[begin:end]
+            by_row = np.hstack([scores.T, *(scores[direction, :, None] * design for direction in self._with_effects)])
+            by_person = np.add.reduceat(by_row, np.flatnonzero(np.diff(person[begin:end], prepend=-1)))
+            spread += by_person.T @ by_person
+
+        causes, columns, _ = self.model.effects.shape
+        directions, intervals = len(self._directions), len(self.model.edges) - 1
+        layout = np.zeros((causes, intervals + columns, len(spread)))
+        seen = self.problem.observed.found, self.problem.observed.died
+        for cause in range(causes):
+            layout[cause, :intervals, :directions] = self._directions[:, cause].T
+            layout[cause, intervals:, directions + cause * columns + np.arange(columns)] = np.eye(columns)
+            layout[cause] *= np.sqrt(1 + self._degrees_of_freedom(cause) / max(len(np.unique(person[seen[cause]])), 1))
+        bread = layout.reshape(-1, len(spread)) @ self.covariance
+        return bread @ spread @ bread.T
+
+    def _degrees_of_freedom(self, cause: int) -> float:
+        """The effective number of one cause's parameters: each counts as far as the data, not its prior, decide it."""
+        shrunk = self.errors[cause, :, 0] ** 2 * self.problem.precisions[cause]
+        return _BASELINE_SHAPES + float((1 - shrunk).sum())
+
     def posterior_slopes(self, horizon: float, cause: int, rows: np.ndarray) -> np.ndarray:
         """Directions by `rows`: the derivative of each one's posterior chance of `cause` by `horizon`."""
         position = np.interp(horizon, self.model.edges, np.arange(len(self.model.edges)))
@@ -86,12 +126,31 @@ class IllnessDeathFit:
         """The gradient of a sum over the rows of `design`, from each row's derivative in each direction."""
         return np.append(by_direction.sum(axis=1, dtype=float), by_direction[self._with_effects] @ design)
 
-    def _at(self, hazards: Hazards) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's score in each direction, and its posterior chance of each cause by each edge."""
+    def _nudged(self) -> Iterator[Hazards]:
+        """The hazards, moved a little in each direction in turn."""
+        for direction in self._directions:
+            yield Hazards(
+                *(each * np.exp(_NUDGE * shape) for each, shape in zip(self._hazards, direction, strict=True))
+            )
+
+    def _scores_at(self, hazards: Hazards) -> np.ndarray:
+        """Directions by rows: the derivative of each row's log-likelihood."""
+        residuals = _residuals(hazards, self.problem.likelihood.expect(hazards))
+        return np.sum([self._directions[:, place] @ each.T for place, each in enumerate(residuals)], axis=0)
+
+    @cached_property
+    def _slopes(self) -> np.ndarray:
+        """Causes by edges by directions by rows: the derivative of the posterior chance of each cause by each edge."""
         likelihood = self.problem.likelihood
-        seen = likelihood.expect(hazards)
-        scores = [self._directions[:, place] @ each.T for place, each in enumerate(_residuals(hazards, seen))]
-        return np.sum(scores, axis=0), np.array(likelihood.posterior(hazards, seen))
+
+        def posterior(hazards: Hazards) -> np.ndarray:
+            return np.array(likelihood.posterior(hazards, likelihood.expect(hazards))).transpose(0, 2, 1)
+
+        slopes = np.zeros((2, len(self.model.edges), *self._scores.shape), dtype=np.float32)
+        unmoved = posterior(self._hazards)
+        for place, nudged in enumerate(self._nudged()):
+            slopes[:, 1:, place] = (posterior(nudged) - unmoved) / _NUDGE
+        return slopes
 
 
 def _directions(model: IllnessDeath) -> tuple[np.ndarray, list[int]]:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from forecog.stats.illness_death import Expected, Hazards, Likelihood, Observed, time_grid
+from forecog.stats.illness_death import MAX_LOG_HAZARD, Expected, Hazards, Likelihood, Observed, time_grid
 from forecog.stats.solver import maximise
 
 ASSUMED_EXCESS_MORTALITY = 3.0
@@ -18,7 +18,9 @@ _EXCESS_PRECISION = 4.0
 _SMOOTHNESS = 100.0
 """One over the variance, a year, of the change in a log baseline's slope. Unlimited, it would give Gompertz's law."""
 _SLOPE_PRECISION = 10.0
-_MAX_LOG_HAZARD = 3.0
+_EXACT_SMOOTHNESS = 0.003
+"""The share of those two penalties that exact times get. They identify each interval's hazard without help."""
+_CAPPED = 0.9999 * np.exp(MAX_LOG_HAZARD)
 
 Offsets = tuple[np.ndarray | float, np.ndarray | float]
 
@@ -42,16 +44,12 @@ class IllnessDeath:
         tilt = np.log((1 + midpoints(self.edges)) / 4)
         return np.array([np.ones_like(tilt), tilt])[: self.effects.shape[2]]
 
-    def smooth_baselines(self, edges: np.ndarray) -> np.ndarray:
-        """The baselines in the intervals of a finer grid, linear between the midpoints of the model's own."""
-        return np.array([np.interp(midpoints(edges), midpoints(self.edges), each) for each in self.baselines])
-
     def hazards(self, design: np.ndarray, offsets: Offsets = (0.0, 0.0)) -> Hazards:
         """Each row's hazards, in the precision of `design`."""
         dtype, rates = design.dtype, []
         for baseline, effects, offset in zip(self.baselines, self.effects, offsets, strict=False):
             log_hazard = design @ effects.astype(dtype) @ self.modes.astype(dtype) + baseline.astype(dtype) + offset
-            rates.append(np.exp(np.minimum(log_hazard, _MAX_LOG_HAZARD), dtype=dtype))
+            rates.append(np.exp(np.minimum(log_hazard, MAX_LOG_HAZARD), dtype=dtype))
         death = rates[1] if len(rates) > 1 else np.zeros_like(rates[0])
         return Hazards(rates[0], death, death * float(np.exp(self.log_excess)))
 
@@ -122,6 +120,9 @@ class PenalisedLikelihood:
         if self.assumes_excess:  # Such a study does not report those deaths, so survival after diagnosis means nothing.
             alive_until = np.minimum(observed.alive_until, observed.found_at)
             observed = replace(observed, alive_until=alive_until, died=observed.died & ~observed.found)
+        smoothing = rows_a_person
+        if observed.is_exact:
+            observed, smoothing = observed.with_ties_spread(), _EXACT_SMOOTHNESS * smoothing
         self.observed, self.offsets, self.rows_a_person = observed, offsets, rows_a_person
         self.design = np.ascontiguousarray(design, dtype=np.float32)
         self.likelihood = Likelihood(observed, edges, np.float32)
@@ -138,7 +139,7 @@ class PenalisedLikelihood:
         self.penalty = np.diag(np.append(np.hstack([np.full((causes, intervals), 1e-3), self.precisions]), on_excess))
         for first in self.size * np.arange(causes):
             baseline = slice(first, first + intervals)
-            self.penalty[baseline, baseline] += rows_a_person * _roughness(edges)
+            self.penalty[baseline, baseline] += smoothing * _roughness(edges)
 
     def maximise(self, start: IllnessDeath | None = None, tolerance: float = 0.01) -> IllnessDeath:
         solution = maximise(
@@ -173,6 +174,8 @@ class PenalisedLikelihood:
         fitted = _fitted_events(hazards, seen)
         after = seen.deaths_after - fitted.death_after
         residuals = [seen.onsets - fitted.onset, seen.deaths - fitted.death + after][: len(self.crude.baselines)]
+        for residual, hazard in zip(residuals, hazards, strict=False):
+            residual[hazard >= _CAPPED] = 0  # No parameter moves a hazard that is at its limit.
         gradient = np.append([self._project(each) for each in residuals], after.sum(dtype=float))
         return seen.log_likelihood.sum(dtype=float), gradient, partial(self._information, fitted)
 

@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 _EDGES = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 15, 18, 22, 27, 35, 50])
+MAX_LOG_HAZARD = 3.0
+"""No regression gives more than about 20 events a year."""
 _SHORT_STUDY = 3.0
 _TINY = 1e-30
 
@@ -46,6 +48,29 @@ class Observed:
     def columns(self) -> dict[str, np.ndarray]:
         """The parts that have a value a row."""
         return {name: getattr(self, name) for name in ("free_until", "found_at", "alive_until", "died")}
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no onset can have gone unseen for any time."""
+        return bool((np.minimum(self.found_at, self.alive_until) <= self.free_until).all())
+
+    def with_ties_spread(self) -> Observed:
+        """Exact times, with events that share one spread evenly over the step that leads up to it, as Efron does.
+
+        Times recorded in whole years would otherwise count the whole of its last year as exposure for each event.
+        """
+        events = np.flatnonzero((self.found | self.died) & (self.alive_until == self.free_until))
+        times, tie, sizes = np.unique(self.free_until[events], return_inverse=True, return_counts=True)
+        if len(times) == len(events):
+            return self
+        steps = np.diff(times, prepend=0)
+        steps = np.minimum(steps, np.median(steps))
+        # Each event's own row says nothing of its place, so the golden ratio deals the places out evenly.
+        places = np.arange(len(events)) * 0.618034 % 1
+        time = self.free_until.copy()
+        time[events] -= (sizes[tie] > 1) * places * steps[tie]
+        alive_until = np.where(time < self.free_until, time, self.alive_until)
+        return Observed(time, np.where(self.found, time, np.inf), alive_until, self.died)
 
     def take(self, rows: np.ndarray | slice) -> Observed:
         return Observed(*(column[rows] for column in self.columns.values()), prompted=self.prompted)

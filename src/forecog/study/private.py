@@ -21,7 +21,8 @@ from forecog.tasks import Examples, Landmarks, Observation, Question, TaskSettin
 from forecog.workers import side_by_side
 
 _FROM_1 = (rename("starts", "landmarks"), rename("later.start", "landmark"), add("onset", "visit"))
-FORMAT = Format("run", "Copy it again, or run it again with --overwrite.", [_FROM_1])
+_FROM_2 = ()  # Format 3 only adds a way of watching people, `symptoms`, with further columns of sightings.
+FORMAT = Format("run", "Copy it again, or run it again with --overwrite.", [_FROM_1, _FROM_2])
 """Its migrations see `provenance.json`, and `description.json` with the columns of `later.parquet`."""
 
 _STORED = "private/held_out"

@@ -11,5 +11,3 @@ from forecog.tasks.settings import Settings, TaskSettings
 from forecog.tasks.task import Task
 from forecog.tasks.trajectory import class_from
 from forecog.tasks.what_ifs import WhatIfs
-
-ONSET_WORDS = {each: each.words for each in Observation}

@@ -71,6 +71,12 @@ class Landmarks:
     def _begins_history(self) -> np.ndarray:
         return np.diff(self.owners, prepend=-1) != 0
 
+    @cached_property
+    def years_followed(self) -> np.ndarray:
+        """For each landmark, the years since the same person's first visit."""
+        years, first_visits = self.visits["years"].to_numpy(dtype=float), np.flatnonzero(self._begins_history)
+        return years[self.rows] - years[first_visits[np.searchsorted(first_visits, self.rows, side="right") - 1]]
+
     def take(self, keep: np.ndarray) -> Landmarks:
         """The landmarks where `keep` is true, without the visits that none of them may use."""
         is_landmark = np.zeros(len(self.visits), dtype=bool)
@@ -120,10 +126,6 @@ class Examples:
         return len(self.landmarks)
 
     @property
-    def onset(self) -> Observation:
-        return self.observation
-
-    @property
     def at_risk(self) -> np.ndarray:
         return ~np.isnan(self.time)
 
@@ -149,6 +151,11 @@ class Examples:
             return float(np.nanmax(self.time, initial=0.0))
         looks = self.sightings[["free_until", "found_at"]].to_numpy()[self.at_risk]
         return float(looks.max(initial=0.0, where=np.isfinite(looks)))
+
+    @property
+    def risk_horizon(self) -> float:
+        """The `risk_follow_up` as a model states it, to a tenth of a year."""
+        return max(round(self.risk_follow_up, 1), 0.1)
 
     @property
     def landmarks_a_person(self) -> float:
@@ -202,6 +209,28 @@ class Examples:
             sightings=None if self.sightings is None else self.sightings[keep].reset_index(drop=True),
             left_out=self.left_out[:0] if left_out is None else left_out,
         )
+
+    def thinned(self, most: int, *, later_a_person: float, seed: int = 0) -> np.ndarray:
+        """Which landmarks to keep of a large cohort: every person's first, and an even share of the later ones.
+
+        The first landmark's follow-up holds all of a person's events, so nobody and no event is lost. The choice does
+        not depend on what came after a landmark, so it needs no weights.
+
+        Parameters
+        ----------
+        most
+            How many landmarks to keep in all, if the first ones leave room.
+        later_a_person
+            Keep at least this many later landmarks for each person, on average.
+        seed
+            For the choice among the later ones.
+        """
+        first = np.diff(self.person, prepend=-1) != 0
+        first[self.at_risk] |= np.diff(self.person[self.at_risk], prepend=-1) != 0
+        room = max(most - first.sum(), later_a_person * self.people)
+        share = min(room / max((~first).sum(), 1), 1.0)
+        passed = np.floor(np.random.default_rng(seed).random() + share * np.cumsum(~first))
+        return first | (np.diff(passed, prepend=0) > 0)
 
     def assign_folds(self, folds: int, seed: int) -> np.ndarray:
         """Each landmark's fold. A person is in one fold, and folds are alike in outcomes and classes."""

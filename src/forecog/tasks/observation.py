@@ -17,6 +17,7 @@ _SAME_WAVE = 0.7
 _FEWEST_GAPS = 20
 _IRREGULAR = 0.6
 """Gaps whose standard deviation is more than this share of their mean follow no schedule."""
+_FEWEST_PROMPTED = 0.75
 _CLEAR = 3.0
 """In standard errors."""
 _RATES = np.append(0, np.geomspace(0.05, 12, 80))
@@ -147,13 +148,17 @@ class _Gaps(NamedTuple):
         return max(self.squares / self.number - self.mean**2, 1e-6)
 
     @property
+    def irregular(self) -> bool:
+        return self.variance > (_IRREGULAR * self.mean) ** 2
+
+    @property
     def error(self) -> float:
         """The standard error of the mean."""
         return np.sqrt(self.variance / self.number)
 
 
 def _onset_brings_visits(gaps: pd.DataFrame) -> bool:
-    """Whether onset clearly brings on at least one extra visit in a usual gap."""
+    """Whether onset clearly brings on extra visits: about one or more in a usual gap."""
     free, found, after = (gaps[gaps["kind"].eq(kind)] for kind in ("free", "found", "after"))
     found = found[found["stratum"].isin(free["stratum"])]
     if min(len(found), len(free)) < _FEWEST_GAPS:
@@ -163,8 +168,12 @@ def _onset_brings_visits(gaps: pd.DataFrame) -> bool:
     usual, ended = _Gaps.of(free["years"], weights), _Gaps.of(found["years"])
     if usual.mean <= 0:
         return False
-    clearly_shorter = ended.mean + _CLEAR * ended.error < _mean_gap_with_onset(usual)[0]
-    return bool(clearly_shorter and _extra_rate(usual, ended, _Gaps.of(after["years"])) * usual.mean >= 0.75)
+    # Onset is likelier to fall in a long gap. On a schedule that effect is small, and it is not relied on.
+    expected = _mean_gap_with_onset(usual)[0] if usual.irregular else usual.mean
+    clearly_shorter = ended.mean + _CLEAR * ended.error < expected
+    return bool(
+        clearly_shorter and _extra_rate(usual, ended, _Gaps.of(after["years"])) * usual.mean >= _FEWEST_PROMPTED
+    )
 
 
 def visit_totals(visits: pd.DataFrame, endpoint: Endpoint) -> pd.DataFrame:
@@ -193,7 +202,7 @@ def _extra_rate(free: _Gaps, found: _Gaps, after: _Gaps) -> float:
     Without a schedule those gaps say little, and the rise in the rate of visits after a diagnosis sets a limit.
     """
     rate = float(np.interp(-found.mean, -_mean_gap_with_onset(free), _RATES))
-    if free.variance > (_IRREGULAR * free.mean) ** 2 and after.number >= _FEWEST_GAPS and after.years:
+    if free.irregular and after.number >= _FEWEST_GAPS and after.years:
         return float(np.clip(1 / after.mean - 1 / free.mean, 0, rate))
     return rate
 

@@ -38,6 +38,10 @@ class WhatIfs(Landmarks):
     def known(self) -> pd.DataFrame:
         return self._stacked("known")
 
+    @cached_property
+    def years_followed(self) -> np.ndarray:
+        return np.tile(self.actual.years_followed, self.copies)
+
     def latest(self, column: str) -> pd.Series:
         sources = [self.actual, *(other if column in names else self.actual for other, names in self.substitutions)]
         values = {source: source.latest(column) for source in set(sources)}

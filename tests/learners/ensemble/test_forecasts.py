@@ -23,7 +23,7 @@ def training():
 
 @pytest.fixture(scope="module")
 def predictor(training):
-    return Ensemble(most_starts=5000).fit(training, seed=0)
+    return Ensemble().fit(training, seed=0)
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from forecog.learners.ensemble import ridge
 from forecog.learners.ensemble.blend import Blend
 from forecog.learners.ensemble.factors import FactorModel
 from forecog.learners.ensemble.forest import Trees, find_leaves, fit_forest
-from forecog.learners.ensemble.heads import MODES, Head, fill_slots, sigmoid
+from forecog.learners.ensemble.heads import SHAPES, Head, fill_slots, sigmoid
 from forecog.learners.ensemble.intervals import COVERAGES, Intervals, fit_quantile
 from forecog.learners.ensemble.kalman import UNKNOWN, KalmanFilter, Timeline
 from forecog.learners.ensemble.network import fit_network, gradients
@@ -22,7 +22,7 @@ from forecog.learners.ensemble.scale import Scale
 
 def flat_head(target, *, binary):
     """One slot a landmark, in which only a curve's height counts."""
-    basis = np.broadcast_to(np.eye(MODES)[:, :1], (len(target), MODES, 1))
+    basis = np.broadcast_to(np.eye(SHAPES)[:, :1], (len(target), SHAPES, 1))
     return Head(basis, np.zeros((len(target), 1)), target[:, None], np.ones((len(target), 1)), binary)
 
 
@@ -115,8 +115,8 @@ def test_ridge_matches_scikit_learn_in_every_fold(monkeypatch):
 def test_the_networks_gradients_match_finite_differences():
     random = np.random.default_rng(0)
     design, mask = random.normal(size=(1, 12, 4)), 2.0 * (random.random((1, 12, 5)) > 0.3)
-    layers = [random.normal(size=(1, 4, 5)), random.normal(size=(1, 5, 2 * MODES)) / 3]
-    basis, (offset, weight, target) = random.normal(size=(1, 12, MODES, 2)), random.random((3, 1, 12, 2))
+    layers = [random.normal(size=(1, 4, 5)), random.normal(size=(1, 5, 2 * SHAPES)) / 3]
+    basis, (offset, weight, target) = random.normal(size=(1, 12, SHAPES, 2)), random.random((3, 1, 12, 2))
     heads = [Head(basis, offset, target.round(), weight, True), Head(basis, offset, target, weight, False)]
 
     def loss(hidden, output):
@@ -200,7 +200,7 @@ def test_a_tree_never_reads_another_persons_features():
 def test_the_blend_drops_a_member_that_is_wrong_and_rescales_a_timid_one():
     random = np.random.default_rng(0)
     truth = random.normal(size=20_000) * 2
-    members = np.zeros((2, 20_000, 1, MODES), dtype=np.float32)
+    members = np.zeros((2, 20_000, 1, SHAPES), dtype=np.float32)
     members[:, :, 0, 0] = truth / 2, random.normal(size=20_000) - truth
     blend = Blend.fit([flat_head(random.random(20_000) < sigmoid(truth - 1), binary=True)], members)
     assert blend.weights[:, 0] == pytest.approx([2, 0], abs=0.12)

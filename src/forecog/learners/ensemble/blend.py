@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import MODES, Head
+from forecog.learners.ensemble.heads import SHAPES, Head
 from forecog.learners.protocol import Array
 
 _EVENNESS = 100.0
@@ -22,13 +22,13 @@ class Blend:
     weights: Array
     """Members by heads."""
     intercept: Array
-    """Heads by modes."""
+    """Heads by shapes."""
 
     @classmethod
     def fit(cls, heads: Sequence[Head], held_out: np.ndarray) -> Blend:
-        """`held_out` is members by landmarks by heads by modes."""
+        """`held_out` is members by landmarks by heads by shapes."""
         fits = np.array([_fit_head(head, held_out[:, :, h]) for h, head in enumerate(heads)])
-        return cls(fits[:, :-MODES].T, fits[:, -MODES:])
+        return cls(fits[:, :-SHAPES].T, fits[:, -SHAPES:])
 
     def combine(self, members: np.ndarray) -> np.ndarray:
         return np.einsum("mh,mnhk->nhk", self.weights, members) + self.intercept
@@ -66,6 +66,6 @@ def _weigh(head: Head, held_out: np.ndarray) -> np.ndarray:
     count = len(held_out)
     curves = np.stack([head.along(member).T for member in held_out], axis=1).T
     departures = replace(head.shifted(held_out.mean(axis=0)), basis=np.hstack([curves, head.basis]))
-    penalty = np.eye(count + MODES)
+    penalty = np.eye(count + SHAPES)
     penalty[:count, :count] = _EVENNESS * (np.eye(count) - 1 / count) + _CALIBRATION
     return 1 / count + fit_common(departures, penalty)[:count]

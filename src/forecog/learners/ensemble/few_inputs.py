@@ -6,14 +6,14 @@ measures at random, and their outcomes show how far to correct it, by how much i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from forecog.learners.ensemble.heads import Head
-from forecog.learners.ensemble.history import History, Record, State
+from forecog.learners.ensemble.history import History, Record
 from forecog.learners.ensemble.ridge import Ridge, fit_ridge
 from forecog.learners.protocol import Array
 from forecog.tasks import Examples
@@ -61,13 +61,10 @@ class FewInputs:
     correction: Ridge
 
     @classmethod
-    def fit(
-        cls, stripped: Stripped, history: History, heads: Sequence[Head], forecast: Callable[[State], np.ndarray]
-    ) -> FewInputs:
-        """`heads` are the causes', and `forecast` gives their coefficients from a state."""
+    def fit(cls, stripped: Stripped, heads: Sequence[Head], coefficients: np.ndarray) -> FewInputs:
+        """From the causes' `heads` for the `stripped` landmarks, and the `coefficients` that the blend gives them."""
         unfitted = cls(stripped.presence, stripped.usual_gap, Ridge(np.empty(0)))
-        coefficients = forecast(history.describe(stripped.record, ()))
-        shifted = [head.take(stripped.rows).shifted(coefficients[:, cause]) for cause, head in enumerate(heads)]
+        shifted = [head.shifted(coefficients[:, cause]) for cause, head in enumerate(heads)]
         training = stripped.person % _FOLDS != np.arange(_FOLDS)[:, None]
         correction, _ = fit_ridge(unfitted._covariates(stripped.record, coefficients), shifted, training)
         return replace(unfitted, correction=correction)

@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import MODES, Head
+from forecog.learners.ensemble.heads import SHAPES, Head
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.workers import side_by_side
 
@@ -27,7 +27,7 @@ class Trees:
     threshold: Array
     """With `feature`, trees by nodes. A landmark goes right if its feature is above the threshold."""
     leaves: Array
-    """Trees by leaves by heads by modes. A landmark's coefficients are the sum of its leaves."""
+    """Trees by leaves by heads by shapes. A landmark's coefficients are the sum of its leaves."""
 
     def __post_init__(self) -> None:
         shape = self.feature.shape
@@ -145,7 +145,7 @@ def fit_forest(
 ) -> tuple[Trees, np.ndarray]:
     """The mean of the folds' forests, and what they add to their head start from each fold's linear `start`.
 
-    Both of those are folds by landmarks by heads by modes.
+    Both of those are folds by landmarks by heads by shapes.
     """
     each = -(-trees // (_ROUNDS * len(training)))
     focuses = np.arange(len(training) * _ROUNDS * each).reshape(len(training), _ROUNDS, each) % len(heads)
@@ -180,7 +180,7 @@ class _Booster:
         leaf = find_leaves(self.grower.features.T, feature, threshold)
         slope, curvature = _sum_by_leaf(leaf, derivatives, trains, feature.shape[1])
         leaves = (-_RATE / len(focus) * slope / (curvature + _LEAF_PENALTY)).astype(np.float32)
-        return Trees(feature, threshold, leaves.reshape(*feature.shape, -1, MODES)), leaves[leaf].sum(axis=0)
+        return Trees(feature, threshold, leaves.reshape(*feature.shape, -1, SHAPES)), leaves[leaf].sum(axis=0)
 
     def _derivatives(self, coefficients: np.ndarray) -> np.ndarray:
         """The loss's slope, then its curvature, in each coefficient."""

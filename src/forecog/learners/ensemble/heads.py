@@ -10,9 +10,9 @@ import pandas as pd
 
 from forecog.learners.protocol import Array
 
-MODES = 3
+SHAPES = 3
 """A curve's coefficients: its height, its tilt and its bow."""
-_MODE_SIZES = (1.0, 0.6, 0.3)
+_SHAPE_SIZES = (1.0, 0.6, 0.3)
 _MOST_SLOTS = 10
 _SOFTNESS = 0.5
 """Errors in a score count by their square below this many typical errors, and by their size above it."""
@@ -35,7 +35,11 @@ class TimeBasis:
         """Each mode's value at `times`, with the modes on a new axis before the last."""
         phase = self.phase(times)
         modes = (np.ones_like(phase), phase, 1.5 * phase**2 - 0.5)
-        return np.stack([size * mode for size, mode in zip(_MODE_SIZES, modes, strict=True)], axis=-2)
+        return np.stack([size * mode for size, mode in zip(_SHAPE_SIZES, modes, strict=True)], axis=-2)
+
+    def curves(self, coefficients: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The curves that `coefficients` describe, with `times` in place of their last axis."""
+        return np.tensordot(coefficients, self.basis(times), axes=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class Head:
     """One outcome's targets, as landmarks by slots. A slot is a later visit or an interval, empty at weight 0."""
 
     basis: np.ndarray
-    """Landmarks by `MODES` by slots."""
+    """Landmarks by `SHAPES` by slots."""
     offset: np.ndarray
     target: np.ndarray
     weight: np.ndarray

@@ -15,7 +15,7 @@ from forecog.learners.ensemble.kalman import UNKNOWN, KalmanFilter, Timeline
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Examples, Landmarks, WhatIfs
 
-_COURSE = {"factors": 1.0, "shared slope": 0.5, "fixed": 1.0, "stage": 1.0, "span": 0.5, "entry": 0.5}
+_COURSE = {"factors": 1.0, "shared slope": 1.0, "fixed": 1.0, "stage": 1.0, "span": 1.0, "entry": 0.5}
 _CURVES = {"lines": 1.0, "bends": 0.7, "products": 0.5}
 _EMPHASIS = _COURSE | _CURVES | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
 """The spread given to each kind of feature, and so the prior size of its effects."""
@@ -36,8 +36,15 @@ class State(NamedTuple):
     factors: np.ndarray
     factor_covariance: np.ndarray
     """The covariance of each landmark's factors."""
-    first_visit: np.ndarray
-    """A column: 1 at a first visit, fading as the history grows."""
+    years_followed: np.ndarray
+    """Since the first visit."""
+    every_feature: np.ndarray
+    """The `features` and then the `curves`."""
+
+    @property
+    def first_visit(self) -> np.ndarray:
+        """A column: 1 at a first visit, fading as the history grows."""
+        return np.exp(-self.years_followed / 2)[:, None]
 
 
 class Record(NamedTuple):
@@ -139,10 +146,8 @@ class History:
         features.clip(-_MOST_SPREADS, _MOST_SPREADS, out=features)
         features *= self.emphasis.astype(np.float32)
         linear = sum(part.shape[1] for kind, part in parts.items() if kind not in _CURVES)
-        features, curves = np.split(features, [linear], axis=1)
-        return State(
-            features, curves, levels, position.factors, position.factor_covariance, np.exp(-record.span / 2)[:, None]
-        )
+        straight, curves = np.split(features, [linear], axis=1)
+        return State(straight, curves, levels, position.factors, position.factor_covariance, record.span, features)
 
     def _parts(self, record: Record, position: Posterior) -> dict[str, np.ndarray]:
         level = position.level[:, self.changing]

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
@@ -13,17 +12,18 @@ from pydantic import Field
 from forecog.learners.ensemble.blend import Blend, fit_common
 from forecog.learners.ensemble.few_inputs import FewInputs, Stripped
 from forecog.learners.ensemble.forest import HEAD_START, fit_forest
-from forecog.learners.ensemble.heads import MODES, Head
+from forecog.learners.ensemble.heads import SHAPES, Head
 from forecog.learners.ensemble.history import History, State
 from forecog.learners.ensemble.network import fit_network
 from forecog.learners.ensemble.predictor import EnsemblePredictor, Members, Outputs
 from forecog.learners.ensemble.ridge import Ridge, fit_ridge
 from forecog.learners.protocol import Abilities, Learner
 from forecog.tasks import Examples
-from forecog.workers import one_blas_thread, side_by_side
+from forecog.workers import one_blas_thread
 
 Member = Literal["ridge", "forest", "network", "course"]
 MEMBERS: tuple[Member, ...] = get_args(Member)
+_LATER_A_PERSON = 1.5
 _CLEAR_GAIN = 1.5
 """In standard errors."""
 
@@ -42,7 +42,7 @@ class Ensemble(Learner):
     steps: int = Field(1000, ge=1, le=100_000)
     """The most updates that the network gets."""
     most_starts: int = Field(25_000, ge=100)
-    """A cohort with more landmarks is represented by a random choice of them."""
+    """Beyond this many landmarks, later visits are thinned out. Every person and every event is still used."""
     whole_medians: bool = True
     """Whether the median of a whole-number score is whole, as a true median is. Otherwise it changes smoothly."""
 
@@ -50,14 +50,25 @@ class Ensemble(Learner):
         return Abilities(("forecast",), ("risk", "scores"))
 
     def fit(self, examples: Examples, seed: int) -> EnsemblePredictor:
-        if len(examples) > self.most_starts:
-            examples = examples.take(np.random.default_rng(seed).permutation(len(examples)) < self.most_starts)
         with one_blas_thread:
-            return self._fit(examples, seed)
+            return self._fit(self._thinned(examples, seed), seed, intervals=False)
 
-    def _fit(self, examples: Examples, seed: int) -> EnsemblePredictor:
+    def fit_with_intervals(self, examples: Examples, seed: int) -> EnsemblePredictor:
+        with one_blas_thread:
+            return self._fit(self._thinned(examples, seed), seed, intervals=True)
+
+    def notes(self, examples: Examples, predictor: EnsemblePredictor) -> Iterator[str]:
+        kept = examples.thinned(self.most_starts, later_a_person=_LATER_A_PERSON).sum()
+        if kept < len(examples):
+            yield f"it learned from every person and event, starting from {kept / len(examples):.0%} of their visits"
+
+    def _thinned(self, examples: Examples, seed: int) -> Examples:
+        kept = examples.thinned(self.most_starts, later_a_person=_LATER_A_PERSON, seed=seed)
+        return examples if kept.all() else examples.take(kept)
+
+    def _fit(self, examples: Examples, seed: int, *, intervals: bool) -> EnsemblePredictor:
         history, state, stripped = _describe(examples)
-        outputs, heads = Outputs.pose(examples, state, whole_medians=self.whole_medians)
+        outputs, heads = Outputs.prepare(examples, state, whole_medians=self.whole_medians)
         folds = min(self.folds, examples.people)
         training = examples.assign_folds(folds, seed) != np.arange(folds)[:, None]
 
@@ -76,12 +87,8 @@ class Ensemble(Learner):
         predictor = EnsemblePredictor(
             history, members, blend, outputs, "diagnosis" in examples.question.input_names, splines
         )
-        jobs: list[Callable[[], Any]] = [
-            partial(outputs.calibrated, examples, held_out, state),
-            partial(_fit_few_inputs, predictor, stripped, heads),
-        ]
-        calibrated, few_inputs = side_by_side(jobs)
-        return replace(predictor, outputs=calibrated, few_inputs=few_inputs)
+        predictor = replace(predictor, outputs=outputs.calibrated(examples, held_out, state, intervals=intervals))
+        return replace(predictor, few_inputs=stripped and _fit_few_inputs(predictor, stripped, heads))
 
     def _fit_members(
         self,
@@ -93,11 +100,11 @@ class Ensemble(Learner):
         person: np.ndarray,
         seed: int,
     ) -> tuple[Members, np.ndarray]:
-        """The members, and their coefficients for held-out landmarks: members by landmarks by heads by modes."""
+        """The members, and their coefficients for held-out landmarks: members by landmarks by heads by shapes."""
         features = state.features
         members: dict[str, Any] = {}
         held_out = []
-        by_fold = np.zeros((*training.shape, len(heads), MODES), dtype=np.float32)
+        by_fold = np.zeros((*training.shape, len(heads), SHAPES), dtype=np.float32)
         if "ridge" in self.members:
             members["ridge"], by_fold = linear
             held_out.append(_held_out(by_fold, training))
@@ -144,10 +151,10 @@ def _fit_splines(
     return Ridge(splines.weights * clear), held_out * clear
 
 
-def _fit_few_inputs(predictor: EnsemblePredictor, stripped: Stripped | None, heads: Sequence[Head]) -> FewInputs | None:
-    if stripped is None:
-        return None
-    causes = predictor.outputs.causes
-    return FewInputs.fit(
-        stripped, predictor.history, heads[causes], lambda state: predictor.coefficients(state)[:, causes]
-    )
+def _fit_few_inputs(predictor: EnsemblePredictor, stripped: Stripped, heads: Sequence[Head]) -> FewInputs:
+    risks, causes = predictor.outputs.risks, predictor.outputs.causes
+    assert risks is not None
+    state = predictor.history.describe(stripped.record, ())
+    coefficients = predictor.coefficients(state)[:, causes]
+    own = [head.take(stripped.rows) for head in heads[causes]]
+    return FewInputs.fit(stripped, risks.rebased(own, coefficients[:, 0, 0], state), coefficients)

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import MODES, Head, with_intercept
+from forecog.learners.ensemble.heads import SHAPES, Head, with_intercept
 from forecog.learners.protocol import Array
 
 _WIDTH = 128
@@ -30,7 +30,7 @@ class Network:
     hidden: Array
     """Features, then an intercept, by units."""
     output: Array
-    """Units by heads by modes."""
+    """Units by heads by shapes."""
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return np.tensordot(np.maximum(features @ self.hidden[:-1] + self.hidden[-1], 0), self.output, axes=1)
@@ -48,9 +48,9 @@ def fit_network(
     checkpoints = islice(_train(design, heads, training, np.random.default_rng(seed)), every - 1, steps, every)
     best, waited = None, 0
     for hidden, output in checkpoints:
-        held_out = np.empty((len(design), len(heads), MODES), dtype=np.float32)
+        held_out = np.empty((len(design), len(heads), SHAPES), dtype=np.float32)
         for trains, first, second in zip(training, hidden, output, strict=True):
-            held_out[~trains] = (np.maximum(design[~trains] @ first, 0) @ second).reshape(-1, len(heads), MODES)
+            held_out[~trains] = (np.maximum(design[~trains] @ first, 0) @ second).reshape(-1, len(heads), SHAPES)
         loss = sum(head.loss(held_out[:, h]).sum(dtype=float) for h, head in enumerate(heads))
         if best is None or loss < best[0]:
             best, waited = (loss, hidden, output, held_out), 0
@@ -58,7 +58,7 @@ def fit_network(
             break
     assert best is not None
     _, hidden, output, held_out = best
-    return Network(np.hstack(list(hidden)), output.reshape(-1, len(heads), MODES) / len(training)), held_out
+    return Network(np.hstack(list(hidden)), output.reshape(-1, len(heads), SHAPES) / len(training)), held_out
 
 
 def _train(
@@ -68,7 +68,7 @@ def _train(
     folds, columns, rows = len(training), design.shape[1], [np.flatnonzero(trains) for trains in training]
     size = np.sqrt((design**2).sum(axis=1).mean())
     hidden = _Adam(random.standard_normal((folds, columns, _WIDTH), dtype=np.float32) / (2 * size))
-    output = _Adam(np.zeros((folds, _WIDTH, len(heads) * MODES), dtype=np.float32))
+    output = _Adam(np.zeros((folds, _WIDTH, len(heads) * SHAPES), dtype=np.float32))
     # Drawing these afresh would cost more than the step itself, so each step takes a window of one draw.
     masks = (random.random((folds, 4 * _BATCH, _WIDTH)) > _DROPOUT) / np.float32(1 - _DROPOUT)
     noises = _NOISE * design.std(axis=0) * random.standard_normal((folds, 4 * _BATCH, columns), dtype=np.float32)

@@ -17,6 +17,7 @@ from forecog.learners.ensemble.risks import Risks
 from forecog.learners.ensemble.scores import ErrorModel, Score
 from forecog.learners.ensemble.stages import Stages
 from forecog.learners.forecast import Forecast
+from forecog.stats import midpoints
 from forecog.tasks import Examples, Landmarks, WhatIfs
 
 
@@ -33,38 +34,37 @@ class Outputs:
     """One for each score, once calibrated."""
 
     @classmethod
-    def pose(cls, examples: Examples, state: State, *, whole_medians: bool) -> tuple[Outputs, list[Head]]:
+    def prepare(cls, examples: Examples, state: State, *, whole_medians: bool) -> tuple[Outputs, list[Head]]:
         question = examples.question
         time_basis = TimeBasis.fit(np.concatenate([examples.later["time"], examples.time[examples.at_risk]]))
-        posed = [Score.prepare(measure, examples, state, time_basis) for measure in question.scores]
-        heads, risks, stages = [head for _, head in posed], None, None
+        prepared = [Score.prepare(measure, examples, state, time_basis) for measure in question.scores]
+        heads, risks, stages = [head for _, head in prepared], None, None
         if question.endpoint:
-            risks, causes = Risks.pose(examples, np.hstack([state.features, state.curves]), time_basis)
+            risks, causes = Risks.prepare(examples, state, time_basis)
             heads += causes
             if question.stages:
-                stages, head = Stages.pose(examples, time_basis)
+                stages, head = Stages.prepare(examples, time_basis)
                 heads.append(head)
-        return cls(time_basis, tuple(score for score, _ in posed), risks, stages, whole_medians), heads
+        return cls(time_basis, tuple(score for score, _ in prepared), risks, stages, whole_medians), heads
 
-    def calibrated(self, examples: Examples, held_out: np.ndarray, state: State) -> Outputs:
+    def calibrated(self, examples: Examples, held_out: np.ndarray, state: State, *, intervals: bool) -> Outputs:
         error_models = (
             ErrorModel.fit(s, examples, held_out[:, h], state, self.time_basis) for h, s in enumerate(self.scores)
         )
-        risks = self.risks and self.risks.calibrated(examples, held_out[:, self.causes], self.time_basis)
+        risks = self.risks and self.risks.calibrated(
+            examples, held_out[:, self.causes], state, self.time_basis, intervals=intervals
+        )
         return replace(self, risks=risks, error_models=tuple(error_models))
 
-    def forecast(self, coefficients: np.ndarray, state: State, diagnosis: np.ndarray, horizons: np.ndarray) -> Forecast:
-        """`diagnosis` is each landmark's latest, or empty."""
-        forecast = Forecast(horizons)
-        if self.risks:
-            forecast = self.risks.forecast(coefficients[:, self.causes], self.time_basis, horizons, diagnosis)
-        stages = self.stages.forecast(coefficients[:, -1], self.time_basis, forecast, diagnosis) if self.stages else {}
-        parts: dict[str, np.ndarray] = {}
+    def forecast(self, coefficients: np.ndarray, risks: Forecast, state: State, diagnosis: np.ndarray) -> Forecast:
+        """The `risks`, with the stages and the scores added. `diagnosis` is each landmark's latest, or empty."""
+        stages = self.stages.forecast(coefficients[:, -1], self.time_basis, risks, diagnosis) if self.stages else {}
+        parts = replace(risks, stages=stages).arrays()
         for h, (score, errors) in enumerate(zip(self.scores, self.error_models, strict=True)):
             parts |= errors.forecast(
-                score, coefficients[:, h], state, self.time_basis, horizons, whole_medians=self.whole_medians
+                score, coefficients[:, h], state, self.time_basis, risks.horizons, whole_medians=self.whole_medians
             )
-        return Forecast.from_arrays(horizons, replace(forecast, stages=stages).arrays() | parts)
+        return replace(Forecast.from_arrays(risks.horizons, parts), hazards=risks.hazards)
 
     @property
     def causes(self) -> slice:
@@ -80,7 +80,7 @@ class Members:
     course: Ridge | None = None
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        """Coefficients, as fitted members by landmarks by heads by modes."""
+        """Coefficients, as fitted members by landmarks by heads by shapes."""
         ridge = self.ridge.predict(features) if self.ridge else None
         forest = self.forest.predict(with_heights(features, ridge)) if self.forest else None
         others = (member.predict(features) for member in (self.network, self.course) if member)
@@ -100,7 +100,7 @@ class EnsemblePredictor:
     few_inputs: FewInputs | None = None
 
     def coefficients(self, state: State) -> np.ndarray:
-        """Landmarks by heads by modes."""
+        """Landmarks by heads by shapes."""
         blended = self.blend.combine(self.members.predict(state.features))
         return blended + self.splines.predict(state.curves) if self.splines else blended
 
@@ -109,11 +109,21 @@ class EnsemblePredictor:
         copies = landmarks.copies if isinstance(landmarks, WhatIfs) else 1
         state = self.history.describe(record, [score.name for score in self.outputs.scores], copies=copies)
         coefficients = self.coefficients(state)
-        if self.few_inputs:
-            causes = coefficients[:, self.outputs.causes]
-            causes += self.few_inputs.shift(record, causes)
         diagnosis = _latest_diagnosis(landmarks) if self.uses_diagnosis else np.full(len(landmarks), "")
-        return self.outputs.forecast(coefficients, state, diagnosis, np.asarray(horizons, dtype=float))
+        forecast = Forecast(np.asarray(horizons, dtype=float))
+        if risks := self.outputs.risks:
+            causes = coefficients[:, self.outputs.causes]
+            corrected = causes + self.few_inputs.shift(record, causes) if self.few_inputs else causes
+            curves = self.outputs.time_basis.curves(corrected, midpoints(risks.edges))
+            forecast = risks.forecast(curves, state, forecast.horizons, height=causes[:, 0, 0], intervals=copies == 1)
+            _mark_reached(forecast, np.isin(diagnosis, risks.past))
+        return self.outputs.forecast(coefficients, forecast, state, diagnosis)
+
+
+def _mark_reached(risks: Forecast, reached: np.ndarray) -> None:
+    """Someone who has `reached` the endpoint has a risk of one, and no time free of it."""
+    for name, values in risks.arrays().items():
+        values[reached] = name == "risk"
 
 
 def _latest_diagnosis(landmarks: Landmarks) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import MODES, Head, with_intercept
+from forecog.learners.ensemble.heads import SHAPES, Head, with_intercept
 from forecog.learners.protocol import Array
 
 _PENALTIES = (3000.0, 1000.0, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0)
@@ -20,14 +20,14 @@ _LONGEST_STEP = 3.0
 @dataclass(frozen=True, eq=False)
 class Ridge:
     weights: Array
-    """The leading features that it uses, then an intercept, by heads by modes."""
+    """The leading features that it uses, then an intercept, by heads by shapes."""
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return np.tensordot(features[:, : len(self.weights) - 1], self.weights[:-1], axes=1) + self.weights[-1]
 
 
 def fit_ridge(features: np.ndarray, heads: Sequence[Head], training: np.ndarray) -> tuple[Ridge, np.ndarray]:
-    """The mean of the folds' fits, and each fold's coefficients, as folds by landmarks by heads by modes.
+    """The mean of the folds' fits, and each fold's coefficients, as folds by landmarks by heads by shapes.
 
     `training` is folds by landmarks. Each head's penalty is eased, every fit starting from the last, until its held-out
     loss stops falling. All heads and folds move together, so that the work is a few large products.
@@ -37,7 +37,7 @@ def fit_ridge(features: np.ndarray, heads: Sequence[Head], training: np.ndarray)
     design[:, :-1] = design[:, :-1] @ axes
     solver = _Solver(design, np.append(variances.clip(0), np.float32(len(design))), training)
 
-    best = np.zeros((len(heads), len(training), MODES, design.shape[1]), dtype=np.float32)
+    best = np.zeros((len(heads), len(training), SHAPES, design.shape[1]), dtype=np.float32)
     losses, active = np.full(len(heads), np.inf), np.arange(len(heads))
     weights = best.copy()
     coefficients = solver.apply(weights)
@@ -60,7 +60,7 @@ def fit_ridge(features: np.ndarray, heads: Sequence[Head], training: np.ndarray)
 
 
 class _Solver:
-    """Weights are heads by folds by modes by columns, and coefficients have landmarks in place of columns.
+    """Weights are heads by folds by shapes by columns, and coefficients have landmarks in place of columns.
 
     The columns are uncorrelated, so their `variances` alone make a good preconditioner at any penalty.
     """

@@ -1,58 +1,104 @@
-"""Risks over time, from the hazards of onset and of the competing event in each interval."""
+"""The ensemble's hazards: what its members are asked to learn, and the calibration of what they give."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import MODES, Head, TimeBasis, sigmoid
-from forecog.learners.forecast import Forecast, interpolate
-from forecog.learners.hazard_curves import finer_grid, time_summaries
+from forecog.learners.ensemble.heads import SHAPES, Head, TimeBasis
+from forecog.learners.ensemble.history import State
+from forecog.learners.forecast import Forecast
+from forecog.learners.hazards import integrate
 from forecog.learners.onset import expected_events
-from forecog.learners.protocol import Array
-from forecog.stats import Expected, cumulative_risks, fit_illness_death, midpoints
-from forecog.tasks import DEMENTIA, Event, Examples
+from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+from forecog.stats import Expected, IllnessDeathFit, PenalisedLikelihood, midpoints
+from forecog.stats.integration import NEVER, LogHazards
+from forecog.tasks import DEMENTIA, Examples
 
 _TRIALS_A_YEAR = 2.0
 """Against this many non-events for each year of exposure, an event's odds are its hazard over as many. So a bounded
 logistic loss learns the log hazard."""
 _NEARNESS = 1.2
-_MAX_LOG_HAZARD = 3.0
-_NEVER = -30.0
-_PRIOR_EVENTS = 0.1
-_ROUNDING = 1e-6
-"""In years. It keeps an event on an edge within the interval that ends there."""
+_PRIOR_EVENTS = 10
+_CALIBRATION_RIDGE = np.array([1.0, 10, 10, 10])
+_CALIBRATION_TILT_RIDGE = 10.0
+_FIXED = 1e8
+"""A penalty that holds a coefficient at 0."""
+_CLEAR_GAIN = 2.0
+_HEIGHTS = (-6.0, 4.0)
+_MOST_COMPONENTS = 30
+_COMPONENT_RIDGE = 0.4
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """What is added to the blend's log hazard of onset, by the length of the history and by the blend's own height.
+
+    Shrinkage leaves too little of the effect of having stayed free for years, and a linear member cannot follow a
+    hazard that levels off in the worst affected.
+    """
+
+    longest_history: float
+    """In years. A longer history counts as this long."""
+    effects: Array
+    """The `terms` by intervals."""
+
+    def terms(self, height: np.ndarray, state: State) -> np.ndarray:
+        """Landmarks by 4: the years followed, in threes; the height of the onset curve; their product; its square."""
+        followed = state.years_followed.clip(max=self.longest_history) / 3
+        height = height.clip(*_HEIGHTS)
+        return np.column_stack([followed, height, followed * height, height**2 / 2])
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """How much the log hazards would vary from one training cohort to the next.
+
+    They are taken to vary as a ridge regression would, if it were fitted to the same people around the ensemble's
+    held-out forecasts. Its terms are those of the `Calibration`, and the leading principal components of the features.
+    """
+
+    axes: Array
+    """Features by components."""
+    covariance: Array
+    """Of the parameters, which are for each cause its baseline and then the coefficients of the terms."""
 
 
 @dataclass(frozen=True, eq=False)
 class Risks:
+    """How the blend's coefficients for each cause become log hazards."""
+
     edges: Array
     """Of the intervals, in years from 0."""
     baseline: Array
     """Log hazards, as causes by intervals."""
     past: tuple[str, ...]
     """The diagnoses with which the endpoint has already been reached."""
-    life_table: bool = False
-    """Whether the baseline is instead the log-odds of each cause in turn, as in models of format 1."""
+    follow_up: float
+    calibration: Calibration | None = None
+    uncertainty: Uncertainty | None = None
 
     @classmethod
-    def pose(cls, examples: Examples, features: np.ndarray, time_basis: TimeBasis) -> tuple[Risks, list[Head]]:
+    def prepare(cls, examples: Examples, state: State, time_basis: TimeBasis) -> tuple[Risks, list[Head]]:
         """The cohort's crude hazards, and a head for each cause, on each interval's expected events."""
-        edges, expected = examples.time_grid, expected_events(examples, features)
-        exposure = expected.exposure.sum(axis=0)
+        expected = expected_events(examples, state.every_feature)
+        exposure = expected.exposure.sum(axis=0, dtype=float)
         baselines = []
         for events in (expected.onsets, expected.deaths)[: 1 + examples.question.competing]:
-            usual = (events.sum() + 0.5) / (exposure.sum() + 1)
-            baselines.append(np.log((events.sum(axis=0) + 10) / (exposure + 10 / usual)))
-        risks = cls(edges, np.array(baselines), (examples.question.endpoint or DEMENTIA).diagnoses)
-        return risks, risks.heads(expected, time_basis)
+            counts = events.sum(axis=0, dtype=float)
+            usual = (counts.sum() + 0.5) / (exposure.sum() + 1)
+            baselines.append(np.log((counts + _PRIOR_EVENTS) / (exposure + _PRIOR_EVENTS / usual)))
+        past = (examples.question.endpoint or DEMENTIA).diagnoses
+        risks = cls(examples.time_grid, np.array(baselines), past, examples.risk_horizon)
+        return risks, risks._heads(expected, time_basis)
 
-    def heads(self, expected: Expected, time_basis: TimeBasis) -> list[Head]:
+    def _heads(self, expected: Expected, time_basis: TimeBasis) -> list[Head]:
         times = midpoints(self.edges)
-        basis = np.broadcast_to(time_basis.basis(times), (len(expected.onsets), MODES, len(times)))
+        basis = np.broadcast_to(time_basis.basis(times), (len(expected.onsets), SHAPES, len(times)))
         # An event counts again for every earlier landmark, so distant intervals would otherwise outvote near ones.
-        nearness = np.exp(-_NEARNESS * (time_basis.phase(times) + 0.5))
+        nearness = np.exp(-_NEARNESS * (time_basis.phase(times) + 0.5)).astype(np.float32)
         heads = []
         for events, baseline in zip((expected.onsets, expected.deaths), self.baseline, strict=False):
             trials = events + _TRIALS_A_YEAR * expected.exposure
@@ -60,64 +106,82 @@ class Risks:
             heads.append(Head(basis, offset, events / trials.clip(min=1e-9), nearness * trials, binary=True))
         return heads
 
-    def calibrated(self, examples: Examples, held_out: np.ndarray, time_basis: TimeBasis) -> Risks:
-        """With the smooth baselines under which the held-out forecasts make what was seen most likely."""
-        at_risk = examples.at_risk
-        effects = (held_out[at_risk] @ time_basis.basis(midpoints(self.edges))).astype(np.float32)
-        model = fit_illness_death(
-            examples.observed.take(at_risk),
-            np.empty((len(effects), 0)),
-            offsets=(effects[:, 0], effects[:, -1]),
-            edges=self.edges,
-            rows_a_person=examples.landmarks_a_person,
-        )
-        edges = finer_grid(self.edges)
-        baseline = np.full((len(self.baseline), len(edges) - 1), _NEVER)
-        baseline[: len(model.baselines)] = model.smooth_baselines(edges)
-        if not examples.observation.between_visits:
-            log_hazards = baseline + held_out[at_risk] @ time_basis.basis(midpoints(edges))
-            baseline += _life_table_shifts(examples.take(at_risk), log_hazards, edges)
-        return replace(self, edges=edges, baseline=baseline)
+    def calibrated(
+        self, examples: Examples, held_out: np.ndarray, state: State, time_basis: TimeBasis, *, intervals: bool
+    ) -> Risks:
+        """With the baselines and the calibration under which the `held_out` coefficients best explain what was seen."""
+        at_risk, repeats = examples.at_risk, examples.landmarks_a_person
+        observed = examples.observed.take(at_risk)
+        curves = time_basis.curves(held_out[at_risk], midpoints(self.edges)).astype(np.float32)
+        offsets = curves[:, 0], curves[:, -1]
+        longest = float(np.quantile(state.years_followed[at_risk], 0.99).round(1))
+        calibration = Calibration(longest, np.zeros((len(_CALIBRATION_RIDGE), curves.shape[2])))
+        terms = calibration.terms(held_out[:, 0, 0], state)[at_risk]
+        ridge, tilt_ridge = (_on_onset(repeats * each) for each in (_CALIBRATION_RIDGE, _CALIBRATION_TILT_RIDGE))
+
+        problem = PenalisedLikelihood(observed, terms, ridge, tilt_ridge, offsets, self.edges, repeats)
+        model = problem.maximise()
+        if _CLEAR_GAIN:
+            plain = PenalisedLikelihood(observed, terms[:, :0], 0.0, None, offsets, self.edges, repeats)
+            other = plain.maximise()
+            if problem.value(model) - plain.value(other) < _CLEAR_GAIN * repeats:
+                model = replace(other, effects=0 * model.effects)
+        calibration = replace(calibration, effects=model.effects[0] @ model.modes)
+        baseline = np.full_like(self.baseline, NEVER)
+        baseline[: len(model.baselines)] = model.baselines[: len(baseline)]
+        risks = replace(self, baseline=baseline, calibration=calibration)
+        if not intervals or len(model.baselines) != len(baseline):
+            return risks
+
+        features = state.every_feature[at_risk]
+        variances, axes = np.linalg.eigh(features.T @ features / len(features))
+        axes = axes[:, ::-1][:, : min(_MOST_COMPONENTS, examples.people // (2 * MIN_PEOPLE_STORED))]
+        design = np.hstack([terms, features @ axes], dtype=np.float32)
+        on_components = np.full((2, axes.shape[1]), _COMPONENT_RIDGE * repeats * max(variances.sum(), 1))
+        offsets = offsets[0] + (terms @ calibration.effects).astype(np.float32), offsets[1]
+        ridge = np.hstack([ridge, on_components])
+        around = PenalisedLikelihood(observed, design, ridge, None, offsets, self.edges, repeats)
+        unmoved = replace(model, effects=np.zeros((len(baseline), design.shape[1], 1)))
+        covariance = IllnessDeathFit(around, model=unmoved).robust_covariance(examples.person[at_risk])
+        return replace(risks, uncertainty=Uncertainty(np.ascontiguousarray(axes), covariance))
+
+    def baselines_of(self, height: np.ndarray, state: State) -> np.ndarray:
+        """The log hazards that the blend's curves are added to, as landmarks by causes by intervals."""
+        baselines = np.tile(self.baseline, (len(height), 1, 1))
+        if self.calibration:
+            baselines[:, 0] += self.calibration.terms(height, state) @ self.calibration.effects
+        return baselines
+
+    def rebased(self, heads: Sequence[Head], height: np.ndarray, state: State) -> list[Head]:
+        """The causes' `heads` for some landmarks, with these calibrated baselines in place of the crude ones."""
+        offsets = self.baselines_of(height, state) - np.log(_TRIALS_A_YEAR)
+        return [replace(head, offset=offsets[:, cause]) for cause, head in enumerate(heads)]
 
     def forecast(
-        self, coefficients: np.ndarray, time_basis: TimeBasis, horizons: np.ndarray, diagnosis: np.ndarray
+        self, curves: np.ndarray, state: State, horizons: np.ndarray, *, height: np.ndarray, intervals: bool
     ) -> Forecast:
-        """`coefficients` are landmarks by causes by modes. A `diagnosis` past the endpoint gives a risk of one."""
-        curves = self.baseline + coefficients @ time_basis.basis(midpoints(self.edges))
-        risks = _life_table(curves) if self.life_table else self._integrate(curves)
-        risk, competing = np.pad(risks, ((0, 0), (0, 0), (1, 0)))
-        median, mean = time_summaries(self.edges, risk)
-        reached = np.isin(diagnosis, self.past)
-        risk[reached], competing[reached], median[reached], mean[reached] = 1.0, 0.0, 0.0, 0.0
-        competing_risk = interpolate(self.edges, competing, horizons) if len(self.baseline) > 1 else None
-        return Forecast(horizons, interpolate(self.edges, risk, horizons), competing_risk, median, mean)
+        """The risks of some landmarks.
 
-    def _integrate(self, log_hazards: np.ndarray) -> np.ndarray:
-        steps = np.exp(log_hazards.clip(max=_MAX_LOG_HAZARD)) * np.diff(self.edges)
-        return np.array(cumulative_risks(steps[:, 0], steps[:, 1:].sum(axis=1)))
-
-
-def _life_table_shifts(examples: Examples, log_hazards: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """Exact times need no smoothing, so each interval's baselines move until they expect the events seen."""
-    time, widths = examples.time[:, None] - _ROUNDING, np.diff(edges)
-    ends_here = (edges[:-1] < time) & (time <= edges[1:])
-    happened = np.stack(
-        [ends_here & (examples.event[:, None] == cause) for cause in (Event.ENDPOINT, Event.COMPETING)], axis=1
-    )
-    happened = happened[:, : log_hazards.shape[1]]
-    years = np.where(happened.any(axis=1), widths, (time - edges[:-1]).clip(0, widths))
-    steps = np.exp(log_hazards.clip(max=_MAX_LOG_HAZARD)) * years[:, None]
-    ratios, prior = np.ones(steps.shape[1:]), _PRIOR_EVENTS * examples.landmarks_a_person
-    for _ in range(8):
-        total = (ratios * steps).sum(axis=1, keepdims=True) + 1e-12
-        expected = (steps * -np.expm1(-total) / total).sum(axis=0)
-        ratios = (happened.sum(axis=0) + prior) / (expected + prior)
-    return np.log(ratios)
+        Parameters
+        ----------
+        curves
+            What the blend adds to the baselines, as landmarks by causes by intervals.
+        state
+            Where each landmark stands.
+        horizons
+            In years.
+        height
+            The first coefficient of each landmark's curve for onset.
+        intervals
+            Whether to say how sure the risks are, if this model can.
+        """
+        hazards = LogHazards.capped(self.edges, self.baselines_of(height, state) + curves, self.follow_up)
+        if not (intervals and self.calibration and self.uncertainty):
+            return integrate(hazards, horizons)
+        design = np.hstack([self.calibration.terms(height, state), state.every_feature @ self.uncertainty.axes])
+        return integrate(hazards, horizons, hazards.errors(horizons, design, self.uncertainty.covariance))
 
 
-def _life_table(log_odds: np.ndarray) -> np.ndarray:
-    chances = sigmoid(log_odds)
-    own = chances[:, 0]
-    rival = (1 - own) * chances[:, 1:].sum(axis=1)
-    free = np.cumprod(np.pad(1 - own - rival, ((0, 0), (1, 0)), constant_values=1.0), axis=1)[:, :-1]
-    return np.cumsum(free * [own, rival], axis=2).clip(0, 1)
+def _on_onset(ridge: np.ndarray | float) -> np.ndarray:
+    """A penalty for each cause and term of the calibration, which leaves the competing event alone."""
+    return np.array(np.broadcast_arrays(ridge, np.full(len(_CALIBRATION_RIDGE), _FIXED)))

@@ -17,7 +17,7 @@ class Stages:
     """Years before which hardly anyone was seen again. Over them, the odds move away from the present diagnosis."""
 
     @classmethod
-    def pose(cls, examples: Examples, time_basis: TimeBasis) -> tuple[Stages, Head]:
+    def prepare(cls, examples: Examples, time_basis: TimeBasis) -> tuple[Stages, Head]:
         later = examples.later
         later = later[later["diagnosis"].isin(["CN", "MCI"]) & examples.at_risk[later["landmark"]]]
         used, time, impaired = fill_slots(later, len(examples), later["time"], later["diagnosis"].eq("MCI"))

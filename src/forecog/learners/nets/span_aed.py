@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from forecog.cohort import Measure
 from forecog.errors import InputError
 from forecog.learners.forecast import Forecast
-from forecog.learners.hazard_curves import HazardCurves
+from forecog.learners.hazards import Baseline
 from forecog.learners.nets import span_start
 from forecog.learners.nets.cox_loss import risk_sets
 from forecog.learners.nets.layers import glorot, sigmoid
@@ -37,7 +37,7 @@ class SpanAedPredictor:
     network: SpanNetwork
     preprocessors: dict[Branch, Preprocessor]
     weights: dict[str, Array]
-    curves: HazardCurves
+    baseline: Baseline
     staged: bool
     """Whether the stage head had early and late labels to learn from."""
     convergence: Convergence | None = None
@@ -50,7 +50,7 @@ class SpanAedPredictor:
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         log_hazard, log_odds = self.network.forward(self.weights, branch_inputs(landmarks, self.preprocessors))
         classes = sigmoid(np.column_stack([-log_odds, log_odds])) if self.staged else None
-        return replace(self.curves.forecast(log_hazard, horizons), classes=classes)
+        return replace(self.baseline.forecast(log_hazard, horizons), classes=classes)
 
 
 class SpanAed(NetworkLearner):
@@ -105,8 +105,8 @@ class SpanAed(NetworkLearner):
             weights = with_shapes(trained, network.shapes(_columns(preprocessors)))
             if self.start == "conditioned":
                 weights = span_start.for_paper_scaling(weights, preprocessors)
-            curves = HazardCurves.beneath(examples, network.forward(weights, inputs)[0])
-            return SpanAedPredictor(network, preprocessors, weights, curves, staged=bool(examples.question.classes))
+            baseline = Baseline.fit(examples, network.forward(weights, inputs)[0])
+            return SpanAedPredictor(network, preprocessors, weights, baseline, staged=bool(examples.question.classes))
 
         standard = span_start.standardised(inputs, preprocessors)
         dated = with_imputed_onsets(examples, standard[network.branches[0]], seed)

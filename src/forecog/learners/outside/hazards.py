@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from forecog.learners.cox import fit_cox
 from forecog.learners.forecast import interpolate
-from forecog.learners.hazard_curves import breslow
+from forecog.stats import Observed, fit_illness_death
 
 MOST_ROWS = 200_000
 """An estimator is trained on a random choice of this many pairs of a landmark and a horizon."""
@@ -120,8 +119,10 @@ class SurvivalHazard:
         except (AttributeError, ValueError):
             score = np.asarray(estimator.predict(features), dtype=float)
             centre, spread = score.mean(), score.std() or 1.0
-            slope = fit_cox((score[:, None] - centre) / spread, time, happened, ridge=1.0)[0] / spread
-            return cls(estimator, edges, (centre, slope), breslow(time, happened, slope * (score - centre), edges))
+            model = fit_illness_death(Observed.exact(time, happened), (score[:, None] - centre) / spread, ridge=1.0)
+            cumulative = np.append(0, np.cumsum(np.exp(model.baselines[0]) * np.diff(model.edges)))
+            baseline = np.interp(edges, model.edges, cumulative)
+            return cls(estimator, edges, (centre, model.effects.item() / spread), baseline)
         return cls(estimator, edges)
 
     def cumulative(self, features: pd.DataFrame, grid: np.ndarray) -> np.ndarray:

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Measure
-from forecog.learners.forecast import Forecast, interpolate
-from forecog.learners.hazard_curves import time_summaries
+from forecog.learners.forecast import Forecast
+from forecog.learners.hazards import integrate
 from forecog.learners.onset import with_imputed_onsets
 from forecog.learners.outside import hazards
 from forecog.learners.outside.summaries import without_redundancy
 from forecog.learners.targets import fit_to_scores, score_forecast
-from forecog.stats import cumulative_risks
+from forecog.stats.integration import LogHazards
 from forecog.tasks import DEMENTIA, Event, Examples, Landmarks
 
 Hazard = hazards.ClassifiedHazard | hazards.SurvivalHazard
@@ -49,11 +49,8 @@ class Risks:
         return cls(features.columns, np.linspace(0, edges[-1], _CURVE_POINTS), fitted)
 
     def forecast(self, features: pd.DataFrame, horizons: np.ndarray) -> Forecast:
-        cumulative = (cause.cumulative(features[self.columns], self.grid) for cause in self.causes)
-        own, *rivals = (np.diff(each, prepend=0) for each in cumulative)
-        risk, rival_risk = cumulative_risks(own, sum(rivals, np.zeros_like(own)))
-        competing = interpolate(self.grid, rival_risk, horizons) if rivals else None
-        return Forecast(horizons, interpolate(self.grid, risk, horizons), competing, *time_summaries(self.grid, risk))
+        cumulative = np.stack([cause.cumulative(features[self.columns], self.grid) for cause in self.causes], axis=1)
+        return integrate(LogHazards.from_steps(self.grid, np.diff(cumulative)), horizons)
 
 
 @dataclass(frozen=True, eq=False)
