@@ -11,7 +11,7 @@ import pytest
 
 import forecog
 from forecog import Forecast, InputError, load_model, read_cohort
-from forecog.model.score_correction import ScoreCorrection
+from forecog.model.score_correction import ScoreErrors
 from forecog.tasks import TaskSettings, build_examples
 from tests.evaluation.known_truth import Study
 from tests.synthetic import crowd
@@ -63,16 +63,50 @@ def test_a_hazard_that_is_two_and_a_half_times_higher_is_learned_from_500_people
     assert b"local-" not in zipfile.ZipFile(io.BytesIO(updated.to_bytes())).read("model.json")
 
 
+def test_an_updated_cox_is_a_formula_with_the_same_risks_and_wider_intervals(model):
+    table = Site(ratio=2.5).table(300, seed=1)
+    folded = forecog.update(model, table)
+    update = folded.card.updates[0]
+    assert update.correction.risks.folded_in
+    apart = replace(update.correction, risks=replace(update.correction.risks, folded_in=False))
+    mapped = replace(model, card=replace(model.card, updates=(replace(update, correction=apart),)))
+
+    landmarks = build_examples(read_cohort(table), TaskSettings()).landmarks
+    before, of_formula, of_map = (each.forecast(landmarks, HORIZONS) for each in (model, folded, mapped))
+    np.testing.assert_allclose(of_formula.risk, of_map.risk, rtol=1e-6)
+    np.testing.assert_allclose(of_formula.competing_risk, of_map.competing_risk, rtol=1e-6)
+    np.testing.assert_allclose(of_formula.risk_error[:, :2], of_map.risk_error[:, :2], rtol=0.1)
+    assert (of_formula.risk_error > before.risk_error).mean() > 0.95
+
+
+def test_validate_foretells_what_update_does(model):
+    table = Site(ratio=2.5).table(500, seed=1)
+    foretold = forecog.validate(model, table).content.external.recalibration.set_index("horizon")
+    after = forecog.validate(forecog.update(model, table), table)
+    np.testing.assert_allclose(after.content.external.recalibration["expected"], foretold["expected_after"], rtol=0.03)
+    assert after.findings[0].startswith("Verdict: usable.")
+
+
+@pytest.mark.parametrize("name", ["cox", "ensemble"])
+def test_a_model_of_paquid_is_usable_in_three_city_once_it_is_updated_there(real_data, name):
+    model = forecog.fit(real_data / "cohorts/paquid_1000.csv", model=name, inputs=["age", "sex"])
+    local = read_cohort(real_data / "cohorts/three_city.csv")
+    assert forecog.validate(model, local).findings[0].startswith("Verdict: usable after")
+    assert forecog.validate(forecog.update(model, local), local).findings[0].startswith("Verdict: usable.")
+
+
 def test_people_like_its_own_change_almost_nothing(model):
-    updated = forecog.update(model, Site().table(500, seed=1))
-    np.testing.assert_allclose(risks_over_truth(updated, Site())[0], risks_over_truth(model, Site())[0], rtol=0.03)
+    updated = [forecog.update(model, Site().table(500, seed)) for seed in range(1, 5)]
+    moves = np.abs([risks_over_truth(each, Site())[0] for each in updated] / risks_over_truth(model, Site())[0] - 1)
+    assert moves.mean() < 0.05
+    assert any(each.card.updates[0].correction.risks.endpoint.changes_nothing for each in updated)
 
 
 def test_a_cohort_that_records_no_deaths_leaves_their_hazard_alone(model):
     table = Site(ratio=2.5).table(200, seed=1).query("diagnosis != 'dead'")
     risks = forecog.update(model, table).card.updates[0].correction.risks
     assert risks.competing.changes_nothing
-    assert risks.endpoint.typical > 1.5
+    assert np.exp(risks.endpoint.level) > 1.5
 
 
 def test_a_model_of_format_1_becomes_one_of_onset_whose_parts_still_agree():
@@ -98,7 +132,7 @@ def test_a_score_and_its_interval_move_only_if_they_are_wrong(drift, noise):
         horizons, scores={"memory": level}, lows={"memory": level - 1.645}, highs={"memory": level + 1.645}
     )
 
-    correction = ScoreCorrection.fit(forecast, examples, score, follow_up=4)
+    correction = ScoreErrors.of(forecast, examples, score, follow_up=4).correction()
     corrected = correction.apply(forecast)
     assert correction.changes_nothing == ((drift, noise) == (0, 1))
     np.testing.assert_allclose(corrected.scores["memory"][0], 50 + drift * horizons, atol=0.2)

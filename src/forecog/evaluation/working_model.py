@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from forecog import stats
-from forecog.model.risk_curves import LEVEL_YEARS, RiskCurves
+from forecog.model.risk_curves import LEVEL_YEARS, RiskCurves, floored
 from forecog.tasks import Examples
 
 ENOUGH_LANDMARKS, ENOUGH_ONSETS = 15_000, 1000
@@ -21,7 +21,6 @@ ENOUGH_LANDMARKS, ENOUGH_ONSETS = 15_000, 1000
 _LANDMARKS_AT_ONCE = 8192
 _LIMIT_SD = 4.0
 _LOG_HAZARD_STEP = 0.05
-_LEAST_SHARE_OF_MEAN = 0.01
 _KNOT_YEARS = (2.0, 5.0, 10.0)
 # Precisions of Gaussian priors on log hazard ratios, for each landmark that a person has.
 _LEVEL, _FORECAST, _COVARIATE, _DROPOUT = 0.01, 0.5, 4.0, 50.0
@@ -46,7 +45,7 @@ class WorkingModel:
         """Fit to the landmarks of `examples` that are at risk and that `curves` do not leave blank."""
         rows = _sample(examples, np.flatnonzero(examples.at_risk & curves.given))
         edges, observed = examples.time_grid, examples.observed.take(rows)
-        rates = _floored(curves.rates(rows, edges))
+        rates = floored(curves.rates(rows, edges))
         steps = rates.sum(axis=0) * np.diff(edges)
         still_at_risk = np.exp(steps / 2 - steps.cumsum(axis=1)) + 1e-9
         mean_rates = (rates * still_at_risk).sum(axis=1) / still_at_risk.sum(axis=0)
@@ -54,8 +53,7 @@ class WorkingModel:
         events = [observed.found, observed.died & ~observed.found][: 1 + int(observed.died.any())]
         years_at_risk = np.minimum(observed.found_at, observed.alive_until).sum()
         unfitted = cls(examples, curves, covariates, mean_rates, (np.sum(events, axis=1) + 0.5) / (years_at_risk + 1))
-        rows_a_person = len(rows) / len(np.unique(examples.person[rows]))
-        problem = stats.Recalibration.of(observed, edges, unfitted._transitions(rows), rows_a_person)
+        problem = stats.Recalibration.of(observed, edges, unfitted._transitions(rows), examples.person[rows])
         return replace(unfitted, coefficients=problem.fit())
 
     def chances(self, landmarks: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -86,7 +84,7 @@ class WorkingModel:
 
     def _transitions(self, landmarks: np.ndarray) -> stats.Transitions:
         edges = self.examples.time_grid
-        rates = _floored(self.curves.rates(landmarks, edges))
+        rates = floored(self.curves.rates(landmarks, edges))
         log_ratios = np.log(rates / self.mean_rates[:, None].astype(np.float32))
         early_years = np.diff(np.minimum(edges, LEVEL_YEARS))
         onset_level, death_level = np.log(rates @ early_years / (self.mean_rates @ early_years)[:, None])[:, :, None]
@@ -154,11 +152,6 @@ def _sample(examples: Examples, rows: np.ndarray) -> np.ndarray:
     onsets = max(int(examples.observed.found[rows].sum()), 1)
     size = int(max(ENOUGH_LANDMARKS, ENOUGH_ONSETS * len(rows) / onsets))
     return rows if size >= len(rows) else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
-
-
-def _floored(rates: np.ndarray) -> np.ndarray:
-    """A forecast may call an onset impossible, and yet it may have happened."""
-    return rates + _LEAST_SHARE_OF_MEAN * rates.mean(axis=-1, keepdims=True) + 1e-5
 
 
 def _dropout_score(examples: Examples) -> np.ndarray:

@@ -9,7 +9,7 @@ from forecog.learners import find_variant
 from forecog.model.summary import Performance, TrainingSummary
 from forecog.model.update import Update
 from forecog.stats import ASSUMED_EXCESS_MORTALITY
-from forecog.tasks import Observation, Question, TaskSettings
+from forecog.tasks import Examples, Observation, Question, TaskSettings
 
 USUAL_HORIZONS = (1.0, 3.0, 5.0)
 _MOST_NAMED = 40
@@ -103,6 +103,10 @@ class Card:
         if of_onset or self._redated:
             return ""
         return "fitted to diagnosis dates, so its risks depend on when its study held visits"
+
+    def is_redated_by(self, examples: Examples) -> bool:
+        """Whether an update on `examples` turns its risks of diagnosis into risks of onset."""
+        return bool(self.dating_caveat) and examples.observation.between_visits
 
     @property
     def _redated(self) -> bool:

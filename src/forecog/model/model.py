@@ -16,17 +16,20 @@ from forecog.cohort import CohortLike, as_cohort
 from forecog.errors import InputError, InputWarning
 from forecog.files import PathLike, publish
 from forecog.learners import Forecast, Learner, Predictor, find_variant, make_learner
+from forecog.learners.cox import CoxPredictor
 from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.model import archive
 from forecog.model.baseline import at_baseline
 from forecog.model.card import Card
 from forecog.model.effects import main_output
+from forecog.model.format_2_update import ClippedRiskCorrection, risk_grid
 from forecog.model.harmonise import ComBat
 from forecog.model.prognosis import Prognosis
-from forecog.model.risk_correction import risk_grid
+from forecog.model.risk_correction import RiskCorrection
 from forecog.model.scans import scan_features
 from forecog.model.summary import TrainingSummary
 from forecog.model.undiagnosed import DiagnosisPrior
+from forecog.model.update import Update
 from forecog.tasks import Examples, Landmarks, Question, WhatIfs
 from forecog.workers import Workers
 
@@ -143,8 +146,9 @@ class Model:
     def forecast(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         """Forecasts as arrays. They are level beyond the training follow-up, which `forecast_columns` leaves blank."""
         supported = np.unique(np.minimum(horizons, self.card.training.follow_up))
-        if self.card.updates:
-            supported = np.union1d(supported, risk_grid(self.card.training.follow_up))
+        for update in self.card.updates:
+            of_format_2 = isinstance(update.correction.risks, ClippedRiskCorrection)
+            supported = np.union1d(supported, risk_grid(self.card.training.follow_up) if of_format_2 else 0.0)
 
         def forecast_chunk(chunk: Landmarks) -> Forecast:
             chunk = self.harmoniser.apply(chunk) if self.harmoniser else chunk
@@ -152,7 +156,7 @@ class Model:
             if self.diagnosis_prior:
                 forecast = self.diagnosis_prior.amend(forecast, self.predictor, chunk)
             for update in self.card.updates:
-                forecast = update.correction.apply(forecast)
+                forecast = update.correction.apply(forecast, chunk.years_followed)
             return forecast if np.array_equal(supported, horizons) else forecast.interpolated(horizons)
 
         if len(landmarks) <= _CHUNK or isinstance(landmarks, WhatIfs):
@@ -160,6 +164,16 @@ class Model:
         chunks = list(landmarks.chunks(_CHUNK))
         forecasts = dict(Workers().map(forecast_chunk, chunks))
         return Forecast.concatenate([forecasts[chunk] for chunk in chunks])
+
+    def updated(self, update: Update) -> Model:
+        """This model with one more `update`. A `cox` model takes it into its coefficients, and so stays a formula."""
+        predictor, risks = self.predictor, update.correction.risks
+        earlier = [each.correction.risks for each in self.card.updates if each.correction.risks]
+        is_formula = all(isinstance(each, RiskCorrection) and each.folded_in for each in earlier)
+        if isinstance(predictor, CoxPredictor) and isinstance(risks, RiskCorrection) and is_formula:
+            predictor = risks.folded_into(predictor)
+            update = replace(update, correction=replace(update.correction, risks=replace(risks, folded_in=True)))
+        return replace(self, predictor=predictor, card=replace(self.card, updates=(*self.card.updates, update)))
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a `.forecog` file, which is safe to share."""

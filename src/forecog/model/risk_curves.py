@@ -8,10 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from forecog.learners import Forecast
+from forecog.stats.integration import LogHazards
 
 LEVEL_YEARS = 5.0
-"""A person's level of risk is their hazard summed over this many years."""
-_LEAST_SURVIVAL = 1e-4
+"""A person's level of risk is their mean hazard over this many years."""
+_LEAST_SHARE_OF_MEAN = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +32,8 @@ class RiskCurves:
 
     @cached_property
     def times(self) -> np.ndarray:
-        """From 0, the horizons at which all of those landmarks have one."""
-        return np.append(0.0, self.forecast.horizons[self._columns])
+        """From 0, the horizons at which all of those landmarks have one. The last is at most `follow_up`."""
+        return np.append(0.0, self.forecast.horizons[self._columns].clip(max=self.follow_up))
 
     @cached_property
     def has_deaths(self) -> bool:
@@ -47,26 +48,26 @@ class RiskCurves:
 
     def mean_risk(self) -> np.ndarray:
         """Each landmark's risk, averaged over ten times up to the last. Curves may cross, so this ranks them."""
-        times = np.linspace(0, min(self.times[-1], self.follow_up), 11)[1:]
-        weights = _interpolation(self.times, times).mean(axis=1)[1:]
-        return (self._risk[:, self._columns] * weights).sum(axis=1)
+        times = np.linspace(0, self.times[-1], 11)[1:]
+        weights = _interpolation(np.append(0.0, self.forecast.horizons[self._columns]), times).mean(axis=1)
+        return (self._risk[:, self._columns] * weights[1:]).sum(axis=1)
+
+    def hazards(self, landmarks: np.ndarray) -> LogHazards:
+        """The hazards that give the risks of these `landmarks`, and are constant between `times`."""
+        known = np.append(0.0, self.forecast.horizons[self._columns])
+        weights = _interpolation(known, self.times)[1:]
+        cells, death = np.ix_(landmarks, self._columns), self.forecast.competing_risk
+        competing = death[cells] @ weights if self.has_deaths and death is not None else None
+        return LogHazards.from_risks(self.times, self._risk[cells] @ weights, competing)
 
     def rates(self, landmarks: np.ndarray, edges: np.ndarray) -> np.ndarray:
-        """Hazards a year, as causes (onset, then death before it) by `landmarks` by the intervals between `edges`.
+        """Mean hazards a year, as causes (onset, then death before it) by `landmarks` by the intervals between `edges`.
 
-        Between two horizons, the hazard of either event is the fall in log survival, and the two causes share it as
-        they share the rise in risk. After the last horizon, hazards stay as they were.
+        After the last of `times`, hazards stay as they were.
         """
-        cells = np.ix_(landmarks, self._columns)
-        risk, death = self._risk[cells], self.forecast.competing_risk
-        risks = np.array([risk, death[cells] if self.has_deaths and death is not None else 0 * risk], dtype=float)
-        rises = np.diff(risks, prepend=0).clip(min=0)
-        either = rises.sum(axis=0)
-        survival = (1 - either.cumsum(axis=1)).clip(min=_LEAST_SURVIVAL)
-        steps = np.diff(-np.log(survival), prepend=0) * rises / (either + 1e-30)
-
+        onset, death, _ = self.hazards(landmarks).rates
         overlap = np.diff(np.append(self.times[:-1], np.inf)[:, None].clip(edges[:-1], edges[1:]), axis=0)
-        return (steps / np.diff(self.times) @ (overlap / np.diff(edges))).astype(np.float32)
+        return (np.array([onset, death]) @ (overlap / np.diff(edges))).astype(np.float32)
 
     @property
     def _risk(self) -> np.ndarray:
@@ -78,6 +79,11 @@ class RiskCurves:
         horizons = self.forecast.horizons
         within = (horizons > 0) & (np.append(0, horizons[:-1]) < self.follow_up)
         return np.flatnonzero(within & ~np.isnan(self._risk)[self.given].any(axis=0))
+
+
+def floored(rates: np.ndarray) -> np.ndarray:
+    """`rates` with none at 0, for use in a likelihood. A forecast may call an event impossible that then happens."""
+    return rates + _LEAST_SHARE_OF_MEAN * rates.mean(axis=-1, keepdims=True) + 1e-5
 
 
 def _interpolation(known: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from forecog.cohort import Measure
-from forecog.learners import Forecast, interpolate
+from forecog.learners import Forecast
 from forecog.stats import error_correction, interval_correction
 from forecog.tasks import Examples
 from forecog.tasks.selection import MIN_PEOPLE
@@ -30,35 +30,6 @@ class ScoreCorrection:
     """How far each end of the 90% and of the 50% interval moves outwards, as a share of its width."""
     typical: float = 0.0
     """The mean change in the local people's forecasts."""
-
-    @classmethod
-    def fit(cls, forecast: Forecast, examples: Examples, score: Measure, follow_up: float) -> ScoreCorrection:
-        """The correction that `examples` support, for a model with this `follow_up` that gave them this `forecast`."""
-        later = examples.later[examples.later[score.name].notna() & (examples.later["time"] <= follow_up)]
-        landmark, time, observed = (later[name].to_numpy() for name in ("landmark", "time", score.name))
-        person = examples.person[landmark]
-        if len(np.unique(person)) < MIN_PEOPLE:
-            return cls(score, 0.0, False)
-        correction = cls(score, round(float(np.quantile(time, 0.95)), 1), bool(examples.question.horizons))
-
-        def at_visits(curves: np.ndarray) -> np.ndarray:
-            return interpolate(forecast.horizons, curves[landmark], time[:, None])[:, 0]
-
-        central = at_visits(forecast.scores[score.name])
-        design = np.column_stack(correction._design(central, forecast.scores[score.name][landmark, 0], time))
-        terms = error_correction(design, observed - central, person)
-        shift = design @ terms
-
-        widening = [0.0, 0.0]
-        for at, (level, coverage) in enumerate(_INTERVALS.items()):
-            if ends := correction._ends(forecast, level):
-                low, high = (at_visits(end).round() if score.kind == "whole" else at_visits(end) for end in ends)
-                misses = np.maximum(low + shift - observed, observed - high - shift) / correction._width(low, high)
-                # Whole-number ends cover more than they claim, and only a wider interval could be called for.
-                least = 0.0 if score.kind == "whole" and level else _NARROWEST
-                widening[at] = round(max(interval_correction(misses, person, coverage), least), 4)
-        typical = float(f"{shift.mean():.2g}")
-        return replace(correction, terms=tuple(terms.tolist()), widening=(widening[0], widening[1]), typical=typical)
 
     @property
     def changes_nothing(self) -> bool:
@@ -86,7 +57,7 @@ class ScoreCorrection:
                     high = np.maximum(high, np.floor(central + 0.5))
                 outer = self._possible(low.clip(outer[0], central)), self._possible(high.clip(central, outer[1]))
                 arrays[f"lows{level}/{name}"], arrays[f"highs{level}/{name}"] = outer
-        return Forecast.from_arrays(forecast.horizons, arrays)
+        return replace(Forecast.from_arrays(forecast.horizons, arrays), hazards=forecast.hazards)
 
     def _design(self, central: np.ndarray, at_landmark: np.ndarray, time: np.ndarray) -> list[np.ndarray]:
         settled = np.ones_like(time) if self.from_start else np.minimum(time / _SETTLING_YEARS, 1)
@@ -101,3 +72,65 @@ class ScoreCorrection:
 
     def _possible(self, values: np.ndarray) -> np.ndarray:
         return np.clip(values, self.score.low, self.score.high)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreErrors:
+    """A model's forecasts of one score at the local people's later visits, with what was seen there."""
+
+    unchanged: ScoreCorrection
+    person: np.ndarray
+    weights: np.ndarray
+    """They make up for people who left after a recorded decline."""
+    observed: np.ndarray
+    central: np.ndarray
+    design: np.ndarray
+    """Visits by `ScoreCorrection.terms`."""
+    intervals: dict[str, tuple[np.ndarray, np.ndarray]]
+    """The ends of those intervals that the model gives."""
+
+    @classmethod
+    def of(cls, forecast: Forecast, examples: Examples, score: Measure, follow_up: float) -> ScoreErrors:
+        """For a model with this `follow_up`, which gave `examples` this `forecast`."""
+        later = examples.later
+        measured = (later[score.name].notna() & (later["time"] <= follow_up)).to_numpy()
+        landmark, time, observed = (later[name].to_numpy()[measured] for name in ("landmark", "time", score.name))
+        years = round(float(np.quantile(time, 0.95)), 1) if len(time) else 0.0
+        unchanged = ScoreCorrection(score, years, bool(examples.question.horizons))
+        onward, before = np.modf(np.interp(time, forecast.horizons, np.arange(len(forecast.horizons))))
+        cell = landmark * len(forecast.horizons) + before.astype(int)
+
+        def at_visits(curves: np.ndarray) -> np.ndarray:
+            return (1 - onward) * curves.take(cell) + onward * curves.take(cell + (onward > 0))
+
+        central = at_visits(forecast.scores[score.name])
+        design = np.array(unchanged._design(central, forecast.scores[score.name][landmark, 0], time)).T
+        intervals = {}
+        for level in _INTERVALS:
+            if ends := unchanged._ends(forecast, level):
+                low, high = (at_visits(end).round() if score.kind == "whole" else at_visits(end) for end in ends)
+                intervals[level] = low, high
+        person, weights = examples.person[landmark], examples.later_weights[measured]
+        return cls(unchanged, person, weights, observed, central, design, intervals)
+
+    def correction(self, people: np.ndarray | None = None) -> ScoreCorrection:
+        """The correction that some `people` support, given as a mask. By default they are everyone."""
+        rows = np.arange(len(self.person)) if people is None else np.flatnonzero(people[self.person])
+        person, weights, observed = self.person[rows], self.weights[rows], self.observed[rows]
+        design = self.design.T.take(rows, axis=1).T
+        if np.count_nonzero(np.bincount(person)) < MIN_PEOPLE:
+            return self.unchanged
+        terms = error_correction(design, observed - self.central[rows], person, weights)
+        shift = design @ terms
+
+        widening = dict.fromkeys(_INTERVALS, 0.0)
+        for level, ends in self.intervals.items():
+            low, high = ends[0][rows] + shift, ends[1][rows] + shift
+            misses = np.maximum(low - observed, observed - high) / self.unchanged._width(low, high)
+            # Whole-number ends cover more than they claim, and only a wider interval could be called for.
+            least = 0.0 if self.unchanged.score.kind == "whole" and level else _NARROWEST
+            widening[level] = round(max(interval_correction(misses, person, weights, _INTERVALS[level]), least), 4)
+        typical = float(f"{shift.mean():.2g}")
+        return replace(
+            self.unchanged, terms=tuple(terms.tolist()), widening=(widening[""], widening["_50"]), typical=typical
+        )

@@ -8,50 +8,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecog.learners import Forecast
-from forecog.model.risk_correction import HazardCorrection, RiskCorrection
+from forecog.model.format_2_update import ClippedRiskCorrection
+from forecog.model.risk_correction import RiskCorrection
 from forecog.model.score_correction import ScoreCorrection
-from forecog.model.summary import TrainingSummary
-from forecog.tasks import DEMENTIA, Endpoint, Examples
-
-_WORTH_SAYING = 0.02
+from forecog.tasks import DEMENTIA, Endpoint
 
 
 @dataclass(frozen=True)
 class Correction:
     """A few numbers for each output, which are 0 wherever the local people gave no good reason for a change."""
 
-    risks: RiskCorrection | None
+    risks: RiskCorrection | ClippedRiskCorrection | None
     scores: tuple[ScoreCorrection, ...]
 
-    @classmethod
-    def fit(cls, forecast: Forecast, examples: Examples, training: TrainingSummary, *, redated: bool) -> Correction:
-        """Fit to the local `examples`.
-
-        Parameters
-        ----------
-        forecast
-            The model's, for these examples, at horizons that include its `risk_grid`.
-        examples
-            The local people.
-        training
-            What the model first learned from.
-        redated
-            Whether its risks are of diagnosis, and are to become risks of onset.
-        """
-        risks = None
-        if forecast.risk is not None:
-            risks = RiskCorrection.fit(forecast, examples, training.follow_up, redated=redated)
-        scores = [
-            ScoreCorrection.fit(forecast, examples, score, training.score_follow_up.get(score.name, training.follow_up))
-            for score in examples.question.scores
-            if score.name in forecast.scores
-        ]
-        return cls(risks, tuple(scores))
-
-    def apply(self, forecast: Forecast) -> Forecast:
-        """The corrected `forecast`, whose horizons must include the model's `risk_grid`."""
-        for part in filter(None, (self.risks, *self.scores)):
-            forecast = part.apply(forecast)
+    def apply(self, forecast: Forecast, years_followed: np.ndarray) -> Forecast:
+        """The corrected `forecast`, whose horizons begin at 0, of landmarks with these `years_followed`."""
+        forecast = self.risks.corrected(forecast, years_followed) if self.risks else forecast
+        for score in self.scores:
+            forecast = score.apply(forecast)
         return forecast
 
     def changes(self, endpoint: Endpoint) -> Iterator[str]:
@@ -59,8 +33,7 @@ class Correction:
         if self.risks and self.risks.redated:
             yield "risks now of onset and not of its diagnosis, with their level and course in time refitted"
         elif self.risks:
-            yield from _hazard_change(endpoint.label, self.risks.endpoint)
-            yield from _hazard_change(endpoint.competing_label, self.risks.competing)
+            yield from self.risks.changes(endpoint)
         for each in self.scores:
             if any(each.terms):
                 yield f"{each.score.label} {each.typical:+g} on average"
@@ -110,14 +83,3 @@ class Update:
             "Changes": changes or "none: these people gave no good reason for any",
             "Gain": f"cross-validated among them: {gains}" if gains else "too few people to tell",
         }
-
-
-def _hazard_change(label: str, correction: HazardCorrection) -> Iterator[str]:
-    if correction.changes_nothing:
-        return
-    parts = [f"hazard of {label} times {correction.typical:g}"]
-    if abs(correction.spread) >= _WORTH_SAYING:
-        parts.append(f"{'more' if correction.spread > 0 else 'less'} spread between people")
-    if abs(correction.trend) >= _WORTH_SAYING:
-        parts.append(f"{np.expm1(correction.trend):+.0%} for each year ahead")
-    yield ", ".join(parts)

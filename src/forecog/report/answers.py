@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from forecog.evaluation import CALIBRATION_METRICS, CALIBRATION_TOLERANCE, NEW_COHORT, POOLED, Cohorts, Metric
@@ -166,7 +167,8 @@ class Answers:
         own, other = (self.estimates.get(each, target.metric)[0] for each in (self.estimates.first, target.comparator))
         if verdict == "worse" and (target.kind == "score" or other - own > MOST_BEHIND):
             return "behind"
-        return "weak" if target.kind == "risk" and own < LEAST_DISCRIMINATION else "sound"
+        at_best = np.fmax(own, self.estimates.get(self.estimates.first, target.metric)[2])
+        return "weak" if target.kind == "risk" and at_best < LEAST_DISCRIMINATION else "sound"
 
     @property
     def unreliable_outcomes(self) -> list[str]:

@@ -56,6 +56,6 @@ from forecog.stats.risk import (
     restricted_error,
     skill,
 )
-from forecog.stats.shrinkage import error_correction, interval_correction, rate_correction
+from forecog.stats.shrinkage import error_correction, influence, interval_correction, spike_and_slab
 from forecog.stats.significance import chi_squared, fisher_exact, holm, likelihood_ratio_p, normal_p, welch_anova
 from forecog.stats.solver import Solution, maximise

@@ -76,10 +76,18 @@ class Recalibration:
     likelihood: Likelihood
     transitions: Transitions
     penalty: np.ndarray
+    weights: np.ndarray
     rows_a_person: float
 
     @classmethod
-    def of(cls, observed: Observed, edges: np.ndarray, transitions: Transitions, rows_a_person: float) -> Recalibration:
+    def of(
+        cls,
+        observed: Observed,
+        edges: np.ndarray,
+        transitions: Transitions,
+        person: np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> Recalibration:
         """Set the problem up.
 
         Parameters
@@ -90,16 +98,20 @@ class Recalibration:
             Of the intervals.
         transitions
             The model of those rows.
-        rows_a_person
-            Where a person has several rows, each is that much less evidence against the priors.
+        person
+            Whose each row is. Where people have several rows, each is that much less evidence against the priors.
+        weights
+            How much each row counts. By default they count alike.
         """
+        rows_a_person = len(person) / len(np.unique(person))
+        weights = np.ones(len(person), np.float32) if weights is None else (weights / weights.mean()).astype(np.float32)
         precisions = rows_a_person * np.concatenate([part.precisions for part in transitions])
         if assumes_excess(observed, rows_a_person):
             # Such a study does not report deaths after a diagnosis, so survival after one means nothing.
             alive_until = np.minimum(observed.alive_until, observed.found_at)
             observed = replace(observed, alive_until=alive_until, died=observed.died & ~observed.found)
             precisions[transitions.slices[-1]] = 1e8
-        return cls(Likelihood(observed, edges, np.float32), transitions, np.diag(precisions), rows_a_person)
+        return cls(Likelihood(observed, edges, np.float32), transitions, np.diag(precisions), weights, rows_a_person)
 
     def fit(self) -> np.ndarray:
         """The most likely coefficients."""
@@ -109,7 +121,7 @@ class Recalibration:
     def scores(self, coefficients: np.ndarray) -> np.ndarray:
         """Rows by coefficients: the gradient of each row's log-likelihood."""
         hazards = self.transitions.hazards(coefficients)
-        parts = zip(self.transitions, _residuals(hazards, self.likelihood.expect(hazards)), strict=True)
+        parts = zip(self.transitions, _residuals(hazards, self._expect(hazards)), strict=True)
         return np.hstack([np.einsum("tnk,nk->nt", part.terms, residuals) for part, residuals in parts])
 
     def information(self, coefficients: np.ndarray) -> np.ndarray:
@@ -121,9 +133,16 @@ class Recalibration:
         # With a handful of events, unseen onsets can leave the likelihood curving the wrong way in some direction.
         return (axes * np.abs(sizes)) @ axes.T + self.penalty
 
+    def _expect(self, hazards: Hazards) -> Expected:
+        """Each row's events, exposure and log-likelihood, times its weight."""
+        *by_interval, log_likelihood = self.likelihood.expect(hazards)
+        for part in by_interval:
+            part *= self.weights[:, None]
+        return Expected._make([*by_interval, self.weights * log_likelihood])
+
     def _objective(self, coefficients: np.ndarray) -> tuple[float, np.ndarray, Callable[[], np.ndarray]]:
         hazards = self.transitions.hazards(coefficients)
-        seen = self.likelihood.expect(hazards)
+        seen = self._expect(hazards)
         parts = zip(self.transitions, _residuals(hazards, seen), strict=True)
         gradient = np.hstack([np.tensordot(part.terms, residuals) for part, residuals in parts], dtype=float)
         return float(seen.log_likelihood.sum(dtype=float)), gradient, lambda: self._complete_information(hazards, seen)

@@ -11,7 +11,8 @@ from forecog import files
 from forecog.cohort import Cohort, Roster
 from forecog.errors import InputError
 from forecog.evaluation import assess_recalibration, compare_case_mix, compare_records
-from forecog.learners import Forecast, find_variant
+from forecog.evaluation.recalibration import frozen_forecast, only_horizons
+from forecog.learners import find_variant
 from forecog.model import Model, input_notes, mismatched_sources, with_inputs_of
 from forecog.report import External
 from forecog.study.evaluate import report_content
@@ -20,9 +21,6 @@ from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
 from forecog.tasks import build_examples, find_task
-
-_LANDMARKS_A_LOT = 10_000
-"""Forecasts come in double precision, which is too much to hold for all of a large cohort."""
 
 
 class Validation:
@@ -90,11 +88,14 @@ class Validation:
         fit_results = runner.run([comparison])
         local = comparison.held_out(fit_results, release=True)
         label = f"{card.name}-frozen" if card.name in local.forecasts else card.name
-        lots = (self.model.forecast(lot, comparison.horizons) for lot in examples.landmarks.chunks(_LANDMARKS_A_LOT))
-        frozen = Forecast.concatenate([lot.map(lambda each: each.astype("float32")) for lot in lots])
+        frozen = frozen_forecast(self.model, examples)
+        if len(frozen.horizons) > len(comparison.horizons):
+            at_its_horizons = {name: [each[0].interpolated(frozen.horizons)] for name, each in local.forecasts.items()}
+            local = replace(local, forecasts=at_its_horizons)
         held_out = replace(
             local,
-            forecasts={label: [frozen.answering(examples.question)] * study.repeats, **local.forecasts},
+            forecasts={label: [frozen] * study.repeats, **local.forecasts},
+            horizons=local.horizons or only_horizons(frozen),
             follow_up=min(local.follow_up, card.training.follow_up),
             frozen=True,
         )
@@ -108,7 +109,9 @@ class Validation:
             external=External(
                 card,
                 compare_case_mix(card.training.inputs, examples),
-                assess_recalibration(held_out, seed=study.seed, resamples=study.resamples),
+                assess_recalibration(
+                    held_out, redated=card.is_redated_by(examples), seed=study.seed, resamples=study.resamples
+                ),
                 compare_records(card, self.cohort, examples),
                 mismatched_sources(card, self.cohort),
                 self.overlap_checked,

@@ -3,27 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from forecog import files
 from forecog.cohort import Cohort
 from forecog.errors import InputError
-from forecog.evaluation import HeldOut, assess, most_folds
-from forecog.evaluation.tuning import horizon_grid
-from forecog.learners import Forecast
+from forecog.evaluation.recalibration import LocalUpdate, frozen_forecast
 from forecog.model import Model, input_notes, with_inputs_of
 from forecog.model.cautions import require_same_sources
-from forecog.model.risk_correction import risk_grid
-from forecog.model.update import Correction, Gain, Update
+from forecog.model.update import Update
 from forecog.study.results import fingerprint
 from forecog.study.settings import Study
 from forecog.tasks import Event, Observation, TaskSettings, build_examples
 from forecog.workers import one_blas_thread
-
-_FOLDS = 5
-_SHOWN = r"observed_expected|calibration_slope|brier|.+_mae|.+_coverage"
 
 
 class Updating:
@@ -50,46 +43,23 @@ class Updating:
             return self._updated()
 
     def _updated(self) -> Model:
-        card, examples, seed = self.model.card, self.examples, self.study.seed
-        horizons = np.union1d(risk_grid(card.training.follow_up), horizon_grid(examples))
-        forecast = self.model.forecast(examples.landmarks, horizons).answering(examples.question)
-        redated = bool(card.dating_caveat) and examples.observation.between_visits
-        fit = partial(Correction.fit, training=card.training, redated=redated)
-
-        folds = examples.assign_folds(min(_FOLDS, most_folds(examples)), seed)
-        parts = [
-            fit(forecast.take(folds != fold), examples.take(folds != fold)).apply(forecast.take(folds == fold))
-            for fold in np.unique(folds)
-        ]
-        corrected = Forecast.concatenate(parts).take(np.argsort(np.argsort(folds, kind="stable")))
+        card, examples = self.model.card, self.examples
+        forecast = frozen_forecast(self.model, examples)
+        redated = card.is_redated_by(examples)
+        follow_up = min(card.training.follow_up, float(forecast.horizons[-1]))
+        local = LocalUpdate.of(forecast, examples, follow_up, card.training.score_follow_up, redated=redated)
         update = Update(
             people=examples.people,
             events=len(np.unique(examples.person[examples.event == Event.ENDPOINT])),
             layout=examples.layout,
             synthetic=examples.synthetic,
             where=self.study.where,
-            correction=fit(forecast, examples),
-            gains=self._gains(forecast, corrected, folds),
+            correction=local.correction(),
+            gains=local.gains(seed=self.study.seed, resamples=self.study.resamples),
         )
+        model = self.model.updated(update)
         rules = _of_onset(card.rules) if redated else card.rules
-        card = replace(card, rules=rules, updates=(*card.updates, update), fingerprint=self.fingerprint)
-        return replace(self.model, card=card)
-
-    def _gains(self, before: Forecast, after: Forecast, folds: np.ndarray) -> tuple[Gain, ...]:
-        follow_up = min(self.model.card.training.follow_up, self.examples.follow_up)
-        held_out = HeldOut(self.examples, {"before": [before], "after": [after]}, folds[None], follow_up)
-        assessment = assess(held_out, seed=self.study.seed, resamples=self.study.resamples, full=False)
-
-        rows = assessment.metrics
-        rows = rows[rows["horizon"].isna() & rows["subgroup"].eq("") & rows["metric"].str.fullmatch(_SHOWN)]
-        values = rows.pivot(index="metric", columns="model", values="value").reindex(columns=["before", "after"])
-        changes = assessment.differences.query("model == 'after' and reference == 'before'").set_index("metric")
-        table = values.dropna().join(changes[["low", "high"]]).round(5)
-        return tuple(
-            Gain(metric, definition.label, *table.loc[metric].dropna().tolist())
-            for metric, definition in assessment.definitions.items()
-            if metric in table.index
-        )
+        return replace(model, card=replace(model.card, rules=rules, fingerprint=self.fingerprint))
 
 
 def _of_onset(rules: TaskSettings) -> TaskSettings:
