@@ -144,13 +144,3 @@ def test_the_simulated_trials_are_analysed_by_a_true_mmrm():
     model = fit_mixed_model(person, visit, change[attends], design, UNSTRUCTURED, tolerance=1e-9)
     assert effect[0] == pytest.approx(model.coefficients[-1], abs=1e-4)
     assert error[0] == pytest.approx(np.sqrt(model.coefficient_covariance[-1, -1]), rel=1e-3)
-
-
-def test_kernels_that_were_selected_elsewhere_are_kept_whether_or_not_the_data_call_for_them():
-    person, time, outcome = uneven_visits(30, seed=0, slope_sd=0.35)
-    structure = Structure(slope_kernels, np.array([1.0, 1, 0, 0]), np.arange(4) == 3, np.arange(4) >= 2)
-    alone, told = (
-        fit_mixed_model(person, time, outcome, np.vander(time, 2), structure, selected=selected)
-        for selected in (None, np.arange(4) < 3)
-    )
-    assert alone.weights[2] == 0 < told.weights[2]

@@ -5,7 +5,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from forecog.trial import Candidates, TrialDesign, make_plan
+from forecog.trial import Candidates, TrialDesign, course, make_plan
+from forecog.trial.mixed_model import fit_mixed_model
 from tests.trial.world import HALF_YEARLY, Disease, Study, Trials, held_out
 
 DISEASE = Disease(acceleration=0.15, random_walk=0.5, mortality=0.04)
@@ -86,3 +87,15 @@ def test_a_longer_trial_of_a_steady_decline_needs_fewer_people():
             make_plan(people, design, {}, smallest_group=10).table.loc[0, ["score_randomise", "event_randomise"]]
         )
     assert (np.diff(sizes, axis=0) < 0).all()
+
+
+def test_every_cutoff_has_the_terms_of_the_covariance_that_everyone_calls_for(monkeypatch):
+    """Too few pass the cut-off to show the random walk themselves."""
+    fits = []
+    monkeypatch.setattr(course, "fit_mixed_model", lambda *given: fits.append(fit_mixed_model(*given)) or fits[-1])
+    examples, forecast = cohort()
+    few, design = examples.person < 3000, USUAL.model_copy(update={"cutoffs": (0.29,)})
+    make_plan(Candidates.of(examples.take(few), forecast.take(few), design), design, {}, smallest_group=10)
+    everyone, passing = fits
+    assert len(passing.people) < 100
+    assert passing.selected.sum() == everyone.selected.sum() > 3

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +91,7 @@ class CourseModel:
         fit = self._everyone
         if not passes.all():
             sample = _Sample.of(self._people, self._changes, passes)
-            fit = sample.fit(degree=self._degree, kernels=self._everyone.model.selected)
+            fit = sample.fit(degree=self._degree, kernels=tuple(compress(_KERNELS, fit.model.selected)))
         model, visits = fit.model, self._people.visits
         enrolled = np.flatnonzero(passes & ~np.isnan(self._changes.baseline))
         centre, spread = resamples.moments(fit.sample.covariates[enrolled], enrolled)
@@ -147,8 +148,8 @@ class _Sample:
         curve = Curve.through(seen.time, self.years, self.covariates[followed], adjusted, degree=degree)
         return curve, curve.design(seen.time, self.covariates[seen.person])
 
-    def fit(self, *, degree: int | None = None, kernels: np.ndarray | None = None) -> _Fit:
-        """Fit the mixed model, with the terms of the covariance that `kernels` marks, or else those it calls for."""
+    def fit(self, *, degree: int | None = None, kernels: tuple[str, ...] = ()) -> _Fit:
+        """Fit the mixed model, with the terms of the covariance that `kernels` names, or else those it calls for."""
         seen = self.seen
         curve, design = self.curve(degree)
         residual = seen.change - design @ np.linalg.lstsq(design, seen.change)[0]
@@ -156,16 +157,16 @@ class _Sample:
 
         # A person's own level and slope can be told from noise only where people have several visits.
         repeated = np.sum(np.bincount(seen.person) > 1) >= _FEWEST_REPEATED
-        usual = np.isin(_KERNELS, ("noise", "level", "slope") if repeated else "noise")
+        usual = ("noise", "level", "slope") if repeated else ("noise",)
+        names = (kernels if repeated else usual) if kernels else _KERNELS
+        is_usual = np.isin(names, usual)
         structure = Structure(
-            partial(_kernels, span=curve.span),
-            start=variance * usual / usual.sum(),
-            signed=np.array([" by " in name for name in _KERNELS]),
-            optional=~usual,
+            partial(_kernels, names=names, span=curve.span),
+            start=variance * is_usual / is_usual.sum(),
+            signed=np.array([" by " in name for name in names]),
+            optional=np.zeros_like(is_usual) if kernels else ~is_usual,
         )
-        if kernels is not None:
-            kernels = kernels if repeated else usual
-        model = fit_mixed_model(seen.person, seen.time, seen.change, design, structure, selected=kernels)
+        model = fit_mixed_model(seen.person, seen.time, seen.change, design, structure)
         return _Fit(self, curve, structure, model)
 
 
@@ -249,8 +250,8 @@ def _covariances(
     return covariances
 
 
-def _kernels(time: np.ndarray, span: float) -> np.ndarray:
-    """From people by visit times, to people by `_KERNELS` by visits by visits."""
+def _kernels(time: np.ndarray, names: tuple[str, ...], span: float) -> np.ndarray:
+    """From people by visit times, to people by the kernels with these `names` by visits by visits."""
     one, other = time[:, :, None] / span, time[:, None, :] / span
     noise, slope = np.eye(time.shape[1]), one * other
     kernels = {
@@ -263,7 +264,7 @@ def _kernels(time: np.ndarray, span: float) -> np.ndarray:
         "level by slope": one + other,
         "slope by acceleration": slope * (one + other),
     }
-    return np.stack(np.broadcast_arrays(*(kernels[name] for name in _KERNELS)), axis=1)
+    return np.stack([np.broadcast_to(kernels[name], slope.shape) for name in names], axis=1)
 
 
 def _with_least_noise(covariances: np.ndarray, least: float) -> np.ndarray:

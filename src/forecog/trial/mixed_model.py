@@ -58,7 +58,6 @@ def fit_mixed_model(
     design: np.ndarray,
     structure: Structure,
     *,
-    selected: np.ndarray | None = None,
     tolerance: float = 0.01,
 ) -> MixedModel:
     r"""Fit :math:`y_i \sim N(X_i \beta, \sum_k w_k K_k(t_i))` by Fisher scoring on the restricted likelihood.
@@ -71,8 +70,6 @@ def fit_mixed_model(
         Visits by the columns of the mean.
     structure
         The covariance of one person's visits.
-    selected
-        The kernels to use. By default, optional ones join in turn for as long as the data call for one.
     tolerance
         Stop when the log-likelihood is within about this much of its maximum.
 
@@ -82,13 +79,13 @@ def fit_mixed_model(
         The estimates, with each person's influence on them.
     """
     batches = _batches(person, time, outcome, design)
-    used = ~structure.optional if selected is None else selected
+    used = ~structure.optional
     fit = _Fit(batches, structure, structure.start)
     for _ in range(_MAX_STEPS):
         scores, information = fit.derivatives()
         gradient = scores.sum(axis=0)
         step, free = _bounded_step(fit.weights, gradient, information, used, structure.signed)
-        if selected is None and gradient @ step < _NEARLY:
+        if gradient @ step < _NEARLY:
             used |= _most_wanted(scores, information, free, ~used, structure.signed)
             step, free = _bounded_step(fit.weights, gradient, information, used, structure.signed)
         if gradient @ step < tolerance or not (better := fit.improved(step)):

@@ -221,7 +221,7 @@ def test_intervals_count_people_rather_than_visits():
     person = np.concatenate([np.arange(1000), np.full(9000, 1000)])
     error = np.where(person < 1000, 1.0, 0.01) * random.normal(size=10_000)
     intervals = Intervals.fit(np.ones((10_000, 1)), error, error, person)
-    assert intervals.reach(np.ones(1), 0.9) == pytest.approx((1.645, 1.645), abs=0.15)
+    assert intervals.reach(np.ones(1))[0.9] == pytest.approx((1.645, 1.645), abs=0.15)
 
 
 @pytest.mark.parametrize("coverage", COVERAGES)
@@ -232,7 +232,7 @@ def test_intervals_cover_skewed_whole_numbers_in_each_group(coverage):
     median = random.random(8000) - 0.5
     covariates, new = np.column_stack([np.ones(8000), group]), np.arange(8000) >= 4000
     fitted = Intervals.fit(covariates[~new], *((errors - median + half)[~new] for half in (-0.5, 0.5)), np.arange(4000))
-    below, above = fitted.reach(covariates, coverage)
+    below, above = fitted.reach(covariates)[coverage]
     covered = ((median - below).round() <= errors) & (errors <= (median + above).round())
     assert [covered[new & (group == g)].mean() for g in (0, 1)] == pytest.approx([coverage] * 2, abs=0.03)
 
@@ -244,5 +244,5 @@ def test_intervals_widen_where_no_training_person_has_been():
     intervals = Intervals.fit(np.column_stack([np.ones(60), covariate]), error, error, np.arange(60))
     usual, far = (np.array([1.0, value]) for value in (0, -4))
     trusting = replace(intervals, usual_leverage=np.inf)
-    assert intervals.reach(usual, 0.9) == trusting.reach(usual, 0.9)
-    assert sum(intervals.reach(far, 0.9)) > 1.3 * sum(trusting.reach(far, 0.9)) > 2 * sum(intervals.reach(usual, 0.9))
+    assert intervals.reach(usual)[0.9] == trusting.reach(usual)[0.9]
+    assert sum(intervals.reach(far)[0.9]) > 1.3 * sum(trusting.reach(far)[0.9]) > 2 * sum(intervals.reach(usual)[0.9])

@@ -23,6 +23,7 @@ _LEVERAGE_WIDENING = 3.0
 """How fast an interval widens where few training people had such covariates, and calibration is itself uncertain."""
 _MOST_LOG_SIZE = 2.0
 _LEAST_ERROR = 0.01
+_MAJORISATIONS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,23 +80,31 @@ class Intervals:
         leverage = np.linalg.inv((covariates.T * weight) @ covariates + _penalty(covariates, 1.0))
         return cls(sizes, sides, multipliers, leverage, float(2 * covariates.shape[1] / weight.sum()))
 
-    def reach(self, covariates: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
-        """How far the interval goes below and above the median. It contains every interval of less coverage."""
-        multiplier = _times(covariates, self.multipliers[:, : _COLUMNS[coverage]]).max(axis=-1).clip(0)
-        leverage = np.einsum("...k,...k->...", _times(covariates, self.leverage), covariates)
+    def reach(self, covariates: np.ndarray) -> dict[float, tuple[np.ndarray, np.ndarray]]:
+        """For each of `COVERAGES`, how far its interval goes below and above the median.
+
+        Each interval contains those of less coverage.
+        """
+        leverage = np.einsum("...k,...k->...", linear_in(covariates, self.leverage), covariates)
         excess = (leverage - self.usual_leverage).clip(0, 0.5)
-        multiplier = multiplier * _size(covariates, self.sizes) * (1 + _LEVERAGE_WIDENING * excess)
-        sides = _times(covariates, self.sides).clip(_NARROWEST)
-        return multiplier * sides[..., 0], multiplier * sides[..., 1]
+        size = _size(covariates, self.sizes) * (1 + _LEVERAGE_WIDENING * excess)
+        sides = linear_in(covariates, self.sides).clip(_NARROWEST)
+        below, above = size * sides[..., 0], size * sides[..., 1]
+
+        multipliers, reaches = linear_in(covariates, self.multipliers), {}
+        for coverage in COVERAGES:
+            multiplier = multipliers[..., : _COLUMNS[coverage]].max(axis=-1).clip(0)
+            reaches[coverage] = multiplier * below, multiplier * above
+        return reaches
 
 
-def _times(covariates: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def linear_in(covariates: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """`covariates @ matrix` as one product, where `@` would make one for each landmark."""
     return np.moveaxis(np.tensordot(matrix.T, np.moveaxis(covariates, -1, 0), axes=1), 0, -1)
 
 
 def _size(covariates: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return np.exp(_times(covariates, sizes[:, None])[..., 0].clip(-_MOST_LOG_SIZE, _MOST_LOG_SIZE))
+    return np.exp(linear_in(covariates, sizes[:, None])[..., 0].clip(-_MOST_LOG_SIZE, _MOST_LOG_SIZE))
 
 
 def _fit_sizes(covariates: np.ndarray, distance: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -125,8 +134,10 @@ def fit_quantile(covariates: np.ndarray, values: np.ndarray, weight: np.ndarray,
     penalty = _penalty(covariates, 2 * _PENALTY)
     coefficients = np.eye(covariates.shape[1])[0] * np.quantile(values, level, weights=weight, method="inverted_cdf")
     pull = (2 * level - 1) * weight @ covariates
-    for _ in range(30):
-        weighted = covariates.T * (weight / (0.01 + np.abs(values - covariates @ coefficients)))
+    covariates, values, weight = (part.astype(np.float32) for part in (covariates, values, weight))
+    for _ in range(_MAJORISATIONS):
+        residual = values - covariates @ coefficients.astype(np.float32)
+        weighted = covariates.T * (weight / (_LEAST_ERROR + np.abs(residual)))
         coefficients = np.linalg.solve(weighted @ covariates + penalty, weighted @ values + pull)
     return coefficients
 

@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from forecog.cohort import Measure
 from forecog.errors import InputError
 from forecog.learners.ensemble.heads import Head, TimeBasis, fill_slots
 from forecog.learners.ensemble.history import State
-from forecog.learners.ensemble.intervals import Intervals, fit_mean
+from forecog.learners.ensemble.intervals import Intervals, fit_mean, linear_in
 from forecog.learners.ensemble.scale import Scale, Values
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Examples
@@ -67,8 +68,10 @@ class _Visits(NamedTuple):
 
     @classmethod
     def of(cls, name: str, examples: Examples) -> _Visits:
-        later = examples.later.assign(_weight=examples.later_weights).dropna(subset=name)
-        return cls(*fill_slots(later, len(examples), later["time"], later[name], later["_weight"]))
+        measured = examples.later[name].notna().to_numpy()
+        later = examples.later.loc[measured, ["landmark", "time", name]]
+        weight = pd.Series(examples.later_weights[measured])
+        return cls(*fill_slots(later, len(examples), later["time"], later[name], weight))
 
 
 class _Path(NamedTuple):
@@ -171,7 +174,7 @@ class ErrorModel:
         model = cls(sensitivity, error, intervals)
 
         pairs = _Path(*(part[every] for part in path))
-        mean, width = _three_point_mean(score, pairs, *model._bounds(score, pairs, time[every], 0.9))
+        mean, width = _three_point_mean(score, pairs, *model._bounds(score, pairs, time[every])[0.9])
         products = pairs.covariates[:, :, None] * pairs.horizon_powers[:, None]
         design = products.reshape(len(mean), -1)
         skew = fit_mean(design, observed[every] - mean, width, weight[every], examples.people)
@@ -190,12 +193,12 @@ class ErrorModel:
         """The score's medians, bounds and expected values, under their names in `Forecast.arrays`."""
         path = score.path(coefficients, state, time_basis, horizons[None], self.sensitivity)
         path = path._replace(covariates=path.covariates[..., : len(self.intervals.sizes)])
-        low, high = self._bounds(score, path, horizons, 0.9)
-        low_50, high_50 = self._bounds(score, path, horizons, 0.5)
+        intervals = self._bounds(score, path, horizons)
+        (low, high), (low_50, high_50) = intervals[0.9], intervals[0.5]
 
         mean, width = _three_point_mean(score, path, low, high)
         if self.skew is not None:
-            by_power = np.tensordot(path.covariates, self.skew, axes=1)
+            by_power = linear_in(path.covariates, self.skew)
             excess = width * np.einsum("...p,...p->...", by_power, path.horizon_powers)
             mean = score.values.within(mean + excess).clip(low, high)
 
@@ -205,11 +208,13 @@ class ErrorModel:
         median = score.values.nearest(median) if whole_medians else median.clip(bounds["lows"], bounds["highs"])
         return {f"{part}/{score.name}": values for part, values in {"means": mean, "scores": median, **bounds}.items()}
 
-    def _bounds(self, score: Score, path: _Path, time: np.ndarray, coverage: float) -> tuple[np.ndarray, np.ndarray]:
-        """The ends of an interval, in the score's units and unrounded."""
-        unit = np.hypot(self.error.after(time), path.level_error)
-        below, above = self.intervals.reach(path.covariates, coverage)
-        return score.scale.backward(path.median - unit * below), score.scale.backward(path.median + unit * above)
+    def _bounds(self, score: Score, path: _Path, time: np.ndarray) -> dict[float, tuple[np.ndarray, np.ndarray]]:
+        """The ends of each interval by its coverage, in the score's units and unrounded."""
+        unit, unscaled = np.hypot(self.error.after(time), path.level_error), score.scale.backward
+        return {
+            coverage: (unscaled(path.median - unit * below), unscaled(path.median + unit * above))
+            for coverage, (below, above) in self.intervals.reach(path.covariates).items()
+        }
 
 
 def _three_point_mean(score: Score, path: _Path, low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
