@@ -2,7 +2,6 @@
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.cohort import Cohort, summarise
-from forecog.cohort.draft import draft_map
 from forecog.cohort.layouts.features import OWN_SOURCE, input_group
 from forecog.cohort.read import CohortLike, Reading, as_cohort, inspect_tables, read_cohort
 from forecog.cohort.reading.identity import Roster

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from forecog.cohort.account import Account, ColumnUse, Tally
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import ColumnUse
 from forecog.cohort.reading.latest_scan import join_latest_scans
 from forecog.cohort.summary import Summary, is_visit, summarise_visits
 
@@ -50,6 +50,13 @@ class Cohort:
     """What became of each column of the tables."""
     entry_years: Mapping[str, float] = field(default_factory=dict)
     """By participant, the time that the table itself gives to their first visit, where that is not 0."""
+    tallies: Mapping[str, Tally] = field(default_factory=dict)
+    """The people, rows, dementias and deaths in the tables, and in the cohort."""
+
+    @property
+    def account(self) -> Account:
+        """What became of every cell, person and outcome of the tables."""
+        return Account(self.columns, self.tallies)
 
     @property
     def is_visit(self) -> pd.Series:

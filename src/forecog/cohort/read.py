@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Protocol, get_args
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, get_args
 
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.account import INVALID, ColumnUse, Tally
+from forecog.cohort.arrays import Groups, each_text, only
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.cohort import Cohort
-from forecog.cohort.findings import ColumnUse, Findings, Problem, count, printable, quoted, some
+from forecog.cohort.findings import Findings, Fix, Problem, count, printable, quoted, some
 from forecog.cohort.layouts import usual_measures
-from forecog.cohort.reading.assemble import Columns, assemble, extract_all, gather_imaging, gather_tables
-from forecog.cohort.reading.extract import is_synthetic
-from forecog.cohort.reading.gather import relocate
+from forecog.cohort.maps.draft import draft_map
+from forecog.cohort.maps.table_map import NO_MAP, TableMap
+from forecog.cohort.observations import DELAY, PERSON, STATED_YEARS, Observations
+from forecog.cohort.pooling import cohort_names, pool_cohorts
+from forecog.cohort.reading.assemble import assemble, check_map, extract_all, gather_imaging, gather_tables
+from forecog.cohort.reading.combine import Combined
+from forecog.cohort.reading.extract import Part, is_synthetic
+from forecog.cohort.reading.gather import Table, relocate
 from forecog.cohort.reading.samples import IMAGING_WINDOW
-from forecog.cohort.records import Records
-from forecog.cohort.sheets import DateOrder, Sheet, Sources, name_key
+from forecog.cohort.sheets import DateOrder, Sources, as_sources, name_key
+from forecog.cohort.vocabulary import planned_years
 from forecog.errors import InputError
+from forecog.files import PathLike
+
+Columns = PathLike | Mapping[str, Any]
 
 MOST_PROBLEMS_SHOWN = 100
 
@@ -31,9 +44,18 @@ class Reading:
     """While there are problems, it lacks the cells at fault."""
     problems: tuple[Problem, ...]
     columns: tuple[ColumnUse, ...]
-    unrecognised: tuple[Sheet, ...] = ()
     oddities: tuple[Problem, ...] = ()
     """They stop nothing, and the cohort's notices give the first rows of each."""
+    hints: tuple[Fix, ...] = ()
+    """The roles that were found from names and values, as the lines of a map."""
+    written: Mapping[str, Any] = field(default_factory=dict)
+    """The user's own map."""
+
+    @property
+    def draft(self) -> str:
+        """A map for these tables with a question for each doubt, or nothing if their IDs and all else are plain."""
+        needs_one = any(hint.key == ("participant",) for hint in self.hints) or any(each.fixes for each in self.problems)
+        return draft_map(self.written, self.hints, self.problems) if needs_one else ""
 
     def result(self) -> Cohort:
         """The cohort, or one error that lists every problem."""
@@ -78,13 +100,14 @@ def read_cohort(
     dates: DateOrder | None = None,
     encoding: str | None = None,
     skip_invalid: bool = False,
+    cohorts: bool = False,
 ) -> Cohort:
     """Read a cohort in any layout that forecog knows, or raise one `InputError` that lists every problem.
 
     Parameters
     ----------
     tables
-        One or several of: a file (CSV, TSV, gzip, xlsx, Parquet), a study's folder, a DataFrame, a binary file object.
+        One or several of: a file, a study's folder, a DataFrame, a binary file object.
     columns
         A map of the names and codes of any other layout: a TOML file, or the same as a dict.
     imaging
@@ -97,6 +120,15 @@ def read_cohort(
         The encoding of text files that are not Unicode.
     skip_invalid
         Leave out impossible values and faulty rows, and list them in `Cohort.notices`, instead of raising.
+        This never loses a dementia or a death, and never takes most of a measure's values.
+    cohorts
+        Each table is a cohort of its own people, whatever their IDs. Its file's stem names it, in a column `cohort`
+        and before each of its IDs.
+
+    Returns
+    -------
+    Cohort
+        The visits and their measures, with an account of every cell.
     """
     return inspect_tables(
         tables,
@@ -106,6 +138,7 @@ def read_cohort(
         dates=dates,
         encoding=encoding,
         skip_invalid=skip_invalid,
+        cohorts=cohorts,
     ).result()
 
 
@@ -118,34 +151,102 @@ def inspect_tables(
     dates: DateOrder | None = None,
     encoding: str | None = None,
     skip_invalid: bool = False,
+    cohorts: bool = False,
 ) -> Reading:
     """As `read_cohort`, but return the problems, and what became of each column, instead of raising."""
     if dates not in (None, *get_args(DateOrder)):
         raise InputError(f"Dates cannot be read as {quoted([dates])}. Use day-first or month-first.")
     if not 0 <= imaging_window <= 3650:
         raise InputError(f"An imaging window of {imaging_window} days makes no sense. Give 0 to 3,650.")
-    findings, cohort, found = Findings(), None, []
     try:
-        found = gather_tables(tables, columns, encoding, findings)
-        scans = gather_imaging(imaging, encoding, findings)
-        whole = not findings.problems
-        parts, scan_parts = (extract_all(each, dates, findings) for each in (found, scans))
-        if whole and (not findings.problems or any(not layout.holds_samples for layout, _ in parts)):
-            layout, visits, everyone = assemble(parts, scan_parts, imaging_window, findings)
-            synthetic = any(is_synthetic(records) for _, records in parts + scan_parts)
-            cohort = _build_cohort(visits, layout.name, synthetic, everyone, findings)
+        table_map = _load(columns)
+        names = cohort_names(sources := as_sources(tables)) if cohorts else []
+        if cohorts and imaging is not None:
+            raise InputError("A scan's ID cannot tell its cohort. Join each cohort's with `forecog check --tidy` first.")
     except InputError as error:
-        findings.problems.append(Problem.fatal(str(error)))
-    for table in found:
-        findings.problems = relocate(findings.problems, table.sheet)
-        findings.oddities = relocate(findings.oddities, table.sheet)
-    problems = findings.problems
-    if cohort and skip_invalid:
-        cohort, problems = _skipping(cohort, problems)
-    unrecognised = tuple(table.sheet for table in found if not table.layout)
-    return Reading(
-        cohort, tuple(dict.fromkeys(problems)), tuple(findings.columns), unrecognised, tuple(findings.oddities)
-    )
+        return Reading(None, (Problem.fatal(str(error)),), ())
+    reader = _Reader(table_map, imaging, imaging_window, dates, encoding, skip_invalid)
+    readings = [reader.read(source) for source in sources] if cohorts else [reader.read(tables)]
+    reading = _pooled(names, readings) if cohorts else readings[0]
+    return reader.with_map_checked(reading)
+
+
+def _load(columns: Columns | None) -> TableMap:
+    if columns is None:
+        return NO_MAP
+    # Pydantic takes longer to import than a small table takes to read.
+    from forecog.cohort.maps.toml_map import load_map
+
+    return load_map(columns)
+
+
+@dataclass
+class _Reader:
+    """Reads one cohort after another with the same options."""
+
+    table_map: TableMap
+    imaging: Sources | None
+    window: float
+    dates: DateOrder | None
+    encoding: str | None
+    skip_invalid: bool
+    tables: list[Table] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+
+    def read(self, sources: Sources) -> Reading:
+        findings, cohort, tables = Findings(), None, []
+        try:
+            tables = gather_tables(sources, self.table_map, self.encoding, findings)
+            cohort = self._cohort_of(tables, findings)
+        except InputError as error:
+            findings.problems.append(Problem.fatal(str(error)))
+        for table in tables:
+            findings.problems = relocate(findings.problems, table.sheet)
+            findings.oddities = relocate(findings.oddities, table.sheet)
+        columns = cohort.columns if cohort else findings.ledger.columns()
+        problems = _sparing_measures(list(dict.fromkeys(findings.problems)), columns)
+        if cohort and self.skip_invalid:
+            cohort, problems = _skipping(cohort, problems)
+        hints = tuple(findings.hints)
+        return Reading(cohort, tuple(problems), columns, tuple(findings.oddities), hints, self.table_map.written)
+
+    def _cohort_of(self, tables: list[Table], findings: Findings) -> Cohort | None:
+        scan_tables = gather_imaging(self.imaging, self.encoding, findings)
+        were_opened = not findings.problems
+        parts, is_whole = extract_all(tables, self.dates, self.table_map, findings)
+        scans, _ = extract_all(scan_tables, self.dates, NO_MAP, findings)
+        self.tables += tables
+        self.parts += parts
+        if not (were_opened and is_whole) or (findings.problems and all(part.layout.holds_samples for part in parts)):
+            return None
+        synthetic = any(is_synthetic(part.observations) for part in parts + scans)
+        rows = sum(len(part.observations) for part in parts if not part.layout.holds_samples)
+        combined, visits, outcomes = assemble(parts, scans, self.window, self.table_map, findings)
+        cohort = _build_cohort(visits, combined, synthetic, findings)
+        people = Tally(len(combined.everyone), len(combined.everyone) - len(cohort.empty_participants))
+        return replace(cohort, tallies={"people": people, "rows": Tally(rows, len(visits)), **outcomes})
+
+    def with_map_checked(self, reading: Reading) -> Reading:
+        findings = Findings()
+        if self.parts and self.table_map.entries:
+            check_map(self.table_map, self.tables, self.parts, findings)
+        cohort = reading.cohort
+        if cohort and findings.notices:
+            cohort = replace(cohort, notices=(*findings.notices, *cohort.notices))
+        return replace(reading, cohort=cohort, problems=(*findings.problems, *reading.problems))
+
+
+def _pooled(names: Sequence[str], readings: Sequence[Reading]) -> Reading:
+    joined = {
+        name: tuple(each for reading in readings for each in getattr(reading, name))
+        for name in ("problems", "columns", "oddities", "hints")
+    }
+    reading = replace(readings[0], cohort=None, **joined)
+    cohorts = {name: each.cohort for name, each in zip(names, readings, strict=True) if each.cohort}
+    try:
+        return replace(reading, cohort=pool_cohorts(cohorts)) if len(cohorts) == len(names) else reading
+    except InputError as error:
+        return replace(reading, problems=(*reading.problems, Problem.fatal(str(error))))
 
 
 class HasCohort(Protocol):
@@ -164,7 +265,7 @@ def as_cohort(source: CohortLike) -> Cohort:
     return held if isinstance(held, Cohort) else read_cohort(held)
 
 
-def _build_cohort(visits: Records, layout: str, synthetic: bool, everyone: set[str], findings: Findings) -> Cohort:
+def _build_cohort(visits: Observations, combined: Combined, synthetic: bool, findings: Findings) -> Cohort:
     """Measures come in the catalogue's order and then by name, whatever the order of the table's columns."""
     measures = {name: visits.measures[name] for name in CATALOGUE if name in visits.measures}
     measures |= dict(sorted(visits.measures.items()))
@@ -174,23 +275,47 @@ def _build_cohort(visits: Records, layout: str, synthetic: bool, everyone: set[s
     columns = {
         "participant": visits["participant"],
         "years": visits["years"],
-        "origin": visits["years"] + np.fmax(visits.numbers("_delay"), 0),
+        "origin": visits["years"] + np.fmax(visits.numbers(DELAY), 0),
         "date": visits.numbers("date").astype("datetime64[D]").astype("datetime64[s]"),
         **{name: visits[name] for name in ("diagnosis", "mci_stage", "cause", *measures)},
     }
     typed = {name: pd.array(values, "str") if values.dtype == object else values for name, values in columns.items()}
-    shifted = (visits["years"] == 0) & (np.abs(visits["_stated_years"]) > 0)
     return Cohort(
         pd.DataFrame(typed),
         measures,
-        layout,
+        combined.layout.name,
         synthetic,
-        empty_participants=tuple(sorted(everyone.difference(visits["participant"]))),
+        empty_participants=tuple(sorted(combined.everyone.difference(visits["participant"]))),
         notes=tuple(dict.fromkeys(findings.notes)),
-        columns=tuple(findings.columns),
+        columns=findings.ledger.columns(),
         notices=tuple(dict.fromkeys([*map(str, findings.oddities), *findings.notices])),
-        entry_years=dict(zip(visits["participant"][shifted], visits["_stated_years"][shifted], strict=True)),
+        entry_years=_entry_years(visits, combined.layout.is_general),
     )
+
+
+def _entry_years(visits: Observations, by_label: bool) -> dict[str, float]:
+    """The time of each first visit that is not at 0. A screening comes before the visit that is labelled baseline."""
+    entry = visits[STATED_YEARS]
+    if by_label and "visit" in visits:
+        is_baseline = each_text(visits["visit"], _is_baseline, float) == 1
+        baseline = Groups(visits[PERSON]).lowest(only(is_baseline, visits["years"]))
+        entry = np.where((baseline > 0) & ~(entry < 0), -baseline, entry)
+    shifted = (visits["years"] == 0) & (np.abs(entry) > 0)
+    return dict(zip(visits["participant"][shifted], entry[shifted].tolist(), strict=True))
+
+
+def _is_baseline(label: str) -> bool:
+    return planned_years(label) == 0 or bool(re.match("randomi", label, re.IGNORECASE))
+
+
+def _sparing_measures(problems: list[Problem], columns: Sequence[ColumnUse]) -> list[Problem]:
+    """The problems, none of them skippable if skipping would take most of the values of what it is about."""
+    balance: Counter[str] = Counter()
+    for column in columns if problems else ():
+        invalid = sum(cells for rule, cells in column.blanked.items() if rule.startswith(INVALID))
+        balance[column.used_as] += invalid - column.used - sum(column.converted.values())
+    emptied = {(each.file, name) for each in columns if balance[each.used_as] > 0 for name in (each.column, "")}
+    return [replace(each, skippable=False) if (each.file, each.column.split(", ")[0]) in emptied else each for each in problems]
 
 
 def _skipping(cohort: Cohort, problems: list[Problem]) -> tuple[Cohort, list[Problem]]:

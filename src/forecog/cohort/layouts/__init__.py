@@ -15,7 +15,7 @@ from forecog.cohort.layouts.aibl import AIBL, AIBL_UNREAD
 from forecog.cohort.layouts.bids import BIDS, CLINICA
 from forecog.cohort.layouts.features import FEATURES
 from forecog.cohort.layouts.freesurfer import FREESURFER_TABLE, SYNTHSEG
-from forecog.cohort.layouts.layout import ROLES, Field, Layout
+from forecog.cohort.layouts.layout import Field, Layout
 from forecog.cohort.layouts.nacc import NACC
 from forecog.cohort.layouts.oasis import OASIS_1, OASIS_2, OASIS_3, OASIS_3_DIAGNOSES, OASIS_3_PEOPLE
 from forecog.cohort.layouts.tidy import REDCAP, TIDY

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Literal
@@ -13,38 +12,9 @@ import numpy as np
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings, count
-from forecog.cohort.records import Records
+from forecog.cohort.observations import CellType, Observations
 from forecog.cohort.sheets import name_key
 from forecog.cohort.vocabulary import Codes
-
-CellType = Literal["number", "text", "date", "rough date", "birth date"]
-
-# What a column can be other than a measure. Times that are numbers are in years.
-ROLES: Mapping[str, CellType] = {
-    "participant": "text",
-    "visit": "text",
-    "years": "number",
-    "origin": "number",
-    "date": "date",
-    "diagnosis": "text",
-    "mci_stage": "text",
-    "cause": "text",
-    "baseline_age": "number",
-    "birth_date": "birth date",
-    "event": "number",
-    "onset_years": "number",
-    "onset_age": "number",
-    "onset_date": "date",
-    "died": "number",
-    "death_years": "number",
-    "death_age": "number",
-    "death_date": "date",
-    "alive_years": "number",
-    "alive_age": "number",
-    "alive_date": "date",
-    "synthetic": "text",
-    "sources": "text",
-}
 
 FUTURE = "it is worked out from later visits"
 IDENTIFIER = "it is an identifier"
@@ -85,12 +55,6 @@ class Field:
         self.cells = cells
         self.measure = measure
 
-    def under(self, column: str) -> Field:
-        """The same field, found under another name."""
-        other = copy(self)
-        other.columns, other.keys = (column,), (name_key(column),)
-        return other
-
 
 @cache
 def known(name: str) -> tuple[str, ...]:
@@ -101,7 +65,7 @@ def known(name: str) -> tuple[str, ...]:
     return (*names, *(f"{each} {ending}" for each in names for ending in endings))
 
 
-def convert_moca(visits: Records, findings: Findings) -> None:
+def convert_moca(visits: Observations, findings: Findings) -> None:
     """Fill gaps in MMSE from the same visit's MoCA, unless the table already says which scores are converted."""
     if "moca" in visits and "mmse_converted" not in visits:
         mmse = visits.numbers("mmse")
@@ -134,25 +98,21 @@ class Layout:
     """Measures that are read if they are there, though the study's own tables lack them."""
     missing: tuple[float | str, ...] = ()
     """Codes for a gap in any column where they are not possible values."""
-    queries_missing_codes: bool = False
-    """Where such a code is a possible value, ask which it is instead of keeping it."""
     has_outliers: bool = False
     """A study or a program makes the table, so a few implausible values are to be expected, and are left out."""
     holds_samples: bool = False
     """Rows are scans or fluid samples, which join the nearest visit."""
     clock: Literal["years", "date", "age"] = "years"
     """What times a visit, where a row has more than one of these."""
-    may_be_wide: bool = False
-    """A row may hold all of a person's visits, in columns such as `mmse_m12`."""
-    visit_years: Mapping[str, float] = field(default_factory=dict)
-    """The times of such visits, by the keys of their labels, where the labels do not tell."""
+    is_general: bool = False
+    """The table is the user's own and not a study's, so it may have any shape, and hints may find its roles."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """Choices to tell the reader of, by the measure or role that each is about."""
-    derive: Callable[[Records, Findings], Records] | None = None
+    derive: Callable[[Observations, Findings], Observations] | None = None
     """What a map cannot say, applied to each table."""
-    combine: Callable[[Records, Findings], Records] | None = None
+    combine: Callable[[Observations, Findings], Observations] | None = None
     """The same, applied to the rows of all the tables together."""
-    complete: Callable[[Records, Findings], None] | None = convert_moca
+    complete: Callable[[Observations, Findings], None] | None = convert_moca
     """Scores to add from the others of their visit, once its rows are merged."""
 
     def matches(self, keys: Collection[str], file_name: str = "") -> bool:

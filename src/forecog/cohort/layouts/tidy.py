@@ -5,20 +5,16 @@ from __future__ import annotations
 from dataclasses import replace
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import Findings
-from forecog.cohort.layouts.adni import nominal_years
-from forecog.cohort.layouts.layout import BOOKKEEPING, Field, Layout, known
-from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
-from forecog.cohort.vocabulary import APOE_GENOTYPE, planned_years
+from forecog.cohort.layouts.layout import Field, Layout, known
+from forecog.cohort.vocabulary import APOE_GENOTYPE, YEARS_IN
 
-YEARS_IN = {"years": 1, "months": 1 / 12, "weeks": 7 / DAYS_A_YEAR, "days": 1 / DAYS_A_YEAR}
-# How many of a catalogue unit each other unit is.
 UNITS: dict[str, dict[str, float]] = {
     "years": YEARS_IN,
     "ml": {"ml": 1, "cm3": 1, "cc": 1, "mm3": 1e-3, "l": 1e3},
     "pg/ml": {"pg/ml": 1, "ng/l": 1, "ng/ml": 1e3},
     "s": {"s": 1, "seconds": 1, "minutes": 60},
 }
+"""For a unit of the catalogue, how many of it each other unit is."""
 
 
 def _with_units(measure: Measure) -> list[Field]:
@@ -26,14 +22,6 @@ def _with_units(measure: Measure) -> list[Field]:
     names = known(measure.name)
     units = {unit: scale for unit, scale in UNITS.get(measure.unit, {}).items() if unit != "l"}
     return [Field(*names), *(Field(*(f"{name} {unit}" for name in names), scale=units[unit]) for unit in units)]
-
-
-def time_by_label(records: Records, findings: Findings) -> Records:
-    """Where there is no other time, labels such as `bl` and `m06` serve."""
-    if "visit" in records:
-        by_label = (each_text(records["visit"], reader, float) for reader in (planned_years, nominal_years))
-        records["_planned"] = either(records.numbers("_planned"), *by_label)
-    return records
 
 
 MEASURES = {name: _with_units(measure) for name, measure in CATALOGUE.items()}
@@ -65,8 +53,7 @@ TIDY = Layout(
     },
     signature=["participant|participant_id"],
     unusual=CATALOGUE.keys() - {"age", "sex", "education", "apoe4", "mmse"},
-    may_be_wide=True,
-    derive=time_by_label,
+    is_general=True,
 )
 
 REDCAP = replace(
@@ -74,11 +61,9 @@ REDCAP = replace(
     name="REDCap",
     fields={
         **TIDY.fields,
-        "participant": Field("record_id", "study_id"),
+        "participant": Field("participant", "participant_id", "record_id", "study_id"),
         "visit": Field("redcap_event_name", "event name", "visit"),
         "site": Field(*known("site"), "redcap_data_access_group", "data access group"),
     },
-    # Beside another ID, a record may be a visit instead of a person.
-    signature=["record_id|redcap_event_name", "record_id|study_id", "!id|subject|subject_id|patient|patient_id"],
-    ignored={"redcap.*|repeatinst.*|surveyidentifier|.*complete": BOOKKEEPING},
+    signature=["record_id|redcap_event_name|redcap_repeat_instance"],
 )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from forecog.cohort.findings import Findings, quoted
 from forecog.cohort.layouts.adni import PTID, roster_id
-from forecog.cohort.records import Records
+from forecog.cohort.observations import Observations
 from forecog.cohort.sheets import name_key
 
 _ROUNDED_ID = re.compile(r"\d([.,]\d{1,5})?E\+\d\d")
@@ -63,9 +63,9 @@ class Roster:
         return _grouped(self._participants, _letters)
 
 
-def check_spellings(records: Records, findings: Findings) -> None:
+def check_spellings(observations: Observations, findings: Findings) -> None:
     """Within one table, two spellings of an ID may be one person or two, so they are refused."""
-    spellings = pd.unique(records["participant"])
+    spellings = pd.unique(observations["participant"])
     alike = [each for same in _grouped(spellings, identity).values() if len(same) > 1 for each in same]
     rounded = [each for each in spellings if "+" in each and _ROUNDED_ID.fullmatch(each)]
     for ids, fault, remedy in (
@@ -73,8 +73,8 @@ def check_spellings(records: Records, findings: Findings) -> None:
         (rounded, "have lost digits to a spreadsheet", "Export the table again, with the IDs as text."),
     ):
         if ids:
-            rows = pd.Index(records["participant"]).isin(ids)
-            findings.problems += records.problems(
+            rows = pd.Index(observations["participant"]).isin(ids)
+            findings.problems += observations.problems(
                 rows, f"IDs such as {quoted(ids, 2)} {fault}", remedy, skippable=False
             )
 

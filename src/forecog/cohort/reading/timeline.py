@@ -1,48 +1,283 @@
-"""From records to visits: each person's rows timed, in order, merged where they are one visit, and ended by death."""
+"""From observations to visits: each person's rows timed, in order, merged where they are one visit, and ended by death."""
 
 from __future__ import annotations
 
 import numpy as np
 import pandas as pd
 
-from forecog.cohort.findings import Findings
+from forecog.cohort.account import INVALID, Tally
+from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either, only, pick
+from forecog.cohort.findings import Findings, Fix
 from forecog.cohort.layouts import Layout
-from forecog.cohort.reading.ages import add_ages, check_times
-from forecog.cohort.reading.outcomes import diagnose_from_onset, vital_status_rows
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, either, only, pick, stack
+from forecog.cohort.maps.table_map import TableMap
+from forecog.cohort.observations import (
+    DELAY,
+    FALLBACK_DIAGNOSIS,
+    OUTCOME_ROLES,
+    PERSON,
+    PLANNED,
+    PRECEDENCE,
+    STATED_YEARS,
+    TIME,
+    WAVE,
+    Observations,
+    stack,
+)
+from forecog.cohort.reading import clock, losses
+from forecog.cohort.reading.combine import Combined
+from forecog.cohort.reading.evidence import evidence_of, follow_up, share_outcomes
 
 SAME_VISIT = 0.4 / DAYS_A_YEAR
 LONGEST_FOLLOW_UP = 80
 _CLINICAL = ("diagnosis", "mci_stage", "cause")
 _INBORN = ("sex", "apoe4")
+_LAST_TO_COUNT = 100
 
 
-def into_visits(records: Records, layout: Layout, findings: Findings) -> Records:
-    """A row a visit, sorted by person and time, with `years` since the first."""
-    records = _informative(_attended(records, findings) if "_wide" in records else records)
-    records["_time"] = _times(records, layout.clock)
-    records = _timed(records, findings)
-    _add_first_visit_measures(records)
-    check_times(records, layout, findings)
-    add_ages(records, layout, findings)
-    records = stack([records, *diagnose_from_onset(records, findings)])
-    records = stack([records, *vital_status_rows(records, layout, findings)])
-    _split_diagnoses(records)
-    records = _until_death(_merged(_in_order(records), findings), findings)
-    records["_stated_years"] = either(records.numbers("years"), records.numbers("_planned"))
-    records["years"] = records["_time"] - Groups(records["_person"]).lowest(records["_time"])
-    records = _within_a_lifetime(records, findings)
-    _fill_constants(records, findings)
-    return records
+def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> tuple[Observations, dict[str, Tally]]:
+    """A row a visit, sorted by person and time with `years` since the first, and the outcomes that went in and out."""
+    layout, observations = combined.layout, combined.observations
+    numbers, everyone = pd.factorize(observations["participant"], sort=True)
+    observations[PERSON] = numbers.astype(float)
+    has_outcomes = observations.filled(OUTCOME_ROLES)
+    share_outcomes(observations)
+    observations = _informative(observations, has_outcomes, findings)
+    observations[TIME] = clock.times_of(observations, combined.clock)
+    claims = losses.stated_claims(observations)
+    seen = np.zeros(len(everyone), bool)
+    seen[observations[PERSON][observations.texts("diagnosis") != "dead"].astype(int)] = True
+
+    observations = clock.without_untimed(observations, findings)
+    if not layout.has_outliers:
+        clock.check_times(observations, combined.clock, findings)
+        clock.check_labels(observations, findings)
+    clock.add_ages(observations, layout, findings)
+    if "origin" in observations:
+        observations[DELAY] = either(observations.numbers(DELAY), observations["origin"] - observations.numbers("years"))
+    if has_outcomes.any():
+        evidence = evidence_of(observations, combined.event_column, findings)
+        claims += losses.evidence_claims(observations, evidence)
+        observations = follow_up(observations, evidence, layout, findings)
+    if combined.undated:
+        observations = stack([observations, _at_first_visits(combined.undated, observations)])
+
+    _split_diagnoses(observations)
+    visits = _until_death(_merged(_in_order(observations), table_map, findings), findings)
+    visits[STATED_YEARS] = either(visits.numbers("years"), visits.numbers(PLANNED))
+    visits["years"] = visits[TIME] - Groups(visits[PERSON]).lowest(visits[TIME])
+    visits = _within_a_lifetime(visits, findings)
+    _fill_constants(visits, findings)
+
+    # While a diagnosis or a time is in question, outcomes are bound to be missing.
+    is_settled = all(problem.skippable for problem in findings.problems)
+    tallies = {}
+    for outcome, tallies[outcome], lost in losses.tally_outcomes(claims, visits, seen):
+        if is_settled:
+            losses.report_losses(outcome, lost, visits, layout.has_outliers or outcome in table_map.allowed, findings)
+    witnesses = [each for each in combined.witnesses if is_settled or each.outcome == "deaths"]
+    findings.problems += losses.hear_witnesses(witnesses, visits, table_map.allowed)
+    return visits, tallies
 
 
-def end_with_vital_status(visits: Records, layout: Layout, findings: Findings) -> Records:
+def _informative(observations: Observations, has_outcomes: np.ndarray, findings: Findings) -> Observations:
+    """Leave out people with nothing to forecast from, rows that hold nothing but an ID, and visits never held."""
+    facts = [name for name, measure in observations.measures.items() if measure.modality != "context"]
+    is_held = np.ones(len(observations), bool)
+    if WAVE in observations:
+        own = [name for name in facts if name != "marital_status"]
+        is_held = observations.filled([*own, "diagnosis", "years", "date"]) | ~(observations[WAVE] > 0)
+        _extend_lone_diagnosis(observations, is_held, findings)
+    told = observations.filled([*facts, "diagnosis", FALLBACK_DIAGNOSIS, "baseline_age", "birth_date"]) & is_held
+    if told.all():
+        return observations
+    people = Groups(observations[PERSON])
+    told |= has_outcomes & (people.count(told) == 0) & observations.filled(["event"]) & is_held
+    kept = told | (observations.filled(["years", "date", PLANNED]) & is_held & (people.count(told) > 0))
+    # What a row says of an outcome lives on in the person's other rows.
+    is_spent = ~kept & (people.count(kept) > 0) & (has_outcomes | ~is_held)
+    return observations.take(~is_spent).without(~kept[~is_spent], "the row has no diagnosis or measure")
+
+
+def _extend_lone_diagnosis(observations: Observations, is_held: np.ndarray, findings: Findings) -> None:
+    later, has_onset = (observations[WAVE] > 0) & is_held, observations.filled(["event", "onset_date", "onset_age", "onset_years"]).any()
+    if "diagnosis" in observations and later.any() and not has_onset and pd.isna(observations["diagnosis"][later]).all():
+        observations["diagnosis"] = only(is_held, Groups(observations[PERSON]).first(observations["diagnosis"]))
+        findings.notes.append("Each person has one diagnosis, which is taken to hold at all their visits.")
+
+
+def _at_first_visits(undated: Observations, observations: Observations) -> Observations:
+    """Measurements from a table of people, timed to fill the gaps of each person's first visit."""
+    people = Groups(observations[PERSON])
+    firsts = people.first_rows
+    rows = pd.Index(observations["participant"][firsts]).get_indexer(undated["participant"])
+    undated[PERSON] = pick(observations[PERSON][firsts], rows)
+    undated[TIME] = pick(people.lowest(observations[TIME])[firsts], rows)
+    undated[PRECEDENCE] = np.full(len(undated), float(_LAST_TO_COUNT))
+    return undated.without(rows < 0, "the person has no visit")
+
+
+def _split_diagnoses(observations: Observations) -> None:
+    """EMCI is MCI at an early stage, and AD is dementia with a cause."""
+    label = observations.texts("diagnosis")
+    if FALLBACK_DIAGNOSIS in observations:
+        visits = Groups(observations[PERSON], observations[TIME])
+        label = np.where(visits.count(~pd.isna(label)) == 0, observations[FALLBACK_DIAGNOSIS], label)
+    early, late, alzheimer, other = (label == each for each in ("EMCI", "LMCI", "AD", "non-AD"))
+    label = np.where(early | late, "MCI", np.where(alzheimer | other, "dementia", label))
+    stage = np.where(early, "early", np.where(late, "late", observations.texts("mci_stage")))
+    cause = np.where(alzheimer, "alzheimer", either(observations.texts("cause"), np.where(other, "other", None)))
+    observations["diagnosis"] = label
+    observations["mci_stage"], observations["cause"] = only(label == "MCI", stage), only(label == "dementia", cause)
+
+
+def _in_order(observations: Observations) -> Observations:
+    precedence, dead = np.nan_to_num(observations.numbers(PRECEDENCE)), observations["diagnosis"] == "dead"
+    order = np.lexsort((precedence, dead, observations[TIME], observations[PERSON]))
+    return observations if (np.diff(order) == 1).all() else observations.take(order)
+
+
+def _merged(observations: Observations, table_map: TableMap, findings: Findings) -> Observations:
+    """Rows of one person and time are one visit. They may fill each other's gaps, and must not disagree."""
+    dead = observations["diagnosis"] == "dead"
+    fresh = np.ones(len(observations), bool)
+    fresh[1:] = (np.diff(observations[PERSON]) != 0) | (np.diff(observations[TIME]) > SAME_VISIT) | np.diff(dead)
+    if fresh.all():
+        return observations
+    visits, precedence = Groups(np.cumsum(fresh)), np.nan_to_num(observations.numbers(PRECEDENCE))
+    merged, disputes = {}, {}
+    overlapping = np.zeros(len(observations), bool)
+    for name in (*_CLINICAL, *observations.measures):
+        values = observations[name]
+        known = ~pd.isna(values)
+        winner = visits.first_row(known)
+        merged[name] = pick(values, winner)
+        differs = known & ~(values == merged[name] if values.dtype == object else np.isclose(values, merged[name]))
+        is_rival = known & (precedence == precedence[winner])
+        if name not in _CLINICAL and not observations.measures[name].describes_person:
+            overlapping |= visits.count(is_rival) > 1
+        if differs.any():
+            lines = observations.lines[differs & ~is_rival]
+            observations.ledger.record(lines, [name], "blanked", "another form of the same visit comes first")
+            if (differs & is_rival).any():
+                disputes[name] = is_rival & (visits.count(differs & is_rival) > 0)
+    merged |= _settled(observations, visits, disputes, merged, table_map.readings, findings)
+    if not disputes:
+        what = "rows repeat a person and time"
+        findings.oddities += observations.problems(overlapping & ~dead, what, "They agree, and are one visit.")
+
+    merged[DELAY] = visits.highest(observations.numbers(DELAY))
+    merged |= {name: visits.first(observations[name]) for name in ("date", "visit", "years", PLANNED) if name in observations}
+    merged["mci_stage"] = only(merged["diagnosis"] == "MCI", merged["mci_stage"])
+    merged["cause"] = only(merged["diagnosis"] == "dementia", merged["cause"])
+    return observations.with_columns(merged).take(fresh)
+
+
+def _settled(
+    observations: Observations,
+    visits: Groups,
+    disputes: dict[str, np.ndarray],
+    merged: dict[str, np.ndarray],
+    readings: str,
+    findings: Findings,
+) -> dict[str, np.ndarray]:
+    """One value a visit for each measure on which rows disagree: that of its readings, or else a gap and a problem."""
+    numeric = [name for name in disputes if observations[name].dtype != object]
+    if not readings and _are_readings(observations, visits, disputes):
+        readings = "mean"
+        findings.hints.append(Fix(("readings",), readings))
+    settled = {}
+    for name in numeric if readings else ():
+        values, rows = observations[name], disputes.pop(name)
+        last = visits.highest(only(rows, np.arange(len(rows), dtype=float)))
+        chosen = {"mean": visits.mean(only(rows, values)), "last": pick(values, np.nan_to_num(last, nan=-1).astype(int))}
+        settled[name] = either(chosen.get(readings, merged[name]), merged[name])
+        changed = rows & ((values != settled[name]) | (readings == "mean"))
+        action = "converted" if readings == "mean" else "blanked"
+        observations.ledger.record(observations.lines[changed], [name], action, f"the {readings} of a visit's readings is used")
+        findings.notes.append(f"Where a visit has several readings of {name}, the {readings} is used.")
+    if disputes:
+        disputed = np.any(list(disputes.values()), axis=0)
+        what = f"rows for the same person and time disagree on {', '.join(list(disputes)[:6])}"
+        remedy = "Keep one row a visit, or correct the times." + _if_widespread(observations, disputed)
+        fixes = [Fix(("readings",), each, f"To use the {each} of the readings") for each in ("mean", "first", "last")]
+        findings.problems += observations.problems(
+            disputed, what, remedy, skippable=not _if_widespread(observations, disputed), fixes=fixes * (len(numeric) == len(disputes) and not readings)
+        )
+    for name, rows in disputes.items():
+        observations.ledger.record(observations.lines[rows], [name], "blanked", f"{INVALID}rows of one visit disagree")
+        settled[name] = only(visits.count(rows) == 0, merged[name])
+    return settled
+
+
+def _are_readings(observations: Observations, visits: Groups, disputes: dict[str, np.ndarray]) -> bool:
+    """Whether a table has a row a reading: most visits repeat the user's own numbers, and nothing else differs."""
+    is_own = (name in observations.measures and observations.measures[name].modality == "other" for name in disputes)
+    if not disputes or not all(is_own) or any(observations[name].dtype == object for name in disputes):
+        return False
+    rows = np.any(list(disputes.values()), axis=0)
+    repeated, measured = (len(np.unique(visits.index[each])) for each in (rows, observations.filled(disputes)))
+    return repeated >= max(measured / 2, 3) and len(list(observations.ledger.places(observations.lines[rows]))) == 1
+
+
+def _if_widespread(observations: Observations, faulty: np.ndarray) -> str:
+    """A fault in many people's rows is no slip. It is what comes of giving different people one ID."""
+    people = observations[PERSON]
+    if len(np.unique(people[faulty])) <= max(len(np.unique(people)) / 5, 10):
+        return ""
+    return (
+        " If each file numbers its own people, pass --cohorts. "
+        'If each site does, name both columns in a map, as in participant = ["site", "id"].'
+    )
+
+
+def _until_death(visits: Observations, findings: Findings) -> Observations:
+    dead = visits["diagnosis"] == "dead"
+    if not dead.any():
+        return visits
+    people = Groups(visits[PERSON])
+    death = people.first_row(dead)
+    later = (death >= 0) & (np.arange(len(visits)) > death)
+    # Cohorts that list every wave go on repeating a person's fixed facts after their death.
+    examined = [name for name, measure in visits.measures.items() if not measure.describes_person]
+    observed = later & ~dead & visits.filled(["diagnosis", *examined]) if later.any() else later
+    what, remedy = "a visit comes after the person's death", "Correct the time of the visit or of the death."
+    findings.problems += visits.problems(observed, what, remedy)
+    visits.ledger.record(visits.lines[dead], visits.measures, "blanked", "the row is a death")
+    visits = visits.with_columns({name: only(~dead, visits[name]) for name in visits.measures})
+    spent = (later | (people.count(~later & ~dead) == 0))[~observed]
+    return visits.without(observed, f"{INVALID}the visit follows a death").without(spent, "the row follows a death, or no visit")
+
+
+def _within_a_lifetime(visits: Observations, findings: Findings) -> Observations:
+    beyond = visits["years"] > LONGEST_FOLLOW_UP
+    what = f"a visit comes more than {LONGEST_FOLLOW_UP} years after the person's first"
+    remedy = "Check the dates. If the times are months or days, name the column so."
+    findings.problems += visits.problems(beyond, what, remedy, skippable=False)
+    return visits.without(beyond, f"{INVALID}the visit is a lifetime after the first")
+
+
+def _fill_constants(visits: Observations, findings: Findings) -> None:
+    """Carry fixed facts forward. Only those that a person is born with also go backwards."""
+    people, alive = Groups(visits[PERSON]), visits["diagnosis"] != "dead"
+    for name in [name for name, measure in visits.measures.items() if measure.constant]:
+        values = visits[name]
+        filled = people.first(values) if name in _INBORN else people.carried_forward(values)
+        changing = (people.count(~pd.isna(values) & (values != filled)) > 0) & alive
+        if changing.any():
+            advice = _if_widespread(visits, changing)
+            what, remedy = f"a person's {name} differs between visits", "Correct it, or check that the ID is one person's."
+            findings.problems += visits.problems(changing, what, remedy + advice, skippable=not advice)
+            visits.ledger.record(visits.lines[changing], [name], "blanked", f"{INVALID}it differs between visits")
+        visits[name] = only(alive & ~changing, filled)
+
+
+def end_with_vital_status(visits: Observations, layout: Layout, findings: Findings) -> Observations:
     """After a person's last real visit, rows that tell nothing new say only that they were alive.
 
     The last of these stays, with its time and nothing else, unless a death follows. Where many people have several,
     they may as well be visits that were planned and never held, so none stays.
     """
-    people, rows = Groups(visits["_person"]), np.arange(len(visits), dtype=float)
+    people, rows = Groups(visits[PERSON]), np.arange(len(visits), dtype=float)
     dead = visits["diagnosis"] == "dead"
     news = ~pd.isna(visits["diagnosis"]) | (rows == people.lowest(rows))
     for name, measure in visits.measures.items():
@@ -55,171 +290,11 @@ def end_with_vital_status(visits: Records, layout: Layout, findings: Findings) -
                 known &= people.count(known & (visits[name] != pick(visits[name], people.first_row(rows >= 0)))) > 0
             news |= known
     after = (rows > people.highest(np.where(news & ~dead, rows, np.nan))) & ~dead
+    rule = "the row follows the last visit and tells nothing new"
     if not layout.has_outliers and (people.count(after) > 1)[people.first_rows].sum() > max(people.size / 5, 10):
         findings.notes.append("Many people end in several empty rows. These are not taken as signs of life.")
-        return visits.take(~after)
-    for name in visits.measures if after.any() else ():
-        visits[name] = only(~after, visits[name])
-    return visits.take(~after | (rows == people.highest(rows)))
-
-
-def _attended(records: Records, findings: Findings) -> Records:
-    """A wide table has columns for every visit, whether or not it took place."""
-    repeated = ("site", "phase", "marital_status")
-    held = ["diagnosis", "years", "date", *(name for name in records.measures if name not in repeated)]
-    records = records.take(records.filled(held) | ~(records["_wide"] > 0))
-    later, has_onset = records["_wide"] > 0, any(name.startswith("onset_") for name in records.values)
-    if "diagnosis" in records and later.any() and not has_onset and pd.isna(records["diagnosis"][later]).all():
-        records["diagnosis"] = Groups(records["participant"]).first(records["diagnosis"])
-        findings.notes.append("Each person has one diagnosis, which is taken to hold at all their visits.")
-    return records
-
-
-def _informative(records: Records) -> Records:
-    """Leave out people with nothing to forecast from, and rows that hold nothing but an ID."""
-    facts = [name for name, measure in records.measures.items() if measure.modality != "context"]
-    told = records.filled([*facts, "diagnosis", "_fallback_diagnosis", "event", "baseline_age", "birth_date"])
-    if told.all():
-        return records
-    timed = records.filled(["years", "date", "_planned"])
-    return records.take(told | (timed & (Groups(records["participant"]).count(told) > 0)))
-
-
-def _times(records: Records, clock: str) -> np.ndarray:
-    """Years on each person's own clock. A row that lacks the chosen clock is placed by whatever else it has."""
-    readings = {"years": records.numbers("years"), "date": records.numbers("date") / DAYS_A_YEAR}
-    time = records.numbers("age") if clock == "age" else readings.pop(clock)
-    if not np.isnan(time).any():
-        return time
-    people = Groups(records["participant"])
-
-    def placed_by(other: np.ndarray) -> np.ndarray:
-        unset = people.count(~np.isnan(time)) == 0
-        return either(time, other + np.where(unset, 0, people.first(time - other)))
-
-    for other in readings.values():
-        time = placed_by(other)
-    if "visit" in records:
-        same_label = Groups(records["participant"], records["visit"])
-        agreed = (same_label.lowest(time) == same_label.highest(time)) & ~pd.isna(records["visit"])
-        time = either(time, np.where(agreed, same_label.lowest(time), np.nan))
-    time = placed_by(records.numbers("_planned"))
-
-    # A form of enrolment has no time of its own, and belongs to the first visit.
-    examined = [name for name, measure in records.measures.items() if not measure.describes_person]
-    time = np.where(np.isnan(time) & ~records.filled(["diagnosis", *examined]), people.lowest(time), time)
-    only_visit = (people.sizes == 1) | (people.count(records.numbers("_undated") != 1) == 0)
-    return np.where(np.isnan(time) & only_visit, 0, time)
-
-
-def _timed(records: Records, findings: Findings) -> Records:
-    untimed = np.isnan(records["_time"])
-    reported = {(problem.file, row) for problem in findings.problems for row in problem.rows} if untimed.any() else ()
-    fresh = [at for at in np.flatnonzero(untimed) if (records["_file"][at], records["_row"][at]) not in reported]
-    what = "people with several rows have visits with no time"
-    remedy = "Give each visit its date or its years since the first, or name the column of time in a --columns map."
-    findings.problems += records.problems(np.array(fresh, int), what, remedy, skippable=not untimed.all())
-    records["_delay"] = either(records.numbers("_delay"), records.numbers("origin") - records.numbers("years"))
-    return records.take(~untimed)
-
-
-def _add_first_visit_measures(records: Records) -> None:
-    for name in [name for name in records.measures if f"_first_{name}" in records]:
-        first = records["_time"] == Groups(records["participant"]).lowest(records["_time"])
-        records[name] = np.where(first, either(records[name], records[f"_first_{name}"]), records[name])
-
-
-def _split_diagnoses(records: Records) -> None:
-    """EMCI is MCI at an early stage, and AD is dementia with a cause."""
-    label = records.texts("diagnosis")
-    if "_fallback_diagnosis" in records:
-        visits = Groups(records["participant"], records["_time"])
-        label = np.where(visits.count(~pd.isna(label)) == 0, records["_fallback_diagnosis"], label)
-    early, late, alzheimer = label == "EMCI", label == "LMCI", label == "AD"
-    records["diagnosis"] = label = np.where(early | late, "MCI", np.where(alzheimer, "dementia", label))
-    stage = np.where(early, "early", np.where(late, "late", records.texts("mci_stage")))
-    records["mci_stage"] = only(label == "MCI", stage)
-    records["cause"] = only(label == "dementia", np.where(alzheimer, "alzheimer", records.texts("cause")))
-
-
-def _in_order(records: Records) -> Records:
-    records["_rank"] = np.nan_to_num(records.numbers("_rank"))
-    records["_person"] = pd.factorize(records["participant"], sort=True)[0].astype(float)
-    dead = records["diagnosis"] == "dead"
-    order = np.lexsort((records["_rank"], dead, records["_time"], records["_person"]))
-    return records if (np.diff(order) == 1).all() else records.take(order)
-
-
-def _merged(records: Records, findings: Findings) -> Records:
-    """Rows of one person and time are one visit. They may fill each other's gaps, and must not disagree."""
-    dead = records["diagnosis"] == "dead"
-    fresh = np.ones(len(records), bool)
-    fresh[1:] = (np.diff(records["_person"]) != 0) | (np.diff(records["_time"]) > SAME_VISIT) | np.diff(dead)
-    if fresh.all():
-        return records
-    visits, rank = Groups(np.cumsum(fresh)), records["_rank"]
-    disputes: dict[str, np.ndarray] = {}
-    for name in (*_CLINICAL, *records.measures):
-        values = records[name]
-        known = ~pd.isna(values)
-        winner = visits.first_row(known)
-        chosen = pick(values, winner)
-        same = values == chosen if values.dtype == object else np.isclose(values, chosen)
-        disputed = known & ~same & (rank == rank[winner])
-        if disputed.any():
-            disputes[name] = visits.count(disputed) > 0
-            chosen = only(~disputes[name], chosen)
-        records[name] = chosen
-    _report_repeats(records, visits, disputes, findings)
-    records["_delay"] = visits.highest(records.numbers("_delay"))
-    records["date"], records["visit"] = visits.first(records.numbers("date")), visits.first(records.texts("visit"))
-    records["mci_stage"] = only(records["diagnosis"] == "MCI", records["mci_stage"])
-    records["cause"] = only(records["diagnosis"] == "dementia", records["cause"])
-    return records.take(fresh)
-
-
-def _report_repeats(records: Records, visits: Groups, disputes: dict[str, np.ndarray], findings: Findings) -> None:
-    disputed = np.any([np.zeros(len(records), bool), *disputes.values()], axis=0)
-    what = f"rows for the same person and time disagree on {', '.join(list(disputes)[:6])}"
-    findings.problems += records.problems(disputed, what, "Keep one row a visit, or correct the times.")
-    repeated = Groups(visits.index, records["_file"], records["_rank"]).sizes > 1
-    repeated &= ~disputed & (records["diagnosis"] != "dead")
-    findings.oddities += records.problems(repeated, "rows repeat a person and time", "They agree, and are one visit.")
-
-
-def _until_death(records: Records, findings: Findings) -> Records:
-    dead = records["diagnosis"] == "dead"
-    if not dead.any():
-        return records
-    people = Groups(records["_person"])
-    death = people.first_row(dead)
-    later = (death >= 0) & (np.arange(len(records)) > death)
-    # Cohorts that list every wave go on repeating a person's fixed facts after their death.
-    observed = ~pd.isna(records["diagnosis"])
-    for name, measure in records.measures.items():
-        if not measure.describes_person and later.any():
-            observed |= ~pd.isna(records[name])
-        records[name] = only(~dead, records[name])
-    what, remedy = "a visit comes after the person's death", "Correct the time of the visit or of the death."
-    findings.problems += records.problems(later & observed & ~dead, what, remedy)
-    return records.take(~later & (people.count(~later & ~dead) > 0))
-
-
-def _within_a_lifetime(records: Records, findings: Findings) -> Records:
-    beyond = records["years"] > LONGEST_FOLLOW_UP
-    what = f"a visit comes more than {LONGEST_FOLLOW_UP} years after the person's first"
-    remedy = "Check the dates. If the times are months or days, name the column so."
-    findings.problems += records.problems(beyond, what, remedy, skippable=False)
-    return records.take(~beyond)
-
-
-def _fill_constants(records: Records, findings: Findings) -> None:
-    """Carry fixed facts forward. Only those that a person is born with also go backwards."""
-    people, alive = Groups(records["_person"]), records["diagnosis"] != "dead"
-    for name in [name for name, measure in records.measures.items() if measure.constant]:
-        values = records[name]
-        filled = people.first(values) if name in _INBORN else people.carried_forward(values)
-        changing = people.count(~pd.isna(values) & (values != filled)) > 0
-        what, remedy = f"a person's {name} differs between visits", "Correct it, or check that the ID is one person's."
-        findings.problems += records.problems(changing & alive, what, remedy)
-        records[name] = only(alive & ~changing, filled)
+        return visits.without(after, rule)
+    if after.any():
+        visits.ledger.record(visits.lines[after], visits.measures, "blanked", rule)
+        visits = visits.with_columns({name: only(~after, visits[name]) for name in visits.measures})
+    return visits.without(after & (rows != people.highest(rows)), rule)

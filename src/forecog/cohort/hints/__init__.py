@@ -1,0 +1,29 @@
+"""Hints: what the names and values of columns suggest, where no map, study or documented name says.
+
+A hint is applied only where the data confirm it, and is then named. If a wrong guess could change an outcome or a
+time, it is a question instead. A measure that is in doubt stays an input under its own name.
+"""
+
+from __future__ import annotations
+
+from forecog.cohort.findings import printable, some
+from forecog.cohort.hints.leftovers import sort_leftovers
+from forecog.cohort.hints.measures import find_diagnosis, find_measures, set_aside_namesakes
+from forecog.cohort.hints.outcomes import find_outcomes, find_witnesses
+from forecog.cohort.hints.times import find_times
+from forecog.cohort.roles import Roles
+
+
+def complete_map(roles: Roles) -> None:
+    """Give every free column a role, a reason for being unread, or a question."""
+    if roles.layout.is_general:
+        set_aside_namesakes(roles)
+        find_measures(roles)
+        find_diagnosis(roles)
+        find_times(roles)
+        find_outcomes(roles)
+    if not roles.layout.holds_samples:
+        find_witnesses(roles)
+    sort_leftovers(roles)
+    if roles.found:
+        roles.findings.notes.append(printable(f"Going by their names and values, read {some(roles.found, 30)}."))

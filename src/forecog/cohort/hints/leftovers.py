@@ -1,0 +1,141 @@
+"""Columns that no fact or hint has claimed. They are inputs, unless they are IDs, dates, free text or hindsight."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from forecog.cohort.catalogue import CATALOGUE, Measure
+from forecog.cohort.findings import printable
+from forecog.cohort.hints import names
+from forecog.cohort.hints.times import TIMES_VISITS
+from forecog.cohort.layouts import Field
+from forecog.cohort.layouts.features import RADIOMICS, imaging_measure
+from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, UNREADABLE
+from forecog.cohort.maps.table_map import MAP_ROLES
+from forecog.cohort.observations import ROLES
+from forecog.cohort.roles import Assignment, Roles
+from forecog.cohort.sheets import label_key, tidy_text
+from forecog.cohort.table import Column, measure_name
+from forecog.cohort.vocabulary import YES_NO
+
+MAX_CATEGORIES = 20
+MAX_CATEGORY_LENGTH = 40
+
+# Each pattern is matched against a whole name, in lower case with underscores between its words.
+_NEVER_INPUTS = {
+    r"|unnamed_\d+|x|index|level_0|index_level_\d+|row|row_?(no|num|number|names)": "it numbers the rows",
+    r"(.*_)?(id|uid|rid|ptid|naccid|mrn|guid|subject|patient|name|surname|initials)|u?subjid|studyid|siteid|id_.*"
+    r"|(.*_)?(subject|patient|record|image)u?id|.*(record|patient|subject|hospital|nhs|case)_(no|num|number|code)": (
+        IDENTIFIER
+    ),
+    r"(.*_)?(date|datetime|timestamp|stamp|dob)(_.*)?|(exam|vis|visit|scan|user|birth)date\d?": "it is a date",
+    r"(.*_)?(comments?|notes?|remarks?)": "it is free text",
+    r"redcap_.*|repeat_inst.*|survey_identifier": BOOKKEEPING,
+    r"(year|month|week|day)s?|time|wave|a?visit_?(n|no|num|number|code)": TIMES_VISITS,
+    r"nacc(idem|mcii|norm|avst|nvst|days|died|actv|yod|mod|autp|nurp)|decage"
+    r"|(n|num|number|no|total)_?(of_)?(visits|waves|assessments)|(total_)?(follow_?up|fu)_?(years|months|days|time)?"
+    r"|(.*_)?(time|years|months|days)_(to|until)_(mci|event|end|last.*)|(.*_)?(years|months)_(of_)?follow.*"
+    r"|(.*_)?(final|last|future|next|ever)_(dx|diagnosis|status|visit|mci|mmse|moca|cdr|age)(_.*)?"
+    r"|(dx|diagnosis|status|mmse|moca|cdr|age)_(at_)?(final|last|next|end).*"
+    r"|(.*_)?(drop_?out|dropped_out|withdr[ae]w(n|al)?|lost_to.*|ltfu|completer|autopsy)(_.*)?": FUTURE,
+}
+_PATTERNS = [(re.compile(pattern), reason) for pattern, reason in _NEVER_INPUTS.items()]
+_CONTEXT = re.compile(r"(race|ethnicity|site)_\d+|(race|ethnicity)_choice_.*")
+
+
+def sort_leftovers(roles: Roles) -> None:
+    """Describe each of the user's own measures, and leave the other free columns unread."""
+    _pass_over_undated_forms(roles)
+    for name, (columns, stated) in list(roles.given.items()):
+        if not (stated.measure or name in ROLES or name in CATALOGUE or name.startswith("_")):
+            roles.given[name] = Assignment(columns, Field(measure=_described(name, columns[0], roles)))
+    for column in roles.inputs:
+        name = measure_name(column.name) or "column"
+        name += "_own" * (name in CATALOGUE or name in MAP_ROLES or name in roles)
+        roles.give(name, column, field=Field(measure=_described(name, column, roles)))
+
+    # The list is emptied first, since a table may have thousands of such columns.
+    free, roles.free = roles.free, []
+    for column in free:
+        name = measure_name(column.name)
+        measure = imaging_measure(name)
+        reason = "" if measure else _why_no_input(column, roles)
+        measure = None if reason else measure or _described(name, column, roles)
+        if measure and not any(measure.name in taken for taken in (roles, ROLES, CATALOGUE)):
+            roles.give(measure.name, column, field=Field(measure=measure))
+        else:
+            roles.leave(column, reason or f"the name {name} is taken")
+
+
+def _pass_over_undated_forms(roles: Roles) -> None:
+    """A repeating form of REDCap with no dates, such as a list of medicines, belongs to no visit."""
+    form = next((column for column in roles.free if column.key.endswith("repeatinstrument")), None)
+    if form is None:
+        return
+    placing = [name for name in roles.given if name in ("date", "years", "age", "diagnosis") or _is_test(name)]
+    placed = np.any([np.zeros(len(form.filled), bool), *(roles.given[name].columns[0].filled for name in placing)], axis=0)
+    for title in form.labels:
+        rows = form.where(title.__eq__)
+        own = [each for each in roles.free if each.filled[rows].any() and not each.filled[~rows].any()]
+        if own and not placed[rows].any():
+            roles.findings.notes.append(printable(f'The repeating form "{title}" has no dates, and is passed over.'))
+            for column in own:
+                roles.leave(column, printable(f'the repeating form "{title}" has no dates'))
+
+
+def _is_test(name: str) -> bool:
+    return name in CATALOGUE and not CATALOGUE[name].describes_person
+
+
+def _why_no_input(column: Column, roles: Roles) -> str:
+    if RADIOMICS.fullmatch(column.name):
+        return ""
+    spellings = {measure_name(column.name), measure_name(re.sub(r"(?<=[a-z])(?=ID$|Id$|Date)", "_", column.name))}
+    if reason := next((why for pattern, why in _PATTERNS if any(map(pattern.fullmatch, spellings))), ""):
+        return reason
+    if column.is_date:
+        return "it is a date"
+    if not column.is_numeric and not _can_be_categories(column.labels):
+        return UNREADABLE
+    if roles.table.by_test and not column.facts.form and not roles.is_fixed(column):
+        return "it describes a test's row, and not the visit"
+    if column.mentions(f"{names.AGE}|time") and column.is_numeric and (original := _copied_time(column, roles)):
+        return f"it repeats {original}"
+    return ""
+
+
+def _copied_time(column: Column, roles: Roles) -> str:
+    """The column of ages or times that this one only shifts or rescales, as `(age - 65) / 10` does."""
+    for name, (columns, _) in roles.given.items():
+        if name.endswith(("age", "years")) and name in (*ROLES, "age"):
+            both = np.isfinite(column.values + columns[0].values)
+            pair = np.array([column.values[both], columns[0].values[both]])
+            if both.sum() >= 10 and pair.std(axis=1).all() and abs(np.corrcoef(pair)[0, 1]) > 1 - 1e-7:
+                return columns[0].name
+    return ""
+
+
+def _can_be_categories(texts: list[str]) -> bool:
+    keys = set(map(label_key, texts[: 4 * MAX_CATEGORIES]))
+    return len(keys) <= MAX_CATEGORIES and all(len(text) <= MAX_CATEGORY_LENGTH for text in texts)
+
+
+def _described(name: str, column: Column, roles: Roles) -> Measure:
+    """The measure that the map describes, or else that a column's cells amount to."""
+    stated, label = roles.table_map.about(column.keys, name), tidy_text(column.name)
+    if stated.measure:
+        return stated.measure
+    measure = Measure(name, label, "context" if _CONTEXT.fullmatch(name) else "other", aliases=(label,))
+    if meanings := [meaning for meaning in stated.codes.values() if meaning != ""]:
+        return replace(measure, kind="category") if any(isinstance(each, str) for each in meanings) else measure
+    if column.is_numeric or (column.facts.levels and not _can_be_categories(column.labels)):
+        numbers = column.numbers[np.isfinite(column.numbers)]
+        return replace(measure, kind="whole") if len(numbers) and not (numbers % 1).any() else measure
+    # In plain text, "unknown" beside yes and no is an answer of its own.
+    answers = column.labels if column.facts.levels else filter(None, column.distinct[0])
+    if all(label_key(answer) in YES_NO for answer in answers):
+        return replace(measure, kind="whole", low=0, high=1)
+    return replace(measure, kind="category")

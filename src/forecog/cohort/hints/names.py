@@ -1,0 +1,46 @@
+"""The words in the names of columns that hint at a role. In a pattern, `<` and `>` mark the ends of a word."""
+
+from __future__ import annotations
+
+from forecog.cohort.table import Column
+
+DEATH = r"death|died|<dead>|deceas|<dod>|dth|mortal|vital_?stat|surviv|alive|deces|<tod|sterbe|verstorb|fallec|overl"
+DEMENTIA = r"dement|demen[zc]|<(age|date|inc|time)?dem(age|date|dt|time)?>|alzh|<ad>"
+PROGRESSION = r"conver[st]|progress|onset|<event>|incident|outcome|endpoint|cens|cnsr"
+END = r"follow|<fup?>|futime|last|final|<end>|exit|contact|latest"
+BIRTH = r"birth|<dob>|<yob>|born|gebu|geboo|naiss|nasc|nacim|brth"
+BASELINE = r"base|<bs?l>|init|entry|enrol|inclu|recruit|start|first|index|screen|<0>"
+DIAGNOSIS = r"diag|dx"
+AGE = r"<age|age>|<alter>|<edad>|<eta>|idade|leeftijd|<a?lder>"
+AGE_LOOK_ALIKES = r"(st|im|dos|aver|percent|langu|us|cover|mess|pack|volt|marri|dam|link|heri?t|rrh)age|agen"
+OTHER_PEOPLE = (
+    r"fam|<fhx?>|<[mf][oa]ther|parent|[mp]aternal|sibling|spous|partner|relative|informant|carer|caregiver|child"
+)
+# A column with one of these words is about dementia or death, and is not the person's own outcome.
+NO_OUTCOME = (
+    rf"{OTHER_PEOPLE}|drug|<meds?>|medicat|treat|risk|score|scale|rating|prs|signature|anxi|fear|worr|adverse|life_ev"
+    r"|stroke|cardi|vascular_ev|diabet|cancer|hyperten|depress|sympt|mmse|moca"
+)
+
+_UNITS = {
+    "years": r"year|<yrs?>|<y>|yrs>|jahr|annee",
+    "months": r"month|<mos?>|<mths?>|monat|<mois>",
+    "weeks": r"week|<wks?>|woche",
+    "days": r"days?>|<day|<a?dy>|dy>|<tage>|<jours?>",
+}
+
+
+def unit_of(column: Column) -> str:
+    """The unit of time that the file states for a column or that its name holds, or nothing."""
+    stated = column.facts.unit.lower()
+    units = [unit for unit in _UNITS if stated and unit.startswith(stated.rstrip("s")) and stated != "m"]
+    units = units or [unit for unit, words in _UNITS.items() if column.mentions(words)]
+    return units[0] if len(units) == 1 else ""
+
+
+def is_age(column: Column) -> bool:
+    """Whether a column is named like an age and holds the ages of adults."""
+    if not column.mentions(AGE) or column.mentions(f"{AGE_LOOK_ALIKES}|{OTHER_PEOPLE}") or not column.is_numeric:
+        return False
+    values = column.values[column.values == column.values]
+    return len(values) > 0 and bool(((values >= 16) & (values <= 120)).mean() > 0.9)

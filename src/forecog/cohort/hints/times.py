@@ -1,0 +1,181 @@
+"""Which columns time the visits, and which give the age. Ages, dates and elapsed times confirm one another."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from forecog.cohort.arrays import DAYS_A_YEAR
+from forecog.cohort.findings import UNANSWERED, Fix, quoted
+from forecog.cohort.hints import names
+from forecog.cohort.maps.table_map import visit_key
+from forecog.cohort.roles import Roles
+from forecog.cohort.table import Column
+from forecog.cohort.vocabulary import YEARS_IN, planned_years
+
+TIMES_VISITS = "another column times the visits"
+_OUTCOME = f"{names.DEATH}|{names.DEMENTIA}|{names.PROGRESSION}|last|final|exit|<end>|latest|withdr|dischar"
+_VISIT = r"visit|vis_?d|exam|assess|clinic|interv|<iw|seen|appoint|consult|eval|unters|besuch|wave|<adt>|^date$"
+_NO_VISIT = r"next|due|enter|entry_d|creat|modif|updat|stamp|export|upload|sign|stop|refer|planned|sched"
+_ELAPSED = (
+    r"time|t|delay|elapsed|since|from|after|follow(up)?|fu|study|vis(it)?|baseline|base|bl|entry|enrol+ment|in|on|of"
+    r"|first|years?|yrs?|months?|mos?|weeks?|wks?|days?|a?dy|qsdy|rel(ative)?|analysis|randomi[sz]ation|monate?|jahre?"
+)
+_LABEL = r"a?visit|vis|wave|time ?point|tp|session|round|event|occasion|assessment|follow ?up|fu|instance|visite|besuch"
+_AGE_NOW = r"at|in|years?|yrs?|y|visit|vis|exam|assess(ment)?|interview|test(ing)?|current|now|patient|pt|[aer]|w|scan"
+_LAG = 1.1
+_MOST_LABELS = 40
+
+
+def find_times(roles: Roles) -> None:
+    _find_birth(roles)
+    if "date" not in roles:
+        _find_date(roles)
+    if "age" not in roles:
+        _find_age(roles)
+    if "visit" not in roles:
+        _find_label(roles)
+    elapsed = [column for column in roles.free if _may_be_elapsed(column, roles)]
+    if not roles.clock and "years" not in roles and "date" not in roles and not roles.has_row_a_person:
+        _find_clock(roles, elapsed)
+    for column in elapsed:
+        if column in roles.free:
+            roles.leave(column, TIMES_VISITS)
+    if "age" not in roles and "baseline_age" not in roles:
+        _find_baseline_age(roles)
+
+
+def _find_birth(roles: Roles) -> None:
+    for column in roles.free if "birth_date" not in roles else ():
+        if column.mentions(names.BIRTH) and not column.mentions(names.OTHER_PEOPLE):
+            # With no dates of visits, a year of birth gives no age, and is an input like any other.
+            is_dated = "date" in roles or any(each.is_date for each in roles.free if each is not column)
+            if (column.is_date or (_holds_years(column) and is_dated)) and roles.is_fixed(column):
+                return roles.confirm("birth_date", column)
+    return None
+
+
+def _holds_years(column: Column) -> bool:
+    values = column.values[~np.isnan(column.values)] if column.is_numeric else np.empty(0)
+    return len(values) > 0 and bool(((values > 1880) & (values < 2100) & (values % 1 == 0)).mean() > 0.9)
+
+
+def _find_date(roles: Roles) -> None:
+    dates = [column for column in roles.free if column.is_date and not column.mentions(f"{_OUTCOME}|{_NO_VISIT}")]
+    if roles.has_row_a_person:
+        named = [column for column in dates if column.mentions(f"{_VISIT}|{names.BASELINE}")]
+        dates = named or [column for column in dates if not column.mentions(f"{names.END}|{names.DIAGNOSIS}")]
+    else:
+        varying = [column for column in dates if not roles.is_fixed(column)]
+        dates = varying or [column for column in dates if column.mentions(_VISIT) and _is_each_rows_own(column, roles)]
+    dates.sort(key=lambda column: (not column.mentions(_VISIT), -column.filled.sum()))
+    if not dates:
+        return
+    best, *others = dates
+    # Each form of a REDCap project may have its own date, on rows of its own.
+    apart = [each for each in others if not (each.filled & best.filled).any() and _dates_a_test(each, roles)]
+    rivals = [each for each in others if each.mentions(_VISIT) == best.mentions(_VISIT) and _disagree(best, each)]
+    is_timed = bool(roles.clock) or "years" in roles
+    if is_timed and (rivals or not _keeps_pace(best.values / DAYS_A_YEAR, roles.values("years"), roles)):
+        return
+    if not rivals or (roles.has_row_a_person and len(roles.table.rows) == 1):
+        roles.confirm("date", best, *apart)
+        return
+    what = f"it is one of several dates that could be the visit's ({quoted(each.name for each in [best, *rivals])})"
+    for column in [best, *rivals]:
+        roles.ask(column, what, {"If it is the date of the visit": "date", "If not": "ignore"})
+
+
+def _is_each_rows_own(column: Column, roles: Roles) -> bool:
+    return not (roles.people.count(column.filled) > 1).any()
+
+
+def _dates_a_test(column: Column, roles: Roles) -> bool:
+    tests = (each.columns[0] for name, each in roles.given.items() if name in ("diagnosis", "mmse", "moca", "cdr_sb"))
+    return column.mentions(_VISIT) or any((test.filled & column.filled).any() for test in tests)
+
+
+def _disagree(one: Column, other: Column) -> bool:
+    """Dates within three months of each other belong to one visit, so either will do."""
+    gaps = np.abs(one.values - other.values)
+    return bool((gaps > 92).sum() > 0.1 * np.isfinite(gaps).sum())
+
+
+def _keeps_pace(years: np.ndarray, other: np.ndarray, roles: Roles, within: float = _LAG) -> bool:
+    """Whether two clocks advance together for nearly everyone, as they do if one of them is absent."""
+    offset = years - other
+    drift = roles.people.highest(offset) - roles.people.lowest(offset)
+    return bool((drift > within).sum() <= 0.05 * np.isfinite(drift).sum())
+
+
+def _find_age(roles: Roles) -> None:
+    ages = [each for each in roles.free if names.is_age(each) and not each.mentions(_OUTCOME)]
+    time = roles.values("years") if "years" in roles else roles.values("date")
+    advancing = [each for each in ages if not roles.is_fixed(each) and _keeps_pace(each.values, time, roles, 2)]
+    plain = [each for each in advancing or ages if each.is_called("age|alter|edad|eta|idade|leeftijd", _AGE_NOW)]
+    if chosen := plain or advancing[: len(advancing) == 1]:
+        roles.confirm("age", chosen[0])
+
+
+def _find_baseline_age(roles: Roles) -> None:
+    for column in roles.free:
+        if names.is_age(column) and column.mentions(names.BASELINE) and not column.mentions(_OUTCOME):
+            return roles.confirm("baseline_age", column)
+    return None
+
+
+def _find_label(roles: Roles) -> None:
+    for column in roles.free:
+        is_named = column.is_called(_LABEL.replace(" ?", ""), "no|nr|num|number|name|label|code|id|type|n|study")
+        if not (is_named or not column.is_numeric) or not 0 < len(column.labels) <= _MOST_LABELS or column.is_date:
+            continue
+        is_timed = 2 * sum(not math.isnan(planned_years(label)) for label in column.labels) > len(column.labels)
+        if (is_named or is_timed) and not (roles.is_fixed(column) and not (is_timed and is_named)):
+            if not (column.mentions("event") and column.is_numeric and len(column.labels) <= 2):
+                return roles.confirm("visit", column)
+    return None
+
+
+def _may_be_elapsed(column: Column, roles: Roles) -> bool:
+    return column.is_called(_ELAPSED, _ELAPSED) and column.is_numeric and not roles.is_fixed(column)
+
+
+def _find_clock(roles: Roles, elapsed: list[Column]) -> None:
+    """With no dates, visits are timed by elapsed time, by their labels or by age, in that order."""
+    age, aged = roles.values("age"), roles.column("age")
+    has_ages = aged is not None and not roles.is_fixed(aged)
+    for column in elapsed:
+        if _holds_years(column):
+            return roles.confirm("date", column)
+        # A count of waves passes for years beside ages in whole years, but not beside exact ones.
+        within = _LAG if (np.nan_to_num(age) % 1 == 0).all() else 0.3
+        fitting = [unit for unit, years in YEARS_IN.items() if _keeps_pace(column.values * years, age, roles, within)]
+        unit = names.unit_of(column) or (fitting[0] if has_ages and len(fitting) == 1 else "")
+        if unit:
+            return roles.confirm(unit, column)
+
+    visit = roles.column("visit")
+    stated = roles.table_map.visits
+    untimed = [each for each in (visit.labels if visit else []) if visit_key(each) not in stated and not _is_timed(each)]
+    if visit and not untimed:
+        return None
+    if aged and has_ages:
+        roles.clock = "age"
+        roles.found.append(f"{aged.name} as the time of the visit")
+        roles.findings.hints.append(Fix(("time", "age"), aged.name))
+    elif elapsed:
+        units = {f"If it is {unit} since baseline": unit for unit in YEARS_IN}
+        roles.ask(elapsed[0], "it seems to time the visits, and nothing tells its unit", units | {"If not": "ignore"})
+    elif visit and roles.is_only_table and len(untimed) <= _MOST_LABELS:
+        what = f"the visits {quoted(untimed)} have no dates or ages, and their labels do not tell their times"
+        roles.findings.problems.append(roles.problem(visit, what, [visits_fix(untimed)]))
+    return None
+
+
+def _is_timed(label: str) -> bool:
+    return not math.isnan(planned_years(label)) or label.lower() in ("sc", "screening")
+
+
+def visits_fix(labels: list[str]) -> Fix:
+    return Fix(("visits",), dict.fromkeys(labels, UNANSWERED), "To give each visit's years since baseline")

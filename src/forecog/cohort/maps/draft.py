@@ -1,0 +1,90 @@
+"""The draft of a map: what the user has said, what the data confirm, and a question for all that they do not."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from forecog.cohort.findings import UNANSWERED, Fix, Problem, printable, toml_line, toml_value
+
+_WIDTH = 118
+Key = tuple[str, ...]
+
+
+def draft_map(written: Mapping[str, Any], hints: Sequence[Fix], problems: Sequence[Problem]) -> str:
+    """TOML that reads the tables rightly as it stands, or else has a "?" for which it is refused.
+
+    Parameters
+    ----------
+    written
+        The user's own map, which the draft keeps.
+    hints
+        The roles that names suggested and the data confirmed.
+    problems
+        Those that have fixes become questions.
+    """
+    settings = dict(_flattened(written))
+    found = {}
+    for hint in hints:
+        if _has_room(hint.key, settings):
+            settings[hint.key] = found[hint.key] = hint.value
+
+    questions: dict[Key, list[str]] = {}
+    for problem in (problem for problem in problems if problem.fixes):
+        fix = problem.fixes[0]
+        asked = _flattened(fix.value, fix.key) if isinstance(fix.value, Mapping) else [(fix.key, UNANSWERED)]
+        keys = [key for key, _ in asked if key not in questions]
+        for key in keys:
+            _make_room(key, settings)
+            questions[key] = list(_explained(problem)) if key == keys[0] else []
+
+    lines = ["# A map for --columns. Save it as MAP.toml, and pass --columns MAP.toml to any command."]
+    lines += [toml_line(key, value) for key, value in settings.items() if key not in found]
+    if confirmed := [toml_line(key, value) for key, value in settings.items() if key in found]:
+        lines += ["", "# Found from the columns' names and values.", *confirmed]
+    for key, explanation in questions.items():
+        lines += [*[""] * bool(explanation), *explanation, toml_line(key, UNANSWERED)]
+    return "\n".join(lines) + "\n"
+
+
+def as_comment(text: str) -> list[str]:
+    wrapped = textwrap.wrap(printable(text), _WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+    return [f"# {line}" for line in wrapped]
+
+
+def _explained(problem: Problem) -> Iterator[str]:
+    yield from as_comment(f"QUESTION. {problem.statement} {problem.remedy}")
+    for fix in problem.fixes:
+        if isinstance(fix.value, Mapping):
+            choices = f": {', '.join(map(toml_value, fix.choices))}" if fix.choices else ""
+            yield from as_comment(f'{fix.when}, replace each "?"{choices}')
+        elif fix.key == problem.fixes[0].key:
+            yield printable(f"# {fix.when}: {toml_value(fix.value)}")
+        else:
+            yield printable(f"# {fix.when}, replace the whole line: {fix.line}")
+
+
+def _flattened(section: Mapping[str, Any], path: Key = ()) -> Iterator[tuple[Key, Any]]:
+    for name, value in section.items():
+        key = (*path, str(name))
+        if isinstance(value, Mapping):
+            yield from _flattened(value, key)
+        elif len(key) == 2 and key[0] == "columns":
+            yield (*key, "role"), value
+        elif value is not None:
+            yield key, value
+
+
+def _has_room(key: Key, settings: Mapping[Key, Any]) -> bool:
+    """TOML gives a key one value, and a section of the map has one clock."""
+    is_clock = len(key) == 2 and key[0] != "measures" and key[1] != "event"
+    rivals = (other for other in settings if other[0] == key[0])
+    return not any(
+        other[: len(key)] == key[: len(other)] or (is_clock and other[1:2] != ("event",)) for other in rivals
+    )
+
+
+def _make_room(key: Key, settings: dict[Key, Any]) -> None:
+    for other in [other for other in settings if other[: len(key)] == key[: len(other)]]:
+        del settings[other]

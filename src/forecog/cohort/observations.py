@@ -1,0 +1,203 @@
+"""What every shape of table becomes: a frame with a row for each occasion on which something was observed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort.account import Ledger
+from forecog.cohort.arrays import only
+from forecog.cohort.catalogue import Measure
+from forecog.cohort.findings import Fix, Problem
+
+CellType = Literal["number", "text", "date", "rough date", "birth date"]
+CLOCKS = ("date", "years", "age")
+OUTCOMES = ("onset", "free", "death", "alive")
+"""Dementia was found at a time, or the person was then free of it, died, or was alive."""
+
+ROLES: Mapping[str, CellType] = {
+    "participant": "text",
+    "visit": "text",
+    "years": "number",
+    "origin": "number",
+    "date": "date",
+    "diagnosis": "text",
+    "mci_stage": "text",
+    "cause": "text",
+    "baseline_age": "number",
+    "birth_date": "birth date",
+    "event": "number",
+    "died": "number",
+    **{f"{outcome}_{clock}": "number" for outcome in OUTCOMES for clock in ("years", "age")},
+    **{f"{outcome}_date": "rough date" for outcome in OUTCOMES},
+    "synthetic": "text",
+    "sources": "text",
+}
+"""What a column can be other than a measure, with the type of its cells."""
+OUTCOME_ROLES = ("event", "died", *(f"{outcome}_{clock}" for outcome in OUTCOMES for clock in CLOCKS))
+
+# Columns that reading works out. Their underscore keeps them apart from the names of measures.
+PERSON = "_person"
+"""The participant as a number, in the order of the IDs."""
+TIME = "_time"
+"""Years on the person's own clock, whichever of dates, ages and elapsed times the table has."""
+PLANNED = "_planned"
+"""The years since baseline that the visit's label stands for."""
+STATED_YEARS = "_stated_years"
+"""The time that the table itself gives to a visit, once `years` counts from each person's first."""
+WAVE = "_wave"
+"""For a wide table, the place of the visit among the row's visits."""
+DELAY = "_delay"
+"""How many years after its visit the row's values were known."""
+PRECEDENCE = "_rank"
+"""Where rows of one visit hold the same measure, the lowest of these wins."""
+FALLBACK_DIAGNOSIS = "_fallback_diagnosis"
+"""A diagnosis that counts only if the visit has no other."""
+DEATH_PRECISION = "_death_slack"
+"""By how many years the time of death may be too early, as when only its month is given."""
+DERIVED = (PERSON, TIME, PLANNED, WAVE, DELAY, PRECEDENCE, FALLBACK_DIAGNOSIS, DEATH_PRECISION)
+
+
+@dataclass
+class Observations:
+    """Rows of `ROLES`, `DERIVED` columns and measures, indexed by their lines in the ledger.
+
+    Numbers are floats, dates are floats of days since 1970, and text is objects with None for a gap. Values leave
+    through `without` and `blank`, which enter them in the account.
+    """
+
+    rows: pd.DataFrame
+    measures: dict[str, Measure]
+    ledger: Ledger
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.rows.columns
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        column = self.rows[name]
+        return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(object, na_value=None)
+
+    def __setitem__(self, name: str, values: np.ndarray | pd.Series) -> None:
+        self.rows[name] = _column(values, self.rows.index)
+
+    @property
+    def lines(self) -> np.ndarray:
+        return self.rows.index.to_numpy()
+
+    @property
+    def file(self) -> str:
+        """The first of the files that the rows came from."""
+        return next((file for file, _ in self.ledger.places(self.lines[:1])), "the table")
+
+    def numbers(self, name: str) -> np.ndarray:
+        """A column of numbers, or of gaps if there is none of this name."""
+        return self[name] if name in self else np.full(len(self), np.nan)
+
+    def texts(self, name: str) -> np.ndarray:
+        """A column of text, or of gaps if there is none of this name."""
+        return self[name] if name in self else np.full(len(self), None)
+
+    def filled(self, names: Iterable[str]) -> np.ndarray:
+        """The rows that have a value under any of these names."""
+        filled = np.zeros(len(self), bool)
+        for name in names:
+            if name in self:
+                filled |= ~pd.isna(self[name])
+                if filled.all():
+                    break
+        return filled
+
+    def add(self, measure: Measure, values: np.ndarray | pd.Series) -> None:
+        self.measures[measure.name] = measure
+        self[measure.name] = values
+
+    def with_rows(self, rows: pd.DataFrame) -> Observations:
+        """Other rows, which keep their index, with those of the measures that they still have."""
+        measures = {name: each for name, each in self.measures.items() if name in rows.columns}
+        return Observations(rows, measures, self.ledger)
+
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> Observations:
+        """The same rows with many columns replaced or added at once."""
+        own = {name: self[name] for name in self.rows.columns if name not in columns}
+        return Observations(frame_of({**own, **columns}, self.lines), dict(self.measures), self.ledger)
+
+    def take(self, chosen: np.ndarray) -> Observations:
+        """Some rows, by mask or by position, where the others are not thereby lost."""
+        if chosen.dtype == bool and chosen.all():
+            return self
+        positions = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Observations(self.rows.take(positions), dict(self.measures), self.ledger)
+
+    def without(self, chosen: np.ndarray, rule: str) -> Observations:
+        """All but the `chosen` rows, whose cells count as blanked by `rule`."""
+        if not chosen.any():
+            return self
+        self.ledger.record(self.lines[chosen], None, "blanked", rule)
+        return self.take(~chosen)
+
+    def blank(self, name: str, chosen: np.ndarray, rule: str) -> None:
+        """Leave out the values of `name` in the `chosen` rows, by `rule`."""
+        if chosen.any() and name in self:
+            self.ledger.record(self.lines[chosen], [name], "blanked", rule)
+            self[name] = only(~chosen, self[name])
+
+    def problems(
+        self, chosen: np.ndarray, what: str, remedy: str, *, skippable: bool = True, fixes: Sequence[Fix] = ()
+    ) -> list[Problem]:
+        """One problem for each file that the `chosen` rows came from."""
+        lines = self.lines[chosen]
+        places = self.ledger.places(lines) if len(lines) else ()
+        return [Problem(file, what, remedy, "", rows, skippable, tuple(fixes)) for file, rows in places]
+
+
+def frame_of(columns: Mapping[str, np.ndarray], lines: np.ndarray | range) -> pd.DataFrame:
+    """A frame of observations, in which text stays as objects."""
+    index = pd.Index(lines)
+    return pd.DataFrame({name: _column(values, index) for name, values in columns.items()}, index, copy=False)
+
+
+def _column(values: np.ndarray | pd.Series, index: pd.Index) -> np.ndarray | pd.Series:
+    if isinstance(values, pd.Series):
+        numeric = pd.api.types.is_numeric_dtype(values)
+        values = values.to_numpy(float, na_value=np.nan) if numeric else values.to_numpy(object, na_value=None)
+    return pd.Series(values, index, dtype=object, copy=False) if values.dtype.kind in "OU" else values
+
+
+def stack(parts: Sequence[Observations]) -> Observations:
+    """The rows of several sets of observations, with gaps where one lacks a column of another."""
+    parts = [part for part in parts if len(part)] or parts[:1]
+    if len(parts) == 1:
+        return parts[0]
+    measures: dict[str, Measure] = {}
+    for part in parts:
+        for name, measure in part.measures.items():
+            measures[name] = covering(measures[name], measure) if name in measures else measure
+    columns = {}
+    for name in dict.fromkeys(name for part in parts for name in part.rows.columns):
+        pieces = [part[name] if name in part else None for part in parts]
+        is_text = any(piece is not None and piece.dtype == object for piece in pieces)
+        filled = (_as_type(piece, len(part), is_text) for piece, part in zip(pieces, parts, strict=True))
+        columns[name] = np.concatenate(list(filled))
+    return Observations(frame_of(columns, np.concatenate([part.lines for part in parts])), measures, parts[0].ledger)
+
+
+def _as_type(values: np.ndarray | None, size: int, is_text: bool) -> np.ndarray:
+    if values is None:
+        return np.full(size, None if is_text else np.nan)
+    if is_text and values.dtype != object:
+        return np.array([None if np.isnan(number) else f"{number:g}" for number in values], object)
+    return values
+
+
+def covering(one: Measure, other: Measure) -> Measure:
+    """The measure that holds the values of two tables' measures of one name."""
+    kind = next(kind for kind in ("category", "continuous", "whole") if kind in (one.kind, other.kind))
+    categories = tuple(dict.fromkeys(one.categories + other.categories))
+    return replace(one, kind=kind, categories=categories, source=one.source or other.source)

@@ -1,0 +1,156 @@
+"""When each observation was made and at what age, and whether a table's times, dates, labels and ages agree."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from forecog.cohort.account import INVALID
+from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either, pick
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import Findings, Fix
+from forecog.cohort.hints.times import visits_fix
+from forecog.cohort.layouts import Layout
+from forecog.cohort.observations import PERSON, PLANNED, TIME, Observations
+
+# Ages in whole years can lag the clock by up to a year.
+_LAG = 1.1
+_DRIFT = 3
+_CALENDAR = 1800
+# Shared data often give any older age as this one.
+_OLDEST_STATED = 89
+_NAME_THE_UNIT = "If the times are months or days, name the column so."
+
+
+def times_of(observations: Observations, clock: str) -> np.ndarray:
+    """Years on each person's own clock. A row that lacks the chosen clock is placed by whatever else it has."""
+    readings = {"years": observations.numbers("years"), "date": observations.numbers("date") / DAYS_A_YEAR}
+    time = observations.numbers("age") if clock == "age" else readings.pop(clock)
+    if not np.isnan(time).any():
+        return time
+    people = Groups(observations[PERSON])
+
+    def placed_by(other: np.ndarray) -> np.ndarray:
+        unset = people.count(~np.isnan(time)) == 0
+        return either(time, other + np.where(unset, 0, people.first(time - other)))
+
+    for other in readings.values():
+        time = placed_by(other)
+    if "visit" in observations:
+        same_label = Groups(observations[PERSON], observations["visit"])
+        agreed = (same_label.lowest(time) == same_label.highest(time)) & ~pd.isna(observations["visit"])
+        time = either(time, np.where(agreed, same_label.lowest(time), np.nan))
+    time = placed_by(observations.numbers(PLANNED))
+
+    # A form of enrolment has no time of its own, and belongs to the first visit.
+    examined = [name for name, measure in observations.measures.items() if not measure.describes_person]
+    is_examined = observations.filled(["diagnosis", *examined])
+    is_alone = (people.count(is_examined) <= 1) & (people.count(~np.isnan(time)) == 0)
+    time = np.where(np.isnan(time) & ~is_examined, people.lowest(time), time)
+    return np.where(is_alone, 0, time)
+
+
+def without_untimed(observations: Observations, findings: Findings) -> Observations:
+    untimed = np.isnan(observations[TIME])
+    if not untimed.any():
+        return observations
+    # A row whose date could not be read has been reported already, and so has a table whose clock is in question.
+    reported = {(problem.file, row) for problem in findings.problems for row in problem.rows}
+    is_asked = any(problem.fixes and not problem.rows for problem in findings.problems)
+    labels = set(observations.texts("visit")[untimed])
+    fixes: list[Fix] = [visits_fix(sorted(labels))] if None not in labels and len(labels) < 40 else []
+    what = "people with several rows have visits with no time"
+    remedy = "Give each visit its date, its years since the first, or the age."
+    for problem in observations.problems(untimed, what, remedy, skippable=not untimed.all(), fixes=fixes):
+        if not is_asked and (rows := tuple(row for row in problem.rows if (problem.file, row) not in reported)):
+            findings.problems.append(replace(problem, rows=rows))
+    return observations.without(untimed, f"{INVALID}the row has no time")
+
+
+def check_labels(observations: Observations, findings: Findings) -> None:
+    """A visit that is dated over a year before one with an earlier label would lend its values to the past."""
+    if PLANNED not in observations:
+        return
+    order = np.lexsort((observations[TIME], observations[PLANNED], observations[PERSON]))
+    person, planned, time = (observations[name][order] for name in (PERSON, PLANNED, TIME))
+    later = np.flatnonzero((np.diff(person) == 0) & (np.diff(planned) > 0) & (np.diff(time) < -1)) + 1
+    what, remedy = "the times of visits contradict the order of their labels", "Correct whichever is wrong."
+    findings.problems += observations.problems(order[np.append(later - 1, later)], what, remedy, skippable=False)
+
+
+def check_times(observations: Observations, clock: str, findings: Findings) -> None:
+    """Expose months, days or waves in a column of years, by the dates beside it or else by its look."""
+    if clock != "years" or "years" not in observations:
+        return
+    people, years = Groups(observations[PERSON]), observations["years"]
+    offset = observations.numbers("date") / DAYS_A_YEAR - years
+    adrift = np.abs(offset - people.first(offset)) > _LAG
+    what = "the time of the visit and its date disagree by more than a year"
+    remedy = f"{_NAME_THE_UNIT} Or correct them, or ignore one of the two in a --columns map."
+    findings.problems += observations.problems(adrift, what, remedy, skippable=False)
+
+    ages = observations.numbers("age")
+    unconfirmed = np.isnan(offset).all() and not (people.highest(ages) > people.lowest(ages)).any()
+    if unconfirmed and np.nanmax(years, initial=0) >= 24 and people.lowest(years).max() == 0 and not (years % 6).any():
+        what = "visits at 6, 12 or 24 years look like months"
+        remedy = f"{_NAME_THE_UNIT} If they are years, give the age or the date at each visit too."
+        findings.problems += observations.problems(years > 0, what, remedy, skippable=False)
+
+
+def add_ages(observations: Observations, layout: Layout, findings: Findings) -> None:
+    """From whichever of age, date of birth and age at baseline a table gives."""
+    if not any(name in observations for name in ("age", "baseline_age", "birth_date")):
+        return
+    people, time = Groups(observations[PERSON]), observations[TIME]
+    # Years of the calendar are not years since baseline.
+    stated = observations.numbers("years")
+    elapsed = either(np.where(stated > _CALENDAR, np.nan, stated), time - people.lowest(time))
+    lived = (observations.numbers("date") - people.first(observations.numbers("birth_date"))) / DAYS_A_YEAR
+    implied = either(lived, observations.numbers("baseline_age") + elapsed)
+    age = either(observations.numbers("age"), implied)
+
+    earliest = people.first_row(time == people.lowest(np.where(np.isnan(age), np.nan, time)))
+    first_age, since = pick(age, earliest), time - pick(time, earliest)
+    stuck = (people.highest(age) == people.lowest(age)) & (people.count(~np.isnan(age) & (since > _LAG)) > 0)
+    if stuck.any():
+        findings.notes.append("Where a person's age never changes, it is read as the age at their first visit.")
+    expected = first_age + since
+    capped = (age >= _OLDEST_STATED) & (age <= _OLDEST_STATED + 1) & (expected > age + _LAG)
+    aged = np.where(stuck | capped, np.nan, age - first_age)
+    misborn = (np.abs(age - lived) > _DRIFT) & ~stuck & (age < _OLDEST_STATED)
+    adrift = (np.abs(aged - since) > _DRIFT) | misborn
+    if _keeps_pace(observations, aged, since, findings):
+        what = f"age disagrees with the time of the visit, or the date of birth, by more than {_DRIFT} years"
+        if layout.has_outliers:
+            findings.oddities += observations.problems(adrift, what, "Both are used as they stand.")
+        else:
+            findings.problems += observations.problems(adrift, what, "Correct whichever is wrong.")
+            observations.blank("age", adrift, f"{INVALID}it disagrees with the time of the visit")
+            age = np.where(adrift, np.nan, age)
+    if (stuck | capped).any():
+        moved = observations.lines[(stuck | capped) & (since > 0)]
+        observations.ledger.record(moved, ["age"], "converted", "an age that stands still advances with the visits")
+    age = np.where(stuck | capped | (np.isnan(age) & (since >= 0) & ~misborn), expected, age)
+
+    measure = CATALOGUE["age"]
+    impossible = (age < measure.low) | (age > measure.high)
+    what = f"the age at the visit works out at less than {measure.low} or more than {measure.high}"
+    findings.problems += observations.problems(impossible, what, "Check the dates, and the unit of time.")
+    observations.add(measure, np.where(impossible, np.nan, age))
+
+
+def _keeps_pace(observations: Observations, aged: np.ndarray, since: np.ndarray, findings: Findings) -> bool:
+    """People age a year a year. Where hardly anyone does, the unit of time is wrong."""
+    telling = (aged >= 0) & (since > 0) & (np.fmax(aged, since) > 1.5) & (np.abs(aged - since) > _LAG)
+    rate = aged[telling] / since[telling]
+    followed = ~np.isnan(aged) & (np.fmax(aged, since) > 1.5)
+    for off, how in ((rate < 0.6, "more slowly"), (rate > 1.7, "faster")):
+        if off.sum() > max(followed.sum() / 2, 1):
+            ratio = np.clip(np.median(rate[off]), 1 / DAYS_A_YEAR, DAYS_A_YEAR)
+            what = f"ages advance {max(ratio, 1 / ratio):.0f} times {how} than the times of the visits"
+            remedy = "Name the column of time for its unit: years, months, weeks or days."
+            findings.problems += observations.problems(telling, what, remedy, skippable=False)
+            return False
+    return True
