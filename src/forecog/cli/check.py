@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,9 +18,11 @@ from forecog.cli.tables import TableOptions, remarks
 
 if TYPE_CHECKING:
     from forecog.cohort import Cohort, Reading
+    from forecog.cohort.findings import Problem
 
 _WIDTH = 110
 _NAMES_SHOWN = 12
+_LINES_OF_ACCOUNT = 40
 
 
 def check(
@@ -32,7 +36,7 @@ def check(
 ) -> ExitCode:
     """Say what forecog makes of a cohort: what it read and ignored, which tasks it supports, and every problem.
 
-    For a table in no known layout, print a draft of the map that --columns takes.
+    If the table needs a map for --columns, print a draft of it, with a question for each doubt.
 
     Parameters
     ----------
@@ -45,18 +49,21 @@ def check(
     overwrite
         Replace that file if it holds something else.
     """
-    from forecog.cohort import draft_map, inspect_tables
+    from forecog.cohort import inspect_tables
+    from forecog.cohort.findings import printable
     from forecog.files import csv_bytes, publish
 
     options = options or TableOptions()
     reading = inspect_tables(tables, **asdict(options))
-    draft = draft_map(reading.unrecognised[0]) if reading.unrecognised else ""
+    draft = reading.draft
+    report = list(_as_text(reading, reading.cohort)) if reading.cohort and not as_json else []
     if as_json:
         show(json.dumps(_as_json(reading, draft), indent=2))
-    elif reading.cohort:
-        show("\n".join(_as_text(reading, reading.cohort)))
-    elif draft:
-        show(draft)
+    elif draft and (reading.problems or not sys.stdout.isatty()):
+        # As comments, the report leaves `forecog check TABLE > map.toml` a map.
+        show("\n".join([*(f"# {printable(line)}".rstrip() for line in report), *[""] * bool(report), draft]))
+    elif report:
+        show("\n".join(report))
     if reading.problems:
         tell(f"Error: {reading.complaint()}")
         return ExitCode.BAD_INPUT
@@ -73,13 +80,17 @@ def _as_json(reading: Reading, draft: str) -> dict[str, Any]:
     findings: dict[str, Any] = {"layout": None, "participants": 0, "visits": 0}
     if cohort := reading.cohort:
         findings = asdict(summarise(cohort)) | {"tasks": task_support(cohort), "notes": remarks(cohort)}
+        findings["account"] = cohort.account.as_json()
     findings["absent"] = reading.absent()
     findings["columns"] = [asdict(column) for column in reading.columns]
-    for name, found in (("problems", reading.problems), ("oddities", reading.oddities)):
-        findings[name] = [
-            {"file": each.file, "column": each.column, "rows": each.rows, "message": str(each)} for each in found
-        ]
+    findings["problems"] = list(map(_problem_as_json, reading.problems))
+    findings["oddities"] = list(map(_problem_as_json, reading.oddities))
     return findings | ({"draft_map": draft} if draft else {})
+
+
+def _problem_as_json(problem: Problem) -> dict[str, Any]:
+    fixes = [{"when": fix.when, "line": fix.line, "choices": fix.choices} for fix in problem.fixes]
+    return {"file": problem.file, "column": problem.column, "rows": problem.rows, "message": str(problem), "fixes": fixes}
 
 
 def _as_text(reading: Reading, cohort: Cohort) -> Iterator[str]:
@@ -92,6 +103,7 @@ def _as_text(reading: Reading, cohort: Cohort) -> Iterator[str]:
     yield from _section("Usual in this layout, but absent", _wrapped([", ".join(reading.absent())]))
     yield from _section("Columns read under another name", _wrapped([", ".join(reading.renamed())]))
     yield from _section("Columns ignored", _wrapped(reading.ignored(_NAMES_SHOWN)))
+    yield from _section("Account", _wrapped(islice(cohort.account.lines(), _LINES_OF_ACCOUNT)))
     yield from _section("Tasks", _wrapped(f"{task}: {answer}" for task, answer in task_support(cohort).items()))
     yield from _section("Notes", _wrapped(remarks(cohort)))
 

@@ -23,7 +23,7 @@ class TableOptions:
     Parameters
     ----------
     columns
-        A TOML map of the names and codes of any other layout. `forecog check` drafts one.
+        A TOML map that says what columns and codes mean. `forecog check` drafts one.
     imaging
         Features to join to the visits: the output of `forecog mri`, or FreeSurfer tables.
     imaging_window
@@ -34,6 +34,8 @@ class TableOptions:
         The encoding of text files that are not Unicode, such as cp1252.
     skip_invalid
         Leave out impossible values and faulty rows, and list them, instead of stopping.
+    cohorts
+        Each table is a cohort of its own people, named by its file in a column "cohort".
     """
 
     columns: Path | None = None
@@ -42,6 +44,7 @@ class TableOptions:
     dates: Literal["day-first", "month-first"] | None = None
     encoding: str | None = None
     skip_invalid: bool = False
+    cohorts: bool = False
 
     def read(self, tables: Sequence[Path], *, audit: bool = True) -> Cohort:
         """Read the cohort, and tell the user what they should know of it: with `audit`, any sign of leakage too."""

@@ -37,21 +37,39 @@ _HINTS = {
     "tau": "ttau",
     "fdg": "glucose fluorodeoxyglucose",
     "av45": "amyloid",
-    "diagnosis": "dx diag status stage group dementia demented",
+    "centiloids": "amyloid",
+    "diagnosis": "dx diag dementia demented",
 }
+# These say "diagnosis" only by themselves: a blood group and a smoking status are none.
+_VAGUE_DIAGNOSIS = re.compile(r"(clinical|cognitive|cog|current|baseline)?(status|stage|group|state)")
 _MOST_WORDS = 12
 _GENERAL = {"total", "score", "test", "scale", "volume", "years", "visit", "cortex", "gyrus", "plasma", "status"}
 _LETTERS = str.maketrans({"β": "beta", "ε": "e", "τ": "tau"})
 
 
+def runs_of(column: str) -> set[str]:
+    """Every run of whole words in a name, so that `CDR-SB (sum)` holds `cdrsb`, and `dosage` does not hold `age`."""
+    words = _words(column)
+    return {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
+
+
+def keys_of(measure: Measure) -> set[str]:
+    """The names of a measure, spelt as `runs_of` spells them."""
+    return {"".join(_words(name)) for name in (measure.name, measure.label, *measure.aliases)}
+
+
 def resemblance(column: str, measure: Measure) -> float:
     """From 0 to 1. From `LIKELY` on, a person would suspect that `column` holds `measure`."""
     words, names = _words(column), [_words(name) for name in (measure.name, measure.label, *measure.aliases)]
-    key, keys = "".join(words), {"".join(name) for name in names}
-    # Every run of whole words, so that `CDR-SB (sum)` holds `cdrsb`, and `dosage` does not hold `age`.
-    runs = {"".join(words[start:end]) for end in range(len(words) + 1) for start in range(end)}
+    key, keys, runs = "".join(words), keys_of(measure), runs_of(column)
     if runs & keys:
         return 1 if key in keys else SURE
+    # `protein_12` is not a misspelling of `protein_13`.
+    numbers = [set(filter(str.isdecimal, name)) for name in (words, names[0])]
+    if measure.modality == "other" and all(numbers) and numbers[0] != numbers[1]:
+        return 0
+    if measure.name == "diagnosis" and _VAGUE_DIAGNOSIS.fullmatch(key):
+        return 0.85
     if runs.intersection(_HINTS.get(measure.name, "").split()) or _initials(words) in keys:
         return 0.85
     parts = [part for name in names for part in _telling(name)]

@@ -12,18 +12,22 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import CATALOGUE, Cohort, Measure
-from forecog.cohort.findings import ColumnUse, printable, quoted, some
-from forecog.cohort.layouts.layout import UNREADABLE
-from forecog.cohort.reading.inference import measure_name, spelt_out
-from forecog.cohort.resemblance import LIKELY, SURE, resemblance
+from forecog.cohort.account import ColumnUse
+from forecog.cohort.findings import Fix, column_fix, printable, quoted, some
+from forecog.cohort.layouts.layout import IGNORED_BY_MAP, UNREADABLE
+from forecog.cohort.resemblance import LIKELY, SURE, keys_of, resemblance, runs_of
+from forecog.cohort.roles import map_key
 from forecog.cohort.sheets import label_key, name_key
-from forecog.cohort.vocabulary import MISSING_CODES, SPELLINGS, YES_NO
+from forecog.cohort.table import measure_name, spelt_out
+from forecog.cohort.vocabulary import MISSING_CODES, YES_NO, is_no_answer, understood
 from forecog.errors import InputError
 from forecog.model.card import Card
 from forecog.model.summary import InputSummary
 
 _NAMED = 30
 _ENOUGH_TO_COMPARE = 20
+# A table that lacks more inputs than this is another study's, and has not merely misspelt them.
+_MOST_MISSPELT = 30
 _MEANINGLESS = re.compile(r"([a-z]|col(umn)?|var(iable)?|field|item|feature|measure|test|score|value)_?(\d*|[a-z])")
 
 
@@ -33,9 +37,14 @@ def with_inputs_of(card: Card, cohort: Cohort) -> Cohort:
     Parameters
     ----------
     card
-        Of the model to be applied.
+        The card of the model to be applied.
     cohort
         The people to apply it to.
+
+    Returns
+    -------
+    Cohort
+        The same people, in which each input that the table gives has the name and the labels that it had in training.
     """
     cohort = _with_training_labels(card, _with_training_names(card, cohort))
     faults = [*_misnamed(card, cohort), *(fault for each in card.training.inputs if (fault := _miscoded(each, cohort)))]
@@ -89,17 +98,20 @@ def _spelling(column: str) -> str:
 
 def _with_training_labels(card: Card, cohort: Cohort) -> Cohort:
     """`Never` is the `never` of training, and `yes` stays a label though this table has no third answer."""
-    visits, measures = cohort.visits, dict(cohort.measures)
-    for trained in card.question.inputs:
-        if trained.kind == "category" and trained.name in measures and trained.name not in CATALOGUE:
+    columns, measures = {}, dict(cohort.measures)
+    for trained in (each for each in card.question.inputs if each.name in measures and each.name not in CATALOGUE):
+        name, is_category = trained.name, measures[trained.name].kind == "category"
+        if trained.kind == "category":
             labels = {label_key(each): each for each in trained.categories}
-            if measures[trained.name].high == 1:
+            if measures[name].high == 1:
                 labels |= {f"{YES_NO[key]}": each for key, each in labels.items() if key in YES_NO}
-            here = visits[trained.name].dropna().unique()
-            renamed = {each: labels.get(label_key(str(each)), str(each)) for each in here}
-            visits = visits.assign(**{trained.name: visits[trained.name].map(renamed).astype("str")})
-            measures[trained.name] = replace(measures[trained.name], kind="category")
-    return replace(cohort, visits=visits, measures=measures)
+            renamed = {each: labels.get(label_key(str(each)), str(each)) for each in cohort.visits[name].dropna().unique()}
+            columns[name] = cohort.visits[name].map(renamed).astype("str")
+            measures[name] = replace(measures[name], kind="category")
+        elif is_category and all(map(is_no_answer, measures[name].categories)):
+            # One person's "not done" is too little to tell that the column is one of numbers.
+            columns[name], measures[name] = np.nan, trained
+    return replace(cohort, visits=cohort.visits.assign(**columns), measures=measures) if columns else cohort
 
 
 class _Spare(NamedTuple):
@@ -113,30 +125,34 @@ class _Spare(NamedTuple):
 def _misnamed(card: Card, cohort: Cohort) -> Iterator[str]:
     """For each input that is absent, any unused column that may be it."""
     spare = _spare_columns(card, cohort)
+    by_run: dict[str, list[_Spare]] = {}
+    for each in spare:
+        for run in runs_of(each.use.column):
+            by_run.setdefault(run, []).append(each)
     summaries = {each.measure.name: each for each in card.training.inputs}
+    lacking = len(card.question.measures.keys() - {*cohort.visits})
     # In another study's table, most inputs are absent and some column's values will resemble one by chance.
-    like_training = len(card.question.measures.keys() - {*cohort.visits}) <= max(len(summaries) / 4, 1)
-    for measure in card.question.inputs:
+    like_training = lacking <= max(len(summaries) / 4, 1)
+    for measure in card.question.inputs if spare else ():
+        is_present = measure.name in cohort.measures or (measure.name == "diagnosis" and cohort.visits["diagnosis"].notna().any())
+        namesakes = [each for key in keys_of(measure) for each in by_run.get(key, ())]
+        rivals = namesakes if is_present or lacking > _MOST_MISSPELT else spare
         # Of two measures that forecog knows for what they are, neither is the other.
-        rivals = [each for each in spare if not _is_known(each.measure) or not _is_known(measure)]
-        if not rivals:
-            continue
-        given = cohort.visits[measure.name].notna() if measure.name in cohort.visits else pd.Series(False)
-        if measure.name in cohort.measures or given.any():
+        rivals = [each for each in rivals if not _is_known(each.measure) or not _is_known(measure)]
+        if is_present and rivals:
             # Of several tables, only one may have misnamed it.
-            named = (each for each in rivals if not given.all() and resemblance(each.use.column, measure) >= SURE)
-            scores = {each.use: SURE for each in named if each.measure and not given[each.values.index].any()}
+            given = cohort.visits[measure.name].notna()
+            files = {each.file for each in cohort.columns if each.used_as == measure.name}
+            strays = (each for each in rivals if each.measure and (each.use.file not in files or not given.any()))
+            scores = {each.use: SURE for each in strays if not given[each.values.index].any()}
         else:
-            scores = {
-                each.use: _likelihood(each, measure, summaries.get(measure.name), like_training) for each in rivals
-            }
+            scores = {each.use: _likelihood(each, measure, summaries.get(measure.name), like_training) for each in rivals}
         if max(scores.values(), default=0) >= LIKELY:
             use = max(scores, key=lambda use: scores[use])
-            key = measure.name if measure.name == "diagnosis" else f"measures.{measure.name}"
+            fixes = Fix(map_key(measure.name), use.column, "If it does"), column_fix(use.column, "role", "ignore", "If not")
             yield (
                 f'{use.file}: the model needs {measure.name}, and does not use the column "{use.column}", which may '
-                f'hold it. If it does, rename it, or add {key} = "{use.column}" to a --columns map. '
-                f'If not, remove it, or add ignore = ["{use.column}"].'
+                f"hold it. {fixes[0]} {fixes[1]}"
             )
 
 
@@ -146,8 +162,15 @@ def _spare_columns(card: Card, cohort: Cohort) -> list[_Spare]:
         _Spare(uses.get(name, ColumnUse("the table", name)), cohort.measures[name], cohort.visits[name].dropna())
         for name in _unused(card, cohort)
     )
-    unread = (_Spare(each, None, pd.Series()) for each in cohort.columns if each.ignored_because == UNREADABLE)
-    return [*(each for each in read if len(each.values)), *unread]
+    # A column that the model was told to use in training may be one that is left unread by default.
+    absent = card.question.measures.keys() - cohort.measures.keys() - CATALOGUE.keys()
+    unread = [
+        each
+        for each in cohort.columns
+        if each.ignored_because == UNREADABLE
+        or (absent and each.ignored_because not in ("", IGNORED_BY_MAP) and measure_name(each.column) in absent)
+    ]
+    return [*(each for each in read if len(each.values)), *(_Spare(each, None, pd.Series()) for each in unread)]
 
 
 def _is_known(measure: Measure | None) -> bool:
@@ -159,14 +182,23 @@ def _likelihood(spare: _Spare, measure: Measure, trained: InputSummary | None, l
     by_name = resemblance(column, measure)
     if by_name >= SURE or trained is None or spare.measure is None:
         return by_name
-    # A diploma resembles years of education in name alone.
-    if _is_known(spare.measure) or (values.isin([0, 1]).all() and (trained.low or 0) > 1):
+    if _is_known(spare.measure) or not _could_hold(spare, trained):
         return 0
-    if by_name >= LIKELY or _names_another(column):
+    if by_name >= LIKELY:
         return by_name
-    if _MEANINGLESS.fullmatch(measure_name(column)) or _has_its_labels(trained, values):
-        return LIKELY
-    return LIKELY * (like_training and _has_its_distribution(trained, values))
+    is_alike = _MEANINGLESS.fullmatch(measure_name(column)) or _has_its_labels(trained, values)
+    is_alike = is_alike or (like_training and _has_its_distribution(trained, values))
+    return LIKELY if is_alike and not _names_another(column) else by_name
+
+
+def _could_hold(spare: _Spare, trained: InputSummary) -> bool:
+    """Whether a column's values could be the input's, in any coding or unit. A diploma is not years of education."""
+    measure, values = trained.measure, spare.values
+    if spare.measure and spare.measure.kind == "category":
+        return measure.kind == "category" and (measure.name != "diagnosis" or _has_its_labels(trained, values))
+    if measure.kind == "category":
+        return values.nunique() <= _ENOUGH_TO_COMPARE and not (values % 1).any()
+    return not (values.isin([0, 1]).all() and (trained.low or 0) > 1)
 
 
 @lru_cache(maxsize=4096)
@@ -175,8 +207,11 @@ def _names_another(column: str) -> bool:
 
 
 def _has_its_labels(trained: InputSummary, values: pd.Series) -> bool:
-    spellings = {*SPELLINGS.get(trained.measure.name, ()), *map(label_key, trained.shares)}
-    return all(isinstance(label, str) and label_key(label) in spellings for label in values.unique())
+    if trained.measure.kind != "category" or pd.api.types.is_numeric_dtype(values):
+        return False
+    labels = values.unique().tolist()
+    spellings = {*understood(trained.measure.name, labels), *map(label_key, trained.shares)}
+    return all(label_key(label) in spellings for label in labels)
 
 
 def _has_its_distribution(trained: InputSummary, values: pd.Series) -> bool:
@@ -210,9 +245,10 @@ def _miscoded(trained: InputSummary, cohort: Cohort) -> str:
     gap = np.maximum(codes - trained.high, trained.low - codes)
     never_negative = trained.low > -span / 10
     if len(codes := codes[(gap > max(span / 2, 3)) | ((codes < -1) & (gap > 0) & never_negative)]):
+        column = next((each.column for each in cohort.columns if each.used_as == name), name)
+        fix = column_fix(column, "missing_codes", [float(codes[0])], "If it means missing")
         return (
             f"{name} holds {codes[0]:g}, a usual code for a missing value, where training had {trained.low:g} to "
-            f"{trained.high:g}. Add missing_codes = [{codes[0]:g}] to a --columns map, or if it is real, give {name} "
-            "its low and high there."
+            f"{trained.high:g}. {fix} If it is real, give {name} its low and high there."
         )
     return ""
