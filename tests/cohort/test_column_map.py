@@ -2,7 +2,7 @@ import tomllib
 
 import pytest
 
-from forecog.cohort import draft_map, inspect_tables, read_cohort
+from forecog.cohort import inspect_tables, read_cohort
 from forecog.errors import InputError
 
 CLINIC = """
@@ -121,15 +121,15 @@ def test_a_faulty_map_is_explained(old, new, message, read, tmp_path):
 def test_the_draft_finds_near_matches_and_leaves_codes_to_the_user(tmp_path):
     path = tmp_path / "clinic.csv"
     path.write_text(CLINIC.replace(" ", "").replace("-9", "").replace("n.d.", ""))
-    draft = tomllib.loads(draft_map(*inspect_tables(path).unrecognised))
+    draft = tomllib.loads(inspect_tables(path).draft)
     assert (draft["participant"], draft["time"]) == ("PatientNo", {"date": "Seen"})
-    assert draft["diagnosis"] == {"column": "Status", "codes": {"1": "?", "2": "?", "3": "?"}}
-    assert draft["measures"]["mmse"] == "MMSE_tot"
-    assert draft["measures"]["hippocampus"] == {"column": "HippoVol", "unit": "mm3"}
-    with pytest.raises(InputError, match=r'cannot mean "\?"'):
+    assert draft["measures"] == {"mmse": "MMSE_tot", "hippocampus": "HippoVol"}
+    assert draft["columns"]["Status"] == {"codes": {"1": "?", "2": "?", "3": "?"}}
+    with pytest.raises(InputError, match="unanswered"):
         read_cohort(path, columns=draft)
-    draft["diagnosis"]["codes"] = {"1": "CN", "2": "MCI", "3": "dementia"}
-    draft["measures"]["sex"]["codes"] = {"1": "M", "2": "F"}
+    draft["columns"]["Status"]["codes"] = {"1": "CN", "2": "MCI", "3": "dementia"}
+    draft["columns"]["Gender"]["codes"] = {"1": "M", "2": "F"}
+    assert read_cohort(path, columns=draft).visits.diagnosis.tolist() == ["CN", "MCI", "dementia"]
     assert read_cohort(path, columns=draft).visits.hippocampus[0] == 7.1
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecog.cohort import DIAGNOSES, draft_map, inspect_tables, summarise
+from forecog.cohort import DIAGNOSES, inspect_tables, summarise
 from forecog.files import csv_bytes
 from tests.cohort import writers
 
@@ -79,8 +79,7 @@ def assert_sound_or_explained(source):
     reading = inspect_tables(source)
     assert reading.cohort or reading.problems
     assert all(str(problem).endswith((".", "?")) for problem in reading.problems)
-    for sheet in reading.unrecognised:
-        tomllib.loads(draft_map(sheet))
+    tomllib.loads(reading.draft)
     if cohort := reading.cohort:
         visits = cohort.visits
         assert summarise(cohort).participants == visits.participant.nunique()

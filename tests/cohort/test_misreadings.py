@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecog.cohort import draft_map, inspect_tables, read_cohort, summarise
+from forecog.cohort import inspect_tables, read_cohort, summarise
 from forecog.errors import InputError
 from forecog.files import csv_bytes
 
@@ -64,7 +64,7 @@ def test_a_map_names_a_wide_tables_measure_by_its_stem_or_one_column(named, read
 
 def test_the_draft_leaves_a_wide_tables_visits_to_be_read():
     table = pd.DataFrame({"ID": ["A"], "dx_bl": "MCI", "dx_m12": "AD", "mmse_bl": 28, "mmse_m12": 20})
-    draft = tomllib.loads(draft_map(*inspect_tables(table).unrecognised))
+    draft = tomllib.loads(inspect_tables(table).draft)
     assert read_cohort(table, columns=draft).visits.diagnosis.tolist() == ["MCI", "dementia"]
 
 
