@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from forecog.cohort.catalogue import CATALOGUE
-from forecog.cohort.layouts.adni_exits import ADNI_EXITS
-from forecog.cohort.layouts.adni_people import ADNI_PEOPLE
-from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES, ADNI_UNREAD
-from forecog.cohort.layouts.adni_tables import ADNI_FORMS, ADNI_PACC
-from forecog.cohort.layouts.adnimerge import ADNIMERGE, TADPOLE
+from forecog.cohort.layouts.adni.exits import ADNI_EXITS
+from forecog.cohort.layouts.adni.forms import ADNI_FORMS, ADNI_PACC
+from forecog.cohort.layouts.adni.merged import ADNIMERGE, TADPOLE
+from forecog.cohort.layouts.adni.people import ADNI_PEOPLE
+from forecog.cohort.layouts.adni.samples import ADNI_SAMPLES, ADNI_UNREAD
 from forecog.cohort.layouts.aibl import AIBL, AIBL_UNREAD
 from forecog.cohort.layouts.bids import BIDS, CLINICA
 from forecog.cohort.layouts.features import FEATURES

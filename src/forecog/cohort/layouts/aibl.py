@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from forecog.cohort.arrays import each_text
 from forecog.cohort.findings import Findings
-from forecog.cohort.layouts.adni_tables import ADNI_FORMS, read_form
+from forecog.cohort.layouts.adni.forms import ADNI_FORMS, read_form
 from forecog.cohort.layouts.layout import Field, Layout
-from forecog.cohort.records import Records, each_text
+from forecog.cohort.observations import Observations
 
 # Clinica writes AIBL's IDs with the same prefix.
 ID_PREFIX = "AIBL"
@@ -18,7 +19,7 @@ _AS_IN_ADNI = (
 )
 
 
-def _with_own_ids(form: Records, findings: Findings) -> Records:
+def _with_own_ids(form: Observations, findings: Findings) -> Observations:
     form = read_form(form, findings)
     form["participant"] = each_text(form["participant"], lambda rid: ID_PREFIX + rid)
     return form

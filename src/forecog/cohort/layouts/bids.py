@@ -6,15 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from forecog.cohort.arrays import Groups, each_text, either, only
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
-from forecog.cohort.layouts import adni
-from forecog.cohort.layouts.adni_people import complete_people
-from forecog.cohort.layouts.adnimerge import ANY_DEMENTIA
+from forecog.cohort.layouts.adni.people import complete_people
+from forecog.cohort.layouts.adni.visits import (
+    ANY_DEMENTIA,
+    ELECSYS,
+    MISSING,
+    TRAILS_MISSING,
+    nominal_years,
+    roster_id,
+    stage_mci,
+)
+from forecog.cohort.layouts.freesurfer import FREESURFER
 from forecog.cohort.layouts.layout import Field, Layout, known
 from forecog.cohort.layouts.oasis import CDR_NOTE, EDUCATION_LEVEL, years_from_entry
 from forecog.cohort.layouts.tidy import TIDY
-from forecog.cohort.records import Groups, Records, each_text, either, only
+from forecog.cohort.observations import FALLBACK_DIAGNOSIS, Observations
 
 _VOLUMES = {
     "ventricles": "adni_ventricles_vol",
@@ -44,37 +53,37 @@ _CLINICA_COLUMNS = "adni_rid|alternative_id_1|diagnosis_sc|adni_icv|adni_hippoca
 _CLINICA_COLUMNS += "|MMS|logmem_delay"
 
 
-def _time_sessions(records: Records, findings: Findings) -> Records:
+def _time_sessions(sessions: Observations, findings: Findings) -> Observations:
     """Sessions with no time of their own are timed by their labels, such as `ses-M012`, or else by age."""
-    labels, age = records.texts("visit"), records.numbers("age")
-    by_label = either(each_text(labels, adni.nominal_years, float), each_text(labels, years_from_entry, float))
-    by_age = age - Groups(records["participant"]).lowest(age)
-    records["years"] = either(records.numbers("years"), by_age if np.isnan(by_label).all() else by_label)
-    return records
+    labels, age = sessions.texts("visit"), sessions.numbers("age")
+    by_label = either(each_text(labels, nominal_years, float), each_text(labels, years_from_entry, float))
+    by_age = age - Groups(sessions["participant"]).lowest(age)
+    sessions["years"] = either(sessions.numbers("years"), by_age if np.isnan(by_label).all() else by_label)
+    return sessions
 
 
-def _clinica_people(records: Records, findings: Findings) -> Records:
-    if "education" in records and records["participant"][0].startswith("sub-OASIS1"):
-        del records.measures["education"]
-        records.add(EDUCATION_LEVEL, records.values.pop("education"))
-    records["participant"] = each_text(records["participant"], lambda text: adni.roster_id(text).removeprefix("sub-"))
-    return complete_people(records)
+def _clinica_people(table: Observations, findings: Findings) -> Observations:
+    """Give people their study's own IDs. OASIS-1's education is a level, not a number of years."""
+    if "education" in table and table["participant"][0].startswith("sub-OASIS1"):
+        table.add(EDUCATION_LEVEL, table["education"])
+        table = table.with_rows(table.rows.drop(columns="education"))
+    table["participant"] = each_text(table["participant"], lambda text: roster_id(text).removeprefix("sub-"))
+    complete_people(table)
+    return table
 
 
-def _clinica_visits(records: Records, findings: Findings) -> Records:
-    records["visit"] = each_text(
-        records.texts("visit"), lambda label: "bl" if adni.nominal_years(label) == 0 else label
-    )
+def _clinica_visits(sessions: Observations, findings: Findings) -> Observations:
+    sessions["visit"] = each_text(sessions.texts("visit"), lambda label: "bl" if nominal_years(label) == 0 else label)
     # For OASIS, Clinica calls every CDR above 0 Alzheimer's disease.
-    from_oasis = records["participant"][0].startswith("OAS")
-    if "cdr_global" in records and (from_oasis or "diagnosis" not in records):
-        cdr = records["cdr_global"]
-        records["diagnosis"] = only(
+    from_oasis = sessions["participant"][0].startswith("OAS")
+    if "cdr_global" in sessions and (from_oasis or "diagnosis" not in sessions):
+        cdr = sessions["cdr_global"]
+        sessions["diagnosis"] = only(
             ~np.isnan(cdr), np.select([cdr == 0, cdr < 1], ["CN", "MCI"], "dementia").astype(object)
         )
         findings.notes.append(CDR_NOTE)
-    adni.apply_screening_diagnosis(records, records.texts("_screening_diagnosis"))
-    return _time_sessions(records, findings)
+    sessions[FALLBACK_DIAGNOSIS] = stage_mci(sessions, sessions.texts("_screening_diagnosis"))
+    return _time_sessions(sessions, findings)
 
 
 BIDS = Layout(
@@ -97,16 +106,16 @@ CLINICA = replace(
         "_allele_1": Field("apoe_gen1"),
         "_allele_2": Field("apoe_gen2"),
         "phase": Field("current_study"),
-        "trails_b": Field("neurobat_trabscor", "TMT_B", "trails_b", missing=adni.TRAILS_MISSING),
+        "trails_b": Field("neurobat_trabscor", "TMT_B", "trails_b", missing=TRAILS_MISSING),
         **{name: Field(*known(name), *columns.split()) for name, columns in _SCORES.items()},
-        **{name: Field(column, scale=1e-3, source=adni.FREESURFER) for name, column in _VOLUMES.items()},
+        **{name: Field(column, scale=1e-3, source=FREESURFER) for name, column in _VOLUMES.items()},
         **{name: Field(f"adni_{name}") for name in ("fdg", "pib", "av45")},
-        **{name: Field(f"adni_{name}", source=adni.ELECSYS) for name in ("abeta", "tau", "ptau")},
+        **{name: Field(f"adni_{name}", source=ELECSYS) for name in ("abeta", "tau", "ptau")},
     },
     signature=["participant_id", _CLINICA_COLUMNS],
     ignored={".*bl": "it repeats the baseline session"},
     others="it is not among the measures that forecog reads from Clinica's tables",
-    missing=adni.MISSING,
+    missing=MISSING,
     has_outliers=True,
     complete=None,
     derive=_clinica_people,

@@ -8,12 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from forecog.cohort.arrays import each_text
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings, Problem, count, quoted
-from forecog.cohort.layouts.layout import Field, Layout
+from forecog.cohort.layouts.layout import BOOKKEEPING, Field, Layout
 from forecog.cohort.layouts.tidy import MEASURES
-from forecog.cohort.records import Records, each_text, only
+from forecog.cohort.observations import Observations
 from forecog.cohort.review import Review, read_review
+
+DOUBTFUL = "_doubtful"
+"""1 for a scan that yields to any other of the same visit."""
+FOLDER_NAME = "_folder_name"
+"""Marks scans whose `participant` is the name of a folder or file, and may end in the session."""
 
 OWN_SOURCE = "forecog:"
 NUMBERED_REGION = "brain_st"
@@ -37,10 +43,12 @@ _GROUP_OF_UNIT = {"ml": "volumes", "mm": "thickness", "%": "change", "years": "c
 
 
 def regional_volume(name: str) -> Measure:
+    """The volume of a region that the catalogue lacks."""
     return Measure(name, _label(name), "mri", unit="ml", low=0, high=5000)
 
 
 def regional_thickness(name: str) -> Measure:
+    """The thickness of a region of the cortex."""
     return Measure(f"{name}_thickness", f"{_label(name)} thickness", "mri", unit="mm", low=0.5, high=6, worse="low")
 
 
@@ -69,18 +77,19 @@ def input_group(measure: Measure) -> str:
     return f"regional_{group}" if regional and not _SUMMARY_MEASURE.fullmatch(measure.name) else measure.modality
 
 
-def fingerprinted(records: Records, findings: Findings) -> Records:
+def fingerprinted(scans: Observations, findings: Findings) -> Observations:
     """Mark the features with the method and settings that made them, which must be the same for all."""
-    records["_doubtful"] = (each_text(records.texts("_qc"), str.lower) == "doubtful").astype(float)
-    fingerprints = sorted({each or "" for each in records.texts("_fingerprint")})
+    scans[DOUBTFUL] = (each_text(scans.texts("_qc"), str.lower) == "doubtful").astype(float)
+    fingerprints = sorted({each or "" for each in scans.texts("_fingerprint")})
     if len(fingerprints) > 1:
         what = f"the features were made by different methods or settings, with fingerprints {quoted(fingerprints)}"
         remedy = "Process all the scans with one version of forecog and one set of options."
-        findings.problems.append(Problem(", ".join(dict.fromkeys(records["_file"])), what, remedy, skippable=False))
-    for name, measure in records.measures.items() if any(fingerprints) else ():
+        files = ", ".join(file for file, _ in scans.ledger.places(scans.lines))
+        findings.problems.append(Problem(files, what, remedy, skippable=False))
+    for name, measure in scans.measures.items() if any(fingerprints) else ():
         if measure.modality in ("mri", "radiomics"):
-            records.measures[name] = replace(measure, source=OWN_SOURCE + _version(measure, fingerprints[0]))
-    return records
+            scans.measures[name] = replace(measure, source=OWN_SOURCE + _version(measure, fingerprints[0]))
+    return scans
 
 
 def _version(measure: Measure, fingerprint: str) -> str:
@@ -90,14 +99,14 @@ def _version(measure: Measure, fingerprint: str) -> str:
     return own[1] + "-spm" * fingerprint.endswith("-spm") if own else fingerprint
 
 
-def _without_excluded(records: Records, findings: Findings) -> Records:
+def _without_excluded(scans: Observations, findings: Findings) -> Observations:
     """Honour the review beside the table, which may be newer than the table's own `qc` column."""
-    table = Path(records["_file"][0])
-    review = read_review(table.parent) if "_fingerprint" in records and table.is_file() else Review({}, [], [])
+    table = Path(scans.file)
+    review = read_review(table.parent) if "_fingerprint" in scans and table.is_file() else Review({}, [], [])
     decisions = review.decisions
     findings.notices.extend(review.notices)
-    marked = each_text(records.texts("_qc"), str.lower) == "excluded"
-    names = records.texts("_scan")
+    marked = each_text(scans.texts("_qc"), str.lower) == "excluded"
+    names = scans.texts("_scan")
     excluded = np.array(
         [decisions[name].excluded if name in decisions else mark for name, mark in zip(names, marked, strict=True)]
     )
@@ -107,14 +116,14 @@ def _without_excluded(records: Records, findings: Findings) -> Records:
             "Check their names, and run `forecog mri` at the group level."
         )
     if not excluded.any():
-        return records
+        return scans
     findings.notes.append(f"{count(excluded.sum(), 'scan was', 'scans were')} left out in quality control.")
     left_out = set(names[excluded]) - {None}
-    sound = np.array([name not in left_out for name in records.texts("_previous_scan")])
-    for name, measure in records.measures.items():
+    sound = np.array([name not in left_out for name in scans.texts("_previous_scan")])
+    for name, measure in scans.measures.items():
         if _GROUP_OF_UNIT.get(measure.unit) == "change":
-            records[name] = only(sound, records[name])
-    return records.take(~excluded)
+            scans.blank(name, ~sound, "the previous scan was left out in quality control")
+    return scans.without(excluded, "the scan was left out in quality control")
 
 
 def _label(name: str) -> str:
@@ -133,6 +142,7 @@ FEATURES = Layout(
         **{name: MEASURES[name] for name in ("field_strength", "resolution")},
     },
     signature=["participant|participant_id"],
+    ignored={"changewithheld": BOOKKEEPING},
     has_outliers=True,
     holds_samples=True,
     derive=_without_excluded,

@@ -8,12 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from forecog.cohort.arrays import Groups, each_text
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Findings, Problem
-from forecog.cohort.layouts.adni import FREESURFER, LONGITUDINAL_STREAM
-from forecog.cohort.layouts.features import regional_thickness, regional_volume
+from forecog.cohort.layouts.features import FOLDER_NAME, regional_thickness, regional_volume
 from forecog.cohort.layouts.layout import Field, Layout
-from forecog.cohort.records import Groups, Records, each_text
+from forecog.cohort.observations import Observations
+
+FREESURFER, FASTSURFER = "freesurfer", "fastsurfer"
+LONGITUDINAL_STREAM = "FreeSurfer's longitudinal stream uses all of a person's scans, later ones too"
 
 _CORTEX = {"entorhinal": "entorhinal", "fusiform": "fusiform", "middle_temporal": "middletemporal"}
 _SIDES = ("lh", "rh")
@@ -28,7 +31,7 @@ def _volume(*columns: str, measure: Measure | None = None) -> Field:
 
 
 def _both_sides(*structures: str, measure: Measure | None = None) -> list[Field]:
-    """OASIS-3's copy of the table adds `_volume` to each name."""
+    """The sum of some structures on the left and the right. OASIS-3's tables add `_volume` to each name."""
     columns = [f"{side}-{structure}" for side in ("Left", "Right") for structure in structures]
     return [
         Field(
@@ -43,14 +46,14 @@ def _both_sides(*structures: str, measure: Measure | None = None) -> list[Field]
     ]
 
 
-def _longitudinal_folders(records: Records) -> set[str]:
+def _longitudinal_folders(scans: Observations) -> set[str]:
     """The folders of the longitudinal stream: its time points, and the templates that they were made from.
 
     FreeSurfer names a time point `SCAN.long.TEMPLATE`. FastSurfer does not, but lists them in the template's folder.
     """
     found = set()
-    subjects = Path(records["_file"][0]).parent
-    for folder in records["participant"]:
+    subjects = Path(scans.file).parent
+    for folder in scans["participant"]:
         if ".long." in folder:
             found |= {folder, folder.partition(".long.")[2]}
     for listing in subjects.glob("*/base-tps.fastsurfer"):
@@ -58,35 +61,33 @@ def _longitudinal_folders(records: Records) -> set[str]:
     return found
 
 
-def _refuse_unusable(records: Records, findings: Findings) -> Records:
-    longitudinal = np.isin(records["participant"], list(_longitudinal_folders(records)))
-    findings.problems += records.problems(
-        longitudinal, LONGITUDINAL_STREAM, "Tabulate the cross-sectional runs instead."
-    )
-    if records["participant"].tolist() == [str(row) for row in range(len(records))]:
+def _refuse_unusable(scans: Observations, findings: Findings) -> Observations:
+    longitudinal = np.isin(scans["participant"], list(_longitudinal_folders(scans)))
+    findings.problems += scans.problems(longitudinal, LONGITUDINAL_STREAM, "Tabulate the cross-sectional runs instead.")
+    if scans["participant"].tolist() == [str(row) for row in range(len(scans))]:
         what, remedy = "the rows are numbered, not named", "Make the table with --subjects instead of --inputs."
-        findings.problems.append(Problem(records["_file"][0], what, remedy, skippable=False))
-    return records.take(~longitudinal)
+        findings.problems.append(Problem(scans.file, what, remedy, skippable=False))
+    return scans.without(longitudinal, LONGITUDINAL_STREAM)
 
 
-def _join_tables(records: Records, findings: Findings) -> Records:
-    """One row a subject folder, from the tables of the subcortex and of each hemisphere."""
-    subjects = Groups(records["participant"])
-    for name in records.values.keys() - {"participant", "_file", "_row"}:
-        records[name] = subjects.first(records[name])
+def _join_tables(scans: Observations, findings: Findings) -> Observations:
+    """Make one row for each subject's folder, from the tables of the subcortex and of each hemisphere."""
+    subjects = Groups(scans["participant"])
+    for name in scans.rows.columns.drop("participant"):
+        scans[name] = subjects.first(scans[name])
     for name in _CORTEX:
         volume, thickness = replace(CATALOGUE[name], source=FREESURFER), _thickness(name)
         for measure, share in ((volume, 1), (thickness, 0.5)):
             sides = [f"_{side}_{measure.name}" for side in _SIDES]
-            if all(side in records for side in sides):
-                records.add(measure, share * (records[sides[0]] + records[sides[1]]))
-            elif any(side in records for side in sides):
+            if all(side in scans for side in sides):
+                scans.add(measure, share * (scans[sides[0]] + scans[sides[1]]))
+            elif any(side in scans for side in sides):
                 findings.notices.append(f"{measure.label} is left out: give the tables of both hemispheres.")
-    # FastSurfer alone lists the cortex among the structures.
-    source = "fastsurfer" if "_fastsurfer" in records else FREESURFER
-    records.measures = {name: replace(measure, source=source) for name, measure in records.measures.items()}
-    records["_folder_name"] = np.ones(len(records))
-    return records.take(subjects.first_rows)
+    # FastSurfer alone lists the cortex among the structures, and calls its atlas "mapped".
+    source = FASTSURFER if "_fastsurfer" in scans else FREESURFER
+    scans.measures = {name: replace(measure, source=source) for name, measure in scans.measures.items()}
+    scans[FOLDER_NAME] = np.ones(len(scans))
+    return scans.take(subjects.first_rows)
 
 
 _SUBJECT_COLUMNS = (
@@ -139,12 +140,12 @@ FREESURFER_TABLE = Layout(
 )
 
 
-def _named_by_file(records: Records, findings: Findings) -> Records:
+def _named_by_file(scans: Observations, findings: Findings) -> Observations:
     """SynthSeg names a row after its scan, as in `sub-01_ses-M000_T1w`."""
-    records["participant"] = each_text(records["participant"], lambda name: _SCAN_ENDING.sub("", name))
-    records["_folder_name"] = np.ones(len(records))
-    records.measures = {name: replace(measure, source="synthseg") for name, measure in records.measures.items()}
-    return records
+    scans["participant"] = each_text(scans["participant"], lambda name: _SCAN_ENDING.sub("", name))
+    scans[FOLDER_NAME] = np.ones(len(scans))
+    scans.measures = {name: replace(measure, source="synthseg") for name, measure in scans.measures.items()}
+    return scans
 
 
 _SCAN_ENDING = re.compile(r"((_(acq|run|rec|desc)-[^_]+)*_T1w?)?(_synthseg)?(\.nii(\.gz)?|\.mgz)?$", re.IGNORECASE)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from forecog.cohort.arrays import DAYS_A_YEAR, each_text, either
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import Findings, count
+from forecog.cohort.findings import Findings
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
 from forecog.cohort.layouts.ravlt import add_ravlt_scores, ravlt_fields
-from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, either
+from forecog.cohort.observations import DEATH_PRECISION, Observations
 from forecog.cohort.vocabulary import codes
 
 NOT_TESTED = (-4, 88, 95, 96, 97, 98, 99)
@@ -64,45 +65,50 @@ def _days(year: np.ndarray, month: np.ndarray, day: np.ndarray | float) -> np.nd
     return np.where(known & (first + day <= following), first + day - 1, np.nan)
 
 
-def _add_times(records: Records, findings: Findings) -> None:
-    parts = [records.numbers(name) for name in ("_visit_year", "_visit_month", "_visit_day")]
+def _add_times(visits: Observations, findings: Findings) -> None:
+    parts = [visits.numbers(name) for name in ("_visit_year", "_visit_month", "_visit_day")]
     dates = _days(*parts)
     impossible = np.isnan(dates) & ~np.isnan(sum(parts))
-    findings.problems += records.problems(impossible, "VISITYR, VISITMO and VISITDAY make no date", "Correct them.")
-    records["date"] = either(records.numbers("date"), dates)
-    if "_birth_year" in records:
-        # NACCAGE is in completed years, and the month of birth is more exact.
-        records["birth_date"] = _days(records["_birth_year"], records.numbers("_birth_month"), 15)
-        records["age"] = np.where(np.isnan(records["date"] - records["birth_date"]), records.numbers("age"), np.nan)
-    month = records.numbers("_death_month")
-    records["death_date"] = _days(records.numbers("_death_year"), np.where(np.isnan(month), 7, month), 15)
-    # Centres follow a person's vital status until they discontinue them.
-    records["alive_date"] = _days(records.numbers("_leaving_year"), records.numbers("_leaving_month"), 1)
-    records["_death_slack"] = np.where(np.isnan(month), 0.5, 17 / DAYS_A_YEAR)
+    findings.problems += visits.problems(impossible, "VISITYR, VISITMO and VISITDAY make no date", "Correct them.")
+    visits["date"] = either(visits.numbers("date"), dates)
+    if "_birth_year" in visits:
+        visits["birth_date"] = _days(visits["_birth_year"], visits.numbers("_birth_month"), 15)
+        exact = ~np.isnan(visits["date"] - visits["birth_date"])
+        visits.blank("age", exact, "the month of birth gives the age more exactly")
 
 
-def _add_scores(records: Records) -> None:
-    if "_raw_moca" in records:
-        education = records.numbers("education")
-        adjusted = np.minimum(records["_raw_moca"] + np.where(np.isnan(education), np.nan, education <= 12), 30)
-        records.add(CATALOGUE["moca"], either(records.numbers("moca"), adjusted))
-    if any(f"_faq_{item.lower()}" in records for item in _FAQ_ITEMS):
-        items = np.array([records.numbers(f"_faq_{item.lower()}") for item in _FAQ_ITEMS])
+def _add_vital_status(visits: Observations) -> None:
+    """NACC gives the month of a death, or only its year. Centres follow people until they discontinue them."""
+    month = visits.numbers("_death_month")
+    visits["death_date"] = _days(visits.numbers("_death_year"), np.where(np.isnan(month), 7, month), 15)
+    visits[DEATH_PRECISION] = np.where(np.isnan(month), 0.5, 17 / DAYS_A_YEAR)
+    if "died" in visits:
+        visits["died"] = np.where(visits.filled(["death_date"]), 1, visits["died"])
+    visits["alive_date"] = _days(visits.numbers("_leaving_year"), visits.numbers("_leaving_month"), 1)
+
+
+def _add_scores(visits: Observations) -> None:
+    """Adjust a raw MoCA for education, as NACC does, and prorate the FAQ from the items that apply."""
+    if "_raw_moca" in visits:
+        education = visits.numbers("education")
+        adjusted = np.minimum(visits["_raw_moca"] + np.where(np.isnan(education), np.nan, education <= 12), 30)
+        visits.add(CATALOGUE["moca"], either(visits.numbers("moca"), adjusted))
+    if any(f"_faq_{item.lower()}" in visits for item in _FAQ_ITEMS):
+        items = np.array([visits.numbers(f"_faq_{item.lower()}") for item in _FAQ_ITEMS])
         answered = (~np.isnan(items)).sum(axis=0)
         total = np.nansum(items, axis=0) * len(items) / np.where(answered >= _FEWEST_FAQ_ITEMS, answered, np.nan)
-        records.add(CATALOGUE["faq"], np.round(total))
+        visits.add(CATALOGUE["faq"], np.round(total))
 
 
-def _derive(records: Records, findings: Findings) -> Records:
-    _add_times(records, findings)
-    _add_scores(records)
-    add_ravlt_scores(records)
-    if undated := set(records["participant"][(records.numbers("_died") == 1) & np.isnan(records["death_date"])]):
-        findings.notes.append(f"{count(len(undated), 'death')} with no date left out.")
-    records["cause"] = either(records.texts("cause"), records.texts("_alzheimer"))
-    if "phase" in records:
-        records["phase"] = each_text(records["phase"], lambda version: f"UDS {version[0]}")
-    return records
+def _read_visits(visits: Observations, findings: Findings) -> Observations:
+    _add_times(visits, findings)
+    _add_vital_status(visits)
+    _add_scores(visits)
+    add_ravlt_scores(visits)
+    visits["cause"] = either(visits.texts("cause"), visits.texts("_alzheimer"))
+    if "phase" in visits:
+        visits["phase"] = each_text(visits["phase"], lambda version: f"UDS {version[0]}")
+    return visits
 
 
 NACC = Layout(
@@ -117,7 +123,7 @@ NACC = Layout(
         "_visit_day": Field("VISITDAY"),
         "_birth_year": Field("BIRTHYR"),
         "_birth_month": Field("BIRTHMO"),
-        "_died": Field("NACCDIED"),
+        "died": Field("NACCDIED"),
         "_death_year": Field("NACCYOD", missing=[-4, 8888, 9999]),
         "_death_month": Field("NACCMOD", missing=[-4, 88, 99]),
         "_leaving_year": Field("NACCDSYR", missing=[-4, 8888, 9999]),
@@ -175,5 +181,5 @@ NACC = Layout(
         "diagnosis": "NACC's impairment that is not MCI counts as free of dementia, and as neither CN nor MCI.",
         "faq": f"The FAQ total is prorated from the items that apply, if there are at least {_FEWEST_FAQ_ITEMS}.",
     },
-    derive=_derive,
+    derive=_read_visits,
 )

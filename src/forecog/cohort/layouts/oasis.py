@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.arrays import DAYS_A_YEAR, Groups, each_text, either, only
 from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Findings, count
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
 from forecog.cohort.layouts.nacc import NOT_TESTED
-from forecog.cohort.records import DAYS_A_YEAR, Groups, Records, each_text, either, only
+from forecog.cohort.observations import DELAY, PRECEDENCE, Observations
 from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
 
 STAGE_BY_CDR = codes({"CN": "0", "MCI": "0.5", "dementia": "1|2|3"})
@@ -36,12 +37,12 @@ _IGNORED = {
 }
 
 
-def _first_sessions(records: Records, findings: Findings) -> Records:
-    repeated = each_text(records["participant"], lambda text: bool(re.search(r"_MR[2-9]$", text)), float) == 1
+def _first_sessions(visits: Observations, findings: Findings) -> Observations:
+    repeated = each_text(visits["participant"], lambda text: bool(re.search(r"_MR[2-9]$", text)), float) == 1
     if repeated.any():
         findings.notes.append(f"{count(np.sum(repeated), 'repeat scan')} from the reliability study left out.")
-    records["participant"] = each_text(records["participant"], lambda text: re.sub(r"_MR\d$", "", text))
-    return records.take(~repeated)
+    visits["participant"] = each_text(visits["participant"], lambda text: re.sub(r"_MR\d$", "", text))
+    return visits.without(repeated, "the scan is a repeat, from the reliability study")
 
 
 OASIS_1 = Layout(
@@ -87,47 +88,51 @@ def _cause(diagnosis: str) -> str | None:
     return "other" if other else None
 
 
-def _clinical_visits(records: Records, findings: Findings) -> Records:
-    records["years"] = either(records.numbers("years"), each_text(records.texts("visit"), years_from_entry, float))
-    records["cause"] = each_text(records.texts("_label"), _cause)
-    misdated = records["years"] < -1
-    findings.oddities += records.problems(misdated, "visits are timed over a year before entry", "They were left out.")
-    return records.take(~misdated)
+def _clinical_visits(visits: Observations, findings: Findings) -> Observations:
+    visits["years"] = either(visits.numbers("years"), each_text(visits.texts("visit"), years_from_entry, float))
+    visits["cause"] = each_text(visits.texts("_label"), _cause)
+    misdated = visits["years"] < -1
+    findings.oddities += visits.problems(misdated, "visits are timed over a year before entry", "They were left out.")
+    return visits.without(misdated, "the visit is timed over a year before entry")
 
 
-def _clinicians_diagnoses(records: Records, findings: Findings) -> Records:
+def _clinicians_diagnoses(visits: Observations, findings: Findings) -> Observations:
+    """Read the stage and the cause from the boxes of form D1."""
+
     def ticked(*names: str) -> np.ndarray:
-        return np.any([records.numbers(f"_{name}") == 1 for name in names], axis=0)
+        return np.any([visits.numbers(f"_{name}") == 1 for name in names], axis=0)
 
     stages = {"dementia": ticked("DEMENTED"), "MCI": ticked(*_MCI_BOXES), "CN": ticked("NORMCOG")}
-    stages["nondemented"] = ticked("IMPNOMCI") | (records.numbers("_DEMENTED") == 0)
-    records["diagnosis"] = np.select(list(stages.values()), np.array(list(stages), object), np.array(None))
-    records = _clinical_visits(records, findings)
+    stages["nondemented"] = ticked("IMPNOMCI") | (visits.numbers("_DEMENTED") == 0)
+    visits["diagnosis"] = np.select(list(stages.values()), np.array(list(stages), object), np.array(None))
+    visits = _clinical_visits(visits, findings)
     primary = np.any(
-        [ticked(box) & ~(records.numbers(f"_{role}") > 1) for box, role in _ALZHEIMER_BOXES.items()], axis=0
+        [ticked(box) & ~(visits.numbers(f"_{role}") > 1) for box, role in _ALZHEIMER_BOXES.items()], axis=0
     )
-    assessed = records.filled(f"_{name}" for name in _ALZHEIMER_BOXES)
-    records["cause"] = only(assessed, np.where(primary, "alzheimer", "other").astype(object))
-    records["_form_d1"] = np.ones(len(records))
-    return records
+    assessed = visits.filled(f"_{name}" for name in _ALZHEIMER_BOXES)
+    visits["cause"] = only(assessed, np.where(primary, "alzheimer", "other").astype(object))
+    visits["_form_d1"] = np.ones(len(visits))
+    return visits
 
 
-def _join_forms(records: Records, findings: Findings) -> Records:
+def _join_forms(visits: Observations, findings: Findings) -> Observations:
     """Form D1 belongs to the nearest CDR within a month, and its diagnosis comes first."""
-    is_d1 = records.numbers("_form_d1") == 1
+    is_d1 = visits.numbers("_form_d1") == 1
     if not is_d1.any():
-        return records
-    rows = pd.DataFrame({"person": Groups(records["participant"]).index, "years": records["years"]})
+        return visits
+    rows = pd.DataFrame({"person": Groups(visits["participant"]).index, "years": visits["years"]})
     rows = rows.dropna().sort_values("years").reset_index()
-    forms, visits = rows[is_d1[rows["index"]]], rows[~is_d1[rows["index"]]].assign(visit=lambda each: each["years"])
-    nearest = pd.merge_asof(
-        forms, visits[["person", "years", "visit"]], on="years", by="person", direction="nearest", tolerance=1 / 12
-    )
-    years = records["years"].copy()
-    years[nearest["index"]] = nearest["visit"].fillna(nearest["years"])
-    records["_delay"], records["years"], records["_rank"] = records["years"] - years, years, 1.0 - is_d1
+    forms, ratings = rows[is_d1[rows["index"]]], rows[~is_d1[rows["index"]]]
+    ratings = ratings[["person", "years"]].assign(rated=ratings["years"])
+    nearest = pd.merge_asof(forms, ratings, on="years", by="person", direction="nearest", tolerance=1 / 12)
+
+    years = visits["years"].copy()
+    years[nearest["index"]] = nearest["rated"].fillna(nearest["years"])
+    visits[DELAY] = visits["years"] - years
+    visits["years"] = years
+    visits[PRECEDENCE] = 1.0 - is_d1
     findings.notes.append("Where a visit has form D1, its diagnosis is used instead of the CDR's stage.")
-    return records
+    return visits
 
 
 _MCI_BOXES = ("MCIAMEM", "MCIAPLUS", "MCINON1", "MCINON2")

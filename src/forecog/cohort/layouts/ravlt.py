@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from forecog.cohort.arrays import only
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.layouts.layout import Field
-from forecog.cohort.records import Records, only
+from forecog.cohort.observations import Observations
 
 _WORDS = Measure("", "words recalled", "context", low=0, high=15)
 
@@ -21,11 +22,11 @@ def ravlt_fields(trials: Sequence[str], delayed: str, missing: Collection[float]
     }
 
 
-def add_ravlt_scores(rows: Records) -> None:
+def add_ravlt_scores(visits: Observations) -> None:
     """Learning is trial 5 less trial 1. Forgetting is trial 5 less the delayed recall, in words and as a percentage."""
-    if "_ravlt_last" not in rows:
+    if "_ravlt_last" not in visits:
         return
-    first, last, delayed = map(rows.numbers, ("_ravlt_first", "_ravlt_last", "_ravlt_delayed"))
-    rows.add(CATALOGUE["ravlt_learning"], last - first)
-    rows.add(CATALOGUE["ravlt_forgetting"], last - delayed)
-    rows.add(CATALOGUE["ravlt_percent_forgetting"], 100 * (last - delayed) / only(last > 0, last))
+    first, last, delayed = map(visits.numbers, ("_ravlt_first", "_ravlt_last", "_ravlt_delayed"))
+    visits.add(CATALOGUE["ravlt_learning"], last - first)
+    visits.add(CATALOGUE["ravlt_forgetting"], last - delayed)
+    visits.add(CATALOGUE["ravlt_percent_forgetting"], 100 * (last - delayed) / only(last > 0, last))

@@ -11,7 +11,7 @@ from forecog.cohort.account import Tally
 from forecog.cohort.findings import Findings, Problem, printable, quoted
 from forecog.cohort.hints.people import NO_IDS
 from forecog.cohort.layouts import IMAGING_LAYOUTS, KNOWN_KEYS, TIDY, Layout, recognise
-from forecog.cohort.layouts.adni_samples import ADNI_SAMPLES
+from forecog.cohort.layouts.adni.samples import ADNI_SAMPLES
 from forecog.cohort.maps.table_map import NO_MAP, TableMap
 from forecog.cohort.observations import Observations, stack
 from forecog.cohort.reading.combine import Combined, combine

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from forecog.cohort.findings import Findings, Problem, printable
 from forecog.cohort.layouts import Layout
-from forecog.cohort.layouts.adni_tables import ADNI_FORMS
-from forecog.cohort.layouts.adnimerge import ADNIMERGE, TADPOLE
+from forecog.cohort.layouts.adni.forms import ADNI_FORMS
+from forecog.cohort.layouts.adni.merged import ADNIMERGE, TADPOLE
 from forecog.cohort.sheets import (
     Sheet,
     Source,
@@ -17,27 +17,35 @@ from forecog.cohort.sheets import (
     as_sources,
     name_key,
     open_bids,
-    open_sheet,
+    open_sheets,
     with_redcap_dictionary,
 )
 from forecog.errors import InputError
 
 MAX_TABLES_IN_A_FOLDER = 1000
 _SMALLEST_TABLE = 8
-_SUFFIXES = {".csv", ".tsv", ".txt", ".gz", ".xlsx", ".parquet", ".xls", ".ods"}
-_SUFFIXES |= {".sav", ".zsav", ".dta", ".sas7bdat", ".xpt", ".rda", ".rdata", ".rds"}
+_SUFFIXES = {".csv", ".tsv", ".gz", ".parquet", ".ods", ".sav", ".zsav", ".dta", ".sas7bdat", ".xpt", ".rds"}
+# In a download, these may as well be notes to the reader, so one that does not open stops nothing.
+_MAYBE_NOTES = {".txt", ".xlsx", ".xls", ".rda", ".rdata"}
+_NO_TABLE = "it is no table that forecog reads"
 
 
 @dataclass(frozen=True)
 class Table:
+    """A sheet, with its layout if that is known."""
+
     sheet: Sheet
     layout: Layout | None
 
 
 @dataclass(frozen=True)
 class Gatherer:
+    """Opens files, workbooks, BIDS datasets and studies' folders."""
+
     recognise: Callable[[Sequence[str], str], Layout | None]
+    """Tells a table's layout from its header and its file's name."""
     known: Container[str]
+    """The keys of the names by which a header is told from a title."""
     encoding: str | None
     findings: Findings
 
@@ -49,55 +57,65 @@ class Gatherer:
                 tables += self._tables_of(source)
             except InputError as error:
                 self.findings.problems.append(Problem.fatal(str(error)))
-        layouts = {table.sheet.load: table.layout for table in tables}
-        described = with_redcap_dictionary([table.sheet for table in tables])
-        return [Table(sheet, layouts[sheet.load]) for sheet in described]
+        return _described(tables)
 
     def _tables_of(self, source: Source) -> list[Table]:
-        if not isinstance(source, Path):
-            return [self._open(source)]
-        if source.name == "participants.tsv" and source.is_file():
+        if isinstance(source, Path) and source.name == "participants.tsv" and source.is_file():
             return list(map(self._table, open_bids(source.parent, self.known, self.encoding)))
-        if not source.is_dir():
-            return [self._open(source)]
-        for name in ("features.csv", "participants.tsv"):
-            if (source / name).is_file():
-                return self._tables_of(source / name)
-        return self._folder(source)
+        if isinstance(source, Path) and source.is_dir():
+            index = [source / name for name in ("features.csv", "participants.tsv") if (source / name).is_file()]
+            return self._tables_of(index[0]) if index else self._folder(source)
 
-    def _open(self, source: Source) -> Table:
-        return self._table(open_sheet(source, self.known, self.encoding))
+        tables = self._open(source)
+        # Beside a study's or a program's own table, the other worksheets are notes.
+        if any(table.layout and not table.layout.is_general for table in tables):
+            for table in (table for table in tables if not table.layout):
+                self.findings.notices.append(printable(f"{table.sheet.name} is passed over: {_NO_TABLE}."))
+            return [table for table in tables if table.layout]
+        return tables
+
+    def _open(self, source: Source) -> list[Table]:
+        return list(map(self._table, open_sheets(source, self.known, self.encoding)))
 
     def _table(self, sheet: Sheet) -> Table:
         return Table(sheet, self.recognise(sheet.header, Path(sheet.name).name))
 
     def _folder(self, folder: Path) -> list[Table]:
-        """A download holds dictionaries and other tables too, which are passed over and named."""
+        """A download holds dictionaries, notes and other tables too, which are passed over and named."""
         paths = sorted(path for path in folder.rglob("[!.~]*") if _is_table(path))
         if len(paths) > MAX_TABLES_IN_A_FOLDER:
             raise InputError(f"{folder} holds more than {MAX_TABLES_IN_A_FOLDER:,} tables. Name those that you need.")
-        # A note to the reader, or an empty export, must not keep the rest from being read.
-        notes = [path for path in paths if path.stat().st_size < _SMALLEST_TABLE or not self._opens(path)]
-        tables = _one_source_of_adni_visits(self.tables(path for path in paths if path not in notes))
-        used = [table for table in tables if table.layout and not table.layout.unread]
+        opened = {path: self._open_in_folder(path) for path in paths}
+        tables = _one_source_of_adni_visits(_described([table for each in opened.values() for table in each]))
+
+        used, passed = [], {_NO_TABLE: [path.name for path in paths if not opened[path]]}
+        for table in tables:
+            if reason := table.layout.unread if table.layout else _NO_TABLE:
+                passed.setdefault(reason, []).append(Path(table.sheet.name).name)
+            else:
+                used.append(table)
         if not used:
             raise InputError(f"{folder} holds no table that forecog recognises. Give `forecog check` one of its files.")
-
-        passed = {"it is no table that forecog reads": [path.name for path in notes]}
-        for table in (table for table in tables if not table.layout or table.layout.unread):
-            reason = table.layout.unread if table.layout else next(iter(passed))
-            passed.setdefault(reason, []).append(Path(table.sheet.name).name)
-        for reason, names in ((reason, names) for reason, names in passed.items() if names):
-            self.findings.notices.append(printable(f"{folder}: passed over {', '.join(names)}: {reason}."))
+        for reason, names in passed.items():
+            if names:
+                self.findings.notices.append(printable(f"{folder}: passed over {', '.join(names)}: {reason}."))
         return used
 
-    def _opens(self, path: Path) -> bool:
-        """A file that is surely meant as a table counts as opening, so that its damage is reported."""
+    def _open_in_folder(self, path: Path) -> list[Table]:
         try:
-            return path.suffix.lower() not in (".txt", ".xlsx", ".xls", ".rda", ".rdata") or bool(self._open(path))
+            return self._open(path) if path.stat().st_size >= _SMALLEST_TABLE else []
         except InputError as error:
-            self.findings.notices.append(printable(str(error)))
-            return False
+            if path.suffix.lower() in _MAYBE_NOTES:
+                self.findings.notices.append(printable(str(error)))
+            else:
+                self.findings.problems.append(Problem.fatal(str(error)))
+            return []
+
+
+def _described(tables: list[Table]) -> list[Table]:
+    """The tables less any REDCap dictionary, with the facts that it states."""
+    layouts = {table.sheet.load: table.layout for table in tables}
+    return [Table(sheet, layouts[sheet.load]) for sheet in with_redcap_dictionary([each.sheet for each in tables])]
 
 
 def _one_source_of_adni_visits(tables: list[Table]) -> list[Table]:
@@ -114,9 +132,8 @@ def _one_source_of_adni_visits(tables: list[Table]) -> list[Table]:
 
 
 def _is_table(path: Path) -> bool:
-    return (
-        path.suffix.lower() in _SUFFIXES and not path.name.lower().endswith((".nii.gz", ".tar.gz")) and path.is_file()
-    )
+    is_image_or_archive = path.name.lower().endswith((".nii.gz", ".tar.gz"))
+    return path.suffix.lower() in _SUFFIXES | _MAYBE_NOTES and not is_image_or_archive and path.is_file()
 
 
 def relocate(problems: list[Problem], sheet: Sheet) -> list[Problem]:

@@ -9,19 +9,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.arrays import DAYS_A_YEAR, each_text, pick
 from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Findings, quoted
 from forecog.cohort.layouts import KNOWN_KEYS
-from forecog.cohort.layouts.features import FEATURES, fingerprinted
-from forecog.cohort.reading.extract import extract, is_synthetic
+from forecog.cohort.layouts.features import DOUBTFUL, FEATURES, fingerprinted
+from forecog.cohort.observations import Observations
+from forecog.cohort.reading.extract import Part, extract, is_synthetic
 from forecog.cohort.reading.identity import Roster
 from forecog.cohort.reading.samples import IMAGING_WINDOW
-from forecog.cohort.records import DAYS_A_YEAR, Records, each_text, pick
 from forecog.cohort.sheets import open_sheet
 from forecog.errors import InputError
 
 
 class Joined(NamedTuple):
+    """A cohort's visits and measures once scans have joined them."""
+
     visits: pd.DataFrame
     measures: Mapping[str, Measure]
     synthetic: bool
@@ -31,6 +34,7 @@ class Joined(NamedTuple):
 def join_latest_scans(
     visits: pd.DataFrame, measures: Mapping[str, Measure], is_visit: pd.Series, features: pd.DataFrame
 ) -> Joined:
+    """Give each person's latest visit their row of `features`. A single row serves a single person, whatever its ID."""
     latest = visits[is_visit].drop_duplicates("participant", keep="last")
     if len(latest) == len(features) == 1:
         features = features.assign(participant=latest["participant"].iloc[0])
@@ -52,17 +56,20 @@ def join_latest_scans(
 
     far = np.abs(gap[np.abs(gap) > IMAGING_WINDOW])
     notices = [f"A scan was taken {each:,.0f} days from the visit that it joins." for each in far]
-    if scans["_doubtful"].any():
+    if scans[DOUBTFUL].any():
         notices.append("A scan is marked doubtful: look at its QC page.")
     return Joined(pd.DataFrame(columns), {**measures, **scans.measures}, is_synthetic(scans), notices)
 
 
-def _read_scans(features: pd.DataFrame) -> Records:
+def _read_scans(features: pd.DataFrame) -> Observations:
     if "participant" not in features:
         raise InputError("The scans' features name no participant. Give one person's table and one scan.")
     findings = Findings()
     sheet = replace(open_sheet(features, KNOWN_KEYS), name="the scan's features")
-    scans = fingerprinted(extract(sheet, FEATURES, findings), findings)
+    part = extract(sheet, FEATURES, findings)
+    if not isinstance(part, Part):
+        raise InputError(str(part))
+    scans = fingerprinted(part.observations, findings)
     if findings.problems:
         raise InputError("\n".join(f"{problem.statement} Look at the scan's QC page." for problem in findings.problems))
     return scans

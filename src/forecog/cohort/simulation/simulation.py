@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.cohort.cohort import Cohort
 from forecog.cohort.read import read_cohort
 from forecog.cohort.simulation import biomarkers, clinic, course, study
@@ -100,7 +101,7 @@ class Simulation:
     def _with_deaths(self, visits: pd.DataFrame) -> pd.DataFrame:
         died = self._people[self._people["death_years"] < self._people["leaving_years"]]
         years = died["death_years"]
-        date = died["enrolled"] + pd.to_timedelta(np.ceil(years * study.DAYS_A_YEAR), unit="D")
+        date = died["enrolled"] + pd.to_timedelta(np.ceil(years * DAYS_A_YEAR), unit="D")
         rows = died[["participant"]].assign(years=years, origin=years, date=date, diagnosis="dead")
         joined = pd.concat([visits, rows]).astype(visits.dtypes)
         return joined.sort_values(["participant", "years"], ignore_index=True)

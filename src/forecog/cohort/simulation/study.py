@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.cohort.simulation.biomarkers import ASSAY_LIMITS, VOLUMES
 from forecog.cohort.simulation.clinic import ECOG
 
-DAYS_A_YEAR = 365.25
 LONGEST_YEARS = 12
 MONTHS = np.array([0, 3, *range(6, 12 * LONGEST_YEARS + 1, 6)])
 DOWNLOADED = np.datetime64("2023-08-30")

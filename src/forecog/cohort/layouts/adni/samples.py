@@ -8,13 +8,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from forecog.cohort.arrays import Groups, each_text, either, only
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings, count
-from forecog.cohort.layouts import adni
-from forecog.cohort.layouts.adni_people import NAME
-from forecog.cohort.layouts.adni_volumes import ADNI_VOLUMES, Derive, lowered, sample_layout
+from forecog.cohort.layouts.adni.visits import (
+    ELECSYS,
+    TABLES,
+    answers,
+)
+from forecog.cohort.layouts.adni.volumes import ADNI_VOLUMES, Derive, sample_layout
+from forecog.cohort.layouts.freesurfer import LONGITUDINAL_STREAM
 from forecog.cohort.layouts.layout import Field, Layout
-from forecog.cohort.records import Groups, Records, each_text, either, only
+from forecog.cohort.observations import Observations
 
 # The assay's own range, at which ADNIMERGE stops too.
 _HIGHEST_ABETA = 1700
@@ -22,59 +27,64 @@ _UNUSABLE = ("-2", "-1", "0", "fail", "not assessed", "cannot")
 _PET = {"_tracer": Field("TRACER", cells="text"), "_quality": Field("qc_flag", cells="text")}
 
 
-def _capped_amyloid(records: Records, findings: Findings) -> Records:
-    records["abeta"] = np.minimum(records["abeta"], _HIGHEST_ABETA)
-    return records
+def _capped_amyloid(samples: Observations, findings: Findings) -> Observations:
+    capped = samples["abeta"] > _HIGHEST_ABETA
+    samples.ledger.record(samples.lines[capped], ["abeta"], "converted", f"the assay stops at {_HIGHEST_ABETA:,} pg/ml")
+    samples["abeta"] = np.minimum(samples["abeta"], _HIGHEST_ABETA)
+    return samples
 
 
 def _by_tracer(usual: Mapping[str, str], rarer: Mapping[str, str]) -> Derive:
     """Uptake is not comparable between tracers, so each has a measure of its own."""
 
-    def derive(records: Records, findings: Findings) -> Records:
-        tracers = each_text(records.texts("_tracer"), lambda tracer: re.sub(r"\W", "", tracer.lower()))
+    def derive(samples: Observations, findings: Findings) -> Observations:
+        tracers = each_text(samples.texts("_tracer"), lambda tracer: re.sub(r"\W", "", tracer.lower()))
         for tracer, name in {**usual, **rarer}.items():
             if tracer in usual or tracer in tracers:
-                records.add(CATALOGUE[name], only(tracers == tracer, records.numbers("_uptake")))
-        unknown = ~np.isin(tracers, [*usual, *rarer]) & ~np.isnan(records.numbers("_uptake"))
-        findings.oddities += records.problems(unknown, "the tracer is not known", "Its SUVR was left out.")
-        quality = each_text(records.texts("_quality"), lambda flag: flag.lower().startswith(_UNUSABLE), float)
+                samples.add(CATALOGUE[name], only(tracers == tracer, samples.numbers("_uptake")))
+        unknown = ~np.isin(tracers, [*usual, *rarer]) & ~np.isnan(samples.numbers("_uptake"))
+        findings.oddities += samples.problems(unknown, "the tracer is not known", "Its SUVR was left out.")
+        samples.blank("_uptake", unknown, "the tracer is not known")
+
+        quality = each_text(samples.texts("_quality"), lambda flag: flag.lower().startswith(_UNUSABLE), float)
         if failed := int((quality == 1).sum()):
             findings.notes.append(f"{count(failed, 'PET scan')} that did not pass QC left out.")
-        return records.take(quality != 1)
+        return samples.without(quality == 1, "the scan did not pass QC")
 
     return derive
 
 
-def _glucose_ratio(records: Records, findings: Findings) -> Records:
-    scans, region = Groups(records["participant"], records.numbers("date")), lowered(records, "_region")
-    reference = scans.first(records["_uptake"], (region == "top50ponsvermis") & (records["_uptake"] > 0))
-    records.add(CATALOGUE["fdg"], records["_uptake"] / reference)
-    return records.take(region == "metaroi")
+def _glucose_ratio(samples: Observations, findings: Findings) -> Observations:
+    """The table has a row for each region. FDG is the uptake of the composite region over that of pons and vermis."""
+    scans, uptake = Groups(samples["participant"], samples.numbers("date")), samples["_uptake"]
+    reference = scans.first(uptake, answers(samples, "_region", "Top50PonsVermis") & (uptake > 0))
+    samples.add(CATALOGUE["fdg"], uptake / reference)
+    return samples.take(answers(samples, "_region", "MetaROI"))
 
 
 def _plasma(**columns: tuple[str, str]) -> Layout:
-    """`columns` gives each measure's column and assay."""
+    """The layout of a table of plasma, given each measure's column and assay."""
     fields = {f"plasma_{name}": Field(column, source=assay) for name, (column, assay) in columns.items()}
     peptides = {f"_abeta{size}": Field(f"AB{size}_F", f"AB{size}_C2N") for size in (42, 40)}
 
-    def with_ratio(records: Records, findings: Findings) -> Records:
-        if "_abeta42" in records:
-            ratio = records["_abeta42"] / only(records.numbers("_abeta40") > 0, records.numbers("_abeta40"))
+    def with_ratio(samples: Observations, findings: Findings) -> Observations:
+        if "_abeta42" in samples:
+            ratio = samples["_abeta42"] / only(samples.numbers("_abeta40") > 0, samples.numbers("_abeta40"))
             measure = replace(CATALOGUE["plasma_abeta42_40"], source=columns["abeta42_40"][1])
-            records.add(measure, either(records.numbers(measure.name), only((ratio >= 0) & (ratio <= 2), ratio)))
-        return records
+            samples.add(measure, either(samples.numbers(measure.name), only((ratio >= 0) & (ratio <= 2), ratio)))
+        return samples
 
     return sample_layout(["|".join(column for column, _ in columns.values())], fields | peptides, with_ratio)
 
 
 def _unread(signature: list[str], reason: str, file_names: str = "") -> Layout:
-    return Layout(NAME, {}, signature, file_names, unread=reason)
+    return Layout(TABLES, {}, signature, file_names, unread=reason)
 
 
 ADNI_UNREAD = (
-    _unread(["ST29SV|ST10CV", "BASETP1|BASEID"], adni.LONGITUDINAL_STREAM, "UCSFFSL"),
+    _unread(["ST29SV|ST10CV", "BASETP1|BASEID"], LONGITUDINAL_STREAM, "UCSFFSL"),
     # Version 5.1 names no template, and is told by what the cross-sectional tables have and it lacks.
-    _unread(["ST29SV", "LHIPQC", "LONISID", "ST149SV", "!IMAGETYPE|ST100SV"], adni.LONGITUDINAL_STREAM),
+    _unread(["ST29SV", "LHIPQC", "LONISID", "ST149SV", "!IMAGETYPE|ST100SV"], LONGITUDINAL_STREAM),
     _unread(
         ["META_TEMPORAL_SUVR", "CEREBRAL_WHITE_MATTER_SUVR", "!qc_flag"],
         "uptake corrected for partial volume has another scale, and no QC",
@@ -88,7 +98,7 @@ ADNI_SAMPLES = (
     sample_layout(
         ["ABETA42", "PTAU", "BATCH|RUNDATE|COMMENT"],
         {
-            name: Field(column, source=adni.ELECSYS)
+            name: Field(column, source=ELECSYS)
             for name, column in (("abeta", "ABETA42"), ("tau", "TAU"), ("ptau", "PTAU"))
         },
         _capped_amyloid,

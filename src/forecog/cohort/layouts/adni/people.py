@@ -6,16 +6,15 @@ from itertools import combinations
 
 import numpy as np
 
+from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either, only
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
-from forecog.cohort.layouts import adni
+from forecog.cohort.layouts.adni.visits import MISSING, NOT_READ, TABLES, use_roster_ids
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout
-from forecog.cohort.records import Groups, Records, either
+from forecog.cohort.observations import Observations
 from forecog.cohort.vocabulary import APOE_GENOTYPE, codes
 
-NAME = "ADNI tables"
-NOT_READ = "it is not among the measures that forecog reads from ADNI's tables"
-
+# ADNI4 lets a person tick several races, as in `4|5`.
 _SEVERAL_RACES = "|".join("".join(races) for size in range(2, 6) for races in combinations("1234589", size))
 _RACES = {
     "American Indian or Alaska Native": "1",
@@ -43,30 +42,33 @@ PERSONAL = {
 }
 
 
-def complete_people(records: Records) -> Records:
+def complete_people(table: Observations) -> None:
     """Put together the facts that older tables give in parts, and give the inborn ones to all of a person's rows."""
-    if "_birth_year" in records:
-        born = records["_birth_year"] + np.nan_to_num(30.4 * (records.numbers("_birth_month") - 6.5))
-        records["birth_date"] = either(records.numbers("birth_date"), born)
-    if "_allele_1" in records:
-        alleles = np.array([records["_allele_1"], records.numbers("_allele_2")])
-        count = np.where(np.isnan(alleles).any(axis=0), np.nan, (alleles == 4).sum(axis=0))
-        records.add(CATALOGUE["apoe4"], either(records.numbers("apoe4"), count))
-    for name in {"birth_date", "sex", "apoe4"} & records.values.keys():
-        records[name] = either(records[name], Groups(records["participant"]).first(records[name]))
-    return records
+    if "_birth_year" in table:
+        days_from_mid_year = (table.numbers("_birth_month") - 6.5) * DAYS_A_YEAR / 12
+        born = table["_birth_year"] + np.nan_to_num(days_from_mid_year)
+        table["birth_date"] = either(table.numbers("birth_date"), born)
+    if "_allele_1" in table:
+        alleles = np.array([table["_allele_1"], table.numbers("_allele_2")])
+        copies = only(~np.isnan(alleles).any(axis=0), (alleles == 4).sum(axis=0))
+        table.add(CATALOGUE["apoe4"], either(table.numbers("apoe4"), copies))
+    for name in ("birth_date", "sex", "apoe4"):
+        if name in table:
+            table[name] = either(table[name], Groups(table["participant"]).first(table[name]))
 
 
-def _first_row_each(records: Records, findings: Findings) -> Records:
+def _first_row_each(table: Observations, findings: Findings) -> Observations:
     """Later rows hold what was not yet known, such as a marital status that has changed."""
-    records["participant"] = adni.roster_ids(records)
-    records = complete_people(records.take(np.argsort(records.numbers("_form_date"), kind="stable")))
-    kept = {name: values for name, values in records.values.items() if name in ("_file", "_row") or name[0] != "_"}
-    return Records(kept, records.measures).take(Groups(records["participant"]).first_rows)
+    use_roster_ids(table)
+    table = table.take(np.argsort(table.numbers("_form_date"), kind="stable"))
+    complete_people(table)
+    table = table.with_rows(table.rows.filter(regex="^[^_]"))
+    later = table.rows["participant"].duplicated().to_numpy()
+    return table.without(later, "a person's demographics are taken from their first form")
 
 
 ADNI_PEOPLE = Layout(
-    NAME,
+    TABLES,
     {
         "participant": Field("RID", "PTID"),
         "synthetic": Field("SYNTHETIC"),
@@ -76,6 +78,6 @@ ADNI_PEOPLE = Layout(
     signature=["RID|PTID", "PTDOB|PTDOBYY|PTGENDER|GENOTYPE|APGEN1"],
     ignored={"ptaddx|ptcogbeg|ptadbeg|updatestamp": FUTURE},
     others=NOT_READ,
-    missing=adni.MISSING,
+    missing=MISSING,
     derive=_first_row_each,
 )

@@ -7,30 +7,37 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.arrays import Groups, each_text, either, only
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
-from forecog.cohort.layouts import adni
-from forecog.cohort.layouts.adni_exits import add_deaths
-from forecog.cohort.layouts.adni_people import NAME, NOT_READ, PERSONAL, complete_people
-from forecog.cohort.layouts.adnimerge import DXCHANGE, STAGES
+from forecog.cohort.layouts.adni.exits import date_deaths
+from forecog.cohort.layouts.adni.people import PERSONAL, complete_people
+from forecog.cohort.layouts.adni.visits import (
+    LATEST_FORM,
+    MISSING,
+    NEVER_ENROLLED,
+    NOT_READ,
+    STAGE_AFTER_CHANGE,
+    STAGES,
+    TABLES,
+    TRAILS_MISSING,
+    answers,
+    fold_screening,
+    report_extreme_forgetting,
+    stage_mci,
+    use_roster_ids,
+    without_misdated,
+    without_never_enrolled,
+    without_screen_failures,
+    years_by_code,
+)
 from forecog.cohort.layouts.layout import FUTURE, Field, Layout, known
 from forecog.cohort.layouts.ravlt import add_ravlt_scores, ravlt_fields
-from forecog.cohort.records import Groups, Records, each_text, either, only
+from forecog.cohort.observations import Observations
 from forecog.cohort.vocabulary import codes
 
 KEYS = {"participant": Field("RID", "PTID"), "visit": Field("VISCODE2"), "synthetic": Field("SYNTHETIC")}
 
-_CHANGES = {
-    **DXCHANGE,
-    **codes(
-        {
-            "CN": "Stable: NL|Stable: NL to NL|Reversion: MCI to NL|Reversion: Dementia to NL",
-            "MCI": "Stable: MCI|Stable: MCI to MCI|Conversion: NL to MCI|Reversion: Dementia to MCI",
-            "dementia": "Stable: Dementia|Stable: Dementia to Dementia|Conversion: MCI to Dementia"
-            "|Conversion: NL to Dementia",
-        }
-    ),
-}
 _CAUSES = codes({"alzheimer": "1|Dementia due to Alzheimer's Disease", "other": "2|Dementia due to other etiology"})
 # The codes of visits in the clinic or by telephone are 1 and 2 in every phase. A call about an autopsy is neither.
 _HELD = ("1", "2", "Standard", "Non-standard", "In Clinic Visit", "Telephone Visit")
@@ -45,72 +52,80 @@ _PACC_NORMS = {"adas_q4": (2.8404, -1.9241), "logical_memory_delayed": (12.7446,
 _PACC_SPEED = {"mpacc_digit": ("digit_symbol", 45.7467, 10.2013), "mpacc_trails": ("trails_b", 4.3142, -0.4077)}
 
 
-def with_roster_ids(records: Records, findings: Findings) -> Records:
-    records["participant"] = adni.roster_ids(records)
-    return adni.without_screen_failures(records, findings)
-
-
-def read_form(records: Records, findings: Findings) -> Records:
+def read_form(form: Observations, findings: Findings) -> Observations:
     """Work out what one form gives in parts, or under a name that depends on the phase."""
-    records["_dates_visits"] = np.full(len(records), float(not records.measures.keys() - {"phase", "site"}))
-    records["date"] = either(records.numbers("date"), records.numbers("_form_date"))
-    records["diagnosis"] = either(*map(records.texts, ("diagnosis", "_current_diagnosis", "_change_of_diagnosis")))
-    records["cause"] = either(*map(records.texts, ("cause", "_alzheimer", "_other_dementia")))
-    if records.filled(PERSONAL).any():
-        records["_describes_person"] = np.ones(len(records))
-    if "_enrolment" in records:
-        records[adni.NEVER_ENROLLED] = adni.answers(records, "_enrolment", *_SCREEN_FAILURES).astype(float)
-    if "_ptid" in records:
-        records.add(CATALOGUE["site"], each_text(records["_ptid"], lambda ptid: ptid[:3].lstrip("0")))
-    if "_cdr_boxes" in records:
-        records.add(CATALOGUE["cdr_sb"], either(records.numbers("cdr_sb"), records["_cdr_boxes"]))
-    add_ravlt_scores(records)
-    return complete_people(with_roster_ids(records, findings))
+    use_roster_ids(form)
+    holds_no_test = not form.measures.keys() - {"phase", "site"}
+    form["_dates_visits"] = np.full(len(form), float(holds_no_test))
+    form["date"] = either(form.numbers("date"), form.numbers("_form_date"))
+    form["diagnosis"] = either(*map(form.texts, ("diagnosis", "_current_diagnosis", "_change_of_diagnosis")))
+    form["cause"] = either(*map(form.texts, ("cause", "_alzheimer", "_other_dementia")))
+    form["_describes_person"] = only(form.filled(PERSONAL), np.ones(len(form)))
+    if "_enrolment" in form:
+        form[NEVER_ENROLLED] = answers(form, "_enrolment", *_SCREEN_FAILURES).astype(float)
+    if "_ptid" in form:
+        form.add(CATALOGUE["site"], each_text(form["_ptid"], lambda ptid: ptid[:3].lstrip("0")))
+    if "_cdr_boxes" in form:
+        form.add(CATALOGUE["cdr_sb"], either(form.numbers("cdr_sb"), form["_cdr_boxes"]))
+    add_ravlt_scores(form)
+    complete_people(form)
+    return without_screen_failures(form, findings)
 
 
-def _gather_visits(records: Records, findings: Findings) -> Records:
-    """Give the forms of one visit one date, which is how they come to be merged."""
-    code, phase = records.texts("_phase_visit"), records.texts("phase")
-    common = only(~pd.isna(code), Groups(records["participant"], phase, code).first(records.texts("visit")))
-    records["visit"] = visit = either(records.texts("visit"), common, code)
-    planned = adni.years_by_code(records)
-    # Only codes such as m12 mean the same in every phase, and those of unscheduled visits name no one visit.
-    in_every_phase = ~np.isnan(planned)
-    unscheduled = pd.isna(visit) | (visit == "nv") | (visit == "uns1")
-    visits = Groups(records["participant"], visit, only(~in_every_phase, phase))
-    own = records.numbers("date")
-    shared = either(
-        visits.lowest(np.where(pd.isna(records["diagnosis"]), np.nan, own)),
-        visits.lowest(np.where(records["_dates_visits"] == 1, own, np.nan)),
-        visits.lowest(own),
+def _gather_visits(forms: Observations, findings: Findings) -> Observations:
+    """Turn the rows of all the forms into rows that merge into visits, with what is known of each person's end."""
+    people = Groups(forms["participant"])
+    forms["alive_date"] = people.highest(only(_was_held(forms), forms["date"]))
+    forms[NEVER_ENROLLED] = people.highest(forms.numbers(NEVER_ENROLLED))
+    _date_by_visit(forms)
+    stage_mci(forms, people.first(each_text(forms.texts("_arm"), _stage_of_arm)))
+
+    # The registry and the arms have now given all that they hold.
+    results = ["diagnosis", *(name for name, each in forms.measures.items() if each.modality == "cognitive")]
+    forms = forms.take(forms.filled([*results, "_describes_person"]))
+    visits = forms.without(~forms.filled(results) & (forms["years"] != 0), "nobody was examined at the visit")
+
+    visits = without_never_enrolled(visits, findings)
+    fold_screening(visits)
+    report_extreme_forgetting(visits, findings)
+    return date_deaths(without_misdated(visits, findings), findings)
+
+
+def _date_by_visit(forms: Observations) -> None:
+    """Give the forms of one visit one date: the diagnosis's, or else the registry's, or else the earliest."""
+    own_code, phase = forms.texts("_phase_visit"), forms.texts("phase")
+    common_code = only(~pd.isna(own_code), Groups(forms["participant"], phase, own_code).first(forms.texts("visit")))
+    forms["visit"] = code = either(forms.texts("visit"), common_code, own_code)
+    forms["years"] = planned = years_by_code(forms)
+
+    # Only codes such as m12 mean the same in every phase.
+    visits = Groups(forms["participant"], code, only(np.isnan(planned), phase))
+    own_date = forms["date"]
+    visit_date = either(
+        visits.lowest(only(forms.filled(["diagnosis"]), own_date)),
+        visits.lowest(only(forms["_dates_visits"] == 1, own_date)),
+        visits.lowest(own_date),
     )
-    records["date"] = np.where(unscheduled | (own > shared + adni.LATEST_FORM), own, shared)
-    records["years"] = planned
-    arms = each_text(records.texts("_arm"), lambda arm: _ARMS.get(arm, arm[:4] if "MCI" in arm[1:4] else None))
-    adni.apply_screening_diagnosis(records, Groups(records["participant"]).first(arms))
-    del records.values["_fallback_diagnosis"]
-    records["alive_date"] = Groups(records["participant"]).highest(np.where(_was_missed(records), np.nan, own))
-    records[adni.NEVER_ENROLLED] = Groups(records["participant"]).highest(records.numbers(adni.NEVER_ENROLLED))
-    scores = [name for name, measure in records.measures.items() if measure.modality == "cognitive"]
-    records = records.take(
-        records.filled(["diagnosis", *scores]) | (records.filled(["_describes_person"]) & (planned == 0))
-    )
-    records = adni.without_never_enrolled(records, findings)
-    adni.fold_screening(records)
-    adni.report_extreme_forgetting(records, findings)
-    return add_deaths(adni.without_misdated(records, findings), findings)
+    unscheduled = pd.isna(code) | (code == "nv") | (code == "uns1")
+    forms["date"] = np.where(unscheduled | (own_date > visit_date + LATEST_FORM), own_date, visit_date)
 
 
-def _was_missed(records: Records) -> np.ndarray:
-    """The registry also dates visits that did not take place, and a withdrawal may be dated after a death."""
-    typed = records.filled(["_visit_type"]) & ~adni.answers(records, "_visit_type", *map(str, adni.MISSING))
-    return ~np.where(
-        typed, adni.answers(records, "_visit_type", *_HELD), adni.answers(records, "_conducted", "1", "yes")
-    )
+def _was_held(forms: Observations) -> np.ndarray:
+    """The rows of the registry that show the person to be alive. It also dates visits that did not take place."""
+    has_type = forms.filled(["_visit_type"]) & ~answers(forms, "_visit_type", *map(str, MISSING))
+    return np.where(has_type, answers(forms, "_visit_type", *_HELD), answers(forms, "_conducted", "1", "yes"))
 
 
-def add_mpacc(visits: Records, findings: Findings) -> None:
-    """Four times the mean z-score of its four parts, of which at least two are needed (Donohue et al. 2017)."""
+def _stage_of_arm(arm: str) -> str | None:
+    """`LMCI` from the code 2, or from a label such as `LMCI - 1.5T only`."""
+    return _ARMS.get(arm, arm[:4] if "MCI" in arm[1:4] else None)
+
+
+def add_mpacc(visits: Observations, findings: Findings) -> None:
+    """Add each mPACC that ADNI's own table does not give.
+
+    It is four times the mean z-score of its four parts, of which at least two are needed (Donohue et al. 2017).
+    """
     if not all(name in visits for name in _PACC_NORMS):
         return
     memory = [(visits[name] - mean) / sd for name, (mean, sd) in _PACC_NORMS.items()]
@@ -125,7 +140,7 @@ def add_mpacc(visits: Records, findings: Findings) -> None:
 
 
 ADNI_FORMS = Layout(
-    NAME,
+    TABLES,
     {
         **KEYS,
         **PERSONAL,
@@ -136,7 +151,7 @@ ADNI_FORMS = Layout(
         "phase": Field("PHASE", "COLPROT"),
         "diagnosis": Field("DIAGNOSIS", codes=STAGES),
         "_current_diagnosis": Field("DXCURREN", codes=STAGES, cells="text"),
-        "_change_of_diagnosis": Field("DXCHANGE", codes=_CHANGES, cells="text"),
+        "_change_of_diagnosis": Field("DXCHANGE", codes=STAGE_AFTER_CHANGE, cells="text"),
         "cause": Field("DXDDUE", codes=_CAUSES),
         "_alzheimer": Field("DXAD", codes=codes({"alzheimer": "1|yes", None: "0|no"}), cells="text"),
         "_other_dementia": Field("DXOTHDEM", codes=codes({"other": "1|yes", None: "0|no"}), cells="text"),
@@ -158,13 +173,13 @@ ADNI_FORMS = Layout(
         **ravlt_fields([f"AVTOT{trial}" for trial in range(1, 6)], "AVDEL30MIN"),
         "logical_memory_delayed": Field("LDELTOTAL"),
         "digit_symbol": Field("DIGITSCOR"),
-        "trails_b": Field("TRABSCOR", missing=adni.TRAILS_MISSING),
+        "trails_b": Field("TRABSCOR", missing=TRAILS_MISSING),
         **{name: Field(*known(name)) for name in CATALOGUE if name.startswith("ecog_")},
     },
     signature=["RID|PTID", "VISCODE|VISCODE2|VISDATE|EXAMDATE|ARM", _FORM_COLUMNS],
     ignored={"userdate2?": "it is the day of data entry", "updatestamp": FUTURE},
     others=NOT_READ,
-    missing=adni.MISSING,
+    missing=MISSING,
     has_outliers=True,
     clock="date",
     complete=add_mpacc,
