@@ -47,7 +47,7 @@ def test_a_call_about_an_autopsy_is_no_sign_of_life(form):
 def test_adnis_deaths_are_used_or_counted():
     cohort = read_cohort(DOWNLOADS / "adni-deaths")
     assert last_rows(cohort) == ["90001 2019-11-20 dead", "90002 2019-02-01 MCI", "90003 2014-09-10 dead"]
-    assert "1 death with no date" in told(cohort)
+    assert cohort.account.tallies["deaths"] == (3, 2)
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_uds_4():
     ]
     assert person[["moca", "moca_blind"]].fillna(0).to_numpy().tolist() == [[27, 0], [0, 15]]
     assert set(person.race) == {"Middle Eastern or North African"}
-    assert "1 death with no date" in told(cohort)
+    assert cohort.account.tallies["deaths"] == (1, 0)
 
 
 def test_oasis_3s_cause_is_the_primary_one():

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -68,11 +70,12 @@ def _add_measure(visits: Observations, measure: Measure, values: np.ndarray, fin
 def identify(samples: Observations, visits: Observations) -> np.ndarray:
     """The participant of each sample, or None. A folder's name may also give the session or the date."""
     roster = Roster(visits["participant"])
-    # AIBL names its scans by the bare RID.
-    person = each_text(samples["participant"], lambda text: roster.find(text) or roster.find(ID_PREFIX + text))
     if FOLDER_NAME in samples:
         person, samples["visit"] = np.array(list(map(roster.split, samples["participant"])), object).reshape(-1, 2).T
         samples["date"] = each_text(samples["visit"], _day_of_session, float)
+    else:
+        # AIBL names its scans by the bare RID.
+        person = each_text(samples["participant"], lambda text: roster.find(text) or roster.find(ID_PREFIX + text))
     if pd.isna(person).any() and "visit" in visits:
         # OASIS names a scan, such as OAS2_0001_MR1, by its visit.
         labelled = zip(visits["participant"], visits["visit"], strict=True)
@@ -175,9 +178,13 @@ def _by_label(samples: Observations, person: np.ndarray, visits: Observations) -
 
 def _session_key(participant: str, label: str) -> object:
     """`ses-M012` is `m12`, `sc` is `bl`, `ses-02` is `2`, and `OAS2_0001_MR1` is `MR1`."""
-    session = label.removeprefix(f"{participant}_").removeprefix("ses-")
+    return _label_key(label.removeprefix(f"{participant}_").removeprefix("ses-"))
+
+
+@lru_cache(maxsize=4096)
+def _label_key(session: str) -> object:
     planned = nominal_years(session)
-    return name_key(session).lstrip("0") if np.isnan(planned) else planned
+    return name_key(session).lstrip("0") if math.isnan(planned) else planned
 
 
 def _report(

@@ -22,6 +22,8 @@ _PUNCTUATION = re.compile(r"[^\w+<>-]|_|-(?=\w| )")
 _WHOLE_WITH_POINT = re.compile(r"-?\d+[.,]0{1,2}")
 _SPACED_THOUSANDS = re.compile(r"\d{1,3}([\u00a0\u202f]\d{3})+")
 _GUARDED_FORMULA = re.compile(r"'[=+\-@\t\r]")
+_ASCII_BLANKS = "|".join(map(re.escape, sorted(filter(str.isascii, BLANKS))))
+_MAYBE_UNTIDY = rf"[^!-~]|^'|^(?i:{_WHOLE_WITH_POINT.pattern}|{_ASCII_BLANKS})$"
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?")
 
 DecimalMark = Literal[".", ",", ""]
@@ -65,8 +67,19 @@ def label_key(label: str) -> str:
 def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
     """Each distinct text of a column, and every cell's place among them. A blank is the empty text."""
     encoded = cells.dictionary_encode(null_encoding="encode")
-    texts = ["" if cell is None else tidy_text(cell) for cell in encoded.dictionary.to_pylist()]
-    return ["" if text.lower() in BLANKS else text for text in texts], encoded.indices.to_numpy()
+    values = encoded.dictionary
+    texts = values.to_pylist()
+    # Most cells need no tidying, and Arrow finds the others far faster than Python would.
+    is_text = pa.types.is_string(values.type)
+    untidy = _matches(values, _MAYBE_UNTIDY, gap=True) if is_text else np.ones(len(values), bool)
+    for at in np.flatnonzero(untidy).tolist():
+        text = "" if texts[at] is None else tidy_text(texts[at])
+        texts[at] = "" if text.lower() in BLANKS else text
+    return texts, encoded.indices.to_numpy()
+
+
+def _matches(cells: pa.Array, pattern: str, *, gap: bool) -> np.ndarray:
+    return pc.match_substring_regex(cells, pattern).fill_null(gap).to_numpy(zero_copy_only=False)
 
 
 def decimal_mark(columns: Iterable[pa.Array]) -> DecimalMark:
@@ -86,7 +99,10 @@ def _proves(columns: Iterable[pa.Array], mark: str) -> bool:
 
 
 def to_numbers(cells: pa.Array, mark: DecimalMark = "", *, limits: bool = False) -> np.ndarray:
-    """NaN for a blank, and infinity for a cell that is no number. With `limits`, `>17` and `17+` are 17."""
+    """Read a column of numbers, with NaN for a blank and infinity for a cell that is no number.
+
+    `mark` is the table's decimal mark, if that is known. With `limits`, `>17` and `17+` are 17.
+    """
     values = _parse(cells, mark, limits)
     return np.where(np.abs(values) > _LARGEST, np.inf, values)
 
@@ -100,8 +116,12 @@ def _parse(cells: pa.Array, mark: DecimalMark, limits: bool) -> np.ndarray:
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             pass
-    texts, places = distinct(cells)
-    return np.array([_number(_LIMIT.sub("", text) if limits else text, mark) for text in texts], float)[places]
+    plain = _matches(cells, f"^{_PLAIN.pattern}$", gap=False) & (mark != ",")
+    numbers = np.empty(len(cells))
+    numbers[plain] = cells.filter(plain).cast(pa.float64()).to_numpy()
+    texts, places = distinct(cells.filter(~plain))
+    numbers[~plain] = np.array([_number(_LIMIT.sub("", text) if limits else text, mark) for text in texts])[places]
+    return numbers
 
 
 def _number(text: str, mark: DecimalMark) -> float:

@@ -17,6 +17,7 @@ DateOrder = Literal["day-first", "month-first"]
 _EPOCH = date(1970, 1, 1)
 _SPREADSHEET_EPOCH = (date(1899, 12, 30) - _EPOCH).days
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_YEARS = range(1851, 2200)
 _HALF_A_MONTH, _HALF_A_YEAR = 16, 183
 
 _TIME = r"(?:(?:t|,? |_|:)\d\d?(?:[:_]\d\d|\d{3}).*)?"
@@ -81,9 +82,11 @@ def to_days(
     ambiguous : numpy.ndarray
         Which cells could be either of two days.
     """
+    if (days := _standard_days(cells)) is not None:
+        return days, np.zeros(len(days), bool)
     texts, places = distinct(cells)
     readings = [_read(text, rough=rough or birth, birth=birth) for text in texts]
-    day_first, month_first, _ = np.reshape(readings, (-1, 3)).T
+    day_first, month_first, _ = np.array(readings, float).reshape(-1, 3).T
     if order is None:
         only_day_first = (np.isfinite(day_first) & np.isinf(month_first)).any()
         only_month_first = (np.isinf(day_first) & np.isfinite(month_first)).any()
@@ -108,6 +111,17 @@ def parse_date(text: object) -> date | None:
     day_first, month_first, _ = _read(text)
     days = {day for day in (day_first, month_first) if math.isfinite(day)}
     return _EPOCH + timedelta(days.pop()) if len(days) == 1 else None
+
+
+def _standard_days(cells: pa.Array) -> np.ndarray | None:
+    """The days of a column that is written as 2024-03-31 throughout, which Arrow reads at once. Otherwise None."""
+    if not pa.types.is_string(cells.type):
+        return None
+    try:
+        days = cells.cast(pa.date32()).cast(pa.int32()).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return np.where((days < _day(_YEARS[0], 1, 1)) | (days > _day(_YEARS[-1], 12, 31)), np.inf, days)
 
 
 def _read(text: str, *, rough: bool = False, birth: bool = False) -> _Readings:
@@ -142,6 +156,6 @@ def _from_parts(parts: dict[str, str], birth: bool) -> _Readings:
 
 def _day(year: int, month: str | int, day: str | int) -> float:
     try:
-        return (date(year, int(month), int(day)) - _EPOCH).days if 1850 < year < 2200 else math.inf
+        return (date(year, int(month), int(day)) - _EPOCH).days if year in _YEARS else math.inf
     except ValueError:
         return math.inf
