@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from forecog.cohort import Roster, inspect_tables, read_cohort
+from forecog.cohort import CATALOGUE, Roster, inspect_tables, read_cohort
 from forecog.errors import InputError
 
 DOWNLOADS = Path(__file__).with_name("downloads")
@@ -66,6 +66,13 @@ def test_the_code_for_a_withdrawal_by_death_depends_on_the_phase(phase, reason, 
     assert cohort.visits.diagnosis.eq("dead").any() == dead
 
 
+def test_a_withdrawal_needs_its_phase_and_may_have_only_a_year(adni):
+    with pytest.raises(InputError, match="lacks the PHASE"):
+        adni(TREATDIS=["RID,EXAMDATE,WDREASON", "90003,2014-09-10,1"])
+    cohort = adni(TREATDIS=["PHASE,RID,EXAMDATE,EXAMDATEYR_DRVD,WDREASON", "ADNI2,90003,,2015,1"])
+    assert last_rows(cohort)[-1] == "90003 2015-07-01 dead"
+
+
 def test_a_withdrawal_dates_a_death_only_within_its_recorded_year(adni):
     cohort = adni(
         ADVERSE=["RID,AEOUTCOME,AEHDTHDT", "90001,Fatal,2019", "90002,5,2019", "90003,1,"],
@@ -93,6 +100,11 @@ def test_each_qc_rating_covers_the_regions_that_adni_lists():
     visits = read_cohort(DOWNLOADS / "adni-hippoqc").visits.groupby("participant").head(1)
     volumes = visits[["entorhinal", "fusiform", "middle_temporal"]].fillna(0).to_numpy().tolist()
     assert volumes == [[0, 0, 20.1], [3.7, 0, 0], [3.7, 16.1, 20.1]]
+
+
+def test_volumes_that_failed_qc_are_in_the_account():
+    columns = {each.column: each for each in read_cohort(DOWNLOADS / "adni-hippoqc").columns}
+    assert columns["ST26CV"].blanked == {"the scan or the region failed QC": 2}
 
 
 def test_the_mpacc_of_an_average_control_is_zero(real_data, adni):
@@ -172,3 +184,8 @@ def test_fastsurfers_cortical_thickness():
 
 def test_a_column_called_amyloid_pet_is_the_users_own(read):
     assert list(read("participant,amyloid_pet\nA,1.55\nB,1.02").measures) == ["amyloid_pet"]
+
+
+def test_the_manual_lists_every_measure():
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "measures.md").read_text(encoding="utf-8")
+    assert [name for name in CATALOGUE if f"| `{name}` |" not in page and not name.startswith("ecog_")] == []

@@ -116,6 +116,15 @@ def test_stata_dates_of_every_period(display, count, day, tmp_path):
     assert [text[:10] for text in texts(open_sheet(tmp_path / "a.dta", ()))["date"]] == [day, ""]
 
 
+def test_months_in_the_formats_of_sas_and_spss(tmp_path):
+    table = pd.DataFrame({"participant": ["A"], "date": [21915.0], "mmse": [28]})
+    pyreadstat.write_xport(table, tmp_path / "a.xpt", variable_format={"date": "MONYY7"})
+    seconds = (datetime.date(2020, 1, 1) - datetime.date(1582, 10, 14)).total_seconds()
+    pyreadstat.write_sav(table.assign(date=seconds), tmp_path / "a.sav", variable_format={"date": "MOYR8"})
+    for name in ("a.xpt", "a.sav"):
+        assert read_cohort(tmp_path / name).visits.date.item() == pd.Timestamp("2020-01-01")
+
+
 def test_a_sas_transport_file_in_another_encoding(tmp_path):
     path = tmp_path / "a.xpt"
     pyreadstat.write_xport(pd.DataFrame({"participant": ["A"], "mmse": [28], "site": ["KXln"]}), path)
@@ -201,3 +210,10 @@ def test_rough_dates_lie_in_the_middle_and_know_their_margin():
     days = to_days(cells, rough=True)[0].astype("datetime64[D]").astype(str)
     assert days.tolist() == ["1938-07-01"] * 2 + ["2012-06-15"] * 3 + ["2012-06-03"]
     assert date_margins(cells).tolist() == [183, 183, 16, 16, 16, 0]
+
+
+def test_a_standard_date_reads_the_same_beside_another_spelling():
+    standard = ["2020-02-29", "1850-12-31", "1851-01-01", "2200-01-01", None]
+    alone, mixed = (to_days(pa.array(cells))[0] for cells in (standard, [*standard, "4 Mar 2019"]))
+    np.testing.assert_array_equal(alone, mixed[:-1])
+    assert alone[0] == 18321

@@ -20,7 +20,9 @@ class Measure:
     """A column that can be an input. Categories are held as text, and everything else as float64."""
 
     name: str
+    """The name of the column in a cohort's visits."""
     label: str
+    """What reports and the page call it."""
     modality: Modality = "other"
     kind: Kind = "continuous"
     unit: str = ""
@@ -28,24 +30,27 @@ class Measure:
     """Values outside `low` to `high` are impossible."""
     high: float | None = None
     score: bool = False
-    """A test score, whose range is the test's own rather than a limit of what is plausible."""
+    """Whether it is a test score, whose range is the test's own rather than a limit of what is plausible."""
     worse: Literal["low", "high"] | None = None
+    """Which end of the range goes with disease, if either does."""
     categories: tuple[str, ...] = ()
     constant: bool = False
-    """Fixed for a person, like sex or APOE4."""
+    """Whether it is fixed for a person, like sex or APOE4."""
     tests: tuple[str, ...] = ()
     """The tests that it is taken or composed from: `("ravlt",)`, or `("adas", "mmse", "logical_memory", ...)`."""
     source: str = ""
     """What made it, where that changes its scale: `freesurfer`, `forecog:<fingerprint>`, a CSF assay."""
     aliases: tuple[str, ...] = ()
+    """Other names under which a table may hold it."""
 
     @property
     def is_volume(self) -> bool:
+        """Whether it is the volume of a part of the head."""
         return self.modality == "mri" and self.unit == "ml"
 
     @property
     def describes_person(self) -> bool:
-        """Known without examining anyone, so that it is no sign of a visit."""
+        """Whether it is known without examining anyone, so that it is no sign of a visit."""
         return self.modality in ("demographics", "genetics", "context")
 
 

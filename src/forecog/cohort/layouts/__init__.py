@@ -34,6 +34,7 @@ KNOWN_KEYS = frozenset(key for layout in LAYOUTS for key in layout.keys if len(k
 
 
 def recognise(header: Iterable[str], file_name: str = "", among: Iterable[Layout] = LAYOUTS) -> Layout | None:
+    """The first of the layouts that a table with this header and name has, if any."""
     keys = set(map(name_key, header))
     return next((layout for layout in among if layout.matches(keys, file_name)), None)
 

@@ -32,6 +32,10 @@ MAX_WORKBOOK_BYTES = 512 * 2**20
 _STATA_EPOCH = pd.Timestamp("1960-01-01")
 # Stata counts each of these from the start of 1960, with so many to a year.
 _STATA_PERIODS = {"w": ("week", 52), "m": ("month", 12), "q": ("quarter", 4), "h": ("half-year", 2)}
+# Formats of dates that pyreadstat leaves as numbers. SAS counts days as Stata does, and SPSS counts seconds.
+_SAS_DATE = re.compile(r"MONYY|MMYY|YYMM|YYMON|YYQ|WORDDAT|WEEKDAT|DDMMYY|MMDDYY|JULIAN|NLDATE|EURDFD[DE]")
+_SPSS_DATE = re.compile(r"MOYR|QYR|WKYR")
+_SPSS_DAYS_BEFORE_1960 = 137_775
 
 
 def open_parquet(name: str, content: pa.NativeFile) -> list[Sheet]:
@@ -123,10 +127,14 @@ def _statistical_column(
     values: pd.Series, letters: pd.Series | None, levels: Mapping[Any, str], about: Any
 ) -> tuple[pd.Series, Facts]:
     column = values.name
-    conversion = ""
-    period = re.match(r"%-?t?([dwmqhcC])", about.original_variable_types.get(column) or "")
-    if period and values.dtype.kind in "if":
+    conversion, is_number = "", values.dtype.kind in "if"
+    display = about.original_variable_types.get(column) or ""
+    if is_number and (period := re.match(r"%-?t?([dwmqhcC])", display)):
         values, conversion = _stata_dates(values, period[1].lower())
+    elif is_number and _SAS_DATE.match(display):
+        values, conversion = _stata_dates(values, "d")
+    elif is_number and _SPSS_DATE.match(display):
+        values, conversion = _stata_dates(values / 86_400 - _SPSS_DAYS_BEFORE_1960, "d")
     elif about.readstat_variable_types[column] == "float" and values.dtype.kind == "f":
         # Stata's usual single precision would otherwise give 5.0999999 for 5.1.
         values = values.astype("float32")

@@ -23,7 +23,7 @@ _MOST_UNEVEN_ROWS = 10_000
 
 
 def text_encoding(content: bytes) -> str:
-    """Unicode, or else the code page in which Windows saves Western text."""
+    """The encoding of some text: UTF-8, UTF-16, or the code page in which Windows saves Western text."""
     from charset_normalizer import from_bytes
 
     match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf).best()
@@ -31,6 +31,7 @@ def text_encoding(content: bytes) -> str:
 
 
 def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str], encoding: str | None) -> Sheet:
+    """Find the header in `head`, the file's first bytes. `opener` opens the file again whenever cells are wanted."""
     whole = len(head) < BLOCK_BYTES
     encoding = encoding or text_encoding(head if whole else head[: (head.rfind(b"\n") + 1) // 2 * 2])
     text = head.decode(encoding, "replace").lstrip("\ufeff")

@@ -1,4 +1,4 @@
-"""The data frames of an R file. Nothing else in a workspace is converted, so a fitted model or a function is no bar."""
+"""The data frames of an R file. Nothing else in a workspace is converted, and no code in it is run."""
 
 from __future__ import annotations
 
@@ -69,7 +69,13 @@ def open_r(name: str, content: pa.NativeFile, encoding: str | None) -> list[Shee
     import rdata
 
     with warnings.catch_warnings(action="ignore"):
-        parsed = rdata.parser.parse_data(content.read())
+        try:
+            parsed = rdata.parser.parse_data(content.read())
+        except (NotImplementedError, ValueError) as error:
+            raise InputError(
+                f"{name} is cut short, or holds an R object that cannot be read, such as a fitted glm or a column of "
+                "raw bytes. Save the table alone, with saveRDS() or write.csv()."
+            ) from error
         whole = _Object(parsed.object, encoding or parsed.extra.encoding or "utf-8")
         objects = {"": whole} if _is_table(whole) else dict(whole.members())
         sheets = [replace(_sheet(name, each), part=title) for title, each in objects.items() if _is_table(each)]

@@ -17,6 +17,8 @@ _COLUMNS = {
     "type": ("fieldtype",),
     "label": ("fieldlabel",),
 }
+DICTIONARY_KEYS = frozenset(key for keys in _COLUMNS.values() for key in keys)
+"""These tell a dictionary's header from its rows, which are full of the names of columns."""
 _CHOICE = re.compile(r"(?:^|\|)\s*([\w.-]+)\s*,\s*([^|]*[^|\s])")
 _MARKUP = re.compile(r"</?[a-z][^<>]*>")
 

@@ -147,7 +147,9 @@ def header_score(row: Sequence[str], known: Container[str]) -> tuple[int, int]:
     A single known name counts for nothing, since a title may hold one.
     """
     words = {name_key(cell) for cell in row if any(map(str.isalpha, cell[:40]))}
-    familiar = sum(word in known for word in words)
+    # A row of data may hold known words too, as the name of a test is, but it holds them among numbers.
+    numbers = sum(any(map(str.isdigit, cell[:40])) and not any(map(str.isalpha, cell[:40])) for cell in row)
+    familiar = sum(word in known for word in words) * (3 * numbers <= len(words))
     return (familiar if familiar > 1 else 0), len(words)
 
 

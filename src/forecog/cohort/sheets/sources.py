@@ -62,7 +62,7 @@ def open_sheets(source: Source, known: Container[str], encoding: str | None = No
         rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01": partial(statistical, reader="read_dta"),
         rb"\0{12}\xc2\xea\x81\x60": partial(statistical, reader="read_sas7bdat"),
         rb"HEADER RECORD\*": partial(statistical, reader="read_xport"),
-        rb"RD[AX][23]\n|X\n\0|BZh\d1AY|\xfd7zXZ": partial(r.open_r, encoding=encoding),
+        rb"RD[AX][23]\n|X\n\0|A\n[23]\n\d{6}\n|BZh\d1AY|\xfd7zXZ": partial(r.open_r, encoding=encoding),
     }
     name, content = _located(source)
     with _opened(name, content) as stream:

@@ -14,6 +14,7 @@ from forecog.cohort.layouts.adni.visits import MISSING, NEVER_ENROLLED, NOT_READ
 from forecog.cohort.layouts.layout import Field, Layout
 from forecog.cohort.observations import DEATH_PRECISION, Observations, frame_of
 from forecog.cohort.sheets import date_margins, name_key
+from forecog.errors import InputError
 
 # Each table's evidence on the time of a death goes under one of these, followed by the table's name.
 _DAY, _YEAR, _WITHDRAWAL = "_day_of_death_", "_year_of_death_", "_withdrawn_dead_"
@@ -29,6 +30,8 @@ def _fatal_event(events: Observations) -> np.ndarray:
 def _withdrawn_by_death(withdrawals: Observations) -> np.ndarray:
     """A withdrawal may list several reasons, whose codes changed after ADNI1."""
     death_codes = each_text(withdrawals.texts("_phase"), lambda phase: _DEATH_BY_PHASE.get(name_key(phase)))
+    if (answers(withdrawals, "_reason", *_DEATH_BY_PHASE.values()) & ~withdrawals.filled(["_phase"])).any():
+        raise InputError(f"{withdrawals.file} lacks the PHASE that tells which code of WDREASON means death. Add it.")
     reasons = (re.split(r"\s*[:|;]\s*", (text or "").lower()) for text in withdrawals.texts("_reason"))
     return np.array(
         [
@@ -41,18 +44,19 @@ def _withdrawn_by_death(withdrawals: Observations) -> np.ndarray:
 def _exits(
     name: str,
     signature: str,
-    dates: Sequence[str],
+    date: str,
     died: Callable[[Observations], np.ndarray],
     date_is: str = _DAY,
     **columns: Sequence[str],
 ) -> Layout:
-    """The layout of a table in which the rows that `died` picks report a death, dated by one of `dates`."""
+    """The layout of a table in which the rows that `died` picks report a death, which the column `date` dates."""
 
     def a_row_a_person(table: Observations, findings: Findings) -> Observations:
         use_roster_ids(table)
         people, dead, yes = Groups(table["participant"]), died(table), np.ones(len(table))
-        day = only(dead, table.numbers("_when"))
-        year_only = date_margins(pa.array(table.texts("_as_written"), pa.string())) >= _HALF_A_YEAR
+        day = only(dead, either(table.numbers("_when"), table.numbers("_year")))
+        margins = date_margins(pa.array(table.texts("_as_written"), pa.string()))
+        year_only = (margins >= _HALF_A_YEAR) | ~table.filled(["_when"])
         evidence = {
             "died": only(dead, yes),
             date_is + name: only(~year_only, day),
@@ -65,8 +69,9 @@ def _exits(
 
     fields = {
         "participant": Field("RID", "PTID"),
-        "_when": Field(*dates, cells="rough date"),
-        "_as_written": Field(*dates, cells="text"),
+        "_when": Field(date, cells="rough date"),
+        "_as_written": Field(date, cells="text"),
+        "_year": Field("EXAMDATEYR_DRVD", cells="rough date"),
         **{f"_{role}": Field(*names, cells="text") for role, names in columns.items()},
     }
     return Layout(
@@ -81,13 +86,13 @@ def _exits(
 
 
 ADNI_EXITS = (
-    _exits("ADVERSE", "SAEDEATH|AEOUTCOME", ["AEHDTHDT"], _fatal_event, fatal=["SAEDEATH"], outcome=["AEOUTCOME"]),
-    _exits("RECADV", "AEHDTHDT|AEHDEATH", ["AEHDTHDT"], _fatal_event, fatal=["AEHDEATH"]),
-    _exits("NEUROPATH", "NPDODYR", ["NPDODYR"], lambda autopsies: np.ones(len(autopsies), bool)),
+    _exits("ADVERSE", "SAEDEATH|AEOUTCOME", "AEHDTHDT", _fatal_event, fatal=["SAEDEATH"], outcome=["AEOUTCOME"]),
+    _exits("RECADV", "AEHDTHDT|AEHDEATH", "AEHDTHDT", _fatal_event, fatal=["AEHDEATH"]),
+    _exits("NEUROPATH", "NPDODYR", "NPDODYR", lambda autopsies: np.ones(len(autopsies), bool)),
     _exits(
         "STUDYSUM",
         "SDPRIMARY|SDSTATUS",
-        ["SDDATE"],
+        "SDDATE",
         lambda summaries: answers(summaries, "_reason", "1", "death"),
         _WITHDRAWAL,
         reason=["SDPRIMARY"],
@@ -96,7 +101,7 @@ ADNI_EXITS = (
     _exits(
         "TREATDIS",
         "WDREASON",
-        ["EXAMDATE", "EXAMDATEYR_DRVD"],
+        "EXAMDATE",
         _withdrawn_by_death,
         _WITHDRAWAL,
         reason=["WDREASON"],
