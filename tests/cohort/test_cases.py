@@ -105,7 +105,9 @@ def test_deaths_are_read_under_other_names(flag, codes, time, vital):
 
 
 def test_skipping_never_revives_the_dead(vital):
-    table = vital.assign(died=vital.vital_status.eq("Dead") * 1, last_contact_date=vital.death_date.fillna("2023-01-01"))
+    table = vital.assign(
+        died=vital.vital_status.eq("Dead") * 1, last_contact_date=vital.death_date.fillna("2023-01-01")
+    )
     table = table.drop(columns=["vital_status", "death_date"])
     with pytest.raises(InputError, match=r'columns.last_contact_date.role = "death_date"') as refusal:
         read_cohort(table, skip_invalid=True)
@@ -168,7 +170,12 @@ def test_a_redcap_form_that_was_never_opened_is_no_answer():
 
 
 def test_redcap_with_its_dictionary_or_a_list_of_medicines():
-    assert counts(read_cohort([CLINICS / "06_redcap.csv", CASES / "redcap-dictionary/dictionary.csv"])) == (130, 503, 49, 0)
+    assert counts(read_cohort([CLINICS / "06_redcap.csv", CASES / "redcap-dictionary/dictionary.csv"])) == (
+        130,
+        503,
+        49,
+        0,
+    )
     cohort = read_cohort(CASES / "redcap-medications/t.csv")
     assert counts(cohort) == (130, 503, 49, 0)
     assert 'form "medications" has no dates' in " ".join(cohort.notes)
@@ -220,14 +227,19 @@ def test_a_row_a_test():
 
 def test_the_waves_of_hrs():
     cohort = read_cohort(CASES / "hrs-wide/rand.csv", columns=CASES / "hrs-wide/map.toml")
-    assert cohort.visits[["years", "cog27"]][:4].to_numpy().tolist() == [[0, 16], [2, 17], [4, 16], [6, 12]]
+    assert cohort.visits.query("participant == '900010'")[["years", "cog27"]].to_numpy().tolist() == [
+        [0, 16],
+        [2, 17],
+        [4, 16],
+        [6, 12],
+    ]
 
 
 def test_three_city_as_distributed(real_data):
     cohort = read_cohort(real_data / "cohorts/three_city.RData")
     assert cohort.tallies["dementias"] == (122, 122)
     assert cohort.tallies["deaths"] == (387, 387)
-    assert list(cohort.measures) == ["age", "sex", "apoe4", "age0", "edu", "sbp"]
+    assert list(cohort.measures) == ["age", "sex", "apoe4", "age0", "age0_65", "edu", "sbp"]
     tidy = pd.read_csv(real_data / "cohorts/three_city.csv")
     assert sorted(cohort.visits.sbp.dropna()) == pytest.approx(sorted(tidy.sbp.dropna()), abs=0.051)
     assert cohort.visits.diagnosis.eq("dementia").sum() == tidy.diagnosis.eq("dementia").sum()

@@ -70,7 +70,7 @@ def test_an_unknown_table_gets_a_map_that_reads_it(cli, tmp_path):
     path = tmp_path / "study.csv"
     path.write_text("ID,MMSE,age,agedem,dem,male\n1,28,70,71,1,0\n1,22,72,71,1,0\n2,29,75,77,0,1\n2,29,77,77,0,1\n")
     finished = cli("check", path)
-    assert finished.code == 2
+    assert finished.code == 0
     assert tomllib.loads(finished.out)["onset"] == {"event": "dem", "age": "agedem"}
     (tmp_path / "map.toml").write_text(finished.out)
     found = json.loads(cli("check", path, "--columns", tmp_path / "map.toml", "--json").out)

@@ -150,8 +150,9 @@ def test_spss_stata_and_sas_files_bring_their_labels_and_missing_codes(read, tmp
 def test_a_labelled_level_of_schooling_is_not_taken_for_years(tmp_path):
     table = pd.DataFrame({"participant": [1, 2], "education": [1, 2]})
     pyreadstat.write_sav(table, tmp_path / "a.sav", variable_value_labels={"education": {1: "Primary", 2: "College"}})
-    with pytest.raises(InputError, match='"Primary", "College" cannot be read as a number'):
-        read_cohort(tmp_path / "a.sav")
+    assert read_cohort(tmp_path / "a.sav").visits.iloc[:, -1:].to_dict("list") == {
+        "education_level": ["Primary", "College"]
+    }
 
 
 @pytest.mark.parametrize("name", ["labelled.rds", "factors.rda"])
@@ -173,8 +174,7 @@ def test_a_redcap_export_with_its_dictionary(read):
         mmse,cognition,
     """
     assert_same(read(export, dictionary), read("participant,years,sex,dx,mmse\n7,0,F,MCI,27\n7,1.5,F,dementia,21"))
-    with pytest.raises(InputError, match="no layout"):
-        read("record_id,patient_id,mmse\n1,A,27\n2,A,21")
+    assert set(read("record_id,patient_id,years,mmse\n1,A,0,27\n2,A,1,21").visits.participant) == {"A"}
 
 
 def test_day_counts_from_another_epoch_are_refused(read):
@@ -182,12 +182,11 @@ def test_day_counts_from_another_epoch_are_refused(read):
         read("participant,date,mmse\nA,21915,28", skip_invalid=True)
 
 
-def test_a_workbook_with_several_tables_is_not_read_in_part(frame, tmp_path):
+def test_a_workbook_with_several_tables_is_read_whole(frame, clean, tmp_path):
     with pd.ExcelWriter(tmp_path / "visits.xlsx") as book:
         frame[:2].to_excel(book, sheet_name="Zürich", index=False)
         frame[2:].to_excel(book, sheet_name="Köln", index=False)
-    with pytest.raises(InputError, match='"Zürich", "Köln"'):
-        read_cohort(tmp_path / "visits.xlsx")
+    assert_same(read_cohort(tmp_path / "visits.xlsx"), clean)
 
 
 def test_day_and_month_are_never_guessed(read):
@@ -234,7 +233,7 @@ def test_other_encodings_can_be_named(read, clean):
         (b"participant,mmse,MMSE\nA,1,2", "2 columns have this name"),
         (b'participant,"MMSE\nscore"\nA,1\nB\nC,99', r"row 3.*row 4"),
         pytest.param(b"x" * 200_000, "not a table", id="one long word"),
-        (b"colour,size\nred,1", "no layout that forecog knows"),
+        (b"colour,size\nred,1", "none of its columns is known to name the participants"),
     ],
 )
 def test_wrong_files_are_refused_by_name(content, message, read):

@@ -44,7 +44,7 @@ def test_waves_need_their_times(first, second, read):
     header = header.replace("diagnosis_last", "dx_last")
     rows = ["1,F,74,MCI,29,30,dementia,22,28", "2,M,70,CN,30,41,,,"]
     table = "\n".join([f"participant,sex,age,{header}", *rows])
-    with pytest.raises(InputError, match=rf"visits = {{ .*{second[1:].lower()} = \?"):
+    with pytest.raises(InputError, match=rf'visits = {{ .*{second[1:].lower()}"? = "\?"'):
         read(table, skip_invalid=True)
     same(read(table, columns={"visits": {first[1:]: 0, second[1:]: 1}}), read(LONG))
     same(read(f"participant,sex,age{first},{header},age{second}\n{rows[0]},75\n{rows[1]},"), read(LONG))
@@ -99,7 +99,7 @@ def test_a_wide_table_keeps_its_onsets_and_its_ends_of_follow_up(read):
         ("participant,years,date,baseline_age\nA,0,2020-01-10,70\nA,12,2021-01-12,70", "date disagree"),
         ("participant,years,baseline_age,mmse\nA,0,70,28\nA,12,70,27\nA,24,70,25", "look like months"),
         ("participant,months,age,mmse\nA,0,70,28\nA,2,72,27\nB,0,60,28\nB,2,62,27", "12 times faster"),
-        ("participant,years,diagnosis\nA,0,MCI\nA,1,VaD\nB,0,MCI\nB,2,VaD", 'codes = { "VaD" = '),
+        ("participant,years,diagnosis\nA,0,MCI\nA,1,CBS\nB,0,MCI\nB,2,MCI", "codes = { CBS = "),
     ],
 )
 def test_what_skipping_would_not_put_right_is_refused(table, message, read):
@@ -152,7 +152,7 @@ def events(table, **event):
 
 def test_an_event_coded_1_and_2_needs_all_its_codes(survival):
     table = survival.assign(flag=survival.flag + 1)
-    with pytest.raises(InputError, match=r'codes = { "1" = \?, "2" = \? }'):
+    with pytest.raises(InputError, match=r'codes = { "1" = "\?", "2" = "\?" }'):
         events(table)
     with pytest.raises(InputError, match='"1" cannot be understood'):
         events(table, codes={"2": 1})

@@ -57,9 +57,8 @@ def test_a_flag_says_whose_time_of_death_is_one(cohort, flag, codes):
     table = cohort.assign(**{flag: np.where(died, codes[1], codes[0])}, death_years=end.transform("max"))[~dead]
     assert read_cohort(table).visits["diagnosis"].eq("dead").sum() == dead.sum() > 10
 
-    untimed = read_cohort(table.rename(columns={"death_years": "survival_years"}))
-    assert set(untimed.measures) == {"age", "mmse"}
-    assert "marked as dead, with no time" in " ".join(untimed.notices)
+    with pytest.raises(InputError, match="marks people as dead"):
+        read_cohort(table.drop(columns="death_years"))
 
 
 def test_empty_rows_for_planned_visits_are_no_signs_of_life(cohort):
@@ -82,7 +81,7 @@ def test_a_trials_covariate_comes_from_baseline_or_not_at_all(cohort):
 
 def test_a_dementia_flag_is_not_passed_over_for_an_absent_diagnosis(cohort):
     person = pd.DataFrame({"participant": ["a"], "age": 74, "mmse": 24, "dementia": 1})
-    with pytest.raises(InputError, match=r'needs diagnosis.*"dementia"'):
+    with pytest.raises(InputError, match='column "dementia"'):
         forecog.fit(cohort, model="cox").predict(person)
 
 

@@ -43,9 +43,14 @@ def truth():
         for wave in range(visits):
             severity = start + pace * wave
             visit = {"wave": wave, "months": 12 * wave, "date": entry + pd.Timedelta(days=round(365.25 * wave))}
-            visit |= {"age": round(age + wave, 1), "diagnosis": ["CN", "MCI", "dementia"][np.digitize(severity, [0.7, 2])]}
+            visit |= {
+                "age": round(age + wave, 1),
+                "diagnosis": ["CN", "MCI", "dementia"][np.digitize(severity, [0.7, 2])],
+            }
             visit |= {"mmse": np.nan if rng.random() < 0.1 else round(29 - 3 * severity), "grip": rng.integers(15, 45)}
-            rows.append(facts | visit | {"death_months": 12 * visits, "death_date": entry + pd.Timedelta(days=365 * visits)})
+            rows.append(
+                facts | visit | {"death_months": 12 * visits, "death_date": entry + pd.Timedelta(days=365 * visits)}
+            )
     table = pd.DataFrame(rows)
     return table.assign(**{name: table[name].where(table.died) for name in ("death_months", "death_date")})
 
@@ -94,7 +99,9 @@ class Writer:
             return [people]
         if self.shape == "redcap":
             self.names["participant"] = "record_id"
-            visits = table[["participant", *visit]].assign(redcap_repeat_instrument="visit", redcap_repeat_instance=table.wave + 1)
+            visits = table[["participant", *visit]].assign(
+                redcap_repeat_instrument="visit", redcap_repeat_instance=table.wave + 1
+            )
             return [pd.concat([people, visits]).sort_values("participant", kind="stable")]
         table = table.drop(columns="wave")
         if self.shape == "test":
@@ -115,7 +122,7 @@ class Writer:
             levels = {names[name]: each for name, each in self.levels.items() if name in names}
             table, path = table.rename(columns=names).reset_index(drop=True), self.folder / f"table{at}.{self.kind}"
             if self.kind in ("sav", "dta"):
-                table = table.astype({name: object for name in table.select_dtypes("str")})
+                table = table.astype(dict.fromkeys(table.select_dtypes("str"), object))
                 table = table.fillna(dict.fromkeys(table.select_dtypes(object), ""))
                 getattr(pyreadstat, f"write_{self.kind}")(table, path, variable_value_labels=levels)
             elif self.kind in ("csv", "semicolons"):
@@ -153,9 +160,13 @@ def test_every_way_of_writing_a_cohort_gives_it_back_or_is_refused(truth, tmp_pa
             refused += [(seed, str(reading.problems[0]))] * (not writer.is_ambiguous)
             continue
         cohort = reading.result()
-        pd.testing.assert_frame_equal(cohort.visits.drop(columns=["date", "cause"]), expected, atol=0.01, obj=f"seed {seed}")
+        pd.testing.assert_frame_equal(
+            cohort.visits.drop(columns=["date", "cause"]), expected, atol=0.01, obj=f"seed {seed}"
+        )
         assert_cells_are_conserved(cohort, paths, written)
         if reading.draft and seed % 4 == 0:
-            pd.testing.assert_frame_equal(read_cohort(paths, columns=tomllib.loads(reading.draft)).visits, cohort.visits)
+            pd.testing.assert_frame_equal(
+                read_cohort(paths, columns=tomllib.loads(reading.draft)).visits, cohort.visits
+            )
     print(f"{len(refused)} of {unambiguous} unambiguous files were refused", *refused[:20], sep="\n")
     assert len(refused) <= unambiguous / 20

@@ -44,11 +44,11 @@ def test_every_problem_is_reported_at_once_by_row(problems):
 
 
 def test_invalid_values_are_left_out_only_when_asked(read):
-    with pytest.raises(InputError, match=r"(?s)9 problems.*--skip-invalid"):
-        read(FAULTY)
-    cohort = read(FAULTY, skip_invalid=True)
+    with pytest.raises(InputError, match=r"(?s)8 problems.*--skip-invalid"):
+        read(FAULTY.replace("confused", ""))
+    cohort = read(FAULTY, skip_invalid=True, columns={"diagnosis": {"codes": {"confused": ""}}})
     assert cohort.visits.mmse.fillna(-1).tolist() == [-1, -1, -1, 28, -1, 30, 30]
-    assert len(cohort.notices) == 9
+    assert len(cohort.notices) == 8
     assert cohort.notes == ("Invalid values in 9 rows of the tables were left out.",)
 
 
@@ -86,7 +86,7 @@ def test_an_age_that_never_changes_is_the_age_at_baseline(read):
         ("participant,years,mmse\nA,0,28\nA,365,27", "more than 80 years"),
         ("participant,mmse\nA,28\nA,27", "no time"),
         ("participant,years,mmse\np1,0,28\nP1,1,27", "differ only in capitals"),
-        ("participant,sex\nA,1", "Use F, M, or say what the codes mean"),
+        ("participant,sex\nA,1", 'codes = { "1" = '),
         ("participant,icv\nA,1.45", "1,000 times too small"),
         ("participant,mmse\nA,inf", "cannot be read as a number"),
         ("participant,date,birth_date\nA,2020-01-01,2019-01-01", "age at the visit works out"),
@@ -129,7 +129,7 @@ def test_a_death_is_one_last_row_with_no_measures(read):
 def test_a_table_of_people_spreads_over_their_visits(read):
     visits = read(
         "participant,years,mmse,diagnosis\nA,1,27,\nA,0,29,",
-        "participant,sex,age,abeta,diagnosis\nA,F,70,900,dementia",
+        "participant,sex,age,abeta,diagnosis\nA,F,70,900,MCI",
     ).visits
     assert visits[["sex", "age", "abeta"]].fillna(0).to_numpy().tolist() == [["F", 70, 900], ["F", 71, 0]]
     assert visits.diagnosis.isna().all()
@@ -149,7 +149,7 @@ def test_other_columns_are_predictors_unless_ids_dates_outcomes_or_text():
             "csf_glcm_Contrast": 0.3,
             "Hippocampus (mm3)": 7100,
             "ImageID": people,
-            "seen": "4 March 2020",
+            "entered": "4 March 2020",
             "sample": [f"tube {at}" for at in people],
             "notes": "fine",
             "agedem": 80,
@@ -171,7 +171,7 @@ def test_other_columns_are_predictors_unless_ids_dates_outcomes_or_text():
     assert cohort.measures["blood"].categories == ("A+", "A-")
     assert {each.column for each in reading.columns if each.ignored_because} == {
         "ImageID",
-        "seen",
+        "entered",
         "sample",
         "notes",
         "agedem",

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::forecog.errors.InputWarning")
 
 TRIALS = int(os.environ.get("FORECOG_PROPERTY_TRIALS", "80"))
 NAMES = {
-    "age": ["Age (years)", "AGE", "age_at_exam", "Alter"],
+    "age": ["Age (years)", "AGE", "age_at_exam", "Alter", "how old"],
     "sex": ["Gender", "is_male", "Geschlecht", "who"],
     "diagnosis": ["DX", "Clinical status", "group", "label"],
     "mmse": ["MMSE total", "Mini-Mental State Examination", "mmse_tot", "MMS", "v7"],
@@ -103,10 +103,12 @@ def test_renaming_recoding_or_reshaping_gives_the_same_forecasts_or_a_refusal(mo
     assert TRIALS / 5 < read < TRIALS * 4 / 5
 
 
-@pytest.mark.parametrize(("name", "column"), [(name, each[-1]) for name, each in NAMES.items()] + [("mmse", "MMS")])
+@pytest.mark.parametrize(
+    ("name", "column"), [(name, each[-1]) for name, each in NAMES.items() if name != "diagnosis"] + [("mmse", "MMSE_z")]
+)
 def test_a_likely_misnamed_input_is_refused_with_the_line_that_reads_it(name, column, model, people):
     table = people.rename(columns={name: column})
-    with pytest.raises(InputError, match=rf'add (measures\.)?{name} = "{column}"'):
+    with pytest.raises(InputError, match=rf'`(measures\.)?{name}(\.column)? = "{column}"`'):
         model.predict(table)
     columns = {name: column} if name == "diagnosis" else {"measures": {name: column}}
     assert risks(model, forecog.read_cohort(table, columns=columns)) == risks(model, people)

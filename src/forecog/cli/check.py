@@ -90,7 +90,13 @@ def _as_json(reading: Reading, draft: str) -> dict[str, Any]:
 
 def _problem_as_json(problem: Problem) -> dict[str, Any]:
     fixes = [{"when": fix.when, "line": fix.line, "choices": fix.choices} for fix in problem.fixes]
-    return {"file": problem.file, "column": problem.column, "rows": problem.rows, "message": str(problem), "fixes": fixes}
+    return {
+        "file": problem.file,
+        "column": problem.column,
+        "rows": problem.rows,
+        "message": str(problem),
+        "fixes": fixes,
+    }
 
 
 def _as_text(reading: Reading, cohort: Cohort) -> Iterator[str]:

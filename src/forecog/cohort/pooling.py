@@ -21,10 +21,18 @@ COHORT = "cohort"
 
 def cohort_names(sources: Sequence[Source]) -> list[str]:
     """Each file's stem, or for a DataFrame its place in the list."""
-    paths = (each if isinstance(each, Path) else None if isinstance(each, pd.DataFrame) else getattr(each, "name", None) for each in sources)
-    names = [Path(Path(str(path)).absolute().name.removesuffix(".gz")).stem if path else str(at) for at, path in enumerate(paths, 1)]
+    paths = (
+        each if isinstance(each, Path) else None if isinstance(each, pd.DataFrame) else getattr(each, "name", None)
+        for each in sources
+    )
+    names = [
+        Path(Path(str(path)).absolute().name.removesuffix(".gz")).stem if path else str(at)
+        for at, path in enumerate(paths, 1)
+    ]
     if len({name.casefold() for name in names}) < len(names) or not names:
-        raise InputError(f"Each cohort is named by its file, and these names are {quoted(names) or 'none'}. Make them differ.")
+        raise InputError(
+            f"Each cohort is named by its file, and these names are {quoted(names) or 'none'}. Make them differ."
+        )
     return names
 
 
@@ -34,7 +42,9 @@ def pool_cohorts(cohorts: Mapping[str, Cohort]) -> Cohort:
     frames = []
     for name, cohort in cohorts.items():
         visits = cohort.visits.assign(participant=f"{name}/" + cohort.visits["participant"])
-        for own in (own for own, measure in cohort.measures.items() if measure.kind != "category" == measures[own].kind):
+        for own in (
+            own for own, measure in cohort.measures.items() if measure.kind != "category" == measures[own].kind
+        ):
             visits[own] = visits[own].map("{:g}".format, na_action="ignore").astype("str")
         frames.append(visits.assign(**{COHORT: pd.Series(name, visits.index, dtype="str").where(cohort.is_visit)}))
     visits = pd.concat(frames, ignore_index=True).sort_values("participant", kind="stable", ignore_index=True)
@@ -44,17 +54,24 @@ def pool_cohorts(cohorts: Mapping[str, Cohort]) -> Cohort:
             measures[name] = replace(measure, categories=tuple(sorted(visits[name].dropna().unique())))
 
     every = cohorts.values()
-    tallies = {key: Tally(*map(sum, zip(*(each.tallies[key] for each in every), strict=True))) for key in next(iter(every)).tallies}
+    tallies = {
+        key: Tally(*map(sum, zip(*(each.tallies[key] for each in every), strict=True)))
+        for key in next(iter(every)).tallies
+    }
     return Cohort(
         visits[[*(name for name in visits if name not in measures), *measures]],
         measures,
         layout=" and ".join(dict.fromkeys(each.layout for each in every)),
         synthetic=any(each.synthetic for each in every),
-        empty_participants=tuple(f"{name}/{person}" for name, each in cohorts.items() for person in each.empty_participants),
+        empty_participants=tuple(
+            f"{name}/{person}" for name, each in cohorts.items() for person in each.empty_participants
+        ),
         notes=tuple(dict.fromkeys(note for each in every for note in each.notes)),
         notices=tuple(notice for each in every for notice in each.notices),
         columns=tuple(column for each in every for column in each.columns),
-        entry_years={f"{name}/{person}": years for name, each in cohorts.items() for person, years in each.entry_years.items()},
+        entry_years={
+            f"{name}/{person}": years for name, each in cohorts.items() for person, years in each.entry_years.items()
+        },
         tallies=tallies,
     )
 

@@ -34,6 +34,7 @@ from forecog.files import PathLike
 Columns = PathLike | Mapping[str, Any]
 
 MOST_PROBLEMS_SHOWN = 100
+_FEW_CELLS = 10
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ class Reading:
     @property
     def draft(self) -> str:
         """A map for these tables with a question for each doubt, or nothing if their IDs and all else are plain."""
-        needs_one = any(hint.key == ("participant",) for hint in self.hints) or any(each.fixes for each in self.problems)
+        needs_one = any(hint.key == ("participant",) for hint in self.hints) or any(
+            each.fixes for each in self.problems
+        )
         return draft_map(self.written, self.hints, self.problems) if needs_one else ""
 
     def result(self) -> Cohort:
@@ -162,7 +165,9 @@ def inspect_tables(
         table_map = _load(columns)
         names = cohort_names(sources := as_sources(tables)) if cohorts else []
         if cohorts and imaging is not None:
-            raise InputError("A scan's ID cannot tell its cohort. Join each cohort's with `forecog check --tidy` first.")
+            raise InputError(
+                "A scan's ID cannot tell its cohort. Join each cohort's with `forecog check --tidy` first."
+            )
     except InputError as error:
         return Reading(None, (Problem.fatal(str(error)),), ())
     reader = _Reader(table_map, imaging, imaging_window, dates, encoding, skip_invalid)
@@ -227,7 +232,7 @@ class _Reader:
         return replace(cohort, tallies={"people": people, "rows": Tally(rows, len(visits)), **outcomes})
 
     def with_map_checked(self, reading: Reading) -> Reading:
-        findings = Findings()
+        findings = Findings(hints=list(reading.hints))
         if self.parts and self.table_map.entries:
             check_map(self.table_map, self.tables, self.parts, findings)
         cohort = reading.cohort
@@ -310,12 +315,20 @@ def _is_baseline(label: str) -> bool:
 
 def _sparing_measures(problems: list[Problem], columns: Sequence[ColumnUse]) -> list[Problem]:
     """The problems, none of them skippable if skipping would take most of the values of what it is about."""
-    balance: Counter[str] = Counter()
-    for column in columns if problems else ():
-        invalid = sum(cells for rule, cells in column.blanked.items() if rule.startswith(INVALID))
-        balance[column.used_as] += invalid - column.used - sum(column.converted.values())
-    emptied = {(each.file, name) for each in columns if balance[each.used_as] > 0 for name in (each.column, "")}
-    return [replace(each, skippable=False) if (each.file, each.column.split(", ")[0]) in emptied else each for each in problems]
+    if not problems:
+        return problems
+    kept: Counter[str] = Counter()
+    invalid: Counter[str] = Counter()
+    for column in columns:
+        kept[column.used_as] += column.used + sum(column.converted.values())
+        invalid[column.used_as] += sum(cells for rule, cells in column.blanked.items() if rule.startswith(INVALID))
+    gutted = {name for name, cells in invalid.items() if cells > (max(kept[name], _FEW_CELLS) if kept[name] else 0)}
+    places = {(each.file, name) for each in columns if each.used_as in gutted for name in (each.column, "")}
+    # A problem in a wide table names its columns of several visits.
+    return [
+        replace(each, skippable=False) if (each.file, each.column.split(", ")[0]) in places else each
+        for each in problems
+    ]
 
 
 def _skipping(cohort: Cohort, problems: list[Problem]) -> tuple[Cohort, list[Problem]]:

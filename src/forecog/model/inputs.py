@@ -105,7 +105,9 @@ def _with_training_labels(card: Card, cohort: Cohort) -> Cohort:
             labels = {label_key(each): each for each in trained.categories}
             if measures[name].high == 1:
                 labels |= {f"{YES_NO[key]}": each for key, each in labels.items() if key in YES_NO}
-            renamed = {each: labels.get(label_key(str(each)), str(each)) for each in cohort.visits[name].dropna().unique()}
+            renamed = {
+                each: labels.get(label_key(str(each)), str(each)) for each in cohort.visits[name].dropna().unique()
+            }
             columns[name] = cohort.visits[name].map(renamed).astype("str")
             measures[name] = replace(measures[name], kind="category")
         elif is_category and all(map(is_no_answer, measures[name].categories)):
@@ -134,7 +136,9 @@ def _misnamed(card: Card, cohort: Cohort) -> Iterator[str]:
     # In another study's table, most inputs are absent and some column's values will resemble one by chance.
     like_training = lacking <= max(len(summaries) / 4, 1)
     for measure in card.question.inputs if spare else ():
-        is_present = measure.name in cohort.measures or (measure.name == "diagnosis" and cohort.visits["diagnosis"].notna().any())
+        is_present = measure.name in cohort.measures or (
+            measure.name == "diagnosis" and cohort.visits["diagnosis"].notna().any()
+        )
         namesakes = [each for key in keys_of(measure) for each in by_run.get(key, ())]
         rivals = namesakes if is_present or lacking > _MOST_MISSPELT else spare
         # Of two measures that forecog knows for what they are, neither is the other.
@@ -146,10 +150,15 @@ def _misnamed(card: Card, cohort: Cohort) -> Iterator[str]:
             strays = (each for each in rivals if each.measure and (each.use.file not in files or not given.any()))
             scores = {each.use: SURE for each in strays if not given[each.values.index].any()}
         else:
-            scores = {each.use: _likelihood(each, measure, summaries.get(measure.name), like_training) for each in rivals}
+            scores = {
+                each.use: _likelihood(each, measure, summaries.get(measure.name), like_training) for each in rivals
+            }
         if max(scores.values(), default=0) >= LIKELY:
             use = max(scores, key=lambda use: scores[use])
-            fixes = Fix(map_key(measure.name), use.column, "If it does"), column_fix(use.column, "role", "ignore", "If not")
+            fixes = (
+                Fix(map_key(measure.name), use.column, "If it does"),
+                column_fix(use.column, "role", "ignore", "If not"),
+            )
             yield (
                 f'{use.file}: the model needs {measure.name}, and does not use the column "{use.column}", which may '
                 f"hold it. {fixes[0]} {fixes[1]}"
@@ -157,7 +166,11 @@ def _misnamed(card: Card, cohort: Cohort) -> Iterator[str]:
 
 
 def _spare_columns(card: Card, cohort: Cohort) -> list[_Spare]:
-    uses = {each.used_as: each for each in cohort.columns}
+    uses: dict[str, ColumnUse] = {}
+    for each in (each for each in cohort.columns if each.used_as in cohort.measures):
+        # The columns of a wide table's visits go by the name that they share.
+        is_shared = each.used_as in uses and uses[each.used_as].file == each.file
+        uses[each.used_as] = replace(each, column=cohort.measures[each.used_as].label) if is_shared else each
     read = (
         _Spare(uses.get(name, ColumnUse("the table", name)), cohort.measures[name], cohort.visits[name].dropna())
         for name in _unused(card, cohort)

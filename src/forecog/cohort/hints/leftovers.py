@@ -76,7 +76,9 @@ def _pass_over_undated_forms(roles: Roles) -> None:
     if form is None:
         return
     placing = [name for name in roles.given if name in ("date", "years", "age", "diagnosis") or _is_test(name)]
-    placed = np.any([np.zeros(len(form.filled), bool), *(roles.given[name].columns[0].filled for name in placing)], axis=0)
+    placed = np.any(
+        [np.zeros(len(form.filled), bool), *(roles.given[name].columns[0].filled for name in placing)], axis=0
+    )
     for title in form.labels:
         rows = form.where(title.__eq__)
         own = [each for each in roles.free if each.filled[rows].any() and not each.filled[~rows].any()]
@@ -98,7 +100,8 @@ def _why_no_input(column: Column, roles: Roles) -> str:
         return reason
     if column.is_date:
         return "it is a date"
-    if not column.is_numeric and not _can_be_categories(column.labels):
+    has_numbered_levels = bool(column.facts.levels) and not np.isinf(column.numbers).any()
+    if not column.is_numeric and not has_numbered_levels and not _can_be_categories(column.labels):
         return UNREADABLE
     if roles.table.by_test and not column.facts.form and not roles.is_fixed(column):
         return "it describes a test's row, and not the visit"

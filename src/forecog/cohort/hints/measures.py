@@ -167,13 +167,18 @@ def _find_stage(roles: Roles) -> None:
         column
         for column in free
         if diagnosed_share(column) > 0.5
-        and (column.mentions(f"{names.DIAGNOSIS}|cog") or any(diagnosis_of(each) not in (None, "CN") for each in column.labels))
+        and (
+            column.mentions(f"{names.DIAGNOSIS}|cog")
+            or any(diagnosis_of(each) not in (None, "CN") for each in column.labels)
+        )
         and not ("alive" in map(str.lower, column.labels) or "censored" in map(str.lower, column.labels))
     ]
     varying = [column for column in worded if not roles.is_fixed(column)]
     if not roles.has_row_a_person and len(roles.table.rows) > _ENOUGH_TO_TELL:
         # One diagnosis on all of a person's rows may be their last.
-        worded = varying or [each for each in worded if each.mentions(names.DIAGNOSIS) and not each.mentions(names.BASELINE)]
+        worded = varying or [
+            each for each in worded if each.mentions(names.DIAGNOSIS) and not each.mentions(names.BASELINE)
+        ]
     elif roles.has_row_a_person and len(worded) > 1:
         worded = [each for each in worded if each.mentions(names.BASELINE)] or worded
     worded = [each for each in worded if each.mentions(names.DIAGNOSIS)] or worded

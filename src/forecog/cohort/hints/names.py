@@ -5,7 +5,7 @@ from __future__ import annotations
 from forecog.cohort.table import Column
 
 DEATH = r"death|died|<dead>|deceas|<dod>|dth|mortal|vital_?stat|surviv|alive|deces|<tod|sterbe|verstorb|fallec|overl"
-DEMENTIA = r"dement|demen[zc]|<(age|date|inc|time)?dem(age|date|dt|time)?>|alzh|<ad>"
+DEMENTIA = r"demen|<(age|date|inc|time)?dem(age|date|dt|time)?>|alzh|<ad>"
 PROGRESSION = r"conver[st]|progress|onset|<event>|incident|outcome|endpoint|cens|cnsr"
 END = r"follow|<fup?>|futime|last|final|<end>|exit|contact|latest"
 BIRTH = r"birth|<dob>|<yob>|born|gebu|geboo|naiss|nasc|nacim|brth"

@@ -40,7 +40,9 @@ def find_outcomes(roles: Roles) -> None:
     for column in times:
         if not _has_time(roles, "death") and column.is_called(_DEATH, _FILLER) and _clock(column, roles):
             roles.confirm(f"death_{_clock(column, roles)}", column)
-        elif not _has_time(roles, "alive") and column.is_called("alive", f"{_FILLER}|{_LAST}") and _clock(column, roles):
+        elif (
+            not _has_time(roles, "alive") and column.is_called("alive", f"{_FILLER}|{_LAST}") and _clock(column, roles)
+        ):
             roles.confirm(f"alive_{_clock(column, roles)}", column)
     times = [column for column in times if column in roles.free]
     if not _has_diagnoses(roles) or "event" in roles or _has_time(roles, "onset"):
@@ -67,8 +69,12 @@ def _is_time(column: Column) -> bool:
     if column.mentions(names.NO_OUTCOME):
         return False
     timed = f"{names.DEATH}|{names.DEMENTIA}|{names.PROGRESSION}|{names.END}|{names.AGE}|time|<t>|duration|<stop>"
-    is_named = column.mentions(timed) or column.facts.outcome or (column.mentions(names.DIAGNOSIS) and names.unit_of(column))
-    return column.is_date or bool(is_named and column.is_numeric and np.nanmax(column.values, initial=0) > 0 and not _is_coded(column))
+    is_named = (
+        column.mentions(timed) or column.facts.outcome or (column.mentions(names.DIAGNOSIS) and names.unit_of(column))
+    )
+    return column.is_date or bool(
+        is_named and column.is_numeric and np.nanmax(column.values, initial=0) > 0 and not _is_coded(column)
+    )
 
 
 def _is_coded(column: Column) -> bool:
@@ -128,7 +134,9 @@ def _find_onset(roles: Roles, times: list[Column]) -> None:
     times = [each for each in times if not (_after_visits(each, roles, first=True) <= _ROUNDING).all()]
     ends = [each for each in times if each.is_called(f"{_END}|{_LAST}", _FILLER) or each.facts.outcome]
     onsets = [each for each in times if each.is_called(f"{_DEMENTIA}|diagnosis|dx", f"{_FILLER}|{_END}")]
-    onsets = [each for each in onsets if not each.mentions("onset") or each.mentions(names.DEMENTIA) or "event" in roles]
+    onsets = [
+        each for each in onsets if not each.mentions("onset") or each.mentions(names.DEMENTIA) or "event" in roles
+    ]
     flags = [each for each in roles.free if each not in times and _is_event_flag(each) and roles.is_fixed(each)]
     if "event" not in roles and len(flags) == 1 and (ends or onsets or times or _has_time(roles, "onset")):
         if (pair := _bracket(flags[0], times, roles)) and not _has_time(roles, "onset"):
@@ -138,7 +146,9 @@ def _find_onset(roles: Roles, times: list[Column]) -> None:
             roles.confirm("event", flags[0])
     if not _has_time(roles, "onset"):
         # Without a flag, a time tells of an onset only if some people lack it.
-        sparse = [each for each in onsets if each.mentions(names.DEMENTIA + "|conver") and not _is_everyones(each, roles)]
+        sparse = [
+            each for each in onsets if each.mentions(names.DEMENTIA + "|conver") and not _is_everyones(each, roles)
+        ]
         candidates = (onsets or ends) if "event" in roles else sparse
         if len(candidates) == 1 and _clock(candidates[0], roles):
             roles.confirm(f"onset_{_clock(candidates[0], roles)}", candidates[0])
@@ -224,7 +234,11 @@ def find_witnesses(roles: Roles) -> None:
             continue
         if column.mentions(names.DEATH) or _is_worded(column, "died") or _follows_everything(column, roles):
             _witness_of(roles, column, "deaths", "died")
-        elif column.mentions(names.DEMENTIA) and (_is_time(column) or len(column.labels) <= 4) and not column.mentions(names.BASELINE):
+        elif (
+            column.mentions(names.DEMENTIA)
+            and (_is_time(column) or len(column.labels) <= 4)
+            and not column.mentions(names.BASELINE)
+        ):
             _witness_of(roles, column, "dementias", "event")
         elif column.mentions(names.PROGRESSION) or column.facts.outcome or _is_worded(column, "event"):
             _witness_of(roles, column, "progressions", "event")
@@ -246,9 +260,16 @@ def _tells_of_later(column: Column, roles: Roles) -> bool:
 
 def _follows_everything(column: Column, roles: Roles) -> bool:
     """Whatever it is called, a date that only some people have, and only after their last visit, may be a death."""
-    if not column.is_date or column.mentions(f"{_NO_DEATH_TIME}|{names.DEMENTIA}|{names.PROGRESSION}|{names.DIAGNOSIS}"):
+    if not column.is_date or column.mentions(
+        f"{_NO_DEATH_TIME}|{names.DEMENTIA}|{names.PROGRESSION}|{names.DIAGNOSIS}"
+    ):
         return False
-    if _has_time(roles, "death") or roles.has_row_a_person or _is_everyones(column, roles) or not roles.is_fixed(column):
+    if (
+        _has_time(roles, "death")
+        or roles.has_row_a_person
+        or _is_everyones(column, roles)
+        or not roles.is_fixed(column)
+    ):
         return False
     after = _after_visits(column, roles)
     return bool(np.isfinite(after).sum() >= 3 and (after > 0).sum() >= 0.9 * np.isfinite(after).sum())
@@ -280,7 +301,9 @@ def _claims(column: Column, flag: str, roles: Roles) -> np.ndarray:
         return (column.values > np.nanmin(column.values)) & (not is_told)
     if column.mentions("cause"):
         return column.filled & (not _has_time(roles, "death"))
-    return column.where(lambda label: diagnosis_of(label) in (("dead",) if flag == "died" else ("dementia", "AD", "non-AD")))
+    return column.where(
+        lambda label: diagnosis_of(label) in (("dead",) if flag == "died" else ("dementia", "AD", "non-AD"))
+    )
 
 
 def _flag_fixes(roles: Roles, column: Column, flag: str) -> list[Fix]:
@@ -294,7 +317,9 @@ def _flag_fixes(roles: Roles, column: Column, flag: str) -> list[Fix]:
         return [column_fix(column.name, "role", "input", "If it was known at the first visit")]
     if len(column.labels) > 2 and column.is_numeric:
         stated = {"role": ["event", "died"], "codes": dict.fromkeys(sorted(column.labels), UNANSWERED)}
-        return [Fix(("columns", column.name), stated, "If it tells how follow-up ended", ("censored", "dementia", "dead"))]
+        return [
+            Fix(("columns", column.name), stated, "If it tells how follow-up ended", ("censored", "dementia", "dead"))
+        ]
     return [column_fix(column.name, "role", "event", "If it marks dementia, as event does under [onset]")]
 
 

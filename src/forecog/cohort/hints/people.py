@@ -64,8 +64,14 @@ def _candidates(columns: list[Column], table: Table) -> list[Column]:
         return personal
     grouping = [each for each in dict.fromkeys(personal + numbered + leading) if _groups_people(each, table)]
     if grouping:
-        return [each for each in grouping if each in personal] or [each for each in grouping if each in numbered] or grouping
-    return personal or [each for each in numbered if each.is_called(_NUMBER, _QUALIFIER + "|record|case") or each in leading]
+        return (
+            [each for each in grouping if each in personal]
+            or [each for each in grouping if each in numbered]
+            or grouping
+        )
+    return personal or [
+        each for each in numbered if each.is_called(_NUMBER, _QUALIFIER + "|record|case") or each in leading
+    ]
 
 
 def _can_be_ids(column: Column) -> bool:
@@ -85,7 +91,9 @@ def _groups_people(column: Column, table: Table) -> bool:
     """Whether rows that share a value also share a sex or a date of birth, as one person's do."""
     if len(column.labels) < _ENOUGH_PEOPLE or 1.2 * len(column.labels) > column.filled.sum():
         return False
-    lasting = [each for each in table.columns if each.mentions(f"<sex|gender|geschl|male>|{BIRTH}") and each is not column]
+    lasting = [
+        each for each in table.columns if each.mentions(f"<sex|gender|geschl|male>|{BIRTH}") and each is not column
+    ]
     people = Groups(column.distinct[1])
     return bool(lasting) and all(len(each.labels) > 1 and is_fixed(each, people) for each in lasting)
 
@@ -100,7 +108,9 @@ def _joined(columns: list[Column], table: Table) -> Column:
     """Where each site numbers its people from 1, the ID is the site and the number together."""
     if len(columns) == 1:
         return columns[0]
-    parts = [pa.array([text or None for text in each.distinct[0]], pa.string()).take(each.distinct[1]) for each in columns]
+    parts = [
+        pa.array([text or None for text in each.distinct[0]], pa.string()).take(each.distinct[1]) for each in columns
+    ]
     last = columns[-1]
     table.columns.remove(last)
     return replace(last, cells=pc.binary_join_element_wise(*parts, "/"))

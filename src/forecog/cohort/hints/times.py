@@ -157,7 +157,9 @@ def _find_clock(roles: Roles, elapsed: list[Column]) -> None:
 
     visit = roles.column("visit")
     stated = roles.table_map.visits
-    untimed = [each for each in (visit.labels if visit else []) if visit_key(each) not in stated and not _is_timed(each)]
+    untimed = [
+        each for each in (visit.labels if visit else []) if visit_key(each) not in stated and not _is_timed(each)
+    ]
     if visit and not untimed:
         return None
     if aged and has_ages:
@@ -167,9 +169,6 @@ def _find_clock(roles: Roles, elapsed: list[Column]) -> None:
     elif elapsed:
         units = {f"If it is {unit} since baseline": unit for unit in YEARS_IN}
         roles.ask(elapsed[0], "it seems to time the visits, and nothing tells its unit", units | {"If not": "ignore"})
-    elif visit and roles.is_only_table and len(untimed) <= _MOST_LABELS:
-        what = f"the visits {quoted(untimed)} have no dates or ages, and their labels do not tell their times"
-        roles.findings.problems.append(roles.problem(visit, what, [visits_fix(untimed)]))
     return None
 
 

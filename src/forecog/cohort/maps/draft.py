@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from forecog.cohort.findings import UNANSWERED, Fix, Problem, printable, toml_line, toml_value
+from forecog.cohort.observations import OUTCOMES
 
 _WIDTH = 118
 Key = tuple[str, ...]
@@ -78,7 +79,7 @@ def _flattened(section: Mapping[str, Any], path: Key = ()) -> Iterator[tuple[Key
 
 def _has_room(key: Key, settings: Mapping[Key, Any]) -> bool:
     """TOML gives a key one value, and a section of the map has one clock."""
-    is_clock = len(key) == 2 and key[0] != "measures" and key[1] != "event"
+    is_clock = key[0] in ("time", *OUTCOMES) and key[1] != "event"
     rivals = (other for other in settings if other[0] == key[0])
     return not any(
         other[: len(key)] == key[: len(other)] or (is_clock and other[1:2] != ("event",)) for other in rivals

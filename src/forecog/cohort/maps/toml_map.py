@@ -143,7 +143,9 @@ def load_map(source: PathLike | Mapping[str, Any]) -> TableMap:
     try:
         written = source if isinstance(source, Mapping) else _read_toml(Path(source))
         if questions := list(_unanswered(written)):
-            raise InputError(printable(f'questions are unanswered. Replace each "?" with its answer: {some(questions)}.'))
+            raise InputError(
+                printable(f'questions are unanswered. Replace each "?" with its answer: {some(questions)}.')
+            )
         stated = _Map.model_validate(written)
         entries = tuple(stated.entries())
     except ValidationError as error:

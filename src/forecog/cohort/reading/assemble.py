@@ -20,6 +20,7 @@ from forecog.cohort.reading.gather import Gatherer, Table
 from forecog.cohort.reading.samples import join_samples
 from forecog.cohort.reading.timeline import end_with_vital_status, into_visits
 from forecog.cohort.sheets import DateOrder, Sources, name_key
+from forecog.cohort.sheets.redcap import DICTIONARY_KEYS
 from forecog.errors import InputError
 
 MAPPED = replace(TIDY, name="mapped")
@@ -34,7 +35,7 @@ def gather_tables(tables: Sources, table_map: TableMap, encoding: str | None, fi
         is_mapped = "participant" in table_map.roles_of(map(name_key, header))
         return MAPPED if is_mapped and not (layout and layout.name == "REDCap") else layout
 
-    return Gatherer(layout_for, KNOWN_KEYS | table_map.keys, encoding, findings).tables(tables)
+    return Gatherer(layout_for, KNOWN_KEYS | DICTIONARY_KEYS | table_map.keys, encoding, findings).tables(tables)
 
 
 def gather_imaging(imaging: Sources | None, encoding: str | None, findings: Findings) -> list[Table]:
@@ -66,7 +67,11 @@ def extract_all(
     for table, problem in list(failures):
         # A workbook's other worksheets are often a cover or a codebook.
         book = table.sheet.name.removesuffix(f"[{table.sheet.part}]")
-        if table.sheet.part and problem.what.startswith(NO_IDS) and any(part.observations.file.startswith(book) for part in parts):
+        if (
+            table.sheet.part
+            and problem.what.startswith(NO_IDS)
+            and any(part.observations.file.startswith(book) for part in parts)
+        ):
             findings.notices.append(printable(f"{table.sheet.name} has no column of IDs, and is passed over."))
             failures.remove((table, problem))
     findings.problems += [problem for _, problem in failures]
@@ -92,10 +97,13 @@ def check_map(table_map: TableMap, tables: Sequence[Table], parts: Sequence[Part
     present = {name_key(column): column for table in tables for column in table.sheet.header}
     absent = table_map.keys.difference(present, *(part.keys for part in parts))
     spare = present.keys() - table_map.keys - TIDY.keys if absent else set()
+    has_guessed_ids = any(hint.key == ("participant",) for hint in findings.hints)
     for column in dict.fromkeys(entry.column for entry in table_map.entries if name_key(entry.column) in absent):
         statement = f'The map names a column "{column}", which no table has.'
         if near := difflib.get_close_matches(name_key(column), spare, 1, 0.75):
             findings.problems.append(Problem.fatal(printable(f'{statement} Did you mean "{present[near[0]]}"?')))
+        elif "participant" in table_map.roles_of([name_key(column)]) and has_guessed_ids:
+            findings.problems.append(Problem.fatal(printable(f"{statement} Name its column of IDs in the map.")))
         else:
             findings.notices.append(printable(statement))
 

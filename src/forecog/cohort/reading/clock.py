@@ -10,7 +10,7 @@ import pandas as pd
 from forecog.cohort.account import INVALID
 from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either, pick
 from forecog.cohort.catalogue import CATALOGUE
-from forecog.cohort.findings import Findings, Fix
+from forecog.cohort.findings import Findings
 from forecog.cohort.hints.times import visits_fix
 from forecog.cohort.layouts import Layout
 from forecog.cohort.observations import PERSON, PLANNED, TIME, Observations
@@ -18,6 +18,7 @@ from forecog.cohort.observations import PERSON, PLANNED, TIME, Observations
 # Ages in whole years can lag the clock by up to a year.
 _LAG = 1.1
 _DRIFT = 3
+_MOST_LABELS = 60
 _CALENDAR = 1800
 # Shared data often give any older age as this one.
 _OLDEST_STATED = 89
@@ -58,12 +59,14 @@ def without_untimed(observations: Observations, findings: Findings) -> Observati
         return observations
     # A row whose date could not be read has been reported already, and so has a table whose clock is in question.
     reported = {(problem.file, row) for problem in findings.problems for row in problem.rows}
-    is_asked = any(problem.fixes and not problem.rows for problem in findings.problems)
-    labels = set(observations.texts("visit")[untimed])
-    fixes: list[Fix] = [visits_fix(sorted(labels))] if None not in labels and len(labels) < 40 else []
+    is_asked = any(fix.value in ("date", "years") for problem in findings.problems for fix in problem.fixes)
+    labels = observations.texts("visit")
+    unplanned = list(dict.fromkeys(labels[np.isnan(observations.numbers(PLANNED)) & ~pd.isna(labels)]))
+    is_by_label = not observations.filled(["date", "years"]).any() and not pd.isna(labels[untimed]).any()
+    fixes = [visits_fix(unplanned)] if is_by_label and len(unplanned) <= _MOST_LABELS else []
     what = "people with several rows have visits with no time"
     remedy = "Give each visit its date, its years since the first, or the age."
-    for problem in observations.problems(untimed, what, remedy, skippable=not untimed.all(), fixes=fixes):
+    for problem in observations.problems(untimed, what, remedy, skippable=not (fixes or untimed.all()), fixes=fixes):
         if not is_asked and (rows := tuple(row for row in problem.rows if (problem.file, row) not in reported)):
             findings.problems.append(replace(problem, rows=rows))
     return observations.without(untimed, f"{INVALID}the row has no time")

@@ -139,7 +139,9 @@ def _one_row_each(people: Observations, findings: Findings) -> Observations:
 
 def _spread(people: Observations, visits: Observations) -> Observations | None:
     """Lasting facts fill gaps at every visit. The measurements are returned, to join each person's first."""
-    people = people.without(~pd.Index(people["participant"]).isin(visits["participant"]), "the person has no visit")
+    people = people.without(
+        ~people.rows["participant"].isin(visits["participant"]).to_numpy(), "the person has no visit"
+    )
     rows = pd.Index(people["participant"]).get_indexer(visits["participant"])
     measured = [name for name, measure in people.measures.items() if not measure.describes_person]
     for name in people.rows.columns:
@@ -163,7 +165,9 @@ def _apply_sources(observations: Observations, findings: Findings) -> None:
         if sources.setdefault(name.strip(), source.strip()) != source.strip():
             what = f"the rows have different sources, {quoted(stated)}, whose scales differ"
             fixes = (column_fix("sources", "role", "ignore", "If they are on one scale"),)
-            findings.problems.append(Problem(observations.file, what, "Keep those of one.", "sources", (), False, fixes))
+            findings.problems.append(
+                Problem(observations.file, what, "Keep those of one.", "sources", (), False, fixes)
+            )
             return
     modalities = {entry.partition(".")[2]: entry.partition(".")[0] for entry in sources}
     for name, measure in observations.measures.items() if sources else ():

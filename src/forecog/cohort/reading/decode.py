@@ -45,7 +45,9 @@ class Decoder:
         is_age = name in ROLES and name.endswith("age")
         self.measure = field.measure or CATALOGUE.get("age" if is_age else name)
         self.own_missing = field.missing if self.stated.missing is None else self.stated.missing
-        self.missing = (*self.layout.missing, *roles.table_map.missing) if self.own_missing is None else self.own_missing
+        self.missing = (
+            (*self.layout.missing, *roles.table_map.missing) if self.own_missing is None else self.own_missing
+        )
         self.fates = np.full(len(column.cells), USED, np.uint16)
 
     def decode(self, dates: DateOrder | None) -> np.ndarray:
@@ -80,7 +82,9 @@ class Decoder:
             key, spellings = label_key(str(meaning)), understood(self.name, [str(meaning)])
             if key and key not in spellings and (is_closed or (is_numeric and isinstance(meaning, str))):
                 allowed = "a number" if is_numeric else some(self._choices(spellings))
-                fault = f'The map\'s code {code} of {self.name} cannot mean "{meaning}". Use {allowed}, or "" for missing.'
+                fault = (
+                    f'The map\'s code {code} of {self.name} cannot mean "{meaning}". Use {allowed}, or "" for missing.'
+                )
                 raise InputError(printable(fault))
             own = meaning if is_numeric else spellings.get(key, str(meaning))
             codes[label_key(code)] = (spellings.get(key, own) if isinstance(meaning, str) else own) if key else None
@@ -98,7 +102,9 @@ class Decoder:
         coded = label_key(label) if label[:1].isalpha() and label_key(label) in self._codes else key
         if coded in self._codes:
             meaning = self._codes[coded]
-            return meaning, self._rule("blanked", _MISSING_CODE) if meaning is None else self._rule("converted", "a code")
+            return meaning, self._rule("blanked", _MISSING_CODE) if meaning is None else self._rule(
+                "converted", "a code"
+            )
         if key in missing:
             return None, self._rule("blanked", _MISSING_CODE)
         # SPSS users declare "Deceased" missing to keep it out of their tables.
@@ -119,8 +125,12 @@ class Decoder:
         levels = self.column.facts.levels
         spellings = self._spellings([levels.get(text, text) for text in texts] + texts)
         is_closed = bool(self.measure.categories if self.measure and dtype is object else spellings or self.field.codes)
-        missing = {label_key(str(code)) for code in self.missing} - (spellings.keys() if self.own_missing is None else set())
-        own = _one_spelling([levels.get(text, text) for text in texts], np.bincount(places, minlength=len(texts)))
+        missing = {label_key(str(code)) for code in self.missing} - (
+            spellings.keys() if self.own_missing is None else set()
+        )
+        # A code in letters, such as `L`, is a shorter name for its category than a description is.
+        names = [text if any(map(str.isalpha, text)) else levels.get(text, text) for text in texts]
+        own = _one_spelling(names, np.bincount(places, minlength=len(texts)))
         read, unknown = [], np.zeros(len(texts), bool)
         for at, text in enumerate(texts):
             explained = self._explain(text, missing) or self._spelt(text, spellings, is_closed)
@@ -213,8 +223,11 @@ class Decoder:
         is_flag = (measure.kind, measure.high) == ("whole", 1)
         spellings = YES_NO if is_flag else SPELLINGS.get(self.name, {}) if not self.column.is_numeric else {}
         has_limits = measure.modality in ("csf", "plasma", "other", "demographics") or measure.unit == "s"
-        for at, text in enumerate(texts):
-            label = self.column.facts.levels.get(text, "")
+        facts = self.column.facts
+        may_be_codes = bool(self._codes or missing or spellings or facts.levels or facts.missing)
+        for at in np.flatnonzero(~np.isfinite(numbers) | may_be_codes):
+            text = texts[at]
+            label = facts.levels.get(text, "")
             read = self._explain(text, missing) or (self._spelt(text, spellings, False) if spellings else None)
             if read is None and label and (stated := number_in(label)) not in (None, numbers[at]):
                 read = stated, self._rule("converted", "the file's label")
@@ -244,7 +257,10 @@ class Decoder:
             if _UNIT_SPELLINGS.get(unit, unit) in units:
                 return units[_UNIT_SPELLINGS.get(unit, unit)]
             fixes = [column_fix(self.column.name, "role", "input", "To use it as a measure of its own")]
-            what, remedy = f"{self.name} cannot be converted from {quoted([written])}", f"Use {some(list(filter(None, units))) or 'no unit'}."
+            what, remedy = (
+                f"{self.name} cannot be converted from {quoted([written])}",
+                f"Use {some(list(filter(None, units))) or 'no unit'}.",
+            )
             self._report(np.zeros(len(values), bool), what, remedy, fixes * (not self.stated.unit), skippable=False)
         if measure.is_volume and self.field.scale == 1 and self.layout.is_general and measure.high:
             known = values[np.isfinite(values) & (values > 0)]
@@ -259,6 +275,7 @@ class Decoder:
         if kind == "date" and np.isinf(days).any() and not np.isfinite(days).any():
             # Shared data may give every visit's month or year alone.
             days, ambiguous = to_days(cells, order, rough=True)
+        days = days.astype(float)
         self.fates[np.isnan(days) & ~ambiguous] = EMPTY
         has_words = any(isinstance(code, str) for code in self.missing)
         if np.isinf(days).any() or has_words or self.column.facts.missing or self.own_missing:
@@ -275,7 +292,10 @@ class Decoder:
             first = f" with the {order.removesuffix('-first')} first" if order else ""
             are_counts = np.isfinite(to_numbers(cells.filter(unreadable))).all()
             cause = "SAS, Stata, R and spreadsheets each count days from a different one. " if are_counts else ""
-            what, remedy = f"{self._shown(unreadable)} cannot be read as a date{first}", f"{cause}Write dates as 2024-03-31."
+            what, remedy = (
+                f"{self._shown(unreadable)} cannot be read as a date{first}",
+                f"{cause}Write dates as 2024-03-31.",
+            )
             self._report(unreadable, what, remedy, self._missing_fix(unreadable), skippable=not are_counts)
             self._blank(days, unreadable, f"{INVALID}not a date")
         if self.own_missing is None and self.layout.is_general and (stand_ins := placeholder_days(days)).any():
@@ -297,7 +317,11 @@ class Decoder:
 
     def _missing_fix(self, cells: np.ndarray) -> list[Fix]:
         codes = [float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else text for text in self._texts(cells)]
-        if len(codes) > _MOST_CODES / 5 or 2 * cells.sum() > self.column.filled.sum() > _MOST_CODES / 5 and len(codes) > 3:
+        if (
+            len(codes) > _MOST_CODES / 5
+            or (2 * cells.sum() > self.column.filled.sum() > _MOST_CODES / 5
+            and len(codes) > 3)
+        ):
             return []
         listed = list(dict.fromkeys([*self.missing, *codes]))
         return [column_fix(self.column.name, "missing_codes", listed, "If they mean that there is no value")]
@@ -305,7 +329,9 @@ class Decoder:
     def _ask_if_missing(self, cells: np.ndarray, codes: list[float | str], what: str, skippable: bool = False) -> None:
         others = [code for code in self.missing if code not in codes]
         fixes = [
-            column_fix(self.column.name, "missing_codes", list(dict.fromkeys([*self.missing, *codes])), "If it means missing"),
+            column_fix(
+                self.column.name, "missing_codes", list(dict.fromkeys([*self.missing, *codes])), "If it means missing"
+            ),
             column_fix(self.column.name, "missing_codes", others, "If it is real"),
         ]
         self._report(cells, what, "", fixes, skippable=skippable)
@@ -321,8 +347,10 @@ class Decoder:
         self._report(cells, f"{self._shown(cells)} cannot be read as a number", remedy, fixes + self._own_fix(cells))
 
     def _own_fix(self, cells: np.ndarray) -> list[Fix]:
-        is_mostly_wrong = self.name in CATALOGUE and 2 * cells.sum() > self.column.filled.sum()
-        return [column_fix(self.column.name, "role", "input", f"If the column is not {self.name}")] * is_mostly_wrong
+        is_mostly_wrong = self.name in CATALOGUE and bool(2 * cells.sum() > self.column.filled.sum())
+        return [column_fix(self.column.name, "role", "input", f"If the column is not {self.name}")] * bool(
+            is_mostly_wrong
+        )
 
     def _report_impossible(self, cells: np.ndarray, written: np.ndarray, measure: Measure) -> str:
         """Report values outside a measure's range, and return the rule that blanks them."""
@@ -339,6 +367,8 @@ class Decoder:
             is_whole_column = cells.sum() == np.isfinite(written).sum()
             fixes = [column_fix(self.column.name, "unit", name, f"If they are in {name}")] * bool(is_whole_column)
             self._report(cells, what, remedy, fixes + self._own_fix(cells))
+        elif self.field.scale != 1 and 0 < low <= typical <= high:
+            self._report(cells, what, f"They seem to be in{unit}, unlike the rest of the column. Convert them.")
         elif self.layout.has_outliers and _can_stray(measure) and cells[np.isfinite(written)].mean() <= _MOST_OUTLIERS:
             self.findings.oddities.append(self._problem(cells, what, "They were left out."))
             self.findings.notes.append(f"Implausible values of {measure.name} were left out.")
@@ -347,7 +377,9 @@ class Decoder:
             self._report(cells, what, "Correct the cells.", self._missing_fix(cells) + self._own_fix(cells))
         return f"{INVALID}outside its range"
 
-    def _report(self, cells: np.ndarray, what: str, remedy: str, fixes: Sequence[Fix] = (), *, skippable: bool = True) -> None:
+    def _report(
+        self, cells: np.ndarray, what: str, remedy: str, fixes: Sequence[Fix] = (), *, skippable: bool = True
+    ) -> None:
         # Without some of its cells, a column of outcomes would say that people were spared.
         skippable = skippable and self.name not in ("diagnosis", *OUTCOME_ROLES)
         problem = self._problem(cells, what, remedy, skippable, tuple(fixes))
@@ -355,7 +387,9 @@ class Decoder:
         if all((each.file, each.column, each.rows) != place for each in self.findings.problems):
             self.findings.problems.append(problem)
 
-    def _problem(self, cells: np.ndarray, what: str, remedy: str, skippable: bool = True, fixes: tuple[Fix, ...] = ()) -> Problem:
+    def _problem(
+        self, cells: np.ndarray, what: str, remedy: str, skippable: bool = True, fixes: tuple[Fix, ...] = ()
+    ) -> Problem:
         parts = cells.reshape(len(self.column.origins), -1).any(axis=1)
         columns = [origin.column for origin, part in zip(self.column.origins, parts, strict=True) if part]
         name = some(list(filter(None, columns)), 3) or self.column.name

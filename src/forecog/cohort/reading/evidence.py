@@ -105,7 +105,9 @@ def _dementia_rows(observations: Observations, evidence: Evidence, findings: Fin
     is_free = (evidence.demented == 0) | (time < found_at - ROUNDING)
     is_free = np.where(is_bracketed & ~np.isnan(free_at), time <= free_at + ROUNDING, is_free)
     is_demented = (time >= found_at - ROUNDING) & ~np.isin(stated, [*DEMENTIA_LABELS, "dead"])
-    observations.ledger.record(observations.lines[is_demented], ["diagnosis"], "converted", "dementia from its onset on")
+    observations.ledger.record(
+        observations.lines[is_demented], ["diagnosis"], "converted", "dementia from its onset on"
+    )
     before = either(stated, only(is_free, np.full(len(time), "nondemented", object)))
     observations["diagnosis"] = np.where(is_demented, "dementia", before)
 
@@ -137,7 +139,9 @@ def _vital_rows(
     people, time = Groups(observations[PERSON]), observations[TIME]
     last = Groups(diagnosed[PERSON]).highest(diagnosed[TIME])[: len(observations)]
     # A death known only to the month or the year of age may seem to come just before the last visit.
-    precision = either(observations.numbers(DEATH_PRECISION), np.where(observations.numbers("death_age") % 1 == 0, 1, ROUNDING))
+    precision = either(
+        observations.numbers(DEATH_PRECISION), np.where(observations.numbers("death_age") % 1 == 0, 1, ROUNDING)
+    )
     death = np.where((evidence.died_at < last) & (evidence.died_at >= last - precision), last, evidence.died_at)
     if layout.has_outliers and (early := death < last).any():
         findings.oddities += observations.problems(early, "a death is dated before a visit", "The death was left out.")
@@ -165,7 +169,9 @@ def _right_way_round(
     first = np.unique(people.first_row(observations[TIME] == people.lowest(observations[TIME])))
     flagged = event[first]
     tests = [each for each in observations.measures.values() if each.modality == "cognitive" and each.worse]
-    signs = [_separation(observations[each.name][first] * (1 if each.worse == "low" else -1), flagged) for each in tests]
+    signs = [
+        _separation(observations[each.name][first] * (1 if each.worse == "low" else -1), flagged) for each in tests
+    ]
     healthier = float(np.mean(signs)) if signs else 0.0
     followed_longer = _separation((onset - observations[TIME])[first], flagged)
     contradicted = np.isin(observations.texts("diagnosis"), DEMENTIA_LABELS)

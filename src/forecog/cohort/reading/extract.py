@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
@@ -82,10 +83,12 @@ def extract(
     _refuse_repeated_names(table, layout, findings)
     assign_facts(roles)
     complete_map(roles)
+    _refuse_ragged(roles, len(sheet.header))
     observations = _identified(_decoded(roles, dates), table_map, findings)
-    _refuse_ragged(table, len(sheet.header), observations, table_map, findings)
 
-    findings.notes.extend(note for name, note in layout.notes.items() if name not in {e.role for e in table_map.entries})
+    findings.notes.extend(
+        note for name, note in layout.notes.items() if name not in {e.role for e in table_map.entries}
+    )
     if layout.derive and len(observations):
         observations = layout.derive(observations, findings)
     if not layout.holds_samples:
@@ -152,17 +155,23 @@ def _total(terms: list[np.ndarray], decoders: list[Decoder], name: str, field: F
     """The sum of several columns, which is missing if any of them is. It is checked as one column would be."""
     first = decoders[0].column
     title = " + ".join(each.column.name for each in decoders)
-    column = replace(first, name=title, cells=pa.array(np.sum(terms, axis=0)), facts=Facts(), origins=(Origin(title, 0),), blanked={})
+    column = replace(
+        first, name=title, cells=pa.array(np.sum(terms, axis=0)), facts=Facts(), origins=(Origin(title, 0),), blanked={}
+    )
     total = Decoder(column, name, field, roles).decode(None)
     ledger = roles.findings.ledger
     for decoder, term in zip(decoders, terms, strict=True):
         decoder.fates[~np.isnan(term)] = ledger.rule("converted", "added to a total")
-        decoder.fates[~np.isnan(term) & np.isnan(total)] = ledger.rule("blanked", "its total is incomplete or impossible")
+        decoder.fates[~np.isnan(term) & np.isnan(total)] = ledger.rule(
+            "blanked", "its total is incomplete or impossible"
+        )
     return total
 
 
 def _planned(table_map: TableMap, label: str) -> float:
     years = table_map.visits.get(visit_key(label), planned_years(label))
+    if re.fullmatch(r"(19|20)\d\d", label) and np.isnan(years):
+        return float(label)
     return nominal_years(label) if np.isnan(years) else years
 
 
@@ -173,7 +182,9 @@ def _identified(observations: Observations, table_map: TableMap, findings: Findi
         return observations
     made_up = {WAVE, PLANNED, *["visit"] * (WAVE in observations or len(set(observations.texts("visit"))) == 1)}
     strays = nameless & observations.filled(set(observations.rows.columns) - made_up)
-    findings.problems += observations.problems(strays, "values have no participant", "Give every row its participant's ID.")
+    findings.problems += observations.problems(
+        strays, "values have no participant", "Give every row its participant's ID."
+    )
     diagnoses = observations.texts("diagnosis")
     told = {
         "dementias": np.isin(diagnoses, DEMENTIA_LABELS) | (observations.numbers("event") == 1),
@@ -181,17 +192,21 @@ def _identified(observations: Observations, table_map: TableMap, findings: Findi
     }
     for outcome in told.keys() - table_map.allowed:
         what = f"{outcome} would be lost with the rows that have no participant"
-        findings.problems += observations.problems(nameless & told[outcome], what, "", skippable=False, fixes=[allowing(outcome)])
+        findings.problems += observations.problems(
+            nameless & told[outcome], what, "", skippable=False, fixes=[allowing(outcome)]
+        )
     return observations.without(nameless, f"{INVALID}the row has no participant")
 
 
-def _refuse_ragged(table: Table, width: int, observations: Observations, table_map: TableMap, findings: Findings) -> None:
-    if table.ragged:
-        what = f"{count(len(table.ragged), 'row does', 'rows do')} not have the header's {width} cells"
-        remedy = "Quote cells that hold the separator, and check that the file is whole."
-        is_harmless = "dementias" in table_map.allowed or not ("diagnosis" in observations or "event" in observations)
-        remedy += " They may hold diagnoses, so --skip-invalid leaves them out only if a map has allow.lost_dementias = true." * (not is_harmless)
-        findings.problems.append(Problem(table.name, what, remedy, rows=table.ragged, skippable=is_harmless))
+def _refuse_ragged(roles: Roles, width: int) -> None:
+    if not (rows := roles.table.ragged):
+        return
+    what = f"{count(len(rows), 'row does', 'rows do')} not have the header's {width} cells"
+    remedy = "Quote cells that hold the separator, and check that the file is whole."
+    may_lose = ("diagnosis" in roles or "event" in roles) and "dementias" not in roles.table_map.allowed
+    if may_lose:
+        remedy += " They may hold diagnoses, so they can be skipped only if a map has allow.lost_dementias = true."
+    roles.findings.problems.append(Problem(roles.table.name, what, remedy, rows=rows, skippable=not may_lose))
 
 
 def _check_head_size(observations: Observations, layout: Layout, findings: Findings) -> None:

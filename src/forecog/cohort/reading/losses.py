@@ -54,7 +54,9 @@ def _claims(observations: Observations, outcome: str, rows: np.ndarray, latest: 
     return Claims(outcome, observations[PERSON][rows].astype(int), observations.lines[rows], latest[rows])
 
 
-def tally_outcomes(claims: Sequence[Claims], visits: Observations, seen: np.ndarray) -> Iterator[tuple[str, Tally, np.ndarray]]:
+def tally_outcomes(
+    claims: Sequence[Claims], visits: Observations, seen: np.ndarray
+) -> Iterator[tuple[str, Tally, np.ndarray]]:
     """For dementias and for deaths, the people in and out, and the lines whose evidence is lost.
 
     `seen` says of each person whether they have a visit. The death of someone who has none biases nothing.

@@ -11,7 +11,9 @@ from forecog.cohort.vocabulary import MISSING_CODES
 _FEWEST_BESIDE_A_SPIKE = 10
 _CODES = np.array(MISSING_CODES)
 # The days from which spreadsheets, SAS and Unix count.
-_EPOCHS = np.array(["1899-12-30", "1899-12-31", "1900-01-01", "1960-01-01", "1970-01-01"], "datetime64[D]").astype(float)
+_EPOCHS = np.array(["1899-12-30", "1899-12-31", "1900-01-01", "1960-01-01", "1970-01-01"], "datetime64[D]").astype(
+    float
+)
 _NEVER = np.datetime64("2090-01-01").astype(float)
 
 
@@ -71,5 +73,7 @@ def _is_zero_a_gap(levels: np.ndarray, counts: np.ndarray, measure: Measure) -> 
 def placeholder_days(days: np.ndarray) -> np.ndarray:
     """Which dates are a program's day zero, years before the others, or a day that never comes."""
     is_epoch = np.isin(days, _EPOCHS)
-    earliest = np.nanmin(days[~is_epoch], initial=np.inf)
-    return (is_epoch & (days < earliest - 2 * DAYS_A_YEAR) & (np.isfinite(earliest) | (days < _EPOCHS[3]))) | (days > _NEVER)
+    earliest = days[~is_epoch & ~np.isnan(days)].min(initial=np.inf)
+    return (is_epoch & (days < earliest - 2 * DAYS_A_YEAR) & (np.isfinite(earliest) | (days < _EPOCHS[3]))) | (
+        days > _NEVER
+    )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from forecog.cohort.account import INVALID, Tally
 from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either, only, pick
+from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings, Fix
 from forecog.cohort.layouts import Layout
 from forecog.cohort.maps.table_map import TableMap
@@ -53,7 +54,9 @@ def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> 
         clock.check_labels(observations, findings)
     clock.add_ages(observations, layout, findings)
     if "origin" in observations:
-        observations[DELAY] = either(observations.numbers(DELAY), observations["origin"] - observations.numbers("years"))
+        observations[DELAY] = either(
+            observations.numbers(DELAY), observations["origin"] - observations.numbers("years")
+        )
     if has_outcomes.any():
         evidence = evidence_of(observations, combined.event_column, findings)
         claims += losses.evidence_claims(observations, evidence)
@@ -99,8 +102,16 @@ def _informative(observations: Observations, has_outcomes: np.ndarray, findings:
 
 
 def _extend_lone_diagnosis(observations: Observations, is_held: np.ndarray, findings: Findings) -> None:
-    later, has_onset = (observations[WAVE] > 0) & is_held, observations.filled(["event", "onset_date", "onset_age", "onset_years"]).any()
-    if "diagnosis" in observations and later.any() and not has_onset and pd.isna(observations["diagnosis"][later]).all():
+    later, has_onset = (
+        (observations[WAVE] > 0) & is_held,
+        observations.filled(["event", "onset_date", "onset_age", "onset_years"]).any(),
+    )
+    if (
+        "diagnosis" in observations
+        and later.any()
+        and not has_onset
+        and pd.isna(observations["diagnosis"][later]).all()
+    ):
         observations["diagnosis"] = only(is_held, Groups(observations[PERSON]).first(observations["diagnosis"]))
         findings.notes.append("Each person has one diagnosis, which is taken to hold at all their visits.")
 
@@ -153,7 +164,7 @@ def _merged(observations: Observations, table_map: TableMap, findings: Findings)
         merged[name] = pick(values, winner)
         differs = known & ~(values == merged[name] if values.dtype == object else np.isclose(values, merged[name]))
         is_rival = known & (precedence == precedence[winner])
-        if name not in _CLINICAL and not observations.measures[name].describes_person:
+        if name in CATALOGUE and not CATALOGUE[name].describes_person:
             overlapping |= visits.count(is_rival) > 1
         if differs.any():
             lines = observations.lines[differs & ~is_rival]
@@ -166,7 +177,9 @@ def _merged(observations: Observations, table_map: TableMap, findings: Findings)
         findings.oddities += observations.problems(overlapping & ~dead, what, "They agree, and are one visit.")
 
     merged[DELAY] = visits.highest(observations.numbers(DELAY))
-    merged |= {name: visits.first(observations[name]) for name in ("date", "visit", "years", PLANNED) if name in observations}
+    merged |= {
+        name: visits.first(observations[name]) for name in ("date", "visit", "years", PLANNED) if name in observations
+    }
     merged["mci_stage"] = only(merged["diagnosis"] == "MCI", merged["mci_stage"])
     merged["cause"] = only(merged["diagnosis"] == "dementia", merged["cause"])
     return observations.with_columns(merged).take(fresh)
@@ -189,11 +202,16 @@ def _settled(
     for name in numeric if readings else ():
         values, rows = observations[name], disputes.pop(name)
         last = visits.highest(only(rows, np.arange(len(rows), dtype=float)))
-        chosen = {"mean": visits.mean(only(rows, values)), "last": pick(values, np.nan_to_num(last, nan=-1).astype(int))}
+        chosen = {
+            "mean": visits.mean(only(rows, values)),
+            "last": pick(values, np.nan_to_num(last, nan=-1).astype(int)),
+        }
         settled[name] = either(chosen.get(readings, merged[name]), merged[name])
         changed = rows & ((values != settled[name]) | (readings == "mean"))
         action = "converted" if readings == "mean" else "blanked"
-        observations.ledger.record(observations.lines[changed], [name], action, f"the {readings} of a visit's readings is used")
+        observations.ledger.record(
+            observations.lines[changed], [name], action, f"the {readings} of a visit's readings is used"
+        )
         findings.notes.append(f"Where a visit has several readings of {name}, the {readings} is used.")
     if disputes:
         disputed = np.any(list(disputes.values()), axis=0)
@@ -201,7 +219,11 @@ def _settled(
         remedy = "Keep one row a visit, or correct the times." + _if_widespread(observations, disputed)
         fixes = [Fix(("readings",), each, f"To use the {each} of the readings") for each in ("mean", "first", "last")]
         findings.problems += observations.problems(
-            disputed, what, remedy, skippable=not _if_widespread(observations, disputed), fixes=fixes * (len(numeric) == len(disputes) and not readings)
+            disputed,
+            what,
+            remedy,
+            skippable=not _if_widespread(observations, disputed),
+            fixes=fixes * (len(numeric) == len(disputes) and not readings),
         )
     for name, rows in disputes.items():
         observations.ledger.record(observations.lines[rows], [name], "blanked", f"{INVALID}rows of one visit disagree")
@@ -245,7 +267,9 @@ def _until_death(visits: Observations, findings: Findings) -> Observations:
     visits.ledger.record(visits.lines[dead], visits.measures, "blanked", "the row is a death")
     visits = visits.with_columns({name: only(~dead, visits[name]) for name in visits.measures})
     spent = (later | (people.count(~later & ~dead) == 0))[~observed]
-    return visits.without(observed, f"{INVALID}the visit follows a death").without(spent, "the row follows a death, or no visit")
+    return visits.without(observed, f"{INVALID}the visit follows a death").without(
+        spent, "the row follows a death, or no visit"
+    )
 
 
 def _within_a_lifetime(visits: Observations, findings: Findings) -> Observations:
@@ -265,7 +289,10 @@ def _fill_constants(visits: Observations, findings: Findings) -> None:
         changing = (people.count(~pd.isna(values) & (values != filled)) > 0) & alive
         if changing.any():
             advice = _if_widespread(visits, changing)
-            what, remedy = f"a person's {name} differs between visits", "Correct it, or check that the ID is one person's."
+            what, remedy = (
+                f"a person's {name} differs between visits",
+                "Correct it, or check that the ID is one person's.",
+            )
             findings.problems += visits.problems(changing, what, remedy + advice, skippable=not advice)
             visits.ledger.record(visits.lines[changing], [name], "blanked", f"{INVALID}it differs between visits")
         visits[name] = only(alive & ~changing, filled)

@@ -35,7 +35,7 @@ _MOST_TESTS = 2000
 def trim(table: Table, ids: Column, findings: Findings) -> None:
     """Empty a first row of units and a last row of totals."""
     texts, places = ids.distinct
-    named = np.flatnonzero(ids.filled)
+    named = np.flatnonzero(np.array(list(map(bool, texts)), bool)[places])
     trimmings = {}
     if len(named) > 1 and _SUMMARY.fullmatch(texts[places[named[-1]]]):
         trimmings[named[-1]] = "a summary of the others"

@@ -30,7 +30,10 @@ _NUMBERED = re.compile(r"\d\d?|(19|20)\d\d")
 _TIMED = re.compile(TIMED_LABEL)
 _SURELY_LATER = re.compile(r"m(6|\d\d+)|(months?|y|yr|years?)\d.*|.*(fu|followup).*")
 _BIOBANK = re.compile(r"(?:f_|x)?(\d+)_(\d)_(\d+)")
-_CLOCK = re.compile(r"(visit|vis|exam|assess(ment)?|int(erview)?|iw)?(date|dt|age[a-z]{0,3})((of|at)[a-z]+)?|time")
+_CLOCK = re.compile(
+    r"(visit|vis|exam|assess(ment)?|int(erview)?|iw)?(date|dt|age[a-z]{0,3})((of|at|in)[a-z]+|years)?|time|month|year|alter"
+)
+_DIAGNOSIS = re.compile(r"(clinical|consensus)?(diag(nos[a-z]+)?|dx)|cog(nitive)?(status|stat|stage)")
 _ONCE_A_PERSON = (*OUTCOME_ROLES, "birth_date", INPUT)
 _LONGEST_LABEL = 16
 # How much a cut is to be believed.
@@ -57,12 +60,19 @@ class VisitColumns:
     """The columns of a table that belong to one visit each, and the families of columns that only may."""
 
     def __init__(self, columns: Sequence[Column], layout: Layout, table_map: TableMap) -> None:
-        self._layout, self._map = layout, table_map
+        self._layout, self._map, self._stated = layout, table_map, set(table_map.visits)
         self._stems_in_map = {
             name_key(cut.stem): entry.role
             for entry in table_map.entries
             if entry.role and (cut := self._best_cut(entry.column, {})) and cut.grade > _BY_NUMBER
         }
+        self._survey(columns)
+        # A label that is only known from some columns, as `_A` is from `date_A`, is then looked for in the others.
+        if unusual := {cut.label for cut in self.cuts.values() if cut.grade == _ANY}:
+            self._stated |= unusual
+            self._survey(columns)
+
+    def _survey(self, columns: Sequence[Column]) -> None:
         cuts = {column: cut for column in columns if (cut := self._cut(column))}
         self._plain = {self.identity(column.name) for column in columns if column not in cuts}
         self._families: dict[str, Family] = {}
@@ -78,14 +88,15 @@ class VisitColumns:
 
     def identity(self, stem: str) -> str:
         """One name for the stems that mean the same, such as `dx` and `diagnosis`."""
-        role = self._layout.roles.get(name_key(stem), "")
-        return role if role and role != "years" else role or name_key(stem)
+        return self._layout.roles.get(name_key(stem)) or name_key(stem)
 
     def _role(self, stem: str, in_map: Mapping[str, str]) -> str:
         key = name_key(stem)
         role = next(iter(self._map.roles_of([key])), "") or in_map.get(key) or self._layout.roles.get(key)
-        role = role or measure_called(key) or ("diagnosis" if re.fullmatch(r"diag(nos[a-z]+)?", key) else "")
-        is_clock = role in ("date", "age") or (role in TIMES and "_" not in role) or (not role and _CLOCK.fullmatch(key))
+        role = role or measure_called(key) or ("diagnosis" if _DIAGNOSIS.fullmatch(key) else "")
+        is_clock = (
+            role in ("date", "age") or (role in TIMES and "_" not in role) or (not role and _CLOCK.fullmatch(key))
+        )
         return "clock" if is_clock else role
 
     def _cut(self, column: Column) -> Cut | None:
@@ -99,30 +110,23 @@ class VisitColumns:
         return None if roles[-1] and roles[-1] != "baseline_age" else cut
 
     def _best_cut(self, column: str, in_map: Mapping[str, str]) -> Cut | None:
-        name = re.sub(r"_(at|after)_", "_", measure_name(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", column)))
+        name = measure_name(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", column))
+        name = re.sub(r"_(at_visit|(since|from)_(baseline|bl)|at|after)(?=_|$)", "", name)
         if field := _BIOBANK.fullmatch(name):
             stem = re.sub(r"_\d_(\d+)$", lambda array: f"_{array[1]}" * (array[1] != "0"), name)
             return Cut(stem, f"i{field[2]}", self._role(stem, in_map), _BY_WAVE)
-        cuts = []
+        ranked = []
         for stem, label, apart in _cuts_of(name) if not re.search(r"(kg|per)_m_?2$", name) else ():
             grade = self._grade(label, name.endswith(label))
-            if grade == _ANY and not (apart and "_" not in label and self._is_plainly_known(stem)):
+            if grade == _ANY and not (apart and "_" not in label):
                 continue
-            role = self._role(stem, in_map)
-            is_glued_well = role or grade == _BY_MAP or (label[-1].isdigit() and stem[0].isalpha() and name.startswith(label))
-            is_counted = grade == _BY_NUMBER and len(label) == 1 and stem[-1].isalpha()
-            # A number after APOE or a protein is part of its name.
-            is_name = grade == _BY_NUMBER and role in CATALOGUE and (CATALOGUE[role].constant or CATALOGUE[role].unit == "pg/ml")
-            if (apart or is_glued_well or is_counted) and not is_name:
-                cuts.append(Cut(stem, _plainly(label), role, grade))
-        return max(cuts, key=lambda cut: (cut.grade == _BY_MAP, cut.grade > _ANY, bool(cut.role), cut.grade, len(cut.label)), default=None)
-
-    def _is_plainly_known(self, stem: str) -> bool:
-        key = name_key(stem)
-        return key in self._layout.keys or key in self._map.keys or bool(_CLOCK.fullmatch(key))
+            cut = Cut(stem, _plainly(label), self._role(stem, in_map), grade)
+            if _is_plausible(cut, apart, name.startswith(label)):
+                ranked.append(((grade == _BY_MAP, grade > _ANY, bool(cut.role), apart, grade, len(label)), cut))
+        return max(ranked)[1] if ranked else None
 
     def _grade(self, label: str, is_last: bool) -> int:
-        if self._map.visits and visit_key(_plainly(label)) in self._map.visits:
+        if self._stated and visit_key(_plainly(label)) in self._stated:
             return _BY_MAP
         if _TIMED.fullmatch(label):
             return _BY_TIME
@@ -133,7 +137,11 @@ class VisitColumns:
         # Where one column has `m12`, any other's `m24` or `bl` is a visit too.
         kinds = {_kind(cut.label) for cut in cuts.values() if cut.label in proven and cut.grade > _BY_NUMBER}
         is_followed = any(planned_years(label) != 0 for label in proven)
-        alike = (cut.label for cut in cuts.values() if _kind(cut.label) in kinds or (is_followed and planned_years(cut.label) == 0))
+        alike = (
+            cut.label
+            for cut in cuts.values()
+            if _kind(cut.label) in kinds or (is_followed and planned_years(cut.label) == 0)
+        )
         return proven | set(alike)
 
     def _proves(self, column: Column, cut: Cut) -> bool:
@@ -145,7 +153,9 @@ class VisitColumns:
             return True
         if planned_years(cut.label) == 0:
             return bool(cut.role) and identity not in self._plain and not self._is_timed and cut.role != "clock"
-        if cut.role == "clock" or (not is_repeated and column.mentions(f"{names.DEATH}|{names.DEMENTIA}|{names.PROGRESSION}")):
+        if cut.role == "clock" or (
+            not is_repeated and column.mentions(f"{names.DEATH}|{names.DEMENTIA}|{names.PROGRESSION}")
+        ):
             return False
         if cut.grade == _ANY:
             return has_clock and cut.is_test and is_repeated and not column.mentions(names.OTHER_PEOPLE)
@@ -154,15 +164,25 @@ class VisitColumns:
             if cut.role or self._is_timed:
                 return bool(cut.role) or (is_repeated and is_later)
             return is_later or (is_repeated and not all(label[0].isdigit() for label in family))
-        if has_clock and is_repeated and len(self._families[self.identity(_clock_of(peers).stem)]) + len(self._plain & {"date", "age"}) > 1:
+        if (
+            has_clock
+            and is_repeated
+            and len(self._families[self.identity(_clock_of(peers).stem)]) + len(self._plain & {"date", "age"}) > 1
+        ):
             return True
         if cut.role:
             if _are_items(family, cut.role):
                 return False
             is_first = bool(re.fullmatch(r"\D*[01]", cut.label)) and not _SURELY_LATER.fullmatch(cut.label)
             is_shared = sum(bool(peer.role) for peer in peers) > 1
-            return (is_repeated and (is_shared or not self._is_timed)) if cut.grade == _BY_NUMBER else is_repeated or not is_first
-        return bool(_SURE_WAVE.fullmatch(cut.label)) and (is_repeated or (bool(_SURELY_LATER.fullmatch(cut.label)) and not self._is_timed))
+            return (
+                (is_repeated and (is_shared or not self._is_timed))
+                if cut.grade == _BY_NUMBER
+                else is_repeated or not is_first
+            )
+        return bool(_SURE_WAVE.fullmatch(cut.label)) and (
+            is_repeated or (bool(_SURELY_LATER.fullmatch(cut.label)) and not self._is_timed)
+        )
 
     def _belongs(self, cut: Cut, labels: set[str]) -> bool:
         """The ten items `faq_1` to `faq_10` are not visits, though the visits are numbered 1 to 3."""
@@ -170,6 +190,21 @@ class VisitColumns:
         if cut.grade != _BY_NUMBER:
             return True
         return all(label in labels for label in family if label.isdigit()) and (bool(cut.role) or len(family) > 1)
+
+
+def _is_plausible(cut: Cut, apart: bool, leads: bool) -> bool:
+    """A label may run into a stem only if the stem is known, or if a number marks where one ends, as in `r10cog`."""
+    measure = CATALOGUE.get(cut.role)
+    if cut.grade == _ANY:
+        return bool(cut.role)
+    # A number after APOE or a protein is part of its name.
+    if cut.grade == _BY_NUMBER and measure and (measure.constant or measure.unit == "pg/ml"):
+        return False
+    if apart or (cut.role and len(cut.label) > 1):
+        return True
+    if cut.grade == _BY_NUMBER:
+        return len(cut.label) == 1 and cut.stem[-1].isalpha()
+    return cut.label[-1].isdigit() and (cut.grade == _BY_MAP or (leads and cut.stem[0].isalpha()))
 
 
 def _clock_of(cuts: Sequence[Cut]) -> Cut:

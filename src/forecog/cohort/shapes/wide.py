@@ -14,6 +14,7 @@ from forecog.cohort.account import Origin
 from forecog.cohort.arrays import Groups
 from forecog.cohort.findings import Findings, Fix, Problem, printable, quoted
 from forecog.cohort.hints import names
+from forecog.cohort.hints.measures import diagnosed_share
 from forecog.cohort.hints.times import visits_fix
 from forecog.cohort.layouts import Layout
 from forecog.cohort.layouts.layout import FUTURE
@@ -44,7 +45,9 @@ def lengthen(table: Table, layout: Layout, table_map: TableMap, findings: Findin
     if len(ids.labels) < 0.9 * ids.filled.sum():
         people = Groups(ids.distinct[1])
         for column, cut in found.cuts.items():
-            if planned_years(cut.label) != 0 and not table_map.roles_of(column.keys) and is_fixed(column, people):
+            is_later = planned_years(cut.label) != 0 and not table_map.roles_of(column.keys)
+            # Later diagnoses are left for the hints, which hold them against those of the visits.
+            if is_later and is_fixed(column, people) and diagnosed_share(column) <= 0.5:
                 table.leave_unread(column, FUTURE)
         return table
     if _has_outcomes(table, table_map):
@@ -91,7 +94,9 @@ def _visits(table: Table, found: VisitColumns, table_map: TableMap) -> dict[str,
     twice = visits[first].keys() & plain.keys()
     if first == "bl" and twice:
         pair = quoted(each[min(twice)].name for each in (plain, visits[first]))
-        raise InputError(printable(f"Of the columns {pair}, the first names no visit. Rename it, or ignore it in a map."))
+        raise InputError(
+            printable(f"Of the columns {pair}, the first names no visit. Rename it, or ignore it in a map.")
+        )
     is_later = planned_years(first) > 0 or re.match(r"fu|follow|post|last|latest|final|end|\D*([2-9]|1\d)$", first)
     # HRS's waves may begin at 10, and then no measure of theirs stands without a label.
     begins_late = len(labels) > 1 and re.fullmatch(r"[rw]\d+|wave\d+", first)

@@ -115,7 +115,7 @@ ADNIMERGE = Layout(
         "updatestamp": FUTURE,
     },
     unusual=(
-        *("cdr_global", "gm", "wm", "csf", "nwbv", "centiloids", "nav4694", "mmse_converted"),
+        *("cdr_global", "gm", "wm", "csf", "nwbv", "centiloids", "nav4694", "resolution", "mmse_converted"),
         *(name for name in CATALOGUE if name.startswith(("tau_pet", "plasma_"))),
     ),
     missing=MISSING,

@@ -1,0 +1,116 @@
+"""Columns of the user's own that are fixed for each person and seem to have been filled in afterwards.
+
+A final status or a count of visits looks like any other input, and makes a model seem far better than it is. Such a
+column stops a run until the user names it or leaves it out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+import numpy as np
+import pandas as pd
+
+from forecog import stats
+from forecog.cohort import Cohort
+from forecog.evaluation.audits.leakage import PURITY
+from forecog.evaluation.audits.strong_inputs import AUC_THRESHOLDS, MOST_LEVELS
+from forecog.evaluation.privacy import SMALLEST_GROUP
+
+_LEVEL = 1e-4
+_COPY = 0.99
+_FEWEST_FOLLOWED = 30
+
+
+def unnamed_fixed_columns(cohort: Cohort, inputs: Collection[str]) -> list[str]:
+    """Those of the `inputs` that neither forecog nor the user's map knows, and that never change within a person."""
+    named = {column.used_as for column in cohort.columns if column.named}
+    unknown = [name for name in inputs if name in cohort.measures and cohort.measures[name].modality == "other"]
+    unknown = [name for name in unknown if name not in named]
+    if not unknown:
+        return []
+    visits = cohort.visits
+    first = visits.groupby("participant", sort=False)[unknown].transform("first")
+    changed = (visits[unknown].ne(first) & visits[unknown].notna()).groupby(visits["participant"], sort=False).any()
+    return [name for name in unknown if changed[name].mean() <= 0.02]
+
+
+def foretelling(cohort: Cohort, names: list[str]) -> Iterator[tuple[str, str]]:
+    """Each of these fixed columns that gives away who died or repeats later visits, with the words that say so."""
+    visits = cohort.visits[cohort.is_visit]
+    firsts = visits.drop_duplicates("participant").set_index("participant")
+    died = firsts.index.isin(cohort.visits["participant"][cohort.visits["diagnosis"].eq("dead")])
+    copies = _copies(firsts[names].select_dtypes("number"), *_later_facts(cohort, visits))
+    for name in names:
+        if _tells_who_died(firsts[name], firsts.get("age"), died):
+            yield name, f'The input "{name}" tells almost exactly who died.'
+        elif name in copies:
+            yield name, f'The input "{name}" repeats {copies[name]}.'
+
+
+def _tells_who_died(values: pd.Series, age: pd.Series | None, died: np.ndarray) -> bool:
+    if min(died.sum(), (~died).sum()) < SMALLEST_GROUP:
+        return False
+    counts = values.value_counts()
+    levels = counts.index[counts >= SMALLEST_GROUP] if len(counts) <= 2 * MOST_LEVELS else []
+    for marked in (values.isna(), values.notna(), *(values.eq(level) for level in levels)):
+        marked = marked.to_numpy()
+        if SMALLEST_GROUP <= marked.sum() < len(marked):
+            survivors, elsewhere = 1 - died[marked].mean(), 1 - died[~marked].mean()
+            if survivors <= min(1 - PURITY, elsewhere / 10) and stats.fisher_exact(marked, died) < _LEVEL:
+                return True
+    if not pd.api.types.is_numeric_dtype(values):
+        return False
+    # An age at death or at last contact looks innocent until the present age is taken from it.
+    for feature in (values, *([] if age is None else [values - age])):
+        known = feature.notna().to_numpy()
+        if min(died[known].sum(), (~died[known]).sum()) >= SMALLEST_GROUP:
+            area = stats.auc_value(died[known], feature.to_numpy()[known], np.zeros(known.sum(), int))
+            if max(area, 1 - area) >= AUC_THRESHOLDS.unknown:
+                return True
+    return False
+
+
+def _later_facts(cohort: Cohort, visits: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """What could be worked out from each person's later visits, and in the same shape what their first visit gave."""
+    people = visits.groupby("participant", sort=False)
+    span = cohort.visits.groupby("participant", sort=False)["years"].last()
+    later = {
+        "the number of each person's visits": people.size().astype(float),
+        "the time of each person's last visit": people["years"].last(),
+        "the length of each person's follow-up": span,
+    }
+    early = {}
+    names = [
+        name for name, each in cohort.measures.items() if (each.score and each.kind != "category") or name == "age"
+    ]
+    first = people[names].first()
+    for word, summary in {"last": "last", "lowest": "min", "highest": "max", "mean": "mean"}.items():
+        for name, values in people[names].agg(summary).items() if names else ():
+            later[f"each person's {word} {name}"], early[f"each person's {word} {name}"] = values, first[name]
+    later |= {f"each person's change in {name}": later[f"each person's last {name}"] - first[name] for name in names}
+    if "age" in names:
+        words = "each person's age at the end of follow-up"
+        later[words], early[words] = first["age"] + span, first["age"]
+    facts = pd.DataFrame(later, first.index)
+    return facts, pd.DataFrame(early, first.index).reindex(columns=facts.columns)
+
+
+def _copies(columns: pd.DataFrame, later: pd.DataFrame, early: pd.DataFrame) -> dict[str, str]:
+    """By column, the later fact that it follows exactly, and far more closely than it does the first visit's."""
+    distance, early_distance = (1 - np.abs(_correlations(columns, facts)) for facts in (later, early))
+    is_copy = (distance < 1 - _COPY) & (early_distance > 10 * distance + 1e-6)
+    return {name: later.columns[np.argmax(row)] for name, row in zip(columns, is_copy, strict=True) if row.any()}
+
+
+def _correlations(ones: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """Pearson's correlation of each pair of columns over the people who have both, or 0 where it cannot be told."""
+    has_x, has_y = (frame.notna().to_numpy(float) for frame in (ones, others))
+    x, y = ((frame - frame.mean()).fillna(0).to_numpy(float) for frame in (ones, others))
+    people = np.maximum(has_x.T @ has_y, 1)
+    sum_x, sum_y = x.T @ has_y, has_x.T @ y
+    covariance = x.T @ y - sum_x * sum_y / people
+    spread_x = (x**2).T @ has_y - sum_x**2 / people
+    spread_y = has_x.T @ y**2 - sum_y**2 / people
+    is_told = (people >= _FEWEST_FOLLOWED) & (spread_x > 1e-9) & (spread_y > 1e-9)
+    return np.where(is_told, covariance / np.sqrt(np.where(is_told, spread_x * spread_y, 1)), 0)
