@@ -1,5 +1,6 @@
 """Each study's codes mean what its own dictionary says. Every row under `downloads/` is invented."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -189,3 +190,19 @@ def test_a_column_called_amyloid_pet_is_the_users_own(read):
 def test_the_manual_lists_every_measure():
     page = (Path(__file__).parents[2] / "docs" / "reference" / "measures.md").read_text(encoding="utf-8")
     assert [name for name in CATALOGUE if f"| `{name}` |" not in page and not name.startswith("ecog_")] == []
+
+
+def test_every_code_of_uds_4_is_a_value_or_a_gap(real_data):
+    """Each variable that is read takes, in turn, both ends of every range that NACC lists for it."""
+    listed = pd.read_csv(real_data / "dictionaries" / "nacc_uds4.csv").drop_duplicates("column", keep="last")
+    listed = listed[listed["values"].str.startswith("Integers") & (listed.column != "BIRTHMO")]
+    codes = {row.column: [int(code) for code in re.findall(r"\d+", row.values)] for row in listed.itertuples()}
+    table = pd.DataFrame({column: (each * 8)[:8] for column, each in codes.items()})
+    reading = inspect_tables(table.assign(NACCID=list("ABCDEFGH"), NACCUDSD=1))
+    assert (reading.problems, reading.oddities) == ((), ())
+    assert {"sex", "faq", "trails_b", "moca_blind", "cerad_delayed", "ravlt_immediate"} <= set(reading.cohort.measures)
+
+
+def test_clinicas_oasis_is_staged_by_the_cdr(read):
+    cohort = read("participant_id,session_id,MMS,diagnosis,cdr_global\nsub-OASIS10001,ses-M000,26,AD,0.5")
+    assert cohort.visits.diagnosis.item() == "MCI"

@@ -112,8 +112,10 @@ def _columns(title: str, column: _Object) -> Iterator[tuple[str, pd.Series, Fact
         dimnames = column.attributes.get("dimnames")
         names = [each for _, each in dimnames.members()][-1] if dimnames and len(shape) == 2 else None
         values, height, facts = _series(column), shape[0], Facts(outcome="Surv" in column.attribute("class"))
-        for at, inner in enumerate(names.values if names and names.type == "STR" else range(1, np.prod(shape[1:]) + 1)):
-            yield f"{title}.{inner}", values[at * height : (at + 1) * height].reset_index(drop=True), facts
+        for at, heading in enumerate(
+            names.values if names and names.type == "STR" else range(1, np.prod(shape[1:]) + 1)
+        ):
+            yield f"{title}.{heading}", values[at * height : (at + 1) * height].reset_index(drop=True), facts
 
 
 def _series(vector: _Object) -> pd.Series:

@@ -24,15 +24,19 @@ _DEATH_BY_PHASE = {"adni1": "2", "adnigo": "1", "adni2": "1"}
 
 
 def _fatal_event(events: Observations) -> np.ndarray:
-    return answers(events, "_fatal", "1", "yes") | answers(events, "_outcome", "5", "fatal") | events.filled(["_when"])
+    return (
+        answers(events, "_died_flag", "1", "yes")
+        | answers(events, "_event_outcome", "5", "fatal")
+        | events.filled(["_exit_date"])
+    )
 
 
 def _withdrawn_by_death(withdrawals: Observations) -> np.ndarray:
     """A withdrawal may list several reasons, whose codes changed after ADNI1."""
     death_codes = each_text(withdrawals.texts("_phase"), lambda phase: _DEATH_BY_PHASE.get(name_key(phase)))
-    if (answers(withdrawals, "_reason", *_DEATH_BY_PHASE.values()) & ~withdrawals.filled(["_phase"])).any():
+    if (answers(withdrawals, "_exit_reason", *_DEATH_BY_PHASE.values()) & ~withdrawals.filled(["_phase"])).any():
         raise InputError(f"{withdrawals.file} lacks the PHASE that tells which code of WDREASON means death. Add it.")
-    reasons = (re.split(r"\s*[:|;]\s*", (text or "").lower()) for text in withdrawals.texts("_reason"))
+    reasons = (re.split(r"\s*[:|;]\s*", (text or "").lower()) for text in withdrawals.texts("_exit_reason"))
     return np.array(
         [
             any(reason.startswith("death") or reason == code for reason in listed)
@@ -54,14 +58,14 @@ def _exits(
     def a_row_a_person(table: Observations, findings: Findings) -> Observations:
         use_roster_ids(table)
         people, dead, yes = Groups(table["participant"]), died(table), np.ones(len(table))
-        day = only(dead, either(table.numbers("_when"), table.numbers("_year")))
+        day = only(dead, either(table.numbers("_exit_date"), table.numbers("_exit_year")))
         margins = date_margins(pa.array(table.texts("_as_written"), pa.string()))
-        year_only = (margins >= _HALF_A_YEAR) | ~table.filled(["_when"])
+        year_only = (margins >= _HALF_A_YEAR) | ~table.filled(["_exit_date"])
         evidence = {
             "died": only(dead, yes),
             date_is + name: only(~year_only, day),
             _YEAR + name: only(year_only, day),
-            NEVER_ENROLLED: only(answers(table, "_status", "1", "never enrolled"), yes),
+            NEVER_ENROLLED: only(answers(table, "_enrolment", "1", "never enrolled"), yes),
         }
         earliest = {column: people.lowest(values) for column, values in evidence.items()}
         rows = frame_of({"participant": table["participant"], **earliest}, table.lines)
@@ -69,9 +73,9 @@ def _exits(
 
     fields = {
         "participant": Field("RID", "PTID"),
-        "_when": Field(date, cells="rough date"),
+        "_exit_date": Field(date, cells="rough date"),
         "_as_written": Field(date, cells="text"),
-        "_year": Field("EXAMDATEYR_DRVD", cells="rough date"),
+        "_exit_year": Field("EXAMDATEYR_DRVD", cells="rough date"),
         **{f"_{role}": Field(*names, cells="text") for role, names in columns.items()},
     }
     return Layout(
@@ -86,17 +90,19 @@ def _exits(
 
 
 ADNI_EXITS = (
-    _exits("ADVERSE", "SAEDEATH|AEOUTCOME", "AEHDTHDT", _fatal_event, fatal=["SAEDEATH"], outcome=["AEOUTCOME"]),
-    _exits("RECADV", "AEHDTHDT|AEHDEATH", "AEHDTHDT", _fatal_event, fatal=["AEHDEATH"]),
+    _exits(
+        "ADVERSE", "SAEDEATH|AEOUTCOME", "AEHDTHDT", _fatal_event, died_flag=["SAEDEATH"], event_outcome=["AEOUTCOME"]
+    ),
+    _exits("RECADV", "AEHDTHDT|AEHDEATH", "AEHDTHDT", _fatal_event, died_flag=["AEHDEATH"]),
     _exits("NEUROPATH", "NPDODYR", "NPDODYR", lambda autopsies: np.ones(len(autopsies), bool)),
     _exits(
         "STUDYSUM",
         "SDPRIMARY|SDSTATUS",
         "SDDATE",
-        lambda summaries: answers(summaries, "_reason", "1", "death"),
+        lambda summaries: answers(summaries, "_exit_reason", "1", "death"),
         _WITHDRAWAL,
-        reason=["SDPRIMARY"],
-        status=["SDSTATUS"],
+        exit_reason=["SDPRIMARY"],
+        enrolment=["SDSTATUS"],
     ),
     _exits(
         "TREATDIS",
@@ -104,7 +110,7 @@ ADNI_EXITS = (
         "EXAMDATE",
         _withdrawn_by_death,
         _WITHDRAWAL,
-        reason=["WDREASON"],
+        exit_reason=["WDREASON"],
         phase=["PHASE", "COLPROT"],
     ),
 )
