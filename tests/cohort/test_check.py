@@ -83,3 +83,23 @@ def test_check_offers_the_test_that_a_trial_follows(cli, tmp_path):
     offer = json.loads(cli("check", tmp_path / "trial.csv", "--json").out)["tasks"]["forecast"]
     assert offer.startswith("Yes: 30 people")
     assert "adas11" in offer
+
+
+def test_check_offers_impairment_to_a_cohort_without_dementia(cli, tmp_path):
+    stages = [("CN", "MCI" if person % 3 == 0 else "CN") for person in range(90)]
+    rows = [
+        f"{at},{2 * year},{stage},{70 + at % 9 + 2 * year}"
+        for at, each in enumerate(stages)
+        for year, stage in enumerate(each)
+    ]
+    (tmp_path / "healthy.csv").write_text("\n".join(["participant,years,diagnosis,age", *rows]))
+    offer = json.loads(cli("check", tmp_path / "healthy.csv", "--json").out)["tasks"]["forecast"]
+    assert "--endpoint impairment" in offer
+    assert "30 who reach" in offer
+
+
+def test_check_prints_the_account(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("participant,months,mmse,notes\nA,0,28,fine\nA,12,ND,\nB,0,,\nB,6,25,\n")
+    printed = cli("check", tmp_path / "t.csv").out
+    assert "cells: 6 used, 1 empty, 4 unread, 4 converted, 1 blanked." in printed
+    assert '1 blanked in mmse: "nd" is no answer.' in printed

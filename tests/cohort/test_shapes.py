@@ -168,5 +168,4 @@ def test_every_way_of_writing_a_cohort_gives_it_back_or_is_refused(truth, tmp_pa
             pd.testing.assert_frame_equal(
                 read_cohort(paths, columns=tomllib.loads(reading.draft)).visits, cohort.visits
             )
-    print(f"{len(refused)} of {unambiguous} unambiguous files were refused", *refused[:20], sep="\n")
-    assert len(refused) <= unambiguous / 20
+    assert len(refused) <= unambiguous / 20, refused

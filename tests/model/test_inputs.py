@@ -154,7 +154,7 @@ def test_no_command_writes_over_its_input(model, people, cli, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     model.save("m.forecog")
     (tmp_path / "run" / "tables").mkdir(parents=True)
-    for name in ("t.csv", "map.toml", "run/tables/t.csv", "run/metrics.csv", "run/questions.csv"):
+    for name in ("t.csv", "map.toml", "run/tables/t.csv", "run/metrics.csv", "run/questions.csv", "run/study.toml"):
         people.to_csv(name, index=False)
     (tmp_path / "link.csv").symlink_to("t.csv")
     before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
@@ -166,6 +166,8 @@ def test_no_command_writes_over_its_input(model, people, cli, tmp_path, monkeypa
         "check t.csv --columns map.toml --tidy map.toml",
         "evaluate run/tables/t.csv -o run",
         "evaluate run/metrics.csv -o run",
+        "evaluate t.csv --config run/study.toml -o run",
+        "evaluate t.csv --forecasts mine=run/metrics.csv -o run",
         "export run/questions.csv -o run",
     ):
         finished = cli(*command.split(), "--overwrite")

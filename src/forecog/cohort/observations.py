@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -67,25 +67,39 @@ class Observations:
     """Rows of `ROLES`, `DERIVED` columns and measures, indexed by their lines in the ledger.
 
     Numbers are floats, dates are floats of days since 1970, and text is objects with None for a gap. Values leave
-    through `without` and `blank`, which enter them in the account.
+    through `without` and `blank`, which enter them in the account. Columns are set on this object, not on its frame.
     """
 
     rows: pd.DataFrame
     measures: dict[str, Measure]
     ledger: Ledger
+    _arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    """The columns that have been looked at. Taking one from a frame costs more than most of what is done with it."""
+
+    @classmethod
+    def of(
+        cls, columns: dict[str, np.ndarray], lines: np.ndarray | range, measures: dict[str, Measure], ledger: Ledger
+    ) -> Observations:
+        index = pd.Index(lines)
+        typed = {name: _column(values, index) for name, values in columns.items()}
+        return cls(pd.DataFrame(typed, index, copy=False), measures, ledger, dict(columns))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
-        return name in self.rows.columns
+        return name in self._arrays or name in self.rows.columns
 
     def __getitem__(self, name: str) -> np.ndarray:
-        column = self.rows[name]
-        return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.to_numpy(object, na_value=None)
+        if name not in self._arrays:
+            column = self.rows[name]
+            self._arrays[name] = column.to_numpy() if isinstance(column.dtype, np.dtype) else _plain(column)
+        return self._arrays[name]
 
     def __setitem__(self, name: str, values: np.ndarray | pd.Series) -> None:
-        self.rows[name] = _column(values, self.rows.index)
+        array = _plain(values) if isinstance(values, pd.Series) else values
+        self._arrays[name] = array = array.astype(object) if array.dtype.kind == "U" else array
+        self.rows[name] = _column(array, self.rows.index)
 
     @property
     def lines(self) -> np.ndarray:
@@ -126,7 +140,7 @@ class Observations:
     def with_columns(self, columns: Mapping[str, np.ndarray]) -> Observations:
         """The same rows with many columns replaced or added at once."""
         own = {name: self[name] for name in self.rows.columns if name not in columns}
-        return Observations(frame_of({**own, **columns}, self.lines), dict(self.measures), self.ledger)
+        return Observations.of({**own, **columns}, self.lines, dict(self.measures), self.ledger)
 
     def take(self, chosen: np.ndarray) -> Observations:
         """Some rows, by mask or by position, where the others are not thereby lost."""
@@ -157,17 +171,15 @@ class Observations:
         return [Problem(file, what, remedy, "", rows, skippable, tuple(fixes)) for file, rows in places]
 
 
-def frame_of(columns: Mapping[str, np.ndarray], lines: np.ndarray | range) -> pd.DataFrame:
-    """A frame of observations, in which text stays as objects."""
-    index = pd.Index(lines)
-    return pd.DataFrame({name: _column(values, index) for name, values in columns.items()}, index, copy=False)
+def _plain(column: pd.Series) -> np.ndarray:
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan)
+    return column.to_numpy(object, na_value=None)
 
 
-def _column(values: np.ndarray | pd.Series, index: pd.Index) -> np.ndarray | pd.Series:
-    if isinstance(values, pd.Series):
-        numeric = pd.api.types.is_numeric_dtype(values)
-        values = values.to_numpy(float, na_value=np.nan) if numeric else values.to_numpy(object, na_value=None)
-    return pd.Series(values, index, dtype=object, copy=False) if values.dtype.kind in "OU" else values
+def _column(values: np.ndarray, index: pd.Index) -> np.ndarray | pd.Series:
+    """Text stays as objects, which pandas would otherwise convert on the way in and again on the way out."""
+    return pd.Series(values, index, dtype=object, copy=False) if values.dtype == object else values
 
 
 def stack(parts: Sequence[Observations]) -> Observations:
@@ -181,11 +193,11 @@ def stack(parts: Sequence[Observations]) -> Observations:
             measures[name] = covering(measures[name], measure) if name in measures else measure
     columns = {}
     for name in dict.fromkeys(name for part in parts for name in part.rows.columns):
-        pieces = [part[name] if name in part else None for part in parts]
+        pieces = [part[name] if name in part.rows.columns else None for part in parts]
         is_text = any(piece is not None and piece.dtype == object for piece in pieces)
         filled = (_as_type(piece, len(part), is_text) for piece, part in zip(pieces, parts, strict=True))
         columns[name] = np.concatenate(list(filled))
-    return Observations(frame_of(columns, np.concatenate([part.lines for part in parts])), measures, parts[0].ledger)
+    return Observations.of(columns, np.concatenate([part.lines for part in parts]), measures, parts[0].ledger)
 
 
 def _as_type(values: np.ndarray | None, size: int, is_text: bool) -> np.ndarray:

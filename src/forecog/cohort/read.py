@@ -242,7 +242,7 @@ class _Reader:
 
 
 def _pooled(names: Sequence[str], readings: Sequence[Reading]) -> Reading:
-    joined = {
+    joined: dict[str, Any] = {
         name: tuple(each for reading in readings for each in getattr(reading, name))
         for name in ("problems", "columns", "oddities", "hints")
     }

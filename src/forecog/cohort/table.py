@@ -113,6 +113,8 @@ class Column:
     def is_numeric(self) -> bool:
         """Most of its cells are numbers, and they are not all codes for words."""
         levels = self.facts.levels
+        if not levels and pa.types.is_float64(self.cells.type):
+            return True
         if levels and self.labels and not any(number_in(label) is not None for label in self.labels):
             return False
         return bool(np.isfinite(self.numbers).sum() >= np.isinf(self.numbers).sum())

@@ -166,7 +166,7 @@ def is_no_answer(label: str) -> bool:
 def diagnosis_of(label: str) -> str | None:
     """The diagnosis that a label such as "Probable DLB" or "MCI due to AD" gives, or None if a word is in doubt."""
     if stated := DIAGNOSIS.get(label_key(label)):
-        return None if "?" in label else stated
+        return None if "?" in label else str(stated)
     words = _plain_words(label)
     if "?" in label or len(words) > 100 or _TERM.sub("", words).strip() or re.search(r"(?<!due) to ", words):
         return None

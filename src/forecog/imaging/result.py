@@ -122,7 +122,7 @@ def feature_table(results: Sequence[ScanResult]) -> pd.DataFrame:
 
 def years_between(first: Scan, second: Scan) -> float | None:
     """None unless both scans have a date."""
-    from forecog.cohort.records import DAYS_A_YEAR
+    from forecog.cohort.arrays import DAYS_A_YEAR
 
     if not (first.date and second.date):
         return None

@@ -17,6 +17,7 @@ from forecog.report import Content, Design
 from forecog.study.added_value import Markers
 from forecog.study.answers import read_answers
 from forecog.study.entrants import Entrant, OutsideRecipe, with_named
+from forecog.study.hindsight import refuse_hindsight
 from forecog.study.lineup import chosen_recipes, compare, require_reportable, tuning_table
 from forecog.study.questions import Questions
 from forecog.study.results import Results, fingerprint
@@ -40,6 +41,7 @@ class Evaluation:
         self.markers = Markers.of(cohort, study) if study.added_value else None
         self.examples = self.markers.examples if self.markers else build_examples(cohort, study.rules)
         require_reportable(self.examples, study)
+        refuse_hindsight(cohort, self.examples, study)
         recipes = chosen_recipes(study, self.examples.question, self.entrants)
         names = [recipe.name for recipe in recipes if not isinstance(recipe, OutsideRecipe)]
         self.study = study.model_copy(update={"models": tuple(dict.fromkeys(names))})

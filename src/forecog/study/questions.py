@@ -18,6 +18,7 @@ from forecog.learners.onset import with_imputed_onsets
 from forecog.model import TrainingSummary
 from forecog.model.columns import column_names
 from forecog.model.harmonise import ComBat
+from forecog.study.hindsight import refuse_hindsight
 from forecog.study.lineup import compare
 from forecog.study.predictions import forecast_rows
 from forecog.study.settings import Study
@@ -73,6 +74,7 @@ def write_questions(cohort: Cohort, study: Study, folder: files.PathLike, *, ove
     refuse_ignored(study.rules)
     study.refuse("export", "added_value", "sensitivity")
     examples = build_examples(cohort, study.rules)
+    refuse_hindsight(cohort, examples, study)
     questions = Questions(compare(study.protocol, examples, (), study))
     with one_blas_thread:
         contents = {Path(folder, name): content for name, content in _contents(questions, study)}

@@ -15,6 +15,7 @@ from forecog.errors import InputError
 from forecog.evaluation import assess, find_leakage, tune
 from forecog.files import PathLike
 from forecog.model import Model, Performance, load_model, stored_type
+from forecog.study.hindsight import refuse_hindsight
 from forecog.study.lineup import compare
 from forecog.study.results import fingerprint, leading_rows
 from forecog.study.runner import Runner
@@ -31,6 +32,7 @@ class Training:
         study.require_settings_used([self.recipe.label])
         study.refuse("train", "added_value", "subgroups", "thresholds")
         self.examples = build_examples(cohort, study.rules)
+        refuse_hindsight(cohort, self.examples, study)
         self.fingerprint = fingerprint("train", cohort, study.model_copy(update={"models": (self.recipe.label,)}))
 
     @cached_property

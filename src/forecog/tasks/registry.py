@@ -72,6 +72,11 @@ def _support(cohort: Cohort, settings: TaskSettings) -> str:
     try:
         examples = build_examples(cohort, settings)
     except InputError as lack:
+        # A cohort of the healthy may have few dementias, and still many first impairments.
+        if settings.endpoint == "dementia" and find_task(settings.task).has_endpoint:
+            earlier = _support(cohort, settings.model_copy(update={"endpoint": "impairment"}))
+            if " who reach " in earlier:
+                return earlier.replace("Yes:", "Not for dementia, but with --endpoint impairment:", 1)
         return f"No. {lack}"
     question = examples.question
     facts = [f"{examples.people:,} people", f"{len(question.inputs)} inputs"]

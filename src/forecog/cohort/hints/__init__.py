@@ -21,7 +21,8 @@ def complete_map(roles: Roles) -> None:
         find_measures(roles)
         find_diagnosis(roles)
         find_times(roles)
-        find_outcomes(roles)
+        if roles.free or "died" in roles:
+            find_outcomes(roles)
     if not roles.layout.holds_samples:
         find_witnesses(roles)
     sort_leftovers(roles)

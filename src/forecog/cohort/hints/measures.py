@@ -129,7 +129,7 @@ def set_aside_namesakes(roles: Roles) -> None:
 
 def _holds_something_else(column: Column, measure: Measure) -> bool:
     if column.is_numeric:
-        if measure.name != "education" or np.isfinite(column.values).sum() < _ENOUGH_TO_TELL:
+        if measure.name != "education" or np.isfinite(column.numbers).sum() < _ENOUGH_TO_TELL:
             return False
         return bool(np.nanmax(np.where(np.isin(column.values, (9, 99)), 0, column.values)) <= _MOST_LEVELS_OF_SCHOOLING)
     spellings = SPELLINGS.get(measure.name, {})

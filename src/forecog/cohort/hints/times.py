@@ -131,9 +131,9 @@ def _find_label(roles: Roles) -> None:
         if not (is_named or not column.is_numeric) or not 0 < len(column.labels) <= _MOST_LABELS or column.is_date:
             continue
         is_timed = 2 * sum(not math.isnan(planned_years(label)) for label in column.labels) > len(column.labels)
-        if (is_named or is_timed) and not (roles.is_fixed(column) and not (is_timed and is_named)):
-            if not (column.mentions("event") and column.is_numeric and len(column.labels) <= 2):
-                return roles.confirm("visit", column)
+        is_outcome = column.mentions("event") and not is_timed and len(column.labels) <= 3
+        if ((is_named and is_timed) or ((is_named or is_timed) and not roles.is_fixed(column))) and not is_outcome:
+            return roles.confirm("visit", column)
     return None
 
 

@@ -317,10 +317,8 @@ class Decoder:
 
     def _missing_fix(self, cells: np.ndarray) -> list[Fix]:
         codes = [float(text) if re.fullmatch(r"-?\d+(\.\d+)?", text) else text for text in self._texts(cells)]
-        if (
-            len(codes) > _MOST_CODES / 5
-            or (2 * cells.sum() > self.column.filled.sum() > _MOST_CODES / 5
-            and len(codes) > 3)
+        if len(codes) > _MOST_CODES / 5 or (
+            2 * cells.sum() > self.column.filled.sum() > _MOST_CODES / 5 and len(codes) > 3
         ):
             return []
         listed = list(dict.fromkeys([*self.missing, *codes]))
@@ -391,7 +389,9 @@ class Decoder:
         self, cells: np.ndarray, what: str, remedy: str, skippable: bool = True, fixes: tuple[Fix, ...] = ()
     ) -> Problem:
         parts = cells.reshape(len(self.column.origins), -1).any(axis=1)
-        columns = [origin.column for origin, part in zip(self.column.origins, parts, strict=True) if part]
+        columns = [
+            origin.column for origin, part in zip(self.column.origins, np.atleast_1d(parts), strict=True) if part
+        ]
         name = some(list(filter(None, columns)), 3) or self.column.name
         rows = tuple(np.unique(self.table.rows[cells]).tolist())
         return Problem(self.table.name, what, remedy, printable(name), rows, skippable, fixes)

@@ -22,7 +22,6 @@ from forecog.cohort.observations import (
     TIME,
     WAVE,
     Observations,
-    frame_of,
     stack,
 )
 from forecog.cohort.reading.extract import DEMENTIA_LABELS
@@ -50,8 +49,8 @@ class Evidence(NamedTuple):
 def share_outcomes(observations: Observations) -> None:
     """Give each person's outcomes to all their rows, so that none is lost with the row that happened to hold it."""
     names = [name for name in (*OUTCOME_ROLES, DEATH_PRECISION) if name in observations]
-    people = Groups(observations[PERSON]) if names else None
-    for name in names if people else ():
+    for name in names:
+        people = Groups(observations[PERSON])
         is_first = name.startswith(("onset_", "death_"))
         observations[name] = (people.lowest if is_first else people.highest)(observations[name])
 
@@ -158,7 +157,7 @@ def _rows_at(observations: Observations, chosen: np.ndarray, times: np.ndarray, 
     columns = {"participant": observations["participant"], PERSON: observations[PERSON], TIME: times, "date": date}
     columns = {name: values[chosen] for name, values in columns.items()}
     columns["diagnosis"] = np.full(int(chosen.sum()), diagnosis, object)
-    return Observations(frame_of(columns, ~observations.lines[chosen]), {}, observations.ledger)
+    return Observations.of(columns, ~observations.lines[chosen], {}, observations.ledger)
 
 
 def _right_way_round(

@@ -21,7 +21,7 @@ from forecog.cohort.layouts import Field, Layout
 from forecog.cohort.layouts.adni import nominal_years
 from forecog.cohort.layouts.layout import IGNORED_BY_MAP
 from forecog.cohort.maps.table_map import IGNORE, NO_MAP, TableMap, visit_key
-from forecog.cohort.observations import DEATH_PRECISION, PLANNED, WAVE, Observations, frame_of
+from forecog.cohort.observations import DEATH_PRECISION, PLANNED, WAVE, Observations
 from forecog.cohort.reading.decode import Decoder
 from forecog.cohort.reading.identity import check_spellings
 from forecog.cohort.roles import Roles, Witness, assign_facts
@@ -148,7 +148,7 @@ def _decoded(roles: Roles, dates: DateOrder | None) -> Observations:
         values[WAVE] = table.wave
     if roles.layout.is_general and "visit" in values:
         values[PLANNED] = each_text(values["visit"], partial(_planned, roles.table_map), float)
-    return Observations(frame_of(values, lines), measures, ledger)
+    return Observations.of(values, lines, measures, ledger)
 
 
 def _total(terms: list[np.ndarray], decoders: list[Decoder], name: str, field: Field, roles: Roles) -> np.ndarray:

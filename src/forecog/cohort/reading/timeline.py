@@ -1,11 +1,11 @@
-"""From observations to visits: each person's rows timed, in order, merged where they are one visit, and ended by death."""
+"""From observations to visits: rows timed, put in order, merged where they are one visit, and ended by death."""
 
 from __future__ import annotations
 
 import numpy as np
 import pandas as pd
 
-from forecog.cohort.account import INVALID, Tally
+from forecog.cohort.account import INVALID, Action, Tally
 from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either, only, pick
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings, Fix
@@ -136,7 +136,9 @@ def _split_diagnoses(observations: Observations) -> None:
     early, late, alzheimer, other = (label == each for each in ("EMCI", "LMCI", "AD", "non-AD"))
     label = np.where(early | late, "MCI", np.where(alzheimer | other, "dementia", label))
     stage = np.where(early, "early", np.where(late, "late", observations.texts("mci_stage")))
-    cause = np.where(alzheimer, "alzheimer", either(observations.texts("cause"), np.where(other, "other", None)))
+    cause = np.where(
+        alzheimer, "alzheimer", either(observations.texts("cause"), np.where(other, "other", np.array(None)))
+    )
     observations["diagnosis"] = label
     observations["mci_stage"], observations["cause"] = only(label == "MCI", stage), only(label == "dementia", cause)
 
@@ -208,7 +210,7 @@ def _settled(
         }
         settled[name] = either(chosen.get(readings, merged[name]), merged[name])
         changed = rows & ((values != settled[name]) | (readings == "mean"))
-        action = "converted" if readings == "mean" else "blanked"
+        action: Action = "converted" if readings == "mean" else "blanked"
         observations.ledger.record(
             observations.lines[changed], [name], action, f"the {readings} of a visit's readings is used"
         )

@@ -53,9 +53,9 @@ def reshape(table: Table, title: str, layout: Layout, table_map: TableMap, findi
     _blank_unopened_forms(table, layout)
     if not _spread_tests(table, layout, table_map, findings):
         table = lengthen(table, layout, table_map, findings)
-    if table.visit is None and (visit_key(title) in table_map.visits or not math.isnan(planned_years(title))):
-        if not any(layout.roles.get(column.key) == "visit" for column in table.columns):
-            table.visit = Column("worksheet", pa.array([title] * len(table.rows)), Facts(), (Origin("", 0),))
+    names_a_visit = title and (visit_key(title) in table_map.visits or not math.isnan(planned_years(title)))
+    if names_a_visit and not (table.visit or any(layout.roles.get(each.key) == "visit" for each in table.columns)):
+        table.visit = Column("worksheet", pa.array([title] * len(table.rows)), Facts(), (Origin("", 0),))
     return table
 
 

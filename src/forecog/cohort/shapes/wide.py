@@ -152,7 +152,7 @@ def _joined(name: str, parts: Sequence[Column | None], size: int) -> Column:
     levels = {code: label for part in own for code, label in part.facts.levels.items()}
     # A code that means one thing at one visit and another at the next is replaced by its label.
     is_recoded = any(levels[code] != label for part in own for code, label in part.facts.levels.items())
-    cells = [part and (_labelled(part) if is_recoded else part.cells) for part in parts]
+    cells = [None if part is None else _labelled(part) if is_recoded else part.cells for part in parts]
     kind = pa.float64() if all(each is None or pa.types.is_float64(each.type) for each in cells) else pa.string()
     facts = replace(
         own[0].facts,

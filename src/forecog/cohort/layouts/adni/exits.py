@@ -12,7 +12,7 @@ from forecog.cohort.arrays import Groups, each_text, either, only
 from forecog.cohort.findings import Findings
 from forecog.cohort.layouts.adni.visits import MISSING, NEVER_ENROLLED, NOT_READ, TABLES, answers, use_roster_ids
 from forecog.cohort.layouts.layout import Field, Layout
-from forecog.cohort.observations import DEATH_PRECISION, Observations, frame_of
+from forecog.cohort.observations import DEATH_PRECISION, Observations
 from forecog.cohort.sheets import date_margins, name_key
 from forecog.errors import InputError
 
@@ -68,8 +68,8 @@ def _exits(
             NEVER_ENROLLED: only(answers(table, "_enrolment", "1", "never enrolled"), yes),
         }
         earliest = {column: people.lowest(values) for column, values in evidence.items()}
-        rows = frame_of({"participant": table["participant"], **earliest}, table.lines)
-        return table.with_rows(rows).take(people.first_rows)
+        exits = Observations.of({"participant": table["participant"], **earliest}, table.lines, {}, table.ledger)
+        return exits.take(people.first_rows)
 
     fields = {
         "participant": Field("RID", "PTID"),

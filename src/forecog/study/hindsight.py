@@ -13,16 +13,53 @@ import pandas as pd
 
 from forecog import stats
 from forecog.cohort import Cohort
+from forecog.cohort.findings import column_fix
+from forecog.errors import InputError
+from forecog.evaluation import find_leakage
 from forecog.evaluation.audits.leakage import PURITY
 from forecog.evaluation.audits.strong_inputs import AUC_THRESHOLDS, MOST_LEVELS
 from forecog.evaluation.privacy import SMALLEST_GROUP
+from forecog.study.settings import Study
+from forecog.tasks import Examples
 
 _LEVEL = 1e-4
 _COPY = 0.99
+_SLIPS = 0.02
 _FEWEST_FOLLOWED = 30
+_MOST_PEOPLE = 20_000
 
 
-def unnamed_fixed_columns(cohort: Cohort, inputs: Collection[str]) -> list[str]:
+def refuse_hindsight(cohort: Cohort, examples: Examples, study: Study) -> None:
+    """Raise `InputError` for each input of `examples` that seems to hold hindsight, unless the user has named it."""
+    named = {name.lower() for name in (*study.rules.inputs, *study.added_value)}
+    fixed = _unnamed_fixed_columns(
+        cohort, [name for name in examples.question.input_names if name.lower() not in named]
+    )
+    if not fixed:
+        return
+    firsts = examples.take(~pd.Index(examples.person).duplicated() & _sampled(examples.person))
+    # The audit's findings end in a remedy of their own.
+    found = {
+        name: words.partition(" That is leakage")[0] for name, words in find_leakage(firsts).items() if name in fixed
+    }
+    found = dict(_foretelling(cohort, fixed)) | found
+    columns = {column.used_as: column.column for column in cohort.columns}
+    faults = (
+        f"{words} If it was recorded after the first visit, leave it out with --exclude {name}. "
+        f"{column_fix(columns.get(name, name), 'role', 'input', 'If it was known by then')}"
+        for name, words in found.items()
+    )
+    if found:
+        raise InputError("\n".join(faults))
+
+
+def _sampled(person: np.ndarray) -> np.ndarray:
+    """Everyone, or in a biobank enough people to show a leak."""
+    people = person.max() + 1
+    return (np.random.default_rng(0).random(people) < _MOST_PEOPLE / people)[person]
+
+
+def _unnamed_fixed_columns(cohort: Cohort, inputs: Collection[str]) -> list[str]:
     """Those of the `inputs` that neither forecog nor the user's map knows, and that never change within a person."""
     named = {column.used_as for column in cohort.columns if column.named}
     unknown = [name for name in inputs if name in cohort.measures and cohort.measures[name].modality == "other"]
@@ -32,10 +69,10 @@ def unnamed_fixed_columns(cohort: Cohort, inputs: Collection[str]) -> list[str]:
     visits = cohort.visits
     first = visits.groupby("participant", sort=False)[unknown].transform("first")
     changed = (visits[unknown].ne(first) & visits[unknown].notna()).groupby(visits["participant"], sort=False).any()
-    return [name for name in unknown if changed[name].mean() <= 0.02]
+    return [name for name in unknown if changed[name].mean() <= _SLIPS]
 
 
-def foretelling(cohort: Cohort, names: list[str]) -> Iterator[tuple[str, str]]:
+def _foretelling(cohort: Cohort, names: list[str]) -> Iterator[tuple[str, str]]:
     """Each of these fixed columns that gives away who died or repeats later visits, with the words that say so."""
     visits = cohort.visits[cohort.is_visit]
     firsts = visits.drop_duplicates("participant").set_index("participant")
