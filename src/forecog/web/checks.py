@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Measure
+from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.cohort.findings import Problem
 from forecog.cohort.reading.timeline import LONGEST_FOLLOW_UP, SAME_VISIT
-from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.cohort.sheets import parse_date
 from forecog.model import InputSummary
 from forecog.web.ranges import choices, possible_values, wanted
