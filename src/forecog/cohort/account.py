@@ -13,6 +13,7 @@ import numpy as np
 EMPTY, USED = 0, 1
 INVALID = "invalid: "
 """Begins the rules that blank a cell only under `--skip-invalid`."""
+_WAYS = ("in", "out")
 Action = Literal["converted", "blanked"]
 
 
@@ -77,14 +78,22 @@ class Account:
                 more = f" and {len(names) - 4:,} more" if len(names) > 4 else ""
                 yield f"{number:,} {action} in {', '.join(names[:4])}{more}: {rule}."
 
-    def as_json(self) -> dict[str, Any]:
-        """Counts alone, with the files' names and not their folders."""
+    def as_json(self, withheld_below: int = 0) -> dict[str, Any]:
+        """Counts alone, with the files' names and not their folders.
+
+        A count of people or outcomes that is above 0 and under `withheld_below` is None, for a file that is shared.
+        """
         columns = [
             {"file": PurePath(each.file).name, "column": each.column}
             | ({"unread": each.unread, "because": each.ignored_because} if each.ignored_because else _counts(each))
             for each in self.columns
         ]
-        tallies = {name: {"in": each.read, "out": each.kept} for name, each in self.tallies.items()}
+        tallies = {
+            name: {
+                way: None if 0 < number < withheld_below else number for way, number in zip(_WAYS, each, strict=True)
+            }
+            for name, each in self.tallies.items()
+        }
         return {**tallies, "cells": self.cells, "columns": columns}
 
 
