@@ -14,6 +14,12 @@ Modality = Literal[
 
 Kind = Literal["continuous", "whole", "category"]
 
+_GRADES = {
+    "apoe4": (0, 1, 2),
+    "cdr_global": (0, 0.5, 1, 2, 3),
+    "cdr_sb": tuple(half / 2 for half in range(37)),
+}
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -52,6 +58,12 @@ class Measure:
     def describes_person(self) -> bool:
         """Whether it is known without examining anyone, so that it is no sign of a visit."""
         return self.modality in ("demographics", "genetics", "context")
+
+    @property
+    def possible_values(self) -> tuple[float, ...]:
+        """The only numbers that it can be, such as the grades of a scale. Empty if it can be any in its range."""
+        is_yes_or_no = (self.kind, self.low, self.high) == ("whole", 0, 1)
+        return (0, 1) if is_yes_or_no else _GRADES.get(self.name, ())
 
 
 def _score(

@@ -16,7 +16,7 @@ from forecog.cohort.findings import Problem
 from forecog.cohort.reading.timeline import LONGEST_FOLLOW_UP, SAME_VISIT
 from forecog.cohort.sheets import parse_date
 from forecog.model import InputSummary
-from forecog.web.ranges import choices, possible_values, wanted
+from forecog.web.ranges import choices, wanted
 
 Visit = Mapping[str, float | str | None]
 
@@ -72,7 +72,7 @@ class Checks:
 
     def _impossible(self) -> Iterator[Remark]:
         for name, measure in self._measures.items():
-            if possible := possible_values(measure):
+            if possible := measure.possible_values:
                 numbers = self._numbers(name)
                 yield from _at(~np.isnan(numbers) & ~np.isin(numbers, possible), name, wanted(measure))
 

@@ -17,7 +17,7 @@ from forecog.model.effects import main_output
 from forecog.tasks import Landmarks, latest_landmarks
 from forecog.web.form import Form, Visit, form_measures
 from forecog.web.limits import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES, MAX_VISITS
-from forecog.web.ranges import allowed, choices, possible_values
+from forecog.web.ranges import allowed, choices
 
 _OFFERED_HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0)
 _MOST_INFLUENTIAL = 8
@@ -68,7 +68,7 @@ def _typical(inputs: Sequence[InputSummary]) -> Visit:
 
 def _nearest_possible(measure: Measure, typical: Any) -> float | str:
     """A median may lie between two grades of a scale."""
-    return min(possible_values(measure), key=lambda value: abs(value - typical), default=typical)
+    return min(measure.possible_values, key=lambda value: abs(value - typical), default=typical)
 
 
 def _bears_on_forecast(model: Model, measure: Measure, visit: Visit) -> bool:
@@ -116,7 +116,7 @@ def _field(measure: Measure, summary: InputSummary | None, *, main: bool) -> dic
     plain = ("name", "label", "modality", "kind", "unit", "low", "high", "score", "worse", "constant", "source")
     described = {
         "choices": choices(measure),
-        "allowed": allowed(measure) if measure.score or possible_values(measure) else "",
+        "allowed": allowed(measure) if measure.score or measure.possible_values else "",
         "usual": _usual_range(summary) if summary else None,
         "input": summary is not None,
         "main": main,
@@ -149,9 +149,9 @@ def _outputs(card: Card, forecast: Forecast) -> dict[str, Any]:
         return [{"column": column, "label": label} for column, label in zip(own, labels, strict=False)]
 
     risks = []
-    if question.endpoint and question.endpoint.column in columns:
-        events = [question.endpoint.label, question.endpoint.competing_label]
-        risks = labelled("risk_", events[: 1 + (forecast.competing_risk is not None)])
+    if (endpoint := question.endpoint) and endpoint.column in columns:
+        events = {endpoint.column: endpoint.label, endpoint.competing_column: endpoint.competing_label}
+        risks = [{"column": column, "label": label} for column, label in events.items() if column in columns]
     return {
         "risk": risks[0] if risks else None,
         "competing": risks[1] if risks[1:] else None,

@@ -4,11 +4,6 @@ from __future__ import annotations
 
 from forecog.cohort import DIAGNOSES, Measure
 
-_POSSIBLE = {
-    "apoe4": (0, 1, 2),
-    "cdr_global": (0, 0.5, 1, 2, 3),
-    "cdr_sb": tuple(half / 2 for half in range(37)),
-}
 _MOST_LISTED = 5
 
 
@@ -19,17 +14,11 @@ def choices(measure: Measure) -> list[str]:
     return list(measure.categories)
 
 
-def possible_values(measure: Measure) -> tuple[float, ...]:
-    """The only numbers that `measure` can be, or none if it can be any in its range."""
-    is_yes_or_no = (measure.kind, measure.low, measure.high) == ("whole", 0, 1)
-    return (0, 1) if is_yes_or_no else _POSSIBLE.get(measure.name, ())
-
-
 def allowed(measure: Measure) -> str:
     """The numbers that `measure` can be, in words; or nothing if it is open at either end."""
     if measure.low is None or measure.high is None:
         return ""
-    possible = [f"{number:g}" for number in possible_values(measure)]
+    possible = [f"{number:g}" for number in measure.possible_values]
     if 0 < len(possible) <= _MOST_LISTED:
         return f"{', '.join(possible[:-1])} or {possible[-1]}"
     return f"{measure.low:g} to {measure.high:g}" + (f", in steps of {possible[1]}" if possible else "")
@@ -39,7 +28,7 @@ def wanted(measure: Measure) -> str:
     """What to tell someone who gave `measure` a value that it cannot take."""
     if measure.kind == "category":
         return f"Choose one of {', '.join(choices(measure))}."
-    if possible_values(measure):
+    if measure.possible_values:
         return f"Enter {allowed(measure)}."
     if allowed(measure):
         unit = "" if measure.unit in ("", "points") else f" {measure.unit}"
