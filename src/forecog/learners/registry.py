@@ -76,7 +76,9 @@ VARIANTS = {
     "ktmnet-c3": _ktmnet("KTMnet on MRI, PET, risk factors and CSF", modalities=(*_C1, "csf")),
     "ktmnet-c4": _ktmnet("KTMnet on all five of the paper's modalities", modalities=(*_C1, "cognitive", "csf")),
     "cox": Variant("cox", "ridge Cox regression on the latest values"),
-    "boosting": Variant("boosting", "gradient-boosted trees on summaries of the history"),
+    "boosting": Variant(
+        "boosting", "gradient-boosted trees on summaries of the history, fitted to at most 200,000 rows"
+    ),
     "logistic": Variant("logistic", "ridge logistic regression"),
     "elastic-net": Variant("elastic-net", "elastic net regression, one for each horizon"),
     "svr": Variant("svr", "support vector regression for each horizon, fitted to at most 2,000 random people"),

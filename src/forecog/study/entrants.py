@@ -81,7 +81,7 @@ def recipes_of(entrants: Mapping[str, Entrant], study: Study) -> list[Recipe]:
                     f'Model "{label}" is for the {" or ".join(tasks)} task, and this run is of {study.task}. '
                     "Name its task."
                 )
-            summary = "the authors' own model, trained on the same folds"
+            summary = "the authors' own model, trained on the same folds (an estimator, on at most 200,000 rows)"
             recipes.append(OutsideRecipe(label, harmonise=study.harmonise, summary=summary, given=entrant))
     return recipes
 

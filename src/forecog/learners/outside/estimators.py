@@ -15,6 +15,7 @@ from pydantic import model_serializer
 from forecog.errors import ForecogError, InputError
 from forecog.learners.forecast import Forecast
 from forecog.learners.outside.hazards import ClassifiedHazard, SurvivalHazard
+from forecog.learners.outside.horizons import Trainer
 from forecog.learners.outside.outputs import Risks, Scores, Stages
 from forecog.learners.outside.summaries import Summaries
 from forecog.learners.protocol import Abilities, Learner
@@ -38,14 +39,15 @@ class Outside(Learner):
 
     label: str
     estimators: dict[Kind, Any]
+    most_features: int | None = None
 
     @classmethod
-    def of(cls, label: str, *estimators: Any) -> Outside:
-        """The `estimators` as one model, which errors call `label`."""
+    def of(cls, label: str, *estimators: Any, most_features: int | None = None) -> Outside:
+        """The `estimators` as one model, which errors call `label`. Each target may be given only `most_features`."""
         by_kind = {_kind_of(estimator, label): estimator for estimator in estimators}
         if len(by_kind) < len(estimators) or not by_kind:
             raise InputError(f'Model "{label}" needs one estimator of a kind, such as a classifier and a regressor.')
-        return cls(label=label, estimators=by_kind)
+        return cls(label=label, estimators=by_kind, most_features=most_features)
 
     def abilities(self) -> Abilities:
         outputs = dict.fromkeys(output for kind in self.estimators for output in _OUTPUTS[kind])
@@ -56,19 +58,21 @@ class Outside(Learner):
         with one_blas_thread:
             summaries = Summaries.fit(examples.landmarks, question)
             features = summaries.standardised(examples.landmarks)
-        copies = {kind: partial(self._copy, kind, seed) for kind in self.estimators}
+        trainers = {
+            kind: Trainer(partial(self._copy, kind, seed), seed, self.most_features) for kind in self.estimators
+        }
         risks, stages, classifier = None, None, None
         with _running(self.label):
-            if question.endpoint and "survival" in copies:
-                risks = Risks.fit(copies["survival"], SurvivalHazard, features, examples, seed)
-            elif question.endpoint and "classifier" in copies:
-                risks = Risks.fit(copies["classifier"], ClassifiedHazard, features, examples, seed)
-            if question.stages and "classifier" in copies:
-                stages = Stages.fit(copies["classifier"], features, examples, seed)
-            if question.classes and "classifier" in copies:
-                classifier = fit_to_classes(copies["classifier"](), features, examples)
-            asked = question.scores if "regressor" in copies else ()
-            scores = tuple(Scores.fit(copies["regressor"], score, features, examples, seed) for score in asked)
+            if question.endpoint and "survival" in trainers:
+                risks = Risks.fit(trainers["survival"], SurvivalHazard, features, examples)
+            elif question.endpoint and "classifier" in trainers:
+                risks = Risks.fit(trainers["classifier"], ClassifiedHazard, features, examples)
+            if question.stages and "classifier" in trainers:
+                stages = Stages.fit(trainers["classifier"], features, examples)
+            if question.classes and "classifier" in trainers:
+                classifier = fit_to_classes(trainers["classifier"].new(), features, examples)
+            asked = question.scores if "regressor" in trainers else ()
+            scores = tuple(Scores.fit(trainers["regressor"], score, features, examples) for score in asked)
         return OutsidePredictor(self.label, question, summaries, risks, stages, classifier, scores)
 
     def _copy(self, kind: Kind, seed: int) -> Any:
