@@ -71,3 +71,10 @@ def test_a_column_says_whether_scores_are_medians_or_means(model):
     assert set(model.predict(people)["score_statistic"]) == {"median"}
     assert set(model.predict(people, start="first")["score_statistic"]) == {"mean"}
     assert set(plain.predict(people, start="first")["score_statistic"]) == {"point forecast"}
+
+
+def test_a_visit_labelled_baseline_is_the_start_even_after_a_dated_screening(model):
+    visits = history("a", "MCI", "MCI", "MCI", age=74, sex="F", mmse=[29, 24, 20], memory=45).drop(columns="years")
+    visits = visits.assign(visit=["screening", "baseline", "m06"], date=["2024-01-01", "2024-02-01", "2024-08-01"])
+    found = model.predict(visits, horizons=[1.5], start="first")
+    assert (found["from_date"].item(), found["from_years"].item()) == ("2024-02-01", 0)
