@@ -30,7 +30,7 @@ def _deaths(card: Card, cohort: Cohort, examples: Examples) -> Iterator[str]:
         return
     visits = cohort.visits
     dead = visits.loc[visits["diagnosis"].eq("dead"), "participant"]
-    deaths = int(dead.isin(examples.landmarks.participants).sum())
+    deaths = len({*dead} & {*examples.landmarks.participants})
     if deaths and not card.question.competing:
         yield (
             f"It records {deaths:,} death{'s' * (deaths > 1)}, and the model does not allow for death. So the "

@@ -131,10 +131,12 @@ def risk_interval(risk: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.n
 def interpolate(known_times: np.ndarray, curves: np.ndarray, times: np.ndarray) -> np.ndarray:
     """Each row of `curves` at `times`: linear between `known_times`, and level outside them.
 
-    `times` is one list for every row, or a row of times for each.
+    `times` is one list for every row, or a row of times for each. A known time keeps its value beside a blank one.
     """
     position = np.atleast_2d(np.interp(times, known_times, np.arange(len(known_times))))
-    before = np.floor(position).astype(int)
-    after = np.minimum(before + 1, len(known_times) - 1)
-    first, second = np.take_along_axis(curves, before, axis=1), np.take_along_axis(curves, after, axis=1)
+    before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
+    if len(position) == 1:
+        first, second = curves.take(before[0], axis=1), curves.take(after[0], axis=1)
+    else:
+        first, second = np.take_along_axis(curves, before, axis=1), np.take_along_axis(curves, after, axis=1)
     return first + (position - before) * (second - first)

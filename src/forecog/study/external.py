@@ -7,6 +7,8 @@ import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from forecog import files
 from forecog.cohort import Cohort, Roster
 from forecog.errors import InputError
@@ -20,7 +22,10 @@ from forecog.study.lineup import compare, require_reportable, runnable
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
-from forecog.tasks import build_examples, find_task
+from forecog.tasks import Event, build_examples, find_task
+
+_MANY_PEOPLE, _MANY_EVENTS = 5000, 1000
+"""Two thirds of such a cohort train a simple comparator about as well as four fifths, so three folds are enough."""
 
 
 class Validation:
@@ -84,7 +89,10 @@ class Validation:
     def run(self, runner: Runner) -> Results:
         card, examples, study = self.model.card, self.examples, self.study
         simple = (study.recipe(name) for name in find_task(study.task).simple_models)
-        comparison = compare("external", examples, runnable(simple, examples.question)[0], study)
+        events = len(np.unique(examples.person[examples.event == Event.ENDPOINT]))
+        is_large = examples.people >= _MANY_PEOPLE and (events >= _MANY_EVENTS or not examples.question.endpoint)
+        design = study.model_copy(update={"folds": 3}) if is_large else study
+        comparison = compare("external", examples, runnable(simple, examples.question)[0], design)
         fit_results = runner.run([comparison])
         local = comparison.held_out(fit_results, release=True)
         label = f"{card.name}-frozen" if card.name in local.forecasts else card.name

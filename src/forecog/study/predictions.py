@@ -36,6 +36,7 @@ def predictions(held_out: HeldOut, horizons: Sequence[float] | None = None) -> p
     not_at_risk = np.repeat(~examples.at_risk, len(years))
     beyond = np.tile(years > held_out.reach + 1e-9, len(examples))
 
+    rows = [forecast_rows(examples, held_out.folds, repeat, years) for repeat in range(len(held_out.folds))]
     parts = []
     for model, forecasts in held_out.forecasts.items():
         for repeat, forecast in enumerate(forecasts):
@@ -46,8 +47,7 @@ def predictions(held_out: HeldOut, horizons: Sequence[float] | None = None) -> p
             if forecast.median_years is not None and forecast.mean_years is not None:
                 words = median_in_words(at_horizons, held_out.follow_up)
                 columns["median_onset"] = np.where(not_at_risk | beyond, np.array(None), words)
-            rows = forecast_rows(examples, held_out.folds, repeat, years)
-            parts.append(pd.DataFrame({"model": model, **rows, **columns, **observed}))
+            parts.append(pd.DataFrame({"model": model, **rows[repeat], **columns, **observed}))
     table = pd.concat(parts, ignore_index=True)
     return table[[*table.columns.drop(list(observed)), *observed]]
 
@@ -55,7 +55,11 @@ def predictions(held_out: HeldOut, horizons: Sequence[float] | None = None) -> p
 def forecast_rows(examples: Examples, folds: np.ndarray, repeat: int, horizons: np.ndarray) -> pd.DataFrame:
     """What names each landmark and horizon of one repeat. `years` dates the landmark from the first visit."""
     landmark = np.repeat(np.arange(len(examples)), len(horizons))
-    rows = examples.landmarks.known[["participant", "years"]].iloc[landmark].reset_index(drop=True)
+    rows = (
+        examples.landmarks.visits[["participant", "years"]]
+        .iloc[examples.landmarks.rows[landmark]]
+        .reset_index(drop=True)
+    )
     return rows.assign(repeat=repeat, fold=folds[repeat, landmark], horizon=np.tile(horizons, len(examples)))
 
 
@@ -88,13 +92,14 @@ def _endpoint_by(examples: Examples, horizons: np.ndarray) -> np.ndarray:
 
 
 def _score_near(examples: Examples, name: str, horizons: np.ndarray) -> np.ndarray:
-    later = examples.later[examples.later[name].notna()]
-    landmark, time, values = (later[column].to_numpy() for column in ("landmark", "time", name))
+    measured = examples.later[name].notna().to_numpy()
+    landmark, time, values = (examples.later[column].to_numpy()[measured] for column in ("landmark", "time", name))
     window = 0.0 if examples.question.horizons else _WINDOW
     scores = np.full((len(examples), len(horizons)), np.nan)
     for column, horizon in enumerate(horizons):
         distance = np.abs(time - horizon)
         near = np.flatnonzero(distance <= window + 1e-9)
-        nearest = pd.Series(distance[near], near).groupby(landmark[near]).idxmin()
-        scores[nearest.index, column] = values[nearest.to_numpy()]
+        nearest_first = near[np.argsort(distance[near], kind="stable")]
+        landmarks, nearest = np.unique(landmark[nearest_first], return_index=True)
+        scores[landmarks, column] = values[nearest_first[nearest]]
     return scores
