@@ -28,7 +28,7 @@ def pool(
     output
         The folder for the report, the forest plot and tables/cohorts.csv.
     horizon
-        The years by which to pool calibration. By default the runs' main horizon, which must be the same in all.
+        The years by which to pool calibration. By default the runs' main horizon.
     title
         Of the report.
     overwrite

@@ -96,7 +96,7 @@ def assess(
     jobs: list[Callable[[], Any]] = [
         partial(assess_subgroups, targets, featured, variables, bootstrap, untested=cohorts),
         partial(figure_tables, targets, featured, bootstrap),
-        partial(audit, held_out, bootstrap, seed=seed),
+        partial(audit, held_out, bootstrap, seed=seed, left_out=cohorts),
         partial(describe, examples, variables),
     ]
     by_subgroup, figures, audits, description = side_by_side(jobs)

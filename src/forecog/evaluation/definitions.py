@@ -20,7 +20,7 @@ class Metric:
     """The value to be nearer to."""
 
     def show(self, value: float, *, signed: bool = False) -> str:
-        return format(value, f"{'+' if signed else ''}{self.format}")
+        return format(value, f"{'+' if signed else ''}z{self.format}")
 
 
 # fmt: off

@@ -83,7 +83,11 @@ class AcrossCohorts:
         return self.cell(POOLED, metric)
 
     def new_range(self, metric: str) -> str:
-        return self.cell(NEW_COHORT, metric).detail
+        """The prediction interval. That of a ratio may span several powers of ten."""
+        if metric != "observed_expected" or not self.heterogeneity(metric):
+            return self.cell(NEW_COHORT, metric).detail
+        _, *ends = self.cohorts.get(NEW_COHORT, self.model, metric)
+        return " to ".join(wording.number(end, wording.three_figures(end)) for end in ends)
 
     def heterogeneity(self, metric: str) -> Any:
         """Its row of `Cohorts.heterogeneity`, or None if too few cohorts could be pooled."""

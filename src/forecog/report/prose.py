@@ -21,6 +21,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from forecog import __version__
@@ -94,7 +95,7 @@ class _Draft:
 
     def show(self, block: Block | None, caller: Body | None = None) -> str:
         if isinstance(block, Figure | Table) and caller:
-            finding, _, caption = caller(block.facts).rpartition(_SEPARATOR)
+            finding, _, caption = caller(SimpleNamespace(**block.facts)).rpartition(_SEPARATOR)
             block = replace(block, finding=_on_one_line(finding), caption=_on_one_line(caption))
         if block is not None:
             self._blocks.append(block)

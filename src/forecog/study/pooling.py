@@ -99,7 +99,8 @@ def pool(runs: Iterable[Run | files.PathLike], *, horizon: float | None = None, 
         Two or more folders that `validate` wrote. Each cohort is named after its folder.
     horizon
         The years by which to pool observed/expected and the calibration slope. Every run must have results for it.
-        By default it is the runs' main horizon, which must then be the same in all.
+        By default it is their main horizon. If that differs only because some cohorts were followed for longer, it is
+        the shared horizon that is nearest to the shortest of them.
     title
         Of the report.
 
@@ -157,6 +158,8 @@ class _Validation:
     """Of the metrics to pool."""
     model_digest: str
     main_horizon: float | None
+    asked_horizons: tuple[float, ...]
+    """Empty where the usual ones were used."""
     people: int
     endpoint: str
     where: str
@@ -187,6 +190,7 @@ class _Validation:
                 definitions=_definitions(tested["metrics"]),
                 model_digest=tested["model_digest"],
                 main_horizon=tested["main_horizon"],
+                asked_horizons=tuple(tested["asked_horizons"]),
                 people=provenance["participants"],
                 endpoint=tested["endpoint"],
                 where=tested["where"],
@@ -265,9 +269,12 @@ def _shared_horizon(validations: list[_Validation], asked: float | None) -> floa
     if asked is not None and round(asked, 6) in shared:
         return round(asked, 6)
 
+    if asked is None and shared and len({each.asked_horizons for each in calibrated}) == 1:
+        return min(shared, key=lambda years: abs(years - min(main)))
+
     if asked is None:
         horizons = listed(f"{when(each.main_horizon or 0)} in {each.folder}" for each in calibrated)
-        problem = f"The runs have different main horizons: {horizons}."
+        problem = f"The runs were made for different horizons: {horizons}."
     else:
         problem = f"Not every run has risks by {when(asked)}."
     if shared:

@@ -160,6 +160,7 @@ class Results:
             "model_digest": external.model_digest,
             "synthetic_model": external.card.synthetic,
             "main_horizon": assessment.main_horizon,
+            "asked_horizons": sorted(set(self.study.horizons)),
             "where": self.content.rules.where or "",
             "protocol": self.content.rules.protocol,
             "endpoint": self.content.endpoint.label,

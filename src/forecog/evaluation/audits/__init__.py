@@ -19,11 +19,14 @@ FOLDS = 5
 MOST_LANDMARKS = 2000
 
 
-def audit(held_out: HeldOut, bootstrap: Bootstrap, *, seed: int) -> pd.DataFrame:
-    """Every audit's findings on the examples of `held_out`, flagged ones first."""
+def audit(held_out: HeldOut, bootstrap: Bootstrap, *, seed: int, left_out: str | None = None) -> pd.DataFrame:
+    """Every audit's findings on the examples of `held_out`, flagged ones first.
+
+    `left_out` is the column whose groups were held out whole. It can be no shortcut, so it is never flagged.
+    """
     examples = held_out.examples
     targets = _targets(examples, held_out.reach, seed)
-    findings = [*audit_context(targets, bootstrap), *audit_leakage(examples, targets, bootstrap)]
+    findings = [*audit_context(targets, bootstrap, left_out), *audit_leakage(examples, targets, bootstrap)]
     return pd.DataFrame(findings, columns=list(Finding._fields)).sort_values(
         "flagged", ascending=False, kind="stable", ignore_index=True
     )

@@ -24,7 +24,7 @@ MATERIAL_AUC_GAIN = 0.08
 MATERIAL_CORRELATION = 0.2
 
 
-def audit_context(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[Finding]:
+def audit_context(targets: Sequence[Target], bootstrap: Bootstrap, left_out: str | None) -> Iterator[Finding]:
     """Flagged where the gain over chance is both beyond noise and large enough to matter."""
     if not targets:
         return
@@ -39,7 +39,7 @@ def audit_context(targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[F
             results.append((target, context, ranking, estimate))
             p_values.append(stats.normal_p(estimate.value - target.chance, estimate.error * REFIT_INFLATION))
     for result, p_value in zip(results, stats.holm(np.array(p_values)), strict=True):
-        yield _finding(*result, significant=p_value < CHANCE_LEVEL)
+        yield _finding(*result, significant=p_value < CHANCE_LEVEL, left_out=left_out)
     unremarked = (*varying, "resolution", "freesurfer_version")
     yield from (_not_audited(context) for context in CONTEXTS if context not in unremarked)
 
@@ -79,7 +79,9 @@ def _out_of_fold(design: np.ndarray, target: Target) -> np.ndarray:
     return forecast.round(9)[target.landmark]
 
 
-def _finding(target: Target, context: str, ranking: np.ndarray, estimate: Estimate, *, significant: bool) -> Finding:
+def _finding(
+    target: Target, context: str, ranking: np.ndarray, estimate: Estimate, *, significant: bool, left_out: str | None
+) -> Finding:
     label = context_label(context)
     material = MATERIAL_CORRELATION if isinstance(target, Score) else MATERIAL_AUC_GAIN
     gain = estimate.value - target.chance
@@ -91,7 +93,10 @@ def _finding(target: Target, context: str, ranking: np.ndarray, estimate: Estima
         accuracy = stats.accuracy(target.truth, ranking.argmax(axis=1)).value
         majority = np.bincount(target.truth).max() / len(target.truth)
         figures += f"; accuracy {accuracy:.1%}, where always naming the commonest class gives {majority:.1%}"
-    if flagged:
+    if flagged and context == left_out:
+        flagged = False
+        text = f"{label} alone predicts {target.label} ({figures}), but each was held out whole, so it is no shortcut."
+    elif flagged:
         text = (
             f"{label} alone predicts {target.label} ({figures}). A model may be reading that rather than "
             f"the disease. {CONTEXT_REMEDIES[context]}"

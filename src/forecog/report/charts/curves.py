@@ -127,7 +127,7 @@ def _interval(series: Series) -> Line | Area:
 
 def _symbols(series: Series) -> Line:
     x, y = np.asarray(series.x), np.asarray(series.y)
-    few = slice(-1, 0, -max(1, len(x) // 3))
+    few = slice(-2 if len(x) > 2 else -1, 0, -max(1, len(x) // 3))
     return Line(x[few], y[few], Pen(series.pen.colour, marker=series.symbol, width=0))
 
 

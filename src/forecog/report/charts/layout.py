@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import ceil, floor, log, log10
+from math import ceil, floor, log10
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -55,12 +55,14 @@ class Scale:
         return Axis((start, end), labels, self.label, ruled=True, grid=grid, log=self.log)
 
     def _ratio_ticks(self, start: float, end: float, most: int) -> list[float]:
-        """Powers of 2 or of 10 where the range is wide enough for them."""
+        """Doublings, or failing that threefold or tenfold steps, where the range is wide enough for them."""
         if end / start < 6:
             return self._round_ticks(start, end, most)
-        base = 2 if end / start < 2 ** (most + 1) else 10
-        powers = range(ceil(log(start, base)), floor(log(end, base)) + 1)
-        return [float(base) ** power for power in powers]
+        powers = np.arange(-20.0, 21)
+        for ladder in (2**powers, np.outer(10**powers, [1, 3]).ravel(), 10**powers):
+            if len(ticks := ladder[(ladder >= start) & (ladder <= end)]) <= most + 1:
+                break
+        return ticks.tolist()
 
     def _round_ticks(self, start: float, end: float, most: int) -> list[float]:
         least_step = (end - start) / most

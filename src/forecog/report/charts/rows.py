@@ -82,7 +82,7 @@ def meta_forest(rows: pd.DataFrame, *, title: str, x: Scale, width: float, refer
     *_, mean, new = y
 
     marks: list[Mark] = [] if reference is None else [Line([reference, reference], [-1, len(y)], GUIDE)]
-    diamond = [low[mean], value[mean], high[mean], value[mean]], mean + np.array([0, -0.36, 0, 0.36])
+    diamond = rows.iloc[mean][["low", "value", "high", "value"]].to_numpy(), mean + np.array([0, -0.36, 0, 0.36])
     marks += [
         Line(intervals(low[:mean], high[:mean]), y[:mean].repeat(3), Pen(INK, width=1)),
         Line(value[:mean], y[:mean], Pen(INK, marker="s", width=0)),
