@@ -13,7 +13,7 @@ MARKUP = "<script>x()</script>$a^$"
 
 
 def plain(markup):
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", re.sub("</?kbd>", "", markup))).split())
 
 
 class Report:

@@ -5,6 +5,10 @@ import re
 import pandas as pd
 import pytest
 
+import forecog
+from tests.report.reading import Report
+from tests.synthetic import QUICK, crowd
+
 METRIC_KEYS = ["model", "metric", "subgroup", "horizon"]
 
 
@@ -117,3 +121,43 @@ def test_the_cohorts_curve_counts_each_person_at_risk_once(report_of, kind):
     at_risk = outcomes.drop(["had it from the start", "not followed for it"], errors="ignore").sum()
     starts = report.csv("tables/survival-curves-points.csv").query("years == 0 and outcome == 'endpoint'")
     assert starts.groupby("grouping")["people"].sum()[["everyone", "risk"]].tolist() == [at_risk] * 2
+
+
+def test_methods_counts_the_people_whom_the_flow_diagram_leaves_out():
+    table = crowd(120)
+    table.loc[table.groupby("participant").ngroup() < 8, "memory"] = None
+    options = {"task": "conversion", "models": ["cox"], "added_value": ["memory"], "settings": QUICK}
+    report = Report(forecog.cross_validate(table, **options).content)
+    assert "8 with no memory" in report.words_in("figures/participant-flow.svg")
+    assert "Of the 120 people in the table, we left out 8 with no memory." in report.section("methods")
+    assert not re.search("Nobody[^.]* left out", report.page)
+
+
+@pytest.mark.parametrize("kind", ["forecast", "conversion", "external"])
+def test_the_interval_of_a_calibration_point_reaches_zero_only_from_zero(report_of, kind):
+    bins = report_of(kind).csv("tables/calibration-points.csv")
+    assert bins["observed"].between(bins["low"], bins["high"]).all()
+    assert (bins["high"] - bins["low"] > 0.02).all()
+    assert (bins.loc[bins["observed"] > 0.15, "low"] > 0).all()
+
+
+def test_a_risk_over_landmarks_is_told_from_one_over_people():
+    report = Report(forecog.validate(forecog.fit(crowd(120), model="cox", inputs=["mmse"]), crowd(120, seed=1)).content)
+    assert "Each person counts once here. The other results count every landmark" in report.section("risk")
+    assert "Observed risk of landmarks" in report.rows("recalibration")[0]
+
+
+def test_a_range_over_subgroups_says_when_it_leaves_people_out(report_of):
+    with_gaps, without = report_of("conversion"), report_of("marked up")
+    assert any("withheld" in row for row in with_gaps.rows("subgroups"))
+    assert "among the groups that can be shown" in with_gaps.section("subgroups")
+    assert not any("withheld" in row for row in without.rows("subgroups"))
+    assert "among the groups that can be shown" not in without.section("subgroups")
+
+
+def test_the_sample_size_is_the_same_in_its_table_and_in_methods(report_of):
+    report = report_of("conversion")
+    _, (_, _, people, events), *_, (_, _, have, have_events) = report.rows("sample-size")
+    assert f"call for {people} people and {events} events" in report.section("methods")
+    assert f"We had {have} people at risk and {have_events} events" in report.section("methods")
+    assert f"reached dementia: {have_events}" in report.words_in("figures/participant-flow.svg")

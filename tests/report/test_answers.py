@@ -189,3 +189,32 @@ def test_an_update_mends_what_the_verdict_said_it_would():
     assert "The model has been updated" in report.section("finding")
     assert "recalibrated on 600 people" in report.section("methods")
     assert "<h1>After the update</h1>" in report.page
+
+
+def test_a_badly_served_group_is_named_and_changes_the_answer():
+    served, unserved = exact_times(1, people=1500), exact_times(2, hazard=0.4, people=500)
+    table = pd.concat([served.assign(language="French"), unserved.assign(language="Breton")])
+    usual = {"models": ["cox"], "inputs": ["marker"]}
+    assert "Breton" not in " ".join(forecog.cross_validate(table, **usual).findings)
+
+    results = forecog.cross_validate(table, subgroups=["language"], **usual)
+    report = Report(results.content)
+    ratio = results.subgroups.set_index(["subgroup", "metric"]).loc[("language=Breton", "observed_expected"), "value"]
+    finding = report.section("finding")
+    assert "Are its risks calibrated? Not in every group." in finding
+    assert f"“Language: Breton” (500 people), observed/expected (O/E) is {ratio:.2f}" in finding
+    assert "Can it be used? Not for every group." in finding
+    assert any(row[0] == "Breton" and f"▲ {ratio:.2f}" in " ".join(row) for row in report.rows("subgroups"))
+
+    verdict = forecog.validate(frozen(), table, subgroups=["language"]).findings[0]
+    assert ", but not for every group." in verdict
+
+
+def test_recalibration_is_credited_only_with_a_gain_that_its_table_calls_clear():
+    content = validated(frozen(), hazard=3).content
+    assert "recalibration lowers its Brier score" in " ".join(findings(content))
+    unclear = content.external.recalibration.assign(low=-0.001)
+    report = Report(replace(content, external=replace(content.external, recalibration=unclear)))
+    assert "does not show that recalibration helps" in report.section("finding")
+    assert "lowers its Brier score" not in report.page
+    assert "clearly above 0 at 0 of" in report.section("external")

@@ -7,8 +7,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecog.report.charts import HALF, Scale, Series, bars, boxes, confusion, curves, flow, forest, key, pen
+from forecog.report.charts import (
+    HALF,
+    Scale,
+    Series,
+    bars,
+    boxes,
+    confusion,
+    curves,
+    flow,
+    forest,
+    key,
+    meta_forest,
+    pen,
+)
 from forecog.report.charts.layout import shorten, text_width
+from forecog.report.charts.marks import Line
 from forecog.report.document import Figure
 from forecog.report.plotting import matplotlib_figure
 from forecog.report.svg import figure_file
@@ -77,3 +91,20 @@ def test_a_long_label_keeps_both_ends_and_loses_control_codes(letters):
     assert label.startswith("csf m")
     assert label.endswith("_Contrast")
     assert text_width(label) <= 140
+
+
+def test_no_line_leads_from_a_curve_to_its_label():
+    series = [Series([0, 5], [0.1, end], pen(0), label=f"group {end}", symbol="o") for end in (0.4, 0.41)]
+    panel = curves(series, title="", x=Scale("Years", (0, 8)), y=Scale("Risk"), width=HALF)
+    lines = [mark for mark in panel.marks if isinstance(mark, Line) and mark.pen.width]
+    assert [max(line.x) for line in lines] == [5, 5]
+
+
+def test_a_forest_plot_keeps_its_cohorts_legible_and_marks_what_runs_off_it():
+    figures = [[0.3, 0.2, 0.4], [2.7, 2.4, 3.1], [0.9, 0.06, 14], [0.9, 0.004, 200]]
+    rows = pd.DataFrame(figures, ["a", "b", "Mean", "New"], ["value", "low", "high"])
+    panel = meta_forest(rows, title="", x=Scale("Ratio", log=True), width=HALF, reference=1)
+    assert 0.04 < panel.x.limits[0] < 0.2 < 3.1 < panel.x.limits[1] < 12
+    assert panel.x.fraction(0.5) + panel.x.fraction(2) == pytest.approx(2 * panel.x.fraction(1))
+    arrows = {mark.pen.marker: list(mark.y) for mark in panel.marks if isinstance(mark, Line) and not mark.clipped}
+    assert arrows == {"<": [2, 3], ">": [2, 3]}

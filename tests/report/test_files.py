@@ -25,7 +25,7 @@ def test_the_page_names_files_that_exist_and_links_that_lead_somewhere(any_repor
 
 def test_no_gap_shows_as_nan(any_report):
     words = [plain(any_report.page), *(word for file in any_report.named(".svg") for word in any_report.words_in(file))]
-    assert not re.search(r"\b(nan|inf|None)\b", " ".join(words))
+    assert not re.search(r"\b(nan|inf|None|built-in|Undefined)\b| [.,)]( |$)|\( ", " ".join(words))
 
 
 def test_a_figure_refers_only_to_its_own_parts(any_report):

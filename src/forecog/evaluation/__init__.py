@@ -16,5 +16,5 @@ from forecog.evaluation.over_folds import BOX, EPOCHS, summarise_folds
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import assess_recalibration
 from forecog.evaluation.records import compare_records
-from forecog.evaluation.subgroups import CALIBRATION_TOLERANCE, subgroup_variables
+from forecog.evaluation.subgroups import CALIBRATION_TOLERANCE, NEGLIGIBLE_ERROR, is_far_from_one, subgroup_variables
 from forecog.evaluation.tuning import INNER_FOLDS, forecast_error, tune

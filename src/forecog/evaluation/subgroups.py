@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import pairwise
 from math import floor, log10
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,14 +24,16 @@ VARIABLES = ("sex", "age", "education", "apoe4", "race", "ethnicity", "phase", "
 HISTORY = "years_of_history"
 """Not a column: the time from a person's first visit to the landmark."""
 
-CALIBRATION_TOLERANCE = 0.2
-"""How far from 1 observed/expected or the calibration slope may lie."""
+NEGLIGIBLE_ERROR, CALIBRATION_TOLERANCE = 0.1, 0.2
+"""As distances from 1, of observed/expected or the calibration slope: too small to matter, and the most allowed."""
 POOR_RANKING, RANKING_GAP = 0.7, 0.1
 """A group is poorly ranked if its C is below the first, and lower than that of the other groups by the second."""
-FLAG_LEVEL = 0.05
+FLAG_LEVEL = 0.02
+"""Below the 1 in 20 that is promised, since the tests are only approximate in groups with few events."""
 MOST_GROUPS = 100
 
 _MOST_NUMERIC_LEVELS = 20
+_LEAST_RATIO = 0.01
 _BANDS = {
     "age": {"under 70": -np.inf, "70 to 79": 70, "80 or over": 80},
     "education": {"up to 12 years": -np.inf, "13 to 16 years": 13, "17 years or more": 17},
@@ -115,8 +117,19 @@ def _against_other_groups(scored: Mapping[str, Mapping[str, Estimate]]) -> Itera
                 np.average([each.value for each in others], weights=weights),
                 np.average([each.draws for each in others], weights=weights, axis=0),
             )
-            gap = own - rest
+            # A low ratio has a small error, so on its own scale it would look surer than it is.
+            gap = _log(own) - _log(rest) if metric == "observed_expected" else own - rest
             yield subgroup, metric, *own.with_interval(), rest.value, normal_p(gap.value, gap.error)
+
+
+def _log(ratio: Estimate) -> Estimate:
+    return Estimate(np.log(max(ratio.value, _LEAST_RATIO)), np.log(np.maximum(ratio.draws, _LEAST_RATIO)))
+
+
+def is_far_from_one(value: Any, low: Any, high: Any) -> Any:
+    """Whether a figure that should be 1 is beyond the tolerance, with no negligible error in its interval."""
+    clearly = (low > 1 + NEGLIGIBLE_ERROR) | (high < 1 - NEGLIGIBLE_ERROR)
+    return clearly & (abs(value - 1) > CALIBRATION_TOLERANCE)
 
 
 def _flag(tests: Sequence[tuple]) -> pd.DataFrame:
@@ -124,8 +137,7 @@ def _flag(tests: Sequence[tuple]) -> pd.DataFrame:
     table = pd.DataFrame(tests, columns=_TEST_COLUMNS).astype(dict.fromkeys(_TEST_COLUMNS[2:], float))
     table["p_adjusted"] = holm(table["p_value"].to_numpy())
 
-    excludes_one = (table["low"] > 1) | (table["high"] < 1)
-    miscalibrated = excludes_one & ((table["value"] - 1).abs() > CALIBRATION_TOLERANCE)
+    miscalibrated = is_far_from_one(table["value"], table["low"], table["high"])
     poorly_ranked = (table["value"] < POOR_RANKING) & (table["others"] - table["value"] >= RANKING_GAP)
     poor = poorly_ranked.where(table["metric"] == "c_index", miscalibrated)
     return table.assign(flagged=poor & (table["p_adjusted"] < FLAG_LEVEL))
@@ -192,6 +204,7 @@ def _groups(examples: Examples, variable: str) -> Groups:
 def by_level(values: pd.Series, person: np.ndarray) -> Groups:
     """A group for each distinct value, in order. Values that too few people have share the group `OTHER`."""
     if not pd.api.types.is_numeric_dtype(values):
+        values = values.astype("str")
         order = in_order(values)
     else:
         levels = {0: "no", 1: "yes"} if is_yes_no(values) else {x: f"{x:.15g}" for x in np.unique(values.dropna())}

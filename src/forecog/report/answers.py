@@ -10,7 +10,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from forecog.evaluation import CALIBRATION_METRICS, CALIBRATION_TOLERANCE, NEW_COHORT, POOLED, Cohorts, Metric
+from forecog.evaluation import (
+    CALIBRATION_METRICS,
+    CALIBRATION_TOLERANCE,
+    NEGLIGIBLE_ERROR,
+    NEW_COHORT,
+    POOLED,
+    Cohorts,
+    Metric,
+    is_far_from_one,
+)
 from forecog.report import wording
 from forecog.report.content import Content
 from forecog.report.document import Cell
@@ -20,8 +29,8 @@ LEAST_DISCRIMINATION = 0.6
 """Of C or an AUC."""
 MOST_BEHIND = 0.05
 """How far behind its comparator a model's C or AUC may be."""
-NEGLIGIBLE_ERROR, WIDEST_INTERVAL = 0.1, 0.25
-"""As distances from 1, of observed/expected or the calibration slope."""
+WIDEST_INTERVAL = 0.25
+"""How far from 1 the interval of a calibration figure may reach, for the figure to be called good."""
 NARROW_COVERAGE, SURE_COVERAGE = 0.88, 0.85
 """A 90% interval is too narrow if its coverage is clearly below the first, and sound if clearly above the second."""
 _LEVEL = 0.05
@@ -222,8 +231,7 @@ class Answers:
     def _if_gross(self, metric: str, years: float | None) -> float | None:
         """Among so many figures, only one that is far from 1, and clearly so, is named."""
         value, low, high = self.estimates.get(self.estimates.first, metric, horizon=years)
-        clearly = low > 1 + NEGLIGIBLE_ERROR or high < 1 - NEGLIGIBLE_ERROR
-        return value if clearly and abs(value - 1) > CALIBRATION_TOLERANCE else None
+        return value if is_far_from_one(value, low, high) else None
 
     @cached_property
     def flagged_groups(self) -> list[Any]:

@@ -10,6 +10,7 @@ import pandas as pd
 from forecog import __version__, files
 from forecog.report import svg
 from forecog.report.document import Figure, Section, Table
+from forecog.report.prose import make_environment
 from forecog.report.wording import LATER_VISITS
 
 _THEIRS = "ADNI, as the authors report it"
@@ -60,16 +61,7 @@ def labelled_csv(frame: pd.DataFrame, cover: Cover) -> bytes:
 
 
 def _page(cover: Cover, sections: Sequence[Section], numbers: dict[str, int]) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    templates = Environment(
-        loader=PackageLoader("forecog.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
+    templates = make_environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     return templates.get_template("report.html").render(
         title=cover.title,
         subtitle=cover.subtitle,

@@ -19,6 +19,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from types import SimpleNamespace
@@ -119,16 +120,40 @@ def _on_one_line(text: str) -> str:
     return re.sub(r"[ \n]+", " ", text).strip(" ")
 
 
-@cache
-def _environment() -> jinja2.Environment:
-    import jinja2
+def make_environment(**options: Any) -> jinja2.Environment:
+    """A Jinja environment with these `options`, for the files in `templates/`.
 
-    environment = jinja2.Environment(
+    Compiling the templates takes nearly as long as the rest of a report, so they are kept in the user's cache folder.
+    """
+    import jinja2
+    from platformdirs import user_cache_path
+
+    class Cache(jinja2.FileSystemBytecodeCache):
+        """A folder that cannot be read or written only costs time."""
+
+        def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+            with suppress(OSError):
+                super().load_bytecode(bucket)
+
+        def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                super().dump_bytecode(bucket)
+
+    folder = user_cache_path("forecog") / "templates" / f"{__version__}-{jinja2.__version__}"
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("forecog.report"),
         undefined=jinja2.StrictUndefined,
-        finalize=lambda value: value.strip(" \n") if isinstance(value, str) else value,
+        bytecode_cache=Cache(str(folder)),
         auto_reload=False,
+        **options,
     )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    # A macro's text has space around it, which must not come between it and a full stop.
+    environment = make_environment(finalize=lambda value: value.strip(" \n") if isinstance(value, str) else value)
     environment.filters |= {function.__name__: function for function in _FILTERS}
     environment.globals |= {"each": _each, "bullet": _SEPARATOR, "how_to_read": _SEPARATOR}
     environment.globals |= {"wording": wording, "Observation": Observation, "version": __version__}
