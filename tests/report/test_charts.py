@@ -47,7 +47,7 @@ def panels():
 
 def test_the_svg_puts_each_point_where_matplotlib_does():
     line = Series([1, 2, 3, 4, 5], [-3, 40, np.nan, 7, 9], pen(0))
-    figure = Figure("name", "Title", "", [curves([line], title="a", x=Scale("x"), y=Scale("y"), width=HALF)])
+    figure = Figure("name", "Title", panels=[curves([line], title="a", x=Scale("x"), y=Scale("y"), width=HALF)])
     drawn = matplotlib_figure(figure, "")
     drawn.set_dpi(72)
     x, up = drawn.axes[0].transData.transform([(1, -3), (2, 40), (4, 7), (5, 9)]).T
@@ -73,7 +73,7 @@ def test_ticks_are_round_and_at_least_three(data, percent, labels):
 
 
 def test_a_matplotlib_figure_has_real_axes_and_all_its_words_inside_it():
-    figure = Figure("name", "Title", "", panels(), key({LONG: pen(0), "cox": pen(1)}))
+    figure = Figure("name", "Title", panels=panels(), key=key({LONG: pen(0), "cox": pen(1)}))
     with matplotlib.rc_context({"font.size": 30}):
         drawn = matplotlib_figure(figure, "Synthetic data.")
         drawn.savefig(io.BytesIO(), format="pdf")

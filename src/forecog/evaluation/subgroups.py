@@ -71,7 +71,9 @@ def assess_subgroups(
 
     The variable `untested` is one whose groups were held out whole, which `assess_cohorts` tests instead.
     """
-    groups, metrics, tests = [], [], []
+    groups: list[tuple] = []
+    metrics: list[tuple] = []
+    tests: list[tuple] = []
     for variable in variables:
         for target in targets:
             masks = split(target.held_out.examples, variable)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal
 
 import pandas as pd
@@ -79,15 +79,17 @@ class Table:
     kind: ClassVar = "table"
     name: str
     title: str
-    caption: str = ""
-    header: Sequence[Cell | str] = ()
-    rows: Sequence[Row] = ()
+    _: KW_ONLY
+    header: Sequence[Cell | str]
+    rows: Sequence[Row]
     data: pd.DataFrame | None = None
     """What its CSV file holds, where that is more exact than the cells."""
     text_columns: int = 1
     """How many of the first columns hold words. The rest hold numbers."""
     finding: str = ""
-    """What this run showed. It opens the caption, which goes on to say how to read the table."""
+    """What this run showed. It opens the caption."""
+    caption: str = ""
+    """How to read the table."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What its caption quotes, taken from the same numbers that it shows."""
 
@@ -126,13 +128,15 @@ class Figure:
     kind: ClassVar = "figure"
     name: str
     title: str
-    caption: str = ""
-    panels: Sequence[Panel] = ()
+    _: KW_ONLY
+    panels: Sequence[Panel]
     key: Panel | None = None
     data: pd.DataFrame | None = None
     """The numbers that it plots, for a CSV file of the same name."""
     finding: str = ""
-    """What this run showed. It opens the caption, which goes on to say how to read the figure."""
+    """What this run showed. It opens the caption."""
+    caption: str = ""
+    """How to read the figure."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """What its caption quotes, taken from the same numbers that it shows."""
 

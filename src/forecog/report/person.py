@@ -59,7 +59,7 @@ def person_figure(prognosis: Prognosis, years: float) -> matplotlib.figure.Figur
 
     panels = [replace(each, marks=[Line([0, 0], each.y.limits, GUIDE), *each.marks]) for each in panels]
     stamp = "Synthetic data. " * (card.synthetic or prognosis.cohort.synthetic) + "For research only."
-    return matplotlib_figure(Figure("person", "History and forecast", "", panels, key(entries)), stamp)
+    return matplotlib_figure(Figure("person", "History and forecast", panels=panels, key=key(entries)), stamp)
 
 
 def _risk_series(forecast: Forecast, history: pd.DataFrame, competing: str) -> dict[str, Series]:
