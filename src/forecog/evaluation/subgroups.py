@@ -32,7 +32,7 @@ FLAG_LEVEL = 0.02
 """Below the 1 in 20 that is promised, since the tests are only approximate in groups with few events."""
 MOST_GROUPS = 100
 
-_MOST_NUMERIC_LEVELS = 20
+_MOST_LEVELS_OF_A_MEASURE, _MOST_CODES = 5, 20
 _LEAST_RATIO = 0.01
 _BANDS = {
     "age": {"under 70": -np.inf, "70 to 79": 70, "80 or over": 80},
@@ -198,7 +198,9 @@ def _groups(examples: Examples, variable: str) -> Groups:
         return {}
     if variable in _BANDS:
         return _in_bands(values, _BANDS[variable])
-    if pd.api.types.is_numeric_dtype(values) and values.nunique() > _MOST_NUMERIC_LEVELS:
+    # A known measure is a quantity, but a user's own numbers may be codes, such as those of clinics.
+    most_levels = _MOST_LEVELS_OF_A_MEASURE if variable in CATALOGUE else _MOST_CODES
+    if pd.api.types.is_numeric_dtype(values) and values.nunique() > most_levels:
         return _in_bands(values, _thirds(values))
     return by_level(values, examples.person)
 

@@ -41,6 +41,8 @@ class Range(NamedTuple):
     overall: str
     unshown: bool
     """Whether some people are in no group that has a figure. The overall one may then lie outside the range."""
+    ranks_better_overall: bool
+    """Whether it is a C or an AUC that is higher for everyone than in any group."""
 
 
 def subgroup_figure(content: Content, estimates: Estimates) -> Figure | None:
@@ -124,7 +126,10 @@ def _range(groups: pd.DataFrame, estimates: Estimates, metric: str) -> Range | N
         for group in (scored[0], scored[-1])
     )
     label, overall = estimates.definitions[metric].label, estimates.cell(model, metric).text
-    return Range(label, lowest, highest, overall, unshown=len(scored) < len(groups))
+    above_all = estimates.get(model, metric)[0] > estimates.get(model, metric, scored[-1].subgroup)[0]
+    return Range(
+        label, lowest, highest, overall, len(scored) < len(groups), above_all and metric in ("c_index", "mauc")
+    )
 
 
 def _columns(estimates: Estimates, *, comparators: bool = False) -> dict[str, str]:
