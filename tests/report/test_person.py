@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecog import InputError, load_model, plot_forecast
-from tests.synthetic import history
+from forecog import InputError, fit, load_model, plot_forecast
+from tests.synthetic import crowd, history
 
 pytestmark = pytest.mark.filterwarnings("ignore::forecog.errors.InputWarning")
 MODELS = Path(__file__).parents[1] / "stored" / "v1" / "models"
@@ -35,3 +35,10 @@ def test_the_plot_shows_the_history_and_what_predict_gives():
 def test_a_plot_that_cannot_be_drawn_is_explained(participant, message):
     with pytest.raises(InputError, match=message):
         plot_forecast(MODELS / "cox.forecog", PEOPLE, participant)
+
+
+def test_a_risk_is_drawn_with_the_interval_that_predict_gives():
+    model = fit(crowd(), model="cox", inputs=["age", "mmse"])
+    band = plot_forecast(model, PEOPLE, "7", years=3).axes[0].patches[0].get_xy()
+    expected = model.predict(PEOPLE, horizons=[3]).loc[0, ["risk_dementia_low", "risk_dementia_high"]]
+    assert band[band[:, 0] == 3, 1] == pytest.approx(expected.tolist(), abs=1e-3)

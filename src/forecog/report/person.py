@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.errors import InputError
-from forecog.learners import Forecast
+from forecog.learners import Forecast, risk_interval
 from forecog.model import Prognosis
 from forecog.report.charts import GUIDE, Panel, Pen, Scale, Series, curves, key, panel_width, pen
 from forecog.report.charts.marks import INK, QUIET, Line
@@ -48,7 +48,8 @@ def person_figure(prognosis: Prognosis, years: float) -> matplotlib.figure.Figur
     time = Scale("Years from the latest visit", (start - 0.04 * (end - start), end))
     width = panel_width(has_risk + len(forecast.scores))
     entries = {"Measured": _SEEN} if forecast.scores else {}
-    entries["Forecast, with its 90% interval" if forecast.lows else "Forecast"] = _FORECAST
+    has_band = bool(forecast.lows) or forecast.risk_error is not None
+    entries["Forecast, with its 90% interval" if has_band else "Forecast"] = _FORECAST
     panels = list(_score_panels(prognosis, forecast, history, time, width))
     if has_risk:
         assert card.question.endpoint
@@ -65,7 +66,8 @@ def person_figure(prognosis: Prognosis, years: float) -> matplotlib.figure.Figur
 def _risk_series(forecast: Forecast, history: pd.DataFrame, competing: str) -> dict[str, Series]:
     """By what the key calls each. Past diagnoses lie along the foot."""
     assert forecast.risk is not None
-    series = {"": Series(forecast.horizons, forecast.risk[0], _FORECAST)}
+    band = () if forecast.risk_error is None else risk_interval(forecast.risk[0], forecast.risk_error[0])
+    series = {"": Series(forecast.horizons, forecast.risk[0], _FORECAST, *band)}
     if forecast.competing_risk is not None:
         series[f"Risk of {competing} first"] = Series(forecast.horizons, forecast.competing_risk[0], _COMPETING)
     for diagnosis, marker in _DIAGNOSES.items():

@@ -15,7 +15,7 @@ import pandas as pd
 
 from forecog import __version__, files
 from forecog.cohort import Cohort
-from forecog.evaluation import COHORT_COLUMNS, HeldOut
+from forecog.evaluation import COHORT_COLUMNS, SMALLEST_GROUP, HeldOut
 from forecog.files import Contents
 from forecog.report import Content, findings, plot_figure, render, warnings_of
 from forecog.study.predictions import predictions
@@ -142,6 +142,7 @@ class Results:
             "synthetic": examples.synthetic,
             "participants": examples.people,
             "landmarks": len(examples),
+            "account": self.cohort.account.as_json(withheld_below=SMALLEST_GROUP),
             "validation": self._validation(),
             "findings": self.findings,
             "warnings": self.warnings,
