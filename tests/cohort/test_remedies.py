@@ -61,9 +61,15 @@ FAULTS = {
     "a final diagnosis that no visit shows": LONG.assign(final_dx=np.where(NUMBER % 2, "dementia", "MCI")),
     "a follow-up with no unit": FIRST.assign(converted=EVENT, time=np.linspace(1, 9, PEOPLE)),
     "a flag with no time": FIRST.assign(converted=EVENT),
-    "a reversed flag": FIRST.assign(mmse=20 + 8 * EVENT, event=EVENT, fu_years=np.linspace(1, 9, PEOPLE)),
+    "a reversed flag": FIRST.assign(mmse=20 + 8 * EVENT, dementia=EVENT, fu_years=np.linspace(1, 9, PEOPLE)),
     "a flag of 1 and 2": FIRST.assign(dementia=EVENT + 1, fu_years=np.linspace(1, 9, PEOPLE)),
     "a status of three kinds": FIRST.assign(status=np.arange(PEOPLE) % 3, fu_years=np.linspace(1, 9, PEOPLE)),
+    "a status of two kinds": FIRST.assign(status=EVENT, fu_years=np.linspace(1, 9, PEOPLE)),
+    "a conversion from health": FIRST.assign(diagnosis="CN", converted=EVENT, fu_years=np.linspace(1, 9, PEOPLE)),
+    "deaths among the reasons for leaving": LONG.assign(why=np.where(CONVERTS, "Patient died", "Moved away")),
+    "a time of death for everyone": LONG.assign(death_years=4, status=CONVERTS * 1),
+    "a time to death for everyone": LONG.assign(months_to_death=40 + NUMBER),
+    "carriers as 1 and 2": LONG.assign(apoe4=1 + CONVERTS),
     "a measure that may be repeated": FIRST.assign(
         fluency1=np.arange(PEOPLE), fluency2=np.arange(PEOPLE) + 1, dementia=EVENT, fu_years=5.5
     ),

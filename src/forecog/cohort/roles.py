@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecog.cohort.arrays import DAYS_A_YEAR, Groups
+from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either
 from forecog.cohort.findings import Findings, Fix, Problem, column_fix, printable
 from forecog.cohort.layouts import Field, Layout
 from forecog.cohort.maps.table_map import INPUT, SHAPING_ROLES, TIMES, TableMap
@@ -79,6 +79,12 @@ class Roles:
             for label, meaning in (codes or {}).items():
                 self.findings.hints.append(Fix(("columns", columns[0].name, "codes", label), meaning))
 
+    def withdraw(self, role: str) -> None:
+        """Take back a role, and whatever was noted of it."""
+        name = self.given.pop(TIMES.get(role, (role,))[0]).columns[0].name
+        self.found = [words for words in self.found if words != f"{name} as {role}"]
+        self.findings.hints = [hint for hint in self.findings.hints if name not in (hint.value, *hint.key)]
+
     def leave(self, column: Column, reason: str) -> None:
         self.table.leave_unread(column, reason)
         self._take([column])
@@ -110,6 +116,15 @@ class Roles:
     def has_row_a_person(self) -> bool:
         named = self.given["participant"].columns[0].filled
         return not (self.people.sizes[named] > 1).any()
+
+    @cached_property
+    def steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Up to 5,000 pairs of a person's successive visits: the earlier row, the later row, and the years between."""
+        time = either(*(self.values(clock) for clock in ("years", "date", "age")))
+        order = np.lexsort((time, self.people.index))
+        pairs = np.flatnonzero((np.diff(self.people.index[order]) == 0) & (np.diff(time[order]) > 0))[:5000]
+        earlier, later = order[pairs], order[pairs + 1]
+        return earlier, later, time[later] - time[earlier]
 
     def is_fixed(self, column: Column) -> bool:
         return is_fixed(column, self.people)

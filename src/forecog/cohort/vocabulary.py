@@ -19,6 +19,8 @@ from forecog.cohort.sheets import label_key
 
 DIAGNOSES = ("CN", "MCI", "nondemented", "dementia", "dead")
 
+DEMENTIA_LABELS = ("dementia", "AD", "non-AD")
+
 Codes = Mapping[str, str | float | None]
 
 
@@ -44,8 +46,10 @@ DIAGNOSIS = codes(
     }
 )
 YES_NO = codes({1: "1|yes|y|true|checked|ja|oui|sí", 0: "0|no|n|false|unchecked|nein|non"})
-_DEMENTED = "dementia|demented|AD|incident dementia|converted|converter|conversion|progressed|progressor"
-_NOT_DEMENTED = "no dementia|nondemented|not demented|dementia-free|non-converter|not converted|non-progressor|stable"
+_DEMENTED = "dementia|demented|AD|incident dementia|converted|converter|conversion|progressed|progressor|pMCI"
+_NOT_DEMENTED = (
+    "no dementia|nondemented|not demented|dementia-free|non-converter|not converted|non-progressor|stable|sMCI"
+)
 _DEAD = "dead|died|death|deceased|verstorben|décédé|fallecido"
 _ALIVE = "alive|living|lebend|vivant|vivo"
 _CENSORED = "censored|no event|lost|lost to follow-up|withdrawn|withdrew"
@@ -116,8 +120,8 @@ _TERMS = {
     "other cause": r"(non|not) ?(ad|alzheimer\w*)|vascular|vaskulare|lewy|fronto ?temporal|parkinson\w*|other",
     "CN": r"(no cognitive|subjective( cognitive| memory)?) (impairment|decline|complaints?|concerns?)|unimpaired"
     r"|normal|healthy|controls?|preclinical|gesund|cn|nl|nc|hc|cu|nci|sm[ci]|sc[dic]",
-    "MCI": r"(mild|minor) (neuro)?cognitive (impairment|disorder)|leichte kognitive \w+|(n?a|[spv])?mci|prodromal"
-    r"|f06 ?7|g31 ?84",
+    "MCI": r"(mild|minor) (neuro)?cognitive (impairment|disorder)|leichte kognitive \w+|(n?a|[spv])?mci"
+    r"|tcl|lkb|prodromal|f06 ?7|g31 ?84",
     "other dementia": r"vad|dlb|lbd|(bv)?ftd|pdd|f0[12]( ?\d+)?",
     "dementia": r"demen(tia|ted|z|ce|cia|za|tie)|major neurocognitive disorder|f03( ?\d+)?",
     "AD": r"alzheimer\w*|ad|dat|(f00|g30)( ?\d+)?",

@@ -1,4 +1,4 @@
-"""Columns of the user's own that are fixed for each person and seem to have been filled in afterwards.
+"""Columns of the user's own that seem to have been filled in afterwards.
 
 A final status or a count of visits looks like any other input, and makes a model seem far better than it is. Such a
 column stops a run until the user names it or leaves it out.
@@ -6,7 +6,7 @@ column stops a run until the user names it or leaves it out.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -32,20 +32,20 @@ _MOST_PEOPLE = 20_000
 def refuse_hindsight(cohort: Cohort, examples: Examples, study: Study) -> None:
     """Raise `InputError` for each input of `examples` that seems to hold hindsight, unless the user has named it."""
     named = {name.lower() for name in (*study.rules.inputs, *study.added_value)}
-    fixed = _unnamed_fixed_columns(
-        cohort, [name for name in examples.question.input_names if name.lower() not in named]
-    )
-    if not fixed:
-        return
-    firsts = examples.take(~pd.Index(examples.person).duplicated() & _sampled(examples.person))
-    # The audit's findings end in a remedy of their own.
-    found = {
-        name: words.partition(" That is leakage")[0] for name, words in find_leakage(firsts).items() if name in fixed
-    }
-    found = dict(_foretelling(cohort, fixed)) | found
+    named |= {column.used_as for column in cohort.columns if column.named}
+    own = [name for name, measure in cohort.measures.items() if measure.modality == "other" and name not in named]
+    unknown = [name for name in own if name in examples.question.measures]
+    fixed = _fixed(cohort, unknown) if unknown else []
+    found = dict(_looking_ahead(cohort, [name for name in unknown if name not in fixed]))
+    if fixed:
+        found |= dict(_foretelling(cohort, fixed))
+        firsts = examples.take(~pd.Index(examples.person).duplicated() & _sampled(examples.person))
+        # The audit's findings end in a remedy of their own.
+        audited = find_leakage(firsts).items()
+        found |= {name: words.partition(" That is leakage")[0] for name, words in audited if name in fixed}
     columns = {column.used_as: column.column for column in cohort.columns}
     faults = (
-        f"{words} If it was recorded after the first visit, leave it out with --exclude {name}. "
+        f"{words} If it was recorded after the visit, leave it out with --exclude {name}. "
         f"{column_fix(columns.get(name, name), 'role', 'input', 'If it was known by then')}"
         for name, words in found.items()
     )
@@ -59,17 +59,27 @@ def _sampled(person: np.ndarray) -> np.ndarray:
     return (np.random.default_rng(0).random(people) < _MOST_PEOPLE / people)[person]
 
 
-def _unnamed_fixed_columns(cohort: Cohort, inputs: Collection[str]) -> list[str]:
-    """Those of the `inputs` that neither forecog nor the user's map knows, and that never change within a person."""
-    named = {column.used_as for column in cohort.columns if column.named}
-    unknown = [name for name in inputs if name in cohort.measures and cohort.measures[name].modality == "other"]
-    unknown = [name for name in unknown if name not in named]
-    if not unknown:
-        return []
+def _fixed(cohort: Cohort, unknown: list[str]) -> list[str]:
+    """Those of these columns that never change within a person."""
     visits = cohort.visits
     first = visits.groupby("participant", sort=False)[unknown].transform("first")
     changed = (visits[unknown].ne(first) & visits[unknown].notna()).groupby(visits["participant"], sort=False).any()
     return [name for name in unknown if changed[name].mean() <= _SLIPS]
+
+
+def _looking_ahead(cohort: Cohort, names: list[str]) -> Iterator[tuple[str, str]]:
+    """Each of these changing columns that repeats a score of the next visit, or the change to it."""
+    scores = [name for name, measure in cohort.measures.items() if measure.score and measure.kind != "category"]
+    if not (names and scores):
+        return
+    visits = cohort.visits[:_MOST_PEOPLE]
+    following = visits.groupby("participant", sort=False)[scores].shift(-1)
+    later = following.add_prefix("the next visit's ").join(
+        (following - visits[scores]).add_prefix("the coming change in ")
+    )
+    present = pd.concat([visits[scores]] * 2, axis=1)
+    for name, copied in _copies(visits[names].select_dtypes("number"), later, present).items():
+        yield name, f'The input "{name}" repeats {copied}.'
 
 
 def _foretelling(cohort: Cohort, names: list[str]) -> Iterator[tuple[str, str]]:

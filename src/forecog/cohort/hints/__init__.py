@@ -9,8 +9,9 @@ from __future__ import annotations
 from forecog.cohort.findings import printable, some
 from forecog.cohort.hints.leftovers import sort_leftovers
 from forecog.cohort.hints.measures import find_diagnosis, find_measures, set_aside_namesakes
-from forecog.cohort.hints.outcomes import find_outcomes, find_witnesses
+from forecog.cohort.hints.outcomes import find_outcomes
 from forecog.cohort.hints.times import find_times
+from forecog.cohort.hints.witnesses import find_witnesses
 from forecog.cohort.roles import Roles
 
 

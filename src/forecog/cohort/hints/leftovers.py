@@ -19,7 +19,7 @@ from forecog.cohort.observations import ROLES
 from forecog.cohort.roles import Assignment, Roles
 from forecog.cohort.sheets import label_key, tidy_text
 from forecog.cohort.table import Column, measure_name
-from forecog.cohort.vocabulary import YES_NO
+from forecog.cohort.vocabulary import YEARS_IN, YES_NO
 
 MAX_CATEGORIES = 20
 MAX_CATEGORY_LENGTH = 40
@@ -37,9 +37,10 @@ _NEVER_INPUTS = {
     r"(year|month|week|day)s?|time|wave|a?visit_?(n|no|num|number|code)": TIMES_VISITS,
     r"nacc(idem|mcii|norm|avst|nvst|days|died|actv|yod|mod|autp|nurp)|decage"
     r"|(n|num|number|no|total)_?(of_)?(visits|waves|assessments)|(total_)?(follow_?up|fu)_?(years|months|days|time)?"
-    r"|(.*_)?(time|years|months|days)_(to|until)_(mci|event|end|last.*)|(.*_)?(years|months)_(of_)?follow.*"
+    r"|(.*_)?(time|years|months|days)_(to|until)_(mci|event|end|dx|diag.*|last.*)|(.*_)?(years|months)_(of_)?follow.*"
     r"|(.*_)?(final|last|future|next|ever)_(dx|diagnosis|status|visit|mci|mmse|moca|cdr|age)(_.*)?"
     r"|(dx|diagnosis|status|mmse|moca|cdr|age)_(at_)?(final|last|next|end).*"
+    r"|(reason_(for_)?)?(exit|discharge|leaving|discontinuation|end_of_study)(_reason|_status)?"
     r"|(.*_)?(drop_?out|dropped_out|withdr[ae]w(n|al)?|lost_to.*|ltfu|completer|autopsy)(_.*)?": FUTURE,
 }
 _PATTERNS = [(re.compile(pattern), reason) for pattern, reason in _NEVER_INPUTS.items()]
@@ -105,9 +106,23 @@ def _why_no_input(column: Column, roles: Roles) -> str:
         return UNREADABLE
     if roles.table.by_test and not column.facts.form and not roles.is_fixed(column):
         return "it describes a test's row, and not the visit"
+    if _counts_down(column, roles):
+        return FUTURE
     if column.mentions(f"{names.AGE}|time") and column.is_numeric and (original := _copied_time(column, roles)):
         return f"it repeats {original}"
     return ""
+
+
+def _counts_down(column: Column, roles: Roles) -> bool:
+    """Whether a column falls by a year each year, in some unit, as the time that is left until an outcome does."""
+    if not column.is_numeric or roles.has_row_a_person:
+        return False
+    earlier, later, elapsed = roles.steps
+    rates = (column.values[earlier] - column.values[later]) / elapsed
+    rates = rates[np.isfinite(rates)]
+    if len(rates) < 20 or np.median(rates) < 0.9:
+        return False
+    return any((np.abs(rates * years - 1) < 0.1).mean() > 0.9 for years in YEARS_IN.values())
 
 
 def _copied_time(column: Column, roles: Roles) -> str:

@@ -159,7 +159,7 @@ def find_diagnosis(roles: Roles) -> None:
 
 
 def _find_stage(roles: Roles) -> None:
-    later = f"{names.END}|{names.PROGRESSION}|next|future|ever|worst|{names.NO_OUTCOME}"
+    later = f"{names.END}|{names.PROGRESSION}|outcome|endpoint|event|next|future|ever|worst|{names.NO_OUTCOME}"
     free = [column for column in roles.free if not column.mentions(later) and not column.facts.outcome]
     telling = f"{names.DIAGNOSIS}|{names.DEMENTIA}|cog|stage|status|group|syndrom|consensus|class|categ|state"
     # "Normal" and "control" describe many things, so they need a telling name or a worse diagnosis beside them.

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from forecog.cohort.table import Column
 
-DEATH = r"death|died|<dead>|deceas|<dod>|dth|mortal|vital_?stat|surviv|alive|deces|<tod|sterbe|verstorb|fallec|overl"
+DEATH = (
+    r"death|<(age|date|year)?died|<dead>|deceas|<dod>|<dth|mortal|vital_?stat|surviv|alive|<os>|<deces>|<tod(es|>)"
+    r"|sterbe|verstorb|fallec|exitus|overled"
+)
 DEMENTIA = r"demen|<(age|date|inc|time)?dem(age|date|dt|time)?>|alzh|<ad>"
-PROGRESSION = r"conver[st]|progress|onset|<event>|incident|outcome|endpoint|cens|cnsr"
+PROGRESSION = r"conver(t|sion)|progress(ed|or|ion)|incident|censor|<cens>|cnsr"
+OUTCOME = rf"{DEATH}|{DEMENTIA}|{PROGRESSION}|onset|<event>|outcome|endpoint"
 END = r"follow|<fup?>|futime|last|final|<end>|exit|contact|latest"
 BIRTH = r"birth|<dob>|<yob>|born|gebu|geboo|naiss|nasc|nacim|brth"
 BASELINE = r"base|<bs?l>|init|entry|enrol|inclu|recruit|start|first|index|screen|<0>"
@@ -42,5 +48,11 @@ def is_age(column: Column) -> bool:
     """Whether a column is named like an age and holds the ages of adults."""
     if not column.mentions(AGE) or column.mentions(f"{AGE_LOOK_ALIKES}|{OTHER_PEOPLE}") or not column.is_numeric:
         return False
-    values = column.values[column.values == column.values]
+    values = column.values[~np.isnan(column.values)]
     return len(values) > 0 and bool(((values >= 16) & (values <= 120)).mean() > 0.9)
+
+
+def holds_years(column: Column) -> bool:
+    """Whether a column holds years of the calendar."""
+    values = column.values[~np.isnan(column.values)] if column.is_numeric else np.empty(0)
+    return len(values) > 0 and bool(((values > 1880) & (values < 2100) & (values % 1 == 0)).mean() > 0.9)

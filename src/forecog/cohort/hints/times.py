@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from forecog.cohort.arrays import DAYS_A_YEAR
+from forecog.cohort.arrays import DAYS_A_YEAR, Groups
 from forecog.cohort.findings import UNANSWERED, Fix, quoted
 from forecog.cohort.hints import names
 from forecog.cohort.maps.table_map import visit_key
 from forecog.cohort.roles import Roles
+from forecog.cohort.sheets import Facts
 from forecog.cohort.table import Column
 from forecog.cohort.vocabulary import YEARS_IN, planned_years
 
 TIMES_VISITS = "another column times the visits"
-_OUTCOME = f"{names.DEATH}|{names.DEMENTIA}|{names.PROGRESSION}|last|final|exit|<end>|latest|withdr|dischar"
+_OUTCOME = f"{names.OUTCOME}|last|final|exit|<end>|latest|withdr|dischar"
 _VISIT = r"visit|vis_?d|exam|assess|clinic|interv|<iw|seen|appoint|consult|eval|unters|besuch|wave|<adt>|^date$"
 _NO_VISIT = r"next|due|enter|entry_d|creat|modif|updat|stamp|export|upload|sign|stop|refer|planned|sched"
 _ELAPSED = (
     r"time|t|delay|elapsed|since|from|after|follow(up)?|fu|study|vis(it)?|baseline|base|bl|entry|enrol+ment|in|on|of"
     r"|first|years?|yrs?|months?|mos?|weeks?|wks?|days?|a?dy|qsdy|rel(ative)?|analysis|randomi[sz]ation|monate?|jahre?"
 )
-_LABEL = r"a?visit|vis|wave|time ?point|tp|session|round|event|occasion|assessment|follow ?up|fu|instance|visite|besuch"
+_LABEL = r"a?visit|vis|wave|timepoint|tp|session|round|event|occasion|assessment|followup|fu|instance|visite|besuch"
 _AGE_NOW = r"at|in|years?|yrs?|y|visit|vis|exam|assess(ment)?|interview|test(ing)?|current|now|patient|pt|[aer]|w|scan"
 _LAG = 1.1
 _MOST_LABELS = 40
@@ -32,6 +36,8 @@ def find_times(roles: Roles) -> None:
     _find_birth(roles)
     if "date" not in roles:
         _find_date(roles)
+    if "date" not in roles and "years" not in roles and not roles.clock:
+        _find_date_in_parts(roles)
     if "age" not in roles:
         _find_age(roles)
     if "visit" not in roles:
@@ -40,7 +46,7 @@ def find_times(roles: Roles) -> None:
     if not roles.clock and "years" not in roles and "date" not in roles and not roles.has_row_a_person:
         _find_clock(roles, elapsed)
     for column in elapsed:
-        if column in roles.free:
+        if column in roles.free and _advances(column, roles):
             roles.leave(column, TIMES_VISITS)
     if "age" not in roles and "baseline_age" not in roles:
         _find_baseline_age(roles)
@@ -51,14 +57,9 @@ def _find_birth(roles: Roles) -> None:
         if column.mentions(names.BIRTH) and not column.mentions(names.OTHER_PEOPLE):
             # With no dates of visits, a year of birth gives no age, and is an input like any other.
             is_dated = "date" in roles or any(each.is_date for each in roles.free if each is not column)
-            if (column.is_date or (_holds_years(column) and is_dated)) and roles.is_fixed(column):
+            if (column.is_date or (names.holds_years(column) and is_dated)) and roles.is_fixed(column):
                 return roles.confirm("birth_date", column)
     return None
-
-
-def _holds_years(column: Column) -> bool:
-    values = column.values[~np.isnan(column.values)] if column.is_numeric else np.empty(0)
-    return len(values) > 0 and bool(((values > 1880) & (values < 2100) & (values % 1 == 0)).mean() > 0.9)
 
 
 def _find_date(roles: Roles) -> None:
@@ -85,6 +86,25 @@ def _find_date(roles: Roles) -> None:
     what = f"it is one of several dates that could be the visit's ({quoted(each.name for each in [best, *rivals])})"
     for column in [best, *rivals]:
         roles.ask(column, what, {"If it is the date of the visit": "date", "If not": "ignore"})
+
+
+def _find_date_in_parts(roles: Roles) -> None:
+    """A year, a month and perhaps a day, each in its own column."""
+    parts = []
+    for words, highest in (("year|yr", 2100), ("month|mo|mon", 12), ("day|dy", 31)):
+        named = (each for each in roles.free if each.is_called(words, "visit|vis|exam|assessment|interview|iw|of"))
+        part = next((each for each in named if each.is_numeric and not (each.values > highest).any()), None)
+        if part is None:
+            break
+        parts.append(part)
+    if len(parts) < 2 or not names.holds_years(parts[0]):
+        return
+    texts = [pa.array(part.distinct[0], pa.string()).take(part.distinct[1]) for part in parts]
+    cells = pc.if_else(parts[0].filled, pc.binary_join_element_wise(*texts, "-"), None)
+    for part in parts:
+        roles.leave(part, "it is part of the date")
+    roles.give("date", replace(parts[0], cells=cells, facts=Facts(conversion="a date is put together from its parts")))
+    roles.found.append(f"{' with '.join(part.name for part in parts)} as date")
 
 
 def _is_each_rows_own(column: Column, roles: Roles) -> bool:
@@ -127,7 +147,7 @@ def _find_baseline_age(roles: Roles) -> None:
 
 def _find_label(roles: Roles) -> None:
     for column in roles.free:
-        is_named = column.is_called(_LABEL.replace(" ?", ""), "no|nr|num|number|name|label|code|id|type|n|study")
+        is_named = column.is_called(_LABEL, "no|nr|num|number|name|label|code|id|type|n|study")
         if not (is_named or not column.is_numeric) or not 0 < len(column.labels) <= _MOST_LABELS or column.is_date:
             continue
         is_timed = 2 * sum(not math.isnan(planned_years(label)) for label in column.labels) > len(column.labels)
@@ -141,12 +161,18 @@ def _may_be_elapsed(column: Column, roles: Roles) -> bool:
     return column.is_called(_ELAPSED, _ELAPSED) and column.is_numeric and not roles.is_fixed(column)
 
 
+def _advances(column: Column, roles: Roles) -> bool:
+    """Whether a column rises from visit to visit. `delay` may be a test of recall, and not the time since baseline."""
+    earlier, later, _ = roles.steps
+    return bool((column.values[later] < column.values[earlier]).sum() <= 0.05 * len(later))
+
+
 def _find_clock(roles: Roles, elapsed: list[Column]) -> None:
     """With no dates, visits are timed by elapsed time, by their labels or by age, in that order."""
     age, aged = roles.values("age"), roles.column("age")
     has_ages = aged is not None and not roles.is_fixed(aged)
     for column in elapsed:
-        if _holds_years(column):
+        if names.holds_years(column):
             return roles.confirm("date", column)
         # A count of waves passes for years beside ages in whole years, but not beside exact ones.
         within = _LAG if (np.nan_to_num(age) % 1 == 0).all() else 0.3
@@ -162,7 +188,10 @@ def _find_clock(roles: Roles, elapsed: list[Column]) -> None:
     ]
     if visit and not untimed:
         return None
-    if aged and has_ages:
+    # Two visits within one year would have the same age in whole years.
+    occasions = Groups(roles.people.index, visit.distinct[1]).size if visit else 0
+    is_too_coarse = Groups(roles.people.index, age).size < occasions and not (np.nan_to_num(age) % 1).any()
+    if aged and has_ages and not is_too_coarse:
         roles.clock = "age"
         roles.found.append(f"{aged.name} as the time of the visit")
         roles.findings.hints.append(Fix(("time", "age"), aged.name))

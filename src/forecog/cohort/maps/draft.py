@@ -35,17 +35,19 @@ def draft_map(written: Mapping[str, Any], hints: Sequence[Fix], problems: Sequen
     for problem in (problem for problem in problems if problem.fixes):
         fix = problem.fixes[0]
         asked = _flattened(fix.value, fix.key) if isinstance(fix.value, Mapping) else [(fix.key, UNANSWERED)]
-        keys = [key for key, _ in asked if key not in questions]
-        for key in keys:
+        fresh = {key: value for key, value in asked if key not in questions}
+        # A change that leaves nothing to fill in must still be agreed to.
+        if fresh and UNANSWERED not in fresh.values():
+            fresh[next(iter(fresh))] = UNANSWERED
+        for at, (key, value) in enumerate(fresh.items()):
             _make_room(key, settings)
-            questions[key] = list(_explained(problem)) if key == keys[0] else []
+            questions[key] = [*([] if at else ["", *_explained(problem)]), toml_line(key, value)]
 
     lines = ["# A map for --columns. Save it as MAP.toml, and pass --columns MAP.toml to any command."]
     lines += [toml_line(key, value) for key, value in settings.items() if key not in found]
     if confirmed := [toml_line(key, value) for key, value in settings.items() if key in found]:
         lines += ["", "# Found from the columns' names and values.", *confirmed]
-    for key, explanation in questions.items():
-        lines += [*[""] * bool(explanation), *explanation, toml_line(key, UNANSWERED)]
+    lines += [line for question in questions.values() for line in question]
     return "\n".join(lines) + "\n"
 
 
@@ -57,13 +59,15 @@ def as_comment(text: str) -> list[str]:
 def _explained(problem: Problem) -> Iterator[str]:
     yield from as_comment(f"QUESTION. {problem.statement} {problem.remedy}")
     for fix in problem.fixes:
-        if isinstance(fix.value, Mapping):
+        if UNANSWERED in fix.line:
             choices = f": {', '.join(map(toml_value, fix.choices))}" if fix.choices else ""
             yield from as_comment(f'{fix.when}, replace each "?"{choices}')
+        elif isinstance(fix.value, Mapping):
+            yield printable(f"# {fix.when}, replace this question's lines with: {fix.line}")
         elif fix.key == problem.fixes[0].key:
             yield printable(f"# {fix.when}: {toml_value(fix.value)}")
         else:
-            yield printable(f"# {fix.when}, replace the whole line: {fix.line}")
+            yield printable(f"# {fix.when}, replace this question's lines with: {fix.line}")
 
 
 def _flattened(section: Mapping[str, Any], path: Key = ()) -> Iterator[tuple[Key, Any]]:

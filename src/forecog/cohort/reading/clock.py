@@ -43,7 +43,11 @@ def times_of(observations: Observations, clock: str) -> np.ndarray:
         same_label = Groups(observations[PERSON], observations["visit"])
         agreed = (same_label.lowest(time) == same_label.highest(time)) & ~pd.isna(observations["visit"])
         time = either(time, np.where(agreed, same_label.lowest(time), np.nan))
-    time = placed_by(observations.numbers(PLANNED))
+    planned = observations.numbers(PLANNED)
+    time = placed_by(planned)
+    if clock == "years" and "date" not in observations:
+        # A table that gives the years since baseline need not say that baseline is at 0.
+        time = either(time, np.where(planned == 0, 0, np.nan))
 
     # A form of enrolment has no time of its own, and belongs to the first visit.
     examined = [name for name, measure in observations.measures.items() if not measure.describes_person]

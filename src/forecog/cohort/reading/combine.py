@@ -16,9 +16,10 @@ from forecog.cohort.catalogue import Modality
 from forecog.cohort.findings import Findings, Problem, column_fix, count, quoted
 from forecog.cohort.layouts import Layout
 from forecog.cohort.observations import DERIVED, ROLES, Observations, stack
-from forecog.cohort.reading.extract import DEMENTIA_LABELS, Part, allowing
+from forecog.cohort.reading.extract import Part, allowing
 from forecog.cohort.reading.identity import Roster
 from forecog.cohort.roles import Witness
+from forecog.cohort.vocabulary import DEMENTIA_LABELS
 from forecog.errors import InputError
 
 _CLINICAL = ("diagnosis", "mci_stage", "cause")

@@ -203,6 +203,8 @@ class Decoder:
             self.fates[~np.isnan(values)] = self._rule("converted", f"to {measure.unit or 'years'}")
         if (impossible := (values < low) | (values > high)).any():
             self._blank(values, impossible, self._report_impossible(impossible, written, measure))
+        if self.name == "apoe4" and self.layout.is_general and not self.stated.codes:
+            self._doubt_alleles(values)
         is_screened = measure.modality not in ("context", "radiomics") and not self.layout.has_outliers
         if self.own_missing is None and is_screened and (codes := missing_code_spikes(values, measure)):
             cells = np.isin(values, codes)
@@ -211,6 +213,21 @@ class Decoder:
             self._ask_if_missing(cells, np.unique(written[cells]).tolist(), what, skippable=True)
             self._blank(values, cells, f"{INVALID}probably a missing code")
         return values
+
+    def _doubt_alleles(self, values: np.ndarray) -> None:
+        """Most people have no ε4 allele, so a column that only has 1 and 2 is likely to be a no and a yes."""
+        if (
+            np.isfinite(values).sum() >= _MOST_CODES
+            and not (values == 0).any()
+            and (values == 1).any()
+            and (values == 2).any()
+        ):
+            fixes = [
+                column_fix(self.column.name, "role", "input", "If they are codes for carrying it or not"),
+                column_fix(self.column.name, "codes", {"1": 1, "2": 2}, "If all these people are carriers"),
+            ]
+            what = "nobody has 0 alleles, so 1 and 2 may be codes"
+            self._report(np.zeros(len(values), bool), what, "", fixes, skippable=False)
 
     def _with_words(self, values: np.ndarray, measure: Measure) -> np.ndarray:
         """Numbers where the cells, or their labels, are words: "0.5" for code 1, ">300", "ND", "27/30"."""

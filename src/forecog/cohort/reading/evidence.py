@@ -24,7 +24,7 @@ from forecog.cohort.observations import (
     Observations,
     stack,
 )
-from forecog.cohort.reading.extract import DEMENTIA_LABELS
+from forecog.cohort.vocabulary import DEMENTIA_LABELS
 
 # Onsets are often rounded more coarsely than the visits that they were taken from.
 ROUNDING = 2 / DAYS_A_YEAR

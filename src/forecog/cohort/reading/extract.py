@@ -28,9 +28,8 @@ from forecog.cohort.roles import Roles, Witness, assign_facts
 from forecog.cohort.shapes import reshape, trim
 from forecog.cohort.sheets import DateOrder, Facts, Sheet, name_key
 from forecog.cohort.table import Table, load_table, measure_name
-from forecog.cohort.vocabulary import planned_years
+from forecog.cohort.vocabulary import DEMENTIA_LABELS, planned_years
 
-DEMENTIA_LABELS = ("dementia", "AD", "non-AD")
 # The share of the skull that a brain can fill, from the most atrophied to the youngest.
 _BRAIN_SHARES = (0.5, 1)
 _UNBOUNDED = Measure("", "", "context")

@@ -14,9 +14,10 @@ from forecog.cohort.arrays import Groups, only
 from forecog.cohort.findings import Findings, Problem, count
 from forecog.cohort.observations import PERSON, TIME, Observations
 from forecog.cohort.reading.evidence import ROUNDING, Evidence
-from forecog.cohort.reading.extract import DEMENTIA_LABELS, allowing
+from forecog.cohort.reading.extract import allowing
 from forecog.cohort.reading.identity import Roster
 from forecog.cohort.roles import Witness
+from forecog.cohort.vocabulary import DEMENTIA_LABELS
 
 _SEVERITY = {"CN": 0.0, "nondemented": 0.0, "MCI": 1.0, "dementia": 2.0, "dead": 3.0}
 _DIAGNOSES = {"dementias": "dementia", "deaths": "dead"}

@@ -153,9 +153,7 @@ class VisitColumns:
             return True
         if planned_years(cut.label) == 0:
             return bool(cut.role) and identity not in self._plain and not self._is_timed and cut.role != "clock"
-        if cut.role == "clock" or (
-            not is_repeated and column.mentions(f"{names.DEATH}|{names.DEMENTIA}|{names.PROGRESSION}")
-        ):
+        if cut.role == "clock" or (not is_repeated and column.mentions(names.OUTCOME)):
             return False
         if cut.grade == _ANY:
             return has_clock and cut.is_test and is_repeated and not column.mentions(names.OTHER_PEOPLE)

@@ -61,7 +61,7 @@ def lengthen(table: Table, layout: Layout, table_map: TableMap, findings: Findin
 
 def _has_outcomes(table: Table, table_map: TableMap) -> bool:
     """Only beside an outcome can a later value that passes for a baseline's mislead a model."""
-    told = f"{names.DEATH}|{names.DEMENTIA}|{names.PROGRESSION}|^status$"
+    told = f"{names.OUTCOME}|^status$"
     mapped = any(role in OUTCOME_ROLES for column in table.columns for role in table_map.roles_of(column.keys))
     return mapped or any(column.mentions(told) and not column.mentions(names.NO_OUTCOME) for column in table.columns)
 

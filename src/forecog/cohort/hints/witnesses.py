@@ -1,0 +1,164 @@
+"""Columns that speak of an outcome and have no role.
+
+Such a witness is never an input. If the cohort lacks a dementia or a death that it tells of, the table is refused.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from forecog.cohort.findings import UNANSWERED, Fix, column_fix, quoted
+from forecog.cohort.hints import names
+from forecog.cohort.hints.measures import diagnosed_share, flag_of, is_flag
+from forecog.cohort.hints.outcome_columns import (
+    CONVERSION,
+    DEMENTIA,
+    END,
+    FILLER,
+    ROUNDING,
+    has_diagnoses,
+    has_time,
+    is_coded,
+    is_everyones,
+    is_time,
+    is_worded,
+    possible_clocks,
+    says,
+    years_after,
+)
+from forecog.cohort.layouts.layout import FUTURE
+from forecog.cohort.roles import Roles, Witness
+from forecog.cohort.sheets import label_key
+from forecog.cohort.table import Column
+from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, diagnosis_of
+
+_OTHER_DATES = r"withdr|dischar|contact|next|last|end|exit|cens|follow|lost|drop|nursing|admis|institut|due"
+# A short answer such as "Patient died" or "Withdrawn (deceased)", where no relative is meant.
+_DIED = re.compile(r"\b(died|dead|death|deceased|rip|exitus|verstorben|décédée?|fallecid[oa])\b", re.IGNORECASE)
+_NOT_THEIRS = re.compile(r"ther\b|husband|wife|spouse|partner|sister|\bson\b|daughter|carer|\bnot?\b", re.IGNORECASE)
+_LONGEST_ANSWER = 4
+
+
+def find_witnesses(roles: Roles) -> None:
+    for column in [column for column in roles.free if not column.mentions(names.NO_OUTCOME)]:
+        if column.mentions(names.DEATH) or is_worded(column, "died") or _follows_every_visit(column, roles):
+            _witness_by_name(roles, column, "deaths")
+        elif _is_about_dementia(column):
+            _witness_by_name(roles, column, "dementias")
+        elif _is_about_progression(column, roles):
+            _witness_by_name(roles, column, "progressions")
+        if not column.is_numeric and not column.is_date:
+            _witness_by_words(roles, column)
+
+
+def call_witness(
+    roles: Roles, column: Column, outcome: str, rows: np.ndarray, what: str, fixes: Sequence[Fix] = ()
+) -> None:
+    """Leave a column unread, and hold the cohort to what it says of the people in these `rows`."""
+    roles.leave(column, FUTURE)
+    texts, places = roles.given["participant"].columns[0].distinct
+    people = {texts[place]: int(row) for place, row in zip(places[rows], roles.table.rows[rows], strict=True)}
+    ignoring = column_fix(column.name, "role", "ignore", "To go on without it")
+    if people and not any(each.problem.column == column.name and each.outcome == outcome for each in roles.witnesses):
+        roles.witnesses.append(Witness(outcome, people, roles.problem(column, what, [*fixes, ignoring])))
+
+
+def _is_about_dementia(column: Column) -> bool:
+    is_named = column.mentions("demen|<dem>") or column.is_called(DEMENTIA, f"{FILLER}|{CONVERSION}")
+    return is_named and not column.mentions(names.BASELINE) and (is_time(column) or len(column.labels) <= 4)
+
+
+def _is_about_progression(column: Column, roles: Roles) -> bool:
+    if column.mentions(names.PROGRESSION) or column.is_called(CONVERSION, f"{FILLER}|{END}|mci|primary"):
+        return True
+    if column.is_called("status|state", "final|end|last|fu|followup"):
+        is_untold = not has_diagnoses(roles) and "event" not in roles
+        return is_worded(column, "event") or (is_untold and column.is_numeric and is_coded(column))
+    return column.facts.outcome or is_worded(column, "event")
+
+
+def _follows_every_visit(column: Column, roles: Roles) -> bool:
+    """Whatever it is called, a date that only some people have, and only after their last visit, may be a death."""
+    if not column.is_date or column.mentions(f"{_OTHER_DATES}|{names.OUTCOME}|{names.DIAGNOSIS}"):
+        return False
+    if has_time(roles, "death") or roles.has_row_a_person or is_everyones(column, roles) or not roles.is_fixed(column):
+        return False
+    after = years_after(column, roles, "last")
+    after = after[np.isfinite(after)]
+    return len(after) >= 3 and bool((after > 0).mean() >= 0.9)
+
+
+def _witness_by_words(roles: Roles, column: Column) -> None:
+    """Any column may say "died" or "dementia" among other things, as a reason for leaving a study does."""
+    if deaths := {label for label in column.labels if _says_died(label)}:
+        codes = {label: int(label in deaths) for label in column.labels}
+        is_flag_like = len(codes) <= 12 and roles.is_fixed(column) and "died" not in roles
+        stated = Fix(("columns", column.name), {"role": "died", "codes": codes}, "If it is the vital status")
+        what = f"{quoted(sorted(deaths))} tells of deaths that the rest of the table lacks"
+        call_witness(roles, column, "deaths", column.where(deaths.__contains__), what, [stated] * is_flag_like)
+    if len(column.labels) > 60 or column.mentions(names.BASELINE):
+        return
+    stages = {label: diagnosis_of(label) for label in column.labels}
+    demented = column.where(lambda label: stages[label] in DEMENTIA_LABELS)
+    is_graded = diagnosed_share(column) > 0.5 and not set(stages.values()) <= {None, "CN"}
+    is_later = demented.any() and (deaths or column.mentions(f"{names.END}|reason|dischar"))
+    # Without a diagnosis of its own among its labels, "AD" may be what a scan or a test suggests.
+    if is_later or (is_graded and not column.mentions("pet|csf|mri|scan|profile|biomarker|patholog|pattern")):
+        call_witness(roles, column, "dementias", demented, "it gives diagnoses of dementia that no visit has")
+
+
+def _says_died(label: str) -> bool:
+    return bool(_DIED.search(label)) and len(label.split()) <= _LONGEST_ANSWER and not _NOT_THEIRS.search(label)
+
+
+def _witness_by_name(roles: Roles, column: Column, outcome: str) -> None:
+    what = f"it seems to tell of {outcome} that the rest of the table lacks"
+    time, flag = ("death", "died") if outcome == "deaths" else ("onset", "event")
+    if is_time(column):
+        # Symptoms may have begun before the first visit, and a time that everyone has may be the end of follow-up.
+        is_past = outcome == "progressions" and (years_after(column, roles, "first") <= ROUNDING).any()
+        is_silent = is_past or is_everyones(column, roles) or column.mentions("alive|surv|cens")
+        clocks = possible_clocks(column, roles)
+        fixes = [column_fix(column.name, "role", f"{time}_{each}", f"If it is the {time}'s {each}") for each in clocks]
+        call_witness(roles, column, outcome, column.filled & (not is_silent), what, fixes)
+    elif column.is_numeric and not is_coded(column):
+        roles.leave(column, FUTURE)
+    else:
+        as_input = column_fix(column.name, "role", "input", "If it was known at each visit")
+        call_witness(
+            roles, column, outcome, _claims(column, flag, roles), what, [*_as_flag(roles, column, flag), as_input]
+        )
+
+
+def _claims(column: Column, flag: str, roles: Roles) -> np.ndarray:
+    """The rows in which a column of codes says that the outcome happened, as far as that can be told."""
+    if column.mentions("alive|surv|cens|cnsr|free") and is_flag(column):
+        return column.where(lambda label: not flag_of(label))
+    if all(label_key(label) in SPELLINGS[flag] for label in column.labels):
+        return says(column, flag)
+    is_told = has_time(roles, "death") if flag == "died" else has_diagnoses(roles) or has_time(roles, "onset")
+    if column.is_numeric:
+        return (column.values > np.nanmin(column.values)) & (not is_told)
+    # A cause of death, or words that nobody knows, may say anything.
+    return column.filled & (not is_told) & (flag == "died" or len(column.labels) > 1)
+
+
+def _as_flag(roles: Roles, column: Column, flag: str) -> list[Fix]:
+    """The change to the map that would read a column of codes as the outcome that it seems to be."""
+    key, codes = ("columns", column.name), dict.fromkeys(sorted(column.labels), UNANSWERED)
+    if len(codes) > 12 or flag in roles:
+        return []
+    if flag == "died":
+        return [Fix(key, {"role": "died", "codes": codes}, "If it is the vital status", ("alive", "dead"))]
+    if not roles.is_fixed(column):
+        stages = ("nondemented", "dementia", "dead")
+        return [Fix(key, {"role": "diagnosis", "codes": codes}, "If it is the diagnosis", stages)]
+    if not has_time(roles, "onset") and not any(is_time(each) for each in roles.table.columns if each is not column):
+        return []
+    if len(codes) > 2 or not is_flag(column):
+        endings = ("censored", "dementia", "dead")
+        return [Fix(key, {"role": ["event", "died"], "codes": codes}, "If it tells how follow-up ended", endings)]
+    return [column_fix(column.name, "role", "event", "If it marks dementia, as event does under [onset]")]

@@ -1,0 +1,122 @@
+"""One invented clinic, kept in the ways that data managers keep one. None of these needs a map."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from forecog.cohort import read_cohort, summarise
+from forecog.cohort.vocabulary import diagnosis_of, is_no_answer
+
+VISITS = pd.read_csv(
+    Path(__file__).with_name("cases") / "vital-other-names/same.csv", parse_dates=["date", "death_date"]
+)
+BY_PERSON = VISITS.groupby("participant")
+WAVE = BY_PERSON.cumcount()
+FIRST, LAST, DIED = BY_PERSON.date.transform("first"), BY_PERSON.date.transform("last"), VISITS.death_date
+ONSET = VISITS.date.where(VISITS.diagnosis == "dementia").groupby(VISITS.participant).transform("min")
+LONG = VISITS[["participant", "date", "diagnosis", "age", "sex", "mmse"]]
+PEOPLE = LONG[WAVE == 0][["participant", "age", "sex", "mmse"]]
+
+
+def years(until, since=FIRST):
+    return ((until - since).dt.days / 365.25).round(2)
+
+
+def wide(name, table=LONG):
+    visits = table.drop(columns="sex").assign(wave=WAVE).pivot(index="participant", columns="wave")
+    visits.columns = [name(column, wave) for column, wave in visits.columns]
+    return PEOPLE[["participant", "sex"]].join(visits, on="participant")
+
+
+WITH_DEATHS = {
+    "the year of death": LONG.assign(year_of_death=DIED.dt.year),
+    "the age at death": LONG.assign(AgeDied=BY_PERSON.age.transform("first") + years(DIED)),
+    "days to death": LONG.assign(days_to_death=(DIED - FIRST).dt.days),
+    "overall survival": LONG.assign(os_event=DIED.notna() * 1, os_months=12 * years(DIED.fillna(LAST))),
+    "four dates": PEOPLE.assign(baseline_date=FIRST, dementia_date=ONSET, death_date=DIED, last_seen=LAST),
+    "two flags and two times": PEOPLE.assign(
+        dem=ONSET.notna() * 1,
+        years_to_dem=years(ONSET.fillna(LAST)),
+        death=DIED.notna() * 1,
+        years_to_death=years(DIED.fillna(LAST)),
+    ),
+}
+WITHOUT_DEATHS = {
+    "a flag at each visit": LONG.drop(columns="diagnosis").assign(dementia=LONG.diagnosis.eq("dementia") * 1),
+    "a date of diagnosis": LONG.drop(columns="diagnosis").assign(date_of_dementia_diagnosis=ONSET),
+    "the next visit's values": LONG.assign(dx_next=BY_PERSON.diagnosis.shift(-1), mmse_next=BY_PERSON.mmse.shift(-1)),
+    "the time that is left": LONG.assign(ttd=years(ONSET, VISITS.date)),
+    "two diagnoses": PEOPLE.assign(
+        baseline_dx=LONG.diagnosis, followup_dx=BY_PERSON.diagnosis.transform("last"), followup_years=years(LAST)
+    ),
+    "stable and progressive": PEOPLE.assign(
+        group=pd.Series(np.where(ONSET.notna(), "pMCI", "sMCI")), months_followed=12 * years(ONSET.fillna(LAST))
+    ),
+    "numbered rows": LONG.rename(columns={"participant": "Code"}).assign(ID=range(len(LONG))),
+    "months alone": LONG.assign(date=LONG.date.dt.strftime("%Y-%m")),
+    "a date in parts": LONG.drop(columns="date").assign(visit_year=LONG.date.dt.year, visit_month=LONG.date.dt.month),
+    "other dates": LONG.rename(columns={"date": "Seen on"}).assign(
+        entered=LAST, mri_date=LONG.date + pd.Timedelta(days=20)
+    ),
+    "labels in front": wide(lambda column, wave: f"T{wave}_{column}"),
+    "labels in words": wide(lambda column, wave: f"{column} ({wave} years)" if wave else f"{column} (Baseline)"),
+    "repeated names": wide(lambda column, wave: f"{column}.{wave}" if wave else column),
+    "numbers run in": wide(lambda column, wave: f"{column}{wave + 1}"),
+}
+
+
+@pytest.mark.parametrize("name", [*WITH_DEATHS, *WITHOUT_DEATHS])
+def test_every_outcome_is_found_and_none_becomes_an_input(name):
+    cohort = read_cohort((WITH_DEATHS | WITHOUT_DEATHS)[name])
+    summary = summarise(cohort)
+    assert (summary.participants, summary.incident_dementias, summary.deaths) == (130, 49, 39 * (name in WITH_DEATHS))
+    assert list(cohort.measures) == ["age", "sex", "mmse"]
+
+
+def test_names_that_only_brush_against_an_outcome_or_a_time_are_inputs():
+    names = [
+        "mother_dementia",
+        "dementia_medication",
+        "csf_ad_profile",
+        "ventricle_width",
+        "sleep_onset_latency",
+        "delay",
+    ]
+    values = np.random.default_rng(0).integers(2, size=(len(LONG), len(names)))
+    assert set(read_cohort(LONG.join(pd.DataFrame(values, columns=names))).measures) == {"age", "sex", "mmse", *names}
+
+
+def test_the_manuals_map_reads_uk_biobank():
+    fields = {"date": "53", "age": "21003", "mmse": "20016"}
+    table = wide(lambda column, wave: f"p{fields[column]}_i{wave}", LONG.drop(columns="diagnosis"))
+    table = table.assign(sex=table.sex.eq("M") * 1, p42018=ONSET, p40000_i0=DIED, end_of_records=DIED.fillna(LAST))
+    guide = (Path(__file__).parents[2] / "docs/guides/your-table.md").read_text(encoding="utf-8")
+    columns = tomllib.loads(re.findall(r'(participant = "eid".*?)```', guide, re.S)[0])
+    cohort = read_cohort(table.rename(columns={"participant": "eid", "sex": "p31"}), columns=columns)
+    assert (summarise(cohort).incident_dementias, summarise(cohort).deaths) == (49, 39)
+    assert list(cohort.measures) == ["age", "sex", "fluid_intelligence"]
+
+
+@pytest.mark.parametrize(
+    ("diagnosis", "labels"),
+    [
+        ("CN", ["Subjective memory complaints", "No cognitive impairment", "preclinical AD", "1 - Normal"]),
+        ("MCI", ["MCI due to AD", "Non-amnestic MCI, multiple domain", "prodromal Alzheimer's disease", "F06.7"]),
+        ("nondemented", ["No dementia", "non-demented", "Cognitive impairment, no dementia"]),
+        ("AD", ["Probable AD", "Dementia in Alzheimer's disease", "F00.1"]),
+        ("non-AD", ["VaD", "Dementia with Lewy bodies", "bvFTD", "Non-AD dementia", "Parkinson's disease dementia"]),
+        ("dementia", ["Dementia, aetiology unknown", "Mixed dementia", "Mixed AD/VaD", "Démence"]),
+        (None, ["?dementia", "suspected AD", "MCI/dementia", "Parkinson's disease", "Depression", "AD excluded"]),
+    ],
+)
+def test_a_diagnosis_is_understood_only_if_all_its_words_are(diagnosis, labels):
+    assert {label: diagnosis_of(label) for label in labels} == dict.fromkeys(labels, diagnosis)
+
+
+def test_a_label_is_a_gap_only_if_all_of_it_says_so():
+    assert all(map(is_no_answer, ["Not done", "ND", "Refused / don't know", "Missing data"]))
+    assert not any(map(is_no_answer, ["Dementia, type unknown", "Missing teeth", "Refused care"]))
