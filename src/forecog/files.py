@@ -8,7 +8,7 @@ import io
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -86,12 +86,18 @@ def write_csv(path: PathLike, table: pd.DataFrame) -> None:
 
 def publish(path: PathLike, content: bytes, *, overwrite: bool = False) -> None:
     """Write a user's result. A file with other content is replaced only if `overwrite` is set."""
-    target = Path(path)
-    if target.is_file() and not overwrite:
-        if target.read_bytes() == content:
-            return
-        raise InputError(f"{target} already holds a different result. Choose another name, or pass --overwrite.")
-    write_bytes(target, content)
+    publish_together({Path(path): content}, overwrite=overwrite)
+
+
+def publish_together(contents: Mapping[Path, bytes], *, overwrite: bool = False) -> None:
+    """As `publish`, for several files. If one may not be replaced, none is written."""
+    kept = [target for target in contents if target.is_file() and not overwrite]
+    for target in kept:
+        if target.read_bytes() != contents[target]:
+            raise InputError(f"{target} already holds a different result. Choose another name, or pass --overwrite.")
+    for target, content in contents.items():
+        if target not in kept:
+            write_bytes(target, content)
 
 
 @contextmanager

@@ -29,6 +29,7 @@ COMMANDS = {
     "validate": "Test a saved model on another cohort.",
     "pool": "Combine one model's validations in several cohorts.",
     "update": "Recalibrate a saved model for another cohort.",
+    "publish": "Write a cox model as a formula and a calculator.",
     "reproduce": "Run every experiment of a paper on your own data.",
     "trial": "Plan a trial from a run's forecasts.",
     "mri": "Turn raw T1 scans into model inputs.",

@@ -38,6 +38,7 @@ def evaluate(
         forecast, conversion or trajectory. By default the first, or the task of the models named.
     models
         By default the task's own model. Its simple comparators are always added. `forecog info` lists them all.
+        A formula's file, such as formula.toml, is applied as it is, beside the others.
     forecasts
         Another program's answers to the questions of `forecog export`, as LABEL=FILE.
     folds
@@ -59,11 +60,12 @@ def evaluate(
     title
         Of the report.
     """
-    from forecog.study import Evaluation, parse_forecasts
+    from forecog.study import Evaluation, as_entrants, names_among, parse_forecasts
 
+    entrants = as_entrants(models)
     study = question.study(
         task=task,
-        models=models,
+        models=names_among(entrants) if models else None,
         folds=folds,
         repeats=repeats,
         leave_out=leave_out,
@@ -74,4 +76,4 @@ def evaluate(
         thresholds=thresholds,
         title=title,
     )
-    run.carry_out(Evaluation(reading.read(tables), study, parse_forecasts(forecasts or ())))
+    run.carry_out(Evaluation(reading.read(tables), study, parse_forecasts(forecasts or (), before=entrants)))

@@ -52,7 +52,7 @@ def _paths(arguments: Mapping[str, object]) -> Iterator[tuple[str, Path]]:
         for each in value if isinstance(value, list | tuple) else [value]:
             if isinstance(each, Path):
                 yield name, each
-            elif name == "forecasts" and isinstance(each, str):
+            elif name in ("forecasts", "models") and isinstance(each, str):
                 # It is a file, or LABEL=FILE.
                 yield from ((name, Path(text)) for text in (each, each.partition("=")[2]) if text)
             elif is_dataclass(each):

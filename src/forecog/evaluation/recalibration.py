@@ -75,6 +75,7 @@ class LocalUpdate:
         score_follow_up: Mapping[str, float],
         *,
         redated: bool = False,
+        history: bool = True,
     ) -> LocalUpdate:
         """Weigh the evidence.
 
@@ -90,10 +91,12 @@ class LocalUpdate:
             The same for any score that was followed less long.
         redated
             Whether its risks are of diagnosis, and are to become risks of onset.
+        history
+            Whether the correction may differ between first and later visits. A formula has no term for that.
         """
         curves, risks = RiskCurves(forecast, follow_up), None
         if forecast.risk is not None and enough(examples.person[examples.at_risk & curves.given]):
-            risks = LocalEvidence.of(curves, examples, redated=redated)
+            risks = LocalEvidence.of(curves, examples, redated=redated, history=history)
         scores = [
             ScoreErrors.of(forecast, examples, score, score_follow_up.get(score.name, follow_up))
             for score in examples.question.scores
@@ -141,7 +144,7 @@ class LocalUpdate:
 
 
 def assess_recalibration(
-    held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, redated: bool = False
+    held_out: HeldOut, *, seed: int, resamples: int = RESAMPLES, redated: bool = False, history: bool = True
 ) -> pd.DataFrame:
     """What `update` would do for the risks of the first model. It changes no forecast and no other result.
 
@@ -155,6 +158,8 @@ def assess_recalibration(
         How many resamples of people the intervals rest on.
     redated
         Whether its risks are of diagnosis, and would become risks of onset.
+    history
+        Whether the correction may differ between first and later visits.
 
     Returns
     -------
@@ -167,7 +172,7 @@ def assess_recalibration(
     examples, model = held_out.examples, next(iter(held_out.forecasts))
     saved = held_out.forecasts[model][0]
     risks_alone = Forecast(saved.horizons, saved.risk, saved.competing_risk)
-    local = LocalUpdate.of(risks_alone, examples, held_out.follow_up, {}, redated=redated)
+    local = LocalUpdate.of(risks_alone, examples, held_out.follow_up, {}, redated=redated, history=history)
     if not local.risks:
         return pd.DataFrame(columns=COLUMNS)
 

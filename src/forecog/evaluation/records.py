@@ -44,7 +44,7 @@ def _deaths(card: Card, cohort: Cohort, examples: Examples) -> Iterator[str]:
 
 
 def _onsets(card: Card, examples: Examples) -> Iterator[str]:
-    if not examples.question.endpoint or "risk" in card.omits:
+    if not examples.question.endpoint or "risk" in card.omits or card.is_formula:
         return
     if card.training.onset != examples.observation:
         here, there = _dating(examples.observation), _dating(card.training.onset)

@@ -14,7 +14,7 @@ from forecog.tasks import Question
 _TIMELESS = ("median_years", "mean_years", "classes")
 RISK_PARTS = ("risk", "competing_risk", "median_years", "mean_years", "risk_error", "competing_risk_error")
 """The parts of a forecast that follow from hazards."""
-_Z_90 = 1.6448536269514722
+Z_90 = 1.6448536269514722
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +124,7 @@ class Forecast:
 
 def risk_interval(risk: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The 90% interval of a risk: `1 - (1 - risk) ** exp(±1.645 error)`, where `error` is `Forecast.risk_error`."""
-    low, high = (1 - (1 - risk.clip(0, 1)) ** np.exp(sign * _Z_90 * error.clip(max=20)) for sign in (-1, 1))
+    low, high = (1 - (1 - risk.clip(0, 1)) ** np.exp(sign * Z_90 * error.clip(max=20)) for sign in (-1, 1))
     return np.where(np.isnan(error), np.nan, low), np.where(np.isnan(error), np.nan, high)
 
 

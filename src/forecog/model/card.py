@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from forecog.learners import find_variant
 from forecog.model.summary import Performance, TrainingSummary
 from forecog.model.update import Update
@@ -47,14 +49,38 @@ class Card:
         return self.training.synthetic or any(update.synthetic for update in self.updates)
 
     @property
+    def summary(self) -> str:
+        """What kind of model this is, in a phrase."""
+        return find_variant(self.name).summary
+
+    @property
+    def is_formula(self) -> bool:
+        """Whether it is known only as a formula, whose terms are fixed and whose training people are not counted."""
+        return False
+
+    @property
+    def only_horizons(self) -> tuple[float, ...]:
+        """The only horizons at which it gives a risk. Empty if any within its follow-up will do."""
+        return ()
+
+    @property
     def horizons(self) -> tuple[float, ...]:
         """The horizons of a forecast when none are asked for."""
-        return usual_horizons(self.question, self.training.follow_up)
+        return self.only_horizons or usual_horizons(self.question, self.training.follow_up)
+
+    def gives(self, horizons: np.ndarray) -> np.ndarray:
+        """At which of `horizons` the model has a forecast."""
+        return horizons <= self.training.follow_up
+
+    @property
+    def why_no_horizon(self) -> str:
+        """Why it has none at the others."""
+        return f"beyond the training follow-up of {self.training.follow_up:g} years"
 
     def facts(self) -> dict[str, str]:
         """The card as headings and plain sentences."""
         return {
-            "Model": f"{self.name}: {find_variant(self.name).summary} (forecog {self.version})",
+            "Model": f"{self.name}: {self.summary} (forecog {self.version})",
             "Forecasts": f"{self.question.task} task: {'; '.join(self.outputs(self.question))}",
             "Trained on": self._people(),
             "Horizons": f"up to {self.training.follow_up:g} years",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.model.card import Card
 from forecog.model.effects import by_measure, by_modality
+from forecog.tasks.where import Condition
 
 _USUALLY_PRESENT = 0.5
 # Among hundreds of radiomics, a few are always unusual.
@@ -51,6 +53,16 @@ def absent_modalities(card: Card, known: pd.DataFrame) -> dict[str, np.ndarray]:
         for modality, group in by_modality(card).items()
         if min(each.missing for each in group) < _USUALLY_PRESENT
     }
+
+
+def outside_population(card: Card, known: pd.DataFrame) -> np.ndarray:
+    """Who fails the condition that says whom the model is for. Nobody does if the table cannot tell."""
+    if card.rules.where:
+        with suppress(InputError):
+            condition = Condition.parse(card.rules.where, "where")
+            condition.require(known)
+            return ~condition.truth(known).fillna(True).to_numpy(bool)
+    return np.zeros(len(known), dtype=bool)
 
 
 def listed(flags: Mapping[str, np.ndarray], count: int, *, prefix: str = "", separator: str = ", ") -> np.ndarray:

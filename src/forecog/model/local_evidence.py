@@ -34,7 +34,9 @@ class LocalEvidence:
     """Causes by people."""
 
     @classmethod
-    def of(cls, curves: RiskCurves, examples: Examples, *, redated: bool = False) -> LocalEvidence:
+    def of(
+        cls, curves: RiskCurves, examples: Examples, *, redated: bool = False, history: bool = True
+    ) -> LocalEvidence:
         """Fit an illness-death model to `examples`, with the hazards of `curves` as offsets.
 
         Parameters
@@ -45,6 +47,8 @@ class LocalEvidence:
             The local people.
         redated
             Whether its risks are of diagnosis, and are to become risks of onset.
+        history
+            Whether the correction may differ between first and later visits.
         """
         rows = np.flatnonzero(examples.at_risk & curves.given)
         observed, edges, person = examples.observed.take(rows), examples.time_grid, examples.person[rows]
@@ -59,7 +63,7 @@ class LocalEvidence:
         beyond = (stats.midpoints(edges) > last_horizon).astype(float)
         times = _times_as_applied(edges, curves.times)
 
-        years_followed = examples.landmarks.years_followed[rows]
+        years_followed = examples.landmarks.years_followed[rows] * history
         events = observed.found, observed.died & ~observed.found
         unchanged, log_rates = [], []
         for happened, offset, level in zip(events, offsets, levels, strict=True):

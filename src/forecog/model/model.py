@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import warnings
+import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from html import escape
@@ -12,16 +14,15 @@ import numpy as np
 import pandas as pd
 
 from forecog import __version__
-from forecog.cohort import CohortLike, as_cohort
+from forecog.cohort import Cohort, CohortLike, as_cohort
 from forecog.errors import InputError, InputWarning
-from forecog.files import PathLike, publish
+from forecog.files import PathLike, bytes_digest, fingerprint, publish
 from forecog.learners import Forecast, Learner, Predictor, find_variant, make_learner
 from forecog.learners.cox import CoxPredictor
 from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.model import archive
 from forecog.model.baseline import at_baseline
 from forecog.model.card import Card
-from forecog.model.effects import main_output
 from forecog.model.format_2_update import ClippedRiskCorrection, risk_grid
 from forecog.model.harmonise import ComBat
 from forecog.model.prognosis import Prognosis
@@ -30,7 +31,7 @@ from forecog.model.scans import scan_features
 from forecog.model.summary import TrainingSummary
 from forecog.model.undiagnosed import DiagnosisPrior
 from forecog.model.update import Update
-from forecog.tasks import Examples, Landmarks, Question, WhatIfs
+from forecog.tasks import Examples, Landmarks, Question, TaskSettings, WhatIfs, build_examples
 from forecog.workers import Workers
 
 _CHUNK = 5000
@@ -141,7 +142,7 @@ class Model:
                     "For several, run `forecog mri` and pass its output as --imaging."
                 )
             people = people.with_latest_scan(scan_features(self.card, scan))
-        return Prognosis(self.card, self.forecast, people, from_baseline=start == "first")
+        return Prognosis(self.card, self.forecast, people, from_baseline=start == "first", refusals=self.refusals)
 
     def forecast(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         """Forecasts as arrays. They are level beyond the training follow-up, which `forecast_columns` leaves blank."""
@@ -165,6 +166,14 @@ class Model:
         forecasts = dict(Workers().map(forecast_chunk, chunks))
         return Forecast.concatenate([forecasts[chunk] for chunk in chunks])
 
+    def refusals(self, landmarks: Landmarks) -> np.ndarray:
+        """For each of `landmarks`, why this model gives it no forecast, or an empty text. Only a formula refuses."""
+        return np.full(len(landmarks), "", dtype=object)
+
+    def examples_in(self, cohort: Cohort, rules: TaskSettings) -> Examples:
+        """The landmarks of another `cohort` on which this model can be tested, under a task's `rules`."""
+        return build_examples(cohort, rules, self.card.question)
+
     def updated(self, update: Update) -> Model:
         """This model with one more `update`. A `cox` model takes it into its coefficients, and so stays a formula."""
         predictor, risks = self.predictor, update.correction.risks
@@ -180,7 +189,13 @@ class Model:
         publish(path, self.to_bytes(), overwrite=overwrite)
 
     def to_bytes(self) -> bytes:
+        """The contents of the model's file."""
         return archive.pack(vars(self))
+
+    def digest(self) -> str:
+        """What identifies the model. It is of the unpacked file, which two computers may compress differently."""
+        with zipfile.ZipFile(io.BytesIO(self.to_bytes())) as packed:
+            return fingerprint([bytes_digest(packed.read(name)) for name in packed.namelist()])
 
     def __repr__(self) -> str:
         return str(self.card)
@@ -218,15 +233,6 @@ def fit_models(
     return list(map(Model, cards, predictors, harmonisers, priors))
 
 
-def load_model(path: PathLike) -> Model:
-    """Open a `.forecog` file. Nothing in it is run as code."""
-    model = Model(**archive.read(path))
-    with archive.FORMAT.opening(path), np.errstate(all="ignore"):
-        if not np.isfinite(main_output(model.forecast(_blank_landmark(model.card), np.array([1.0])))).all():
-            raise ValueError("its forecasts are not numbers")
-    return model
-
-
 def _card(recipe: Recipe, examples: Examples, summary: TrainingSummary, seed: int, predictor: Predictor) -> Card:
     learner, question = recipe.learner, examples.question
     omits = tuple(kind for kind in question.outputs if kind not in learner.abilities().outputs)
@@ -242,12 +248,3 @@ def _require_scores_at_each_horizon(examples: Examples) -> None:
                 f"One fold leaves only {people} training people with {examples.question.scores[0].name} at month "
                 f"{12 * years:g}. Use other folds, or leave that month out of trajectory.months."
             )
-
-
-def _blank_landmark(card: Card) -> Landmarks:
-    """A visit with nothing measured, to find out at once whether a file's parts fit together."""
-    text = ["participant", "diagnosis", *(m.name for m in card.question.inputs if m.kind == "category")]
-    blank = pd.DataFrame(np.nan, [0], ["diagnosis", *card.question.measures.keys() - {"diagnosis"}])
-    return Landmarks(
-        blank.assign(participant="", years=0.0, origin=0.0).astype(dict.fromkeys(text, "str")), np.array([0])
-    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -31,7 +31,15 @@ _LEAST_CHANCE = 1e-12
 class Prognosis:
     """Who can be forecast, what to bear in mind about them, and their forecasts as tables."""
 
-    def __init__(self, card: Card, forecaster: Forecaster, cohort: Cohort, *, from_baseline: bool = False) -> None:
+    def __init__(
+        self,
+        card: Card,
+        forecaster: Forecaster,
+        cohort: Cohort,
+        *,
+        refusals: Callable[[Landmarks], np.ndarray],
+        from_baseline: bool = False,
+    ) -> None:
         cohort = with_inputs_of(card, cohort)
         cautions.require_same_sources(card, cohort)
         self.card, self.cohort, self._forecaster = card, cohort, forecaster
@@ -40,10 +48,12 @@ class Prognosis:
         dead = everyone.known["diagnosis"].eq("dead").to_numpy()
         blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
         late = pd.Index(everyone.participants).isin(late_entrants(cohort) if from_baseline else [])
-        refused = dead | blank | late
+        reasons = refusals(everyone)
+        refused = dead | blank | late | (reasons != "")
         self.landmarks: Landmarks = everyone.take(~refused) if refused.any() else everyone
         """The people who get a forecast."""
         self.refusals: dict[str, str] = {
+            **dict(zip(everyone.participants[reasons != ""], reasons[reasons != ""], strict=True)),
             **dict.fromkeys((*cohort.empty_participants, *everyone.participants[blank]), "none of the inputs is given"),
             **dict.fromkeys(everyone.participants[late], "the first visit is after baseline"),
             **dict.fromkeys(everyone.participants[dead], "this person has died"),
@@ -75,7 +85,8 @@ class Prognosis:
         """A row a participant and horizon. With `explain`, what raised and lowered the main output at the last one."""
         years = checked_horizons(self.card.horizons if horizons is None else horizons)
         limit = self.card.training.follow_up
-        explained_at = years[years <= limit].max(initial=min(years[0], limit)) if explain else None
+        given = years[self.card.gives(years)]
+        explained_at = (given[-1] if len(given) else limit) if explain else None
         people = self._starts() | self._texts(explained_at)
         forecast = self.forecast(years)
         columns = forecast_columns(forecast, self.card.question, self.card.training.follow_up)
@@ -83,7 +94,7 @@ class Prognosis:
         if forecast.scores:
             table["score_statistic"] = self._score_statistic(forecast)
         table = table.assign(**{name: np.repeat(texts, len(years)) for name, texts in people.items()})
-        beyond = {f"beyond the training follow-up of {limit:g} years": table["horizon"] > limit}
+        beyond = {self.card.why_no_horizon: ~self.card.gives(table["horizon"].to_numpy())}
         table["warnings"] = cautions.joined(table["warnings"].to_numpy(object), cautions.listed(beyond, len(table)))
         if self.refusals:
             reasons = np.repeat([f"no forecast: {reason}" for reason in self.refusals.values()], len(years))
@@ -99,7 +110,7 @@ class Prognosis:
         """
         groups, known = by_measure(self.card), self.landmarks.known
         change = np.full((len(known), len(groups)), np.nan)
-        explained = ~self._past_risk & (horizon <= self.card.training.follow_up)
+        explained = ~self._past_risk & self.card.gives(np.array([horizon]))
         if explained.any():
             change[explained] = effects(self._forecaster, self.landmarks.take(explained), groups, horizon)
         firsts = [group[0] for group in groups.values()]
@@ -134,6 +145,11 @@ class Prognosis:
             eligible = endpoint.at_risk(self.landmarks.visits).to_numpy()[self.landmarks.rows]
             unlike = endpoint.assessed(known).to_numpy() & ~eligible & ~self._past_risk
             flags[f"the risk was learned from people who {endpoint.learned_from}"] = unlike
+        if self.card.is_formula:
+            flags["the formula ignores death"] = np.full(count, not question.competing) & ~self._past_risk
+            flags[f"the formula is for people with {self.card.rules.where}"] = cautions.outside_population(
+                self.card, known
+            )
         if len(question.population) == 1:
             other = (known["diagnosis"].notna() & known["diagnosis"].ne(question.population[0])).to_numpy()
             flags[f"the model was trained only on people with {question.population[0]}"] = other & ~self._past_risk

@@ -37,6 +37,8 @@ class InputSummary:
     def unusual(self, values: pd.Series) -> np.ndarray:
         if self.measure.kind == "category":
             return (values.notna() & ~values.isin(list(self.shares))).to_numpy()
+        if self.low is None or self.high is None:
+            return np.zeros(len(values), dtype=bool)
         numbers = values.to_numpy(dtype=float)
         return (numbers < self.low) | (numbers > self.high)
 

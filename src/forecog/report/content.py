@@ -93,6 +93,8 @@ class Content:
     folds; lower is better) and `chosen` (in how many folds it won)."""
     skipped: Mapping[str, str] = field(default_factory=dict)
     """Models or experiments that could not run, with the reason."""
+    formulas: tuple[str, ...] = ()
+    """The models that were given as formulas, and so were fitted in no fold."""
     imported: tuple[str, ...] = ()
     """The models whose forecasts came from a table: forecog neither fitted them nor saw what they were trained on."""
     paper: Published | None = None

@@ -2,9 +2,10 @@
 
 from forecog.study.analysis import Analysis, run_in_folder
 from forecog.study.api import cross_validate, export_folds, reproduce, write_report
-from forecog.study.entrants import parse_forecasts
+from forecog.study.entrants import as_entrants, names_among, parse_forecasts
 from forecog.study.evaluate import Evaluation
 from forecog.study.external import Validation
+from forecog.study.formulas import publish
 from forecog.study.model_api import fit, plot_forecast, trained_people, update, validate
 from forecog.study.papers import Reproduction, find_paper
 from forecog.study.pooling import Pooled, pool

@@ -13,11 +13,11 @@ import pandas as pd
 
 from forecog.errors import InputError
 from forecog.learners import Learner
-from forecog.model import Recipe
+from forecog.model import Model, Recipe, load_model
 from forecog.study.settings import Study
 
-Entrant: TypeAlias = str | Learner | Path | pd.DataFrame
-"""A model's name, a learner, or the forecasts that another program made."""
+Entrant: TypeAlias = str | Learner | Model | Path | pd.DataFrame
+"""A model's name, a learner, a formula, or the forecasts that another program made."""
 Models = str | Iterable[Any] | Mapping[str, Any]
 
 _LABEL = re.compile(r"[^\W_][\w .,+=()-]{0,59}")
@@ -56,12 +56,15 @@ def as_entrants(models: Models | None) -> dict[str, Entrant]:
     return {label: _entrant(label, model) for label, model in models.items()}
 
 
-def parse_forecasts(arguments: Iterable[str]) -> dict[str, Entrant]:
-    """The `arguments` of `--forecasts`, each LABEL=FILE, as entrants. A file alone is labelled by its name."""
+def parse_forecasts(arguments: Iterable[str], before: Mapping[str, Entrant]) -> dict[str, Entrant]:
+    """The `arguments` of `--forecasts`, each LABEL=FILE, as entrants that come `before` some others.
+
+    A file alone is labelled by its name.
+    """
     parts = (("", "", text) if Path(text).is_file() else text.partition("=") for text in arguments)
     pairs = [(label, Path(path)) if label and path else _by_stem(Path(label or path)) for label, _, path in parts]
-    _require_distinct([label for label, _ in pairs])
-    return as_entrants(dict(pairs))
+    _require_distinct([*(label for label, _ in pairs), *before])
+    return as_entrants(dict(pairs)) | dict(before)
 
 
 def names_among(entrants: Mapping[str, Entrant]) -> list[str]:
@@ -93,6 +96,8 @@ def _labelled(models: Iterable[Any]) -> dict[str, Any]:
             pairs.append(_by_stem(Path(model)))
         elif isinstance(model, str):
             pairs += [(name, name) for name in map(str.strip, model.split(",")) if name and (name, name) not in pairs]
+        elif isinstance(model, Model):
+            pairs.append((model.card.name, model))
         else:
             pairs.append((type(model).__name__, model))
     _require_distinct([label for label, _ in pairs])
@@ -101,8 +106,8 @@ def _labelled(models: Iterable[Any]) -> dict[str, Any]:
 
 def _entrant(label: str, model: Any) -> Entrant:
     if isinstance(model, os.PathLike) or (isinstance(model, str) and _is_file_name(model)):
-        return Path(model)
-    if isinstance(model, str | pd.DataFrame):
+        return load_model(model) if Path(model).suffix.lower() in (".toml", ".forecog") else Path(model)
+    if isinstance(model, str | pd.DataFrame | Model):
         return model
 
     from forecog.learners.outside import Guarded, Outside

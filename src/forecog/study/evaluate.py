@@ -13,10 +13,12 @@ from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.evaluation import Assessment, Comparison, FitResult, HeldOut, assess
 from forecog.learners import Forecast
+from forecog.model import Model
 from forecog.report import Content, Design
 from forecog.study.added_value import Markers
 from forecog.study.answers import read_answers
 from forecog.study.entrants import Entrant, OutsideRecipe, with_named
+from forecog.study.formulas import fixed_forecasts
 from forecog.study.hindsight import refuse_hindsight
 from forecog.study.lineup import chosen_recipes, compare, require_reportable, tuning_table
 from forecog.study.questions import Questions
@@ -47,22 +49,27 @@ class Evaluation:
         self.study = study.model_copy(update={"models": tuple(dict.fromkeys(names))})
         self.comparison = compare(study.protocol, self.examples, recipes, study)
         self.imported = self._read_tables()
+        self.formulas = {label: each for label, each in self.entrants.items() if isinstance(each, Model)}
+        self.fixed = self._apply_formulas()
         relabelled = [f"{recipe.label}={recipe.name}" for recipe in recipes if recipe.label != recipe.name]
-        self.fingerprint = fingerprint(self.command, cohort, self.study, *relabelled, *_digests(self.imported))
+        self.fingerprint = fingerprint(
+            self.command, cohort, self.study, *relabelled, *_digests(self.imported | self.fixed)
+        )
 
     def run(self, runner: Runner) -> Results:
         study = self.study
-        first_is_fitted = next(iter(self.entrants), None) not in self.imported
+        first_is_fitted = next(iter(self.entrants), None) not in self.imported | self.fixed
         main = replace(self.comparison, with_importance=first_is_fitted)
         others = [midway(self.cohort, main, study)] if study.sensitivity and self.examples.question.endpoint else []
         fit_results = runner.run([main, *others, *([self.markers.without(main)] if self.markers else [])])
-        held_out = self._with_imported(main.held_out(fit_results, release=True))
+        held_out = self._with_unfitted(main.held_out(fit_results, release=True))
         content = report_content(self.cohort, study, held_out, main, others, fit_results, runner)
         if self.markers:
             content = replace(content, added_value=self.markers.assess(held_out, main, fit_results, study))
-        if self.imported:
-            models = {label: content.models.get(label, _IMPORTED) for label in held_out.forecasts}
-            content = replace(content, models=models, imported=tuple(self.imported))
+        summaries = dict.fromkeys(self.imported, _IMPORTED) | dict(content.models)
+        summaries |= {label: self._describe(formula) for label, formula in self.formulas.items()}
+        models = {label: summaries[label] for label in held_out.forecasts}
+        content = replace(content, models=models, imported=tuple(self.imported), formulas=tuple(self.formulas))
         return Results(self.command, self._identity(held_out), study, held_out, content, self.cohort)
 
     def _read_tables(self) -> dict[str, list[Forecast]]:
@@ -73,14 +80,34 @@ class Evaluation:
         questions = Questions(self.comparison)
         return {label: read_answers(table, questions) for label, table in tables.items()}
 
-    def _with_imported(self, held_out: HeldOut) -> HeldOut:
-        """Every model's forecasts at the horizons that the tables answer, in the order that the user gave."""
-        if not self.imported:
-            return held_out
-        horizons = next(iter(self.imported.values()))[0].horizons
-        forecasts = {label: [each.interpolated(horizons) for each in own] for label, own in held_out.forecasts.items()}
-        forecasts |= self.imported
-        return replace(held_out, forecasts={label: forecasts[label] for label in (*self.entrants, *forecasts)})
+    def _apply_formulas(self) -> dict[str, list[Forecast]]:
+        for label, model in self.formulas.items():
+            if not model.card.is_formula:
+                raise InputError(f'"{label}" is a trained model, and no formula. Test it with `forecog validate`.')
+            if self.study.sensitivity or self.study.added_value:
+                option = "--sensitivity" if self.study.sensitivity else "--added-value"
+                raise InputError(f"{option} fits each model twice, and a formula is never fitted. Leave one out.")
+        return {
+            label: fixed_forecasts(label, each, self.cohort, self.comparison) for label, each in self.formulas.items()
+        }
+
+    def _describe(self, formula: Model) -> str:
+        summary = f"{formula.card.summary}, a fixed formula"
+        if self.examples.question.competing and not formula.card.question.competing:
+            return f"{summary}. It ignores death, so each fold gave it a Cox model of death in the training people"
+        return summary
+
+    def _with_unfitted(self, held_out: HeldOut) -> HeldOut:
+        """Every model's forecasts, in the order that the user gave, and at any horizons that a table answers."""
+        forecasts, asked = dict(held_out.forecasts), held_out.horizons
+        if self.imported:
+            horizons = next(iter(self.imported.values()))[0].horizons
+            forecasts = {label: [each.interpolated(horizons) for each in own] for label, own in forecasts.items()}
+        forecasts |= self.imported | self.fixed
+        # Models can be compared only at horizons that they share.
+        asked = asked or tuple(sorted({years for each in self.formulas.values() for years in each.card.only_horizons}))
+        forecasts = {label: forecasts[label] for label in (*self.entrants, *forecasts)}
+        return replace(held_out, forecasts=forecasts, horizons=asked)
 
     def _identity(self, held_out: HeldOut) -> str:
         """A user's code can change under the same label and settings, so it is known by what it forecasts."""

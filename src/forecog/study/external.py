@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import io
-import zipfile
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from forecog import files
 from forecog.cohort import Cohort, Roster
 from forecog.errors import InputError
 from forecog.evaluation import assess_recalibration, compare_case_mix, compare_records
 from forecog.evaluation.recalibration import frozen_forecast, only_horizons
-from forecog.learners import find_variant
 from forecog.model import Model, input_notes, mismatched_sources, with_inputs_of
 from forecog.report import External
 from forecog.study.evaluate import report_content
@@ -22,7 +18,7 @@ from forecog.study.lineup import compare, require_reportable, runnable
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
-from forecog.tasks import Event, build_examples, find_task
+from forecog.tasks import Event, find_task
 
 _MANY_PEOPLE, _MANY_EVENTS = 5000, 1000
 """Two thirds of such a cohort train a simple comparator about as well as four fifths, so three folds are enough."""
@@ -61,7 +57,7 @@ class Validation:
         cohort = with_inputs_of(model.card, cohort)
         self.notes = input_notes(model.card, cohort)
         self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None
-        self.examples = build_examples(cohort, study.rules, model.card.question)
+        self.examples = model.examples_in(cohort, study.rules)
         outputs, testable = (model.card.outputs(each) for each in (model.card.question, self.examples.question))
         if not testable:
             raise InputError(
@@ -83,7 +79,7 @@ class Validation:
                 f"({', '.join(sorted(shared)[:3])}{', ...' if len(shared) > 3 else ''}), so cannot test the model. "
                 "Remove them from the table, or rename the IDs if two cohorts only happen to share them."
             )
-        self.model_digest = _digest(model)
+        self.model_digest = model.digest()
         self.fingerprint = fingerprint(self.command, cohort, study, self.model_digest, str(self.overlap_checked))
 
     def run(self, runner: Runner) -> Results:
@@ -110,7 +106,7 @@ class Validation:
         content = report_content(self.cohort, study, held_out, comparison, [], fit_results, runner)
         content = replace(
             content,
-            models={label: f"{find_variant(card.name).summary}, frozen"}
+            models={label: f"{card.summary}, frozen"}
             | {name: f"{summary}, cross-validated in this cohort" for name, summary in content.models.items()},
             settings={label: card.settings, **content.settings},
             skipped=dict.fromkeys(self.untested, "This cohort records too little to test that part of the model."),
@@ -118,7 +114,11 @@ class Validation:
                 card,
                 compare_case_mix(card.training.inputs, examples),
                 assess_recalibration(
-                    held_out, redated=card.is_redated_by(examples), seed=study.seed, resamples=study.resamples
+                    held_out,
+                    redated=card.is_redated_by(examples),
+                    history=not card.is_formula,
+                    seed=study.seed,
+                    resamples=study.resamples,
                 ),
                 compare_records(card, self.cohort, examples),
                 mismatched_sources(card, self.cohort),
@@ -127,9 +127,3 @@ class Validation:
             ),
         )
         return Results(self.command, self.fingerprint, study, held_out, content, self.cohort)
-
-
-def _digest(model: Model) -> str:
-    """Of the model's file once unpacked, since two hospitals' computers may compress the same model differently."""
-    with zipfile.ZipFile(io.BytesIO(model.to_bytes())) as archive:
-        return files.fingerprint([files.bytes_digest(archive.read(name)) for name in archive.namelist()])

@@ -15,7 +15,7 @@ from forecog.model.cautions import require_same_sources
 from forecog.model.update import Update
 from forecog.study.results import fingerprint
 from forecog.study.settings import Study
-from forecog.tasks import Event, Observation, TaskSettings, build_examples
+from forecog.tasks import Event, Observation, TaskSettings
 from forecog.workers import one_blas_thread
 
 
@@ -30,7 +30,7 @@ class Updating:
         cohort = with_inputs_of(card, cohort)
         require_same_sources(card, cohort)
         self.model, self.notes = model, input_notes(card, cohort)
-        self.examples = build_examples(cohort, self.study.rules, card.question)
+        self.examples = model.examples_in(cohort, self.study.rules)
         if not self.examples.question.outputs.keys() - {"classes", *card.omits}:
             raise InputError(
                 f"The model forecasts {' and '.join(card.outputs(card.question))}, which this table records too "
@@ -47,7 +47,9 @@ class Updating:
         forecast = frozen_forecast(self.model, examples)
         redated = card.is_redated_by(examples)
         follow_up = min(card.training.follow_up, float(forecast.horizons[-1]))
-        local = LocalUpdate.of(forecast, examples, follow_up, card.training.score_follow_up, redated=redated)
+        local = LocalUpdate.of(
+            forecast, examples, follow_up, card.training.score_follow_up, redated=redated, history=not card.is_formula
+        )
         update = Update(
             people=examples.people,
             events=len(np.unique(examples.person[examples.event == Event.ENDPOINT])),
