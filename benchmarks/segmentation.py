@@ -1,8 +1,9 @@
-"""Every figure in docs/segmentation.md.
+"""Every figure in docs/methods/segmentation.md.
 
-python -m benchmarks.segmentation OUT [agreement] [alterations] [synthetic]
+python -m benchmarks.segmentation OUT [agreement] [cortex] [alterations] [synthetic]
 
 `agreement` runs `forecog mri` on the open scans into OUT, or reuses what is there, and draws contact sheets.
+`cortex` does likewise for thickness, cortical volumes, lesions and the offsets from FreeSurfer.
 """
 
 from __future__ import annotations
@@ -11,40 +12,28 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
 import pandas as pd
 from matplotlib.image import imsave
 from scipy import ndimage
 
+from benchmarks import cortex
 from benchmarks.altered_scans import head_with_cortex, tightly_stripped, with_lesions, with_noise
-from benchmarks.timing import REAL_DATA, print_table
+from benchmarks.references import LESION_MASK, SCANS, dice, read, result
+from benchmarks.timing import print_table
 from forecog.imaging import process_scans, templates
 from forecog.imaging.segmentation import Segmentation, segment
 from forecog.imaging.simulation import simulate_head
 
-SCANS = REAL_DATA / "scans"
 TISSUES = {"gm": 1, "wm": 2, "csf": 3}
 # The manual labels and DLMUSE number their regions alike.
 THEIR_LABELS = {"hippocampus": (47, 48), "amygdala": (31, 32), "ventricles": (49, 50, 51, 52)}
 THEIR_WHITE_MATTER, THEIR_FIRST_CORTEX = (44, 45), 100
 LOBES = ("frontal", "parietal", "temporal", "occipital")
+THICKNESSES = ("cortex", "entorhinal")
 LESIONS_ML = {"t1/IXI274": 10, "t1/IXI383": 30, "t1/IXI443": 45, "t1/uih2": 60, "manual/t1/M1113": 50}
 
 Row = tuple[object, ...]
-
-
-def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    image = nib.as_closest_canonical(nib.load(path))
-    return np.asanyarray(image.dataobj), image.affine
-
-
-def result(out: Path, scan: str, kind: str) -> np.ndarray:
-    return read(out / f"sub-{scan}/anat/sub-{scan}_{kind}.nii.gz")[0]
-
-
-def dice(a: np.ndarray, b: np.ndarray) -> float:
-    return 2 * (a & b).sum() / (a.sum() + b.sum())
 
 
 def error(ours: pd.Series, theirs: pd.Series) -> str:
@@ -115,17 +104,21 @@ def against_other_programs(out: Path) -> Iterator[Row]:
 
 
 def draw_contact_sheet(out: Path) -> None:
-    """Three views of each scan, with its white matter in blue, its cavity in green and its deep regions in red."""
+    """Three views a scan: deep regions in red, temporal cortex in green, lesions in blue and the cavity in white."""
     deep = [label for name in THEIR_LABELS for label in templates.GROUPS[name]]
+    temporal = templates.labels_named("entorhinal", "fusiform", "middle temporal")
     tiles = []
-    for scan in sorted(folder.name.removeprefix("sub-") for folder in out.glob("sub-*/")):
-        image, tissues, regions = (result(out, scan, k) for k in ("desc-preproc_T1w", "dseg", "atlas-CerebrA_dseg"))
+    for path in sorted(out.rglob("*_atlas-CerebrA_dseg.nii.gz")):
+        kinds = ("desc-preproc_T1w", "dseg", "atlas-CerebrA_dseg", LESION_MASK)
+        paths = (path.with_name(path.name.replace("atlas-CerebrA_dseg", kind)) for kind in kinds)
+        image, tissues, regions, lesions = (read(each)[0] for each in paths)
         image = image / (1.2 * np.median(image[tissues == 2]))
         x, y, _ = centre_of(regions, templates.labels_of("hippocampus", side="right"))
         _, _, z = centre_of(regions, templates.GROUPS["ventricles"])
         box = ndimage.find_objects(ndimage.maximum_filter(tissues > 0, 7).astype(np.uint8))[0]
         for plane in ((x, *box[1:]), (box[0], y, box[2]), (*box[:2], z)):
-            masks = np.isin(regions[plane], deep), tissues[plane] > 0, tissues[plane] == 2
+            labels = regions[plane]
+            masks = np.isin(labels, deep), np.isin(labels, temporal), lesions[plane] > 0, tissues[plane] > 0
             tiles.append(outlined(image[plane], masks))
     tiles += [0 * tiles[0]] * (-len(tiles) % 9)
     imsave(out.with_suffix(".png"), np.vstack([np.hstack(tiles[k : k + 9]) for k in range(0, len(tiles), 9)]))
@@ -138,7 +131,7 @@ def centre_of(regions: np.ndarray, labels: tuple[int, ...]) -> np.ndarray:
 def outlined(image: np.ndarray, masks: tuple[np.ndarray, ...], size: int = 260) -> np.ndarray:
     zoom = size / np.array(image.shape)
     picture = np.repeat(ndimage.zoom(np.nan_to_num(image), zoom, order=1).clip(0, 1)[..., None], 3, axis=2)
-    for colour, mask in reversed(list(zip(np.eye(3), masks, strict=True))):
+    for colour, mask in reversed(list(zip([*np.eye(3), np.ones(3)], masks, strict=True))):
         mask = ndimage.zoom(mask.astype(float), zoom, order=1) > 0.5
         picture[mask & ~ndimage.binary_erosion(mask)] = colour
     return np.rot90(picture)
@@ -157,10 +150,12 @@ def alterations() -> Iterator[Row]:
         volume, affine = read(SCANS / f"{name}.nii.gz")
         plain = segment(volume, affine)
         for title, changed in altered(name, volume.astype(np.float32), plain):
-            found = segment(changed, affine).volumes
+            segmentation = segment(changed, affine)
+            found = segmentation.volumes
             change = {key: 100 * (found[key] / plain.volumes[key] - 1) for key in found if plain.volumes[key]}
             worst = [max((change[key] for key in keys), key=abs) for keys in (LOBES, ("cingulate", "insula"))]
             changes = *(change[key] for key in ("gm", "wm", "icv", "hippocampus")), *worst
+            changes += tuple(100 * (segmentation.thickness[key] / plain.thickness[key] - 1) for key in THICKNESSES)
             yield Path(name).name, title, *(f"{each:+.1f}" for each in changes), found["wm_lesions"]
 
 
@@ -180,14 +175,19 @@ def synthetic() -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("out", type=Path)
-    parser.add_argument("parts", nargs="*", default=["agreement", "alterations", "synthetic"])
+    parser.add_argument("parts", nargs="*", default=["agreement", "cortex", "alterations", "synthetic"])
     options = parser.parse_args()
     if "agreement" in options.parts:
         for folder, rows in (("manual", against_manual_labels), ("t1", against_other_programs)):
             print_table(("measure", "against", "scans", "forecog"), rows(options.out / folder))
             draw_contact_sheet(options.out / folder)
+    if "cortex" in options.parts:
+        cortex.report(options.out)
+        for folder in ("freesurfer", "clinical"):
+            draw_contact_sheet(options.out / folder)
     if "alterations" in options.parts:
         changes = ("GM %", "WM %", "ICV %", "hippocampus %", "worst lobe %", "cingulate or insula %")
+        changes += tuple(f"{name} thickness %" for name in THICKNESSES)
         print_table(("scan", "alteration", *changes, "lesions, ml"), alterations())
     if "synthetic" in options.parts:
         print_table(("synthetic head", "measured"), synthetic())

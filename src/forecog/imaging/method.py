@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from forecog.errors import InputError
 
-VERSIONS = {"volumes": 2, "thickness": 1, "change": 2, "radiomics": 2}
+VERSIONS = {"volumes": 3, "thickness": 2, "change": 2, "radiomics": 3}
 """A group's version rises with any release that would give a scan other values in that group."""
 
 _VOXEL_SIZES = (1, 2, 3, 4)

@@ -93,8 +93,9 @@ def test_a_defaced_head(head, volume, assert_as_usual):
 def test_a_stripped_brain(volume, plain, background):
     found = segment(np.where(plain.tissues > 0, volume, background), plain.affine)
     for name in MEASURES:
-        within = {"gm": 0.02, "wm": 0.02, "icv": 0.03, "csf": 0.12}.get(name, 0.06)
+        within = {"gm": 0.02, "wm": 0.02, "icv": 0.03}.get(name, 0.06)
         assert found.volumes[name] == pytest.approx(plain.volumes[name], rel=within), name
+    assert found.thickness["entorhinal"] == pytest.approx(plain.thickness["entorhinal"], rel=0.04)
     assert found.quality.stripped
     assert not plain.quality.stripped
 

@@ -8,10 +8,9 @@ from scipy import ndimage
 
 from forecog.imaging import templates
 from forecog.imaging.segmentation.grid import Grid, smooth
-from forecog.imaging.segmentation.intensities import TissueIntensities, gaussian
-from forecog.imaging.segmentation.mixture import Mixture
+from forecog.imaging.segmentation.mixture import Mixture, TissueIntensities, gaussian
 from forecog.imaging.segmentation.sampling import resample, resample_labels
-from forecog.imaging.segmentation.warp import Warp, improve
+from forecog.imaging.segmentation.warp import Warp, demons_step
 
 KNOTS = Grid.spanning((-40,) * 3, (40,) * 3, 4)
 
@@ -71,7 +70,8 @@ def test_a_known_warp_is_recovered(rng):
     template = 30 * smooth(rng.standard_normal((2, *lattice.shape)), lattice, 4)
     fixed, warp = true.pull(template, lattice, lattice), Warp.identity(KNOTS)
     for _ in range(30):
-        warp = improve(warp, fixed, warp.pull(template, lattice, lattice), lattice, blur=4, damping=1e-4, stiffness=0)
+        moved = warp.pull(template, lattice, lattice)
+        warp = warp.after(demons_step(fixed, moved, lattice, KNOTS, blur=4, damping=1e-4))
     assert np.abs(warp.shift - true.shift)[:, 3:-3, 3:-3, 3:-3].mean() < 0.15
 
 

@@ -31,14 +31,14 @@ def test_the_phantom_is_nearer_its_truth_than_spm_is(load, dice):
 @pytest.mark.parametrize("scan", ["IXI334", "uih2"], ids=["wide CSF at 2 mm", "3 T at 1 mm"])
 def test_tissues_agree_with_spm(load, dice, scan):
     found, spm = segment(*load(f"t1/{scan}")).tissues, load(f"reference/{scan}_spm")[0]
-    for label, least in ((1, 0.92), (2, 0.94), (3, 0.83)):
+    for label, least in ((1, 0.92), (2, 0.94), (3, 0.81)):
         assert dice(found == label, spm == label) > least
 
 
 @pytest.mark.parametrize("scan", ["IXI175", "IXI013"], ids=["largest ventricles", "bright marrow"])
 def test_regions_agree_with_dlmuse(load, dice, scan):
     found, dlmuse = segment(*load(f"t1/{scan}")), load(f"reference/{scan}_dlmuse")[0]
-    assert found.volumes["icv"] == pytest.approx((dlmuse > 0).sum() * 0.008, rel=0.06)
+    assert found.volumes["icv"] == pytest.approx((dlmuse > 0).sum() * 0.008, rel=0.04)
     for group, least in (("ventricles", 0.92), ("hippocampus", 0.73)):
         theirs = np.isin(dlmuse, DLMUSE[group])
         assert dice(np.isin(found.regions, templates.GROUPS[group]), theirs) > least
@@ -52,6 +52,13 @@ def test_confluent_lesions_in_a_stripped_brain_of_ninety(load, dice):
     assert found.volumes["icv"] == pytest.approx(1200, rel=0.04)  # OASIS's own estimate.
     for group, least in (("ventricles", 0.88), ("hippocampus", 0.81)):
         assert dice(np.isin(found.regions, templates.GROUPS[group]), np.isin(manual, DLMUSE[group])) > least
+
+
+@pytest.mark.parametrize(("scan", "least_dice", "most_false_ml"), [("ms07", 0.18, 0.2), ("ms19", 0.6, 13)])
+def test_lesions_agree_with_experts(load, dice, scan, least_dice, most_false_ml):
+    found, experts = segment(*load(f"clinical/t1/{scan}")).lesions, load(f"clinical/reference/{scan}_lesions")[0] > 0
+    assert dice(found, experts) > least_dice
+    assert (found & ~experts).sum() / 1000 < most_false_ml
 
 
 def test_cutting_away_the_face_and_forehead_changes_little(load):

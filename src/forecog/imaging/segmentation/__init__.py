@@ -1,7 +1,6 @@
 """Unified segmentation of a T1-weighted head into tissues and CerebrA's regions."""
 
 from forecog.imaging.segmentation.pipeline import segment
-from forecog.imaging.segmentation.result import Quality, Segmentation
-from forecog.imaging.segmentation.transform import Transform
+from forecog.imaging.segmentation.result import Quality, Segmentation, Transform
 
 __all__ = ["Quality", "Segmentation", "Transform", "segment"]

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.imaging.segmentation.grid import Grid, along_axes
-from forecog.imaging.segmentation.intensities import INTENSITIES, bins_of
-from forecog.imaging.segmentation.mixture import Mixture
+from forecog.imaging.segmentation.mixture import INTENSITIES, Mixture, bins_of
 from forecog.imaging.segmentation.priors import WM
 from forecog.jit import kernel
 
@@ -15,7 +14,10 @@ BENDING = 3.5e5
 
 
 def bending_for(voxel_ml: float) -> float:
-    """Voxels under 2 mm hold fewer partial volumes, which a supple field would flatten, so they can afford one."""
+    """The weight of the penalty on bending.
+
+    A supple field would flatten partial volumes. Voxels under 2 mm hold fewer of them, and so can afford one.
+    """
     return BENDING * min(voxel_ml / 0.008, 1)
 
 
@@ -28,11 +30,37 @@ def refit_bias(
     *,
     bending: float,
 ) -> np.ndarray:
-    """The field that best brings grey and white matter to their means, by one Gauss-Newton step from `log_bias`."""
+    """Find the field that best brings grey and white matter to their means, by one Gauss-Newton step.
+
+    It minimises ``sum(p (mean / sd)^2 (log_bias + corrected / mean - 1 - b)^2) + bending * sum(laplacian(b)^2)`` over
+    the log field ``b``. The first sum is over voxels and the two tissues, whose posteriors are ``p``.
+
+    Parameters
+    ----------
+    log_bias
+        The logarithm of the field so far.
+    corrected
+        The scan divided by that field.
+    posteriors
+        From `classify`.
+    mixture
+        The tissues' intensities.
+    lattice
+        The upright grid of all the arrays.
+    bending
+        The weight of the penalty, from `bending_for`.
+
+    Returns
+    -------
+    numpy.ndarray
+        The logarithm of the new field.
+    """
     levels = mixture.levels
     means = np.array([[levels.gm], [levels.wm]])
     precisions = mixture.typical() * (means / levels.deviations[:, None]) ** 2
-    tables = np.array([precisions, precisions * (INTENSITIES / means - 1)], np.float32)
+    relative_errors = INTENSITIES / means - 1
+    tables = np.array([precisions, precisions * relative_errors], np.float32)
+
     weights, errors = sums = np.zeros((2, *lattice.shape), np.float32)
     _look_up(tables, bins_of(corrected).ravel(), posteriors[: WM + 1].reshape(2, -1), sums.reshape(2, -1))
     return _smooth_fit(weights * log_bias + errors, weights, lattice, bending)
@@ -57,9 +85,13 @@ def _smooth_fit(weighted_targets: np.ndarray, weights: np.ndarray, lattice: Grid
         for waves, size, step in zip(frequencies, lattice.shape, lattice.spacing, strict=True)
     ]
     x, y, z = map(len, bases)
-    pairs = along_axes(weights, [(basis[:, None] * basis).reshape(len(basis) ** 2, -1) for basis in bases])
-    normal = pairs.reshape(x, x, y, y, z, z).transpose(0, 2, 4, 1, 3, 5).reshape(x * y * z, -1)
-    energy = np.ravel(sum(waves**2 for waves in np.ix_(*frequencies))) ** 2
-    penalty = np.diag(bending * weights.size * energy + 1e-3)
-    coefficients = np.linalg.solve(normal + penalty, along_axes(weighted_targets, bases).ravel())
+
+    products = [(basis[:, None] * basis).reshape(len(basis) ** 2, -1) for basis in bases]
+    by_axis = along_axes(weights, products).reshape(x, x, y, y, z, z)
+    normal_matrix = by_axis.transpose(0, 2, 4, 1, 3, 5).reshape(x * y * z, -1)
+    right_side = along_axes(weighted_targets, bases).ravel()
+
+    laplacian = np.ravel(sum(waves**2 for waves in np.ix_(*frequencies)))
+    penalty = np.diag(bending * weights.size * laplacian**2 + 1e-3)
+    coefficients = np.linalg.solve(normal_matrix + penalty, right_side)
     return along_axes(coefficients.reshape(x, y, z), [basis.T for basis in bases])

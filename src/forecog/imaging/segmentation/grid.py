@@ -31,10 +31,12 @@ class Grid:
 
     @cached_property
     def spacing(self) -> np.ndarray:
+        """The distance between voxels along each axis, in millimetres."""
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
     @property
     def voxel_ml(self) -> float:
+        """One voxel's volume."""
         return abs(float(np.linalg.det(self.affine))) / 1000
 
     def moved(self, matrix: np.ndarray) -> Grid:
@@ -42,6 +44,7 @@ class Grid:
         return Grid(self.shape, matrix @ self.affine)
 
     def cropped(self, box: Box) -> Grid:
+        """The grid of `array[box]`."""
         shift = np.eye(4)
         shift[:3, 3] = [side.start for side in box]
         return Grid(tuple(side.stop - side.start for side in box), self.affine @ shift)
@@ -88,6 +91,7 @@ def regrid(array: np.ndarray, source: Grid, target: Grid, *, blur: float = 0) ->
 
 
 def smooth(array: np.ndarray, grid: Grid, blur: float) -> np.ndarray:
+    """Blur an array by a Gaussian whose standard deviation is `blur` millimetres."""
     return regrid(array, grid, grid, blur=blur)
 
 

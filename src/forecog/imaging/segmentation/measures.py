@@ -17,6 +17,7 @@ from forecog.imaging.segmentation.unified import UnifiedModel
 
 
 def measure_volumes(tissues: Tissues, regions: Regions, lesions: np.ndarray, *, voxel_ml: float) -> dict[str, float]:
+    """The millilitres of each tissue and region, as `Segmentation.volumes` holds them."""
     gm, wm, csf = (tissues.probabilities.sum(axis=(1, 2, 3), dtype=float) * voxel_ml).tolist()
     volumes = {"gm": gm, "wm": wm, "csf": csf, "icv": gm + wm + csf, "whole_brain": gm + wm}
     volumes["wm_lesions"] = float(np.count_nonzero(lesions) * voxel_ml)
@@ -26,6 +27,7 @@ def measure_volumes(tissues: Tissues, regions: Regions, lesions: np.ndarray, *, 
 
 
 def measure_thickness(cortex: Cortex) -> dict[str, float]:
+    """The millimetres of each cortical region and lobe, as `Segmentation.thickness` holds them."""
     groups = {"cortex": templates.CEREBRAL_CORTEX} | templates.GROUPS | templates.PARCELS
     cortical = {name: labels for name, labels in groups.items() if labels[0] in templates.CEREBRAL_CORTEX}
     return {name: cortex.mean_of(labels) for name, labels in _by_side(cortical)}
@@ -42,7 +44,7 @@ def _by_side(groups: Mapping[str, tuple[int, ...]]) -> Iterator[tuple[str, list[
 def measure_quality(
     filled: np.ndarray, missing: np.ndarray, tissues: Tissues, model: UnifiedModel, *, affine_fit: float
 ) -> Quality:
-    """`filled` and `missing` are on the tissues' grid."""
+    """The figures of `Quality`. The lesion-filled scan and its mask of `missing` voxels are on the tissues' grid."""
     expected = model.warp.pull(class_priors()[: WM + 1], PRIOR_GRID, model.lattice)
     found = resample(tissues.probabilities[: WM + 1], tissues.grid, model.lattice, outside=np.nan)
     brain, seen = expected[GM] + expected[WM] > 0.5, np.isfinite(found[GM])

@@ -1,14 +1,36 @@
-"""Every class's intensities. Both EM steps work on histograms, so their cost is one pass."""
+"""The mixture model: how bright each class of voxel is.
+
+The distributions of the brain's three tissues have fixed shapes, stretched between three levels. Were their widths
+free, as in a mixture of Gaussians, then noise, lesions and stripping would each widen one, and so move the borders.
+Bone and soft tissue do have free Gaussians. Both steps of EM work on histograms, so they cost one pass over the scan.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from forecog.imaging.segmentation.intensities import BIN_WIDTH, BINS, INTENSITIES, TissueIntensities, gaussian
+from forecog.imaging.segmentation.grid import ramp
 from forecog.imaging.segmentation.priors import BONE, CSF, GM, SOFT, WM
 from forecog.jit import kernel
+
+BINS = 512
+BIN_WIDTH = 2.5 / BINS
+INTENSITIES = np.arange(BINS) * BIN_WIDTH
+STANDARD_GREY = 0.6
+LEAST_CONTRAST = 0.05
+
+# In units of the contrast between grey and white matter.
+GREY_SPREAD, WHITE_SPREAD, BORDER_SPREAD = 0.42, 0.17, 0.22
+# Past halfway, because the mean of grey matter is darkened by its blends with CSF.
+BORDER = 0.678
+# Noise spills more of white matter's narrow peak over the border than it brings back. The border
+# retreats by these multiples of the noise's variance and of its square, which keeps the volumes.
+RETREAT = (0.3, 6)
+# Pure CSF, and CSF with some tissue: the share of each, and its mean and spread on the way to grey.
+FLUID_PARTS = ((0.65, 0.16, 0.17), (0.35, 0.55, 0.14))
 
 # Air counts as soft tissue, since the model reaches only as far as the scalp.
 CLASS_COUNT = 5
@@ -19,6 +41,82 @@ LEAST_SPREAD = 0.5
 # Intensities with a lower density than this, such as vessels and spikes, do not move the fit.
 OUTLIER = 1e-5
 LESION_SHARE = 0.05
+
+
+class TissueIntensities(NamedTuple):
+    """The three tissues' levels, and the noise's standard deviation. White matter is near 1."""
+
+    csf: float
+    gm: float
+    wm: float
+    noise: float = 0
+
+    @property
+    def contrast(self) -> float:
+        """White matter's level less grey matter's."""
+        return self.wm - self.gm
+
+    @property
+    def deviations(self) -> np.ndarray:
+        """The standard deviations of grey and of white matter."""
+        return np.hypot(np.array([GREY_SPREAD, WHITE_SPREAD]) * self.contrast, self.noise)
+
+    def ordered(self) -> TissueIntensities:
+        """Force each tissue to be darker than the next, as it may not be in a fit that has gone wrong."""
+        gm = min(self.gm, self.wm - LEAST_CONTRAST)
+        return self._replace(csf=min(self.csf, gm - LEAST_CONTRAST), gm=gm)
+
+    def greyness(self, values: np.ndarray | float) -> np.ndarray:
+        """Rescale intensities so that CSF is 0 and grey matter is 1."""
+        return np.subtract(values, self.csf) / (self.gm - self.csf)
+
+    def whiteness(self, values: np.ndarray) -> np.ndarray:
+        """Rescale intensities so that grey matter is 0 and white matter is 1."""
+        return (values - self.gm) / self.contrast
+
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        """Put CSF at 0, grey matter at `STANDARD_GREY` and white matter at 1, whatever the contrast."""
+        grey = ramp(values, self.csf, self.gm)
+        white = ramp(values, self.gm, self.wm)
+        return STANDARD_GREY * grey + (1 - STANDARD_GREY) * white
+
+    def densities(self) -> np.ndarray:
+        """The densities of grey matter, healthy white matter and CSF: (3, bins)."""
+        tissue = self._grey() + gaussian(self.wm, self.deviations[WM])
+        white = self._chance_of_white()
+        return np.stack([tissue * (1 - white), tissue * white, self._fluid()])
+
+    def _grey(self) -> np.ndarray:
+        """Two half Gaussians: one faces CSF, and the other white matter."""
+        lower = np.hypot(0.3 * self.contrast + 0.06 * (self.gm - self.csf), self.noise / 2)
+        upper = self.deviations[GM]
+        deviation = np.where(self.gm > INTENSITIES, lower, upper)
+        return gaussian(self.gm, deviation) * 2 * deviation / (lower + upper)
+
+    def _chance_of_white(self) -> np.ndarray:
+        """By bin, the chance that brain tissue is white: a logistic curve about the border."""
+        noise_variance = (self.noise / self.contrast) ** 2
+        border = max(BORDER - RETREAT[0] * noise_variance - RETREAT[1] * noise_variance**2, 0.5)
+        past_border = (INTENSITIES - self.gm) / self.contrast - border
+        log_odds = past_border / (BORDER_SPREAD**2 + noise_variance)
+        return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+    def _fluid(self) -> np.ndarray:
+        shares, means, spreads = np.transpose(FLUID_PARTS)[:, :, None]
+        span = self.gm - self.csf
+        parts = gaussian(self.csf + means * span, np.hypot(spreads * span, self.noise))
+        return (shares * parts).sum(axis=0)
+
+
+def gaussian(mean: float | np.ndarray, deviation: float | np.ndarray) -> np.ndarray:
+    """A normal density by bin, without the constant factor, which every class shares."""
+    squares = ((INTENSITIES - mean) / deviation) ** 2
+    return np.exp(-0.5 * np.minimum(squares, 50)) / deviation
+
+
+def bins_of(values: np.ndarray) -> np.ndarray:
+    """Each intensity's bin. NaN takes the first."""
+    return np.fmin(np.fmax(values * (1 / BIN_WIDTH) + 0.5, 0), BINS - 1).astype(np.uint16)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +136,7 @@ class Gaussians:
         return cls(means, np.full(count, 0.1), np.full(count, 1 / count))
 
     def refitted(self, histogram: np.ndarray) -> Gaussians:
+        """Take a few steps of EM on a histogram."""
         fit, histogram = self, (histogram + 1e-3) * (INTENSITIES > 0)
         for _ in range(3):
             parts = fit.parts()
@@ -50,29 +149,36 @@ class Gaussians:
         return fit
 
     def parts(self) -> np.ndarray:
+        """Each Gaussian's density times its share: (Gaussians, bins)."""
         return self.shares[:, None] * gaussian(self.means[:, None], self.deviations[:, None])
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """The intensities of the brain and of what surrounds it, which may have been `stripped` away."""
+    """The intensities of the brain and of what surrounds it, which may have been `stripped` away.
+
+    Stripping may take the outer CSF too. `fluid_removed` is then the chance that such a voxel was set to zero.
+    """
 
     levels: TissueIntensities
     bone: Gaussians
     soft: Gaussians
     stripped: bool
+    fluid_removed: float = 1
 
     @classmethod
     def spread_over(cls, histograms: np.ndarray, levels: TissueIntensities, *, stripped: bool) -> Mixture:
+        """A start, from each class's histogram under the priors alone."""
         bone = Gaussians.spread_over(histograms[BONE], BONE_GAUSSIANS)
         soft = Gaussians.spread_over(histograms[SOFT], SOFT_GAUSSIANS)
         return cls(levels, bone, soft, stripped)
 
     def with_levels(self, **changes: float) -> Mixture:
+        """Change some of the levels, which are named as in `TissueIntensities`."""
         return replace(self, levels=self.levels._replace(**changes).ordered())
 
     def refitted(self, histograms: np.ndarray) -> Mixture:
-        """CSF keeps its level, which a histogram of mostly blended voxels cannot give."""
+        """The M step. CSF keeps its level, which a histogram of mostly blended voxels cannot give."""
         counts = histograms[: WM + 1] * self.typical()
         gm, wm = (counts @ INTENSITIES / (counts.sum(axis=1) + 1e-9)).tolist()
         bone, soft = self.bone.refitted(histograms[BONE]), self.soft.refitted(histograms[SOFT])
@@ -85,22 +191,34 @@ class Mixture:
         return np.stack([grey / (grey + OUTLIER), healthy / (healthy + diseased + OUTLIER)])
 
     def likelihoods(self, *, lesions: bool) -> np.ndarray:
-        """(bins, classes). With `lesions`, some white matter is as dark as grey."""
+        """Each class's likelihood: (bins, classes). With `lesions`, some white matter is as dark as grey."""
         outside = [self.bone.parts().sum(axis=0), self.soft.parts().sum(axis=0)]
         table = np.vstack([self.levels.densities(), outside]).T
         if lesions:
             table[:, WM] += LESION_SHARE * (table[:, GM] - table[:, WM])
-        # A zero is not brain. Stripping takes the outer CSF too, which the prior then has to restore.
+        # A zero is not brain. If it is CSF that was stripped, only the prior can tell.
         table[0, : WM + 1] = 0
-        table[0, CSF] = 1 if self.stripped else OUTLIER
+        table[0, CSF] = self.fluid_removed if self.stripped else OUTLIER
         table[0, BONE:] = 1
         return np.ascontiguousarray(table, np.float32)
 
 
 def classify(values: np.ndarray, priors: np.ndarray, likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The posteriors, shaped like `priors` and NaN where `values` are, and every class's histogram.
+    """The E step: each voxel's posterior is its prior times its likelihood, scaled to sum to 1.
 
-    `priors` leave out soft tissue, which has the remainder.
+    Parameters
+    ----------
+    values
+        Intensities without the bias field. NaN marks a voxel that is not to be used.
+    priors
+        Grey matter, white matter, CSF and bone along the first axis. Soft tissue has the remainder.
+    likelihoods
+        From `Mixture.likelihoods`.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+        The posteriors, shaped like `priors` and NaN where `values` are, and each class's histogram.
     """
     posteriors, histograms = np.empty_like(priors), np.zeros((BINS, CLASS_COUNT))
     flat = len(priors), -1
@@ -113,7 +231,7 @@ def _classify(
     values: np.ndarray,
     priors: np.ndarray,
     likelihoods: np.ndarray,
-    bins_a_unit: float,
+    bins_per_unit: float,
     posteriors: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
@@ -123,7 +241,7 @@ def _classify(
             for k in range(last):
                 posteriors[k, voxel] = np.nan
             continue
-        level = np.uint64(min(values[voxel] * bins_a_unit + 0.5, len(likelihoods) - 1))
+        level = np.uint64(min(values[voxel] * bins_per_unit + 0.5, len(likelihoods) - 1))
         remainder, total = np.float32(1), np.float32(1e-30)
         for k in range(last):
             remainder -= priors[k, voxel]

@@ -6,17 +6,15 @@ import numpy as np
 
 from forecog.errors import InputError
 from forecog.imaging.segmentation.alignment import align
-from forecog.imaging.segmentation.conditioning import condition
 from forecog.imaging.segmentation.grid import Box, Grid
 from forecog.imaging.segmentation.lesions import find_lesions
 from forecog.imaging.segmentation.measures import measure_quality, measure_thickness, measure_volumes
-from forecog.imaging.segmentation.preparation import inspect_scan
+from forecog.imaging.segmentation.preparation import condition, inspect_scan
 from forecog.imaging.segmentation.priors import CENTRAL_BOX
 from forecog.imaging.segmentation.regions import label_regions
-from forecog.imaging.segmentation.result import Segmentation
+from forecog.imaging.segmentation.result import Segmentation, Transform
 from forecog.imaging.segmentation.thickness import measure_cortex
 from forecog.imaging.segmentation.tissues import Tissues, classify_tissues
-from forecog.imaging.segmentation.transform import Transform
 from forecog.imaging.segmentation.unified import fit_model
 from forecog.workers import one_blas_thread
 
@@ -33,10 +31,23 @@ def segment(volume: np.ndarray, affine: np.ndarray, *, tissues: np.ndarray | Non
     tissues
         Grey matter, white matter and CSF probabilities (3, X, Y, Z) from another program, to use in place of ours.
 
+    Returns
+    -------
+    Segmentation
+        The tissues, regions and lesions on the scan's own grid, with volumes, thicknesses and figures of quality.
+
     Raises
     ------
     InputError
         If the image holds no head, or is not T1-weighted.
+
+    Examples
+    --------
+    >>> from forecog.imaging.simulation import simulate_head
+    >>> scan = simulate_head(voxel_mm=3).image  # synthetic
+    >>> volumes = segment(scan.get_fdata(), scan.affine).volumes
+    >>> volumes["hippocampus"] < volumes["gm"] < volumes["icv"]
+    True
     """
     if tissues is not None and tissues.shape != (3, *volume.shape):
         raise InputError(f"the tissue maps have shape {tissues.shape}. Give three maps on the scan's own grid.")
@@ -52,9 +63,9 @@ def _segment(volume: np.ndarray, affine: np.ndarray, given: np.ndarray | None) -
     model = fit_model(scan)
 
     box, bias = model.cranium(scan.grid), model.bias_on(scan.grid)
-    filled, grid = scan.values[box] / bias[box], scan.grid.cropped(box)
-    lesions = find_lesions(filled, grid, model.mixture.levels, model.warp)
-    filled = lesions.filled(filled, model.mixture.levels)
+    unbiased, grid = scan.values[box] / bias[box], scan.grid.cropped(box)
+    lesions = find_lesions(unbiased, grid, model.mixture.levels, model.warp)
+    filled = lesions.filled(unbiased, model.mixture.levels)
 
     if given is None:
         tissues = classify_tissues(filled, grid, model, noise=scan.noise)

@@ -12,17 +12,20 @@ from forecog.imaging.segmentation.grid import Grid, smooth
 GM, WM, CSF, BONE, SOFT, AIR = range(len(templates.CLASSES))
 TEMPLATE_GRID = Grid(templates.SHAPE, templates.AFFINE)
 PRIOR_GRID = TEMPLATE_GRID.thinned(2)
+# Two corners each, in MNI millimetres: of a box that holds all three tissues in any head, and of the skull.
 CENTRAL_BOX = np.transpose([(-35, -70, -25), (35, 30, 35)])
 CRANIUM = ((-84, -120, -78), (84, 87, 96))
 
 
 @cache
 def class_priors() -> np.ndarray:
+    """The probability of each of `templates.CLASSES` on `PRIOR_GRID`."""
     return templates.priors() / np.float32(255)
 
 
 @cache
 def cavity_prior() -> np.ndarray:
+    """The probability of lying inside the skull."""
     return class_priors()[: CSF + 1].sum(axis=0)
 
 

@@ -1,27 +1,35 @@
-"""Tissue probabilities at the scan's own resolution, worked out in and near the skull's cavity only."""
+"""Tissue probabilities at the scan's own resolution, worked out in and near the skull's cavity only.
+
+A voxel's six neighbours add to its own evidence, through a light Potts prior and partial volumes. A voxel may be a
+blend of CSF and a tissue only as far as both are found beside it. This keeps the boundary between white matter and CSF,
+whose blend is as bright as grey matter, from being counted as grey.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from forecog.imaging.segmentation.grid import Grid, ramp, regrid
-from forecog.imaging.segmentation.intensities import TissueIntensities
-from forecog.imaging.segmentation.mixture import Mixture, classify
-from forecog.imaging.segmentation.neighbourhood import with_neighbours
+from forecog.imaging.segmentation.mixture import INTENSITIES, Mixture, TissueIntensities, bins_of, classify, gaussian
 from forecog.imaging.segmentation.priors import CRANIUM, CSF, GM, WM
 from forecog.imaging.segmentation.sampling import resample, sample
 from forecog.imaging.segmentation.unified import UnifiedModel, warped_priors
+from forecog.jit import kernel
 
 NEGLIGIBLE = 0.005
 SAMPLED_VOXELS = 100_000
 MIXTURE_ROUNDS = 12
 # The log odds of being in the cavity rise by this much from having none of it within about 3 mm to having all.
 SOLIDITY = 13
-EDGE_DENSITY = 0.53
-# The template's cavity, which stands in for a stripped head's, is a young one's, and fits more closely.
-STRIPPED_EDGE_DENSITY = 0.5
+# The odds are even at this density. In a whole head, dura and marrow pass for CSF, so more than a half is asked for.
+EDGE_DENSITY, STRIPPED_EDGE_DENSITY = 0.58, 0.5
+POTTS_STRENGTH = 1.5
+# By class: CSF with white matter, and CSF with grey.
+BLENDS = ((2, 1), (2, 0))
+# A blend's prior, over the product of its two tissues' priors and of their shares among the neighbours.
+BLEND_WEIGHT = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,33 +46,60 @@ class Tissues:
 
     @classmethod
     def from_probabilities(cls, probabilities: np.ndarray, grid: Grid, levels: TissueIntensities) -> Tissues:
+        """Label each voxel with its likeliest tissue, or 0 if it is more likely none of them."""
         gm, wm, csf = probabilities
         labels = np.where(csf > np.maximum(gm, wm), np.uint8(3), (wm > gm) + np.uint8(1))
         return cls(probabilities, labels * (gm + wm + csf > 0.5), grid, levels)
 
     def mask(self, tissue: int) -> np.ndarray:
+        """The voxels that are labelled `GM`, `WM` or `CSF`."""
         return self.labels == tissue + 1
 
 
 def classify_tissues(filled: np.ndarray, grid: Grid, model: UnifiedModel, *, noise: float) -> Tissues:
-    """`filled` is the scan without its bias field, and with white matter's intensity in its lesions."""
+    """Divide the skull's cavity into grey matter, white matter and CSF.
+
+    Parameters
+    ----------
+    filled
+        The scan without its bias field, and with white matter's intensity in its lesions.
+    grid
+        Its grid, in aligned space.
+    model
+        The fitted unified model.
+    noise
+        The noise's standard deviation, over white matter's intensity.
+
+    Returns
+    -------
+    Tissues
+        Probabilities and labels on the same grid.
+    """
     lattice = Grid.spanning(*CRANIUM, 2)
     priors = warped_priors(model.warp, model.fluid_weight, lattice)
     near = resample(priors[: CSF + 1].sum(axis=0), lattice, grid, outside=0) > 2 * NEGLIGIBLE
+
     values, priors = filled[near], sample(priors, lattice, grid.points_of(near))
     mixture = _refitted(model.mixture.with_levels(noise=noise), values, priors)
-    shares = with_neighbours(values, priors, mixture, near, grid)
+    shares = _with_neighbours(values, priors, mixture, near, grid)
     _clean(shares, near, grid, STRIPPED_EDGE_DENSITY if mixture.stripped else EDGE_DENSITY)
     return Tissues.from_probabilities(shares, grid, mixture.levels)
 
 
 def _refitted(mixture: Mixture, values: np.ndarray, priors: np.ndarray) -> Mixture:
-    """The mixture was fitted to interpolated intensities, which are less spread than the scan's own."""
+    """Fit the mixture again, since it was fitted to interpolated intensities, which are less spread.
+
+    This also finds how much of the outer CSF was stripped. A mask drawn at the skull takes none, and a tight one most.
+    """
     step = 1 + len(values) // SAMPLED_VOXELS
     values, priors = values[::step].copy(), priors[:, ::step].copy()
+    outer = priors[: CSF + 1].sum(axis=0) < 0.95
+    is_zero = bins_of(values[outer]) == 0
     for _ in range(MIXTURE_ROUNDS):
-        _, histograms = classify(values, priors, mixture.likelihoods(lesions=False))
-        mixture = mixture.refitted(histograms)
+        posteriors, histograms = classify(values, priors, mixture.likelihoods(lesions=False))
+        outer_fluid = posteriors[CSF][outer]
+        removed = float(outer_fluid[is_zero].sum() / (outer_fluid.sum() + 1e-9))
+        mixture = replace(mixture.refitted(histograms), fluid_removed=removed)
     return mixture
 
 
@@ -82,8 +117,82 @@ def _clean(shares: np.ndarray, near: np.ndarray, grid: Grid, edge_density: float
     for _ in range(3):
         inside = 1 / (1 + odds_against * np.exp(SOLIDITY * (edge_density - density(inside, 3))))
     inside[inside < NEGLIGIBLE] = 0
+
     kept = np.minimum(inside / (found + 1e-6), 1)
     gm, wm = gm * kept, wm * kept
+
     thick = ramp(density(gm + wm, 2.2), 0.55, 0.6)
-    gm *= ramp(density(thick, 1.5), 0.08, 0.18)
+    beside_thick = ramp(density(thick, 1.5), 0.08, 0.18)
+    gm *= beside_thick
     shares[GM][near], shares[WM][near], shares[CSF][near] = gm, wm, np.maximum(inside - gm - wm, 0)
+
+
+def _with_neighbours(
+    values: np.ndarray, priors: np.ndarray, mixture: Mixture, near: np.ndarray, grid: Grid
+) -> np.ndarray:
+    """Shares of grey matter, white matter and CSF (3, X, Y, Z), from the values and priors of the voxels `near`."""
+    bins = bins_of(values)
+    tables = (mixture.likelihoods(lesions=False), *_blends(mixture.levels))
+    closeness = (0.5 / grid.spacing / np.sum(1 / grid.spacing)).astype(np.float32)
+    shares, updated = np.zeros((2, 3, *grid.shape), np.float32)
+    for strength in (0.0, POTTS_STRENGTH):
+        _sweep(shares, near, closeness, bins, priors, *tables, strength, updated)
+        shares, updated = updated, shares
+    return shares
+
+
+def _blends(levels: TissueIntensities) -> tuple[np.ndarray, np.ndarray]:
+    """By bin and pair: the likelihood of any blend, and the share of the pair's brighter tissue."""
+    dark = levels.csf + 0.13 * (levels.gm - levels.csf)  # CSF's level is its darkest, not its mean.
+    contrast = np.array([levels.wm, levels.gm]) - dark
+    steps = dark + contrast[:, None] * np.linspace(0, 1, 32)[:, None, None]
+    likelihood = gaussian(steps, levels.deviations[WM]).mean(axis=0).T * BLEND_WEIGHT
+    share = np.clip((INTENSITIES[:, None] - dark) / contrast, 0, 1)
+    return np.ascontiguousarray(likelihood, np.float32), share.astype(np.float32)
+
+
+@kernel(fastmath=True)
+def _sweep(
+    shares: np.ndarray,
+    near: np.ndarray,
+    closeness: np.ndarray,
+    bins: np.ndarray,
+    priors: np.ndarray,
+    pure: np.ndarray,
+    blended: np.ndarray,
+    brighter: np.ndarray,
+    strength: float,
+    updated: np.ndarray,
+) -> None:
+    """Every voxel reads the last sweep's shares, so that the result does not depend on the order of the axes.
+
+    The fourth powers stand in for the Potts model's exponentials, at a fraction of the cost.
+    """
+    around, evidence = np.empty(3), np.empty(3)
+    nx, ny, nz = near.shape
+    voxel = 0
+    for i in range(nx):
+        for j in range(ny):
+            for k in range(nz):
+                if not near[i, j, k]:
+                    continue
+                level = bins[voxel]
+                soft = max(1 - priors[0, voxel] - priors[1, voxel] - priors[2, voxel] - priors[3, voxel], 0)
+                outside = priors[3, voxel] * pure[level, 3] + soft * pure[level, 4]
+                for t in range(3):
+                    around[t] = (
+                        closeness[0] * (shares[t, max(i - 1, 0), j, k] + shares[t, min(i + 1, nx - 1), j, k])
+                        + closeness[1] * (shares[t, i, max(j - 1, 0), k] + shares[t, i, min(j + 1, ny - 1), k])
+                        + closeness[2] * (shares[t, i, j, max(k - 1, 0)] + shares[t, i, j, min(k + 1, nz - 1)])
+                    )
+                    evidence[t] = priors[t, voxel] * pure[level, t] * (1 + strength * around[t] / 4) ** 4
+                outside *= (1 + strength * (1 - around[0] - around[1] - around[2]) / 4) ** 4
+                for pair in range(len(BLENDS)):
+                    a, b = BLENDS[pair]
+                    blend = blended[level, pair] * priors[a, voxel] * priors[b, voxel] * around[a] * around[b]
+                    evidence[a] += blend * (1 - brighter[level, pair])
+                    evidence[b] += blend * brighter[level, pair]
+                scale = 1 / (evidence[0] + evidence[1] + evidence[2] + outside + 1e-30)
+                for t in range(3):
+                    updated[t, i, j, k] = evidence[t] * scale
+                voxel += 1

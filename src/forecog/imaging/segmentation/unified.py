@@ -9,9 +9,8 @@ import numpy as np
 
 from forecog.imaging.segmentation.bias import bending_for, refit_bias
 from forecog.imaging.segmentation.grid import Box, Grid, regrid
-from forecog.imaging.segmentation.intensities import BINS, TissueIntensities
 from forecog.imaging.segmentation.lesions import find_lesions
-from forecog.imaging.segmentation.mixture import CLASS_COUNT, Mixture, classify
+from forecog.imaging.segmentation.mixture import BINS, CLASS_COUNT, Mixture, TissueIntensities, classify
 from forecog.imaging.segmentation.preparation import AlignedScan
 from forecog.imaging.segmentation.priors import (
     BONE,
@@ -26,7 +25,7 @@ from forecog.imaging.segmentation.priors import (
     near_ventricles,
 )
 from forecog.imaging.segmentation.sampling import resample
-from forecog.imaging.segmentation.warp import Warp, improve
+from forecog.imaging.segmentation.warp import Warp, demons_step
 from forecog.jit import kernel
 
 
@@ -68,6 +67,7 @@ class UnifiedModel:
     fluid_weight: float
 
     def bias_on(self, grid: Grid) -> np.ndarray:
+        """The bias field on a grid in aligned space."""
         return resample(np.exp(self.log_bias), self.lattice, grid)
 
     def cranium(self, grid: Grid) -> Box:
@@ -91,23 +91,35 @@ class Samples(NamedTuple):
 
 
 def fit_model(scan: AlignedScan) -> UnifiedModel:
+    """Fit the mixture, the bias field and the warp together, on ever finer lattices.
+
+    Parameters
+    ----------
+    scan
+        From `inspect_scan`.
+
+    Returns
+    -------
+    UnifiedModel
+        The fit.
+    """
     has_signal = (scan.values > 0).astype(np.float32)
     samples = {spacing: _sampled(scan, has_signal, spacing) for spacing in {stage.spacing for stage in STAGES}}
     model = _first_guess(scan, samples[STAGES[0].spacing])
     for stage in STAGES:
-        model = _run(stage, model, samples[stage.spacing], bending=bending_for(scan.voxel_ml))
+        model = _run_stage(stage, model, samples[stage.spacing], bending=bending_for(scan.voxel_ml))
     return model
 
 
 def warped_priors(warp: Warp, fluid_weight: float, lattice: Grid) -> np.ndarray:
-    """Grey matter, white matter, CSF and bone."""
+    """The template's grey matter, white matter, CSF and bone on a lattice, with the odds of CSF reweighted."""
     priors = warp.pull(class_priors()[: BONE + 1], PRIOR_GRID, lattice)
     _weigh_fluid(priors[GM].ravel(), priors[WM].ravel(), priors[CSF].ravel(), np.float32(fluid_weight))
     return priors
 
 
 def _sampled(scan: AlignedScan, has_signal: np.ndarray, spacing: float) -> Samples:
-    """A stripped brain's edge is not blended with the zeros."""
+    """Read the scan on a lattice, without blending a stripped brain's edge with the zeros around it."""
     lattice = Grid.spanning(*CRANIUM, spacing)
     values = resample(scan.values, scan.grid, lattice, outside=np.nan)
     support = resample(has_signal, scan.grid, lattice, outside=np.nan)
@@ -127,6 +139,7 @@ def _first_guess(scan: AlignedScan, samples: Samples) -> UnifiedModel:
     white = np.nanpercentile(samples.values[priors[WM] > 0.8], 60)
     values = samples.values / white
     grey = float(np.median(values[(priors[GM] > 0.7) & (values > 0)]))
+
     levels = TissueIntensities(samples.fluid_level(values), min(grey, 0.9), 1, NOISE_ON_LATTICE * scan.noise)
     _, histograms = classify(values, priors, np.ones((BINS, CLASS_COUNT), np.float32))
     mixture = Mixture.spread_over(histograms, levels.ordered(), stripped=scan.stripped)
@@ -134,7 +147,7 @@ def _first_guess(scan: AlignedScan, samples: Samples) -> UnifiedModel:
     return UnifiedModel(Warp.identity(lattice), lattice, log_bias, mixture, fluid_weight=1)
 
 
-def _run(stage: Stage, model: UnifiedModel, samples: Samples, *, bending: float) -> UnifiedModel:
+def _run_stage(stage: Stage, model: UnifiedModel, samples: Samples, *, bending: float) -> UnifiedModel:
     values, lattice = samples.values, samples.lattice
     mixture, fluid_weight = model.mixture, model.fluid_weight
     warp = model.warp.on(lattice.respaced(2 * stage.spacing))
@@ -151,12 +164,14 @@ def _run(stage: Stage, model: UnifiedModel, samples: Samples, *, bending: float)
         posteriors, histograms = classify(corrected, priors, mixture.likelihoods(lesions=True))
         mixture = mixture.refitted(histograms).with_levels(csf=samples.fluid_level(corrected))
         log_bias = refit_bias(log_bias, corrected, posteriors, mixture, lattice, bending=bending)
+
         if stage.steps:
             fluid_weight *= _fluid_odds(posteriors, samples.interior) / _fluid_odds(priors, samples.interior)
             fluid_weight = max(fluid_weight, LEAST_FLUID_WEIGHT)
         posteriors[CSF][samples.skull_base] = np.nan
         for _ in range(stage.steps):
-            warp = improve(warp, posteriors, priors, lattice, blur=stage.blur, damping=DAMPING, stiffness=STIFFNESS)
+            step = demons_step(posteriors, priors, lattice, warp.knots, blur=stage.blur, damping=DAMPING)
+            warp = warp.after(step).relaxed(STIFFNESS)
             priors = warped_priors(warp, fluid_weight, lattice)
     return UnifiedModel(warp.unfolded(), lattice, log_bias, mixture, fluid_weight)
 

@@ -22,9 +22,11 @@ class Warp:
 
     @classmethod
     def identity(cls, knots: Grid) -> Warp:
+        """A warp that moves nothing."""
         return cls(np.zeros((3, *knots.shape), np.float32), knots)
 
     def on(self, knots: Grid) -> Warp:
+        """The same warp, interpolated to other knots."""
         return Warp(regrid(self.shift, self.knots, knots), knots)
 
     def pull(self, array: np.ndarray, source: Grid, lattice: Grid) -> np.ndarray:
@@ -32,7 +34,13 @@ class Warp:
         return resample(array, source, lattice, shift=self.on(lattice).shift)
 
     def after(self, step: np.ndarray) -> Warp:
+        """The warp that takes a step (3, X, Y, Z) on the same knots, and then this one."""
         return Warp(step + resample(self.shift, self.knots, self.knots, shift=step), self.knots)
+
+    def relaxed(self, stiffness: float) -> Warp:
+        """Move the warp a share of the way, from 0 to 1, towards a smoothed copy of itself."""
+        smoothed = smooth(self.shift, self.knots, self.knots.spacing[0])
+        return Warp(self.shift + stiffness * (smoothed - self.shift), self.knots)
 
     def jacobians(self) -> np.ndarray:
         """At each knot, the least change of volume among the corners of the cells that meet there."""
@@ -49,29 +57,47 @@ class Warp:
         return warp
 
     def inverse(self, knots: Grid) -> Warp:
-        """By damped fixed-point iteration, which converges wherever the warp stretches less than fourfold."""
+        """Invert by damped fixed-point iteration, which converges wherever the warp stretches less than fourfold."""
         shift = -self.on(knots).shift
         for _ in range(24):
             shift -= 0.5 * (shift + resample(self.shift, self.knots, knots, shift=shift))
         return Warp(shift, knots)
 
 
-def improve(
-    warp: Warp, fixed: np.ndarray, moved: np.ndarray, lattice: Grid, *, blur: float, damping: float, stiffness: float
-) -> Warp:
-    """One Gauss-Newton step that brings `moved`, the template through the warp so far, nearer to `fixed`.
+def demons_step(
+    fixed: np.ndarray, moved: np.ndarray, lattice: Grid, knots: Grid, *, blur: float, damping: float
+) -> np.ndarray:
+    """One Gauss-Newton step that brings one image nearer to another.
 
-    Both are (channels, X, Y, Z) on the lattice, and NaN in `fixed` exerts no force. The step is smooth over `blur`
-    millimetres, and shortened where squared gradients are under `damping` per square millimetre. `stiffness`, from 0
-    to 1, is how far the whole warp then relaxes towards a smooth one.
+    With the mismatch ``r = fixed - moved``, the two images' mean gradient ``g`` and a Gaussian blur ``K``, the step is
+    ``K(r g) / (K(|g|^2 + r^2 / (2 h)^2) + damping)``, where ``h`` is the lattice's spacing.
+
+    Parameters
+    ----------
+    fixed
+        The scan (channels, X, Y, Z). NaN exerts no force.
+    moved
+        The template, through the warp so far.
+    lattice
+        The upright grid of both images.
+    knots
+        The grid on which to give the step.
+    blur
+        The standard deviation of ``K``, in millimetres.
+    damping
+        Shortens the step where the squared gradient, per square millimetre, is smaller than this.
+
+    Returns
+    -------
+    numpy.ndarray
+        Shifts (3, X, Y, Z) in millimetres, for `Warp.after`.
     """
     spacing = float(lattice.spacing[0])
-    forces = np.zeros((4, *lattice.shape), np.float32)
-    _forces(fixed, moved, forces)
-    forces = regrid(forces, lattice, warp.knots, blur=blur)
-    warp = warp.after(spacing * forces[:3] / (forces[3] + damping * spacing**2))
-    relaxed = smooth(warp.shift, warp.knots, warp.knots.spacing[0])
-    return Warp(warp.shift + stiffness * (relaxed - warp.shift), warp.knots)
+    sums = np.zeros((4, *lattice.shape), np.float32)
+    _forces(fixed, moved, sums)
+    sums = regrid(sums, lattice, knots, blur=blur)
+    force, curvature = sums[:3], sums[3]
+    return spacing * force / (curvature + damping * spacing**2)
 
 
 @kernel(fastmath={"contract"})

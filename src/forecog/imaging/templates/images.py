@@ -43,13 +43,18 @@ def cerebra() -> np.ndarray:
 
 
 def territories() -> np.ndarray:
-    """At 1 mm, the nearest CerebrA label within 5 mm that is not a ventricle, as uint8."""
+    """At 1 mm, the nearest CerebrA label within 3 mm, as uint8."""
     return _read("territories")
 
 
 def white_depth() -> np.ndarray:
     """At 2 mm, from -1 in grey matter to 1 deep in cerebral white matter, and -2 far from the latter."""
     return _read("white_depth") * np.float32(3 / 255) - 2
+
+
+def deep_white() -> np.ndarray:
+    """At 2 mm, where nearly everyone has white matter, over 4 mm from the lateral ventricles, as booleans."""
+    return _read("deep_white")
 
 
 @cache
