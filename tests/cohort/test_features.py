@@ -55,6 +55,13 @@ def test_small_regions_are_inputs_only_if_named():
     }
 
 
+def test_a_measure_that_forecog_makes_poorly_is_a_default_input_only_from_another_program():
+    own = read_cohort(VISITS, imaging=FEATURES.assign(entorhinal_ml=[3.5, 3.0])).measures
+    theirs = read_cohort(VISITS.assign(entorhinal_ml=[3.5, 3.0])).measures
+    assert own["entorhinal"] not in predictors(own)
+    assert theirs["entorhinal"] in predictors(theirs)
+
+
 def test_only_anatomy_in_millilitres_is_a_brain_volume():
     measures = read_cohort(VISITS.assign(alcohol_ml=[0, 250], putamen_ml=[9, 8], skinfold_thickness=[12, 20])).measures
     assert [measures[name].modality for name in ("alcohol_ml", "putamen", "skinfold_thickness")] == [

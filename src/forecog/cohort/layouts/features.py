@@ -34,10 +34,10 @@ _ANATOMY = re.compile(
 _QUANTITY = re.compile(r"(?P<region>.+?)_(?:(?P<volume>ml)|(?P<thickness>thickness(_mm)?)|(?P<change>change(_pct)?))")
 _CONCENTRATION = re.compile(r".*_([pnumμ]?g|[pnumμ]?mol|i?u|per)_ml")
 _INTERVAL = Measure("scan_interval", "Time since the previous scan", "mri", unit="years", low=0, high=80)
+# Of forecog's own measures, those that agree with a real reference. docs/methods/segmentation.md has the figures.
 _SUMMARY_MEASURE = re.compile(
-    r"(ventricles|inferior_horn|hippocampus|amygdala|entorhinal|fusiform|middle_temporal"
-    r"|frontal|parietal|temporal|occipital|cingulate|insula)(_left|_right)?"
-    r"|(cortex|entorhinal|fusiform|middle_temporal)_thickness|gm|wm|csf|icv|whole_brain|wm_lesions"
+    r"(ventricles|inferior_horn|hippocampus|amygdala|frontal|temporal)(_left|_right)?"
+    r"|(cortex|entorhinal|middle_temporal)_thickness|gm|wm|csf|icv|whole_brain|wm_lesions"
 )
 _GROUP_OF_UNIT = {"ml": "volumes", "mm": "thickness", "%": "change", "years": "change"}
 
