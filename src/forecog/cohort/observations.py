@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -62,48 +62,62 @@ DEATH_PRECISION = "_death_slack"
 DERIVED = (PERSON, TIME, PLANNED, WAVE, DELAY, PRECEDENCE, FALLBACK_DIAGNOSIS, DEATH_PRECISION)
 
 
-@dataclass
 class Observations:
-    """Rows of `ROLES`, `DERIVED` columns and measures, indexed by their lines in the ledger.
+    """A frame of `ROLES`, `DERIVED` columns and measures, whose rows are indexed by their lines in the ledger.
 
     Numbers are floats, dates are floats of days since 1970, and text is objects with None for a gap. Values leave
-    through `without` and `blank`, which enter them in the account. Columns are set on this object, not on its frame.
+    through `without` and `blank`, which enter them in the account.
+
+    Columns are read and set on this object as arrays, and new ones join the frame together when it is next needed.
+    Pandas would otherwise spend longer on each column than most stages do.
     """
 
-    rows: pd.DataFrame
-    measures: dict[str, Measure]
-    ledger: Ledger
-    _arrays: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
-    """The columns that have been looked at. Taking one from a frame costs more than most of what is done with it."""
+    def __init__(self, rows: pd.DataFrame, measures: dict[str, Measure], ledger: Ledger) -> None:
+        self.measures, self.ledger = measures, ledger
+        self._frame = rows
+        self._arrays: dict[str, np.ndarray] = {}
+        self._pending: dict[str, np.ndarray] = {}
 
     @classmethod
     def of(
-        cls, columns: dict[str, np.ndarray], lines: np.ndarray | range, measures: dict[str, Measure], ledger: Ledger
+        cls, columns: Mapping[str, np.ndarray], lines: np.ndarray | range, measures: dict[str, Measure], ledger: Ledger
     ) -> Observations:
-        index = pd.Index(lines)
-        typed = {name: _column(values, index) for name, values in columns.items()}
-        return cls(pd.DataFrame(typed, index, copy=False), measures, ledger, dict(columns))
+        observations = cls(pd.DataFrame(index=pd.Index(lines)), measures, ledger)
+        for name, values in columns.items():
+            observations[name] = values
+        return observations
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        if self._pending:
+            index = self._frame.index
+            self._frame = pd.DataFrame({name: _column(self[name], index) for name in self.names}, index, copy=False)
+            self._pending = {}
+        return self._frame
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self._frame.columns.tolist(), *self._pending]))
+
+    @property
+    def lines(self) -> np.ndarray:
+        return self._frame.index.to_numpy()
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._frame)
 
     def __contains__(self, name: str) -> bool:
-        return name in self._arrays or name in self.rows.columns
+        return name in self._arrays or name in self._frame.columns
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._arrays:
-            column = self.rows[name]
+            column = self._frame[name]
             self._arrays[name] = column.to_numpy() if isinstance(column.dtype, np.dtype) else _plain(column)
         return self._arrays[name]
 
     def __setitem__(self, name: str, values: np.ndarray | pd.Series) -> None:
         array = _plain(values) if isinstance(values, pd.Series) else values
-        self._arrays[name] = array = array.astype(object) if array.dtype.kind == "U" else array
-        self.rows[name] = _column(array, self.rows.index)
-
-    @property
-    def lines(self) -> np.ndarray:
-        return self.rows.index.to_numpy()
+        self._arrays[name] = self._pending[name] = array.astype(object) if array.dtype.kind == "U" else array
 
     @property
     def file(self) -> str:
@@ -139,7 +153,7 @@ class Observations:
 
     def with_columns(self, columns: Mapping[str, np.ndarray]) -> Observations:
         """The same rows with many columns replaced or added at once."""
-        own = {name: self[name] for name in self.rows.columns if name not in columns}
+        own = {name: self[name] for name in self.names if name not in columns}
         return Observations.of({**own, **columns}, self.lines, dict(self.measures), self.ledger)
 
     def take(self, chosen: np.ndarray) -> Observations:
@@ -147,7 +161,8 @@ class Observations:
         if chosen.dtype == bool and chosen.all():
             return self
         positions = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        return Observations(self.rows.take(positions), dict(self.measures), self.ledger)
+        columns = {name: self[name][positions] for name in self.names}
+        return Observations.of(columns, self.lines[positions], dict(self.measures), self.ledger)
 
     def without(self, chosen: np.ndarray, rule: str) -> Observations:
         """All but the `chosen` rows, whose cells count as blanked by `rule`."""
@@ -192,20 +207,17 @@ def stack(parts: Sequence[Observations]) -> Observations:
         for name, measure in part.measures.items():
             measures[name] = covering(measures[name], measure) if name in measures else measure
     columns = {}
-    for name in dict.fromkeys(name for part in parts for name in part.rows.columns):
-        pieces = [part[name] if name in part.rows.columns else None for part in parts]
-        is_text = any(piece is not None and piece.dtype == object for piece in pieces)
-        filled = (_as_type(piece, len(part), is_text) for piece, part in zip(pieces, parts, strict=True))
+    for name in dict.fromkeys(name for part in parts for name in part.names):
+        is_text = any(part[name].dtype == object for part in parts if name in part)
+        filled = (_as_text(part.texts(name)) if is_text else part.numbers(name) for part in parts)
         columns[name] = np.concatenate(list(filled))
     return Observations.of(columns, np.concatenate([part.lines for part in parts]), measures, parts[0].ledger)
 
 
-def _as_type(values: np.ndarray | None, size: int, is_text: bool) -> np.ndarray:
-    if values is None:
-        return np.full(size, None if is_text else np.nan)
-    if is_text and values.dtype != object:
-        return np.array([None if np.isnan(number) else f"{number:g}" for number in values], object)
-    return values
+def _as_text(values: np.ndarray) -> np.ndarray:
+    if values.dtype == object:
+        return values
+    return np.array([None if np.isnan(number) else f"{number:g}" for number in values], object)
 
 
 def covering(one: Measure, other: Measure) -> Measure:

@@ -107,7 +107,7 @@ class Column:
 
     @cached_property
     def filled(self) -> np.ndarray:
-        return np.array(list(map(bool, self.meanings)), bool)[self.distinct[1]]
+        return np.fromiter(map(bool, self.meanings), bool, len(self.meanings))[self.distinct[1]]
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -121,12 +121,10 @@ class Column:
 
     @cached_property
     def is_date(self) -> bool:
-        sample = self.cells.drop_null()[: 20 * _SAMPLE].unique()[:_SAMPLE]
-        numbers = to_numbers(sample, self.mark)
-        if not np.isinf(numbers).any():
+        if np.isfinite(self.numbers).sum() >= np.isinf(self.numbers).sum():
             # Spreadsheets count days, and some programs write 20240331.
-            numbers = numbers[np.isfinite(numbers)]
-            return len(numbers) > 0 and np.median(numbers) > 9000 and self.mentions(r"date|datum|dt>|<do[bd]>")
+            return self.mentions(r"date|datum|dt>|<do[bd]>") and bool(np.nanmax(self.numbers, initial=0) > 9000)
+        sample = self.cells.drop_null()[: 20 * _SAMPLE].unique()[:_SAMPLE]
         days, ambiguous = to_days(sample, rough=True)
         return bool(2 * (np.isfinite(days) | ambiguous).sum() > (~np.isnan(days) | ambiguous).sum())
 

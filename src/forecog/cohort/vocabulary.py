@@ -138,6 +138,7 @@ _NO_ANSWER = re.compile(
     r"|not (done|known|applicable|assessed|available|administered|collected|tested|asked|answered|recorded|measured)"
     r"|unable( to complete)?|n ?[adkr]|dk|dna)"
 )
+_DIGIT = re.compile(r"\d")
 MISSING_CODES = (
     *(-9999, -999, -888, -777, -99, -98, -97, -88, -77, -66, *range(-9, 0), 7, 8, 9, 77, 88, *range(95, 100), 99.9),
     *(99.99, 777, 888, 888.8, *range(995, 1000), 999.9, 999.99, 7777, 8888, 9998, 9999, 99_999, 999_999),
@@ -160,9 +161,10 @@ def _plain_words(label: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", "".join(each for each in letters if not unicodedata.combining(each))))
 
 
-@lru_cache(maxsize=4096)
 def is_no_answer(label: str) -> bool:
     """Whether a label says only that there is no value, as "Not done" does and "Dementia, cause unknown" does not."""
+    if _DIGIT.search(label):
+        return False
     return all(_NO_ANSWER.fullmatch(_plain_words(part)) for part in re.split(r"(?<=\w\w) ?/ ?| or ", label))
 
 

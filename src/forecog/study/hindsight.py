@@ -7,6 +7,7 @@ column stops a run until the user names it or leaves it out.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,7 +36,10 @@ def refuse_hindsight(cohort: Cohort, examples: Examples, study: Study) -> None:
     named |= {column.used_as for column in cohort.columns if column.named}
     own = [name for name, measure in cohort.measures.items() if measure.modality == "other" and name not in named]
     unknown = [name for name in own if name in examples.question.measures]
-    fixed = _fixed(cohort, unknown) if unknown else []
+    if not unknown:
+        return
+    cohort = _sample_of(cohort)
+    fixed = _fixed(cohort, unknown)
     found = dict(_looking_ahead(cohort, [name for name in unknown if name not in fixed]))
     if fixed:
         found |= dict(_foretelling(cohort, fixed))
@@ -51,6 +55,11 @@ def refuse_hindsight(cohort: Cohort, examples: Examples, study: Study) -> None:
     )
     if found:
         raise InputError("\n".join(faults))
+
+
+def _sample_of(cohort: Cohort) -> Cohort:
+    chosen = _sampled(pd.factorize(cohort.visits["participant"])[0])
+    return cohort if chosen.all() else replace(cohort, visits=cohort.visits[chosen].reset_index(drop=True))
 
 
 def _sampled(person: np.ndarray) -> np.ndarray:
@@ -72,7 +81,7 @@ def _looking_ahead(cohort: Cohort, names: list[str]) -> Iterator[tuple[str, str]
     scores = [name for name, measure in cohort.measures.items() if measure.score and measure.kind != "category"]
     if not (names and scores):
         return
-    visits = cohort.visits[:_MOST_PEOPLE]
+    visits = cohort.visits
     following = visits.groupby("participant", sort=False)[scores].shift(-1)
     later = following.add_prefix("the next visit's ").join(
         (following - visits[scores]).add_prefix("the coming change in ")

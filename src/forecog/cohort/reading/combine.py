@@ -57,7 +57,7 @@ def combine(parts: Sequence[Part], findings: Findings) -> Combined:
     observations = layout.combine(observations, findings) if layout.combine else observations
     _apply_sources(observations, findings)
     kept = {*ROLES, *DERIVED, *observations.measures}
-    if scratch := [name for name in observations.rows.columns if name not in kept]:
+    if scratch := [name for name in observations.names if name not in kept]:
         observations = observations.with_rows(observations.rows.drop(columns=scratch))
     clock = next((part.clock for part in visits if part.clock), layout.clock)
     event_column = next((part.event_column for part in parts if part.event_column), "")
@@ -127,7 +127,7 @@ def _one_row_each(people: Observations, findings: Findings) -> Observations:
     groups = Groups(people["participant"])
     if groups.size == len(people):
         return people
-    for name in [name for name in people.rows.columns if name not in ("participant", "synthetic")]:
+    for name in [name for name in people.names if name not in ("participant", "synthetic")]:
         first = groups.first(people[name])
         disputed = groups.count(~pd.isna(people[name]) & (people[name] != first)) > 0
         what = f"rows for the same person, with no time to tell them apart, disagree on {name.strip('_')}"
@@ -145,7 +145,7 @@ def _spread(people: Observations, visits: Observations) -> Observations | None:
     )
     rows = pd.Index(people["participant"]).get_indexer(visits["participant"])
     measured = [name for name, measure in people.measures.items() if not measure.describes_person]
-    for name in people.rows.columns:
+    for name in people.names:
         if name in _CLINICAL:
             people.ledger.record(people.lines, [name], "blanked", "a diagnosis with no time")
         elif name not in ("participant", *measured):

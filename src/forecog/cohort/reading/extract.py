@@ -180,7 +180,7 @@ def _identified(observations: Observations, table_map: TableMap, findings: Findi
     if not nameless.any():
         return observations
     made_up = {WAVE, PLANNED, *["visit"] * (WAVE in observations or len(set(observations.texts("visit"))) == 1)}
-    strays = nameless & observations.filled(set(observations.rows.columns) - made_up)
+    strays = nameless & observations.filled(set(observations.names) - made_up)
     findings.problems += observations.problems(
         strays, "values have no participant", "Give every row its participant's ID."
     )

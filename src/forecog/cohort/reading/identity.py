@@ -6,7 +6,10 @@ import re
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from forecog.cohort.findings import Findings, quoted
 from forecog.cohort.layouts.adni import PTID, roster_id
@@ -66,7 +69,9 @@ class Roster:
 def check_spellings(observations: Observations, findings: Findings) -> None:
     """Within one table, two spellings of an ID may be one person or two, so they are refused."""
     spellings = pd.unique(observations["participant"])
-    alike = [each for same in _grouped(spellings, identity).values() if len(same) > 1 for each in same]
+    alike = [
+        each for same in _grouped(_sharing_a_number(spellings), identity).values() if len(same) > 1 for each in same
+    ]
     rounded = [each for each in spellings if "+" in each and _ROUNDED_ID.fullmatch(each)]
     for ids, fault, remedy in (
         (alike, "differ only in capitals, zeros or punctuation", "Spell each ID one way, or two people's apart."),
@@ -77,6 +82,15 @@ def check_spellings(observations: Observations, findings: Findings) -> None:
             findings.problems += observations.problems(
                 rows, f"IDs such as {quoted(ids, 2)} {fault}", remedy, skippable=False
             )
+
+
+def _sharing_a_number(participants: np.ndarray) -> np.ndarray:
+    """The IDs that end in the same number as another, or in none. Only these can be two spellings of one."""
+    if len(participants) < 2:
+        return participants[:0]
+    numbers = pc.extract_regex(pa.array(participants, pa.string()), r"0*(?P<last>\d+)\D*$").field("last")
+    places = numbers.dictionary_encode(null_encoding="encode").indices.to_numpy()
+    return participants[np.bincount(places)[places] > 1]
 
 
 def _grouped(participants: Iterable[str], key: Callable[[str], Hashable]) -> dict[Hashable, list[str]]:

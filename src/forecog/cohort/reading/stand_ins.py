@@ -9,7 +9,7 @@ from forecog.cohort.catalogue import Measure
 from forecog.cohort.vocabulary import MISSING_CODES
 
 _FEWEST_BESIDE_A_SPIKE = 10
-_CODES = np.array(MISSING_CODES)
+_CODES = np.sort(MISSING_CODES)
 # The days from which spreadsheets, SAS and Unix count.
 _EPOCHS = np.array(["1899-12-30", "1899-12-31", "1900-01-01", "1960-01-01", "1970-01-01"], "datetime64[D]").astype(
     float
@@ -22,11 +22,11 @@ def missing_code_spikes(values: np.ndarray, measure: Measure) -> list[float]:
     if len(values) <= _FEWEST_BESIDE_A_SPIKE:
         return []
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    is_usual = np.isin(levels, _CODES)
+    is_usual = _CODES[np.searchsorted(_CODES, levels) % len(_CODES)] == levels
     if measure.high is not None:
         # Within a known range, only the largest codes stand out.
         is_usual &= (np.abs(levels) > 77) & (measure.name != "age")
-    if counts[~is_usual].sum() < _FEWEST_BESIDE_A_SPIKE:
+    if counts[~is_usual].sum() < _FEWEST_BESIDE_A_SPIKE or not (is_usual.any() or levels[0] == 0):
         return []
     negative = _negative_codes(levels, is_usual)
     far = _far_codes(levels[~negative], counts[~negative], is_usual[~negative])

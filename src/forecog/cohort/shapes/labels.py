@@ -28,6 +28,7 @@ _SURE_WAVE = re.compile(rf"(?:{_COUNTED})_?\d\d?|fu|follow_?up|pre|post")
 _WAVE = re.compile(rf"{_SURE_WAVE.pattern}|t_?\d\d?|last|latest|final|end|sc|screening|first|second|third|fourth")
 _NUMBERED = re.compile(r"\d\d?|(19|20)\d\d")
 _TIMED = re.compile(TIMED_LABEL)
+_ANY_LABEL = re.compile(f"{_NUMBERED.pattern}|{_WAVE.pattern}|{TIMED_LABEL}")
 _SURELY_LATER = re.compile(r"m(6|\d\d+)|(months?|y|yr|years?)\d.*|.*(fu|followup).*")
 _BIOBANK = re.compile(r"(?:f_|x)?(\d+)_(\d)_(\d+)")
 _CLOCK = re.compile(
@@ -128,6 +129,8 @@ class VisitColumns:
     def _grade(self, label: str, is_last: bool) -> int:
         if self._stated and visit_key(_plainly(label)) in self._stated:
             return _BY_MAP
+        if not _ANY_LABEL.fullmatch(label):
+            return _ANY
         if _TIMED.fullmatch(label):
             return _BY_TIME
         return _BY_WAVE if _WAVE.fullmatch(label) else _BY_NUMBER if is_last and _NUMBERED.fullmatch(label) else _ANY

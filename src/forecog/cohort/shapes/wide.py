@@ -41,6 +41,8 @@ def lengthen(table: Table, layout: Layout, table_map: TableMap, findings: Findin
     if ids is None or not any(_MAY_HAVE_LABEL.search(column.name) for column in unknown):
         return table
     found = VisitColumns(table.columns, layout, table_map)
+    if not (found.cuts or found.doubtful):
+        return table
     # A wide table may repeat a few of its people by mistake.
     if len(ids.labels) < 0.9 * ids.filled.sum():
         people = Groups(ids.distinct[1])
