@@ -1,6 +1,6 @@
 """Whether metrics of onset, and tests of a marker, tell the truth in synthetic studies where it is known.
 
-python -m benchmarks.known_truth calibration | intervals | markers [COHORTS]
+python -m benchmarks.known_truth calibration | intervals | markers | ratios [COHORTS]
 """
 
 from __future__ import annotations
@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 import forecog
 from benchmarks.timing import print_table
 from forecog import stats
+from forecog.evaluation.hazard_ratios import hazard_ratios
 from forecog.evaluation.targets import Risk
 from forecog.learners import Forecast
 from forecog.tasks import Examples, TaskSettings, build_examples
@@ -97,5 +99,33 @@ def markers(cohorts: int = 100, people: int = 500) -> None:
     print_table(header, map(row, ("noise", "marker"), (0, MARKER_EFFECT)))
 
 
+def ratios(cohorts: int = 100, people: int = 500) -> None:
+    """Hazard ratios where an assay differs by site, and where 30 irrelevant inputs force the others to be shrunk."""
+
+    def fitted(case: str, seed: int) -> pd.Series:
+        table, rng = Study(gap=2).table(people, seed), np.random.default_rng([seed, 2])
+        noise, *labs = rng.normal(size=(31, people))[:, table["participant"]]
+        if case == "offset by site":
+            sicker_site = table.groupby("participant")["marker"].transform("first") > 0
+            table = table.assign(tested=noise + sicker_site, site=np.where(sicker_site, "north", "south"))
+            table = table.drop(columns="marker")
+        else:
+            tested = table.pop("marker") if case == "real, many inputs" else table["marker"] + 0.75 * noise
+            table = table.assign(tested=tested, **{f"lab{number}": values for number, values in enumerate(labs)})
+        table.loc[table["age"].isna(), table.columns.drop(["participant", "years", "diagnosis"])] = np.nan
+        examples = build_examples(forecog.read_cohort(table), TaskSettings())
+        return hazard_ratios(examples, [examples.question.measures["tested"]]).table.iloc[0]
+
+    def row(case: str, effect: float) -> list[str]:
+        found = pd.DataFrame([fitted(case, seed) for seed in range(cohorts)])
+        covered = (found["low"] <= np.exp(effect)) & (np.exp(effect) <= found["high"])
+        typical = np.exp(np.log(found["hazard_ratio"]).mean())
+        return [case, f"{np.exp(effect):.2f}", f"{typical:.2f}", f"{covered.mean():.0%}"]
+
+    cases = "offset by site", "echo, many inputs", "real, many inputs"
+    print_table(["marker", "true ratio", "geometric mean", "interval holds it"], map(row, cases, (0, 0, MARKER_EFFECT)))
+
+
 if __name__ == "__main__":
-    {"calibration": calibration, "intervals": intervals, "markers": markers}[sys.argv[1]](*map(int, sys.argv[2:]))
+    BENCHMARKS = {"calibration": calibration, "intervals": intervals, "markers": markers, "ratios": ratios}
+    BENCHMARKS[sys.argv[1]](*map(int, sys.argv[2:]))

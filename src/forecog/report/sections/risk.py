@@ -9,6 +9,7 @@ from math import isnan
 import numpy as np
 import pandas as pd
 
+from forecog.evaluation.subgroups import HISTORY
 from forecog.report import wording
 from forecog.report.charts import (
     GUIDE,
@@ -22,7 +23,7 @@ from forecog.report.charts import (
     pen,
 )
 from forecog.report.content import Content
-from forecog.report.document import Figure, Row, Table
+from forecog.report.document import Cell, Figure, Row, Table
 from forecog.report.estimates import Estimates, Target
 
 _GROUPINGS = {"risk": "By third of forecast risk", "stage": "By group at the start"}
@@ -39,6 +40,16 @@ _AT_THRESHOLDS = {
     "npv": "NPV",
     "share_between": "Between it and the next",
 }
+
+
+def by_years_of_history(estimates: Estimates) -> dict[str, Cell]:
+    """The first model's observed/expected, by how long people had been followed at the landmark."""
+    model, metric = estimates.first, "observed_expected"
+    return {
+        row.group: estimates.cell(model, metric, row.subgroup)
+        for row in estimates.assessment.subgroups.itertuples()
+        if (row.target, row.variable) == ("risk", HISTORY) and estimates.has(model, metric, row.subgroup)
+    }
 
 
 def survival(content: Content) -> Figure | None:
