@@ -140,3 +140,11 @@ def test_leaving_the_hard_cases_blank_gains_nothing(small):
     assert found.differences.query("kind == 'comparator' and metric == 'c_index'")["difference"].item() == 0
     assert "among the people whom both forecast" in found.verdicts["text"].iloc[0]
     assert np.isfinite(found.calibration[["predicted", "observed"]]).all(axis=None)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_forecast_of_only_zeros_and_ones_is_scored_against_the_same_observed_risk(small):
+    examples, true = small
+    target = Risk.of(as_held_out(examples, true=true, certain=Forecast(true.horizons, (true.risk > 0.3) * 1.0)))
+    usual, found = (stats.observed_risk(target.status(model, 5.0)).value for model in target.models)
+    assert found == pytest.approx(usual, rel=0.1)

@@ -12,7 +12,7 @@ from forecog.stats.integration import LogHazards
 
 LEVEL_YEARS = 5.0
 """A person's level of risk is their mean hazard over this many years."""
-_LEAST_SHARE_OF_MEAN = 0.01
+_LEAST_SHARE_OF_MEAN, _HIGHEST_RATE = 0.01, 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,8 @@ class RiskCurves:
 
 
 def floored(rates: np.ndarray) -> np.ndarray:
-    """`rates` with none at 0, for use in a likelihood. A forecast may call an event impossible that then happens."""
+    """`rates` for use in a likelihood, since a forecast may call an event impossible or certain, and be wrong."""
+    rates = rates.clip(max=_HIGHEST_RATE)
     return rates + _LEAST_SHARE_OF_MEAN * rates.mean(axis=-1, keepdims=True) + 1e-5
 
 

@@ -13,7 +13,8 @@ from forecog.stats.hazard_regression import ASSUMED_EXCESS_MORTALITY, assumes_ex
 from forecog.stats.illness_death import Expected, Hazards, Likelihood, Observed
 from forecog.stats.solver import maximise
 
-_MAX_LOG_HAZARD = 3.0
+_MAX_LOG_HAZARD = 8.0
+"""Only a guard against overflow. The likelihood is flat above it, so a fit must never come near."""
 _DERIVATIVE_STEP = 0.01
 _EXCESS_PRECISION = 4.0
 
