@@ -68,8 +68,8 @@ def test_as_a_comparator_it_is_given_the_cohorts_deaths_and_changes_no_other_mod
 
 @pytest.mark.parametrize(
     "text",
-    [TRUE.replace("0.27", "0.1"), LOGISTIC, SCORE.replace("allows_for_death = true", "")],
-    ids=["survival", "logistic", "points"],
+    [TRUE.replace("0.27", "0.1"), LOGISTIC, SCORE.replace("allows_for_death = true", ""), SCORE],
+    ids=["survival", "logistic", "points", "points that allow for death"],
 )
 def test_an_update_gives_a_calibrated_formula_of_the_same_kind(typed, cohort, text, tmp_path):
     path = typed(text)

@@ -65,6 +65,10 @@ class LocalEvidence:
 
         years_followed = examples.landmarks.years_followed[rows] * history
         events = observed.found, observed.died & ~observed.found
+        deaths_unforecast = observed.died.any() and not curves.has_deaths
+        if deaths_unforecast:
+            crude_rate = (events[1].sum() + 0.5) / observed.alive_until.sum()
+            offsets, levels = np.array([offsets[0], np.full_like(offsets[0], np.log(crude_rate))]), levels[[0, 0]]
         unchanged, log_rates = [], []
         for happened, offset, level in zip(events, offsets, levels, strict=True):
             centre = round(float(level[happened].mean() if happened.any() else level.mean()), 2)
@@ -72,14 +76,13 @@ class LocalEvidence:
             values = *unchanged[-1].terms(times, level, years_followed), beyond
             terms = list(zip(values, (*_WEAK_PRECISIONS, _WEAK_PRECISIONS[0]), strict=True))
             log_rates.append(stats.LogRate.of(offset, terms))
-        if not curves.has_deaths:
-            crude = (events[1].sum() + 0.5) / observed.alive_until.sum()
-            log_rates[1] = log_rates[1]._replace(offset=np.full_like(log_rates[1].offset, np.log(crude)))
 
         transitions = stats.Transitions.of(log_rates[0], log_rates[1] if observed.died.any() else None)
         # What follows a person's third landmark has followed their first two as well, so it counts for a third.
         weights = 1 / (1 + np.arange(len(rows)) - np.searchsorted(person, person))
         problem = stats.Recalibration.of(observed, edges, transitions, person, weights)
+        if deaths_unforecast:
+            problem = _of_subdistribution(problem, edges)
         coefficients = problem.fit()
         scores, information = problem.scores(coefficients), problem.information(coefficients)
         influence = stats.influence(information, scores, person, examples.people)
@@ -113,6 +116,19 @@ class LocalEvidence:
                 causes[place] = replace(causes[place], **terms, covariance=_rounded(covariance))
         redated = self.unchanged.redated and not causes[0].changes_nothing
         return replace(self.unchanged, endpoint=causes[0], competing=causes[1], redated=redated)
+
+
+def _of_subdistribution(problem: stats.Recalibration, edges: np.ndarray) -> stats.Recalibration:
+    """The same `problem`, for a model that allows for death without forecasting it, as Fine and Gray's does.
+
+    The hazard that such a model's risk `F` implies counts the dead as still at risk. Among the living it is higher by
+    `(1 - F) / S`, where `S` is the chance of being alive and free. A first fit gives that factor.
+    """
+    transitions = problem.transitions
+    risk, death = stats.risks_at(transitions.hazards(problem.fit()), edges, stats.midpoints(edges))
+    log_factor = np.log((1 - risk).clip(min=1e-3) / (1 - risk - death).clip(min=1e-3))
+    onset = transitions.onset._replace(offset=(transitions.onset.offset + log_factor).astype(np.float32))
+    return replace(problem, transitions=transitions._replace(onset=onset))
 
 
 def _times_as_applied(edges: np.ndarray, own_edges: np.ndarray) -> np.ndarray:
