@@ -6,6 +6,7 @@ from .imaging.benchmark import benchmark_scans
 from .learners import Abilities, Forecast, Learner
 from .model import Model, load_model
 from .radiomics import extract_features
+from .report.person import plot_forecast
 from .study import (
     Results,
     cross_validate,
@@ -13,7 +14,6 @@ from .study import (
     fit,
     open_run,
     plan_trial,
-    plot_forecast,
     pool,
     publish,
     reproduce,

@@ -8,7 +8,7 @@ import io
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -98,6 +98,25 @@ def publish_together(contents: Mapping[Path, bytes], *, overwrite: bool = False)
     for target, content in contents.items():
         if target not in kept:
             write_bytes(target, content)
+
+
+def replace_set(
+    folder: PathLike, contents: Mapping[str, bytes], patterns: Iterable[str], *, overwrite: bool, what: str
+) -> None:
+    """Write files that belong together, so that none is left over from an earlier set of the same kind.
+
+    `contents` are by path within `folder`, and the glob `patterns` match every file that such a set can have. Unless
+    `overwrite` is set, an earlier set that differs is an error, whose message calls it `what`.
+    """
+    targets = {Path(folder, name): content for name, content in contents.items()}
+    with locked(folder):
+        earlier = [path for pattern in patterns for path in Path(folder).glob(pattern) if path.is_file()]
+        if not overwrite and any(path.read_bytes() != targets.get(path) for path in earlier):
+            raise InputError(f"{folder} already holds {what}. Choose another folder with -o, or pass --overwrite.")
+        remove(*earlier)
+        for path, content in targets.items():
+            write_bytes(path, content)
+        remove_empty_folders(*(path.parent for path in earlier))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from forecog import InputError, load_model
 from forecog.learners import FAMILIES, learner_class, make_learner
 from forecog.learners.outside import Outside
 from forecog.model import Recipe
-from forecog.study.entrants import OutsideRecipe
+from forecog.study.lineup import OutsideRecipe
 from forecog.tasks import Landmarks, TaskSettings, build_examples
 from tests.synthetic import QUICK, simulation
 

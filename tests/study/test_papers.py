@@ -13,8 +13,8 @@ import forecog
 from forecog import files
 from forecog.cli import app
 from forecog.evaluation import BOX
-from forecog.study.papers import ktmnet, span_aed
-from forecog.study.papers.reproduction import PAPERS, Reproduction
+from forecog.study.papers import KTMNET, RADIOMICS_SETS, SPAN_AED
+from forecog.study.reproduction import PAPERS, Reproduction
 from tests.report.reading import Report
 from tests.synthetic import QUICK, as_arguments, crowd, simulation
 
@@ -44,29 +44,29 @@ def span_run(tmp_path_factory):
     table = simulation().table
     cohort = forecog.read_cohort(table, imaging=synthetic_radiomics(simulation().cohort))
     with pytest.MonkeyPatch.context() as patch:
-        few = {name: span_aed.RADIOMICS_SETS[name] for name in ("span-gm-shape", "span-wm-texture", "span-csf-texture")}
-        patch.setattr(span_aed, "RADIOMICS_SETS", few)
+        few = {name: RADIOMICS_SETS[name] for name in ("span-gm-shape", "span-wm-texture", "span-csf-texture")}
+        patch.setattr("forecog.study.papers.RADIOMICS_SETS", few)
         glorot = ("span-aed-glorot", "span-concat-glorot")
         experiments = {"Models": ("span-aed", "cox", "logistic", "average"), "Sets": ("span-best-radiomics", *few)}
         experiments["Glorot"] = glorot
-        patch.setitem(PAPERS, "span-aed", replace(span_aed.SPAN_AED, experiments=experiments, authors_start=glorot))
+        patch.setitem(PAPERS, "span-aed", replace(SPAN_AED, experiments=experiments, authors_start=glorot))
         results = forecog.reproduce("span-aed", cohort, settings=SETTINGS | {"span-aed": {"epochs": 300}})
     return results, forecog.write_report(results, tmp_path_factory.mktemp("span")).parent, cohort
 
 
 def test_every_experiment_names_a_model_that_exists():
     study = forecog.study.Study.of(models="span-aed")
-    labels = {label for models in span_aed.SPAN_AED.experiments.values() for label in models}
-    learners = {span_aed.SPAN_AED.recipe(study, label).learner for label in labels}
+    labels = {label for models in SPAN_AED.experiments.values() for label in models}
+    learners = {SPAN_AED.recipe(study, label).learner for label in labels}
     assert len(learners) >= 2 * 12 + 21
-    assert {model for model, *_ in span_aed.SPAN_AED.published} <= labels
+    assert {model for model, *_ in SPAN_AED.published} <= labels
 
 
 def test_every_variant_runs_from_both_starts_and_differs_in_nothing_else():
     study = forecog.study.Study.of(models="span-aed")
-    assert len(span_aed.SPAN_AED.authors_start) == 12
-    for label in span_aed.SPAN_AED.authors_start:
-        theirs, ours = (span_aed.SPAN_AED.recipe(study, each).learner for each in (label, label[: -len("-glorot")]))
+    assert len(SPAN_AED.authors_start) == 12
+    for label in SPAN_AED.authors_start:
+        theirs, ours = (SPAN_AED.recipe(study, each).learner for each in (label, label[: -len("-glorot")]))
         assert (ours.start, theirs) == ("conditioned", ours.model_copy(update={"start": "glorot"}))
 
 
@@ -118,7 +118,7 @@ def ktmnet_run(tmp_path_factory):
     settings = [*as_arguments(SETTINGS | {"folds": 3}), "--set", "trajectory.months=0,12,24,36"]
     made, original = [], Reproduction.run
     with pytest.MonkeyPatch.context() as patch, redirect_stderr(StringIO()) as told:
-        patch.setitem(PAPERS, "ktmnet", replace(ktmnet.KTMNET, grid=grid))
+        patch.setitem(PAPERS, "ktmnet", replace(KTMNET, grid=grid))
         patch.setattr(Reproduction, "run", lambda *arguments: made.append(original(*arguments)) or made[-1])
         code = app.run(list(map(str, ["reproduce", "ktmnet", folder / "visits.csv", *settings, "-o", folder / "run"])))
     assert code == 0, told.getvalue()
@@ -131,7 +131,7 @@ def test_ktmnet_runs_its_grid_and_skips_what_the_cohort_lacks(ktmnet_run):
     skipped = {"ktmnet-c1", "ktmnet-c2", "ktmnet-c3", "ktmnet-c4", "ktmnet-ravlt", "ktmnet-adas11"}
     assert set(run.provenance["skipped"]) == skipped
     assert all(name in told for name in skipped)
-    wanted = {model for listed in ktmnet.KTMNET.experiments.values() for model in listed} - skipped
+    wanted = {model for listed in KTMNET.experiments.values() for model in listed} - skipped
     assert models(run.metrics) == models(run.metrics, "as-published") == wanted
 
 

@@ -45,6 +45,11 @@ def load_model(path: PathLike) -> Model:
     return model
 
 
+def as_model(model: Model | PathLike) -> Model:
+    """`model` itself, or the model in that file."""
+    return model if isinstance(model, Model) else load_model(model)
+
+
 def _is_formula(path: Path) -> bool:
     """`update` writes the kind of file that it was given, under whatever name it is told, so the contents decide."""
     with suppress(OSError), path.open("rb") as file:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from forecog.errors import InputError
+from forecog.cohort import Cohort, CohortLike, Roster, as_cohort
+from forecog.errors import InputError, warn_of
+from forecog.files import PathLike
 from forecog.learners import Forecast, risk_interval
-from forecog.model import Prognosis
+from forecog.model import Model, Prognosis, as_model
 from forecog.report.charts import GUIDE, Panel, Pen, Scale, Series, curves, key, panel_width, pen
 from forecog.report.charts.marks import INK, QUIET, Line
 from forecog.report.document import Figure
@@ -24,16 +26,42 @@ _SEEN, _FORECAST, _COMPETING = Pen(INK, marker="o", width=0.8), pen(0), pen(1)
 _DIAGNOSES = {"CN": "^", "nondemented": "s", "MCI": "D", "dementia": "v"}
 
 
-def person_figure(prognosis: Prognosis, years: float) -> matplotlib.figure.Figure:
-    """A panel for the risk and one for each score.
+def plot_forecast(
+    model: Model | PathLike, cohort: CohortLike, participant: str | None = None, *, years: float = 5
+) -> matplotlib.figure.Figure:
+    """Draw one person's history and forecast.
 
     Parameters
     ----------
-    prognosis
-        Of one person.
+    model
+        A fitted `Model`, or the path of its file.
+    cohort
+        The participants' visits: a `Cohort`, or anything that `read_cohort` reads, such as a path or a DataFrame.
+    participant
+        The ID of the person to draw. It may be left out if the cohort is one person.
     years
-        How far ahead to draw.
+        How many years ahead to draw. The curves stop sooner if the training follow-up was shorter.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A panel for the risk and one for each score. It shows the person's own values.
+
+    Examples
+    --------
+    >>> forecog.plot_forecast("model.forecog", "visits.csv", "P017").savefig("P017.png")
     """
+    if not 0 < years < float("inf"):
+        raise InputError(f"A forecast cannot be drawn {years} years ahead. Give a positive number.")
+    prognosis = as_model(model).prognosis(_one_person(as_cohort(cohort), participant))
+    for reason in prognosis.refusals.values():
+        raise InputError(f"There is no forecast to plot: {reason}. Choose another participant.")
+    warn_of(prognosis.notes)
+    return person_figure(prognosis, years)
+
+
+def person_figure(prognosis: Prognosis, years: float) -> matplotlib.figure.Figure:
+    """A panel for the risk and one for each score, for the one person of `prognosis`, up to `years` ahead."""
     from forecog.report.plotting import matplotlib_figure
 
     card, visits = prognosis.card, prognosis.landmarks.visits
@@ -84,3 +112,13 @@ def _score_panels(
         band = (forecast.lows[name][0], forecast.highs[name][0]) if name in forecast.lows else (None, None)
         series = [Series(seen["years"], seen[name], _SEEN), Series(forecast.horizons, central[0], _FORECAST, *band)]
         yield curves(series, title=score.label, x=time, y=Scale(score.unit or score.label), width=width)
+
+
+def _one_person(cohort: Cohort, participant: str | None) -> Cohort:
+    people = list(cohort.visits["participant"].unique())
+    found = people if participant is None else Roster(people).candidates(str(participant))
+    if len(found) != 1:
+        problem = f"has {len(people):,} people" if participant is None else f'has no one participant "{participant}"'
+        raise InputError(f"The table {problem}. Name one of its participants: {', '.join(people[:3])}, and so on.")
+    visits = cohort.visits[cohort.visits["participant"].eq(found[0])]
+    return replace(cohort, visits=visits.reset_index(drop=True), empty_participants=())

@@ -5,29 +5,140 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from forecog import files
-from forecog.cohort import Cohort
+from forecog.cohort import Cohort, CohortLike, as_cohort
 from forecog.errors import InputError
 from forecog.evaluation import Assessment, Comparison, FitResult, HeldOut, assess
 from forecog.learners import Forecast
 from forecog.model import Model
 from forecog.report import Content, Design
 from forecog.study.added_value import Markers
-from forecog.study.answers import read_answers
-from forecog.study.entrants import Entrant, OutsideRecipe, with_named
+from forecog.study.exchange import Questions, read_answers
 from forecog.study.formulas import fixed_forecasts
 from forecog.study.hindsight import refuse_hindsight
-from forecog.study.lineup import chosen_recipes, compare, require_reportable, tuning_table
-from forecog.study.questions import Questions
+from forecog.study.lineup import (
+    Entrant,
+    Models,
+    OutsideRecipe,
+    as_entrants,
+    chosen_recipes,
+    compare,
+    names_among,
+    require_reportable,
+    tuning_table,
+    with_named,
+)
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
-from forecog.study.settings import Study
+from forecog.study.settings import Options, Study
 from forecog.tasks import build_examples
+from forecog.workers import LOCAL, Progress, Workers, no_progress
 
 _IMPORTED = "forecasts made by another program, for the same folds"
+
+
+def cross_validate(
+    cohort: CohortLike,
+    *,
+    task: str | None = None,
+    models: Models | None = None,
+    folds: int | None = None,
+    repeats: int | None = None,
+    seed: int | None = None,
+    where: str | None = None,
+    inputs: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    endpoint: str | None = None,
+    added_value: Sequence[str] | None = None,
+    horizons: Sequence[float] | None = None,
+    subgroups: Sequence[str] | None = None,
+    thresholds: Sequence[float] | None = None,
+    leave_out: str | None = None,
+    settings: Options = None,
+    workers: Workers = LOCAL,
+    progress: Progress = no_progress,
+) -> Results:
+    """Estimate how well models forecast people whom they were not trained on.
+
+    People are divided into folds, so that all of a person's visits stay together. Each model is fitted without one fold
+    and then forecasts it. Simple comparators are always evaluated on the same folds.
+
+    Parameters
+    ----------
+    cohort
+        The participants' visits: a `Cohort`, or anything that `read_cohort` reads, such as a path or a DataFrame.
+    task
+        `"forecast"`, `"conversion"` or `"trajectory"`. The default is the task that the named models serve, and
+        `"forecast"` if none is named.
+    models
+        The models to compare, as a list or as a mapping from your own labels. The default is the task's own model. Each
+        can be:
+
+        - the name of one of forecog's models, such as `"cox"`;
+        - a scikit-learn classifier or regressor, a scikit-survival estimator, or a tuple of one of each kind;
+        - a `Learner`;
+        - a formula, or the path of its file, which is applied without being refitted;
+        - a file or DataFrame that answers the questions of `export_folds`.
+    folds
+        The number of folds. The default is 5, or 10 for the trajectory task, and fewer in a very small cohort.
+    repeats
+        How many times the folds are drawn. The default is once.
+    seed
+        The seed of the folds, the models and the bootstrap. The default is 0.
+    where
+        A condition that says who is included, such as `"age >= 65 and apoe4 > 0"`. It can use only what was known at
+        the visit that a forecast starts from.
+    inputs
+        The measures, or whole modalities, to forecast from. By default the task chooses among those in the cohort.
+    exclude
+        Measures or modalities that must not be used as inputs.
+    endpoint
+        The event whose risk is forecast. It is `"dementia"` by default. It can also be `"alzheimer"`, `"impairment"`,
+        the name of a yes/no column, or a condition such as `"mmse < 24"`.
+    added_value
+        Measures or modalities whose worth is to be tested. Each model is fitted with and without them, on the people
+        who have them.
+    horizons
+        The times, in years, at which results are given. By default they are those of 1, 2, 3, 5, 10 and 15 years that
+        the follow-up supports.
+    subgroups
+        Further columns to give results by, whether or not they are inputs. Results by sex, age and other usual
+        variables are always given.
+    thresholds
+        Risks between 0 and 1, such as `[0.1, 0.3]`. For each, the results say whom acting at that risk would find and
+        miss.
+    leave_out
+        A column, such as `"site"`, whose groups are held out whole. `Results.cohorts` then scores each group alone.
+    settings
+        Any other key of a run's `study.toml`, nested or dotted, such as `{"cox.ridge": 20}`. The named parameters take
+        precedence.
+    workers
+        How many CPUs to use, as in `Workers(4)`, or which Dask cluster. By default every CPU of this machine is used.
+    progress
+        A function that is called, as the work goes on, with the name of the activity, the steps done and their total.
+
+    Returns
+    -------
+    Results
+        The metrics, the findings, the figures and each person's held-out forecasts. `write_report` saves them.
+
+    Examples
+    --------
+    >>> results = forecog.cross_validate("visits.csv", models=["ensemble", "cox"], horizons=[3, 5])
+    >>> results.metrics
+    >>> forecog.write_report(results, "run")
+    """
+    entrants = as_entrants(models)
+    names = None if models is None else names_among(entrants)
+    chosen: dict[str, Any] = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
+    chosen |= {"added_value": added_value, "horizons": horizons}
+    chosen |= {"subgroups": subgroups, "thresholds": thresholds, "leave_out": leave_out}
+    study = Study.of(settings, task=task, models=names, folds=folds, repeats=repeats, seed=seed, **chosen)
+    return Evaluation(as_cohort(cohort), study, entrants).run(Runner(workers, progress))
 
 
 class Evaluation:

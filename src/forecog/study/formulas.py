@@ -15,7 +15,7 @@ from forecog.evaluation.recalibration import frozen_forecast
 from forecog.files import PathLike
 from forecog.learners import Forecast, make_learner
 from forecog.learners.hazards import integrate
-from forecog.model import Model, load_model, with_inputs_of
+from forecog.model import Model, as_model, with_inputs_of
 from forecog.model.cautions import outside_population, require_same_sources
 from forecog.model.risk_curves import RiskCurves
 from forecog.stats.integration import NEVER, LogHazards
@@ -35,7 +35,7 @@ def publish(model: Model | PathLike, folder: PathLike, *, overwrite: bool = Fals
     folder
         Where to write `formula.toml`, `coefficients.html`, `coefficients.csv` and `calculator.html`.
     overwrite
-        Replace any of those files that holds something else.
+        Whether to replace any of those files that holds something else.
 
     Returns
     -------
@@ -52,7 +52,7 @@ def publish(model: Model | PathLike, folder: PathLike, *, overwrite: bool = Fals
 
     if Path(folder).is_file():
         raise InputError(f"{folder} is a file. Give the name of a folder to write to.")
-    contents = render_publication(formula_of(model if isinstance(model, Model) else load_model(model)))
+    contents = render_publication(formula_of(as_model(model)))
     files.publish_together({Path(folder, name): content for name, content in contents.items()}, overwrite=overwrite)
     return Path(folder, "formula.toml")
 

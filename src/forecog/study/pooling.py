@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Pooled:
-    """What `pool` returns. It holds aggregates only."""
+    """The meta-analysis that `pool` gives. It holds no participant's data."""
 
     content: PooledContent
 
@@ -47,7 +47,18 @@ class Pooled:
         return findings(self.content)
 
     def figure(self, name: str = "cohorts") -> Figure:
-        """The forest plot, as a matplotlib figure to restyle or save. `name` is that of its file."""
+        """Draw the forest plot with matplotlib, to restyle it or save it in another format.
+
+        Parameters
+        ----------
+        name
+            The name of the figure's file, without `.svg`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         return plot_figure(self.content, name)
 
     def write(self, folder: files.PathLike, *, overwrite: bool = False) -> Path:
@@ -58,23 +69,16 @@ class Pooled:
         folder
             Where to write. It is made if need be, and must not be the folder of a run.
         overwrite
-            Replace the results of another pooling there.
+            Whether to replace the results of another pooling there.
 
         Returns
         -------
-        Path
-            The report.
+        pathlib.Path
+            The path of the report.
         """
         if Path(folder, PROVENANCE).exists():
             raise InputError(f"{folder} holds a run, whose report would be lost. Choose another folder.")
-        contents = {Path(folder, name): content for name, content in self._files.items()}
-        with files.locked(folder):
-            earlier = [path for name in POOLED_FILES if (path := Path(folder, name)).is_file()]
-            if not overwrite and any(path.read_bytes() != contents.get(path) for path in earlier):
-                raise InputError(f"{folder} already holds other results. Choose another folder, or pass --overwrite.")
-            files.remove(*earlier)
-            for path, content in contents.items():
-                files.write_bytes(path, content)
+        files.replace_set(folder, self._files, POOLED_FILES, overwrite=overwrite, what="other results")
         return Path(folder, "report.html")
 
     @cached_property
@@ -91,8 +95,6 @@ def pool(runs: Iterable[Run | files.PathLike], *, horizon: float | None = None, 
 
     Only each run's `provenance.json` and `metrics.csv` are read, so no hospital has to share its `private/` folder.
 
-    >>> pool(["lyon", "leeds", "lund"]).write("pooled")
-
     Parameters
     ----------
     runs
@@ -102,7 +104,7 @@ def pool(runs: Iterable[Run | files.PathLike], *, horizon: float | None = None, 
         By default it is their main horizon. If that differs only because some cohorts were followed for longer, it is
         the shared horizon that is nearest to the shortest of them.
     title
-        Of the report.
+        The title of the report.
 
     Returns
     -------
@@ -113,6 +115,10 @@ def pool(runs: Iterable[Run | files.PathLike], *, horizon: float | None = None, 
     ------
     InputError
         If the runs are not validations of the same model, in different cohorts, at the same horizon.
+
+    Examples
+    --------
+    >>> forecog.pool(["lyon", "leeds", "lund"]).write("pooled")
     """
     named = _by_name([runs] if isinstance(runs, str | os.PathLike | Run) else runs)
     validations = {name: _Validation.read(run) for name, run in named.items()}

@@ -18,9 +18,7 @@ from forecog.cohort import Cohort
 from forecog.evaluation import COHORT_COLUMNS, SMALLEST_GROUP, HeldOut
 from forecog.files import Contents
 from forecog.report import Content, findings, plot_figure, render, warnings_of
-from forecog.study.predictions import predictions
-from forecog.study.private import private_files
-from forecog.study.run import REPEATED_MEASURES
+from forecog.study.private import REPEATED_MEASURES, predictions, private_files
 from forecog.study.settings import Study
 from forecog.trial import repeated_measures
 
@@ -41,7 +39,10 @@ def fingerprint(command: str, cohort: Cohort, study: Study, *others: str) -> str
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Results:
-    """What `cross_validate`, `reproduce` and `validate` return. `write_report` puts it in a folder."""
+    """The outcome of `cross_validate`, `validate` or `reproduce`.
+
+    Printing it gives the findings and the main metrics, and a notebook shows the whole report. `write_report` saves it.
+    """
 
     command: str
     fingerprint: str
@@ -52,7 +53,10 @@ class Results:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        """Every figure with its 95% interval. `protocol`, `subgroup` and `horizon` are blank on headline rows."""
+        """Every metric of every model, with its 95% interval in `low` and `high`.
+
+        The main figures are in the rows whose `protocol`, `subgroup` and `horizon` are blank.
+        """
         content, protocol = self.content, self.content.rules.protocol
         parts = [content.assessment.metrics.assign(protocol=None if protocol == "default" else protocol)]
         parts += [each.metrics.assign(protocol=name) for name, each in content.other_protocols.items()]
@@ -83,11 +87,25 @@ class Results:
 
     @property
     def predictions(self) -> pd.DataFrame:
-        """Each person's held-out forecasts and outcomes. Unlike everything else here, this is not safe to share."""
+        """Each person's held-out forecasts, beside the outcomes in the columns that begin `observed_`.
+
+        It holds participants' data, so do not share it.
+        """
         return predictions(self.held_out)
 
     def predictions_at(self, horizons: Sequence[float]) -> pd.DataFrame:
-        """The `predictions` at any `horizons`, in years."""
+        """Give each person's held-out forecasts, and what was observed, at horizons of your choice.
+
+        Parameters
+        ----------
+        horizons
+            The times, in years from the visit that each forecast starts from.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each model, starting visit and horizon. It holds participants' data, so do not share it.
+        """
         return predictions(self.held_out, horizons)
 
     @property
@@ -113,17 +131,28 @@ class Results:
         return repeated_measures(self.cohort)
 
     def figure(self, name: str) -> Figure:
-        """Any figure of the report, as a matplotlib figure to restyle or save.
+        """Draw one of the report's figures with matplotlib, to restyle it or save it in another format.
 
         Parameters
         ----------
         name
-            As in its file, `figures/NAME.svg`: "calibration", say. An unknown name's error lists them all.
+            The name of the figure's file in a run's `figures/` folder, without `.svg`, such as `"calibration"`. The
+            error for an unknown name lists them all.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+
+        Examples
+        --------
+        >>> results.figure("calibration").savefig("calibration.pdf")
         """
         return plot_figure(self.content, name)
 
     @cached_property
     def report(self) -> dict[str, bytes]:
+        """The report's page, figures and tables, as bytes by their paths in a run folder."""
         return render(self.content)
 
     def files(self) -> dict[str, Contents]:
@@ -134,6 +163,7 @@ class Results:
         return private | figures | tables | self.report
 
     def provenance(self) -> dict[str, Any]:
+        """What `provenance.json` records of the run."""
         examples = self.held_out.examples
         return {
             "command": self.command,

@@ -1,18 +1,18 @@
 """A run folder: opening a finished one, and writing one so that it can resume and never looks finished too soon.
 
 `provenance.json` is written last, and marks the run as finished. Until then its fits are kept under
-`private/fits/`, in a folder named by the fingerprint of the input and settings.
-"""
+`private/fits/`, in a folder named by the fingerprint of the input and settings."""
 
 from __future__ import annotations
 
 import json
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -20,31 +20,42 @@ from forecog import files
 from forecog.errors import InputError
 from forecog.evaluation import HeldOut
 from forecog.report.trial import TRIAL_FILES
-from forecog.study.predictions import predictions
-from forecog.study.private import FORMAT, read_held_out
+from forecog.study.private import FORMAT, REPEATED_MEASURES, predictions, read_held_out
+from forecog.study.results import Results
+from forecog.study.runner import OtherShardsPending, Runner
 
 PROVENANCE = "provenance.json"
-REPEATED_MEASURES = "private/held_out/repeated.parquet"
 _RESULTS = (PROVENANCE, "report.html", "metrics.csv", "study.toml", "figures", "tables", "private/predictions.csv")
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """A finished run."""
+    """A finished run folder, as `open_run` gives it. Each file is read when it is first needed.
+
+    Attributes
+    ----------
+    folder
+        The path of the run.
+    provenance
+        The contents of `provenance.json`: the command, the findings, the libraries' versions and a fingerprint.
+    """
 
     folder: Path
     provenance: Mapping[str, Any]
 
     @property
     def report(self) -> Path:
+        """The path of `report.html`."""
         return self.folder / "report.html"
 
     @property
     def fingerprint(self) -> str:
+        """A digest of the cohort, the settings and forecog's version. Two runs with the same one are the same run."""
         return self.provenance["fingerprint"]
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
+        """The table in `metrics.csv`, which is the same as `Results.metrics`."""
         with FORMAT.opening(self.folder):
             table = pd.read_csv(self.folder / "metrics.csv", dtype={"protocol": "str", "subgroup": "str"})
             return table.astype({"value": float, "horizon": float})
@@ -77,12 +88,38 @@ class Run:
             return pd.read_parquet(self.folder / REPEATED_MEASURES) if kept else None
 
     def predictions_at(self, horizons: Sequence[float]) -> pd.DataFrame:
-        """Each person's held-out forecasts and outcomes at any `horizons`, in years. Not safe to share."""
+        """Give each person's held-out forecasts, and what was observed, at horizons of your choice.
+
+        Parameters
+        ----------
+        horizons
+            The times, in years from the visit that each forecast starts from.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each model, starting visit and horizon. It holds participants' data, so do not share it.
+        """
         return predictions(self.held_out, horizons)
 
 
 def open_run(folder: files.PathLike) -> Run:
-    """Open what `evaluate`, `reproduce` or `validate` wrote."""
+    """Open a run folder that was written earlier.
+
+    Parameters
+    ----------
+    folder
+        A folder from `write_report`, or from `forecog evaluate`, `validate` or `reproduce`.
+
+    Returns
+    -------
+    Run
+        The run's metrics and provenance, and its held-out forecasts if it still has its `private/` subfolder.
+
+    Examples
+    --------
+    >>> forecog.open_run("run").metrics
+    """
     folder = Path(folder)
     if not (folder / PROVENANCE).is_file():
         raise InputError(f"{folder} is not a finished run: it has no {PROVENANCE}. Make one with `forecog evaluate`.")
@@ -173,3 +210,69 @@ def _provenance(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_text(encoding="utf-8")))
     except (OSError, ValueError, TypeError):
         return {}
+
+
+class Analysis(Protocol):
+    """An `Evaluation`, a `Reproduction` or a `Validation`."""
+
+    fingerprint: str
+
+    def run(self, runner: Runner) -> Results: ...
+
+
+def run_in_folder(analysis: Analysis, path: files.PathLike, runner: Runner, *, overwrite: bool = False) -> Run:
+    """Carry out `analysis` and write its run folder, unless that folder already holds the same run.
+
+    An interrupted run resumes from the fits that it kept. Raises `OtherShardsPending` if this is a shard and not the
+    last to finish.
+    """
+    folder, shard = RunFolder(Path(path), analysis.fingerprint, overwrite), runner.shard
+    if run := folder.finished():
+        return run
+    with ExitStack() as held:
+        held.enter_context(runner.workers.held_to())
+        sharded = shard.total > 1
+        held.enter_context(files.locked(path, f".lock-{shard.index}-of-{shard.total}" if sharded else files.LOCK_NAME))
+        if run := folder.finished():
+            return run
+        try:
+            results = analysis.run(replace(runner, store=folder.fits))
+        except OtherShardsPending:
+            # Another shard may have written the results, and cleared the fits, while this one was counting them.
+            if run := folder.finished():
+                return run
+            raise
+        if sharded:
+            held.enter_context(files.locked(path, wait=True))
+        return folder.finished() or folder.write(results.files(), results.provenance())
+
+
+def write_report(results: Results, path: files.PathLike, *, overwrite: bool = False) -> Path:
+    """Save a study's results as a run folder, or as a single page.
+
+    Parameters
+    ----------
+    results
+        What `cross_validate`, `validate` or `reproduce` returned.
+    path
+        The run folder to write. Its `private/` subfolder will hold participants' data. If the name ends in `.html`,
+        only the report is written, and that is safe to share.
+    overwrite
+        Whether to replace different results at `path`.
+
+    Returns
+    -------
+    pathlib.Path
+        The path of the report.
+
+    Examples
+    --------
+    >>> forecog.write_report(forecog.cross_validate("visits.csv"), "run")
+    """
+    if Path(path).suffix.lower() == ".html":
+        files.publish(path, results.report["report.html"], overwrite=overwrite)
+        return Path(path)
+    folder = RunFolder(Path(path), results.fingerprint, overwrite)
+    with files.locked(path):
+        run = folder.finished() or folder.write(results.files(), results.provenance())
+    return run.report

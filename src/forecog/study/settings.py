@@ -19,6 +19,8 @@ from forecog.tasks import TASKS, TaskSettings, find_endpoint, find_task, refuse_
 
 MAX_CANDIDATES = 200
 
+Options = Mapping[str, Any] | None
+"""Any keys of `study.toml`, nested or dotted."""
 ColumnName = Annotated[str, StringConstraints(to_lower=True)]
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from forecog.cohort import Cohort
-from forecog.errors import InputError
+from forecog.cohort import Cohort, CohortLike, as_cohort
+from forecog.errors import InputError, warn_of
 from forecog.evaluation import assess, find_leakage, tune
 from forecog.files import PathLike
 from forecog.model import Model, Performance, load_model, stored_type
@@ -19,8 +19,82 @@ from forecog.study.hindsight import refuse_hindsight
 from forecog.study.lineup import compare
 from forecog.study.results import fingerprint, leading_rows
 from forecog.study.runner import Runner
-from forecog.study.settings import Study
+from forecog.study.settings import Options, Study
 from forecog.tasks import build_examples, find_task
+from forecog.workers import LOCAL, Progress, Workers, no_progress
+
+
+def fit(
+    cohort: CohortLike,
+    *,
+    task: str | None = None,
+    model: str | None = None,
+    folds: int | None = None,
+    seed: int | None = None,
+    where: str | None = None,
+    inputs: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    endpoint: str | None = None,
+    settings: Options = None,
+    workers: Workers = LOCAL,
+    progress: Progress = no_progress,
+) -> Model:
+    """Fit one model on the whole cohort.
+
+    Parameters
+    ----------
+    cohort
+        The participants' visits: a `Cohort`, or anything that `read_cohort` reads, such as a path or a DataFrame.
+    task
+        `"forecast"`, `"conversion"` or `"trajectory"`. The default is the task that `model` serves, and `"forecast"` if
+        none is named.
+    model
+        The name of one of forecog's models, such as `"cox"`. The default is the task's own model, which is `"ensemble"`
+        for the forecast task. `forecog info` lists them all.
+    folds
+        If given, the model is also cross-validated with this many folds, and its card records the results.
+    seed
+        The seed of every random choice. The default is 0.
+    where
+        A condition that says who is included, such as `"age >= 65 and apoe4 > 0"`. It can use only what was known at
+        the visit that a forecast starts from.
+    inputs
+        The measures, or whole modalities, to forecast from. By default the task chooses among those in the cohort.
+    exclude
+        Measures or modalities that must not be used as inputs.
+    endpoint
+        The event whose risk is forecast. It is `"dementia"` by default. It can also be `"alzheimer"`, `"impairment"`,
+        the name of a yes/no column, or a condition such as `"mmse < 24"`.
+    settings
+        Any other key of a run's `study.toml`, nested or dotted, such as `{"cox.ridge": 20}`. The named parameters take
+        precedence.
+    workers
+        How many CPUs to use, as in `Workers(4)`, or which Dask cluster. By default every CPU of this machine is used.
+    progress
+        A function that is called, as the work goes on, with the name of the activity, the steps done and their total.
+
+    Returns
+    -------
+    Model
+        The fitted model, which holds no participant's row or ID.
+
+    Warns
+    -----
+    InputWarning
+        If an input seems to reveal the outcome.
+
+    Examples
+    --------
+    >>> model = forecog.fit("visits.csv", inputs=["age", "sex", "mmse"])
+    >>> model.save("model.forecog")
+    """
+    if hasattr(model, "fit"):
+        raise InputError("An outside model can be evaluated, but not saved. Give it to cross_validate, as models.")
+    chosen = {"where": where, "inputs": inputs, "exclude": exclude, "endpoint": endpoint}
+    study = Study.of(settings, task=task, models=model, folds=folds, seed=seed, **chosen)
+    training = Training(as_cohort(cohort), study)
+    warn_of(training.leakage.values())
+    return training.run(Runner(workers, progress))
 
 
 class Training:

@@ -23,18 +23,21 @@ from forecog.workers import one_blas_thread
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrialPlan:
-    """What `plan_trial` returns. It holds aggregates only."""
+    """The sizes of a trial, as `plan_trial` gives them. It holds no participant's data."""
 
     content: TrialContent
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row a risk cut-off, from 0 for everyone. Intervals are in the columns that end `_low` and `_high`."""
+        """The sizes and costs, with one row for each cut-off of risk. The cut-off 0 enrols everyone.
+
+        Intervals are in the columns whose names end in `_low` and `_high`.
+        """
         return self.content.plan.table
 
     @property
     def control_arm(self) -> pd.DataFrame:
-        """A row a cut-off and month: the mean change, its spread and the event rate that the sizes assume."""
+        """The mean change, its spread and the event rate that the sizes assume, for each cut-off and month."""
         return self.content.plan.control_arm
 
     @property
@@ -50,23 +53,14 @@ class TrialPlan:
         folder
             The folder to write to. It is made if need be.
         overwrite
-            Replace another plan there.
+            Whether to replace a different plan there.
 
         Returns
         -------
         pathlib.Path
             The report, `trial.html`.
         """
-        contents = {Path(folder, name): content for name, content in self._files.items()}
-        earlier = [path for name in TRIAL_FILES if (path := Path(folder, name)).is_file()]
-        if not overwrite and any(path.read_bytes() != contents.get(path) for path in earlier):
-            raise InputError(
-                f"{folder} already holds another plan. Choose another folder with -o, or pass --overwrite."
-            )
-        with files.locked(folder):
-            files.remove(*earlier)
-            for path, content in contents.items():
-                files.write_bytes(path, content)
+        files.replace_set(folder, self._files, TRIAL_FILES, overwrite=overwrite, what="another plan")
         return Path(folder, TRIAL_PAGE)
 
     @cached_property
@@ -78,25 +72,34 @@ class TrialPlan:
 
 
 def plan_trial(run: Run | Results | files.PathLike, *, model: str | None = None, **design: Any) -> TrialPlan:
-    """Size a trial, for everyone and at several cut-offs of forecast risk.
+    """Work out how many people a trial needs, with and without enrolling by forecast risk.
+
+    The trial's control arm is estimated from the run's people, who are screened by their held-out forecasts.
 
     Parameters
     ----------
     run
-        A run's folder, or what `cross_validate` or `validate` returns.
+        A run folder, a `Run`, or what `cross_validate` or `validate` returned.
     model
-        Whose forecasts screen people. By default the run's first.
+        The label of the model whose forecasts screen people. The default is the run's first model.
     **design
-        The options of `forecog trial`, with underscores.
+        The options of `forecog trial`, with underscores for hyphens. The usual ones are:
+
+        - `visits`: the trial's visits, in months after randomisation;
+        - `cutoffs`: the lowest forecast risks at which to enrol;
+        - `hazard_ratio`: the effect on the endpoint to detect, 0.75 by default;
+        - `score` and `slowing`: the score to follow, and the share of its decline that treatment prevents;
+        - `power`, `alpha` and `dropout`: 0.8, 0.05 (two-sided) and 0.05 a year by default.
 
     Returns
     -------
     TrialPlan
-        Its `table` has the sizes, printing it gives the main ones, and `write` makes the report.
+        The sizes and costs at each cut-off. Printing it gives the main ones, and its `write` makes the report.
 
     Examples
     --------
-    >>> plan_trial("run", visits=[6, 12, 18], dropout=0.15, cutoffs=[0.1, 0.2]).table
+    >>> plan = forecog.plan_trial("run", visits=[6, 12, 18], dropout=0.15, cutoffs=[0.1, 0.2])
+    >>> plan.table
     """
     chosen = TrialDesign.parse({name: value for name, value in design.items() if value is not None})
     run = run if isinstance(run, Run | Results) else open_run(run)

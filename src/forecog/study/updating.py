@@ -7,16 +7,45 @@ from dataclasses import replace
 import numpy as np
 
 from forecog import files
-from forecog.cohort import Cohort
-from forecog.errors import InputError
+from forecog.cohort import Cohort, CohortLike, as_cohort
+from forecog.errors import InputError, warn_of
 from forecog.evaluation.recalibration import LocalUpdate, frozen_forecast
-from forecog.model import Model, input_notes, with_inputs_of
+from forecog.files import PathLike
+from forecog.model import Model, as_model, input_notes, with_inputs_of
 from forecog.model.cautions import require_same_sources
 from forecog.model.update import Update
 from forecog.study.results import fingerprint
 from forecog.study.settings import Study
 from forecog.tasks import Event, Observation, TaskSettings
 from forecog.workers import one_blas_thread
+
+
+def update(model: Model | PathLike, cohort: CohortLike, *, where: str | None = None, seed: int | None = None) -> Model:
+    """Recalibrate a model for another cohort. The smaller that cohort is, the less the model changes.
+
+    Parameters
+    ----------
+    model
+        A fitted `Model`, or the path of its file.
+    cohort
+        The participants' visits: a `Cohort`, or anything that `read_cohort` reads, such as a path or a DataFrame.
+    where
+        A condition that says who is included, such as `"age >= 65"`. By default it is the one used in training.
+    seed
+        The seed of the folds in which the gain is measured. The default is 0.
+
+    Returns
+    -------
+    Model
+        A new model, whose card says what the update gained in cross-validation. The original is unchanged.
+
+    Examples
+    --------
+    >>> forecog.update("model.forecog", "our_clinic.csv").save("ours.forecog")
+    """
+    updating = Updating(as_model(model), as_cohort(cohort), where=where, seed=seed)
+    warn_of(updating.notes)
+    return updating.run()
 
 
 class Updating:

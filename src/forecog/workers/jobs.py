@@ -56,7 +56,19 @@ class Shard:
 
 @dataclass(frozen=True)
 class Workers:
-    """Where jobs run: at most `count` local workers (by default one a CPU), or the Dask cluster at `scheduler`."""
+    """Where the folds of a study, or the scans of a batch, are computed.
+
+    Parameters
+    ----------
+    count
+        The most workers to run at once on this machine. The default is one for each available CPU.
+    scheduler
+        The address of a Dask scheduler. If it is given, the jobs run on that cluster.
+
+    Examples
+    --------
+    >>> forecog.cross_validate("visits.csv", workers=forecog.Workers(4))
+    """
 
     count: int | None = None
     scheduler: str | None = None
@@ -88,6 +100,10 @@ class Workers:
 
         Parameters
         ----------
+        function
+            What to call with each job.
+        jobs
+            The arguments, one for each call.
         processes
             Run local jobs in processes, for work that holds the GIL or may crash, instead of threads.
         memory
@@ -129,6 +145,10 @@ class Workers:
         if count > 1:
             return on_threads(on_its_share, jobs, count, threads_each=cpus // count)
         return _in_turn(on_its_share, jobs, cpus)
+
+
+LOCAL: Workers = Workers()
+"""The default: one worker for each of this machine's CPUs."""
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:

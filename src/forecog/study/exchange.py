@@ -1,26 +1,176 @@
-"""Taking back the forecasts that another program made, and refusing any that answer other questions."""
+"""Comparing a model that lives in another program: exporting each fold's questions, and reading its answers."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from forecog.cohort import Roster
+from forecog import files
+from forecog.cohort import Cohort, CohortLike, Roster, as_cohort
 from forecog.cohort.sheets import decimal_mark, distinct, name_key, open_sheet, to_numbers
 from forecog.errors import InputError
+from forecog.evaluation import Comparison
+from forecog.files import PathLike
 from forecog.learners import Forecast
+from forecog.learners.onset import with_imputed_onsets
+from forecog.model import TrainingSummary
 from forecog.model.columns import column_names
-from forecog.study.questions import QUESTIONS, Questions
-from forecog.tasks import Examples
+from forecog.model.harmonise import ComBat
+from forecog.study.hindsight import refuse_hindsight
+from forecog.study.lineup import compare
+from forecog.study.private import forecast_rows
+from forecog.study.run import PROVENANCE
+from forecog.study.settings import Options, Study
+from forecog.tasks import Examples, build_examples, refuse_ignored
+from forecog.workers import one_blas_thread
+
+QUESTIONS = "questions.csv"
+_FOLD_FILES = ("training.csv", "later.csv", "held-out.csv")
+_EXPORTED_DECIMALS = 8
 
 _KEYS = ["participant", "years", "repeat", "horizon"]
 _RISK_PARTS = ("risk", "competing_risk", "mean_years", "median_years")
 # In years: about half a day, which allows for times that were saved to three decimals.
 _TOLERANCE = 0.0011
 _SAME_STUDY = "Give evaluate the table that was exported, and --config with the export's study.toml."
+
+
+@dataclass(frozen=True, eq=False)
+class Questions:
+    """What a comparison asks of every model: a forecast of each held-out landmark at each horizon."""
+
+    comparison: Comparison
+
+    @cached_property
+    def horizons(self) -> np.ndarray:
+        """The comparison's own, as far as every fold has training data."""
+        examples, grid = self.comparison.examples, self.comparison.horizons
+        training_sets = (examples.take(~held_out) for _, _, held_out in self.splits())
+        follow_up = min(TrainingSummary.of(training).follow_up for training in training_sets)
+        return np.append(grid[grid < follow_up], follow_up)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each repeat, landmark and horizon, in that order."""
+        examples, folds = self.comparison.examples, self.comparison.folds
+        repeats = [forecast_rows(examples, folds, repeat, self.horizons) for repeat in range(len(folds))]
+        return pd.concat(repeats, ignore_index=True)
+
+    def splits(self) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Each repeat and fold, with the landmarks that it holds out."""
+        for repeat, folds in enumerate(self.comparison.folds):
+            yield from ((repeat, int(fold), folds == fold) for fold in np.unique(folds))
+
+
+def export_folds(
+    cohort: CohortLike, folder: PathLike, *, settings: Options = None, overwrite: bool = False, **options: Any
+) -> Path:
+    """Write the folds as CSV files, so that a model in R or another tool can be compared with forecog's.
+
+    Train on each fold's `training.csv`, fill in the forecasts that `questions.csv` asks for, and give that file to
+    `cross_validate` as one of its `models`.
+
+    Parameters
+    ----------
+    cohort
+        The participants' visits: a `Cohort`, or anything that `read_cohort` reads, such as a path or a DataFrame.
+    folder
+        The folder to write to. It will hold participants' data, so do not share it.
+    settings
+        Any other key of a run's `study.toml`, nested or dotted, such as `{"cox.ridge": 20}`. The named parameters take
+        precedence.
+    overwrite
+        Whether to replace a different export in `folder`, or questions that have been answered in place.
+    **options
+        The parameters of `cross_validate` that set the question and the folds, such as `task`, `where`, `folds` and
+        `seed`. Give it the same ones when you bring the answers back.
+
+    Returns
+    -------
+    pathlib.Path
+        The path of `questions.csv`.
+
+    Examples
+    --------
+    >>> forecog.export_folds("visits.csv", "folds", seed=1)
+    >>> forecog.cross_validate("visits.csv", models={"mine": "answers.csv"}, seed=1)
+    """
+    return write_questions(as_cohort(cohort), Study.of(settings, **options), folder, overwrite=overwrite)
+
+
+def write_questions(cohort: Cohort, study: Study, folder: files.PathLike, *, overwrite: bool = False) -> Path:
+    """As `export_folds`, for a cohort that has been read and settings that have been checked."""
+    refuse_ignored(study.rules)
+    study.refuse("export", "added_value", "sensitivity")
+    examples = build_examples(cohort, study.rules)
+    refuse_hindsight(cohort, examples, study)
+    questions = Questions(compare(study.protocol, examples, (), study))
+    with one_blas_thread:
+        contents = dict(_contents(questions, study))
+
+    if Path(folder, PROVENANCE).exists():
+        raise InputError(f"{folder} holds a run. Choose another folder with -o.")
+    patterns = (QUESTIONS, "study.toml", *(f"*fold-[0-9]*/{name}" for name in _FOLD_FILES))
+    files.replace_set(folder, contents, patterns, overwrite=overwrite, what="other questions")
+    return Path(folder, QUESTIONS)
+
+
+def _contents(questions: Questions, study: Study) -> Iterator[tuple[str, bytes]]:
+    """The questions come last, so that an export that has them is whole."""
+    examples = questions.comparison.examples
+    for repeat, fold, held_out in questions.splits():
+        place = f"repeat-{repeat}-fold-{fold}" if study.repeats > 1 else f"fold-{fold}"
+        for name, table in _fold_tables(examples.take(~held_out), examples.take(held_out), study).items():
+            yield f"{place}/{name}", files.bulk_csv_bytes(table)
+    yield "study.toml", study.toml().encode()
+    yield QUESTIONS, files.bulk_csv_bytes(questions.table.assign(**dict.fromkeys(_usual_answers(examples), np.nan)))
+
+
+def _fold_tables(training: Examples, held_out: Examples, study: Study) -> dict[str, pd.DataFrame]:
+    from forecog.learners.outside import Summaries
+
+    question, landmarks = training.question, [training.landmarks, held_out.landmarks]
+    if study.harmonise:
+        harmoniser = ComBat.fit(training.landmarks, question, study.harmonise)
+        landmarks = [harmoniser.apply(each) for each in landmarks]
+    summaries = Summaries.fit(landmarks[0], question)
+    known, unseen = (
+        pd.concat([each.known[["participant", "years"]], summaries.table(each).round(_EXPORTED_DECIMALS)], axis=1)
+        for each in landmarks
+    )
+    outcomes = _outcomes(training, summaries.standardised(landmarks[0]).to_numpy(), study.seed)
+    tables = {"training.csv": known.assign(**outcomes), "held-out.csv": unseen}
+    if question.scores:
+        later = training.later.rename(columns={"time": "horizon"})
+        origins = known[["participant", "years"]].iloc[later.pop("landmark")].reset_index(drop=True)
+        tables["later.csv"] = pd.concat([origins, later.rename(columns={"diagnosis": "later_diagnosis"})], axis=1)
+    return tables
+
+
+def _outcomes(training: Examples, design: np.ndarray, seed: int) -> dict[str, object]:
+    """One imputation of exact times, and beside it what was seen, for a tool that can use an interval."""
+    outcomes: dict[str, object] = {}
+    if training.question.endpoint:
+        imputed = with_imputed_onsets(training, design, seed)
+        seen = pd.DataFrame({"time": imputed.time, "event": imputed.event, **training.observed.columns})
+        seen = seen.astype(float).replace(np.inf, np.nan).round(_EXPORTED_DECIMALS)[training.at_risk]
+        outcomes |= dict(seen.convert_dtypes())
+    if training.question.classes:
+        outcomes["class"] = pd.Categorical.from_codes(training.label, list(training.question.classes))
+    return outcomes
+
+
+def _usual_answers(examples: Examples) -> list[str]:
+    question = examples.question
+    keys = ["risk"] * bool(question.endpoint) + ["competing_risk"] * question.competing
+    keys += [*(f"scores/{score.name}" for score in question.scores), "classes"]
+    return [name for key in keys for name in column_names(question)[key]]
 
 
 def read_answers(source: Path | pd.DataFrame, questions: Questions) -> list[Forecast]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from forecog.cohort import Cohort
+from forecog.cohort import Cohort, CohortLike, as_cohort
 from forecog.errors import InputError
 from forecog.evaluation import (
     INNER_FOLDS,
@@ -28,14 +28,12 @@ from forecog.model import Recipe
 from forecog.report import Published
 from forecog.study.evaluate import lightly, midway, report_content
 from forecog.study.lineup import compare, runnable, tuning_rows
-from forecog.study.papers.ktmnet import KTMNET
-from forecog.study.papers.paper import Paper
-from forecog.study.papers.span_aed import SPAN_AED
+from forecog.study.papers import KTMNET, SPAN_AED, Paper
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
-from forecog.study.settings import Study
+from forecog.study.settings import Options, Study
 from forecog.tasks import Examples, build_examples
-from forecog.workers import Shard
+from forecog.workers import LOCAL, Progress, Shard, Workers, no_progress
 
 PAPERS: dict[str, Paper] = {paper.name: paper for paper in (SPAN_AED, KTMNET)}
 AS_PUBLISHED = "as-published"
@@ -47,6 +45,45 @@ def find_paper(name: str) -> Paper:
     if name not in PAPERS:
         raise InputError(f'There is no paper called "{name}". Choose {" or ".join(PAPERS)}.')
     return PAPERS[name]
+
+
+def reproduce(
+    paper: str,
+    cohort: CohortLike,
+    *,
+    settings: Options = None,
+    workers: Workers = LOCAL,
+    progress: Progress = no_progress,
+) -> Results:
+    """Run every experiment of the SPAN-AED or the KTMnet paper on your own cohort.
+
+    The experiments run twice: under the paper's protocol, which selects people by their later visits, and under
+    forecog's, which does not. An experiment whose inputs the cohort lacks is skipped, and the report says so.
+
+    Parameters
+    ----------
+    paper
+        `"span-aed"` or `"ktmnet"`.
+    cohort
+        The participants' visits: a `Cohort`, or anything that `read_cohort` reads, such as a path or a DataFrame.
+    settings
+        Any key of a run's `study.toml`, nested or dotted, such as `{"ktmnet.epochs": 40}`.
+    workers
+        How many CPUs to use, as in `Workers(4)`, or which Dask cluster. By default every CPU of this machine is used.
+    progress
+        A function that is called, as the work goes on, with the name of the activity, the steps done and their total.
+
+    Returns
+    -------
+    Results
+        The figures under both protocols, beside those that the authors published.
+
+    Examples
+    --------
+    >>> forecog.write_report(forecog.reproduce("ktmnet", "ADNIMERGE.csv"), "ktmnet")
+    """
+    study = Study.of(settings, models=find_paper(paper).name)
+    return Reproduction(paper, as_cohort(cohort), study).run(Runner(workers, progress))
 
 
 class Reproduction:
