@@ -40,7 +40,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
         dispatcher = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Nowhere is writable, as in some containers: compile in each process instead.
         return numba.njit(**options)(function)
-    if _IS_TESTED_NUMBA and not numba.config.DISABLE_JIT:
+    if _IS_TESTED_NUMBA and dispatcher is not function:  # NUMBA_DISABLE_JIT leaves the function as it is.
         _load_without_compiler(dispatcher._cache)
     return dispatcher
 

@@ -91,3 +91,15 @@ def test_a_cohort_that_cannot_test_the_formula_is_refused(typed, cohort):
         )
     with pytest.raises(forecog.InputError, match='--endpoint "impairment"'):
         forecog.cross_validate(cohort, models=["cox", typed(TRUE, "years =", 'endpoint = "impairment"\nyears =')])
+
+
+def test_each_command_takes_a_formula(typed, cohort, cli, tmp_path):
+    table, formula = tmp_path / "cohort.csv", typed(TRUE)
+    visits = cohort.visits[cohort.visits["participant"].str.endswith("1")]
+    visits[["participant", "years", "diagnosis", "age", "marker"]].to_csv(table, index=False)
+    assert "IGNORES death" in cli("info", formula).out
+    assert "Marker" in cli("predict", formula, table, "--from", "first", "--explain").out.title()
+    assert [cli("update", formula, table, "-o", tmp_path / "local.toml").code for _ in range(2)] == [0, 0]
+    assert cli("validate", tmp_path / "local.toml", table, "-o", tmp_path / "tested").code == 0
+    assert cli("evaluate", table, "--models", "cox", formula, "--folds", 2, "-o", tmp_path / "run").code == 0
+    assert {"cox", "formula"} <= set(forecog.open_run(tmp_path / "run").metrics["model"])

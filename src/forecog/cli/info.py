@@ -18,7 +18,7 @@ def info(model: Path | None = None, /) -> None:
     Parameters
     ----------
     model
-        A file from `forecog train`.
+        A file from `forecog train`, or a formula.
     """
     if model is not None:
         from forecog.model import load_model

@@ -33,7 +33,7 @@ def predict(
     Parameters
     ----------
     model
-        A file from `forecog train`.
+        A file from `forecog train`, or a formula.
     tables
         The people's visits.
     output

@@ -27,7 +27,7 @@ def update(
     Parameters
     ----------
     model
-        A file from `forecog train`. It is left as it is.
+        A file from `forecog train`, or a formula. It is left as it is.
     tables
         The other cohort's files.
     output

@@ -29,7 +29,7 @@ def validate(
     Parameters
     ----------
     model
-        A file from `forecog train`. It is only applied, never refitted.
+        A file from `forecog train`, or a formula. It is only applied, never refitted.
     tables
         The other cohort's files.
     training

@@ -49,6 +49,8 @@ class Prognosis:
         blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
         late = pd.Index(everyone.participants).isin(late_entrants(cohort) if from_baseline else [])
         reasons = refusals(everyone)
+        if card.question.endpoint and reasons.any():  # That it is too late says more than what else is amiss.
+            reasons[card.question.endpoint.reached(everyone.known).to_numpy()] = ""
         refused = dead | blank | late | (reasons != "")
         self.landmarks: Landmarks = everyone.take(~refused) if refused.any() else everyone
         """The people who get a forecast."""

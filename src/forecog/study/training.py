@@ -146,6 +146,9 @@ def save_model(make: Callable[[], Model], fingerprint: str, path: PathLike, *, o
         with suppress(InputError):
             if (model := load_model(path)).card.fingerprint == fingerprint:
                 return model
+            # A formula's file has no fingerprint, but one is quick to make again.
+            if model.card.is_formula and (again := make()).digest() == model.digest():
+                return again
         raise InputError(f"{path} already holds a different result. Choose another name, or pass --overwrite.")
     model = make()
     model.save(path, overwrite=overwrite)

@@ -215,8 +215,8 @@ class Formula:
         for name in (name for name in self.inputs if name not in used):
             raise Mistake(("inputs", name), f"No term uses {name}. Add its term, or remove the input.")
         if imputation := document.imputation:
-            lists = [imputation.lows, imputation.highs, imputation.intercepts, imputation.weights, *imputation.weights]
-            if any(len(each) != count for each in lists):
+            lists = [imputation.lows, imputation.highs, imputation.intercepts, *imputation.weights]
+            if {len(imputation.weights), *map(len, lists)} != {count}:
                 raise Mistake(("imputation",), f"Each list needs {count} entries, one a term. Mend it, or remove it.")
         if document.uncertainty:
             width = len(self.causes) * (len(self.years) + count)

@@ -41,7 +41,7 @@ def formula_of(model: Model) -> Formula:
     covariance = None if cox.covariance is None else cox.covariance[np.ix_(kept, kept)]
 
     columns = {_written(term): [position] for position, term in enumerate(cox.terms)}
-    source = f"Fitted with forecog {card.version} to {facts['Trained on']}."
+    source = f"A ridge-penalised illness-death model, fitted with forecog {card.version} to {facts['Trained on']}."
     source += "".join(f" Recalibrated on {text}." for heading, text in facts.items() if heading.startswith("Updated"))
     diagnoses = " or ".join(f"diagnosis == {each}" for each in card.question.population)
     conditions = [condition for condition in (diagnoses, card.rules.where) if condition]

@@ -66,7 +66,8 @@ class FormulaCard(Card):
             death = "IGNORES death, so its risks are those of people who are sure to live"
         facts = {
             "Model": f"formula: {self.summary}",
-            "Source": document.source + " Its people were SYNTHETIC." * document.synthetic,
+            "Source": document.source,
+            **({"Data": "SYNTHETIC, so its risks say nothing of real people"} if document.synthetic else {}),
             "Forecasts": f"the risk of {endpoint.label}" + (f", where {document.where}" if document.where else ""),
             "Horizons": self._horizons_in_words,
             "Death": f"the formula {death}",

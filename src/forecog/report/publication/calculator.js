@@ -16,7 +16,8 @@ function readField(input, text) {
     return { problem: `That is not possible. It must be ${input.allowed}.` };
   }
   const [low, high] = input.usual ?? [-Infinity, Infinity];
-  return low <= value && value <= high ? { value } : { value, unusual: `The training data ran from about ${low} to ${high}.` };
+  if (low <= value && value <= high) return { value };
+  return { value, unusual: `The training data ran from about ${+low.toPrecision(3)} to ${+high.toPrecision(3)}.` };
 }
 
 function percent(risk) {
