@@ -69,6 +69,8 @@ FAULTS = {
     "deaths among the reasons for leaving": LONG.assign(why=np.where(CONVERTS, "Patient died", "Moved away")),
     "a time of death for everyone": LONG.assign(death_years=4, status=CONVERTS * 1),
     "a time to death for everyone": LONG.assign(months_to_death=40 + NUMBER),
+    "a death in place of a score": spoilt("mmse", "died"),
+    "a word and a spike": LONG.assign(animals=np.where(ODD, "poorly", np.where(NUMBER == 5, 999, NUMBER))),
     "carriers as 1 and 2": LONG.assign(apoe4=1 + CONVERTS),
     "a measure that may be repeated": FIRST.assign(
         fluency1=np.arange(PEOPLE), fluency2=np.arange(PEOPLE) + 1, dementia=EVENT, fu_years=5.5
@@ -113,3 +115,8 @@ def test_skipping_never_empties_a_measure():
     with pytest.raises(InputError, match="outside 0-30") as refusal:
         read_cohort(FAULTS["another measure altogether"], skip_invalid=True)
     assert "--skip-invalid" not in str(refusal.value)
+
+
+def test_answering_one_doubt_about_a_column_does_not_hide_another():
+    for problem in inspect_tables(FAULTS["a word and a spike"]).problems:
+        assert problem.fixes[0].value == ["poorly", 999]

@@ -40,6 +40,11 @@ def column_fix(column: str, setting: str, value: object, when: str, choices: Ite
     return Fix(("columns", column, setting), value, when, tuple(choices))
 
 
+def allowing(outcome: str) -> Fix:
+    """The change to the map that lets evidence of `dementias` or `deaths` be left out."""
+    return Fix(("allow", f"lost_{outcome}"), True, f"To go on without these {outcome}")
+
+
 @dataclass(frozen=True)
 class Problem:
     """Something wrong in a table. Rows are numbered as a spreadsheet shows them, and from 1 in a DataFrame."""

@@ -11,7 +11,7 @@ from forecog.cohort.hints.leftovers import sort_leftovers
 from forecog.cohort.hints.measures import find_diagnosis, find_measures, set_aside_namesakes
 from forecog.cohort.hints.outcomes import find_outcomes
 from forecog.cohort.hints.times import find_times
-from forecog.cohort.hints.witnesses import find_witnesses
+from forecog.cohort.hints.witnesses import find_deaths_among_scores, find_witnesses
 from forecog.cohort.roles import Roles
 
 
@@ -22,6 +22,7 @@ def complete_map(roles: Roles) -> None:
         find_measures(roles)
         find_diagnosis(roles)
         find_times(roles)
+        find_deaths_among_scores(roles)
         if roles.free or "died" in roles:
             find_outcomes(roles)
     if not roles.layout.holds_samples:

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from forecog.cohort.findings import UNANSWERED, Fix, column_fix, quoted
+from forecog.cohort.catalogue import CATALOGUE
+from forecog.cohort.findings import UNANSWERED, Fix, allowing, column_fix, quoted
 from forecog.cohort.hints import names
 from forecog.cohort.hints.measures import diagnosed_share, flag_of, is_flag
 from forecog.cohort.hints.outcome_columns import (
@@ -54,13 +55,29 @@ def find_witnesses(roles: Roles) -> None:
             _witness_by_words(roles, column)
 
 
+def find_deaths_among_scores(roles: Roles) -> None:
+    """A test's column may say "died" in place of a score, or have a missing code that is labelled so."""
+    for name, ((column, *_), _) in roles.given.items():
+        is_score = name in CATALOGUE and CATALOGUE[name].score
+        if is_score and (column.facts.levels or np.isinf(column.numbers).any()):
+            texts, places = column.distinct
+            died = np.array([_says_died(column.facts.levels.get(text, text)) for text in texts], bool)[places]
+            what = "it tells of deaths that the rest of the table lacks"
+            problem = roles.problem(column, what, [allowing("deaths")])
+            roles.witnesses += [Witness("deaths", _people_in(roles, died), problem)] if died.any() else []
+
+
+def _people_in(roles: Roles, rows: np.ndarray) -> dict[str, int]:
+    texts, places = roles.given["participant"].columns[0].distinct
+    return {texts[place]: int(row) for place, row in zip(places[rows], roles.table.rows[rows], strict=True)}
+
+
 def call_witness(
     roles: Roles, column: Column, outcome: str, rows: np.ndarray, what: str, fixes: Sequence[Fix] = ()
 ) -> None:
     """Leave a column unread, and hold the cohort to what it says of the people in these `rows`."""
     roles.leave(column, FUTURE)
-    texts, places = roles.given["participant"].columns[0].distinct
-    people = {texts[place]: int(row) for place, row in zip(places[rows], roles.table.rows[rows], strict=True)}
+    people = _people_in(roles, rows)
     ignoring = column_fix(column.name, "role", "ignore", "To go on without it")
     if people and not any(each.problem.column == column.name and each.outcome == outcome for each in roles.witnesses):
         roles.witnesses.append(Witness(outcome, people, roles.problem(column, what, [*fixes, ignoring])))

@@ -36,6 +36,8 @@ def draft_map(written: Mapping[str, Any], hints: Sequence[Fix], problems: Sequen
         fix = problem.fixes[0]
         asked = _flattened(fix.value, fix.key) if isinstance(fix.value, Mapping) else [(fix.key, UNANSWERED)]
         fresh = {key: value for key, value in asked if key not in questions}
+        if not fresh and fix.key in questions:
+            questions[fix.key][-1:-1] = _explained(problem)
         # A change that leaves nothing to fill in must still be agreed to.
         if fresh and UNANSWERED not in fresh.values():
             fresh[next(iter(fresh))] = UNANSWERED

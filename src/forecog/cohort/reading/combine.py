@@ -13,10 +13,10 @@ import pandas as pd
 from forecog.cohort.account import INVALID
 from forecog.cohort.arrays import DAYS_A_YEAR, Groups, each_text, either, only, pick
 from forecog.cohort.catalogue import Modality
-from forecog.cohort.findings import Findings, Problem, column_fix, count, quoted
+from forecog.cohort.findings import Findings, Problem, allowing, column_fix, count, quoted
 from forecog.cohort.layouts import Layout
 from forecog.cohort.observations import DERIVED, ROLES, Observations, stack
-from forecog.cohort.reading.extract import Part, allowing
+from forecog.cohort.reading.extract import Part
 from forecog.cohort.reading.identity import Roster
 from forecog.cohort.roles import Witness
 from forecog.cohort.vocabulary import DEMENTIA_LABELS

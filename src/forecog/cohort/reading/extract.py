@@ -14,7 +14,7 @@ import pyarrow as pa
 from forecog.cohort.account import INVALID, Origin
 from forecog.cohort.arrays import DAYS_A_YEAR, each_text, either
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import Findings, Fix, Problem, count, printable
+from forecog.cohort.findings import Findings, Problem, allowing, count, printable
 from forecog.cohort.hints import complete_map
 from forecog.cohort.hints.people import find_participants
 from forecog.cohort.layouts import Field, Layout
@@ -22,11 +22,11 @@ from forecog.cohort.layouts.adni import nominal_years
 from forecog.cohort.layouts.layout import IGNORED_BY_MAP
 from forecog.cohort.maps.table_map import IGNORE, NO_MAP, TableMap, visit_key
 from forecog.cohort.observations import DEATH_PRECISION, PLANNED, WAVE, Observations
-from forecog.cohort.reading.decode import Decoder
+from forecog.cohort.reading.decoding import Decoder, decoder_for
 from forecog.cohort.reading.identity import check_spellings
 from forecog.cohort.roles import Roles, Witness, assign_facts
 from forecog.cohort.shapes import reshape, trim
-from forecog.cohort.sheets import DateOrder, Facts, Sheet, name_key
+from forecog.cohort.sheets import DateOrder, Facts, Sheet, date_margins, name_key
 from forecog.cohort.table import Table, load_table, measure_name
 from forecog.cohort.vocabulary import DEMENTIA_LABELS, planned_years
 
@@ -48,11 +48,6 @@ class Part:
     """The name of its flag of dementia, unless a map has explained the codes."""
     keys: frozenset[str] = frozenset()
     """Every name by which a map may speak of its columns."""
-
-
-def allowing(outcome: str) -> Fix:
-    """The change to the map that lets evidence of `dementias` or `deaths` be left out."""
-    return Fix(("allow", f"lost_{outcome}"), True, f"To go on without these {outcome}")
 
 
 def extract(
@@ -131,15 +126,15 @@ def _decoded(roles: Roles, dates: DateOrder | None) -> Observations:
     for name, (columns, field) in roles.given.items():
         # The terms of a sum have no range of their own.
         each = Field(missing=field.missing, measure=_UNBOUNDED) if field.total else field
-        decoders = [Decoder(column, f"_{name}" if field.total else name, each, roles) for column in columns]
-        decoded = [decoder.decode(dates) for decoder in decoders]
+        decoders = [decoder_for(column, f"_{name}" if field.total else name, each, roles, dates) for column in columns]
+        decoded = [decoder.decode() for decoder in decoders]
         for column, decoder in zip(columns, decoders, strict=True):
             ledger.track(name, decoder.fates, column.origins, named=bool(roles.table_map.roles_of(column.keys)))
         values[name] = _total(decoded, decoders, name, field, roles) if field.total else either(*decoded)
         if (measure := field.measure or CATALOGUE.get(name)) and not name.startswith("_"):
             source = decoders[0].stated.source or field.source
             measures[name] = replace(measure, source=source) if source else measure
-        if name == "death_date" and (margins := decoders[0].margins()).any():
+        if name == "death_date" and (margins := date_margins(columns[0].cells)).any():
             values[DEATH_PRECISION] = np.where(margins > 0, margins / DAYS_A_YEAR, np.nan)
     for origin, reason in table.unread.items():
         ledger.leave_unread(origin, reason)
@@ -157,7 +152,7 @@ def _total(terms: list[np.ndarray], decoders: list[Decoder], name: str, field: F
     column = replace(
         first, name=title, cells=pa.array(np.sum(terms, axis=0)), facts=Facts(), origins=(Origin(title, 0),), blanked={}
     )
-    total = Decoder(column, name, field, roles).decode(None)
+    total = decoder_for(column, name, field, roles).decode()
     ledger = roles.findings.ledger
     for decoder, term in zip(decoders, terms, strict=True):
         decoder.fates[~np.isnan(term)] = ledger.rule("converted", "added to a total")

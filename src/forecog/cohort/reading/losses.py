@@ -11,10 +11,9 @@ import pandas as pd
 
 from forecog.cohort.account import Tally
 from forecog.cohort.arrays import Groups, only
-from forecog.cohort.findings import Findings, Problem, count
+from forecog.cohort.findings import Findings, Problem, allowing, count
 from forecog.cohort.observations import PERSON, TIME, Observations
 from forecog.cohort.reading.evidence import ROUNDING, Evidence
-from forecog.cohort.reading.extract import allowing
 from forecog.cohort.reading.identity import Roster
 from forecog.cohort.roles import Witness
 from forecog.cohort.vocabulary import DEMENTIA_LABELS
