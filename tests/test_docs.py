@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from itertools import groupby
@@ -27,6 +28,11 @@ def examples(page):
     return [(language, "".join(code for _, code in run)) for language, run in groupby(blocks, lambda block: block[0])]
 
 
+def in_outline(output):
+    """Without its spacing and its decimals, whose last digits differ between machines."""
+    return re.sub(r"\d+\.\d+", "#", " ".join(output.split()))
+
+
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -36,11 +42,17 @@ def anchors(page):
 def test_examples_run(page, tmp_path):
     files.write_csv(tmp_path / "cohort.csv", simulation().table)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for table in page.parent.glob("*.csv"):
+        shutil.copy(table, tmp_path)
+    printed = ""
     for language, code in examples(page):
         finished = subprocess.run(
             [*RUNNERS[language], code], cwd=tmp_path, env=environment, capture_output=True, text=True
         )
         assert finished.returncode == 0, f"{code}\n{finished.stderr}"
+        printed += finished.stdout
+    for block in re.findall(r"^```output\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S):
+        assert not [line for line in block.splitlines() if in_outline(line) not in in_outline(printed)], printed
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=page_name)
@@ -51,6 +63,7 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    assert not [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme]
+def test_the_manuals_first_page_lists_every_page():
+    index = (ROOT / "docs/index.md").read_text(encoding="utf-8")
+    others = [page.relative_to(ROOT / "docs").as_posix() for page in PAGES if page.name != "index.md"]
+    assert not [page for page in others if f"]({page})" not in index]
