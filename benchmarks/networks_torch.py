@@ -13,9 +13,8 @@ from torch.nn import functional
 from benchmarks.networks_inputs import KtmData
 from forecog.learners import Forecast
 from forecog.learners.hazards import Baseline
-from forecog.learners.nets.cox_loss import risk_sets
-from forecog.learners.nets.span_inputs import branch_inputs, fit_preprocessors
-from forecog.learners.nets.span_start import standardised
+from forecog.learners.nets.span_aed import branch_inputs, fit_preprocessors, standardised
+from forecog.learners.nets.span_network import risk_sets
 from forecog.learners.onset import with_imputed_onsets
 from forecog.tasks import Examples
 

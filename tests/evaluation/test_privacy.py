@@ -9,7 +9,7 @@ import pytest
 
 from forecog.cohort.simulation import simulate_cohort
 from forecog.evaluation import SMALLEST_GROUP, assess
-from forecog.evaluation.characteristics import characteristics
+from forecog.evaluation.description import characteristics
 from forecog.evaluation.privacy import merge_bins, shown_together
 from tests.evaluation.forecasts import FEW_INPUTS, examples_of, informed, with_columns, without_models
 

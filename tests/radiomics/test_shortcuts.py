@@ -12,8 +12,8 @@ from scipy import ndimage
 from scipy.spatial.distance import pdist
 
 from forecog.radiomics import extract_features
-from forecog.radiomics.binning import Binning
 from forecog.radiomics.mesh import CORNERS, cube_table
+from forecog.radiomics.roi import Binning
 
 generators = st.integers(0, 2**32).map(np.random.default_rng)
 

@@ -54,9 +54,9 @@ def radiomics(
     """
     with _without_pydicom():
         from forecog.jit import on_compile
-        from forecog.radiomics.binning import Binning
         from forecog.radiomics.extract import feature_columns
         from forecog.radiomics.names import CLASSES
+        from forecog.radiomics.roi import Binning
 
     binning = Binning.choose(bin_count, bin_width)
     with on_compile(tell):

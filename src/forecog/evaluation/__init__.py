@@ -4,17 +4,15 @@ from forecog.evaluation.added_value import AddedValue, assess_added_value
 from forecog.evaluation.assessment import Assessment
 from forecog.evaluation.assessor import assess
 from forecog.evaluation.audits import cohort_leakage, find_leakage
-from forecog.evaluation.case_mix import compare_case_mix
+from forecog.evaluation.case_mix import compare_case_mix, compare_records
 from forecog.evaluation.cohorts import CALIBRATION_METRICS, COHORT_COLUMNS, NEW_COHORT, POOLED, Cohorts
-from forecog.evaluation.cross_validation import Comparison, Fit, FitResult, run_fits
+from forecog.evaluation.cross_validation import BOX, EPOCHS, Comparison, Fit, FitResult, run_fits, summarise_folds
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
 from forecog.evaluation.description import describe
 from forecog.evaluation.folds import make_folds, most_folds
 from forecog.evaluation.hazard_ratios import HazardRatios
 from forecog.evaluation.held_out import HeldOut
-from forecog.evaluation.over_folds import BOX, EPOCHS, summarise_folds
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import assess_recalibration
-from forecog.evaluation.records import compare_records
 from forecog.evaluation.subgroups import CALIBRATION_TOLERANCE, NEGLIGIBLE_ERROR, is_far_from_one, subgroup_variables
 from forecog.evaluation.tuning import INNER_FOLDS, forecast_error, tune

@@ -14,7 +14,7 @@ import pandas as pd
 from forecog.evaluation.assessment import Assessment
 from forecog.evaluation.audits import audit
 from forecog.evaluation.cohorts import assess_cohorts
-from forecog.evaluation.comparisons import NO_INFORMATION, compare, estimate_headline, is_ablation
+from forecog.evaluation.comparisons import NO_INFORMATION, compare, estimate_headline, is_ablation, judge
 from forecog.evaluation.definitions import define_metrics
 from forecog.evaluation.description import describe
 from forecog.evaluation.figures import figure_tables
@@ -23,7 +23,6 @@ from forecog.evaluation.privacy import shown
 from forecog.evaluation.subgroups import assess_subgroups, subgroup_variables
 from forecog.evaluation.targets import MetricRow, Risk, Target, find_targets
 from forecog.evaluation.thresholds import assess_thresholds
-from forecog.evaluation.verdicts import judge
 from forecog.evaluation.working_model import describe_estimator
 from forecog.stats import Bootstrap, Estimate
 from forecog.tasks import Question

@@ -1,4 +1,4 @@
-"""How a new cohort differs from the people a model was trained on."""
+"""How a new cohort differs from the training one: in its people, and in what it records."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from forecog.cohort import Cohort
 from forecog.evaluation.privacy import behind_the_mean, enough, headcount, shown, shown_together
-from forecog.tasks import Examples
+from forecog.evaluation.subgroups import in_order
+from forecog.tasks import Examples, Observation
 
 if TYPE_CHECKING:
-    from forecog.model import InputSummary
+    from forecog.model import Card, InputSummary
 
 LARGE_DIFFERENCE = 0.5
 LARGE_CHANGE_IN_GAPS = 0.3
@@ -65,3 +67,54 @@ def _shares(summary: InputSummary, values: pd.Series, person: np.ndarray) -> lis
     people = shown_together([headcount(person[marked]) for marked in marks])
     told = ~np.isnan(people) & enough(person[values.notna()])
     return [marked.sum() / values.count() if safe else np.nan for marked, safe in zip(marks, told, strict=True)]
+
+
+def compare_records(card: Card, cohort: Cohort, examples: Examples) -> tuple[str, ...]:
+    """A sentence for each way in which the new `cohort` records deaths, onsets or diagnoses unlike the training one.
+
+    `card` is that of the frozen model, and `examples` are the landmarks of `cohort` that it was tested on.
+    """
+    return (*_deaths(card, cohort, examples), *_onsets(card, examples), *_diagnoses(card, examples))
+
+
+def _deaths(card: Card, cohort: Cohort, examples: Examples) -> Iterator[str]:
+    if not examples.question.endpoint:
+        return
+    visits = cohort.visits
+    dead = visits.loc[visits["diagnosis"].eq("dead"), "participant"]
+    deaths = len({*dead} & {*examples.landmarks.participants})
+    if deaths and not card.question.competing:
+        yield (
+            f"It records {deaths:,} death{'s' * (deaths > 1)}, and the model does not allow for death. So the "
+            "forecast and observed risks are both as if nobody died first, and are higher than the cohort's own."
+        )
+    if card.training.competing_events and card.question.competing and not deaths:
+        yield (
+            "It records no deaths, and the training cohort did. The forecast risks allow for dying first and the "
+            "observed ones cannot, so the forecasts may look too low."
+        )
+
+
+def _onsets(card: Card, examples: Examples) -> Iterator[str]:
+    if not examples.question.endpoint or "risk" in card.omits or card.is_formula:
+        return
+    if card.training.onset != examples.observation:
+        here, there = _dating(examples.observation), _dating(card.training.onset)
+        yield f"Its events are {here}, and those of training were {there}."
+    if card.dating_caveat:
+        yield f"The model was {card.dating_caveat}."
+
+
+def _dating(observation: Observation) -> str:
+    return f"recorded {observation.words}" if observation.dates_onset else observation.words
+
+
+def _diagnoses(card: Card, examples: Examples) -> Iterator[str]:
+    summarised = (tuple(each.shares) for each in card.training.inputs if each.measure.name == "diagnosis")
+    seen = card.training.diagnoses or next(summarised, ())
+    diagnosis = examples.landmarks.known["diagnosis"]
+    unseen = (diagnosis.notna() & ~diagnosis.isin(seen)).to_numpy()
+    if seen and enough(examples.person[unseen]):
+        names = " or ".join(in_order(diagnosis[unseen]))
+        cases = "people" if len(examples) == examples.people else "landmarks"
+        yield f"{unseen.mean():.0%} of its {cases} have a diagnosis that the model never saw ({names})."

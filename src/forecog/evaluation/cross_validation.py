@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
@@ -12,16 +12,27 @@ import pandas as pd
 
 from forecog.evaluation.folds import derive_seed
 from forecog.evaluation.held_out import HeldOut
-from forecog.evaluation.importance import importance_table, measure_importance
+from forecog.evaluation.privacy import SMALLEST_GROUP
+from forecog.evaluation.targets import Classes, MetricRow, Score, find_targets
 from forecog.evaluation.tuning import horizon_grid, tune
 from forecog.learners import Forecast
-from forecog.model import Recipe, TrainingSummary, fit_models
+from forecog.model import Model, Recipe, TrainingSummary, by_measure, by_modality, effects, fit_models
 from forecog.tasks import Examples
 
 FitResult = dict[str, np.ndarray]
 """What one fit leaves behind, as named arrays."""
 
 _FORECAST = "forecast/"
+
+_LANDMARKS_A_FOLD = 60
+_PREFIX = "importance"
+
+EPOCHS = ("best_epoch", "epochs_run")
+BOX = ("least", "lower_quartile", "median", "upper_quartile", "most")
+
+# These are functions of plain sums, so each fold's own rows give them exactly.
+_METRICS = ("accuracy", "precision", "recall", "f1", "rmse")
+_KEYS = ["model", "metric", "subgroup", "horizon"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,3 +138,81 @@ def run_fits(fits: Sequence[Fit]) -> list[FitResult]:
             fit_result | (measure_importance(model, unseen, fit.seed) if fit.measures_importance else {})
         )
     return fit_results
+
+
+def measure_importance(model: Model, unseen: Examples, seed: int) -> dict[str, np.ndarray]:
+    """For a sample of one fold's landmarks: the mean absolute effect of each measure and modality, and its horizon."""
+    eligible = np.flatnonzero(unseen.at_risk if unseen.at_risk.any() else np.ones(len(unseen)))
+    sample = np.random.default_rng(seed).permutation(eligible)[:_LANDMARKS_A_FOLD]
+    landmarks = unseen.landmarks.take(np.isin(np.arange(len(unseen)), sample))
+    levels = {"measure": by_measure(model.card), "modality": by_modality(model.card)}
+    groups = {f"{_PREFIX}/{level}/{name}": group for level, named in levels.items() for name, group in named.items()}
+    horizon = model.card.horizons[-1]
+    sizes = np.abs(effects(model.forecast, landmarks, groups, horizon)).mean(axis=0)
+    return {key: np.array([size, horizon]) for key, size in zip(groups, sizes, strict=True)}
+
+
+def importance_table(examples: Examples, folds: Sequence[Mapping[str, np.ndarray]]) -> pd.DataFrame:
+    rows = [(*key.split("/", 2)[1:], *fold[key]) for fold in folds for key in fold if key.startswith(_PREFIX)]
+    table = pd.DataFrame(rows, columns=["level", "name", "effect", "horizon"])
+    table = table.groupby(["level", "name"], as_index=False)["effect"].mean().assign(horizon=table["horizon"].median())
+    labels = {("measure", measure.name): measure.label for measure in examples.question.inputs}
+    names = zip(table["level"], table["name"], strict=True)
+    table.insert(2, "label", [labels.get((level, name)) or _modality_label(name) for level, name in names])
+    return table.sort_values(["level", "effect"], ascending=[True, False], ignore_index=True)
+
+
+def _modality_label(name: str) -> str:
+    return name.upper() if name in ("mri", "pet", "csf") else name.capitalize()
+
+
+def summarise_folds(comparison: Comparison, fit_results: Mapping[str, FitResult]) -> pd.DataFrame:
+    """The spread over every fold of every repeat: of accuracy, RMSE, each class's metrics and the networks' `EPOCHS`.
+
+    Parameters
+    ----------
+    comparison
+        What was cross-validated.
+    fit_results
+        Every fit's, by its key.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `model`, `metric`, `subgroup` and `horizon`, as in `Assessment.metrics`; the `mean`, `sd` and number of `folds`;
+        and the columns of `BOX`. Those are blank where they would describe too few people of a fold.
+    """
+    held_out = comparison.held_out(fit_results)
+    records = [record for repeat in range(len(held_out.folds)) for record in _scores(held_out, repeat)]
+    for recipe in comparison.recipes:
+        trained = [fit_results[fit.key] for fit in comparison.fits(recipe) if EPOCHS[0] in fit_results[fit.key]]
+        records += [(recipe.label, name, "", np.nan, each[name].item(), True) for each in trained for name in EPOCHS]
+
+    by_fold = pd.DataFrame(records, columns=[*_KEYS, "value", "shown"]).astype({"value": float, "shown": bool})
+    groups = by_fold.dropna(subset="value").groupby(_KEYS, sort=False, dropna=False)
+    values, shown = groups["value"], groups["shown"].all()
+    box = {name: values.quantile(place / 4).where(shown) for place, name in enumerate(BOX)}
+    return values.agg(mean="mean", sd="std", folds="count").assign(**box).reset_index()
+
+
+def _scores(held_out: HeldOut, repeat: int) -> Iterator[tuple]:
+    forecasts = {model: [repeats[repeat]] for model, repeats in held_out.forecasts.items()}
+    once = replace(held_out, forecasts=forecasts, folds=held_out.folds[[repeat]])
+    fold_of = np.zeros(held_out.examples.people, int)
+    fold_of[held_out.examples.person] = once.folds[0]
+
+    for model, row in _metric_rows(once):
+        fold = fold_of[row.person]
+        values = row.statistic.from_sums([np.bincount(fold, term) for term in row.statistic.terms])
+        people = np.bincount(fold_of[np.unique(row.person)])
+        for value, count in zip(values[people > 0], people[people > 0], strict=True):
+            yield model, row.metric, row.subgroup, row.horizon, value, count >= SMALLEST_GROUP and not row.subgroup
+
+
+def _metric_rows(held_out: HeldOut) -> Iterator[tuple[str, MetricRow]]:
+    for target in (each for each in find_targets(held_out) if isinstance(each, Classes | Score)):
+        for model in target.models:
+            headline = (MetricRow(*metric, target.person) for metric in target.headline(model).items())
+            for row in (*headline, *target.details(model)):
+                if row.metric.removeprefix(f"{target.name}_") in _METRICS:
+                    yield model, row

@@ -11,18 +11,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from forecog.errors import InputError
-from forecog.radiomics.alignment import AlignedPair, Source, align
-from forecog.radiomics.binning import Binning
 from forecog.radiomics.firstorder import histogram_features, intensity_features, robust_features
 from forecog.radiomics.glcm import glcm_features
-from forecog.radiomics.glrlm import glrlm_features
-from forecog.radiomics.glszm import glszm_features
+from forecog.radiomics.images import AlignedPair, Source, align
 from forecog.radiomics.labels import RunLengths, find_labels
 from forecog.radiomics.mesh import Lattice
 from forecog.radiomics.names import CLASSES, FEATURES, feature_names
 from forecog.radiomics.neighbourhood import gldm_features, ngtdm_features
-from forecog.radiomics.roi import ROI, UndefinedFeature
+from forecog.radiomics.roi import ROI, Binning, UndefinedFeature
 from forecog.radiomics.shape import axis_features, size_features
+from forecog.radiomics.sizes import glrlm_features, glszm_features
 from forecog.workers import Workers
 
 if TYPE_CHECKING:

@@ -1,18 +1,7 @@
 """Statistics on plain arrays. Metrics return a `Statistic`: read its `value`, or hand it to a `Bootstrap`."""
 
 from forecog.stats.bootstrap import Bootstrap, Estimate, Statistic, average, bootstrap_weights, combine, interval, mean
-from forecog.stats.calibration import calibration_line, calibration_slope, observed_over_expected, recalibrated
 from forecog.stats.censoring import Censoring, Status, aalen_johansen, kaplan_meier, martingale_residuals
-from forecog.stats.classification import (
-    accuracy,
-    average_precision,
-    balanced_accuracy,
-    confusion,
-    f1,
-    precision,
-    recall,
-    roc_curve,
-)
 from forecog.stats.concordance import auc, auc_value, harrell_c, multiclass_auc, percentile_ranks, time_auc, uno_c
 from forecog.stats.hazard_information import IllnessDeathFit
 from forecog.stats.hazard_regression import (
@@ -34,25 +23,37 @@ from forecog.stats.illness_death import (
     risks_at,
     time_grid,
 )
-from forecog.stats.pseudo_observations import Chances, pseudo_observations
-from forecog.stats.recalibration import LogRate, Recalibration, Term, Transitions
-from forecog.stats.regression import (
+from forecog.stats.metrics import (
+    accuracy,
+    average_precision,
+    balanced_accuracy,
     centred,
+    confusion,
     correlation,
     coverage,
     coverage_error,
+    f1,
     interval_score,
     mae,
+    precision,
+    recall,
     rmse,
+    roc_curve,
     weighted_error,
 )
+from forecog.stats.pseudo_observations import Chances, pseudo_observations
+from forecog.stats.recalibration import LogRate, Recalibration, Term, Transitions
 from forecog.stats.risk import (
     brier,
+    calibration_line,
+    calibration_slope,
     converter_error,
     decision_curve,
     integrated_brier,
     net_benefit,
+    observed_over_expected,
     observed_risk,
+    recalibrated,
     restricted_error,
     skill,
 )

@@ -17,7 +17,7 @@ from forecog.study.results import Results
 from forecog.study.run import Run, open_run
 from forecog.tasks import Examples
 from forecog.trial import Candidates, Groups, TrialDesign, make_plan
-from forecog.trial.length import ends_before_next_score
+from forecog.trial.design import ends_before_next_score
 from forecog.workers import one_blas_thread
 
 

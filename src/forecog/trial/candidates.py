@@ -16,8 +16,7 @@ from forecog.stats import Observed
 from forecog.tasks import Endpoint, Event, Examples
 from forecog.tasks.where import satisfies
 from forecog.trial.changes import Changes, find_score, usual_score
-from forecog.trial.design import TrialDesign
-from forecog.trial.length import FEWEST_PEOPLE, choose_length
+from forecog.trial.design import FEWEST_PEOPLE, TrialDesign, choose_length
 
 _MOST_CATEGORIES = 10
 _FEWEST_IN_A_CATEGORY = 5

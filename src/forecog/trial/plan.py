@@ -13,8 +13,7 @@ from forecog.errors import InputError
 from forecog.trial.candidates import Candidates
 from forecog.trial.changes import Changes
 from forecog.trial.course import CourseModel, informative_visits
-from forecog.trial.design import TrialDesign
-from forecog.trial.length import FEWEST_AT_THE_END, FEWEST_PEOPLE, reach_the_end
+from forecog.trial.design import FEWEST_AT_THE_END, FEWEST_PEOPLE, TrialDesign, reach_the_end
 from forecog.trial.onsets import Onsets
 from forecog.trial.resampling import Resamples, with_interval
 from forecog.trial.sizes import Figures, Sized, event_trial, score_trial, with_effort

@@ -9,9 +9,8 @@ from forecog.errors import InputError
 from forecog.learners import VARIANTS, make_learner
 from forecog.learners.nets import SpanAed
 from forecog.learners.nets.layers import glorot
-from forecog.learners.nets.span_inputs import branch_inputs
+from forecog.learners.nets.span_aed import branch_inputs, conditioned
 from forecog.learners.nets.span_network import BLOCKS, SpanNetwork
-from forecog.learners.nets.span_start import conditioned
 from forecog.learners.nets.training import train
 from forecog.stats import auc, harrell_c
 from forecog.tasks import Event, Landmarks, Observation, TaskSettings, build_examples

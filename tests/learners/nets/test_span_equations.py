@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
-from forecog.learners.nets.cox_loss import cox_loss, risk_sets
 from forecog.learners.nets.problem import resize
-from forecog.learners.nets.span_network import SpanNetwork
+from forecog.learners.nets.span_network import SpanNetwork, cox_loss, risk_sets
 from tests.learners.nets.cases import random_weights
 
 BOTH = ("clinical", "imaging")

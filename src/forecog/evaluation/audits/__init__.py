@@ -7,8 +7,7 @@ import pandas as pd
 
 from forecog.cohort import Cohort
 from forecog.errors import InputError
-from forecog.evaluation.audits.context import audit_context
-from forecog.evaluation.audits.finding import Finding
+from forecog.evaluation.audits.context import Finding, audit_context
 from forecog.evaluation.audits.leakage import audit_leakage
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.targets import Target, find_targets
@@ -63,8 +62,11 @@ def _targets(examples: Examples, follow_up: float, seed: int) -> list[Target]:
 
 
 def _sample(person: np.ndarray, seed: int) -> np.ndarray:
-    """Everyone's landmarks, or in a large cohort a few of each person's: more of them add time, and little power."""
+    """Which landmarks to audit: all of them, or in a large cohort a few of each person's.
+
+    More would cost time and add little power.
+    """
     if len(person) <= MOST_LANDMARKS:
         return np.ones(len(person), dtype=bool)
-    lots = pd.Series(np.random.default_rng(seed).random(len(person)))
-    return (lots.groupby(person).rank() <= max(1, MOST_LANDMARKS // (person.max() + 1))).to_numpy()
+    draws = pd.Series(np.random.default_rng(seed).random(len(person)))
+    return (draws.groupby(person).rank() <= max(1, MOST_LANDMARKS // (person.max() + 1))).to_numpy()

@@ -1,20 +1,37 @@
-"""What the circumstances of a visit achieve alone, with no measure of the person."""
+"""What the circumstances of a visit predict with no measure of the person, and the findings that all audits give."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from forecog import stats
-from forecog.evaluation.audits.finding import CONTEXT_REMEDIES, CONTEXTS, Finding, context_label
 from forecog.evaluation.comparisons import CHANCE_LEVEL, REFIT_INFLATION
 from forecog.evaluation.definitions import define_metrics
 from forecog.evaluation.targets import Classes, Score, Target
 from forecog.stats import Bootstrap, Estimate
 from forecog.tasks import Examples
+
+CONTEXTS = {
+    "phase": "study phase",
+    "site": "site",
+    "field_strength": "field strength",
+    "resolution": "scan resolution",
+    "freesurfer_version": "the FreeSurfer version",
+    "missing_values": "the pattern of missing values",
+}
+CONTEXT_REMEDIES = {
+    "phase": "Trust the results within each phase.",
+    "site": "Check with folds that each leave out a site.",
+    "field_strength": "Check with one field strength at a time.",
+    "resolution": "Check with --harmonise resolution.",
+    "freesurfer_version": "Check with --harmonise freesurfer_version.",
+    "missing_values": "Check without the inputs that only some people have.",
+}
 
 # With fewer, a fold holds two or three people and chance patterns look sure.
 MIN_PEOPLE_TO_AUDIT = 20
@@ -24,8 +41,38 @@ MATERIAL_AUC_GAIN = 0.08
 MATERIAL_CORRELATION = 0.2
 
 
+class Finding(NamedTuple):
+    audit: str
+    target: str
+    subject: str
+    label: str
+    flagged: bool
+    finding: str
+    metric: str = ""
+    value: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    chance: float = np.nan
+    accuracy: float = np.nan
+    majority: float = np.nan
+
+
+def context_label(context: str) -> str:
+    return CONTEXTS[context][0].upper() + CONTEXTS[context][1:]
+
+
+def leakage_remedy(name: str) -> str:
+    return (
+        "That is leakage if it was recorded after the landmark, or derived from the outcome: "
+        f"if so, leave it out with --exclude {name}."
+    )
+
+
 def audit_context(targets: Sequence[Target], bootstrap: Bootstrap, left_out: str | None) -> Iterator[Finding]:
-    """Flagged where the gain over chance is both beyond noise and large enough to matter."""
+    """Test whether the site, the phase, the scanner or the pattern of gaps predicts each target by itself.
+
+    A context is flagged if its gain over chance is significant after Holm's correction, and is large enough to matter.
+    """
     if not targets:
         return
     designs = {context: _design(targets[0].held_out.examples, context) for context in CONTEXTS}
@@ -61,21 +108,29 @@ def _design(examples: Examples, context: str) -> np.ndarray:
 
 
 def _out_of_fold(design: np.ndarray, target: Target) -> np.ndarray:
-    """Each row's forecast from a ridge regression that never saw its fold."""
+    """Each row's forecast from a ridge regression of the outcome on `design` that never saw the row's fold.
+
+    The coefficients are (X'X + P)^-1 X'y, where the penalty P spares the intercept. X'X and X'y are summed once in each
+    fold, so those of a training set are the totals less the held-out fold's own.
+    """
     outcome, fold = target.regression_outcome(), target.held_out.folds[0]
-    rows = np.bincount(target.landmark, minlength=len(design))
-    totals = np.column_stack([np.bincount(target.landmark, column, len(design)) for column in outcome.T])
-    penalty = np.diag([1e-9] + [SHRINKAGE_PEOPLE * len(outcome) / target.people] * design.shape[1])
+    # A landmark can have several outcomes, such as its later visits, and they share one row of the design.
+    outcome_counts = np.bincount(target.landmark, minlength=len(design))
+    outcome_sums = np.column_stack([np.bincount(target.landmark, column, len(design)) for column in outcome.T])
+    ridge = SHRINKAGE_PEOPLE * len(outcome) / target.people
+    penalty = np.diag([1e-9] + [ridge] * design.shape[1])
 
     masks = [fold == one for one in np.unique(fold)]
-    parts = [(held, np.insert(design[held], 0, True, axis=1).astype(float)) for held in masks]
-    grams = np.array([x.T @ (x * rows[held, None]) for held, x in parts])
-    moments = np.array([x.T @ totals[held] for held, x in parts])
-    slopes = np.linalg.solve(grams.sum(axis=0) - grams + penalty, moments.sum(axis=0) - moments)
+    folds = [(held_out, np.insert(design[held_out], 0, True, axis=1).astype(float)) for held_out in masks]
+    xtx = np.array([x.T @ (x * outcome_counts[held_out, None]) for held_out, x in folds])
+    xty = np.array([x.T @ outcome_sums[held_out] for held_out, x in folds])
+    training_xtx = xtx.sum(axis=0) - xtx
+    training_xty = xty.sum(axis=0) - xty
+    coefficients = np.linalg.solve(training_xtx + penalty, training_xty)
 
-    forecast = np.empty_like(totals)
-    for (held, x), fitted_elsewhere in zip(parts, slopes, strict=True):
-        forecast[held] = x @ fitted_elsewhere
+    forecast = np.empty_like(outcome_sums)
+    for (held_out, x), fitted_without in zip(folds, coefficients, strict=True):
+        forecast[held_out] = x @ fitted_without
     return forecast.round(9)[target.landmark]
 
 

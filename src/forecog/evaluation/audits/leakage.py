@@ -11,7 +11,7 @@ import pandas as pd
 
 from forecog import stats
 from forecog.cohort import Measure
-from forecog.evaluation.audits.finding import CONTEXT_REMEDIES, CONTEXTS, Finding, context_label, leakage_remedy
+from forecog.evaluation.audits.context import CONTEXT_REMEDIES, CONTEXTS, Finding, context_label, leakage_remedy
 from forecog.evaluation.audits.strong_inputs import MOST_LEVELS, audit_strong_inputs
 from forecog.evaluation.comparisons import LEVEL
 from forecog.evaluation.privacy import SMALLEST_GROUP
@@ -36,6 +36,7 @@ class Indicator(NamedTuple):
 
 
 def audit_leakage(examples: Examples, targets: Sequence[Target], bootstrap: Bootstrap) -> Iterator[Finding]:
+    """Look for inputs that predict too well, and for gaps or values that almost only cases have."""
     yield from audit_strong_inputs(targets, bootstrap)
     first = examples.take(~pd.Index(examples.person).duplicated())
     clear = "No input has a gap or a value that only cases have."
@@ -43,7 +44,10 @@ def audit_leakage(examples: Examples, targets: Sequence[Target], bootstrap: Boot
 
 
 def _audit_indicators(first: Examples) -> list[Finding]:
-    """These may be too rare to move an AUC. Findings give no counts, since the people concerned may be few."""
+    """Test every gap and every rare value against the outcome, at each person's `first` landmark.
+
+    Such a leak may touch too few people to move an AUC. For the same reason, the findings give no counts.
+    """
     later, ever = _outcomes(first)
     found: dict[str, Finding] = {}
     by_context: dict[str, dict[str, Measure]] = {}
@@ -58,7 +62,11 @@ def _audit_indicators(first: Examples) -> list[Finding]:
 
 
 def _leaks(indicators: list[Indicator], outcomes: dict[str, np.ndarray]) -> Iterator[tuple[Indicator, str, np.ndarray]]:
-    """Nearly all the marked have the outcome, and the share without it is a fraction of everyone else's."""
+    """The pairs of an indicator and an outcome in which the one all but implies the other.
+
+    At least `PURITY` of the marked people must have the outcome. The share without it must be at most a quarter of that
+    among everyone else, and Fisher's exact test must be significant after Bonferroni's correction.
+    """
     tests = len(indicators) * len(outcomes)
     for indicator, (who, outcome) in product(indicators, outcomes.items()):
         seen = ~np.isnan(outcome)
@@ -71,14 +79,18 @@ def _leaks(indicators: list[Indicator], outcomes: dict[str, np.ndarray]) -> Iter
 
 
 def _explaining_context(known: pd.DataFrame, marked: np.ndarray, outcome: np.ndarray) -> str:
-    """The first context, if any, whose other people's outcomes foretell nearly all of the marked's excess."""
+    """The first context, such as the site, that explains why the `marked` people have the outcome. Blank if none does.
+
+    Each person's outcome is predicted by the mean of the others in the same group. The context explains the leak if
+    that gives most of the marked people's excess over the overall rate.
+    """
     seen = ~np.isnan(outcome)
     excess, marked = pd.Series(outcome[seen] - outcome[seen].mean()), marked[seen]
     for context in (name for name in _EXPLAINING_CONTEXTS if name in known):
         peers = excess.groupby(known[context].to_numpy()[seen])
         others = (peers.transform("size") - 1).clip(lower=1)
-        foretold = ((peers.transform("sum") - excess) / others).fillna(0)
-        if foretold[marked].mean() >= EXPLAINED_BY_CONTEXT * excess[marked].mean():
+        predicted = ((peers.transform("sum") - excess) / others).fillna(0)
+        if predicted[marked].mean() >= EXPLAINED_BY_CONTEXT * excess[marked].mean():
             return context
     return ""
 

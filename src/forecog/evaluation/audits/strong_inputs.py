@@ -12,7 +12,7 @@ import pandas as pd
 
 from forecog import stats
 from forecog.cohort import Measure
-from forecog.evaluation.audits.finding import Finding, leakage_remedy
+from forecog.evaluation.audits.context import Finding, leakage_remedy
 from forecog.evaluation.comparisons import CHANCE_LEVEL
 from forecog.evaluation.privacy import SMALLEST_GROUP, headcount
 from forecog.evaluation.targets import Classes, Risk, Score, Stages, Target
@@ -69,7 +69,12 @@ class Contrast:
         return Contrast(self.text, *parts), values[rows]
 
     def strength(self, values: np.ndarray) -> tuple[float, float]:
-        """The AUC or partial correlation of `values`, and its standard error if they were noise. NaN for too few."""
+        """How well `values` predict the outcome, and the standard error that this would have if they were noise.
+
+        For a score it is the partial correlation, with an error of 1 / sqrt(people). For a yes or no it is the AUC,
+        with the Mann-Whitney error sqrt((m + n + 1) / (12 m n)) for m cases and n controls. Both are NaN if the people
+        are too few.
+        """
         outcome, given = self.outcome, self.given
         if (people := headcount(self.person)) < 2 * SMALLEST_GROUP:
             return np.nan, np.nan
@@ -82,7 +87,8 @@ class Contrast:
         cases, controls = headcount(self.person[paired & outcome]), headcount(self.person[paired & ~outcome])
         if min(cases, controls) < SMALLEST_GROUP:
             return np.nan, np.nan
-        return stats.auc_value(outcome, values, given), math.sqrt((cases + controls + 1) / (12 * cases * controls))
+        null_error = math.sqrt((cases + controls + 1) / (12 * cases * controls))
+        return stats.auc_value(outcome, values, given), null_error
 
     def statistic(self, values: np.ndarray) -> Statistic:
         """`strength`, to be resampled."""
@@ -127,7 +133,10 @@ def audit_strong_inputs(targets: Sequence[Target], bootstrap: Bootstrap) -> Iter
 
 
 def _features(examples: Examples, measure: Measure) -> Iterator[Feature]:
-    """An age at onset or at last contact looks innocent until the present age is taken from it."""
+    """A measure as numbers to test: itself, each of its categories, or its excess over age.
+
+    The last finds an age at onset or at last contact, which looks innocent until the present age is subtracted.
+    """
     known = examples.landmarks.known
     values = known[measure.name]
     if measure.kind == "category":
@@ -185,7 +194,7 @@ def _next_and_last(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _residuals(values: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """What a straight line in `given` leaves of `values`, with nothing left of an exact copy."""
+    """The residuals of a linear regression of `values` on `given`. They are exactly zero if the fit is perfect."""
     values, given = values - values.sum() / len(values), given - given.sum() / len(given)
     left = values - given * (values @ given / max(given @ given, 1e-12))
     return left if left @ left > 1e-12 * (values @ values) else np.zeros(len(left))

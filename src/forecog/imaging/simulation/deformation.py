@@ -1,12 +1,32 @@
-"""One head's departure from the template: its own shape, its atrophy, and how it lies in the scanner."""
+"""Deforming the template into one head: its own shape, its atrophy, and how it lies in the scanner.
+
+The ventricles swell and the hippocampi shrink along flows. Each flow is the gradient of a solution of Poisson's
+equation, so tissue gains or loses volume only where the equation has a source or a sink. Following a smooth flow cannot
+fold the head.
+"""
 
 from __future__ import annotations
 
+from functools import cache
+from threading import Lock
+from typing import NamedTuple
+
 import numpy as np
+from scipy import fft, ndimage
 
 from forecog.imaging import templates
-from forecog.imaging.simulation.anatomy import NODE_MM, NODES, anatomy
-from forecog.imaging.simulation.kernels import trace_back
+from forecog.jit import kernel
+
+CSF_INTENSITY, GM_INTENSITY = 72, 171
+NODE_MM = 2
+NODES = tuple((size + 1) // NODE_MM for size in templates.SHAPE)
+THIRD_VENTRICLE = [region.label for region in templates.REGIONS if region.name == "third ventricle"]
+# On the coarser grid part of each source lies outside its thin structure. These make up for the loss.
+VENTRICLE_GAIN, HIPPOCAMPUS_GAIN = 1.18, 1.5
+
+_building = Lock()
+
+Point = tuple[float, float, float]
 
 BUMPS_A_SIDE = 6
 SHAPE_MM = 3.0
@@ -14,6 +34,185 @@ SHAPE_MM = 3.0
 AVERAGE_SCALE = 0.927
 GREATEST_ROTATION = np.radians(6)
 GREATEST_SHIFT_MM = 3.0
+
+
+class TemplateMaps(NamedTuple):
+    """On the template's grid, as uint8. In the tissue maps 255 is a whole voxel."""
+
+    t1: np.ndarray
+    thinning: np.ndarray
+    """The grey matter at the cortex's surface that gives way to CSF at full atrophy."""
+    gm: np.ndarray
+    wm: np.ndarray
+    csf: np.ndarray
+    regions: np.ndarray
+
+
+class Anatomy(NamedTuple):
+    """Flows are on `NODES`, in nodes a unit of time, with the three directions first. The skull stays still."""
+
+    maps: TemplateMaps
+    near_brain: np.ndarray
+    ventricle_flow: np.ndarray
+    """Adds the lateral ventricles' own volume in each unit of time, at the expense of the brain around them."""
+    hippocampus_flow: np.ndarray
+    """Divides the hippocampi's volume by e in each unit of time. The temporal horns take the space."""
+
+
+def anatomy() -> Anatomy:
+    """Built once a process, however many threads ask."""
+    with _building:
+        return _build()
+
+
+@cache
+def _build() -> Anatomy:
+    ventricles, horns, hippocampi = (
+        _mask(templates.GROUPS[name]) for name in ("ventricles", "inferior_horn", "hippocampus")
+    )
+    ventricle, horn, hippocampus, third = map(_on_nodes, (ventricles, horns, hippocampi, _mask(THIRD_VENTRICLE)))
+    inside = _on_nodes(templates.intracranial())
+    clear_of_skull = (2 * ndimage.gaussian_filter(inside, 2.5) - 1.1).clip(0) / 0.9
+    near_hippocampus = (60 * ndimage.gaussian_filter(hippocampus, 3) - 0.1).clip(0, 1)
+    white = _on_nodes(templates.tissues()[1]) * (1 - near_hippocampus)
+    return Anatomy(
+        _maps(ventricles, spared=ndimage.maximum_filter(ventricle + hippocampus + third > 0.1, 3)),
+        ndimage.maximum_filter(inside > 0, 3),
+        VENTRICLE_GAIN * _flow(ventricle - 0.7 * horn + 0.5 * third, white, clear_of_skull),
+        -HIPPOCAMPUS_GAIN * _flow(hippocampus, horn, near_hippocampus * (4 * clear_of_skull).clip(max=1)),
+    )
+
+
+def _maps(ventricles: np.ndarray, spared: np.ndarray) -> TemplateMaps:
+    t1, (gm, wm, csf) = templates.t1().copy(), templates.tissues().copy()
+    # The template is an average, grey where a ventricle is thin. Swelling would turn that into a mass of grey matter.
+    t1[ventricles], gm[ventricles], wm[ventricles], csf[ventricles] = CSF_INTENSITY, 0, 0, 255
+    thinning = np.minimum(gm, 3 * csf.clip(max=85))
+    thinning[spared[np.ix_(*(np.arange(size) // NODE_MM for size in templates.SHAPE))]] = 0
+    return TemplateMaps(t1, thinning, gm, wm, csf, templates.cerebra().copy())
+
+
+def _mask(labels: tuple[int, ...] | list[int]) -> np.ndarray:
+    return np.isin(np.arange(256), labels)[templates.cerebra()]
+
+
+def _on_nodes(volume: np.ndarray) -> np.ndarray:
+    """Every second voxel, after smoothing by 1-2-1 along each axis."""
+    for _ in range(3):
+        coarse = 0.5 * volume[::2].astype(np.float32)
+        between = 0.25 * volume[1::2].astype(np.float32)
+        coarse[1:] += between
+        coarse[:-1] += between
+        volume = np.moveaxis(coarse, 0, -1)
+    return np.ascontiguousarray(volume)
+
+
+def _flow(source: np.ndarray, sink: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """A flow whose divergence is `source`, drained by `sink`, and faded out by `reach`."""
+    shape = [fft.next_fast_len(size, real=True) for size in NODES]
+    frequencies = np.ix_(fft.fftfreq(shape[0]), fft.fftfreq(shape[1]), fft.rfftfreq(shape[2]))
+    x, y, z = (2 * np.pi * frequency.astype(np.float32) for frequency in frequencies)
+    laplacian = -(x**2 + y**2 + z**2)
+    laplacian[0, 0, 0] = np.inf
+    spectrum = fft.rfftn(source - sink * (source.sum() / sink.sum()), shape) / laplacian
+    slopes = [fft.irfftn(1j * wavenumber * spectrum, shape) for wavenumber in (x, y, z)]
+    return np.stack([slope[: NODES[0], : NODES[1], : NODES[2]] * reach for slope in slopes])
+
+
+@kernel(fastmath=True)
+def trace_back(points: np.ndarray, flow: np.ndarray, time: float, steps: int) -> None:
+    """Move each row of `points` to where it was before `flow` had run for `time`, by the midpoint method."""
+    step = -time / steps
+    for point in points:
+        x, y, z = float(point[0]), float(point[1]), float(point[2])
+        for _ in range(steps):
+            u, v, w = _vector_at(flow, x, y, z)
+            if u == 0 and v == 0 and w == 0:
+                break
+            u, v, w = _vector_at(flow, x + step / 2 * u, y + step / 2 * v, z + step / 2 * w)
+            x, y, z = x + step * u, y + step * v, z + step * w
+        point[0], point[1], point[2] = x, y, z
+
+
+@kernel(fastmath=True)
+def render(
+    maps: tuple[np.ndarray, ...],
+    origins: np.ndarray,
+    near_brain: np.ndarray,
+    to_nodes: np.ndarray,
+    offsets: np.ndarray,
+    atrophy: float,
+    darkening: float,
+    image: np.ndarray,
+    tissues: np.ndarray,
+    regions: np.ndarray,
+    tissue_voxels: np.ndarray,
+    region_voxels: np.ndarray,
+) -> None:
+    """Fill `image`, `tissues` and `regions`, and add up the voxels of each tissue and region, fractions included.
+
+    `to_nodes` takes a voxel to the grid of `origins`, which holds the template voxel that each node came from. Around
+    the brain a voxel is the mean over `offsets` from its centre, which gives true partial volumes.
+    """
+    t1, thinning, gm, wm, csf, labels = maps
+    share = 1 / len(offsets)
+    for i in range(image.shape[0]):
+        for j in range(image.shape[1]):
+            for k in range(image.shape[2]):
+                x = to_nodes[0, 0] * i + to_nodes[0, 1] * j + to_nodes[0, 2] * k + to_nodes[0, 3]
+                y = to_nodes[1, 0] * i + to_nodes[1, 1] * j + to_nodes[1, 2] * k + to_nodes[1, 3]
+                z = to_nodes[2, 0] * i + to_nodes[2, 1] * j + to_nodes[2, 2] * k + to_nodes[2, 3]
+                a, b, c = _vector_at(origins, x, y, z)
+                if not near_brain[_nearest(near_brain.shape, a / 2, b / 2, c / 2)]:
+                    image[i, j, k] = _value_at(t1, a, b, c)
+                    continue
+                regions[i, j, k] = labels[_nearest(t1.shape, a, b, c)]
+                brightness = grey = white = fluid = 0.0
+                for n in range(len(offsets)):
+                    a, b, c = _vector_at(origins, x + offsets[n, 0], y + offsets[n, 1], z + offsets[n, 2])
+                    voxel = _nearest(t1.shape, a, b, c)
+                    lost = atrophy * thinning[voxel]
+                    brightness += _value_at(t1, a, b, c) - darkening * lost
+                    grey += gm[voxel] - lost
+                    white += wm[voxel]
+                    fluid += csf[voxel] + lost
+                    region_voxels[labels[voxel]] += share
+                image[i, j, k] = share * brightness
+                tissue_voxels[0] += share * grey / 255
+                tissue_voxels[1] += share * white / 255
+                tissue_voxels[2] += share * fluid / 255
+                if share * (grey + white + fluid) > 127:
+                    tissues[i, j, k] = 1 if grey >= max(white, fluid) else 2 if white >= fluid else 3
+
+
+@kernel(fastmath=True)
+def _split(position: float, size: int) -> tuple[np.uint64, np.uint64, float]:
+    """The indices on either side of a position, kept within the array, and how far it lies from the first."""
+    position = min(max(position, 0.0), size - 1.0001)
+    below = int(position)
+    return np.uint64(below), np.uint64(below + 1), position - below
+
+
+@kernel(fastmath=True)
+def _nearest(shape: tuple[int, ...], x: float, y: float, z: float) -> tuple[np.uint64, np.uint64, np.uint64]:
+    return _split(x + 0.5, shape[0])[0], _split(y + 0.5, shape[1])[0], _split(z + 0.5, shape[2])[0]
+
+
+@kernel(fastmath=True, forceinline=True)
+def _value_at(volume: np.ndarray, x: float, y: float, z: float) -> float:
+    i, i1, p = _split(x, volume.shape[0])
+    j, j1, q = _split(y, volume.shape[1])
+    k, k1, r = _split(z, volume.shape[2])
+    near = (1 - q) * ((1 - r) * volume[i, j, k] + r * volume[i, j, k1])
+    near += q * ((1 - r) * volume[i, j1, k] + r * volume[i, j1, k1])
+    far = (1 - q) * ((1 - r) * volume[i1, j, k] + r * volume[i1, j, k1])
+    far += q * ((1 - r) * volume[i1, j1, k] + r * volume[i1, j1, k1])
+    return (1 - p) * near + p * far
+
+
+@kernel(fastmath=True, forceinline=True)
+def _vector_at(field: np.ndarray, x: float, y: float, z: float) -> Point:
+    return _value_at(field[0], x, y, z), _value_at(field[1], x, y, z), _value_at(field[2], x, y, z)
 
 
 def smooth_field(shape: tuple[int, ...], rng: np.random.Generator, *, bumps: int) -> np.ndarray:

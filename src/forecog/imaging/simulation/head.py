@@ -12,9 +12,15 @@ import numpy as np
 
 from forecog.errors import InputError
 from forecog.imaging import templates
-from forecog.imaging.simulation.anatomy import CSF_INTENSITY, GM_INTENSITY, anatomy
-from forecog.imaging.simulation.deformation import draw_origins, draw_placement, smooth_field
-from forecog.imaging.simulation.kernels import render
+from forecog.imaging.simulation.deformation import (
+    CSF_INTENSITY,
+    GM_INTENSITY,
+    anatomy,
+    draw_origins,
+    draw_placement,
+    render,
+    smooth_field,
+)
 
 DESCRIPTION = "synthetic head made by forecog; not a real person"
 SAMPLE_MM = 1.2

@@ -36,15 +36,22 @@ class FactorModel:
 
     @classmethod
     def fit(cls, level: np.ndarray, variance: np.ndarray, people: int) -> FactorModel:
-        """Principal-axis factors of the covariance between filtered levels, less their own error."""
+        """Find principal-axis factors of the covariance between the filtered levels, less their own error.
+
+        `level` and `variance` are landmarks by columns, from the Kalman filter. Each pass puts the variance that the
+        factors should explain on the diagonal, and takes the leading eigenvectors as the loadings.
+        """
         known = (variance < UNKNOWN / 2).astype(float)
         counts = known.T @ known
         mean = (known * level).sum(axis=0) / counts.diagonal().clip(1)
         centred = known * (level - mean)
         covariance = centred.T @ centred / (counts + _SHRINKAGE)
+
         error = (known * variance).sum(axis=0) / (counts.diagonal() + _SHRINKAGE)
         total = np.maximum(covariance.diagonal() - error, covariance.diagonal() / 4).clip(_LEAST_UNIQUE)
-        unique, count = total / 2, _count_factors(covariance, people)
+
+        count = _count_factors(covariance, people)
+        unique = total / 2
         for _ in range(20):
             np.fill_diagonal(covariance, total - unique)
             variances, axes = np.linalg.eigh(covariance)
@@ -53,31 +60,43 @@ class FactorModel:
         return cls(mean, np.ascontiguousarray(loadings), unique)  # As when read from a file, so that it rounds alike.
 
     def locate(self, level: np.ndarray, variance: np.ndarray) -> Posterior:
-        """Posterior levels: a measure that is noisy, stale or absent is drawn to what the others imply.
+        """The posterior factors and levels. A noisy, old or absent measure is drawn to what the others imply.
 
-        `level` may have several runs of the landmarks in `variance`, which then share the costly part.
+        With loadings L, and a diagonal precision P of 1 / (variance + unique) that is zero where nothing is known:
+
+            factor covariance = (I + L' P L)^-1
+            factors           = factor covariance L' P (level - mean)
+            posterior level   = implied + unique P (level - implied), where implied = mean + L factors
+
+        `level` may hold several versions of the landmarks in `variance`, one after another. They then share the
+        inversion.
         """
         (columns, count), landmarks = self.loadings.shape, len(variance)
-        runs = level.reshape(len(level) // max(landmarks, 1), landmarks, columns)
+        versions = level.reshape(len(level) // max(landmarks, 1), landmarks, columns)
+
         precision = (variance < UNKNOWN / 2) / (variance + self.unique)
         outer = (self.loadings[:, :, None] * self.loadings[:, None, :]).reshape(columns, count * count)
-        factor_covariance = np.linalg.inv(np.eye(count) + (precision @ outer).reshape(landmarks, count, count))
-        factors = np.einsum("nkl,rnl->rnk", factor_covariance, (precision * (runs - self.mean)) @ self.loadings)
+        information = (precision @ outer).reshape(landmarks, count, count)
+        factor_covariance = np.linalg.inv(np.eye(count) + information)
+        evidence = (precision * (versions - self.mean)) @ self.loadings
+        factors = np.einsum("nkl,rnl->rnk", factor_covariance, evidence)
+
         implied = self.mean + factors @ self.loadings.T
-        trust = self.unique * precision
+        reliability = self.unique * precision
+
         implied_variance = factor_covariance.reshape(landmarks, count * count) @ outer.T
-        posterior_variance = (1 - trust) * (self.unique + (1 - trust) * implied_variance)
+        posterior_variance = (1 - reliability) * (self.unique + (1 - reliability) * implied_variance)
         return Posterior(
             factors.reshape(len(level), count),
-            (implied + trust * (runs - implied)).reshape(level.shape),
-            np.tile(posterior_variance, (len(runs), 1)),
-            np.tile(factor_covariance, (len(runs), 1, 1)),
+            (implied + reliability * (versions - implied)).reshape(level.shape),
+            np.tile(posterior_variance, (len(versions), 1)),
+            np.tile(factor_covariance, (len(versions), 1, 1)),
         )
 
 
 def _count_factors(covariance: np.ndarray, people: int) -> int:
     """How many eigenvalues of the correlations lie above any that unrelated measures would give (Marchenko-Pastur)."""
     spread = np.sqrt(covariance.diagonal().clip(_LEAST_UNIQUE))
-    chance = (1 + np.sqrt(len(spread) / people)) ** 2
-    count = (np.linalg.eigvalsh(covariance / np.outer(spread, spread)) > chance).sum()
+    noise_edge = (1 + np.sqrt(len(spread) / people)) ** 2
+    count = (np.linalg.eigvalsh(covariance / np.outer(spread, spread)) > noise_edge).sum()
     return min(max(int(count), 1), _MOST_FACTORS, len(spread) // 2)

@@ -22,7 +22,7 @@ _MOST_VISITS = 2000
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """When each visit took place, and its turn among the same person's visits."""
+    """When each visit took place, and its number among the same person's visits, counted from 0."""
 
     years: np.ndarray
     turn: np.ndarray
@@ -66,7 +66,16 @@ class _Estimate(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class KalmanFilter:
-    """For each column, a local linear trend, with the person's own slope, seen through noise."""
+    """For each column, a local linear trend that is measured with noise.
+
+    Over a gap of t years:
+
+        level = level + t (drift + slope) + a random walk of variance t process_noise
+        value = level + an error of variance noise
+
+    `drift` is the cohort's mean change a year. `slope` is the person's own departure from it, with a prior variance of
+    `slope_variance`.
+    """
 
     drift: Array
     noise: Array
@@ -76,7 +85,7 @@ class KalmanFilter:
 
     @classmethod
     def fit(cls, values: np.ndarray, timeline: Timeline) -> KalmanFilter:
-        """The cohort's mean drift, with the likeliest noise, process noise and spread of slopes on a grid."""
+        """Take the drift from the cohort's mean change, and the three variances by maximum likelihood on a grid."""
         before = timeline.last_measured(values)[:-1]
         change = values[1:] - np.take_along_axis(values, before, axis=0)
         paired = ~np.isnan(change) & (timeline.turn[1:] > 0)[:, None]
@@ -109,7 +118,7 @@ class KalmanFilter:
         return np.sum([state.deviance.sum(axis=0) for _, state in self._walk(values, timeline)], axis=0)
 
     def _walk(self, values: np.ndarray, timeline: Timeline) -> Iterator[tuple[np.ndarray, _Estimate]]:
-        """The rows of each turn, with the state after them."""
+        """Filter everyone's first visit, then their second, and so on. Yields the rows and the state after them."""
         rows = np.flatnonzero(timeline.turn == 0)
         zero = np.zeros_like(values[rows])
         state = self._update(
@@ -123,6 +132,7 @@ class KalmanFilter:
             yield rows, state
 
     def _predict(self, state: _Estimate, years: np.ndarray) -> _Estimate:
+        """The filter's prediction step: the state `years` later, before anything more is measured."""
         covariance = state.covariance + years * state.slope_variance
         growth = state.covariance + covariance + self.process_noise
         return state._replace(
@@ -132,17 +142,22 @@ class KalmanFilter:
         )
 
     def _update(self, state: _Estimate, values: np.ndarray) -> _Estimate:
+        """The filter's update step: each estimate moves by its gain times the innovation, which is value - level.
+
+        A missing value has a gain of zero, and so changes nothing.
+        """
         seen = ~np.isnan(values)
-        error = np.where(seen, values - state.level, 0.0)
+        innovation = np.where(seen, values - state.level, 0.0)
         variance = state.level_variance + self.noise
         precision = seen / variance
-        level_gain, slope_gain = state.level_variance * precision, state.covariance * precision
+        level_gain = state.level_variance * precision
+        slope_gain = state.covariance * precision
         unexplained = np.where(seen, self.noise / variance, 1)
         return _Estimate(
-            state.level + level_gain * error,
-            state.slope + slope_gain * error,
+            state.level + level_gain * innovation,
+            state.slope + slope_gain * innovation,
             state.level_variance * unexplained,
             state.covariance * unexplained,
             state.slope_variance - slope_gain * state.covariance,
-            seen * np.log(variance) + error**2 * precision,
+            seen * np.log(variance) + innovation**2 * precision,
         )

@@ -12,6 +12,8 @@ from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 
 @dataclass(frozen=True)
 class Values:
+    """The values that a measure can take: its limits, where it has any, and its step."""
+
     low: float | None
     high: float | None
     step: float
@@ -42,9 +44,13 @@ _MOST_VALUES = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """Standardise, bend along the hyperbola x - bend * sqrt(1 + x^2), and standardise again. One entry a column.
+    """For each column, a smooth and increasing transformation that centres it and removes its skew.
 
-    Unlike ranks it keeps nobody's value, and unlike a logarithm it needs no origin.
+        z      = (value - centre) / spread
+        scaled = (z - bend * sqrt(1 + z^2) - shift) / stretch
+
+    `bend` is chosen to leave the least skewness, and `shift` and `stretch` standardise the result again. Unlike ranks
+    this stores nobody's value, and unlike a logarithm it needs no origin.
     """
 
     centre: Array
@@ -62,6 +68,7 @@ class Scale:
         return (_bent((values - self.centre) / self.spread, self.bend) - self.shift) / self.stretch
 
     def backward(self, scaled: np.ndarray) -> np.ndarray:
+        """The inverse of `forward`, which is the root of a quadratic."""
         bent, flatness = scaled * self.stretch + self.shift, 1 - self.bend**2
         return (bent + self.bend * np.sqrt(bent**2 + flatness)) / flatness * self.spread + self.centre
 
@@ -71,6 +78,7 @@ def _bent(standard: np.ndarray, bend: np.ndarray) -> np.ndarray:
 
 
 def _fit_column(column: np.ndarray, most_bend: float) -> tuple[float, ...]:
+    """The five fields of `Scale` for one column, from its winsorised values."""
     values = column[~np.isnan(column)]
     values = values[:: -(-len(values) // _MOST_VALUES)]
     low, high = np.quantile(values, [_WINSOR, 1 - _WINSOR])
@@ -79,10 +87,12 @@ def _fit_column(column: np.ndarray, most_bend: float) -> tuple[float, ...]:
     centre, spread = values.mean(), values.std()
     if values.min() == values.max():
         return centre, 1.0, 0.0, 0.0, 1.0
+
     two_valued = np.isin(values, (values.min(), values.max())).all()
     bends = np.zeros(1) if two_valued else np.linspace(-most_bend, most_bend, 9)
     bent = _bent((values - centre) / spread, bends[:, None])
     shifts, stretches = bent.mean(axis=1), bent.std(axis=1)
     deviations = bent - shifts[:, None]
-    best = np.abs((deviations**2 * deviations).mean(axis=1) / stretches**3).argmin()
+    skewness = (deviations**2 * deviations).mean(axis=1) / stretches**3
+    best = np.abs(skewness).argmin()
     return centre, spread, bends[best], shifts[best], stretches[best]

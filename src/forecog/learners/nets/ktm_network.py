@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -21,13 +22,79 @@ from forecog.learners.nets.layers import (
     relu,
 )
 from forecog.learners.nets.problem import Tensor, Tensors
-from forecog.learners.nets.tensorisation import SIDE, convolution_shapes, convolve, feature_count
+
+SIDE = 10
+DILATIONS = (1, 2)
+_TRANSPOSED_SIZE = 3
+_TRANSPOSED_FILTERS = 10
+_PADDING = max(DILATIONS) * (_TRANSPOSED_SIZE // 2)
 
 Body = Literal["tensorised", "gaussian", "dense", "direct"]
 Activation = Literal["relu", "linear"]
 KernelSize = Annotated[int, Field(ge=1, le=SIDE)]
 
 CENTRES = SIDE * SIDE
+
+
+def convolution_shapes(kernel_size: int, filters: int) -> Shapes:
+    shapes: dict[str, tuple[int, ...]] = {}
+    for dilation in DILATIONS:
+        shapes[f"spread.{dilation}.kernel"] = (_TRANSPOSED_SIZE, _TRANSPOSED_SIZE, 1, _TRANSPOSED_FILTERS)
+        shapes[f"spread.{dilation}.bias"] = (_TRANSPOSED_FILTERS,)
+    channels = len(DILATIONS) * _TRANSPOSED_FILTERS
+    return shapes | {"features.kernel": (kernel_size, kernel_size, channels, filters), "features.bias": (filters,)}
+
+
+def feature_count(kernel_size: int, filters: int) -> int:
+    return (SIDE - kernel_size + 1) ** 2 * filters
+
+
+def convolve(weights: Tensors, maps: Tensor) -> Tensor:
+    """KTMnet's layers L5 to L8, from people by 100 to people by (row, column, filter), before the activation.
+
+    The two transposed convolutions and the convolution after them are linear, and the last is unpadded. So together
+    they are exactly one convolution of the zero-padded 10x10 map, with a wider kernel and a uniform bias. That is
+    applied as a single matrix product, a row of the output at a time, which is far faster than XLA's convolutions on a
+    CPU.
+    """
+    xp = namespace(maps)
+    kernel, bias = _composed(weights)
+    size = len(weights["features.kernel"])
+    side, window = SIDE - size + 1, len(kernel)
+    banded = xp.einsum("xob,abf->axof", _band(side, window), kernel).reshape(window * SIDE, -1)
+    padded = xp.pad(maps, ((0, 0), (_PADDING * SIDE, _PADDING * SIDE)))
+    strips = xp.stack([padded[:, row * SIDE : (row + window) * SIDE] for row in range(side)], axis=1)
+    # A column of ones carries the bias, which saves a pass over the output in each direction.
+    strips = xp.pad(strips.reshape(-1, window * SIDE), ((0, 0), (0, 1)), constant_values=1)
+    return matmul(strips, xp.concat([banded, xp.tile(bias, (1, side))])).reshape(-1, side**2 * len(bias))
+
+
+def _composed(weights: Tensors) -> tuple[Tensor, Tensor]:
+    """The single convolution's kernel, as rows by columns by filters, and its bias."""
+    last = weights["features.kernel"]
+    xp, size, filters = namespace(last), len(last), last.shape[-1]
+    window = size + 2 * _PADDING
+    spread = xp.stack([weights[f"spread.{dilation}.kernel"].reshape(-1, _TRANSPOSED_FILTERS) for dilation in DILATIONS])
+    placed = xp.einsum("dkwj,dkc->wjdc", _placement(size), spread).reshape(window**2, -1)
+    spread_bias = xp.concat([weights[f"spread.{dilation}.bias"] for dilation in DILATIONS])
+    composed = xp.concat([placed, xp.tile(spread_bias, (1, size**2))]) @ last.reshape(-1, filters)
+    return composed[:-1].reshape(window, window, filters), composed[-1] + weights["features.bias"]
+
+
+@cache
+def _placement(size: int) -> np.ndarray:
+    """Ones at (dilation, transposed tap, composed tap, last tap) where the first and last taps add up to the third."""
+    dilation, tap, composed, last = np.ix_(DILATIONS, range(_TRANSPOSED_SIZE), range(size + 2 * _PADDING), range(size))
+    along = (composed - _PADDING == last - dilation * (tap - _TRANSPOSED_SIZE // 2)).astype(np.float32)
+    both_ways = np.einsum("dkwj,dlxi->dklwxji", along, along)
+    return both_ways.reshape(len(DILATIONS), _TRANSPOSED_SIZE**2, -1, size**2)
+
+
+@cache
+def _band(side: int, window: int) -> np.ndarray:
+    """Ones at (input column, output column, tap) where that tap reads that input for that output."""
+    column, output, tap = np.ix_(range(SIDE), range(side), range(window))
+    return (column == output + tap - _PADDING).astype(np.float32)
 
 
 @dataclass(frozen=True)

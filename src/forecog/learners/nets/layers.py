@@ -40,9 +40,9 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right` for two matrices. Use it wherever one of their axes runs over people."""
     if namespace(left) is np:
         return left @ right
-    from forecog.learners.nets.products import steady_matmul
+    from forecog.learners.nets.products import reproducible_matmul
 
-    return steady_matmul(left, right)
+    return reproducible_matmul(left, right)
 
 
 def relu(x: Tensor) -> Tensor:
@@ -58,18 +58,21 @@ def sigmoid(x: Tensor) -> Tensor:
     return 0.5 + 0.5 * namespace(x).tanh(0.5 * x)
 
 
-def below_zero(x: Tensor, axis: int) -> Tensor:
-    """`x` shifted along `axis` so that its exponential cannot overflow. A whole-number shift has no gradient."""
+def less_maximum(x: Tensor, axis: int) -> Tensor:
+    """`x` less its maximum along `axis`, so that its exponential cannot overflow.
+
+    The maximum is rounded up to a whole number, which gives the shift no gradient to compute.
+    """
     return x - namespace(x).ceil(x.max(axis=axis, keepdims=True))
 
 
 def softmax(x: Tensor, axis: int = -1) -> Tensor:
-    powers = namespace(x).exp(below_zero(x, axis))
+    powers = namespace(x).exp(less_maximum(x, axis))
     return powers * (1 / powers.sum(axis=axis, keepdims=True))
 
 
 def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
-    xp, shifted = namespace(x), below_zero(x, axis)
+    xp, shifted = namespace(x), less_maximum(x, axis)
     return shifted - xp.log(xp.exp(shifted).sum(axis=axis, keepdims=True))
 
 

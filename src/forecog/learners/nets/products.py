@@ -27,5 +27,5 @@ def _backward(operands: tuple[Tensor, Tensor], gradient: Tensor) -> tuple[Tensor
     return _untransposed(gradient, right.T), of_right
 
 
-steady_matmul = jax.custom_vjp(_untransposed)
-steady_matmul.defvjp(_forward, _backward)
+reproducible_matmul = jax.custom_vjp(_untransposed)
+reproducible_matmul.defvjp(_forward, _backward)

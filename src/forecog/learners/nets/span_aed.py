@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,16 +13,13 @@ from forecog.cohort import Measure
 from forecog.errors import InputError
 from forecog.learners.forecast import Forecast
 from forecog.learners.hazards import Baseline
-from forecog.learners.nets import span_start
-from forecog.learners.nets.cox_loss import risk_sets
 from forecog.learners.nets.layers import glorot, sigmoid
 from forecog.learners.nets.learner import Epochs, NetworkLearner, PreparedFit, require_shapes, with_shapes
 from forecog.learners.nets.problem import Convergence, Schedule, TrainingProblem, bucket
-from forecog.learners.nets.span_inputs import RadiomicsKind, branch_inputs, fit_preprocessors, radiomics_of
-from forecog.learners.nets.span_network import Branch, Degree, Encoder, Fusion, SpanNetwork, Widths
+from forecog.learners.nets.span_network import BLOCKS, Branch, Degree, Encoder, Fusion, SpanNetwork, Widths, risk_sets
 from forecog.learners.onset import with_imputed_onsets
 from forecog.learners.preprocessing import Preprocessor
-from forecog.learners.protocol import Abilities, Array
+from forecog.learners.protocol import MIN_PEOPLE_STORED, Abilities, Array
 from forecog.tasks import UNLABELLED, Event, Examples, Landmarks, Question
 
 _VALIDATION_FOLDS = 5
@@ -30,6 +27,12 @@ _VALIDATE_EVERY = 5
 # How far Adam must have been able to move a weight before training may stop. The Glorot start has a plateau to cross.
 _WARM_UP = {"conditioned": 0.05, "glorot": 0.2}
 _WEIGHT_DECAY = {"conditioned": 4.0, "glorot": 0.0}
+
+RadiomicsKind = Literal["shape", "texture"]
+
+Weights = dict[str, np.ndarray]
+
+_ATTENTION_STEP_SCALE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +107,11 @@ class SpanAed(NetworkLearner):
         def finish(trained: Mapping[str, np.ndarray]) -> SpanAedPredictor:
             weights = with_shapes(trained, network.shapes(_columns(preprocessors)))
             if self.start == "conditioned":
-                weights = span_start.for_paper_scaling(weights, preprocessors)
+                weights = for_paper_scaling(weights, preprocessors)
             baseline = Baseline.fit(examples, network.forward(weights, inputs)[0])
             return SpanAedPredictor(network, preprocessors, weights, baseline, staged=bool(examples.question.classes))
 
-        standard = span_start.standardised(inputs, preprocessors)
+        standard = standardised(inputs, preprocessors)
         dated = with_imputed_onsets(examples, standard[network.branches[0]], seed)
         seen = standard if self.start == "conditioned" else inputs
         return PreparedFit(self._problem(network, dated, seen, validating, seed), finish)
@@ -118,7 +121,7 @@ class SpanAed(NetworkLearner):
     ) -> TrainingProblem:
         columns = {branch: inputs[branch].shape[1] for branch in network.branches}
         weights = glorot(network.shapes(columns), np.random.default_rng(seed))
-        weights, step_scale = span_start.conditioned(network, weights) if self.start == "conditioned" else (weights, {})
+        weights, step_scale = conditioned(network, weights) if self.start == "conditioned" else (weights, {})
         room = {branch: bucket(count, least=32, per_doubling=2) for branch, count in columns.items()}
         inputs = with_shapes(inputs, {branch: (len(examples), count) for branch, count in room.items()})
         decay = _WEIGHT_DECAY[self.start] if self.weight_decay is None else self.weight_decay
@@ -174,3 +177,81 @@ def _full_batch(examples: Examples, inputs: Mapping[str, np.ndarray], chosen: np
     order, risks = risk_sets(examples.time[rows], examples.event[rows] == Event.ENDPOINT)
     arrays = {**inputs, "late": examples.label == 1, "staged": examples.label != UNLABELLED}
     return {name: array[rows[order]] for name, array in arrays.items()} | risks
+
+
+def radiomics_of(measures: Sequence[Measure], tissues: Collection[str], kinds: Collection[str]) -> list[Measure]:
+    """Those named `<tissue>_<class>_<feature>`. Texture is every class but shape, first order included."""
+    chosen = []
+    for measure in measures:
+        tissue, feature_class, *_ = *measure.name.lower().rsplit("_", 2), ""
+        kind = "shape" if feature_class == "shape" else "texture"
+        if measure.modality == "radiomics" and tissue in map(str.lower, tissues) and kind in kinds:
+            chosen.append(measure)
+    return chosen
+
+
+def fit_preprocessors(landmarks: Landmarks, measures: Mapping[Branch, Sequence[Measure]]) -> dict[Branch, Preprocessor]:
+    """One for each branch that has anything to learn from. The imaging branch's sees only people with a scan."""
+    preprocessors = {}
+    for branch, own in measures.items():
+        columns = (landmarks.known[measure.name] for measure in own)
+        if any(column.count() >= MIN_PEOPLE_STORED and column.nunique() > 1 for column in columns):
+            present = _has_any(landmarks, own)
+            preprocessors[branch] = Preprocessor.fit(
+                landmarks if present.all() else landmarks.take(present), own, scaling="span-aed"
+            )
+    return preprocessors
+
+
+def branch_inputs(landmarks: Landmarks, preprocessors: Mapping[Branch, Preprocessor]) -> dict[str, np.ndarray]:
+    """What `SpanNetwork.forward` takes."""
+    imaging = preprocessors["imaging"].sources if "imaging" in preprocessors else []
+    inputs: dict[str, np.ndarray] = {branch: each.transform(landmarks) for branch, each in preprocessors.items()}
+    return inputs | {"scanned": _has_any(landmarks, imaging)}
+
+
+def _has_any(landmarks: Landmarks, measures: Sequence[Measure]) -> np.ndarray:
+    found = np.zeros(len(landmarks.known), bool)
+    for measure in measures:
+        if not found.all():
+            found |= landmarks.known[measure.name].notna().to_numpy()
+    return found
+
+
+def conditioned(network: SpanNetwork, weights: Weights) -> tuple[Weights, dict[str, float]]:
+    """Starting weights made from Glorot's, and the factor by which Adam's step is scaled for each.
+
+    Each softmax shrinks the signal by about its width, so from Glorot's weights SPAN's log-hazards are all but equal.
+    Adam then spends hundreds of steps growing every weight alike, and by the time the output moves the softmaxes are
+    saturated. This start removes that plateau, and leaves the equations as they are:
+
+    - Attention starts uniform and moves slowly.
+    - The output layer starts at zero.
+    - A kernel whose input a softmax has shrunk is drawn, and moves, as many times larger as that softmax is wide.
+
+    The rules name no encoder, so each starts with a signal of the same size, which a step changes by as much.
+    """
+    block = BLOCKS[network.encoder]
+    attention = [name for name in weights if name.endswith(block.attention)]
+    step_scale: dict[str, float] = dict.fromkeys(attention, _ATTENTION_STEP_SCALE)
+    if block.shrinks:
+        not_after_softmax = {"gate.kernel", *(f"{branch}.0.first.kernel" for branch in network.branches)}
+        later = [name for name in weights if name.endswith(("kernel", "decay")) and name not in not_after_softmax]
+        step_scale |= {name: len(weights[name]) for name in later} | {"heads.kernel": network.widths[-1]}
+    gains = step_scale | dict.fromkeys([*attention, "heads.kernel"], 0)
+    return {name: array * gains.get(name, 1) for name, array in weights.items()}, step_scale
+
+
+def standardised(inputs: Mapping[str, np.ndarray], preprocessors: Mapping[Branch, Preprocessor]) -> Weights:
+    """The inputs as z-scores. Divided by its maximum, MMSE varies a tenth as much as age, and is learnt as slowly."""
+    return {**inputs, **{branch: (inputs[branch] - own.offset) / own.gain for branch, own in preprocessors.items()}}
+
+
+def for_paper_scaling(weights: Weights, preprocessors: Mapping[Branch, Preprocessor]) -> Weights:
+    """Weights trained on `standardised` inputs, made to give the same outputs from the original ones."""
+    weights = dict(weights)
+    for branch, own in preprocessors.items():
+        kernel = weights[f"{branch}.0.first.kernel"] / own.gain[:, None]
+        weights[f"{branch}.0.first.kernel"] = kernel
+        weights[f"{branch}.0.first.bias"] = weights[f"{branch}.0.first.bias"] - own.offset @ kernel
+    return weights

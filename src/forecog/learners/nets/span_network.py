@@ -1,7 +1,6 @@
 """SPAN-AED's layers and loss (Ho, Jeong and Kim 2023, Eq. 1-7).
 
-Inside the network a person is a column, so that sums over a few units run along many people at once.
-"""
+Inside the network a person is a column, so that sums over a few units run along many people at once."""
 
 from __future__ import annotations
 
@@ -9,13 +8,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal, NamedTuple
 
+import numpy as np
 from pydantic import Field
 
-from forecog.learners.nets.cox_loss import cox_loss
 from forecog.learners.nets.layers import (
     Shapes,
     Width,
     dropout,
+    less_maximum,
     masked_mean,
     matmul,
     namespace,
@@ -34,6 +34,8 @@ Degree = Annotated[int, Field(ge=1, le=8)]
 
 _LATER_DROPOUT = 0.7
 _PENALISED = ("gate.decay", "gate.kernel", "heads.kernel")
+
+_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ class SpanNetwork:
         clinical, imaging = encoded["clinical"], encoded["imaging"]
         if self.fusion == "concat":
             return namespace(clinical).concat([clinical, imaging * scanned])
-        return clinical + scanned * (1 - decay_gate(weights, clinical)) * (imaging - clinical)
+        imaging_weight = scanned * (1 - decay_gate(weights, clinical))
+        return clinical + imaging_weight * (imaging - clinical)
 
 
 def dense(weights: Tensors, name: str, z: Tensor) -> Tensor:
@@ -99,7 +102,10 @@ def dense(weights: Tensors, name: str, z: Tensor) -> Tensor:
 
 
 def polynomial_attention(weights: Tensors, name: str, z: Tensor) -> Tensor:
-    """Eq. 1. The polynomial's constant term is left out, because a softmax cancels it."""
+    """Eq. 1: x * softmax(c_1 x + c_2 x^2 + ...), where x is a dense layer's output and the softmax is over units.
+
+    The polynomial's constant term is left out, because a softmax cancels it.
+    """
     x, coefficients = dense(weights, name, z), weights[f"{name}.polynomial"]
     polynomial = 0.0
     for power in reversed(range(len(coefficients))):
@@ -108,21 +114,23 @@ def polynomial_attention(weights: Tensors, name: str, z: Tensor) -> Tensor:
 
 
 def span_block(weights: Tensors, name: str, z: Tensor) -> Tensor:
-    """Eq. 1-2."""
+    """Eq. 1-2: two layers of polynomial attention, and then a SELU."""
     return selu(polynomial_attention(weights, f"{name}.second", polynomial_attention(weights, f"{name}.first", z)))
 
 
 def residual_attention_block(weights: Tensors, name: str, z: Tensor) -> Tensor:
+    """The paper's first comparator: selu(x + x * softmax(dense(x))), where x = dense(z)."""
     x = dense(weights, f"{name}.first", z)
     return selu(x + x * softmax(dense(weights, f"{name}.second", x), axis=0))
 
 
 def mlp_block(weights: Tensors, name: str, z: Tensor) -> Tensor:
+    """The paper's second comparator: two dense layers, each with a SELU."""
     return selu(dense(weights, f"{name}.second", selu(dense(weights, f"{name}.first", z))))
 
 
 class Block(NamedTuple):
-    """An encoder's block, and what a start needs to know of it."""
+    """One kind of encoder block, and what the initialisation needs to know of it."""
 
     forward: Callable[[Tensors, str, Tensor], Tensor]
     attention: tuple[str, ...] = ()
@@ -139,11 +147,47 @@ BLOCKS = {
 
 
 def decay_gate(weights: Tensors, clinical: Tensor) -> Tensor:
-    """Eq. 3: each person's share of the clinical branch. A sigmoid keeps order, so the pooling can come first."""
+    """Eq. 3: the weight of each person's clinical branch, sigmoid(max(dense(exp(-relu(W clinical))))).
+
+    The maximum is over units. A sigmoid keeps their order, so it is applied once, afterwards.
+    """
     decayed = namespace(clinical).exp(-relu(matmul(weights["gate.decay"].T, clinical)))
     return sigmoid(dense(weights, "gate", decayed).max(axis=0))
 
 
 def stage_loss(log_odds: Tensor, batch: Tensors) -> Tensor:
-    """Eq. 5, over the people who are labelled early or late."""
+    """Eq. 5: the binary cross-entropy of late against early MCI, over the people who have either label."""
     return masked_mean(namespace(log_odds).logaddexp(0, log_odds) - batch["late"] * log_odds, batch["staged"])
+
+
+def risk_sets(time: np.ndarray, event: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The order that `cox_loss` needs its rows in, and the arrays that it needs beside them, in that order.
+
+    With the latest times first and the censored ahead of the events they tie with, everyone at risk of an event is
+    among the first `at_risk` rows, and the first `survivors` of those outlast it.
+    """
+    order = np.lexsort((event, -time))
+    time, event = time[order], event[order].astype(bool)
+    at_risk = np.searchsorted(-time, -time, side="right")
+    events_so_far = np.concatenate([[0], np.cumsum(event)])
+    tied = events_so_far[at_risk] - events_so_far[np.searchsorted(-time, -time, side="left")]
+    survivors = at_risk - tied
+    share = np.where(event, (np.arange(len(time)) - survivors) / np.maximum(tied, 1), 0.0)
+    return order, {"event": event, "at_risk": at_risk, "survivors": survivors, "tie_share": share}
+
+
+def cox_loss(log_hazard: Tensor, batch: Tensors) -> Tensor:
+    """The negative log partial likelihood for each event (Eq. 6), or zero if there is no event.
+
+        loss = mean over events i of log(sum over those at risk of exp(h)) - h_i
+
+    Under Efron's correction, the k-th of d tied events leaves k / d of the tied people's hazards out of that sum.
+    `batch` holds the arrays of `risk_sets`, in its order.
+    """
+    xp = namespace(log_hazard)
+    shifted = less_maximum(log_hazard, 0)
+    running_total = xp.cumulative_sum(xp.exp(shifted), include_initial=True)
+    share = batch["tie_share"]
+    hazard_at_risk = (1 - share) * running_total[batch["at_risk"]] + share * running_total[batch["survivors"]]
+    hazard_at_risk = xp.where(hazard_at_risk > _TINY, hazard_at_risk, _TINY)
+    return masked_mean(xp.log(hazard_at_risk) - shifted, batch["event"])

@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import threading
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, get_type_hints
 
 import jax
 import numpy as np
+from platformdirs import user_cache_path
 
 from forecog.errors import InputError
-from forecog.learners.nets.loop import Checkpoint, Inputs, Program, Rows
+from forecog.learners.nets.loop import Checkpoint, Inputs, Program, Rows, fit
 from forecog.learners.nets.problem import Schedule, Trained, TrainingProblem, bucket, resize
-from forecog.learners.nets.programs import compiled_fit, device
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    # The loops are too short to gain from being split, and other folds are using the other cores.
+    "cpu": {"xla_cpu_prefer_vector_width": 512, "xla_disable_hlo_passes": "cpu-parallel-task-assigner"},
+    "gpu": {"xla_gpu_deterministic_ops": True},
+}
+
+_compiling: dict[tuple, threading.Lock] = {}
+_compiled: dict[tuple, jax.stages.Compiled] = {}
 
 
 def on_accelerator() -> bool:
@@ -66,13 +79,13 @@ def _inputs(problem: TrainingProblem, program: Program) -> Inputs:
         return program.join({name: resize(arrays[name], shape) for name, shape in program.layout}).astype(np.float32)
 
     types = get_type_hints(Schedule).values()
-    schedule = Schedule._make(_narrowed(kind(value)) for kind, value in zip(types, problem.schedule, strict=True))
+    schedule = Schedule._make(_as_32_bit(kind(value)) for kind, value in zip(types, problem.schedule, strict=True))
     return Inputs(
         vector=vector(problem.weights),
         step_scale=vector(
             {name: np.full(array.shape, problem.step_scale.get(name, 1)) for name, array in problem.weights.items()}
         ),
-        constants={name: _narrowed(value) for name, value in problem.constants.items()},
+        constants={name: _as_32_bit(value) for name, value in problem.constants.items()},
         training=_padded(problem.training, problem.batch_size),
         validation=_padded(problem.validation, problem.batch_size),
         schedule=schedule,
@@ -80,7 +93,7 @@ def _inputs(problem: TrainingProblem, program: Program) -> Inputs:
     )
 
 
-def _narrowed(value: Any) -> np.ndarray:
+def _as_32_bit(value: Any) -> np.ndarray:
     """Whole numbers as int32; all else, masks included, as float32."""
     array = np.asarray(value)
     return array.astype(np.int32 if array.dtype.kind in "iu" else np.float32)
@@ -90,7 +103,7 @@ def _padded(arrays: Mapping[str, np.ndarray], batch_size: int | None) -> Rows:
     count = len(next(iter(arrays.values())))
     # Batches of padding are skipped, so it is almost free. In a full batch every row costs.
     size = bucket(count, least=8 * batch_size) if batch_size else bucket(count, least=64, per_doubling=4)
-    padded = {name: resize(_narrowed(array), (size, *array.shape[1:])) for name, array in arrays.items()}
+    padded = {name: resize(_as_32_bit(array), (size, *array.shape[1:])) for name, array in arrays.items()}
     return Rows(padded, np.int32(count))
 
 
@@ -101,3 +114,36 @@ def _trained(problem: TrainingProblem, program: Program, checkpoint: Checkpoint)
         name: resize(array, problem.weights[name].shape) for name, array in program.split(checkpoint.vector).items()
     }
     return Trained(weights, float(checkpoint.validation_loss), int(checkpoint.best_epoch), int(checkpoint.epochs_run))
+
+
+def device() -> Any:
+    """Where programs run: JAX's default device, which is a GPU if it has one."""
+    return jax.default_device.value or jax.devices()[0]
+
+
+def compiled_fit(program: Program, inputs: Inputs, *, stacked: bool) -> jax.stages.Compiled:
+    """What trains on `inputs`, or with `stacked` on each entry of their first axis."""
+    leaves, structure = jax.tree.flatten(inputs)
+    key = (program, stacked, device(), structure, tuple((leaf.shape, leaf.dtype) for leaf in leaves))
+    with _compiling.setdefault(key, threading.Lock()):
+        if key not in _compiled:
+            _keep_programs_on_disk()
+            function = partial(fit, program)
+            # A GPU would otherwise multiply in TF32, which has three digits.
+            with jax.default_matmul_precision("highest"):
+                lowered = jax.jit(jax.vmap(function) if stacked else function).lower(inputs)
+            _compiled[key] = lowered.compile(_OPTIONS.get(device().platform))
+        return _compiled[key]
+
+
+@cache
+def _keep_programs_on_disk() -> None:
+    """Turn on JAX's persistent cache, which holds code and shapes and no data."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        with suppress(OSError):
+            folder = user_cache_path("forecog") / "jax"
+            folder.mkdir(parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # A read-only or full disk, or a half-written entry, only costs a compilation.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache entry")

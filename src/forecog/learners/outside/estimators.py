@@ -14,9 +14,7 @@ from pydantic import model_serializer
 
 from forecog.errors import ForecogError, InputError
 from forecog.learners.forecast import Forecast
-from forecog.learners.outside.hazards import ClassifiedHazard, SurvivalHazard
-from forecog.learners.outside.horizons import Trainer
-from forecog.learners.outside.outputs import Risks, Scores, Stages
+from forecog.learners.outside.outputs import ClassifiedHazard, Risks, Scores, Stages, SurvivalHazard, Trainer
 from forecog.learners.outside.summaries import Summaries
 from forecog.learners.protocol import Abilities, Learner
 from forecog.learners.targets import fit_to_classes

@@ -1,11 +1,72 @@
-"""How well classes were told apart. `label` and `chosen` number the classes from 0."""
+"""Metrics of forecast scores and classes. For classes, `label` and `chosen` number them from 0."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from forecog.stats.bootstrap import Statistic, average, mean
+from forecog.stats.bootstrap import Statistic, average, combine, mean, ones
 from forecog.stats.concordance import RANKS, percentile_ranks
+
+
+def mae(observed: np.ndarray, forecast: np.ndarray) -> Statistic:
+    """The mean absolute error."""
+    return mean(np.abs(observed - forecast))
+
+
+def rmse(observed: np.ndarray, forecast: np.ndarray) -> Statistic:
+    """The root mean squared error."""
+    return combine(np.sqrt, mean((observed - forecast) ** 2))
+
+
+def correlation(observed: np.ndarray, forecast: np.ndarray, *, strata: np.ndarray | None = None) -> Statistic:
+    """Pearson's r, after the mean of each stratum has been subtracted. It is NaN if either side does not vary.
+
+        r = (n Sxy - Sx Sy) / sqrt((n Sxx - Sx^2) (n Syy - Sy^2))
+
+    Each S is a sum over rows, so a resample only has to weight the sums.
+    """
+    x, y = centred(observed, strata), centred(forecast, strata)
+
+    def finish(*sums: np.ndarray) -> np.ndarray:
+        rows, sum_x, sum_y, sum_xx, sum_yy, sum_xy = sums
+        covariance = rows * sum_xy - sum_x * sum_y
+        variance_x = rows * sum_xx - sum_x**2
+        variance_y = rows * sum_yy - sum_y**2
+        return covariance / np.sqrt(variance_x * variance_y)
+
+    return Statistic((ones(len(x)), x, y, x * x, y * y, x * y), finish)
+
+
+def centred(values: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
+    """`values` less the mean of their stratum: exactly zero in a stratum whose values are all the same."""
+    if strata is None:
+        shifted = values - values[:1]
+        return shifted - shifted.sum() / max(len(values), 1)
+    member = np.zeros(strata.max(initial=0) + 1)
+    member[strata] = values
+    shifted = values - member[strata]
+    return shifted - (np.bincount(strata, shifted) / np.maximum(np.bincount(strata), 1))[strata]
+
+
+def coverage(observed: np.ndarray, low: np.ndarray, high: np.ndarray) -> Statistic:
+    """The share of `observed` values that lie from `low` to `high`, both included."""
+    return mean((low <= observed) & (observed <= high))
+
+
+def interval_score(observed: np.ndarray, low: np.ndarray, high: np.ndarray) -> Statistic:
+    """For 90% intervals from `low` to `high`: the width, plus 20 times the distance of any `observed` outside."""
+    missed = np.maximum(low - observed, 0) + np.maximum(observed - high, 0)
+    return mean(high - low + 20 * missed)
+
+
+def weighted_error(observed: np.ndarray, forecast: np.ndarray, low: np.ndarray, high: np.ndarray) -> Statistic:
+    """TADPOLE's WES: absolute errors, weighted by one over the width of each 50% interval, which must have one."""
+    return mean(np.abs(observed - forecast), 1 / (high - low))
+
+
+def coverage_error(observed: np.ndarray, low: np.ndarray, high: np.ndarray) -> Statistic:
+    """TADPOLE's CPA: how far from one half is the share that lies strictly inside the 50% intervals."""
+    return combine(lambda inside: np.abs(inside - 0.5), mean((low < observed) & (observed < high)))
 
 
 def accuracy(label: np.ndarray, chosen: np.ndarray) -> Statistic:
