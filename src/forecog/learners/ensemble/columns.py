@@ -13,8 +13,10 @@ from forecog.learners.ensemble.scale import Scale
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Event, Examples
 
-_CROWDED = 32
-"""A modality with more columns keeps its clear predictors, and principal components of the rest."""
+_EVENTS_A_COLUMN = 6
+_ROOM = (32, 128)
+"""A modality has room for a column for every few events, within these limits. One with more columns keeps its clear
+predictors, and principal components of the rest."""
 _COMPONENTS = 8
 _MOST_LEVELS = 8
 _MOST_ROWS = 10_000
@@ -62,9 +64,13 @@ class Columns:
         scores = {measure.name for measure in examples.question.scores}
         groups = np.array(["score" if s.measure in scores else inputs[s.measure].modality for s in sources])
         kept, summaries = np.ones(len(sources), dtype=bool), []
+        events = np.count_nonzero(np.bincount(examples.person[examples.event == Event.ENDPOINT]))
+        room = int(np.clip(events // _EVENTS_A_COLUMN, *_ROOM))
         for group in sorted(set(groups) - {"score"}):
-            if len(crowd := np.flatnonzero(groups == group)) > _CROWDED:
-                rest = np.setdiff1d(crowd, crowd[_clear_predictors(scaled[:, crowd], person, examples)])
+            if len(crowd := np.flatnonzero(groups == group)) > room:
+                rest = np.setdiff1d(
+                    crowd, crowd[_clear_predictors(scaled[:, crowd], person, examples, room - _COMPONENTS)]
+                )
                 kept[rest] = False
                 summaries.append(Summary(rest, _principal_axes(scaled[:, rest])))
         return cls(tuple(sources), scale, np.flatnonzero(kept), tuple(summaries))
@@ -93,7 +99,7 @@ class Columns:
 def _sources(measure: Measure, column: pd.Series, person: np.ndarray) -> list[Source]:
     if measure.kind != "category":
         known = column.notna().to_numpy()
-        usable = len(np.unique(person[known])) >= MIN_PEOPLE_STORED and column.min() < column.max()
+        usable = np.count_nonzero(np.bincount(person[known])) >= MIN_PEOPLE_STORED and column.min() < column.max()
         return [Source(measure.name)] if usable else []
     people = pd.Series(person).groupby(column.to_numpy(dtype=object)).nunique()
     common = people[people >= MIN_PEOPLE_STORED].sort_values(ascending=False, kind="stable").index[:_MOST_LEVELS]
@@ -111,7 +117,7 @@ def _read(sources: Sequence[Source], visits: pd.DataFrame) -> np.ndarray:
     return values
 
 
-def _clear_predictors(scaled: np.ndarray, person: np.ndarray, examples: Examples) -> np.ndarray:
+def _clear_predictors(scaled: np.ndarray, person: np.ndarray, examples: Examples, most: int) -> np.ndarray:
     """The columns whose first values go with an outcome far beyond what chance gives among so many."""
     outcomes = pd.DataFrame({"event": np.where(examples.at_risk, examples.event == Event.ENDPOINT, np.nan)})
     scores = examples.later.groupby("landmark")[[measure.name for measure in examples.question.scores]].mean()
@@ -119,7 +125,7 @@ def _clear_predictors(scaled: np.ndarray, person: np.ndarray, examples: Examples
     first, second = _standard(pd.DataFrame(scaled).groupby(person).first()), _standard(by_person)
     together = (first != 0).T.astype(float) @ (second != 0)
     evidence = np.abs(first.T @ second / np.sqrt(together + 1)).max(axis=1)
-    best = np.argsort(-evidence, kind="stable")[: _CROWDED - _COMPONENTS]
+    best = np.argsort(-evidence, kind="stable")[:most]
     return best[evidence[best] > np.sqrt(2 * np.log(together.size)) + 0.5]
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from forecog.learners.ensemble.heads import SHAPES, Head
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.workers import side_by_side
 
-_BATCH = 256
+_BATCH = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +125,7 @@ _LEAF_PENALTY = 6.0
 _SHARE_OF_PEOPLE = 0.7
 _MOST_LANDMARKS = 2000
 """How many landmarks choose a tree's splits. All of them fill its leaves."""
+_BOOSTED_LANDMARKS = 40_000
 
 
 def with_heights(features: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
@@ -143,28 +143,78 @@ def fit_forest(
     trees: int,
     seed: int,
 ) -> tuple[Trees, np.ndarray]:
-    """The mean of the folds' forests, and what they add to their head start from each fold's linear `start`.
+    """Boost trees from half the linear forecast, once for each fold.
 
-    Both of those are folds by landmarks by heads by shapes.
+    Parameters
+    ----------
+    features
+        Landmarks by features.
+    heads
+        The outcomes.
+    training
+        Folds by landmarks: which landmarks each fold learns from.
+    person
+        Whose each landmark is.
+    start
+        Each fold's linear forecast, as folds by landmarks by heads by shapes.
+    trees
+        How many to grow in all.
+    seed
+        For their random splits.
+
+    Returns
+    -------
+    Trees
+        The mean of the folds' forests.
+    ndarray
+        What the forest that never saw a landmark adds to it, as landmarks by heads by shapes.
     """
     each = -(-trees // (_ROUNDS * len(training)))
     focuses = np.arange(len(training) * _ROUNDS * each).reshape(len(training), _ROUNDS, each) % len(heads)
     spread = features.std(axis=0).astype(float) + 1e-9
     appeal = np.append(spread, np.full(len(heads), _HEIGHTS_APPEAL * spread.sum() / len(heads) * start.any()))
 
-    def fit_fold(fold: int) -> tuple[list[Trees], np.ndarray]:
-        grower = Grower(with_heights(features, start[fold]), appeal, np.random.default_rng([seed, fold]))
-        booster = _Booster(grower, heads, person)
-        added, rounds = np.zeros(start[fold].shape, dtype=np.float32), []
-        for focus in focuses[fold]:
-            grown, change = booster.boost(HEAD_START * start[fold] + added, training[fold], focus)
-            added += change
-            rounds.append(grown)
-        return rounds, added
+    added = np.zeros(start.shape[1:], dtype=np.float32)
 
-    rounds, added = zip(*side_by_side([partial(fit_fold, fold) for fold in range(len(training))]), strict=True)
-    parts = [(grown.feature, grown.threshold, grown.leaves / len(training)) for grown in chain(*rounds)]
-    return Trees(*map(np.concatenate, zip(*parts, strict=True))), np.array(added)
+    def fit_fold(fold: int) -> Trees:
+        random = np.random.default_rng([seed, fold])
+        rows, own = _informative(np.flatnonzero(training[fold]), heads, start[fold], random)
+        grower = Grower(with_heights(features[rows], start[fold, rows]), appeal, random)
+        booster = _Booster(grower, own, np.unique(person[rows], return_inverse=True)[1])
+        coefficients, rounds = HEAD_START * start[fold, rows], []
+        for focus in focuses[fold]:
+            grown, change = booster.boost(coefficients, focus)
+            coefficients += change
+            rounds.append(grown)
+        forest, unseen = _joined(rounds), ~training[fold]
+        added[unseen] = forest.predict(with_heights(features[unseen], start[fold, unseen]))
+        return forest
+
+    forests = side_by_side([partial(fit_fold, fold) for fold in range(len(training))])
+    return _joined(forests, weight=1 / len(forests)), added
+
+
+def _joined(forests: Sequence[Trees], weight: float = 1.0) -> Trees:
+    parts = [(each.feature, each.threshold, weight * each.leaves) for each in forests]
+    return Trees(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _informative(
+    rows: np.ndarray, heads: Sequence[Head], linear: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, list[Head]]:
+    """The `rows` that trees learn from, and their heads.
+
+    In a very large cohort, a row is kept with a chance that grows with how much the `linear` forecast missed it by,
+    and is weighted by one over that chance. So a rare event is always kept, and stands beside a sample of the rest.
+    """
+    own = [head.take(rows) for head in heads]
+    if len(rows) <= _BOOSTED_LANDMARKS:
+        return rows, own
+    misses = sum(np.abs(head.derivatives(linear[rows, h])[0][:, 0]) for h, head in enumerate(own))
+    chance = (_BOOSTED_LANDMARKS / 2 * (misses / misses.sum() + 1 / len(rows))).clip(max=1)
+    kept = np.flatnonzero(random.random(len(rows)) < chance)
+    own = [head.take(kept) for head in own]
+    return rows[kept], [replace(head, weight=head.weight / chance[kept, None]) for head in own]
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,12 +223,12 @@ class _Booster:
     heads: Sequence[Head]
     person: np.ndarray
 
-    def boost(self, coefficients: np.ndarray, trains: np.ndarray, focus: np.ndarray) -> tuple[Trees, np.ndarray]:
+    def boost(self, coefficients: np.ndarray, focus: np.ndarray) -> tuple[Trees, np.ndarray]:
         """A tree for each head in `focus`, split to suit it, and what they add to every landmark's coefficients."""
         slopes, curvatures = derivatives = self._derivatives(coefficients)
-        feature, threshold = self.grower.grow(self._sample(slopes, curvatures, trains, focus), len(focus))
+        feature, threshold = self.grower.grow(self._sample(slopes, curvatures, focus), len(focus))
         leaf = find_leaves(self.grower.features.T, feature, threshold)
-        slope, curvature = _sum_by_leaf(leaf, derivatives, trains, feature.shape[1])
+        slope, curvature = _sum_by_leaf(leaf, derivatives, feature.shape[1])
         leaves = (-_RATE / len(focus) * slope / (curvature + _LEAF_PENALTY)).astype(np.float32)
         return Trees(feature, threshold, leaves.reshape(*feature.shape, -1, SHAPES)), leaves[leaf].sum(axis=0)
 
@@ -190,20 +240,19 @@ class _Booster:
             derivatives[:, :, h] = slopes, np.einsum("nj,nkj->nk", curvature, head.squared_basis)
         return derivatives
 
-    def _sample(self, slopes: np.ndarray, curvatures: np.ndarray, trains: np.ndarray, focus: np.ndarray) -> Sample:
-        """Some of the training people for each tree, which is split by the height of one head's curves."""
+    def _sample(self, slopes: np.ndarray, curvatures: np.ndarray, focus: np.ndarray) -> Sample:
+        """Some of the people for each tree, which is split by the height of one head's curves."""
         landmarks = np.bincount(self.person)
-        drawn = self.grower.random.random((len(focus), len(landmarks))) < min(
-            _SHARE_OF_PEOPLE, _MOST_LANDMARKS / trains.sum()
-        )
-        tree, row = np.nonzero(drawn[:, self.person] & trains)
+        share = min(_SHARE_OF_PEOPLE, _MOST_LANDMARKS / len(self.person))
+        drawn = self.grower.random.random((len(focus), len(landmarks))) < share
+        tree, row = np.nonzero(drawn[:, self.person])
         sums = slopes[row, focus[tree], 0], curvatures[row, focus[tree], 0], 1 / landmarks[self.person[row]]
         return Sample(tree, row, np.array(sums, dtype=np.float32))
 
 
-def _sum_by_leaf(leaf: np.ndarray, derivatives: np.ndarray, trains: np.ndarray, width: int) -> np.ndarray:
-    """Each derivative's sum over the training landmarks in each leaf. `leaf` is trees by landmarks."""
+def _sum_by_leaf(leaf: np.ndarray, derivatives: np.ndarray, width: int) -> np.ndarray:
+    """Each derivative's sum over the landmarks in each leaf. `leaf` is trees by landmarks."""
     flat = derivatives.reshape(*derivatives.shape[:2], -1)
     leaves = np.arange(len(leaf) * width).reshape(-1, width, 1)
-    members = (((reached == own) & trains).astype(np.float32) for reached, own in zip(leaf, leaves, strict=True))
+    members = ((reached == own).astype(np.float32) for reached, own in zip(leaf, leaves, strict=True))
     return np.concatenate([member @ flat for member in members], axis=1).reshape(2, -1, *derivatives.shape[2:])

@@ -112,7 +112,7 @@ class Ensemble(Learner):
             members["forest"], added = fit_forest(
                 features, heads, training, person, by_fold, trees=self.trees, seed=seed
             )
-            held_out.append(_held_out(HEAD_START * by_fold + added, training))
+            held_out.append(HEAD_START * _held_out(by_fold, training) + added)
         if "network" in self.members:
             members["network"], coefficients = fit_network(features, heads, training, steps=self.steps, seed=seed)
             held_out.append(coefficients)
