@@ -49,6 +49,8 @@ class Study:
     """Whether deaths are learned after people leave."""
     traces_living: bool = True
     deaths_after_diagnosis: bool = True
+    shortest: float = END
+    """With staggered entry, each person's records stop between this many years and `END`, deaths included."""
 
     def watch(self, people, seed, law=proportional):
         random = np.random.default_rng([seed, 1])
@@ -63,8 +65,10 @@ class Study:
         planned = np.arange(0, END - 0.2, self.gap)
         times = (planned + (planned > 0) * random.uniform(-0.15, 0.15, (len(people), len(planned)))).round(2)
         meant = times < random.exponential(1 / self.dropout, (len(people), 1))
+        closes = np.random.default_rng([seed, 2]).uniform(self.shortest, END, (len(people), 1))
+        stays, meant = meant, meant & (times < closes)
         attended = meant & (times < died)
-        heard_until = END if self.registry else (times * meant).max(axis=1, keepdims=True)
+        heard_until = closes if self.registry else np.minimum((times * stays).max(axis=1, keepdims=True), closes)
         dead = (died < heard_until)[:, 0]
         if not self.deaths_after_diagnosis:
             dead &= ~(attended & (times > ill)).any(axis=1)
@@ -78,7 +82,8 @@ class Study:
             names[dead].assign(years=died[dead, 0], diagnosis="dead"),
         ]
         if self.registry and self.traces_living:
-            rows.append(names[died[:, 0] >= END].assign(years=END))
+            living = (died >= closes)[:, 0]
+            rows.append(names[living].assign(years=closes[living, 0]))
         return pd.concat(rows).sort_values(["participant", "years"], ignore_index=True)
 
 
@@ -88,4 +93,5 @@ STUDIES = {
     "registry": Study(2, 0.1, registry=True),
     "registry, the living untraced": Study(2, 0.1, registry=True, traces_living=False),
     "no deaths after diagnosis": Study(2, deaths_after_diagnosis=False),
+    "staggered entry, no dates": Study(3, shortest=1),
 }

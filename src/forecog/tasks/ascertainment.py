@@ -1,6 +1,8 @@
 """Counting deaths and unconfirmed findings only as far as the study could have seen the opposite too.
 
-Both rules rest on rates among the very people in hand, so a fold's training people never depend on those held out.
+Some studies hear of a death after a person's last visit, but not of those who live on. Counting those deaths would
+overstate mortality, so they are censored at the last visit. Every rule rests on rates among the very people in hand,
+so a fold's training people never depend on those held out.
 """
 
 from __future__ import annotations
@@ -8,12 +10,17 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from forecog.stats import Observed
+from forecog.stats import Observed, midpoints
 from forecog.tasks.observation import Observation, prompted_visit_rate
 
 _TRACED_SHARE = 0.1
 """A study traces the living if their years known alive after a last visit come to this share of the dead's."""
 _LONG_GAP = 0.95
+_CELLS_A_GAP = 6
+_MOST_CELLS = 500
+_STAGGERED_ODDS = 2.0
+_CLEAR = 2.5
+"""In standard errors."""
 
 
 def fairly_observed(sightings: pd.DataFrame, person: np.ndarray, observation: Observation, *, deaths: bool) -> Observed:
@@ -111,13 +118,59 @@ def _would_have_left(people: pd.DataFrame, gap: float) -> np.ndarray:
             among = soon & (np.minimum(lag * parts // gap, parts - 1) == part)
             share = min(second_gap, leaving * soon.sum()) / parts / max(among.sum(), 1)
             left |= _systematic_sample(among, min(share, 1), alive_until)
-    return left
+    return left | _died_as_records_stopped(people, died & ~left, usual_gap)
 
 
-def _systematic_sample(among: np.ndarray, share: float, order: np.ndarray) -> np.ndarray:
-    """A `share` of those marked, evenly spread along `order`."""
+def _died_as_records_stopped(people: pd.DataFrame, counted: np.ndarray, gap: float) -> np.ndarray:
+    """Of the `counted` deaths, those that came in a last, unfinished gap between visits.
+
+    With staggered entry, the records stop part of the way to someone's next visit. A death in that time is in the
+    table, but a survivor's record ends at the visit before. Dates show whose deaths those are. Without dates, each
+    survivor is taken to have gone on for an even share of a `gap`, and deaths are marked in proportion to that time.
+    """
+    seen_until, alive_until = people["seen_until"].to_numpy(), people["alive_until"].to_numpy()
+    unfollowed = round(np.mean(people.get("unfollowed", 0.0)) * len(people))
+    last_visits = np.append(seen_until[~counted], np.zeros(unfollowed))
+    dated = people["closes_at"].notna().any()
+    if dated or not (gap > 0 and counted.any() and _is_staggered(last_visits / gap, seen_until[counted] / gap)):
+        return np.zeros(len(people), dtype=bool)
+
+    width = max(gap / _CELLS_A_GAP, last_visits.max() / _MOST_CELLS)
+    edges = np.arange(0, last_visits.max() + width, width)
+    followed = _years_before(np.where(counted, alive_until, seen_until), edges)
+    further = (np.arange(_CELLS_A_GAP) + 0.5) / _CELLS_A_GAP * gap
+    unrecorded = np.mean([_years_before(last_visits + years, edges) for years in further], axis=0)
+    unrecorded -= _years_before(last_visits, edges)
+    share = unrecorded / (followed + unrecorded).clip(min=1e-9)
+    return _systematic_sample(counted, np.interp(alive_until, midpoints(edges), share), alive_until)
+
+
+def _is_staggered(living: np.ndarray, dead: np.ndarray) -> bool:
+    """Whether records stop far more often at later waves, as when they close on one day. Dropout is steadier.
+
+    `living` and `dead` are each person's last visit, in gaps since their first.
+    """
+    last_waves = np.round(np.append(living, dead)).astype(int)
+    waves = last_waves.max()
+    stopped = np.bincount(last_waves[: len(living)], minlength=waves)[:waves]
+    went_on = len(last_waves) - np.bincount(last_waves).cumsum()[:waves]
+    early = np.arange(waves) < waves / 2
+    counts = np.array([[each[half].sum() for each in (stopped, went_on)] for half in (early, ~early)]) + 0.5
+    log_odds_ratio = np.log(counts[1, 0] / counts[1, 1]) - np.log(counts[0, 0] / counts[0, 1])
+    return bool(log_odds_ratio > max(np.log(_STAGGERED_ODDS), _CLEAR * np.sqrt((1 / counts).sum())))
+
+
+def _years_before(ends: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The years, within each interval, of people who are there from 0 until these `ends`."""
+    ends = np.sort(ends)
+    gone = np.searchsorted(ends, edges)
+    return np.diff(np.append(0, np.cumsum(ends))[gone] + edges * (len(ends) - gone))
+
+
+def _systematic_sample(among: np.ndarray, share: float | np.ndarray, order: np.ndarray) -> np.ndarray:
+    """A `share` of those marked, evenly spread along `order`. Each may have a share of its own."""
     rows = np.flatnonzero(among)
     rows = rows[np.argsort(order[rows], kind="stable")]
     chosen = np.zeros(len(among), dtype=bool)
-    chosen[rows] = np.diff(np.floor(np.arange(len(rows) + 1) * share + 0.5)) > 0
+    chosen[rows] = np.diff(np.floor(np.cumsum(np.broadcast_to(share, len(among))[rows]) + 0.5 + 1e-9), prepend=0) > 0
     return chosen

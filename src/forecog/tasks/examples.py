@@ -120,7 +120,8 @@ class Examples:
     """A row a landmark, in years from it. The person was last `free_until` of the endpoint, which was `found_at` (or
     infinity); was last `seen_until` at a visit, `last_gap` after the one before; and was `alive_until`, when they
     `died` or not. A finding may be `unconfirmed`, and so many earlier ones were `contradicted`. A dated cohort's
-    records stop at `closes_at`. Where symptoms bring visits on, the `gaps_` columns sum up the person's visits."""
+    records stop at `closes_at`. For each person here, `unfollowed` others were never heard of after their first visit.
+    Where symptoms bring visits on, the `gaps_` columns sum up the person's visits."""
 
     def __len__(self) -> int:
         return len(self.landmarks)

@@ -59,6 +59,9 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     if observation.between_visits:
         # At a visit that did not look for the endpoint, it may have begun already.
         followed &= endpoint.assessed(visits) & ~only_brackets_onset(visits, endpoint)
+    at_risk = endpoint.at_risk(visits) & is_visit
+    eligible, kept = (visits.loc[rows, "participant"].nunique() for rows in (at_risk, followed & is_visit))
+    seen["unfollowed"] = eligible / max(kept, 1) - 1
     return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
 
 
