@@ -95,3 +95,52 @@ STUDIES = {
     "no deaths after diagnosis": Study(2, deaths_after_diagnosis=False),
     "staggered entry, no dates": Study(3, shortest=1),
 }
+
+
+def watch_in_clinic(people, seed, usual=0.4, prompted=1.6):
+    """Visits come at random, `usual` a year, and `prompted` more once dementia has begun. Each record has an end."""
+    random = np.random.default_rng([seed, 3])
+    onset, death, death_after = _hazards(people, proportional)
+    ill = np.logical_or.accumulate(random.random(onset.shape) < STEP * onset, axis=1)
+    dead = np.logical_or.accumulate(random.random(onset.shape) < STEP * np.where(ill, death_after, death), axis=1)
+    in_care = ~dead & (random.uniform(3, END, (len(people), 1)) > GRID)
+    person, step = np.nonzero(in_care & (random.random(onset.shape) < STEP * (usual + prompted * ill)))
+
+    years = GRID[step] + STEP / 4
+    diagnosis = np.where(ill[person, step], "dementia", "nondemented")
+    visits = people.iloc[person].assign(years=years, age=people["age"].to_numpy()[person] + years, diagnosis=diagnosis)
+    last = in_care.sum(axis=1).clip(max=len(GRID) - 1)
+    died = dead[np.arange(len(people)), last]
+    ends = people[["participant"]].assign(years=GRID[last] + STEP / 2, diagnosis=np.where(died, "dead", None))
+    return pd.concat([people, visits, ends]).sort_values(["participant", "years"], ignore_index=True)
+
+
+def declining(count, seed):
+    """Yearly visits of people whose hidden severity rises at their own pace, with the true years of each `onset`.
+
+    Most never decline, so that staying free of dementia for years says more than the latest scores do.
+    """
+    random = np.random.default_rng([seed, 4])
+    years = np.arange(15.0)
+    pace = random.choice([0.02, 0.1, 0.25, 0.45], count, p=[0.4, 0.25, 0.2, 0.15])
+    rises = random.gamma(3, pace[:, None] / 3, (count, len(years) - 1))
+    severity = np.cumsum(np.column_stack([random.uniform(0, 1.9, count), rises]), axis=1)
+    onset = np.array([np.interp(2.0, each, years, right=np.inf) for each in severity])
+
+    person, visit = np.nonzero(years <= random.uniform(2, 9, (count, 1)))
+    now = severity[person, visit]
+    table = {
+        "participant": [f"s{seed}p{n}" for n in person],
+        "years": years[visit],
+        "diagnosis": np.where(now >= 2, "dementia", "nondemented"),
+        "age": random.uniform(60, 85, count).round(1)[person] + years[visit],
+        "mmse": (29.5 - now - now**2 + random.normal(0, 1.2, len(now))).round().clip(0, 30),
+        "adas13": (8 + 7 * now + random.normal(0, 3, len(now))).round().clip(0, 85),
+    }
+    return pd.DataFrame(table), pd.Series(onset, [f"s{seed}p{n}" for n in range(count)], name="onset")
+
+
+def still_free_at(table, onset, years, horizon):
+    """The visits so far of those seen free of dementia at `years`, and whether it then began within `horizon`."""
+    now = table[table["years"].eq(years) & table["diagnosis"].eq("nondemented")]["participant"]
+    return table[table["participant"].isin(now) & table["years"].le(years)], onset[now] <= years + horizon

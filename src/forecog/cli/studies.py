@@ -23,6 +23,8 @@ class StudyOptions:
     ----------
     where
         Who is included, by facts known at the landmark: "age >= 65 and apoe4 > 0".
+    baseline_only
+        Learn from, and forecast from, each person's first visit alone.
     inputs
         The measures or modalities to forecast from.
     exclude
@@ -45,6 +47,7 @@ class StudyOptions:
     """
 
     where: str | None = None
+    baseline_only: bool | None = None
     inputs: tuple[str, ...] | None = None
     exclude: tuple[str, ...] | None = None
     endpoint: str | None = None

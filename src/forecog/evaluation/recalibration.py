@@ -42,7 +42,7 @@ def frozen_forecast(model: Model, examples: Examples) -> Forecast:
     grid, parts = horizon_grid(examples), []
     horizons = np.union1d(grid, [years for years in model.card.horizons if years < grid[-1]])
     for lot in examples.landmarks.chunks(_LANDMARKS_A_LOT):
-        forecast = model.forecast(lot, horizons).answering(examples.question)
+        forecast = model.without_intervals().forecast(lot, horizons).answering(examples.question)
         forecast = replace(forecast, risk_error=None, competing_risk_error=None)
         parts.append(forecast.map(lambda array: array.astype(np.float32)))
     return Forecast.concatenate(parts)

@@ -70,6 +70,10 @@ class CoxPredictor:
             return integrate(hazards, horizons)
         return integrate(hazards, horizons, hazards.errors(horizons, design, self.covariance))
 
+    def without_intervals(self) -> CoxPredictor:
+        """The same risks, a little sooner."""
+        return replace(self, covariance=None)
+
 
 class Cox(Learner):
     """An illness-death model with proportional hazards, and baselines that are constant within each interval."""

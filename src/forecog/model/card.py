@@ -105,6 +105,7 @@ class Card:
         training, rules, question = self.training, self.rules, self.question
         parts = [f"{training.people:,} {'SYNTHETIC ' if training.synthetic else ''}people ({training.layout} layout)"]
         parts += [f"{question.population[0]} at baseline"] if len(question.population) == 1 else []
+        parts += ["from first visits alone"] if rules.baseline_only else []
         parts += [f"where {rules.where}"] if rules.where else []
         parts += [f"{training.events:,} reached {question.endpoint.label}"] if question.endpoint else []
         parts += ["chosen as published, by their later visits"] if rules.protocol == "as-published" else []

@@ -23,8 +23,8 @@ from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.model import archive
 from forecog.model.baseline import at_baseline
 from forecog.model.card import Card
-from forecog.model.format_2_update import ClippedRiskCorrection, risk_grid
 from forecog.model.harmonise import ComBat
+from forecog.model.legacy import ClippedRiskCorrection, risk_grid
 from forecog.model.prognosis import Prognosis
 from forecog.model.risk_correction import RiskCorrection
 from forecog.model.scans import scan_features
@@ -183,6 +183,11 @@ class Model:
             predictor = risks.folded_into(predictor)
             update = replace(update, correction=replace(update.correction, risks=replace(risks, folded_in=True)))
         return replace(self, predictor=predictor, card=replace(self.card, updates=(*self.card.updates, update)))
+
+    def without_intervals(self) -> Model:
+        """The same model, for work that has no use for its risks' intervals, such as scoring it."""
+        plain = getattr(self.predictor, "without_intervals", None)
+        return replace(self, predictor=plain()) if plain else self
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write a `.forecog` file, which is safe to share."""

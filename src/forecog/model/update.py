@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forecog.learners import Forecast
-from forecog.model.format_2_update import ClippedRiskCorrection
+from forecog.model.legacy import ClippedRiskCorrection
 from forecog.model.risk_correction import RiskCorrection
 from forecog.model.score_correction import ScoreCorrection
 from forecog.tasks import DEMENTIA, Endpoint

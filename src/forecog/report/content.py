@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -109,7 +109,8 @@ class Content:
 
     @property
     def task(self) -> Task:
-        return find_task(self.question.task)
+        task = find_task(self.question.task)
+        return replace(task, baseline_only=True) if self.rules.baseline_only else task
 
 
 @dataclass(frozen=True, eq=False)

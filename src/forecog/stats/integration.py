@@ -12,6 +12,7 @@ from forecog.stats.illness_death import MAX_LOG_HAZARD, Hazards, cumulative_risk
 NEVER = -30.0
 """The log hazard of an event that does not happen."""
 _TINY = 1e-12
+_FORECASTS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,35 +94,36 @@ class LogHazards:
         """
         _, causes, intervals = self.values.shape
         own = _covariance_of_log_hazards(design, covariance, causes, intervals)
-        errors = np.empty((causes, len(design), len(times)))
-        for column, time in enumerate(times):
-            slopes, risks = self._slopes(max(time, _TINY))
+        lots = np.array_split(times, min(len(times), 1 + len(design) * len(times) // _FORECASTS_AT_ONCE))
+        errors = []
+        for lot in lots:
+            slopes, risks = self._slopes(lot.clip(min=_TINY))
             slopes /= ((1 - risks) * -np.log1p(-risks))[..., None, None]
-            errors[..., column] = np.sqrt(own.variance(slopes).clip(min=0))
-        return errors
+            errors.append(np.sqrt(own.variance(slopes).clip(min=0)))
+        return np.concatenate(errors, axis=1).transpose(0, 2, 1)
 
-    def _slopes(self, time: float) -> tuple[np.ndarray, np.ndarray]:
-        """The derivative of each risk by `time` in each log hazard, and the risks themselves.
+    def _slopes(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The derivative of each risk in each log hazard, and the risks themselves.
 
-        The risks are causes by landmarks, and the derivatives have two more axes: whose hazard, and which interval.
+        The risks are causes by `times` by landmarks. The derivatives have two more axes: whose hazard, and when.
         """
         causes = self.values.shape[1]
-        steps = np.array(self.rates[:causes]) * self._years_until(time)
+        steps = np.array(self.rates[:causes])[:, None] * self._years_until(times[:, None, None])
         either = steps.sum(axis=0)
-        free_at_start = np.exp(either - either.cumsum(axis=1))
+        free_at_start = np.exp(either - either.cumsum(axis=-1))
         survival = _mean_survival(either)
         rises = free_at_start * steps * survival
-        risks = rises.sum(axis=2)
+        risks = rises.sum(axis=-1)
 
         # More of any hazard leaves fewer people at risk, both later in its own interval and in all that follow.
         thinning = np.where(either > 1e-5, (survival - np.exp(-either)) / either.clip(min=_TINY), 0.5)
-        lost = free_at_start * steps * thinning + risks[..., None] - rises.cumsum(axis=2)
-        slopes = -lost[:, :, None] * steps.transpose(1, 0, 2)
+        lost = free_at_start * steps * thinning + risks[..., None] - rises.cumsum(axis=-1)
+        slopes = -lost[..., None, :] * np.moveaxis(steps, 0, -2)
         for cause in range(causes):
-            slopes[cause, :, cause] += rises[cause]
+            slopes[cause, ..., cause, :] += rises[cause]
         return slopes, risks.clip(_TINY**3, 1 - 1e-6)
 
-    def _years_until(self, time: float) -> np.ndarray:
+    def _years_until(self, time: np.ndarray | float) -> np.ndarray:
         return (time - self.edges[:-1]).clip(0, np.diff(self.edges))
 
 
@@ -137,11 +139,12 @@ class _Covariance:
 
     def variance(self, slopes: np.ndarray) -> np.ndarray:
         """Of figures that have these derivatives in the log hazards, given as `LogHazards._slopes` gives them."""
-        in_baselines = slopes.reshape(*slopes.shape[:2], len(self.baselines))
-        in_predictors = slopes.sum(axis=3)
-        shared = in_baselines @ self.baselines + 2 * np.einsum("rnc,ncb->rnb", in_predictors, self.between)
-        own = np.einsum("rnc,ncd,rnd->rn", in_predictors, self.predictors, in_predictors)
-        return np.einsum("rnb,rnb->rn", shared, in_baselines) + own
+        in_baselines = slopes.reshape(*slopes.shape[:-2], len(self.baselines))
+        in_predictors = slopes.sum(axis=-1)
+        between = np.einsum("rtnc,ncb->rtnb", in_predictors, self.between)
+        shared = np.tensordot(in_baselines, self.baselines, axes=1) + 2 * between
+        own = np.einsum("rtnc,ncd,rtnd->rtn", in_predictors, self.predictors, in_predictors)
+        return np.einsum("rtnb,rtnb->rtn", shared, in_baselines) + own
 
 
 def _covariance_of_log_hazards(design: np.ndarray, covariance: np.ndarray, causes: int, intervals: int) -> _Covariance:

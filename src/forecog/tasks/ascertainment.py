@@ -58,11 +58,10 @@ def _stops_at_a_visit(people: pd.DataFrame) -> np.ndarray:
 
 
 def _usual_gap(people: pd.DataFrame) -> np.ndarray:
-    """For each person, the mean gap between visits of those who, like them, have or have not been diagnosed."""
-    free, after = (
-        people[f"gaps_{kind}_years"].sum() / max(people[f"gaps_{kind}_number"].sum(), 1) for kind in ("free", "after")
-    )
-    return np.where(np.isfinite(people["found_at"]), after, free)
+    """Each person's mean gap between visits since their diagnosis, or before any. With no such gap, that of others."""
+    free, after = (people[f"gaps_{kind}_years"] / people[f"gaps_{kind}_number"] for kind in ("free", "after"))
+    gaps = np.where(np.isfinite(people["found_at"]), after.fillna(after.mean()), free.fillna(free.mean()))
+    return np.nan_to_num(gaps)
 
 
 def _would_revert(people: pd.DataFrame, in_doubt: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ STAGES = ("CN", "MCI", "dementia")
 
 def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
     outcomes = follow_up(cohort, settings)
-    selection = Selection(cohort, baseline_only=False, where=settings.where)
+    selection = Selection(cohort, baseline_only=settings.baseline_only, where=settings.where)
     optional_risk = question is None
     question = _answerable(question, selection) if question else _pose(cohort, settings, selection, outcomes)
     visits, scores = visits_for(cohort, question), [score.name for score in question.scores]

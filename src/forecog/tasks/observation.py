@@ -18,7 +18,7 @@ _FEWEST_GAPS = 20
 _IRREGULAR = 0.6
 """Gaps whose standard deviation is more than this share of their mean follow no schedule."""
 _FEWEST_PROMPTED = 0.75
-_CLEAR = 3.0
+_CLEAR = 2.5
 """In standard errors."""
 _RATES = np.append(0, np.geomspace(0.05, 12, 80))
 """The extra visits a year that are considered."""
@@ -197,14 +197,14 @@ def prompted_visit_rate(people: pd.DataFrame) -> float:
 
 
 def _extra_rate(free: _Gaps, found: _Gaps, after: _Gaps) -> float:
-    """The rate that explains how short the gaps that end in a diagnosis are.
+    """The rise in the rate of visits after a diagnosis, where they follow no schedule.
 
-    Without a schedule those gaps say little, and the rise in the rate of visits after a diagnosis sets a limit.
+    On a schedule, or with no visits after a diagnosis, it is the rate that explains how short the gaps that end in a
+    diagnosis are.
     """
-    rate = float(np.interp(-found.mean, -_mean_gap_with_onset(free), _RATES))
     if free.irregular and after.number >= _FEWEST_GAPS and after.years:
-        return float(np.clip(1 / after.mean - 1 / free.mean, 0, rate))
-    return rate
+        return float(np.clip(1 / after.mean - 1 / free.mean, 0, _RATES[-1]))
+    return float(np.interp(-found.mean, -_mean_gap_with_onset(free), _RATES))
 
 
 def _mean_gap_with_onset(free: _Gaps) -> np.ndarray:

@@ -59,7 +59,8 @@ def refuse_ignored(settings: TaskSettings) -> None:
 
 def included_people(cohort: Cohort, settings: TaskSettings) -> set[str]:
     """Everyone whom `settings.where` lets into the task, whatever came of them."""
-    selection = Selection(cohort, baseline_only=find_task(settings.task).baseline_only, where=settings.where)
+    baseline_only = settings.baseline_only or find_task(settings.task).baseline_only
+    selection = Selection(cohort, baseline_only=baseline_only, where=settings.where)
     return set(selection.landmarks["participant"])
 
 

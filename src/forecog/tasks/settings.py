@@ -94,6 +94,8 @@ class TaskSettings(Settings):
     inputs: tuple[str, ...] = ()
     """Measures or modalities to use in place of the task's own choice."""
     exclude: tuple[str, ...] = ()
+    baseline_only: bool = False
+    """Forecast from each person's first visit alone, as the papers' tasks always do."""
     endpoint: str = "dementia"
     confirmed: bool = False
     """Count the endpoint only once the next diagnosis agrees."""

@@ -132,8 +132,7 @@ def test_the_networks_gradients_match_finite_differences():
 def forest_alone(features, heads, person):
     training = in_folds(person)
     nothing = np.zeros((*training.shape, len(heads), 3))
-    trees, added = fit_forest(features, heads, training, person, nothing, trees=200, seed=0)
-    return trees, added[training.argmin(axis=0), np.arange(len(person))]
+    return fit_forest(features, heads, training, person, nothing, trees=200, seed=0)
 
 
 FLEXIBLE = {

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from forecog.learners.ensemble.heads import SHAPES, Head
 from forecog.learners.protocol import Array
+from forecog.stats.solver import maximise
 
 _EVENNESS = 100.0
 """The penalty on unequal weights, which only a large cohort can overcome."""
 _CALIBRATION = 100.0
 """The penalty on weights that do not sum to one."""
-_STEPS = 12
+_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,23 +32,22 @@ class Blend:
         return cls(fits[:, :-SHAPES].T, fits[:, -SHAPES:])
 
     def combine(self, members: np.ndarray) -> np.ndarray:
+        """The weighted sum of the `members`' coefficients, as landmarks by heads by shapes."""
         return np.einsum("mh,mnhk->nhk", self.weights, members) + self.intercept
 
 
 def fit_common(head: Head, penalty: np.ndarray | None = None) -> np.ndarray:
-    """The one set of coefficients that suits every landmark best, by Newton's method."""
-    size = head.basis.shape[1]
+    """The one set of coefficients that suits every landmark best, under a `penalty` that is by default 1 on each."""
+
+    def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray, Callable[[], np.ndarray]]:
+        single = coefficients.astype(np.float32)
+        slopes, curvature = head.derivatives(single)
+        log_likelihood, gradient = -head.loss(single).sum(dtype=float), -slopes.sum(axis=0, dtype=float)
+        return log_likelihood, gradient, lambda: head.hessians(curvature).sum(axis=2, dtype=float)
+
+    size = head.basis.shape[-2]
     penalty = np.eye(size) if penalty is None else penalty
-    coefficients = np.zeros(size)
-    for _ in range(_STEPS):
-        slopes, curvature = head.derivatives(coefficients.astype(np.float32))
-        hessian = ((head.basis * curvature[:, None]).T @ head.basis.transpose(2, 0, 1)).sum(axis=0)
-        step = np.linalg.solve(hessian + penalty, slopes.sum(axis=0, dtype=float) + penalty @ coefficients)
-        longest = np.abs(step).max()
-        coefficients -= step / max(1.0, longest)
-        if longest < 5e-3:
-            break
-    return coefficients
+    return maximise(objective, np.zeros(size), penalty, tolerance=_TOLERANCE, what="The ensemble's blend").parameters
 
 
 def _fit_head(head: Head, held_out: np.ndarray) -> np.ndarray:
@@ -63,9 +63,11 @@ def _fit_head(head: Head, held_out: np.ndarray) -> np.ndarray:
 
 
 def _weigh(head: Head, held_out: np.ndarray) -> np.ndarray:
+    """The members' weights, fitted as departures from equal ones beside an intercept."""
     count = len(held_out)
     curves = np.stack([head.along(member).T for member in held_out], axis=1).T
-    departures = replace(head.shifted(held_out.mean(axis=0)), basis=np.hstack([curves, head.basis]))
+    shapes = np.broadcast_to(head.basis, (len(curves), *head.basis.shape[-2:]))
+    departures = replace(head.shifted(held_out.mean(axis=0)), basis=np.hstack([curves, shapes]))
     penalty = np.eye(count + SHAPES)
     penalty[:count, :count] = _EVENNESS * (np.eye(count) - 1 / count) + _CALIBRATION
     return 1 / count + fit_common(departures, penalty)[:count]

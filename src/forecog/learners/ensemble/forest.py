@@ -237,7 +237,7 @@ class _Booster:
         derivatives = np.empty((2, *coefficients.shape), dtype=np.float32)
         for h, head in enumerate(self.heads):
             slopes, curvature = head.derivatives(coefficients[:, h])
-            derivatives[:, :, h] = slopes, np.einsum("nj,nkj->nk", curvature, head.squared_basis)
+            derivatives[:, :, h] = slopes, head.curvature_by_shape(curvature)
         return derivatives
 
     def _sample(self, slopes: np.ndarray, curvatures: np.ndarray, focus: np.ndarray) -> Sample:

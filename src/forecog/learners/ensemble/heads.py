@@ -1,4 +1,7 @@
-"""What every member learns: for each outcome, a smooth curve over the horizon, given by a few coefficients."""
+"""What every member learns: for each outcome, a smooth curve over the horizon, given by a few coefficients.
+
+As in a multitask network, each outcome is called a head.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,10 @@ import pandas as pd
 from forecog.learners.protocol import Array
 
 SHAPES = 3
-"""A curve's coefficients: its height, its tilt and its bow."""
+"""A curve is a sum of three shapes, the first Legendre polynomials. Their coefficients are its height, its slope and
+its curvature."""
 _SHAPE_SIZES = (1.0, 0.6, 0.3)
+"""One penalty on all the coefficients then shrinks the slope and the curvature more than the height."""
 _MOST_SLOTS = 10
 _SOFTNESS = 0.5
 """Errors in a score count by their square below this many typical errors, and by their size above it."""
@@ -26,16 +31,18 @@ class TimeBasis:
 
     @classmethod
     def fit(cls, times: np.ndarray) -> TimeBasis:
+        """With knots at the quartiles and the 95th percentile of `times`."""
         return cls(np.unique([0.0, *np.quantile(times, [0.25, 0.5, 0.75, 0.95]).round(1).clip(0.1)]))
 
     def phase(self, times: np.ndarray) -> np.ndarray:
+        """Where `times` lie between -1 and 1."""
         return np.interp(times, self.knots, np.linspace(-1, 1, len(self.knots)))
 
     def basis(self, times: np.ndarray) -> np.ndarray:
-        """Each mode's value at `times`, with the modes on a new axis before the last."""
+        """Each shape's value at `times`, with the shapes on a new axis before the last."""
         phase = self.phase(times)
-        modes = (np.ones_like(phase), phase, 1.5 * phase**2 - 0.5)
-        return np.stack([size * mode for size, mode in zip(_SHAPE_SIZES, modes, strict=True)], axis=-2)
+        shapes = (np.ones_like(phase), phase, 1.5 * phase**2 - 0.5)
+        return np.stack([size * shape for size, shape in zip(_SHAPE_SIZES, shapes, strict=True)], axis=-2)
 
     def curves(self, coefficients: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The curves that `coefficients` describe, with `times` in place of their last axis."""
@@ -47,7 +54,7 @@ class Head:
     """One outcome's targets, as landmarks by slots. A slot is a later visit or an interval, empty at weight 0."""
 
     basis: np.ndarray
-    """Landmarks by `SHAPES` by slots."""
+    """Landmarks by shapes by slots, or just shapes by slots where every landmark has the same slots."""
     offset: np.ndarray
     target: np.ndarray
     weight: np.ndarray
@@ -55,22 +62,31 @@ class Head:
     """Whether curves are log-odds of a 0 or 1, rather than the median of a number."""
 
     def __post_init__(self) -> None:
-        # With landmarks adjacent in memory, sums over the few modes and slots run several times faster.
+        # With landmarks adjacent in memory, sums over the few shapes and slots run several times faster.
         for name in ("basis", "offset", "target", "weight"):
             object.__setattr__(self, name, np.asfortranarray(getattr(self, name), dtype=np.float32))
 
+    @property
+    def _shared(self) -> bool:
+        return self.basis.ndim == 2
+
     @cached_property
-    def squared_basis(self) -> np.ndarray:
+    def _squared_basis(self) -> np.ndarray:
         return self.basis**2
 
     def take(self, rows: np.ndarray) -> Head:
-        return Head(self.basis[rows], self.offset[rows], self.target[rows], self.weight[rows], self.binary)
+        """The same outcome for some of the landmarks."""
+        basis = self.basis if self._shared else self.basis[rows]
+        return Head(basis, self.offset[rows], self.target[rows], self.weight[rows], self.binary)
 
     def along(self, coefficients: np.ndarray) -> np.ndarray:
         """What `coefficients` add to each slot."""
+        if self._shared and coefficients.ndim == 2:
+            return (self.basis.T @ coefficients.T).T
         return np.einsum("...k,...kj->...j", np.asfortranarray(coefficients), self.basis)
 
     def curves(self, coefficients: np.ndarray) -> np.ndarray:
+        """The forecast for each slot."""
         return self.offset + self.along(coefficients)
 
     def shifted(self, coefficients: np.ndarray) -> Head:
@@ -96,7 +112,22 @@ class Head:
             error = curves - self.target
             curvature = self.weight / np.sqrt(_SOFTNESS**2 + error**2)
             slope = curvature * error
-        return np.einsum("...j,...kj->...k", slope, self.basis), curvature
+        return self._by_shape(slope, self.basis), curvature
+
+    def curvature_by_shape(self, curvature: np.ndarray) -> np.ndarray:
+        """Landmarks by shapes: the loss's second derivative in each coefficient, from each slot's `curvature`."""
+        return self._by_shape(curvature, self._squared_basis)
+
+    def hessians(self, curvature: np.ndarray) -> np.ndarray:
+        """Shapes by shapes by landmarks: all the second derivatives, from each slot's `curvature`."""
+        if self._shared:
+            return np.tensordot(self.basis[:, None] * self.basis, curvature.T, axes=1)
+        return np.einsum("nkj,nlj->kln", self.basis * curvature[:, None], self.basis)
+
+    def _by_shape(self, by_slot: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        if self._shared and by_slot.ndim == 2:
+            return (basis @ by_slot.T).T
+        return np.einsum("...j,...kj->...k", by_slot, basis)
 
 
 def with_intercept(features: np.ndarray) -> np.ndarray:

@@ -117,7 +117,11 @@ class Ensemble(Learner):
             members["network"], coefficients = fit_network(features, heads, training, steps=self.steps, seed=seed)
             held_out.append(coefficients)
         if "course" in self.members:
-            members["course"], by_fold = fit_ridge(features[:, : history.course_features], heads, training)
+            # With one visit a person there are no trends, and its features are all of the ridge's.
+            course = features[:, : history.course_features]
+            members["course"], by_fold = (
+                linear if course.shape == features.shape else fit_ridge(course, heads, training)
+            )
             held_out.append(_held_out(by_fold, training))
         return Members(**members), np.array(held_out)
 

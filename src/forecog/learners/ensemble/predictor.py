@@ -104,6 +104,13 @@ class EnsemblePredictor:
         blended = self.blend.combine(self.members.predict(state.features))
         return blended + self.splines.predict(state.curves) if self.splines else blended
 
+    def without_intervals(self) -> EnsemblePredictor:
+        """The same forecasts, a little sooner, with no word of how sure the risks are."""
+        risks = self.outputs.risks
+        if not isinstance(risks, Risks):
+            return self
+        return replace(self, outputs=replace(self.outputs, risks=replace(risks, uncertainty=None)))
+
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
         record = self.history.record(landmarks)
         copies = landmarks.copies if isinstance(landmarks, WhatIfs) else 1

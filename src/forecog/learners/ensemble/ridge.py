@@ -110,7 +110,7 @@ class _Solver:
 def _expand(head: Head, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each landmark's slope and matrix of curvatures in its coefficients, with landmarks on the last axis."""
     slopes, curvature = head.derivatives(coefficients.T)
-    return slopes.T, np.einsum("nkj,nlj->kln", head.basis * curvature[:, None], head.basis)
+    return slopes.T, head.hessians(curvature)
 
 
 def _inner(these: np.ndarray, those: np.ndarray) -> np.ndarray:

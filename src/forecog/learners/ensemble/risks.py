@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import SHAPES, Head, TimeBasis
+from forecog.learners.ensemble.heads import Head, TimeBasis
 from forecog.learners.ensemble.history import State
 from forecog.learners.forecast import Forecast
 from forecog.learners.hazards import integrate
@@ -96,7 +96,7 @@ class Risks:
 
     def _heads(self, expected: Expected, time_basis: TimeBasis) -> list[Head]:
         times = midpoints(self.edges)
-        basis = np.broadcast_to(time_basis.basis(times), (len(expected.onsets), SHAPES, len(times)))
+        basis = time_basis.basis(times)
         # An event counts again for every earlier landmark, so distant intervals would otherwise outvote near ones.
         nearness = np.exp(-_NEARNESS * (time_basis.phase(times) + 0.5)).astype(np.float32)
         heads = []
