@@ -27,7 +27,7 @@ def kaplan_meier(
 def aalen_johansen(
     time: np.ndarray, event: np.ndarray, at: ArrayLike, *, cause: int = 1, weights: np.ndarray | None = None
 ) -> np.ndarray:
-    """The chance of the event `cause` by the times `at`, where other events forestall it. See `kaplan_meier`."""
+    """The chance of the event `cause` by the times `at`, where other events compete with it. See `kaplan_meier`."""
     order = np.argsort(time)
     steps, firsts = np.unique(time[order], return_index=True)
     weights = np.ones(len(time)) if weights is None else np.asarray(weights, dtype=float)[..., order]

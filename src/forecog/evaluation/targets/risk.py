@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecog import stats
+from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP, enough, headcount
 from forecog.evaluation.targets.target import (
@@ -31,7 +32,6 @@ VISIT_LEEWAY = 1.25
 """A visit shows the outcome by a horizon if it comes within this multiple of it."""
 LEAST_SHARE_FOUND = 0.5
 """A horizon has figures only if visits had by then found this share of the onsets that probably preceded it."""
-DAYS_A_YEAR = 365.25
 
 
 @dataclass(frozen=True, eq=False)
