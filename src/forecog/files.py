@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import errno
 import hashlib
 import io
@@ -16,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from forecog.errors import ForecogError, InputError
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
 PathLike = str | os.PathLike[str]
@@ -78,6 +80,16 @@ def bulk_csv_bytes(table: pd.DataFrame, *, header: bool = True) -> bytes:
     rows, text = pyarrow.Table.from_pandas(_as_texts(table), preserve_index=False, nthreads=1), io.BytesIO()
     pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=header))
     return text.getvalue()
+
+
+def plain_csv_bytes(columns: Mapping[str, np.ndarray]) -> bytes:
+    """As `csv_bytes`, from arrays by name. It spares a short command the time that loading pandas would take."""
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    for row in (columns, *rows):
+        writer.writerow("" if cell != cell else _as_text(cell) for cell in row)  # Only NaN differs from itself.
+    return text.getvalue().encode()
 
 
 def write_csv(path: PathLike, table: pd.DataFrame) -> None:

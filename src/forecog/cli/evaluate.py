@@ -35,14 +35,14 @@ def evaluate(
     tables
         The cohort's files.
     task
-        forecast, conversion or trajectory. By default the first, or the task of the models named.
+        The question to ask: forecast, conversion or trajectory. By default forecast, or the named models' task.
     models
-        By default the task's own model. Its simple comparators are always added. `forecog info` lists them all.
+        The models to compare, which `forecog info` lists. By default the task's own. Simple ones are always added.
         A formula's file, such as formula.toml, is applied as it is, beside the others.
     forecasts
         Another program's answers to the questions of `forecog export`, as LABEL=FILE.
     folds
-        By default 5, or 10 for the trajectory task.
+        The number of folds. By default 5, or 10 for the trajectory task.
     repeats
         How many times to draw the folds. 1 by default.
     leave_out
@@ -58,7 +58,7 @@ def evaluate(
     thresholds
         Risks from 0 to 1, such as 0.1 and 0.3, at which to say what acting would find and miss.
     title
-        Of the report.
+        The title of the report.
     """
     from forecog.study import Evaluation, as_entrants, names_among, parse_forecasts
 

@@ -34,9 +34,9 @@ def export(
     output
         The folder to write to. It will hold participants' data.
     task
-        forecast, conversion or trajectory. By default the first.
+        The question to ask: forecast, conversion or trajectory. By default forecast.
     folds
-        By default 5, or 10 for the trajectory task.
+        The number of folds. By default 5, or 10 for the trajectory task.
     repeats
         How many times to draw the folds. 1 by default.
     leave_out

@@ -41,9 +41,9 @@ def mri(
     orientation
         Where the array's axes point, such as ASL, in files whose headers do not say, as Analyze's never do.
     voxel_size
-        Of the grids on which radiomics are taken, in mm: 1, 2, 3 or 4.
+        The voxel size of the grids on which radiomics are taken, in mm: 1, 2, 3 or 4.
     bin_count
-        Grey levels in each region.
+        The number of grey levels in each region.
     nprocs
         Use at most this many CPUs. By default, as many as are allowed and fit in memory.
     shard

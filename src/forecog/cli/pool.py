@@ -30,7 +30,7 @@ def pool(
     horizon
         The years by which to pool calibration. By default the runs' main horizon.
     title
-        Of the report.
+        The title of the report.
     overwrite
         Replace the results of another pooling.
     """

@@ -39,7 +39,7 @@ def predict(
     output
         The CSV file to write. By default the forecasts go to stdout.
     horizons
-        In years. By default 1, 3 and 5, or the fixed times of a trajectory model.
+        How many years ahead to forecast. By default 1, 3 and 5, or the fixed times of a trajectory model.
     start
         The visit to start from. first gives a trial's covariate: it starts at baseline and uses nothing later, and
         scores are means instead of medians.
@@ -48,7 +48,7 @@ def predict(
     scan
         A raw T1 scan from that visit of the table's one person.
     format
-        tadpole writes that challenge's submission layout: 60 monthly rows a person.
+        tadpole writes that challenge's submission layout: 60 monthly rows for each person.
     first_month
         The first month of a TADPOLE submission, such as 2018-01. By default, the January after the last visit.
     overwrite

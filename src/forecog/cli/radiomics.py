@@ -1,7 +1,5 @@
 """`forecog radiomics`"""
 
-import csv
-import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +9,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from forecog.cli.console import tell
-from forecog.files import publish
+from forecog.files import plain_csv_bytes, publish
 
 _GAPS_SHOWN = 5
 
@@ -38,17 +36,17 @@ def radiomics(
     mask
         A NIfTI image of whole-number labels, with 0 for the background.
     output
-        The CSV file to write: a row a label, under PyRadiomics' feature names.
+        The CSV file to write: one row for each label, under PyRadiomics' feature names.
     bin_count
         Cut each region's intensity range into this many grey levels. The default is 32.
     bin_width
         Use bins of this width, in the image's units, instead.
     classes
-        Any of shape, firstorder, glcm, gldm, glrlm, glszm and ngtdm. The default is all.
+        The classes of features, among shape, firstorder, glcm, gldm, glrlm, glszm and ngtdm. The default is all.
     labels
         The regions to measure. The default is all.
     threads
-        The default is one a CPU.
+        How many regions to measure at once. The default is one for each CPU.
     overwrite
         Replace an output that holds a different result.
     """
@@ -61,7 +59,7 @@ def radiomics(
     binning = Binning.choose(bin_count, bin_width)
     with on_compile(tell):
         table = feature_columns(image, mask, None, labels, CLASSES if classes is None else classes, binning, threads)
-    publish(output, _csv({name: column.tolist() for name, column in table.items()}), overwrite=overwrite)
+    publish(output, plain_csv_bytes(table), overwrite=overwrite)
 
     if left_out := table["nan_voxels"].sum():
         tell(f'Voxels left out for having no finite intensity: {left_out:,} (see the column "nan_voxels").')
@@ -72,14 +70,6 @@ def radiomics(
         tell(f'Regions with blank features: {len(gaps):,} in all (see the column "gaps").')
     regions = len(table["label"])
     tell(f"Wrote {output}: {regions:,} {'region' if regions == 1 else 'regions'}.")
-
-
-def _csv(columns: dict[str, list]) -> bytes:
-    """As `files.csv_bytes` would write them, with NaN left blank. None of the text is the user's."""
-    text = io.StringIO()
-    rows = ([cell if cell == cell else "" for cell in row] for row in zip(*columns.values(), strict=True))
-    csv.writer(text, lineterminator="\n").writerows([list(columns), *rows])
-    return text.getvalue().encode()
 
 
 @contextmanager

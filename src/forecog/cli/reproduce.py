@@ -29,11 +29,11 @@ def reproduce(
     tables
         The cohort's files. SPAN-AED's radiomics experiments also need --imaging.
     folds
-        By default the paper's: 5 for span-aed and 10 for ktmnet.
+        The number of folds. By default the paper's: 5 for span-aed and 10 for ktmnet.
     repeats
         How many times to draw the folds. 1 by default.
     title
-        Of the report.
+        The title of the report.
     """
     from forecog.study import Reproduction, find_paper
 

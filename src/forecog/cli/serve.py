@@ -29,7 +29,7 @@ def serve(
     model
         A file from `forecog train`, or a formula. Without one, a demo model is fitted to synthetic people.
     port
-        On 127.0.0.1, which only this computer can reach. 0 takes any free port.
+        The port on 127.0.0.1, which only this computer can reach. 0 takes any free port.
     open_browser
         Show the page in your browser.
     """

@@ -33,9 +33,9 @@ def train(
     output
         The model file to write, such as model.forecog. It holds no participant's row or ID.
     task
-        forecast, conversion or trajectory. By default the first, or the task of the model named.
+        The question to ask: forecast, conversion or trajectory. By default forecast, or the named model's task.
     model
-        By default the task's own model. `forecog info` lists them all.
+        The model to fit, which `forecog info` lists. By default the task's own.
     folds
         Also cross-validate with this many folds, and store the figures in the model's card.
     overwrite

@@ -23,9 +23,9 @@ class DesignOptions:
     years
         The trial's length, in place of --visits. By default 3, or the nearest usual length that the cohort supports.
     cutoffs
-        The least forecast risks at which to enrol, such as 0.1 0.2. By default, round ones that span the cohort.
+        The lowest forecast risks at which to enrol, such as 0.1 0.2. By default, round ones that span the cohort.
     where
-        Who may be screened, by facts known at the landmark: "diagnosis == MCI and age >= 60".
+        Who may be screened, by facts known at the screening visit: "diagnosis == MCI and age >= 60".
     hazard_ratio
         The effect on the endpoint to detect. 0.75 by default.
     score
@@ -33,25 +33,25 @@ class DesignOptions:
     slowing
         The share of the score's decline that treatment prevents. Any gain from practice is left alone. 0.25 by default.
     analysis
-        Of the score. mmrm by default.
+        How the score will be analysed. mmrm by default.
     allocation
-        People treated for each control. 1 by default.
+        The number of people treated for each control. 1 by default.
     dropout
         The share who leave each year, apart from deaths. 0.05 by default.
     power
-        0.8 by default.
+        The chance of detecting the effect. 0.8 by default.
     alpha
-        Two-sided. 0.05 by default.
+        The two-sided significance level. 0.05 by default.
     size
         Also give the power and the smallest detectable effect of this many people, in both arms together.
     screening_cost
-        Of each person screened, in any currency. With --yearly-cost, it lets a cut-off be recommended.
+        The cost of screening one person, in any currency. With --yearly-cost, it lets a cut-off be recommended.
     yearly_cost
-        Of each person randomised, for each year.
+        The cost of one randomised person for one year.
     resamples
-        For the intervals. 1,000 by default.
+        The number of bootstrap resamples behind the intervals. 1,000 by default.
     seed
-        For the resamples. 0 by default.
+        The seed of the resamples. 0 by default.
     """
 
     visits: tuple[float, ...] | None = None
@@ -92,9 +92,9 @@ def trial(
     run
         A folder from `forecog evaluate`, `validate` or `reproduce`.
     output
-        The folder for the report and its tables. By default, trial inside the run's.
+        The folder for the report and its tables. By default, the folder trial inside the run's.
     model
-        Whose forecasts screen people. By default the run's first.
+        The model whose forecasts screen people. By default the run's first.
     overwrite
         Replace another plan in that folder.
     """

@@ -35,7 +35,7 @@ def update(
     where
         Who is included. By default, the same condition as in training.
     seed
-        For the folds in which the gain is measured. 0 by default.
+        The seed of the folds in which the gain is measured. 0 by default.
     overwrite
         Replace a file that holds something else.
     """

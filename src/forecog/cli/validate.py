@@ -43,9 +43,9 @@ def validate(
     thresholds
         Risks from 0 to 1, such as 0.1 and 0.3, at which to say what acting would find and miss.
     seed
-        For the comparators' folds and the bootstrap. 0 by default.
+        The seed of the comparators' folds and the bootstrap. 0 by default.
     title
-        Of the report.
+        The title of the report.
     """
     from forecog.model import load_model
     from forecog.study import Validation, trained_people

@@ -105,33 +105,45 @@ def read_cohort(
     skip_invalid: bool = False,
     cohorts: bool = False,
 ) -> Cohort:
-    """Read a cohort in any layout that forecog knows, or raise one `InputError` that lists every problem.
+    """Read a cohort's tables, and check them.
+
+    A known study's files need no options. For any other table, `forecog check TABLE` drafts the map for `columns`.
 
     Parameters
     ----------
     tables
-        One or several of: a file, a study's folder, a DataFrame, a binary file object.
+        A file, a study's folder, a DataFrame or an open binary file, or a list of several.
     columns
-        A map of the names and codes of any other layout: a TOML file, or the same as a dict.
+        A map that says what the columns and their codes mean: the path of a TOML file, or the same as a dict.
     imaging
-        Features to join to the visits: the output of `forecog mri`, or FreeSurfer tables.
+        MRI features to join to the visits: the output of `process_scans`, or FreeSurfer's tables.
     imaging_window
         How many days before or after a visit its scan may be taken.
     dates
-        `"day-first"` or `"month-first"`, for dates such as 03/04/2020.
+        `"day-first"` or `"month-first"`. It is needed only for dates that could be either, such as 03/04/2020.
     encoding
-        The encoding of text files that are not Unicode.
+        The encoding of text files that are not Unicode, such as `"cp1252"`.
     skip_invalid
-        Leave out impossible values and faulty rows, and list them in `Cohort.notices`, instead of raising.
-        This never loses a dementia or a death, and never takes most of a measure's values.
+        Whether to leave out impossible values and faulty rows, instead of raising an error. `Cohort.notices` lists
+        them. This never loses a dementia or a death, and never takes most of a measure's values.
     cohorts
-        Each table is a cohort of its own people, whatever their IDs. Its file's stem names it, in a column `cohort`
-        and before each of its IDs.
+        Whether each table is a cohort of its own people, whatever their IDs. The file's name, without its extension,
+        then goes in a column `cohort` and before each ID.
 
     Returns
     -------
     Cohort
         The visits and their measures, with an account of every cell.
+
+    Raises
+    ------
+    InputError
+        If the tables cannot be read as they are. The message lists every problem, with its remedy.
+
+    Examples
+    --------
+    >>> cohort = forecog.read_cohort("clinic.xlsx", columns="map.toml")
+    >>> cohort.visits.head()
     """
     return inspect_tables(
         tables,

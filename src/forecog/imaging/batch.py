@@ -75,7 +75,7 @@ def process_scans(
 
     Examples
     --------
-    >>> process_scans("bids", "mri").features()  # doctest: +SKIP
+    >>> process_scans("bids", "mri").features()
     """
     workers, method = workers or Workers(), _with_spm(method, spm_maps)
     found = _find(source, method, spm_maps, orientation)
@@ -153,7 +153,7 @@ def measure_scan(
 
     Examples
     --------
-    >>> measure_scan("T1.nii.gz", participant="P01", date="2021-03-31").hippocampus_ml  # doctest: +SKIP
+    >>> measure_scan("T1.nii.gz", participant="P01", date="2021-03-31").hippocampus_ml
     """
     from forecog.imaging.measure import measure, segment_scan
 

@@ -92,8 +92,8 @@ def benchmark_scans(cohort: Cohort, reference: Cohort | None = None, *, seed: in
 
     Examples
     --------
-    >>> ours = read_cohort("ADNIMERGE.csv", imaging="mri/features.csv")  # doctest: +SKIP
-    >>> benchmark_scans(ours, read_cohort("ADNIMERGE.csv"))  # doctest: +SKIP
+    >>> ours = read_cohort("ADNIMERGE.csv", imaging="mri/features.csv")
+    >>> benchmark_scans(ours, read_cohort("ADNIMERGE.csv"))
     """
     visits = cohort.visits.reindex(columns=["participant", "years", "diagnosis", "age", "sex"])
     visits = visits[visits["diagnosis"] != "dead"].set_index(["participant", "years"])

@@ -22,9 +22,9 @@ class Method:
     Attributes
     ----------
     voxel_size
-        Of the grids on which radiomics are taken, in mm.
+        The voxel size of the grids on which radiomics are taken, in mm.
     bin_count
-        Grey levels in each region.
+        The number of grey levels in each region.
     spm
         Whether SPM's tissue maps stand in for forecog's.
     """

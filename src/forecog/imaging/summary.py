@@ -44,7 +44,7 @@ _NOT_BIDS = (
 
 @dataclass(frozen=True)
 class Batch:
-    """How a run went.
+    """The outcome of `process_scans`.
 
     Attributes
     ----------
@@ -69,7 +69,13 @@ class Batch:
     notes: tuple[str, ...]
 
     def features(self) -> pd.DataFrame:
-        """Read the feature table, which has a row for each finished scan."""
+        """Read the feature table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each finished scan. `read_cohort` takes it as `imaging`.
+        """
         import pandas as pd
 
         return pd.read_csv(self.features_file, converters=dict.fromkeys(TEXT_COLUMNS, str))

@@ -19,9 +19,14 @@ Z_90 = 1.6448536269514722
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """Forecasts for some landmarks. A predictor fills the parts that it has; the rest stay None or empty.
+    """Forecasts as arrays, which is what a `Learner`'s predictor returns.
 
-    Arrays are landmarks by horizons unless they say otherwise.
+    A predictor fills in the parts that it has, and the others stay None or empty. Unless it says otherwise, each array
+    has a row for each landmark (a visit that a forecast starts from) and a column for each horizon.
+
+    Examples
+    --------
+    >>> forecog.Forecast(np.array([1.0, 3.0]), risk=np.array([[0.05, 0.2], [0.3, 0.6]]))
     """
 
     horizons: np.ndarray
@@ -60,7 +65,13 @@ class Forecast:
         return {name: self.means.get(name, central) for name, central in self.scores.items()}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """Every array that has a row a landmark, under a flat name such as `risk` or `scores/mmse`."""
+        """List the parts that are filled in.
+
+        Returns
+        -------
+        dict[str, numpy.ndarray]
+            Every array that has a row for each landmark, under a flat name such as `risk` or `scores/mmse`.
+        """
         flat: dict[str, np.ndarray] = {}
         for part in fields(self)[1:-1]:
             value = getattr(self, part.name)
@@ -72,6 +83,20 @@ class Forecast:
 
     @classmethod
     def from_arrays(cls, horizons: np.ndarray, arrays: Mapping[str, np.ndarray]) -> Forecast:
+        """Put a forecast together from its `arrays`.
+
+        Parameters
+        ----------
+        horizons
+            The years from each landmark, in increasing order.
+        arrays
+            The parts, under the flat names that `arrays` gives them.
+
+        Returns
+        -------
+        Forecast
+            A new forecast.
+        """
         parts: dict = {}
         for key, array in arrays.items():
             part, nested, name = key.partition("/")
@@ -79,13 +104,48 @@ class Forecast:
         return cls(horizons, **parts)
 
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Forecast:
+        """Apply one function to every part.
+
+        Parameters
+        ----------
+        change
+            A function from an array, whose first axis is the landmarks, to its replacement.
+
+        Returns
+        -------
+        Forecast
+            A new forecast.
+        """
         return self.from_arrays(self.horizons, {key: change(array) for key, array in self.arrays().items()})
 
     def take(self, landmarks: np.ndarray) -> Forecast:
+        """Keep some of the landmarks.
+
+        Parameters
+        ----------
+        landmarks
+            Their positions, or a mask.
+
+        Returns
+        -------
+        Forecast
+            A new forecast.
+        """
         return self.map(lambda array: array[landmarks])
 
     def interpolated(self, horizons: np.ndarray) -> Forecast:
-        """The forecast at other horizons: linear between the present ones, and level beyond them."""
+        """Read the forecast at other horizons. It is linear between the present ones, and level beyond them.
+
+        Parameters
+        ----------
+        horizons
+            The years to read it at.
+
+        Returns
+        -------
+        Forecast
+            A new forecast.
+        """
         arrays = {
             key: array if key in _TIMELESS else interpolate(self.horizons, array, horizons)
             for key, array in self.arrays().items()
@@ -93,7 +153,20 @@ class Forecast:
         return self.from_arrays(horizons, arrays)
 
     def within(self, follow_up: float, of_scores: Mapping[str, float] | None = None) -> Forecast:
-        """The forecast, blank beyond `follow_up` years, or for a score beyond its own time in `of_scores`."""
+        """Blank whatever lies beyond the training follow-up.
+
+        Parameters
+        ----------
+        follow_up
+            The last horizon that has a forecast, in years.
+        of_scores
+            The last such horizon for any score that was followed for a different time, by its name.
+
+        Returns
+        -------
+        Forecast
+            A new forecast.
+        """
         arrays = self.arrays()
         for key in arrays.keys() - _TIMELESS:
             limit = (of_scores or {}).get(key.partition("/")[2], follow_up)
@@ -102,7 +175,18 @@ class Forecast:
         return self.from_arrays(self.horizons, arrays)
 
     def answering(self, question: Question) -> Forecast:
-        """The parts that `question` asks for, with stages and scores in its order, which storage does not keep."""
+        """Keep the parts that a run asks for, with the stages and the scores in the run's order.
+
+        Parameters
+        ----------
+        question
+            The outcomes that the run forecasts.
+
+        Returns
+        -------
+        Forecast
+            A new forecast.
+        """
         stages = {name: self.stages[name] for name in question.stages if name in self.stages}
         scores = {score.name: self.scores[score.name] for score in question.scores if score.name in self.scores}
         asked = replace(self, stages=stages, scores=scores, classes=self.classes if question.classes else None)
@@ -112,7 +196,19 @@ class Forecast:
 
     @classmethod
     def concatenate(cls, forecasts: Sequence[Forecast]) -> Forecast:
-        """A forecast without a competing risk, among others with one, is from a fold that saw no such event."""
+        """Stack the forecasts of several folds.
+
+        Parameters
+        ----------
+        forecasts
+            Forecasts at the same horizons. One that lacks a competing risk, while others have it, comes from a fold
+            that saw no such event, and gets zeros.
+
+        Returns
+        -------
+        Forecast
+            The landmarks of each forecast, one after another.
+        """
         parts = [forecast.arrays() for forecast in forecasts]
         if any("competing_risk" in part for part in parts):
             parts = [{"competing_risk": np.zeros_like(part["risk"])} | part for part in parts]

@@ -31,14 +31,40 @@ class Predictor(Protocol):
 
 @dataclass(frozen=True)
 class Abilities:
-    """All that a learner can do. Runs, cards and errors go by this alone."""
+    """What a `Learner` can do. A run checks its question against this before anything is fitted.
+
+    Parameters
+    ----------
+    tasks
+        The tasks that it serves, among `"forecast"`, `"conversion"` and `"trajectory"`.
+    outputs
+        What it forecasts, among `"risk"`, `"scores"` and `"classes"`.
+
+    Examples
+    --------
+    >>> forecog.Abilities(tasks=("forecast",), outputs=("risk",))
+    """
 
     tasks: tuple[str, ...]
     outputs: tuple[Output, ...]
 
 
 class Learner(Settings):
-    """A way to fit a predictor. Its fields are what `--set family.field=value` changes."""
+    """The base class of every model, and of your own.
+
+    A subclass defines `abilities` and `fit`. Its annotated fields are its settings, which are checked and cannot be
+    changed once it is made. For a model of forecog's, `--set family.field=value` sets them.
+
+    Examples
+    --------
+    >>> class NoChange(forecog.Learner):
+    ...     def abilities(self):
+    ...         return forecog.Abilities(tasks=("forecast",), outputs=("scores",))
+    ...
+    ...     def fit(self, examples, seed):
+    ...         return NoChangePredictor([score.name for score in examples.question.scores])
+    >>> forecog.cross_validate("visits.csv", models={"no change": NoChange()})
+    """
 
     stores: ClassVar[type[Any] | None] = None
     """The class of its predictors, or None if they would have to hold participants' rows and so cannot be saved."""
@@ -46,32 +72,105 @@ class Learner(Settings):
     """Whether the risk of someone with no diagnosis is to be a mixture of its risks under each diagnosis."""
 
     @abstractmethod
-    def abilities(self) -> Abilities: ...
+    def abilities(self) -> Abilities:
+        """Say what this learner can do.
+
+        Returns
+        -------
+        Abilities
+            The tasks that it serves, and the kinds of forecast that it gives.
+        """
 
     @abstractmethod
     def fit(self, examples: Examples, seed: int) -> Predictor:
-        """Learn from `examples` alone. Safe to call from several threads at once."""
+        """Learn from `examples` and nothing else. Several folds may call this at once, from different threads.
+
+        Parameters
+        ----------
+        examples
+            The training people: the visits that forecasts start from, and what followed each.
+        seed
+            The seed of every random choice.
+
+        Returns
+        -------
+        Predictor
+            An object whose `predict(landmarks, horizons)` returns a `Forecast`.
+        """
 
     def fit_with_intervals(self, examples: Examples, seed: int) -> Predictor:
-        """As `fit`, but if this learner can, its forecasts also say how sure each risk is. No risk changes."""
+        """Fit as `fit` does, and also estimate how sure each risk is, if this learner can. No risk changes.
+
+        Parameters
+        ----------
+        examples
+            The training people: the visits that forecasts start from, and what followed each.
+        seed
+            The seed of every random choice.
+
+        Returns
+        -------
+        Predictor
+            By default, what `fit` returns.
+        """
         return self.fit(examples, seed)
 
     def notes(self, examples: Examples, predictor: Any) -> Iterator[str]:
-        """What a model's card should say of how `predictor` was fitted to `examples`."""
+        """Say how a predictor was fitted, for the model's card.
+
+        Parameters
+        ----------
+        examples
+            The people whom it was fitted to.
+        predictor
+            What `fit` returned.
+
+        Returns
+        -------
+        Iterator[str]
+            Sentences. By default there are none.
+        """
         yield from ()
 
     def require_inputs(self, question: Question) -> None:
-        """Raise `InputError` if `question` lacks inputs that these settings call for."""
+        """Raise `InputError` if the cohort lacks inputs that these settings need. By default any inputs will do.
+
+        Parameters
+        ----------
+        question
+            The inputs and the outcomes of the run.
+        """
 
     def fits_together(self) -> bool:
-        """Whether `fit_together` beats separate fits on this machine, as it does on a GPU."""
+        """Say whether to fit all the folds in one call of `fit_together`.
+
+        Returns
+        -------
+        bool
+            True if that is faster on this machine, as it is for a network on a GPU. By default, false.
+        """
         return False
 
     @classmethod
     def fit_together(
         cls, learners: Sequence[Self], training_sets: Sequence[Examples], seeds: Sequence[int]
     ) -> list[Predictor]:
-        """What each of these learners' own `fit` gives on its own examples, up to rounding."""
+        """Fit several learners of this class at once.
+
+        Parameters
+        ----------
+        learners
+            The learners, which may differ in their settings.
+        training_sets
+            The examples for each learner.
+        seeds
+            The seed for each learner.
+
+        Returns
+        -------
+        list[Predictor]
+            What each learner's own `fit` would give, up to rounding.
+        """
         return [
             learner.fit(examples, seed) for learner, examples, seed in zip(learners, training_sets, seeds, strict=True)
         ]

@@ -89,7 +89,15 @@ class Recipe:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A fitted forecaster. It holds no participant's row or ID."""
+    """A fitted forecaster, as `fit`, `update` and `load_model` give it. It holds no participant's row or ID.
+
+    Printing it shows its card.
+
+    Attributes
+    ----------
+    card
+        What the model forecasts and from which inputs, whom it was trained on, and how well it did.
+    """
 
     card: Card
     predictor: Predictor
@@ -105,22 +113,32 @@ class Model:
         scan: PathLike | None = None,
         start: Start = "latest",
     ) -> pd.DataFrame:
-        """A row a participant and horizon.
+        """Forecast each person in a cohort.
 
         Parameters
         ----------
         cohort
-            The people's visits.
+            The people's visits: a `Cohort`, or anything that `read_cohort` reads, such as a path or a DataFrame.
         horizons
-            In years from the visit that the forecast starts from. By default the model's usual ones.
+            How many years ahead to forecast. By default 1, 3 and 5, or the fixed times of a trajectory model.
         explain
-            Add what raised and lowered each person's main output at the last horizon.
+            Whether to add the columns `raised_by` and `lowered_by`, which name the measures that moved each person's
+            main output at the last horizon.
         scan
-            A raw T1 scan from that visit, for a cohort of one person.
+            The path of a raw T1 scan from the visit that the forecast starts from. The cohort must then be one person.
         start
-            `latest`, or `first` for a trial's covariate: nothing later than baseline is used, and scores are expected
-            values. The column `score_statistic` says whether they are medians or means.
+            The visit to forecast from. `"latest"` is the default. `"first"` makes a covariate for a trial: nothing
+            after baseline is used, and scores are means instead of medians, as the column `score_statistic` says.
 
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each participant and horizon. `risk_dementia` is the chance that dementia has begun by the
+            horizon, whether or not a visit would have found it. `warnings` says what to bear in mind, or why the row is
+            blank.
+
+        Examples
+        --------
         >>> model.predict("new_people.csv", horizons=[1, 3, 5])
         """
         prognosis = self.prognosis(cohort, scan=scan, start=start)
@@ -129,7 +147,26 @@ class Model:
         return prognosis.table(horizons, explain=explain)
 
     def prognosis(self, cohort: CohortLike, *, scan: PathLike | None = None, start: Start = "latest") -> Prognosis:
-        """The people of `cohort` as this model sees them, with the parameters of `predict`."""
+        """Prepare a cohort's forecasts, in order to look at them in more ways than `predict` does.
+
+        Parameters
+        ----------
+        cohort
+            The people's visits: a `Cohort`, or anything that `read_cohort` reads, such as a path or a DataFrame.
+        scan
+            The path of a raw T1 scan from the visit that the forecast starts from. The cohort must then be one person.
+        start
+            The visit to forecast from, as in `predict`.
+
+        Returns
+        -------
+        Prognosis
+            Who can be forecast, their forecasts at any horizon, and the effect of each measure.
+
+        Examples
+        --------
+        >>> model.prognosis("new_people.csv").explanation(3)
+        """
         if start not in get_args(Start):
             raise InputError(f'A forecast cannot start from "{start}". Choose "latest" or "first".')
         people = as_cohort(cohort)
@@ -145,7 +182,20 @@ class Model:
         return Prognosis(self.card, self.forecast, people, from_baseline=start == "first", refusals=self.refusals)
 
     def forecast(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
-        """Forecasts as arrays. They are level beyond the training follow-up, which `forecast_columns` leaves blank."""
+        """Forecast as arrays, with none of the checks of `predict`.
+
+        Parameters
+        ----------
+        landmarks
+            The visits to forecast from.
+        horizons
+            The years ahead, in increasing order.
+
+        Returns
+        -------
+        Forecast
+            The forecasts. Beyond the training follow-up they stay level, where `predict` leaves them blank.
+        """
         supported = np.unique(np.minimum(horizons, self.card.training.follow_up))
         for update in self.card.updates:
             of_format_2 = isinstance(update.correction.risks, ClippedRiskCorrection)
@@ -167,15 +217,50 @@ class Model:
         return Forecast.concatenate([forecasts[chunk] for chunk in chunks])
 
     def refusals(self, landmarks: Landmarks) -> np.ndarray:
-        """For each of `landmarks`, why this model gives it no forecast, or an empty text. Only a formula refuses."""
+        """Say why the model cannot forecast someone. Only a formula ever refuses.
+
+        Parameters
+        ----------
+        landmarks
+            The visits to forecast from.
+
+        Returns
+        -------
+        numpy.ndarray
+            The reason for each landmark, or an empty text.
+        """
         return np.full(len(landmarks), "", dtype=object)
 
     def examples_in(self, cohort: Cohort, rules: TaskSettings) -> Examples:
-        """The landmarks of another `cohort` on which this model can be tested, under a task's `rules`."""
+        """Find the visits in another cohort on which this model can be tested.
+
+        Parameters
+        ----------
+        cohort
+            The other cohort.
+        rules
+            The settings that say who is eligible and what counts as the endpoint.
+
+        Returns
+        -------
+        Examples
+            The landmarks, with their outcomes.
+        """
         return build_examples(cohort, rules, self.card.question)
 
     def updated(self, update: Update) -> Model:
-        """This model with one more `update`. A `cox` model takes it into its coefficients, and so stays a formula."""
+        """Apply a recalibration. A `cox` model takes it into its coefficients, and so stays a formula.
+
+        Parameters
+        ----------
+        update
+            The correction, as `forecog.update` estimates it.
+
+        Returns
+        -------
+        Model
+            A new model.
+        """
         predictor, risks = self.predictor, update.correction.risks
         earlier = [each.correction.risks for each in self.card.updates if each.correction.risks]
         is_formula = all(isinstance(each, RiskCorrection) and each.folded_in for each in earlier)
@@ -190,15 +275,39 @@ class Model:
         return replace(self, predictor=plain()) if plain else self
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write a `.forecog` file, which is safe to share."""
+        """Write the model to a file, which is safe to share.
+
+        Parameters
+        ----------
+        path
+            The file to write, such as `model.forecog`.
+        overwrite
+            Whether to replace a file that holds something else.
+
+        Examples
+        --------
+        >>> model.save("model.forecog")
+        """
         publish(path, self.to_bytes(), overwrite=overwrite)
 
     def to_bytes(self) -> bytes:
-        """The contents of the model's file."""
+        """Pack the model without writing it.
+
+        Returns
+        -------
+        bytes
+            The contents of the file that `save` writes.
+        """
         return archive.pack(vars(self))
 
     def digest(self) -> str:
-        """What identifies the model. It is of the unpacked file, which two computers may compress differently."""
+        """Identify the model.
+
+        Returns
+        -------
+        str
+            A digest of its unpacked file, which is the same however a computer compresses it.
+        """
         with zipfile.ZipFile(io.BytesIO(self.to_bytes())) as packed:
             return fingerprint([bytes_digest(packed.read(name)) for name in packed.namelist()])
 

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.errors import InputError, InputWarning
 from forecog.learners import interpolate
 from forecog.model.prognosis import Prognosis
@@ -40,9 +41,9 @@ def tadpole_submission(
         Called with a note if any month is beyond the follow-up. By default the note is an `InputWarning`.
     """
     known = prognosis.landmarks.known
-    origin = known["date"] + pd.to_timedelta((known["origin"] - known["years"]) * 365.25, unit="D")
+    origin = known["date"] + pd.to_timedelta((known["origin"] - known["years"]) * DAYS_A_YEAR, unit="D")
     months = _months(origin, first_month)
-    ahead = (months.to_numpy() - origin.to_numpy()[:, None]) / np.timedelta64(1, "D") / 365.25
+    ahead = (months.to_numpy() - origin.to_numpy()[:, None]) / np.timedelta64(1, "D") / DAYS_A_YEAR
     ahead = np.where(np.isnan(ahead), np.arange(1, MONTHS + 1) / 12, ahead)
     if (ahead < 0).any():
         raise InputError(f"--first-month {first_month} lies before some people's latest visit. Choose a later month.")

@@ -65,24 +65,29 @@ def extract_features(
 
     Parameters
     ----------
-    image, mask
-        Arrays, nibabel images or paths. The mask holds whole numbers, with 0 for the background.
+    image
+        A 3-D image, as an array, a nibabel image or a path.
+    mask
+        The regions, in any of the same forms. It holds whole numbers, with 0 for the background.
     spacing
-        For bare arrays, the voxel size in mm along each array axis (1 mm if not given).
+        The voxel size in mm along each axis, if both are bare arrays. The default is 1 mm.
     labels
-        The regions to measure, in the order of the rows. By default every label, in rising order.
+        The regions to measure, in the order of the rows. The default is every label, in increasing order.
     classes
-        Any of shape, firstorder, glcm, gldm, glrlm, glszm and ngtdm.
-    bin_count, bin_width
-        Cut each region's intensity range into this many grey levels (32 by default), or into bins of this width.
+        The classes of features, among shape, firstorder, glcm, gldm, glrlm, glszm and ngtdm. The default is all.
+    bin_count
+        The number of grey levels that each region's range of intensities is divided into. The default is 32.
+    bin_width
+        The width of a grey level in the image's units, to use in place of `bin_count`.
     threads
-        By default one a CPU.
+        How many regions to measure at once. The default is one for each CPU.
 
     Returns
     -------
     pandas.DataFrame
-        A row a label: `label`; the features under PyRadiomics' names, with lengths in mm; `voxels` measured;
-        `nan_voxels` left out for having no finite intensity; and `gaps`, which says why any feature is blank.
+        One row for each `label`, with the features under PyRadiomics' names and lengths in mm. `voxels` counts those
+        that were measured, and `nan_voxels` those left out for having no finite intensity. `gaps` says why any feature
+        is blank.
 
     Examples
     --------

@@ -156,14 +156,26 @@ class Results:
         return render(self.content)
 
     def files(self) -> dict[str, Contents]:
-        """A run folder's contents, in the order to write them: the report, which readers look for, comes last."""
+        """Lay out the run folder that `write_report` writes.
+
+        Returns
+        -------
+        dict
+            Each file's contents by its path, in the order to write them. The report, which readers look for, is last.
+        """
         tables = {"study.toml": self.study.toml().encode(), "metrics.csv": files.csv_bytes(self.metrics)}
         figures = {name: content for name, content in self.report.items() if name != "report.html"}
         private = private_files(self.held_out) | {REPEATED_MEASURES: self.repeated_measures.to_parquet()}
         return private | figures | tables | self.report
 
     def provenance(self) -> dict[str, Any]:
-        """What `provenance.json` records of the run."""
+        """Describe how the results were made.
+
+        Returns
+        -------
+        dict
+            What `provenance.json` records: the command, the counts, the findings and the libraries' versions.
+        """
         examples = self.held_out.examples
         return {
             "command": self.command,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort
+from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.errors import InputError
 from forecog.tasks.endpoints import Endpoint, find_endpoint
 from forecog.tasks.examples import Event
@@ -31,7 +32,7 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     seen = findings(visits, endpoint, settings.confirmed).join(_vital_status(visits, is_visit))
     seen[_TIMES] = seen[_TIMES].sub(visits["origin"], axis=0).clip(lower=0)
 
-    seen["closes_at"] = (visits["date"].max() - visits["date"]).dt.days / 365.25
+    seen["closes_at"] = (visits["date"].max() - visits["date"]).dt.days / DAYS_A_YEAR
     if observation is Observation.EXACT:
         # With no visits to miss, word of someone's life says as much as word of their death.
         traced = (seen["alive_until"] > seen["seen_until"]) & np.isinf(seen["found_at"])

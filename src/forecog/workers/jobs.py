@@ -84,7 +84,13 @@ class Workers:
         return min(allowed, _SHARE.get() or allowed)
 
     def held_to(self) -> AbstractContextManager[None]:
-        """Inside this block, work that runs `side_by_side` takes no more CPUs than these workers have."""
+        """Limit the work that a block of code starts to the CPUs of these workers.
+
+        Returns
+        -------
+        contextlib.AbstractContextManager
+            The context to enter.
+        """
         return _share_of(self.cpus)
 
     def map(
@@ -96,7 +102,7 @@ class Workers:
         memory: int = 0,
         if_lost: Callable[[Job], Result] | None = None,
     ) -> Generator[tuple[Job, Result]]:
-        """Yield each job with its result as it finishes. An error in `function` stops the remaining jobs.
+        """Call a function on each of some jobs, in parallel. An error in one stops those that remain.
 
         Parameters
         ----------
@@ -111,6 +117,11 @@ class Workers:
         if_lost
             Gives the result of a job whose worker died each time it was tried. Without it, such a job is an error once
             the others have finished.
+
+        Returns
+        -------
+        Generator
+            Pairs of a job and its result, in the order in which they finish.
         """
         from forecog.workers.pools import Lost
 
