@@ -108,7 +108,7 @@ class Card:
         parts += ["from first visits alone"] if rules.baseline_only else []
         parts += [f"where {rules.where}"] if rules.where else []
         parts += [f"{training.events:,} reached {question.endpoint.label}"] if question.endpoint else []
-        parts += ["chosen as published, by their later visits"] if rules.protocol == "as-published" else []
+        parts += ["chosen as published, by their later visits"] if rules.follows_paper else []
         return "; ".join(parts)
 
     def _onset(self) -> dict[str, str]:

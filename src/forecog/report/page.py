@@ -11,7 +11,7 @@ from forecog import __version__, files
 from forecog.report import svg
 from forecog.report.document import Figure, Section, Table
 from forecog.report.prose import make_environment
-from forecog.report.wording import LATER_VISITS
+from forecog.tasks import find_protocol
 
 _THEIRS = "ADNI, as the authors report it"
 
@@ -29,7 +29,8 @@ class Cover:
     def stamp(self) -> str:
         """What must stay with a figure or table wherever it is pasted."""
         stamps = ["Synthetic data."] if self.synthetic else ["Trained on synthetic data."] * self.synthetic_model
-        stamps += [f"As published: {LATER_VISITS}."] if self.protocol == "as-published" else []
+        protocol = find_protocol(self.protocol)
+        stamps += [f"{protocol.label}."] if protocol.selection else []
         return " ".join(stamps)
 
 
@@ -51,8 +52,9 @@ def labelled_csv(frame: pd.DataFrame, cover: Cover) -> bytes:
     """Labels are columns, since a line above the header would trip whatever reads the file."""
     protocols = list(frame.get("protocol", [cover.protocol] * len(frame)))
     labels = {}
-    if "as-published" in protocols:
-        labels["selection"] = [LATER_VISITS if each == "as-published" else "" for each in protocols]
+    selections = {name: find_protocol(name).selection for name in set(protocols)}
+    if any(selections.values()):
+        labels["selection"] = [selections[name] for name in protocols]
     if cover.synthetic:
         labels["data"] = [_THEIRS if each == "published" else "synthetic" for each in protocols]
     elif cover.synthetic_model:

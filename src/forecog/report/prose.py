@@ -28,7 +28,7 @@ from typing import TYPE_CHECKING, Any
 from forecog import __version__
 from forecog.report import wording
 from forecog.report.document import Block, Figure, Heading, Note, Table, Text, Tone
-from forecog.tasks import Observation
+from forecog.tasks import AS_PUBLISHED, ONSET_MIDWAY, Observation
 
 if TYPE_CHECKING:
     import jinja2
@@ -157,4 +157,5 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {function.__name__: function for function in _FILTERS}
     environment.globals |= {"each": _each, "bullet": _SEPARATOR, "how_to_read": _SEPARATOR}
     environment.globals |= {"wording": wording, "Observation": Observation, "version": __version__}
+    environment.globals |= {"AS_PUBLISHED": AS_PUBLISHED, "ONSET_MIDWAY": ONSET_MIDWAY}
     return environment

@@ -11,12 +11,6 @@ from forecog.report.document import Cell
 
 MINUS, DASH = "\N{MINUS SIGN}", "\N{EN DASH}"
 WITHHELD = "withheld"
-LATER_VISITS = "people selected by their later visits"
-_PROTOCOLS = {
-    "default": "Default protocol",
-    "as-published": f"As published: {LATER_VISITS}",
-    "onset-midway": "Onset dated midway between visits",
-}
 _READINGS = {"higher": "higher is better", "lower": "lower is better"}
 _MODALITIES = {"mri": "MRI", "pet": "PET", "csf": "CSF"}
 
@@ -34,10 +28,6 @@ def cases(content: Content) -> str:
 def horizon(content: Content, years: float) -> str:
     """In months if the task has months of its own, and otherwise in years."""
     return when(years, months=bool(content.question.horizons))
-
-
-def protocol_label(protocol: str) -> str:
-    return _PROTOCOLS.get(protocol, protocol)
 
 
 def modality_label(modality: str) -> str:

@@ -35,7 +35,7 @@ from forecog.study.lineup import (
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Options, Study
-from forecog.tasks import build_examples
+from forecog.tasks import ONSET_MIDWAY, build_examples
 from forecog.workers import LOCAL, Progress, Workers, no_progress
 
 _IMPORTED = "forecasts made by another program, for the same folds"
@@ -239,7 +239,7 @@ def _digests(forecasts: Mapping[str, Sequence[Forecast]]) -> list[str]:
 def midway(cohort: Cohort, main: Comparison, study: Study) -> Comparison:
     """The same comparison with each onset dated midway between two visits."""
     examples = build_examples(cohort, study.rules.model_copy(update={"onset": "midway"}))
-    return compare("onset-midway", examples, main.recipes, study)
+    return compare(ONSET_MIDWAY.name, examples, main.recipes, study)
 
 
 def report_content(

@@ -32,11 +32,10 @@ from forecog.study.papers import KTMNET, SPAN_AED, Paper
 from forecog.study.results import Results, fingerprint
 from forecog.study.runner import Runner
 from forecog.study.settings import Options, Study
-from forecog.tasks import Examples, build_examples
+from forecog.tasks import AS_PUBLISHED, DEFAULT_PROTOCOL, Examples, build_examples
 from forecog.workers import LOCAL, Progress, Shard, Workers, no_progress
 
 PAPERS: dict[str, Paper] = {paper.name: paper for paper in (SPAN_AED, KTMNET)}
-AS_PUBLISHED = "as-published"
 _SET_ASIDE = "a place in the grid search"
 _GRID_FOLDS = 20
 
@@ -90,7 +89,7 @@ class Reproduction:
     command = "reproduce"
 
     def __init__(self, name: str, cohort: Cohort, study: Study) -> None:
-        if study.protocol != "default":
+        if study.follows_paper:
             raise InputError("`reproduce` runs both protocols. Leave out the protocol setting.")
         self.name, self.paper, self.cohort, self.study = name, find_paper(name), cohort, study
         self.labels = dict.fromkeys(label for models in self.paper.experiments.values() for label in models)
@@ -103,14 +102,15 @@ class Reproduction:
 
     def run(self, runner: Runner) -> Results:
         study = self.study
-        main = replace(compare("default", self.examples, self._recipes(), study), with_importance=True)
+        main = replace(compare(DEFAULT_PROTOCOL.name, self.examples, self._recipes(), study), with_importance=True)
         protocols, search = [], None
-        with self._skipping(AS_PUBLISHED):
-            examples = build_examples(self.cohort, study.rules.model_copy(update={"protocol": AS_PUBLISHED}))
+        with self._skipping(AS_PUBLISHED.name):
+            examples = build_examples(self.cohort, study.rules.model_copy(update={"protocol": AS_PUBLISHED.name}))
             recipes = tuple(recipe for recipe in main.recipes if not recipe.candidates or recipe.label == self.name)
             if self.paper.grid:
                 examples, recipes, search = self._search_grid(examples, recipes, runner)
-            protocols.append(compare(AS_PUBLISHED, examples, runnable(recipes, examples.question)[0], study))
+            able, _ = runnable(recipes, examples.question)
+            protocols.append(compare(AS_PUBLISHED.name, examples, able, study))
         scores = self._other_scores()
         if self.examples.question.endpoint:
             headline = next(iter(self.paper.experiments.values()))
@@ -129,7 +129,9 @@ class Reproduction:
             },
             tuning=pd.concat(tuning, ignore_index=True) if tuning else None,
             skipped=self.skipped,
-            paper=self._published(held_out, [main, *(p for p in protocols if p.name == AS_PUBLISHED)], fit_results),
+            paper=self._published(
+                held_out, [main, *(p for p in protocols if p.name == AS_PUBLISHED.name)], fit_results
+            ),
         )
         return Results(self.command, self.fingerprint, study, held_out, content, self.cohort)
 
@@ -158,7 +160,7 @@ class Reproduction:
         tuned = (e.with_settings(best) if find_variant(e.name).family == self.name else e for e in recipes)
         reasons = pd.Series(_SET_ASIDE, aside.landmarks.participants)
         rest = examples.take(~set_aside, left_out=pd.concat([examples.left_out, reasons]))
-        return rest, tuple(tuned), tuning_rows(AS_PUBLISHED, self.name, self.paper.grid, errors)
+        return rest, tuple(tuned), tuning_rows(AS_PUBLISHED.name, self.name, self.paper.grid, errors)
 
     def _other_scores(self) -> dict[str, Comparison]:
         comparisons, study = {}, self.study

@@ -20,6 +20,7 @@ from forecog.files import Contents
 from forecog.report import Content, findings, plot_figure, render, warnings_of
 from forecog.study.private import REPEATED_MEASURES, predictions, private_files
 from forecog.study.settings import Study
+from forecog.tasks import DEFAULT_PROTOCOL
 from forecog.trial import repeated_measures
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Results:
         The main figures are in the rows whose `protocol`, `subgroup` and `horizon` are blank.
         """
         content, protocol = self.content, self.content.rules.protocol
-        parts = [content.assessment.metrics.assign(protocol=None if protocol == "default" else protocol)]
+        parts = [content.assessment.metrics.assign(protocol=None if protocol == DEFAULT_PROTOCOL.name else protocol)]
         parts += [each.metrics.assign(protocol=name) for name, each in content.other_protocols.items()]
         for score, each in content.other_scores.items():
             parts.append(each.metrics.assign(model=each.metrics["model"] + f"-{score}"))

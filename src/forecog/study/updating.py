@@ -97,4 +97,4 @@ def _of_onset(rules: TaskSettings) -> TaskSettings:
     """One study's diagnosis dates say nothing of another's, so a model that was fitted to them is updated on onset."""
     if rules.onset != "auto" and Observation(rules.onset).dates_onset:
         return rules
-    return rules.model_copy(update={"onset": "interval" if rules.protocol == "as-published" else "auto"})
+    return rules.model_copy(update={"onset": "interval" if rules.follows_paper else "auto"})

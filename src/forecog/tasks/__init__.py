@@ -7,7 +7,7 @@ from forecog.tasks.question import Output, Question
 from forecog.tasks.registry import TASKS, build_examples, find_task, included_people, refuse_ignored, task_support
 from forecog.tasks.sample_size import SampleSize
 from forecog.tasks.selection import latest_landmarks
-from forecog.tasks.settings import Settings, TaskSettings
+from forecog.tasks.settings import AS_PUBLISHED, DEFAULT_PROTOCOL, ONSET_MIDWAY, Settings, TaskSettings, find_protocol
 from forecog.tasks.task import Task
 from forecog.tasks.trajectory import class_from
 from forecog.tasks.what_ifs import WhatIfs

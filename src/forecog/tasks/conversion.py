@@ -40,7 +40,7 @@ def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) ->
     other = "dementia" if len(population) > 1 else f"a diagnosis other than {population[0]}"
     selection.require(visits["diagnosis"].isin(population), f"{other} at baseline")
     selection.require(outcomes["time"].notna(), "no diagnosis after baseline")
-    if settings.protocol == "as-published":
+    if settings.follows_paper:
         selection.require(~_ever_reverts(visits), "a later return to a milder diagnosis")
     selection.require_enough("conversion")
 

@@ -58,7 +58,7 @@ class Observation(StrEnum):
         """What `settings` say, or else the pattern that a cohort's `visits` show."""
         if settings.onset != "auto":
             return cls(settings.onset)
-        if settings.protocol == "as-published":
+        if settings.follows_paper:
             return cls.AT_VISIT
         endpoint = find_endpoint(settings.endpoint)
         if not (_has_visits_between(visits, endpoint) or _found_at_one_wave(visits, endpoint)):

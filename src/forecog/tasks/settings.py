@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import pairwise
 from typing import Any, Literal, Self, get_args, get_origin
@@ -85,6 +86,35 @@ class ForecastSettings(Settings):
     """Whether to forecast the endpoint as well as the scores."""
 
 
+@dataclass(frozen=True)
+class StudyProtocol:
+    """A way to choose a study's people and date their onsets. It names the results that were got that way."""
+
+    name: str
+    label: str
+    """What a report calls it."""
+    selection: str = ""
+    """How its choice of people looks into the future, which goes with every figure. Blank if it does not."""
+
+    @property
+    def follows_paper(self) -> bool:
+        """Whether a task applies its paper's own rules, which exclude people for what their later visits show."""
+        return bool(self.selection)
+
+
+_BY_LATER_VISITS = "people selected by their later visits"
+DEFAULT_PROTOCOL = StudyProtocol("default", "Default protocol")
+AS_PUBLISHED = StudyProtocol("as-published", f"As published: {_BY_LATER_VISITS}", _BY_LATER_VISITS)
+ONSET_MIDWAY = StudyProtocol("onset-midway", "Onset dated midway between visits")
+"""The default protocol again, as a check of how much the dating of onsets matters."""
+
+
+def find_protocol(name: str) -> StudyProtocol:
+    """The protocol of that `name`. Any other label of results, such as a paper's own figures, stands for itself."""
+    known = {protocol.name: protocol for protocol in (DEFAULT_PROTOCOL, AS_PUBLISHED, ONSET_MIDWAY)}
+    return known.get(name) or StudyProtocol(name, name)
+
+
 class TaskSettings(Settings):
     task: str = "forecast"
     protocol: Literal["default", "as-published"] = "default"
@@ -104,3 +134,8 @@ class TaskSettings(Settings):
     conversion: ConversionSettings = ConversionSettings()
     trajectory: TrajectorySettings = TrajectorySettings()
     forecast: ForecastSettings = ForecastSettings()
+
+    @property
+    def follows_paper(self) -> bool:
+        """Whether people are chosen, and onsets dated, as in the task's paper."""
+        return find_protocol(self.protocol).follows_paper

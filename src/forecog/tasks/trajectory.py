@@ -30,7 +30,7 @@ _ASSAY_LIMITS = {"abeta": (200, 1700), "tau": (80, 1300), "ptau": (8, 120)}
 
 
 def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
-    if settings.protocol == "as-published":
+    if settings.follows_paper:
         cohort = _without_capped_assays(cohort)
     question = question or _pose(cohort, settings)
     if question.classes == CLASSES_WITH_MCI and not _records_mci(cohort):
@@ -42,7 +42,7 @@ def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) ->
     selection = Selection(cohort, baseline_only=True, where=settings.where)
     followed = visits.index.isin(later.loc[later["time"] > 0, "landmark"]) | label.notna()
     selection.require(followed, "no target after baseline")
-    if settings.protocol == "as-published":
+    if settings.follows_paper:
         months_seen = later["landmark"].value_counts().reindex(visits.index)
         selection.require(months_seen.eq(len(question.horizons)) & label.notna(), "a missing visit")
     _require_scores(later[selection.kept[later["landmark"]].to_numpy()], visits, question)

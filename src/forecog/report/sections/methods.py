@@ -11,6 +11,7 @@ from forecog.report import wording
 from forecog.report.content import Content
 from forecog.report.document import Cell, Figure, Row, Section, Table
 from forecog.report.estimates import Estimates
+from forecog.tasks import find_protocol
 
 _MOST_CANDIDATES = 24
 _DEVELOPMENT_ONLY = {"9a", "12a", "12b", "12c", "15"}
@@ -106,7 +107,7 @@ def grid_search(content: Content) -> Table | None:
         return None
     rows = []
     for (protocol, model), part in table.groupby(["protocol", "model"], sort=False):
-        group = f"{model} · {wording.protocol_label(protocol)}"
+        group = f"{model} · {find_protocol(protocol).label}"
         for row in part.sort_values("error", kind="stable")[:_MOST_CANDIDATES].itertuples():
             rows.append(
                 Row([row.candidate, wording.number(row.error, ".3f"), f"{row.chosen:,}"], group, row.chosen > 0)

@@ -19,7 +19,7 @@ from forecog.report.charts import (
 )
 from forecog.report.document import Figure, Row, Table
 from forecog.report.estimates import Estimates
-from forecog.report.sections.paper import Experiment, Protocol
+from forecog.report.sections.paper import Experiment, ProtocolResults
 
 _BY_CLASS = {"precision": "Precision", "recall": "Sensitivity", "f1": "F1", "auc": "AUC"}
 _CLASS = "class="
@@ -51,11 +51,11 @@ _BEST_EPOCH = _Quantity("Epochs to converge", "best_epoch", ".0f")
 _EPOCHS_RUN = _Quantity("Epochs run", "epochs_run", ".0f")
 
 
-def by_class(protocols: Sequence[Protocol], spreads: pd.DataFrame, model: str) -> Table:
+def by_class(protocols: Sequence[ProtocolResults], spreads: pd.DataFrame, model: str) -> Table:
     """A cohort without MCI has other classes than the paper's, and they get rows of their own."""
     spreads = spreads[spreads["model"].eq(model) & spreads["subgroup"].str.startswith(_CLASS)]
 
-    def text(protocol: Protocol, quantity: _Quantity) -> str:
+    def text(protocol: ProtocolResults, quantity: _Quantity) -> str:
         if quantity.metric == "auc" and protocol.estimates.has(model, "auc", quantity.subgroup):
             return wording.number(protocol.estimates.get(model, "auc", quantity.subgroup)[0], ".2f")
         return quantity.texts(_under(protocol, spreads)).get(model, wording.DASH)
@@ -76,7 +76,7 @@ def by_class(protocols: Sequence[Protocol], spreads: pd.DataFrame, model: str) -
     )
 
 
-def mean_and_sd(protocols: Sequence[Protocol], spreads: pd.DataFrame) -> Table | None:
+def mean_and_sd(protocols: Sequence[ProtocolResults], spreads: pd.DataFrame) -> Table | None:
     quantities = _results(protocols[0].estimates)
     return _table(
         protocols,
@@ -87,7 +87,7 @@ def mean_and_sd(protocols: Sequence[Protocol], spreads: pd.DataFrame) -> Table |
     )
 
 
-def epochs(protocols: Sequence[Protocol], spreads: pd.DataFrame) -> Table | None:
+def epochs(protocols: Sequence[ProtocolResults], spreads: pd.DataFrame) -> Table | None:
     return _table(
         protocols,
         spreads[spreads["metric"].isin(EPOCHS)],
@@ -97,7 +97,7 @@ def epochs(protocols: Sequence[Protocol], spreads: pd.DataFrame) -> Table | None
     )
 
 
-def box_plots(default: Protocol, spreads: pd.DataFrame, experiment: Experiment) -> Figure | None:
+def box_plots(default: ProtocolResults, spreads: pd.DataFrame, experiment: Experiment) -> Figure | None:
     models = experiment.models
     spreads = _under(default, spreads[spreads["model"].isin(models)]).dropna(subset=list(BOX))
     found = {each: each.among(spreads) for each in (*_results(default.estimates), _BEST_EPOCH)}
@@ -121,7 +121,7 @@ def box_plots(default: Protocol, spreads: pd.DataFrame, experiment: Experiment) 
 
 
 def _table(
-    protocols: Sequence[Protocol],
+    protocols: Sequence[ProtocolResults],
     spreads: pd.DataFrame,
     quantities: Sequence[_Quantity],
     *,
@@ -158,7 +158,7 @@ def _results(estimates: Estimates) -> list[_Quantity]:
     return [*accuracy, *errors]
 
 
-def _under(protocol: Protocol, spreads: pd.DataFrame) -> pd.DataFrame:
+def _under(protocol: ProtocolResults, spreads: pd.DataFrame) -> pd.DataFrame:
     return spreads[spreads["protocol"] == protocol.name]
 
 

@@ -19,6 +19,7 @@ from forecog.report.charts import (
 from forecog.report.content import Content, Published
 from forecog.report.document import Cell, Figure, Row, Table
 from forecog.report.estimates import Estimates
+from forecog.tasks import AS_PUBLISHED, DEFAULT_PROTOCOL, find_protocol
 
 PUBLISHED = "published"
 _HEADINGS = {
@@ -34,7 +35,7 @@ _HEADINGS = {
 }
 
 
-class Protocol(NamedTuple):
+class ProtocolResults(NamedTuple):
     name: str
     label: str
     estimates: Estimates
@@ -56,10 +57,10 @@ class _Column(NamedTuple):
     bracketed: str = ""
     """Another metric at the same horizon."""
 
-    def filled(self, protocol: Protocol, model: str) -> bool:
+    def filled(self, protocol: ProtocolResults, model: str) -> bool:
         return protocol.estimates.has(model, self.metric, horizon=self.horizon)
 
-    def text(self, protocol: Protocol, model: str) -> str:
+    def text(self, protocol: ProtocolResults, model: str) -> str:
         text = protocol.text(model, self.metric, self.horizon)
         if protocol.estimates.has(model, self.bracketed, horizon=self.horizon):
             text += f" ({protocol.text(model, self.bracketed, self.horizon)})"
@@ -90,16 +91,16 @@ class Experiment(NamedTuple):
         return bool(self.paired.ablations & set(self.models))
 
 
-def protocols(content: Content, estimates: Estimates) -> list[Protocol]:
+def protocols(content: Content, estimates: Estimates) -> list[ProtocolResults]:
     """The default protocol, the paper's own if it was run, and last the published figures."""
     assert content.paper
-    run = {"default": estimates}
-    if as_published := content.other_protocols.get("as-published"):
-        run["as-published"] = Estimates(as_published)
+    run = {DEFAULT_PROTOCOL.name: estimates}
+    if as_published := content.other_protocols.get(AS_PUBLISHED.name):
+        run[AS_PUBLISHED.name] = Estimates(as_published)
     published = Estimates(content.assessment, content.paper.published)
     return [
-        *(Protocol(name, wording.protocol_label(name), each) for name, each in run.items()),
-        Protocol(PUBLISHED, f"Published: {_provenance(content.paper)}", published),
+        *(ProtocolResults(name, find_protocol(name).label, each) for name, each in run.items()),
+        ProtocolResults(PUBLISHED, f"Published: {_provenance(content.paper)}", published),
     ]
 
 
@@ -126,9 +127,9 @@ def _provenance(paper: Published) -> str:
     return "the authors' own, on ADNI" + ("" if paper.comparable else "; not comparable")
 
 
-def side_by_side(paper: Published, shown: Sequence[Protocol]) -> Table:
+def side_by_side(paper: Published, shown: Sequence[ProtocolResults]) -> Table:
     by_name, definitions = {each.name: each.estimates for each in shown}, shown[0].estimates.definitions
-    run = [by_name.get("as-published"), by_name["default"]]
+    run = [by_name.get(AS_PUBLISHED.name), by_name[DEFAULT_PROTOCOL.name]]
     models = {paper.name: ""}
     if paper.authors_start:
         twin = paper.authors_start.models[0]
@@ -148,8 +149,8 @@ def side_by_side(paper: Published, shown: Sequence[Protocol]) -> Table:
         header=[
             "Metric",
             Cell("Published", _provenance(paper)),
-            Cell("As published", wording.LATER_VISITS),
-            Cell("Default protocol", "people selected at baseline"),
+            Cell("As published", AS_PUBLISHED.selection),
+            Cell(DEFAULT_PROTOCOL.label, "people selected at baseline"),
         ],
         rows=rows,
         data=_protocol_data(shown, list(models)),
@@ -157,7 +158,7 @@ def side_by_side(paper: Published, shown: Sequence[Protocol]) -> Table:
     )
 
 
-def protocol_table(shown: Sequence[Protocol], models: Sequence[str], name: str, title: str) -> Table | None:
+def protocol_table(shown: Sequence[ProtocolResults], models: Sequence[str], name: str, title: str) -> Table | None:
     """A block of rows for each protocol. The columns are those that the first protocol can fill."""
     own = shown[0]
     columns = [column for column in _columns(own.estimates) if any(column.filled(own, model) for model in models)]
@@ -182,7 +183,7 @@ def protocol_table(shown: Sequence[Protocol], models: Sequence[str], name: str, 
 
 
 def other_score(name: str, assessment: Assessment) -> Table | None:
-    default = Protocol("default", "", Estimates(assessment))
+    default = ProtocolResults(DEFAULT_PROTOCOL.name, "", Estimates(assessment))
     title = f"{assessment.question.scores[0].label} as the target"
     return protocol_table([default], assessment.models, f"paper-{name}-as-the-target", title)
 
@@ -242,7 +243,7 @@ def _paper_metrics(estimates: Estimates) -> list[str]:
     return [f"{each.name}_rmse" if each.kind == "score" else each.metric for each in estimates.targets]
 
 
-def _protocol_data(shown: Sequence[Protocol], models: Sequence[str]) -> pd.DataFrame:
+def _protocol_data(shown: Sequence[ProtocolResults], models: Sequence[str]) -> pd.DataFrame:
     parts = (each.estimates.rows(model=models, subgroup=[""]).assign(protocol=each.name) for each in shown)
     return pd.concat(parts)[["protocol", "model", "metric", "horizon", "value", "low", "high"]]
 

@@ -26,6 +26,7 @@ from forecog.report.charts import (
 from forecog.report.content import Content
 from forecog.report.document import Cell, Figure, Row, Table, Tiles
 from forecog.report.estimates import Estimates, Target
+from forecog.tasks import ONSET_MIDWAY, find_protocol
 
 _VERDICTS = {
     "better": "better",
@@ -283,7 +284,7 @@ def roc(content: Content, estimates: Estimates, target: Target) -> Figure | None
 def sensitivity(content: Content, main: Estimates, protocol: str) -> Table | None:
     """The main analysis beside the same models under another `protocol`."""
     assessment = content.other_protocols[protocol]
-    targets = main.of_kind("risk") if protocol == "onset-midway" else main.targets
+    targets = main.of_kind("risk") if protocol == ONSET_MIDWAY.name else main.targets
     metrics = [
         metric for each in targets for metric in (each.metric, *(_RISK_SENSITIVITY if each.kind == "risk" else ()))
     ]
@@ -291,7 +292,7 @@ def sensitivity(content: Content, main: Estimates, protocol: str) -> Table | Non
     if not metrics:
         return None
 
-    other, title = Estimates(assessment), wording.protocol_label(protocol)
+    other, title = Estimates(assessment), find_protocol(protocol).label
     rows = [
         Row([label, *(each.cell(model, metric) for metric in metrics)], model)
         for model in assessment.models
