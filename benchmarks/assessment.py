@@ -21,7 +21,7 @@ from benchmarks.timing import best_of, peer_python, print_table, time_process
 from forecog import stats
 from forecog.cohort.simulation import simulate_cohort
 from forecog.evaluation import HeldOut, assess
-from forecog.evaluation.tuning import horizon_grid
+from forecog.evaluation.folds import horizon_grid
 from forecog.model import Recipe
 from forecog.tasks import Examples, TaskSettings, build_examples
 from tests.evaluation.forecasts import cross_validated, shuffled

@@ -82,6 +82,10 @@ def bulk_csv_bytes(table: pd.DataFrame, *, header: bool = True) -> bytes:
     return text.getvalue()
 
 
+def write_csv(path: PathLike, table: pd.DataFrame) -> None:
+    write_bytes(path, csv_bytes(table))
+
+
 def plain_csv_bytes(columns: Mapping[str, np.ndarray]) -> bytes:
     """As `csv_bytes`, from arrays by name. It spares a short command the time that loading pandas would take."""
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
@@ -90,10 +94,6 @@ def plain_csv_bytes(columns: Mapping[str, np.ndarray]) -> bytes:
     for row in (columns, *rows):
         writer.writerow("" if cell != cell else _as_text(cell) for cell in row)  # Only NaN differs from itself.
     return text.getvalue().encode()
-
-
-def write_csv(path: PathLike, table: pd.DataFrame) -> None:
-    write_bytes(path, csv_bytes(table))
 
 
 def publish(path: PathLike, content: bytes, *, overwrite: bool = False) -> None:

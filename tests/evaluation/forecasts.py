@@ -6,7 +6,7 @@ import numpy as np
 
 from forecog.cohort import Measure
 from forecog.evaluation import HeldOut
-from forecog.evaluation.tuning import horizon_grid
+from forecog.evaluation.folds import horizon_grid
 from forecog.learners import Forecast, make_learner
 from forecog.tasks import TaskSettings, build_examples
 

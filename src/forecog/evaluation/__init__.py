@@ -9,10 +9,9 @@ from forecog.evaluation.cohorts import CALIBRATION_METRICS, COHORT_COLUMNS, NEW_
 from forecog.evaluation.cross_validation import BOX, EPOCHS, Comparison, Fit, FitResult, run_fits, summarise_folds
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric
 from forecog.evaluation.description import describe
-from forecog.evaluation.folds import make_folds, most_folds
+from forecog.evaluation.folds import INNER_FOLDS, forecast_error, make_folds, most_folds, tune
 from forecog.evaluation.hazard_ratios import HazardRatios
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.recalibration import assess_recalibration
 from forecog.evaluation.subgroups import CALIBRATION_TOLERANCE, NEGLIGIBLE_ERROR, is_far_from_one, subgroup_variables
-from forecog.evaluation.tuning import INNER_FOLDS, forecast_error, tune

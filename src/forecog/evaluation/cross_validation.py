@@ -10,11 +10,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from forecog.evaluation.folds import derive_seed
+from forecog.evaluation.folds import derive_seed, horizon_grid, tune
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.targets import Classes, MetricRow, Score, find_targets
-from forecog.evaluation.tuning import horizon_grid, tune
 from forecog.learners import Forecast
 from forecog.model import Model, Recipe, TrainingSummary, by_measure, by_modality, effects, fit_models
 from forecog.tasks import Examples

@@ -74,13 +74,13 @@ def _endings(first: Examples) -> dict[str, np.ndarray]:
     reached, at_risk = first.event == Event.ENDPOINT, first.at_risk
     # A death is one even where the model treats it as the end of follow-up.
     died = first.sightings["died"].to_numpy(dtype=bool) if first.sightings is not None else False
-    forestalled = at_risk & ~reached & ((first.event == Event.COMPETING) | died)
+    competing_first = at_risk & ~reached & ((first.event == Event.COMPETING) | died)
     how = "died" if endpoint.competing_label == "death" else endpoint.competing_label
     had_it = endpoint.reached(first.landmarks.known).to_numpy(dtype=bool) & ~at_risk
     groups = {
         f"reached {endpoint.label}": reached,
-        f"{how} before it was found": forestalled,
-        "free of it when last seen": at_risk & ~reached & ~forestalled,
+        f"{how} before it was found": competing_first,
+        "free of it when last seen": at_risk & ~reached & ~competing_first,
         "had it from the start": had_it,
         "not followed for it": ~at_risk & ~had_it,
     }

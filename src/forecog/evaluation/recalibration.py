@@ -12,11 +12,10 @@ from forecog import stats
 from forecog.evaluation.assessor import RESAMPLES
 from forecog.evaluation.comparisons import DIRECTIONS
 from forecog.evaluation.definitions import define_metrics
-from forecog.evaluation.folds import most_folds
+from forecog.evaluation.folds import horizon_grid, most_folds
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough
 from forecog.evaluation.targets import Risk, Score, find_targets
-from forecog.evaluation.tuning import horizon_grid
 from forecog.learners import Forecast, interpolate
 from forecog.model import Model
 from forecog.model.local_evidence import LocalEvidence

@@ -126,15 +126,15 @@ def describe_estimator(examples: Examples) -> tuple[str, str]:
     if not observation.dates_onset:
         name = "Aalen-Johansen" if competing else "Kaplan-Meier"
         return name, f"Onset was {observation.words}, and censoring was taken to be unrelated to risk."
-    doubt = "Some outcomes were not seen, because people were censored."
+    unseen = "Some outcomes were not seen, because people were censored."
     if observation.between_visits:
-        doubt = f"Events were recorded {observation.words}{', or went unseen before death' if competing else ''}."
+        unseen = f"Events were recorded {observation.words}{', or went unseen before death' if competing else ''}."
     name = "an illness-death model" if competing else "a hazard model"
     method = (
-        f"{doubt} Each model was therefore scored against pseudo-observations from {name}, fitted to the scored people "
-        "on that model's own forecasts, age, sex, years of history and a score for dropout. This assumes that leaving "
-        "depends on nothing that was unknown at the landmark. No figure is given for a horizon that comes before the "
-        "visits that would show its outcome. C and errors in time use the recorded dates."
+        f"{unseen} Each model was therefore scored against pseudo-observations from {name}, fitted to the scored "
+        "people on that model's own forecasts, age, sex, years of history and a score for dropout. This assumes that "
+        "leaving depends on nothing that was unknown at the landmark. No figure is given for a horizon that comes "
+        "before the visits that would show its outcome. C and errors in time use the recorded dates."
     )
     if (
         competing

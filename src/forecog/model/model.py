@@ -270,7 +270,13 @@ class Model:
         return replace(self, predictor=predictor, card=replace(self.card, updates=(*self.card.updates, update)))
 
     def without_intervals(self) -> Model:
-        """The same model, for work that has no use for its risks' intervals, such as scoring it."""
+        """Drop the risks' intervals, for work that has no use for them, such as scoring the model.
+
+        Returns
+        -------
+        Model
+            A model that gives the same risks sooner.
+        """
         plain = getattr(self.predictor, "without_intervals", None)
         return replace(self, predictor=plain()) if plain else self
 

@@ -85,11 +85,11 @@ KINDS = {
 
     # The ensemble: from curves to forecasts.
     "outputs": Kind(f"{_ENSEMBLE}.predictor:Outputs", "time_basis scores risks stages whole_medians error_models"),
-    "time basis": Kind(f"{_ENSEMBLE}.heads:TimeBasis", "knots"),
+    "time basis": Kind(f"{_ENSEMBLE}.outcomes:TimeBasis", "knots"),
     "risks": Kind(f"{_ENSEMBLE}.risks:Risks", "edges baseline past follow_up calibration uncertainty"),
     "calibration": Kind(f"{_ENSEMBLE}.risks:Calibration", "longest_history effects"),
     "uncertainty": Kind(f"{_ENSEMBLE}.risks:Uncertainty", "axes covariance"),
-    "stages": Kind(f"{_ENSEMBLE}.stages:Stages", "first_review"),
+    "stages": Kind(f"{_ENSEMBLE}.predictor:Stages", "first_review"),
     "score": Kind(f"{_ENSEMBLE}.scores:Score", "name values scale change"),
     "score values": Kind(f"{_ENSEMBLE}.scale:Values", "low high step"),
     "error scale": Kind(f"{_ENSEMBLE}.scores:ErrorScale", "at_once a_year"),

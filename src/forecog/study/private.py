@@ -108,7 +108,7 @@ def _free_until(examples: Examples) -> np.ndarray:
 
 
 def _endpoint_by(examples: Examples, horizons: np.ndarray) -> np.ndarray:
-    """1 if the endpoint had been found by each horizon, 0 if it was absent or forestalled, and NaN if unknown."""
+    """1 if the endpoint had been found by each horizon, 0 if it was absent or death came first, and else NaN."""
     ended, event = examples.time[:, None] <= horizons, examples.event[:, None]
     absent = (_free_until(examples)[:, None] >= horizons) | (ended & (event == Event.COMPETING))
     return np.select([ended & (event == Event.ENDPOINT), absent & examples.at_risk[:, None]], [1.0, 0.0], np.nan)

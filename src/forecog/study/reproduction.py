@@ -121,6 +121,7 @@ class Reproduction:
         held_out = main.held_out(fit_results)
         content = report_content(self.cohort, study, held_out, main, protocols, fit_results, runner)
         tuning = [table for table in (content.tuning, search) if table is not None]
+        as_published = [each for each in protocols if each.name == AS_PUBLISHED.name]
         content = replace(
             content,
             other_scores={
@@ -129,9 +130,7 @@ class Reproduction:
             },
             tuning=pd.concat(tuning, ignore_index=True) if tuning else None,
             skipped=self.skipped,
-            paper=self._published(
-                held_out, [main, *(p for p in protocols if p.name == AS_PUBLISHED.name)], fit_results
-            ),
+            paper=self._published(held_out, [main, *as_published], fit_results),
         )
         return Results(self.command, self.fingerprint, study, held_out, content, self.cohort)
 

@@ -44,7 +44,7 @@ def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) ->
         selection.require(~_ever_reverts(visits), "a later return to a milder diagnosis")
     selection.require_enough("conversion")
 
-    question = question or _pose(cohort, settings, selection, outcomes, population)
+    question = question or _make_question(cohort, settings, selection, outcomes, population)
     if not _is_staged(selection):
         question = replace(question, classes=())
     selection.require_events(outcomes, question, "Add people or follow-up, or widen --where.")
@@ -67,7 +67,7 @@ def _is_staged(selection: Selection) -> bool:
     return all(selection.landmarks["mci_stage"].eq(stage).sum() >= MIN_EVENTS for stage in STAGES)
 
 
-def _pose(
+def _make_question(
     cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes: pd.DataFrame, population: tuple[str, ...]
 ) -> Question:
     find_endpoint(settings.endpoint).require_worsening(cohort.measures)

@@ -27,7 +27,7 @@ def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) ->
     outcomes = follow_up(cohort, settings)
     selection = Selection(cohort, baseline_only=settings.baseline_only, where=settings.where)
     optional_risk = question is None
-    question = _answerable(question, selection) if question else _pose(cohort, settings, selection, outcomes)
+    question = _answerable(question, selection) if question else _make_question(cohort, settings, selection, outcomes)
     visits, scores = visits_for(cohort, question), [score.name for score in question.scores]
 
     assessed = visits[["diagnosis", *scores]].notna().any(axis=1)
@@ -43,7 +43,7 @@ def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) ->
     return selection.examples(cohort, question, outcomes=outcomes, later=later)
 
 
-def _pose(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes: pd.DataFrame) -> Question:
+def _make_question(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes: pd.DataFrame) -> Question:
     recorded = set(cohort.visits["diagnosis"].dropna()) - {"dead"}
     measures = dict(cohort.measures)
     if recorded:

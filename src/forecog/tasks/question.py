@@ -13,7 +13,7 @@ Output = Literal["risk", "scores", "classes"]
 
 @dataclass(frozen=True)
 class Question:
-    """A task as one cohort can pose it. It holds names and ranges, and nothing about any person."""
+    """What a task asks of one cohort. It holds names and ranges, and nothing about any person."""
 
     task: str
     inputs: tuple[Measure, ...]

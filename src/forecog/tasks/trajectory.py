@@ -32,7 +32,7 @@ _ASSAY_LIMITS = {"abeta": (200, 1700), "tau": (80, 1300), "ptau": (8, 120)}
 def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) -> Examples:
     if settings.follows_paper:
         cohort = _without_capped_assays(cohort)
-    question = question or _pose(cohort, settings)
+    question = question or _make_question(cohort, settings)
     if question.classes == CLASSES_WITH_MCI and not _records_mci(cohort):
         question = replace(question, classes=())  # Only those who reach dementia would have a class.
     visits, score = visits_for(cohort, question), question.scores[0].name
@@ -64,7 +64,7 @@ def class_from(baseline: pd.Series, final: pd.Series, converted: pd.Series, clas
     return label.where(baseline.notna() & final.notna())
 
 
-def _pose(cohort: Cohort, settings: TaskSettings) -> Question:
+def _make_question(cohort: Cohort, settings: TaskSettings) -> Question:
     score = find_score(cohort.measures, settings.trajectory.score, "trajectory.score")
     own_test = dict.fromkeys((score.name, *score.tests), "it comes from the test that is being forecast")
     usual = [measure for measure in as_in_paper(cohort.measures, PAPER_INPUTS) if measure.modality != "radiomics"]

@@ -13,17 +13,17 @@ from forecog.learners.ensemble import ridge
 from forecog.learners.ensemble.blend import Blend
 from forecog.learners.ensemble.factors import FactorModel
 from forecog.learners.ensemble.forest import Trees, find_leaves, fit_forest
-from forecog.learners.ensemble.heads import SHAPES, Head, fill_slots, sigmoid
 from forecog.learners.ensemble.intervals import COVERAGES, Intervals, fit_quantile
 from forecog.learners.ensemble.kalman import UNKNOWN, KalmanFilter, Timeline
 from forecog.learners.ensemble.network import fit_network, gradients
+from forecog.learners.ensemble.outcomes import SHAPES, Outcome, fill_slots, sigmoid
 from forecog.learners.ensemble.scale import Scale
 
 
-def flat_head(target, *, binary):
+def flat_outcome(target, *, binary):
     """One slot a landmark, in which only a curve's height counts."""
     basis = np.broadcast_to(np.eye(SHAPES)[:, :1], (len(target), SHAPES, 1))
-    return Head(basis, np.zeros((len(target), 1)), target[:, None], np.ones((len(target), 1)), binary)
+    return Outcome(basis, np.zeros((len(target), 1)), target[:, None], np.ones((len(target), 1)), binary)
 
 
 def in_folds(person, folds=4):
@@ -104,7 +104,7 @@ def test_ridge_matches_scikit_learn_in_every_fold(monkeypatch):
     random = np.random.default_rng(0)
     features, training = random.normal(size=(600, 4)), in_folds(np.arange(600))
     target = random.random(600) < sigmoid(features @ [1.5, -1, 0, 0.5] - 1)
-    by_fold = ridge.fit_ridge(features, [flat_head(target, binary=True)], training)[1]
+    by_fold = ridge.fit_ridge(features, [flat_outcome(target, binary=True)], training)[1]
     design = np.column_stack([features, np.full(600, np.sqrt(30))])  # An intercept with a penalty of 1.
     # The folds share one quadratic expansion of the loss, so each is exact only to second order.
     for trains, held_out in zip(training, by_fold, strict=True):
@@ -117,35 +117,35 @@ def test_the_networks_gradients_match_finite_differences():
     design, mask = random.normal(size=(1, 12, 4)), 2.0 * (random.random((1, 12, 5)) > 0.3)
     layers = [random.normal(size=(1, 4, 5)), random.normal(size=(1, 5, 2 * SHAPES)) / 3]
     basis, (offset, weight, target) = random.normal(size=(1, 12, SHAPES, 2)), random.random((3, 1, 12, 2))
-    heads = [Head(basis, offset, target.round(), weight, True), Head(basis, offset, target, weight, False)]
+    outcomes = [Outcome(basis, offset, target.round(), weight, True), Outcome(basis, offset, target, weight, False)]
 
     def loss(hidden, output):
         own = np.split(np.maximum(design @ hidden, 0) * mask @ output, 2, axis=-1)
-        return heads[0].loss(own[0]).sum() + heads[1].loss(own[1]).sum()
+        return outcomes[0].loss(own[0]).sum() + outcomes[1].loss(own[1]).sum()
 
-    for which, gradient in enumerate(gradients(design, heads, *layers, mask)):
+    for which, gradient in enumerate(gradients(design, outcomes, *layers, mask)):
         nudge = 1e-6 * random.normal(size=gradient.shape)
         moved = [[layer + sign * nudge if i == which else layer for i, layer in enumerate(layers)] for sign in (1, -1)]
         assert (loss(*moved[0]) - loss(*moved[1])) / 2 == pytest.approx((gradient * nudge).sum(), rel=1e-4)
 
 
-def forest_alone(features, heads, person):
+def forest_alone(features, outcomes, person):
     training = in_folds(person)
-    nothing = np.zeros((*training.shape, len(heads), 3))
-    return fit_forest(features, heads, training, person, nothing, trees=200, seed=0)
+    nothing = np.zeros((*training.shape, len(outcomes), 3))
+    return fit_forest(features, outcomes, training, person, nothing, trees=200, seed=0)
 
 
 FLEXIBLE = {
     "forest": forest_alone,
-    "network": lambda features, heads, person: fit_network(features, heads, in_folds(person), steps=300, seed=0),
+    "network": lambda features, outcomes, person: fit_network(features, outcomes, in_folds(person), steps=300, seed=0),
 }
 
 
 @pytest.mark.parametrize("member", FLEXIBLE)
 def test_flexible_members_learn_what_no_line_can(member):
     features, unseen = np.random.default_rng(0).normal(size=(2, 800, 3))
-    heads = [flat_head(np.abs(features[:, 0]) - 0.8, binary=False)]
-    fitted, held_out = FLEXIBLE[member](features, heads, np.arange(800))
+    outcomes = [flat_outcome(np.abs(features[:, 0]) - 0.8, binary=False)]
+    fitted, held_out = FLEXIBLE[member](features, outcomes, np.arange(800))
     assert np.corrcoef(held_out[:, 0, 0], np.abs(features[:, 0]))[0, 1] > 0.9
     assert np.corrcoef(fitted.predict(unseen)[:, 0, 0], np.abs(unseen[:, 0]))[0, 1] > 0.9
 
@@ -154,7 +154,7 @@ def test_flexible_members_learn_what_no_line_can(member):
 def test_held_out_forecasts_cannot_recognise_a_person(member):
     random, person = np.random.default_rng(0), np.repeat(np.arange(200), 5)
     features, luck = random.normal(size=(200, 20))[person], random.normal(size=200)[person]
-    fitted, held_out = FLEXIBLE[member](features, [flat_head(luck, binary=False)], person)
+    fitted, held_out = FLEXIBLE[member](features, [flat_outcome(luck, binary=False)], person)
     assert np.corrcoef(fitted.predict(features)[:, 0, 0], luck)[0, 1] > 0.25
     assert np.corrcoef(held_out[:, 0, 0], luck)[0, 1] < 0.15
 
@@ -162,7 +162,7 @@ def test_held_out_forecasts_cannot_recognise_a_person(member):
 def test_no_leaf_holds_fewer_than_five_people_however_many_landmarks_they_have():
     random, person = np.random.default_rng(0), np.repeat(np.arange(120), 12)
     features = random.normal(size=(120, 4))[person] + random.normal(size=(1440, 4)) / 10
-    trees = FLEXIBLE["forest"](features, [flat_head(features[:, 0] ** 3, binary=False)], person)[0]
+    trees = FLEXIBLE["forest"](features, [flat_outcome(features[:, 0] ** 3, binary=False)], person)[0]
     leaf = find_leaves(features.T, trees.feature, trees.threshold)
     people = pd.Series(np.tile(person, len(leaf))).groupby(leaf.ravel()).nunique()
     assert len(people) > 4 * len(leaf)
@@ -201,7 +201,7 @@ def test_the_blend_drops_a_member_that_is_wrong_and_rescales_a_timid_one():
     truth = random.normal(size=20_000) * 2
     members = np.zeros((2, 20_000, 1, SHAPES), dtype=np.float32)
     members[:, :, 0, 0] = truth / 2, random.normal(size=20_000) - truth
-    blend = Blend.fit([flat_head(random.random(20_000) < sigmoid(truth - 1), binary=True)], members)
+    blend = Blend.fit([flat_outcome(random.random(20_000) < sigmoid(truth - 1), binary=True)], members)
     assert blend.weights[:, 0] == pytest.approx([2, 0], abs=0.12)
     assert blend.intercept[0, 0] == pytest.approx(-1, abs=0.06)
 

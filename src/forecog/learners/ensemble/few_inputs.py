@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import Head
 from forecog.learners.ensemble.history import History, Record
+from forecog.learners.ensemble.outcomes import Outcome
 from forecog.learners.ensemble.ridge import Ridge, fit_ridge
 from forecog.learners.protocol import Array
 from forecog.tasks import Examples
@@ -61,10 +61,10 @@ class FewInputs:
     correction: Ridge
 
     @classmethod
-    def fit(cls, stripped: Stripped, heads: Sequence[Head], coefficients: np.ndarray) -> FewInputs:
-        """From the causes' `heads` for the `stripped` landmarks, and the `coefficients` that the blend gives them."""
+    def fit(cls, stripped: Stripped, outcomes: Sequence[Outcome], coefficients: np.ndarray) -> FewInputs:
+        """From the causes' `outcomes` for the `stripped` landmarks, and the `coefficients` that the blend gives."""
         unfitted = cls(stripped.presence, stripped.usual_gap, Ridge(np.empty(0)))
-        shifted = [head.shifted(coefficients[:, cause]) for cause, head in enumerate(heads)]
+        shifted = [outcome.shifted(coefficients[:, cause]) for cause, outcome in enumerate(outcomes)]
         training = stripped.person % _FOLDS != np.arange(_FOLDS)[:, None]
         correction, _ = fit_ridge(unfitted._covariates(stripped.record, coefficients), shifted, training)
         return replace(unfitted, correction=correction)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import SHAPES, Head
+from forecog.learners.ensemble.outcomes import SHAPES, Outcome
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.workers import side_by_side
 
@@ -26,7 +26,7 @@ class Trees:
     threshold: Array
     """With `feature`, trees by nodes. A landmark goes right if its feature is above the threshold."""
     leaves: Array
-    """Trees by leaves by heads by shapes. A landmark's coefficients are the sum of its leaves."""
+    """Trees by leaves by outcomes by shapes. A landmark's coefficients are the sum of its leaves."""
 
     def __post_init__(self) -> None:
         shape = self.feature.shape
@@ -75,12 +75,12 @@ class Sample:
 
 
 class Grower:
-    """Each node takes the best of some random splits. A feature is tried in proportion to its `appeal`."""
+    """Each node takes the best of some random splits. A feature is tried in proportion to its weight."""
 
-    def __init__(self, features: np.ndarray, appeal: np.ndarray, random: np.random.Generator) -> None:
+    def __init__(self, features: np.ndarray, feature_weights: np.ndarray, random: np.random.Generator) -> None:
         self.features, self.random = np.asfortranarray(features), random
-        self._appeal = appeal / appeal.sum()
-        self._tries = int(np.clip(1.4 * np.sqrt(len(appeal)), 4, 24))
+        self._chances = feature_weights / feature_weights.sum()
+        self._tries = int(np.clip(1.4 * np.sqrt(len(feature_weights)), 4, 24))
 
     def grow(self, sample: Sample, trees: int) -> tuple[np.ndarray, np.ndarray]:
         """The `feature` and `threshold` of `Trees`. A node that cannot be split sends everyone left."""
@@ -97,20 +97,24 @@ class Grower:
 
     def _split(self, row: np.ndarray, sums: np.ndarray, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The best split of each node, whose entries begin at `first`."""
-        sizes, count = np.diff(first, append=len(row)), len(self._appeal)
-        tried = self.random.choice(count, (self._tries, len(first)), p=self._appeal)
+        sizes, count = np.diff(first, append=len(row)), len(self._chances)
+        tried = self.random.choice(count, (self._tries, len(first)), p=self._chances)
         pivots = self.features[row[first + self.random.integers(sizes, size=tried.shape)], tried]
         cuts = (np.floor(pivots * _GRID) + 0.5) / _GRID
         cells = row + (tried * len(self.features)).repeat(sizes, axis=1)
         right = self.features.T.take(cells) > cuts.repeat(sizes, axis=1)
         above = np.stack([np.add.reduceat(right * part, first, axis=1) for part in sums])
-        merits = _merit(above) + _merit(np.add.reduceat(sums, first, axis=1)[:, None] - above)
-        best = merits.argmax(axis=0), np.arange(len(first))
-        return tried[best], np.where(np.isfinite(merits[best]), cuts[best], np.inf)
+        gains = _gain(above) + _gain(np.add.reduceat(sums, first, axis=1)[:, None] - above)
+        best = gains.argmax(axis=0), np.arange(len(first))
+        return tried[best], np.where(np.isfinite(gains[best]), cuts[best], np.inf)
 
 
-def _merit(sums: np.ndarray) -> np.ndarray:
-    """How much a leaf would lower the loss. Shares that add up to five people are those of five people or more."""
+def _gain(sums: np.ndarray) -> np.ndarray:
+    """How much a leaf would lower the loss: gradient^2 / (curvature + penalty), as in Newton boosting.
+
+    A leaf of too few people is ruled out. Each landmark counts as its share of one person, so shares that add up to
+    five come from five people or more.
+    """
     slope, curvature, people = sums
     return np.where(people > MIN_PEOPLE_STORED - 0.01, slope**2 / (np.abs(curvature) + _PENALTY), -np.inf)
 
@@ -119,7 +123,7 @@ HEAD_START = 0.5
 """The share of the linear forecast that boosting starts from. Less makes it more unlike the ridge, but slower."""
 _ROUNDS = 6
 _RATE = 0.8
-_HEIGHTS_APPEAL = 1.0
+_HEIGHTS_WEIGHT = 1.0
 """How often the heights are tried for a split, against all the features together."""
 _LEAF_PENALTY = 6.0
 _SHARE_OF_PEOPLE = 0.7
@@ -129,13 +133,13 @@ _BOOSTED_LANDMARKS = 40_000
 
 
 def with_heights(features: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
-    """The features, then the height of each head's linear forecast. Most of what is not linear lies along those."""
+    """The features, then the height of each outcome's linear forecast. Most of what is not linear lies along those."""
     return features if coefficients is None else np.vstack([features.T, coefficients[:, :, 0].T], dtype=np.float32).T
 
 
 def fit_forest(
     features: np.ndarray,
-    heads: Sequence[Head],
+    outcomes: Sequence[Outcome],
     training: np.ndarray,
     person: np.ndarray,
     start: np.ndarray,
@@ -149,14 +153,14 @@ def fit_forest(
     ----------
     features
         Landmarks by features.
-    heads
+    outcomes
         The outcomes.
     training
         Folds by landmarks: which landmarks each fold learns from.
     person
         Whose each landmark is.
     start
-        Each fold's linear forecast, as folds by landmarks by heads by shapes.
+        Each fold's linear forecast, as folds by landmarks by outcomes by shapes.
     trees
         How many to grow in all.
     seed
@@ -167,19 +171,21 @@ def fit_forest(
     Trees
         The mean of the folds' forests.
     ndarray
-        What the forest that never saw a landmark adds to it, as landmarks by heads by shapes.
+        What the forest that never saw a landmark adds to it, as landmarks by outcomes by shapes.
     """
     each = -(-trees // (_ROUNDS * len(training)))
-    focuses = np.arange(len(training) * _ROUNDS * each).reshape(len(training), _ROUNDS, each) % len(heads)
+    focuses = np.arange(len(training) * _ROUNDS * each).reshape(len(training), _ROUNDS, each) % len(outcomes)
     spread = features.std(axis=0).astype(float) + 1e-9
-    appeal = np.append(spread, np.full(len(heads), _HEIGHTS_APPEAL * spread.sum() / len(heads) * start.any()))
+    feature_weights = np.append(
+        spread, np.full(len(outcomes), _HEIGHTS_WEIGHT * spread.sum() / len(outcomes) * start.any())
+    )
 
     added = np.zeros(start.shape[1:], dtype=np.float32)
 
     def fit_fold(fold: int) -> Trees:
         random = np.random.default_rng([seed, fold])
-        rows, own = _informative(np.flatnonzero(training[fold]), heads, start[fold], random)
-        grower = Grower(with_heights(features[rows], start[fold, rows]), appeal, random)
+        rows, own = _informative(np.flatnonzero(training[fold]), outcomes, start[fold], random)
+        grower = Grower(with_heights(features[rows], start[fold, rows]), feature_weights, random)
         booster = _Booster(grower, own, np.unique(person[rows], return_inverse=True)[1])
         coefficients, rounds = HEAD_START * start[fold, rows], []
         for focus in focuses[fold]:
@@ -200,31 +206,35 @@ def _joined(forests: Sequence[Trees], weight: float = 1.0) -> Trees:
 
 
 def _informative(
-    rows: np.ndarray, heads: Sequence[Head], linear: np.ndarray, random: np.random.Generator
-) -> tuple[np.ndarray, list[Head]]:
-    """The `rows` that trees learn from, and their heads.
+    rows: np.ndarray, outcomes: Sequence[Outcome], linear: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, list[Outcome]]:
+    """The `rows` that trees learn from, and their outcomes.
 
     In a very large cohort, a row is kept with a chance that grows with how much the `linear` forecast missed it by,
     and is weighted by one over that chance. So a rare event is always kept, and stands beside a sample of the rest.
     """
-    own = [head.take(rows) for head in heads]
+    own = [outcome.take(rows) for outcome in outcomes]
     if len(rows) <= _BOOSTED_LANDMARKS:
         return rows, own
-    misses = sum(np.abs(head.derivatives(linear[rows, h])[0][:, 0]) for h, head in enumerate(own))
-    chance = (_BOOSTED_LANDMARKS / 2 * (misses / misses.sum() + 1 / len(rows))).clip(max=1)
+    residuals = sum(np.abs(outcome.derivatives(linear[rows, place])[0][:, 0]) for place, outcome in enumerate(own))
+    chance = (_BOOSTED_LANDMARKS / 2 * (residuals / residuals.sum() + 1 / len(rows))).clip(max=1)
     kept = np.flatnonzero(random.random(len(rows)) < chance)
-    own = [head.take(kept) for head in own]
-    return rows[kept], [replace(head, weight=head.weight / chance[kept, None]) for head in own]
+    own = [outcome.take(kept) for outcome in own]
+    return rows[kept], [replace(outcome, weight=outcome.weight / chance[kept, None]) for outcome in own]
 
 
 @dataclass(frozen=True, eq=False)
 class _Booster:
     grower: Grower
-    heads: Sequence[Head]
+    outcomes: Sequence[Outcome]
     person: np.ndarray
 
     def boost(self, coefficients: np.ndarray, focus: np.ndarray) -> tuple[Trees, np.ndarray]:
-        """A tree for each head in `focus`, split to suit it, and what they add to every landmark's coefficients."""
+        """One round of boosting: a tree for each outcome in `focus`, and what they add to the coefficients.
+
+        Each tree is split to suit its own outcome, but its leaves serve them all. A leaf holds a damped Newton step,
+        -rate * gradient / (curvature + penalty).
+        """
         slopes, curvatures = derivatives = self._derivatives(coefficients)
         feature, threshold = self.grower.grow(self._sample(slopes, curvatures, focus), len(focus))
         leaf = find_leaves(self.grower.features.T, feature, threshold)
@@ -235,13 +245,13 @@ class _Booster:
     def _derivatives(self, coefficients: np.ndarray) -> np.ndarray:
         """The loss's slope, then its curvature, in each coefficient."""
         derivatives = np.empty((2, *coefficients.shape), dtype=np.float32)
-        for h, head in enumerate(self.heads):
-            slopes, curvature = head.derivatives(coefficients[:, h])
-            derivatives[:, :, h] = slopes, head.curvature_by_shape(curvature)
+        for place, outcome in enumerate(self.outcomes):
+            slopes, curvature = outcome.derivatives(coefficients[:, place])
+            derivatives[:, :, place] = slopes, outcome.curvature_by_shape(curvature)
         return derivatives
 
     def _sample(self, slopes: np.ndarray, curvatures: np.ndarray, focus: np.ndarray) -> Sample:
-        """Some of the people for each tree, which is split by the height of one head's curves."""
+        """Some of the people for each tree, which is split by the height of one outcome's curves."""
         landmarks = np.bincount(self.person)
         share = min(_SHARE_OF_PEOPLE, _MOST_LANDMARKS / len(self.person))
         drawn = self.grower.random.random((len(focus), len(landmarks))) < share

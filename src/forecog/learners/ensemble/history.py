@@ -17,7 +17,7 @@ from forecog.tasks import Examples, Landmarks, WhatIfs
 
 _COURSE = {"factors": 1.0, "shared slope": 1.0, "fixed": 1.0, "stage": 1.0, "span": 1.0, "entry": 0.5}
 _CURVES = {"lines": 1.0, "bends": 0.7, "products": 0.5}
-_EMPHASIS = _COURSE | _CURVES | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
+_PRIOR_SCALES = _COURSE | _CURVES | {"level": 1.0, "latest": 0.6, "slope": 0.3, "fall": 0.2, "rise": 0.2, "missed": 0.3}
 """The spread given to each kind of feature, and so the prior size of its effects."""
 _MOST_SPREADS = 5.0
 _MOST_SCALED_ON = 10_000
@@ -48,7 +48,10 @@ class State(NamedTuple):
 
 
 class Record(NamedTuple):
-    """A row a landmark. `level` and `variance` cover every column, and the others those that change."""
+    """What each landmark's visits so far say of each column, with a row for each landmark.
+
+    `level` and `variance` cover every column. The other arrays cover only the columns that change over time.
+    """
 
     level: np.ndarray
     variance: np.ndarray
@@ -107,9 +110,11 @@ class History:
         values, timeline = columns.encode(landmarks.visits), Timeline.of(landmarks.visits)
         fixed = {measure.name for measure in examples.question.inputs if _is_fixed(measure)}
         changing = np.flatnonzero(_vary(values, timeline) * [name not in fixed for name in columns.measures])
+
         trends = KalmanFilter.fit(values[:, changing], timeline)
         record = _record(values, timeline, landmarks.rows, changing, trends)
         course = FactorModel.fit(record.level, record.variance, examples.people)
+
         curved, unset = _curved(values, course), np.empty(0)
         unscaled = cls(columns, changing, trends, course, unset, unset, unset, 0, curved, marks_entry=True)
         sample = record.take(np.arange(0, len(landmarks), -(-len(landmarks) // _MOST_SCALED_ON)))
@@ -133,32 +138,39 @@ class History:
         return Record(*map(np.concatenate, zip(actual, *records, strict=True)))
 
     def describe(self, record: Record, scores: Collection[str], *, copies: int = 1) -> State:
-        """A `record` of what-ifs is so many `copies` of the same visits, which differ only in their values."""
-        position = self.course.locate(record.level, record.variance[: len(record.level) // copies])
-        parts = self._parts(record, position)
+        """Turn a `record` into standardised features, and find the true level of each of `scores`.
+
+        A feature is (value - centre) / spread, clipped, and then multiplied by the prior scale of its kind. A record of
+        what-ifs holds several `copies` of the same visits, which differ only in their values.
+        """
+        posterior = self.course.locate(record.level, record.variance[: len(record.level) // copies])
+        parts = self._parts(record, posterior)
         features = np.empty((len(record.span), len(self.centre)), np.float32, order="F")
         np.concatenate(list(parts.values()), axis=1, out=features)
+
         features -= self.centre.astype(np.float32)
         features /= self.spread.astype(np.float32)
         features[np.isnan(features)] = 0.0
-        measures = self.columns.measures
-        levels = {name: self._levels(measures.index(name), position) for name in scores if name in measures}
         features.clip(-_MOST_SPREADS, _MOST_SPREADS, out=features)
         features *= self.emphasis.astype(np.float32)
+
+        measures = self.columns.measures
+        levels = {name: self._levels(measures.index(name), posterior) for name in scores if name in measures}
         linear = sum(part.shape[1] for kind, part in parts.items() if kind not in _CURVES)
         straight, curves = np.split(features, [linear], axis=1)
-        return State(straight, curves, levels, position.factors, position.factor_covariance, record.span, features)
+        return State(straight, curves, levels, posterior.factors, posterior.factor_covariance, record.span, features)
 
-    def _parts(self, record: Record, position: Posterior) -> dict[str, np.ndarray]:
-        level = position.level[:, self.changing]
+    def _parts(self, record: Record, posterior: Posterior) -> dict[str, np.ndarray]:
+        """The features before they are standardised, by kind. Each is an array of landmarks by some columns."""
+        level = posterior.level[:, self.changing]
         never = np.isnan(record.latest)
         latest = np.where(never, level, record.latest)
-        curved = np.hstack([position.level, position.factors])[:, list(self.curved)].clip(-3, 3)
+        curved = np.hstack([posterior.level, posterior.factors])[:, list(self.curved)].clip(-3, 3)
         first, second = np.triu_indices(len(self.curved), 1)
         return {
-            "factors": position.factors,
+            "factors": posterior.factors,
             "shared slope": record.slope @ self.course.loadings[self.changing, :2],
-            "fixed": np.delete(position.level, self.changing, axis=1),
+            "fixed": np.delete(posterior.level, self.changing, axis=1),
             "stage": latest[:, np.isin(self.changing, self.columns.categories)],
             "span": np.sqrt(record.span)[:, None],
             "entry": (record.span == 0)[:, None][:, : int(self.marks_entry)],
@@ -176,14 +188,14 @@ class History:
     def _scaled_to(self, parts: dict[str, np.ndarray]) -> History:
         kinds = np.repeat(list(parts), [part.shape[1] for part in parts.values()])
         centre, spread = np.hstack([_mean_and_sd(part.astype(np.float32)) for part in parts.values()])
-        emphasis = np.array([_EMPHASIS[kind] for kind in kinds]) * (spread > 1e-5)
+        emphasis = np.array([_PRIOR_SCALES[kind] for kind in kinds]) * (spread > 1e-5)
         # However rare a missed test was in training, it must not look like an extreme result.
         spread = np.maximum(spread, np.where(kinds == "missed", 0.3, 1e-5))
         course_features = sum(parts[kind].shape[1] for kind in _COURSE)
         return replace(self, centre=centre, spread=spread, emphasis=emphasis, course_features=course_features)
 
-    def _levels(self, column: int, position: Posterior) -> np.ndarray:
-        level, error = position.level[:, column], np.sqrt(position.variance[:, column])
+    def _levels(self, column: int, posterior: Posterior) -> np.ndarray:
+        level, error = posterior.level[:, column], np.sqrt(posterior.variance[:, column])
         return self.columns.unscale(column, np.array([level - error, level, level + error]))
 
 

@@ -12,9 +12,9 @@ from pydantic import Field
 from forecog.learners.ensemble.blend import Blend, fit_common
 from forecog.learners.ensemble.few_inputs import FewInputs, Stripped
 from forecog.learners.ensemble.forest import HEAD_START, fit_forest
-from forecog.learners.ensemble.heads import SHAPES, Head
 from forecog.learners.ensemble.history import History, State
 from forecog.learners.ensemble.network import fit_network
+from forecog.learners.ensemble.outcomes import SHAPES, Outcome
 from forecog.learners.ensemble.predictor import EnsemblePredictor, Members, Outputs
 from forecog.learners.ensemble.ridge import Ridge, fit_ridge
 from forecog.learners.protocol import Abilities, Learner
@@ -68,15 +68,15 @@ class Ensemble(Learner):
 
     def _fit(self, examples: Examples, seed: int, *, intervals: bool) -> EnsemblePredictor:
         history, state, stripped = _describe(examples)
-        outputs, heads = Outputs.prepare(examples, state, whole_medians=self.whole_medians)
+        outputs, outcomes = Outputs.prepare(examples, state, whole_medians=self.whole_medians)
         folds = min(self.folds, examples.people)
         training = examples.assign_folds(folds, seed) != np.arange(folds)[:, None]
 
-        usual = np.array([fit_common(head) for head in heads])
-        centred = [head.shifted(curve) for head, curve in zip(heads, usual, strict=True)]
+        usual = np.array([fit_common(outcome) for outcome in outcomes])
+        centred = [outcome.shifted(curve) for outcome, curve in zip(outcomes, usual, strict=True)]
         linear = fit_ridge(state.features, centred, training)
         splines, curves = _fit_splines(state.curves, centred, _held_out(linear[1], training), training, examples.person)
-        centred = [head.shifted(curves[:, h]) for h, head in enumerate(centred)]
+        centred = [outcome.shifted(curves[:, place]) for place, outcome in enumerate(centred)]
         members, by_member = self._fit_members(state, history, centred, linear, training, examples.person, seed)
         blend = Blend.fit(centred, by_member)
         blend = replace(blend, intercept=blend.intercept + usual)
@@ -88,39 +88,39 @@ class Ensemble(Learner):
             history, members, blend, outputs, "diagnosis" in examples.question.input_names, splines
         )
         predictor = replace(predictor, outputs=outputs.calibrated(examples, held_out, state, intervals=intervals))
-        return replace(predictor, few_inputs=stripped and _fit_few_inputs(predictor, stripped, heads))
+        return replace(predictor, few_inputs=stripped and _fit_few_inputs(predictor, stripped, outcomes))
 
     def _fit_members(
         self,
         state: State,
         history: History,
-        heads: Sequence[Head],
+        outcomes: Sequence[Outcome],
         linear: tuple[Ridge, np.ndarray],
         training: np.ndarray,
         person: np.ndarray,
         seed: int,
     ) -> tuple[Members, np.ndarray]:
-        """The members, and their coefficients for held-out landmarks: members by landmarks by heads by shapes."""
+        """The members, and their coefficients for held-out landmarks: members by landmarks by outcomes by shapes."""
         features = state.features
         members: dict[str, Any] = {}
         held_out = []
-        by_fold = np.zeros((*training.shape, len(heads), SHAPES), dtype=np.float32)
+        by_fold = np.zeros((*training.shape, len(outcomes), SHAPES), dtype=np.float32)
         if "ridge" in self.members:
             members["ridge"], by_fold = linear
             held_out.append(_held_out(by_fold, training))
         if "forest" in self.members:
             members["forest"], added = fit_forest(
-                features, heads, training, person, by_fold, trees=self.trees, seed=seed
+                features, outcomes, training, person, by_fold, trees=self.trees, seed=seed
             )
             held_out.append(HEAD_START * _held_out(by_fold, training) + added)
         if "network" in self.members:
-            members["network"], coefficients = fit_network(features, heads, training, steps=self.steps, seed=seed)
+            members["network"], coefficients = fit_network(features, outcomes, training, steps=self.steps, seed=seed)
             held_out.append(coefficients)
         if "course" in self.members:
             # With one visit a person there are no trends, and its features are all of the ridge's.
             course = features[:, : history.course_features]
             members["course"], by_fold = (
-                linear if course.shape == features.shape else fit_ridge(course, heads, training)
+                linear if course.shape == features.shape else fit_ridge(course, outcomes, training)
             )
             held_out.append(_held_out(by_fold, training))
         return Members(**members), np.array(held_out)
@@ -139,26 +139,26 @@ def _held_out(by_fold: np.ndarray, training: np.ndarray) -> np.ndarray:
 
 
 def _fit_splines(
-    curves: np.ndarray, heads: Sequence[Head], linear: np.ndarray, training: np.ndarray, person: np.ndarray
+    curves: np.ndarray, outcomes: Sequence[Outcome], linear: np.ndarray, training: np.ndarray, person: np.ndarray
 ) -> tuple[Ridge, np.ndarray]:
-    """What splines add to the `linear` held-out coefficients, for the heads where held-out people clearly gain."""
-    residual = [head.shifted(linear[:, h]) for h, head in enumerate(heads)]
+    """What splines add to the `linear` held-out coefficients, for the outcomes where held-out people clearly gain."""
+    residual = [outcome.shifted(linear[:, place]) for place, outcome in enumerate(outcomes)]
     splines, by_fold = fit_ridge(curves, residual, training)
     held_out = _held_out(by_fold, training)
     gains = np.array(
         [
-            np.bincount(person, head.loss(0 * held_out[:, h]) - head.loss(held_out[:, h]))
-            for h, head in enumerate(residual)
+            np.bincount(person, outcome.loss(0 * held_out[:, place]) - outcome.loss(held_out[:, place]))
+            for place, outcome in enumerate(residual)
         ]
     )
     clear = (gains.sum(axis=1) > _CLEAR_GAIN * np.sqrt((gains**2).sum(axis=1)))[:, None]
     return Ridge(splines.weights * clear), held_out * clear
 
 
-def _fit_few_inputs(predictor: EnsemblePredictor, stripped: Stripped, heads: Sequence[Head]) -> FewInputs:
+def _fit_few_inputs(predictor: EnsemblePredictor, stripped: Stripped, outcomes: Sequence[Outcome]) -> FewInputs:
     risks, causes = predictor.outputs.risks, predictor.outputs.causes
     assert risks is not None
     state = predictor.history.describe(stripped.record, ())
     coefficients = predictor.coefficients(state)[:, causes]
-    own = [head.take(stripped.rows) for head in heads[causes]]
+    own = [outcome.take(stripped.rows) for outcome in outcomes[causes]]
     return FewInputs.fit(stripped, risks.rebased(own, coefficients[:, 0, 0], state), coefficients)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from forecog.learners.ensemble.heads import Head, TimeBasis
 from forecog.learners.ensemble.history import State
+from forecog.learners.ensemble.outcomes import Outcome, TimeBasis
 from forecog.learners.forecast import Forecast
 from forecog.learners.hazards import integrate
 from forecog.learners.onset import expected_events
@@ -81,8 +81,8 @@ class Risks:
     uncertainty: Uncertainty | None = None
 
     @classmethod
-    def prepare(cls, examples: Examples, state: State, time_basis: TimeBasis) -> tuple[Risks, list[Head]]:
-        """The cohort's crude hazards, and a head for each cause, on each interval's expected events."""
+    def prepare(cls, examples: Examples, state: State, time_basis: TimeBasis) -> tuple[Risks, list[Outcome]]:
+        """The cohort's crude hazards, and an outcome for each cause, on each interval's expected events."""
         expected = expected_events(examples, state.every_feature)
         exposure = expected.exposure.sum(axis=0, dtype=float)
         baselines = []
@@ -92,19 +92,19 @@ class Risks:
             baselines.append(np.log((counts + _PRIOR_EVENTS) / (exposure + _PRIOR_EVENTS / usual)))
         past = (examples.question.endpoint or DEMENTIA).diagnoses
         risks = cls(examples.time_grid, np.array(baselines), past, examples.risk_horizon)
-        return risks, risks._heads(expected, time_basis)
+        return risks, risks._outcomes(expected, time_basis)
 
-    def _heads(self, expected: Expected, time_basis: TimeBasis) -> list[Head]:
+    def _outcomes(self, expected: Expected, time_basis: TimeBasis) -> list[Outcome]:
         times = midpoints(self.edges)
         basis = time_basis.basis(times)
         # An event counts again for every earlier landmark, so distant intervals would otherwise outvote near ones.
         nearness = np.exp(-_NEARNESS * (time_basis.phase(times) + 0.5)).astype(np.float32)
-        heads = []
+        outcomes = []
         for events, baseline in zip((expected.onsets, expected.deaths), self.baseline, strict=False):
             trials = events + _TRIALS_A_YEAR * expected.exposure
             offset = np.broadcast_to(baseline - np.log(_TRIALS_A_YEAR), events.shape)
-            heads.append(Head(basis, offset, events / trials.clip(min=1e-9), nearness * trials, binary=True))
-        return heads
+            outcomes.append(Outcome(basis, offset, events / trials.clip(min=1e-9), nearness * trials, binary=True))
+        return outcomes
 
     def calibrated(
         self, examples: Examples, held_out: np.ndarray, state: State, time_basis: TimeBasis, *, intervals: bool
@@ -152,10 +152,10 @@ class Risks:
             baselines[:, 0] += self.calibration.terms(height, state) @ self.calibration.effects
         return baselines
 
-    def rebased(self, heads: Sequence[Head], height: np.ndarray, state: State) -> list[Head]:
-        """The causes' `heads` for some landmarks, with these calibrated baselines in place of the crude ones."""
+    def rebased(self, outcomes: Sequence[Outcome], height: np.ndarray, state: State) -> list[Outcome]:
+        """The causes' `outcomes` for some landmarks, with these calibrated baselines in place of the crude ones."""
         offsets = self.baselines_of(height, state) - np.log(_TRIALS_A_YEAR)
-        return [replace(head, offset=offsets[:, cause]) for cause, head in enumerate(heads)]
+        return [replace(outcome, offset=offsets[:, cause]) for cause, outcome in enumerate(outcomes)]
 
     def forecast(
         self, curves: np.ndarray, state: State, horizons: np.ndarray, *, height: np.ndarray, intervals: bool

@@ -14,9 +14,9 @@ import pandas as pd
 
 from forecog.cohort import Measure
 from forecog.errors import InputError
-from forecog.learners.ensemble.heads import Head, TimeBasis, fill_slots
 from forecog.learners.ensemble.history import State
 from forecog.learners.ensemble.intervals import Intervals, fit_mean, linear_in
+from forecog.learners.ensemble.outcomes import Outcome, TimeBasis, fill_slots
 from forecog.learners.ensemble.scale import Scale, Values
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Examples
@@ -100,7 +100,9 @@ class Score:
     change: ErrorScale
 
     @classmethod
-    def prepare(cls, measure: Measure, examples: Examples, state: State, time_basis: TimeBasis) -> tuple[Score, Head]:
+    def prepare(
+        cls, measure: Measure, examples: Examples, state: State, time_basis: TimeBasis
+    ) -> tuple[Score, Outcome]:
         """The score, and the standardised changes from which the members are to learn it."""
         used, time, observed, weight = _Visits.of(measure.name, examples)
         person = examples.person[used.nonzero()[0]]
@@ -116,7 +118,7 @@ class Score:
         unit = np.hypot(change.after(time), level_error)
         basis = time_basis.basis(time) * (change.after(time) / unit)[:, None]
         score = cls(measure.name, Values.fit(measure, observed[used], person), scale, change)
-        return score, Head(basis, np.zeros_like(time), changes / unit, weight, binary=False)
+        return score, Outcome(basis, np.zeros_like(time), changes / unit, weight, binary=False)
 
     def path(
         self, coefficients: np.ndarray, state: State, time_basis: TimeBasis, time: np.ndarray, sensitivity: np.ndarray

@@ -1,7 +1,4 @@
-"""What every member learns: for each outcome, a smooth curve over the horizon, given by a few coefficients.
-
-As in a multitask network, each outcome is called a head.
-"""
+"""What every member learns: for each outcome, a smooth curve over the horizon, given by a few coefficients."""
 
 from __future__ import annotations
 
@@ -50,7 +47,7 @@ class TimeBasis:
 
 
 @dataclass(frozen=True, eq=False)
-class Head:
+class Outcome:
     """One outcome's targets, as landmarks by slots. A slot is a later visit or an interval, empty at weight 0."""
 
     basis: np.ndarray
@@ -74,10 +71,10 @@ class Head:
     def _squared_basis(self) -> np.ndarray:
         return self.basis**2
 
-    def take(self, rows: np.ndarray) -> Head:
+    def take(self, rows: np.ndarray) -> Outcome:
         """The same outcome for some of the landmarks."""
         basis = self.basis if self._shared else self.basis[rows]
-        return Head(basis, self.offset[rows], self.target[rows], self.weight[rows], self.binary)
+        return Outcome(basis, self.offset[rows], self.target[rows], self.weight[rows], self.binary)
 
     def along(self, coefficients: np.ndarray) -> np.ndarray:
         """What `coefficients` add to each slot."""
@@ -89,7 +86,7 @@ class Head:
         """The forecast for each slot."""
         return self.offset + self.along(coefficients)
 
-    def shifted(self, coefficients: np.ndarray) -> Head:
+    def shifted(self, coefficients: np.ndarray) -> Outcome:
         """The same targets, with what `coefficients` explain taken as given."""
         return replace(self, offset=self.curves(coefficients))
 
