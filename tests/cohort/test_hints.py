@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from forecog.cohort import read_cohort, summarise
+from forecog.cohort import inspect_tables, read_cohort, summarise
 from forecog.cohort.vocabulary import diagnosis_of, is_no_answer
 
 VISITS = pd.read_csv(
@@ -44,6 +44,17 @@ WITH_DEATHS = {
         death=DIED.notna() * 1,
         years_to_death=years(DIED.fillna(LAST)),
     ),
+    "a row for each death": pd.concat(
+        [LONG.assign(seen="Interviewed"), PEOPLE[["participant"]].assign(date=DIED, seen="Died").dropna()]
+    ),
+    "an ID on each first row": LONG.assign(participant=LONG.participant.where(WAVE == 0), dod=DIED),
+    "times to events": [
+        LONG.drop(columns="diagnosis"),
+        pd.concat(
+            PEOPLE[["participant"]].assign(PARAMCD=code, AVAL=1, CNSR=time.isna() * 1, ADT=time.fillna(LAST))
+            for code, time in (("TTDEM", ONSET), ("TTDTH", DIED))
+        ),
+    ],
 }
 WITHOUT_DEATHS = {
     "a flag at each visit": LONG.drop(columns="diagnosis").assign(dementia=LONG.diagnosis.eq("dementia") * 1),
@@ -75,6 +86,40 @@ def test_every_outcome_is_found_and_none_becomes_an_input(name):
     summary = summarise(cohort)
     assert (summary.participants, summary.incident_dementias, summary.deaths) == (130, 49, 39 * (name in WITH_DEATHS))
     assert list(cohort.measures) == ["age", "sex", "mmse"]
+
+
+def test_a_worksheet_may_list_the_deaths_or_the_dementias(tmp_path):
+    with pd.ExcelWriter(tmp_path / "clinic.xlsx") as book:
+        LONG.drop(columns="diagnosis").to_excel(book, sheet_name="Visits", index=False)
+        for title, dates in (("Deaths", DIED), ("Dementia", ONSET)):
+            listed = PEOPLE[["participant"]].assign(Date=dates, Source="Registry").dropna()
+            listed.to_excel(book, sheet_name=title, index=False)
+    summary = summarise(read_cohort(tmp_path / "clinic.xlsx"))
+    assert (summary.visits, summary.incident_dementias, summary.deaths) == (503, 49, 39)
+
+
+def test_the_flags_of_an_interval_hold_at_its_stop():
+    table = pd.DataFrame(
+        {"id": [1, 1, 2, 2], "start_months": [0, 12, 0, 6], "stop_months": [12, 30, 6, 18], "mmse": 27}
+    )
+    visits = read_cohort(table.assign(dementia=[0, 1, 0, 0], death=[0, 0, 0, 1])).visits
+    assert visits.years.tolist() == [0, 1, 2.5, 0, 0.5, 1.5, 1.5]
+    assert visits.diagnosis.str[:3].tolist() == ["non", "non", "dem", "non", "non", "non", "dea"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"zzz": DIED},
+        {"zzz": DIED.dt.strftime("%Y%m%d")},
+        {"q": DIED.notna() * 1, "zzz": BY_PERSON.age.transform("first") + years(DIED.fillna(LAST))},
+        {"q": DIED.notna() * 1, "zzz": 12 * years(DIED.fillna(LAST))},
+    ],
+)
+def test_a_time_after_the_last_visit_is_asked_about_whatever_its_name(columns):
+    (problem,) = inspect_tables(LONG.assign(**columns)).problems
+    answer = tomllib.loads(problem.fixes["q" in columns].line)
+    assert summarise(read_cohort(LONG.assign(**columns), columns=answer)).deaths == 39
 
 
 def test_names_that_only_brush_against_an_outcome_or_a_time_are_inputs():

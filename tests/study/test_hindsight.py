@@ -23,15 +23,15 @@ def with_column(table, name):
         "converted": table.diagnosis.eq("dementia").groupby(table.participant).transform("max") + noise / 20,
         "died": np.where(table.diagnosis.eq("dead").groupby(table.participant).transform("max"), "B", "A"),
         "last score": people.mmse.transform("last"),
-        "time in the study": 12 * people.years.transform("max"),
         "coming change": people.mmse.shift(-1) - table.mmse,
+        "gap to come": people.years.shift(-1) - table.years,
         "nothing": noise,
         "first score": people.mmse.transform("first") / 3,
     }
     return table.assign(extra=columns[name])
 
 
-@pytest.mark.parametrize("holds", ["converted", "died", "last score", "time in the study", "coming change"])
+@pytest.mark.parametrize("holds", ["converted", "died", "last score", "coming change", "gap to come"])
 def test_hindsight_stops_every_command_that_fits(holds, table, tmp_path):
     cohort = read_cohort(with_column(table, holds))
     for run in (forecog.fit, forecog.cross_validate, lambda cohort: forecog.export_folds(cohort, tmp_path)):

@@ -43,6 +43,17 @@ class Witness(NamedTuple):
     """What to report if the cohort does not."""
 
 
+class UnreadDate(NamedTuple):
+    """An unread column with one date for each of some people. If it follows their visits, it may be an outcome's."""
+
+    file: str
+    column: str
+    people: np.ndarray
+    days: np.ndarray
+    flag: str
+    """A column of yes and no beside it, which may say what happened then."""
+
+
 @dataclass
 class Roles:
     table: Table
@@ -56,6 +67,7 @@ class Roles:
     inputs: list[Column] = field(default_factory=list)
     """The columns that are measures of the user's own, under their own names."""
     witnesses: list[Witness] = field(default_factory=list)
+    unread_dates: list[UnreadDate] = field(default_factory=list)
     clock: str = ""
     found: list[str] = field(default_factory=list)
     """What hints have confirmed, in words."""

@@ -21,6 +21,7 @@ from forecog.cohort.vocabulary import is_no_answer
 _SIGNS = str.maketrans({"%": " percent", "#": " count", "+": " plus", "<": " under ", ">": " over "})
 _LEADING_NUMBER = re.compile(r"(-?\d+(?:[.,]\d+)?)(?:\s*[-=:(,.]?\s*[^\W\d][^\d]*)?")
 _SAMPLE = 50
+_EIGHT_DIGITS = (19_000_000, 21_000_000)
 _SHORT_LABEL = 6
 
 
@@ -123,7 +124,9 @@ class Column:
     def is_date(self) -> bool:
         if np.isfinite(self.numbers).sum() >= np.isinf(self.numbers).sum():
             # Spreadsheets count days, and some programs write 20240331.
-            return self.mentions(r"date|datum|dt>|<do[bd]>") and bool(np.nanmax(self.numbers, initial=0) > 9000)
+            highest = np.nanmax(self.numbers, initial=0)
+            if not _EIGHT_DIGITS[0] < highest < _EIGHT_DIGITS[1]:
+                return bool(highest > 9000) and self.mentions(r"date|datum|dt>|<do[bd]>")
         sample = self.cells.drop_null()[: 20 * _SAMPLE].unique()[:_SAMPLE]
         days, ambiguous = to_days(sample, rough=True)
         return bool(2 * (np.isfinite(days) | ambiguous).sum() > (~np.isnan(days) | ambiguous).sum())

@@ -34,7 +34,7 @@ DIAGNOSIS = codes(
     {
         "CN": "CN|NL|NC|HC|CU|SMC|SCD|control|normal|cognitively normal|cognitively unimpaired"
         "|MCI to NL|Dementia to NL",
-        "MCI": "MCI|aMCI|naMCI|sMCI|pMCI|mild cognitive impairment|NL to MCI|Dementia to MCI",
+        "MCI": "MCI|MCI-converter|aMCI|naMCI|sMCI|pMCI|mild cognitive impairment|NL to MCI|Dementia to MCI",
         "EMCI": "EMCI|early MCI",
         "LMCI": "LMCI|late MCI",
         "nondemented": "nondemented|not demented|no dementia",
@@ -45,14 +45,18 @@ DIAGNOSIS = codes(
         None: "unknown",
     }
 )
-YES_NO = codes({1: "1|yes|y|true|checked|ja|oui|sí", 0: "0|no|n|false|unchecked|nein|non"})
-_DEMENTED = "dementia|demented|AD|incident dementia|converted|converter|conversion|progressed|progressor|pMCI"
+YES_NO = codes({1: "1|yes|y|true|checked|ja|oui|sí", 0: "0|no|n|false|unchecked|nein|non|nee"})
+_DEMENTED = (
+    "dementia|demented|AD|incident dementia|converted|converter|conversion|progressed|progressor"
+    "|pMCI|MCI-converter|MCI-c"
+)
 _NOT_DEMENTED = (
-    "no dementia|nondemented|not demented|dementia-free|non-converter|not converted|non-progressor|stable|sMCI"
+    "no dementia|nondemented|not demented|dementia-free|non-converter|not converted|non-progressor|stable"
+    "|sMCI|MCI-stable|MCI-nc"
 )
 _DEAD = "dead|died|death|deceased|verstorben|décédé|fallecido"
 _ALIVE = "alive|living|lebend|vivant|vivo"
-_CENSORED = "censored|no event|lost|lost to follow-up|withdrawn|withdrew"
+_CENSORED = "censored|censor|no event|lost|lost to follow-up|withdrawn|withdrew|end of study|completed|moved"
 _RACES = {
     "White": "White",
     "Black": "Black|Black or African American",
@@ -126,9 +130,9 @@ _TERMS = {
     "dementia": r"demen(tia|ted|z|ce|cia|za|tie)|major neurocognitive disorder|f03( ?\d+)?",
     "AD": r"alzheimer\w*|ad|dat|(f00|g30)( ?\d+)?",
     "mixed": r"mixed",
-    "": r"probable|possible|very|mild|moderate|severe|early|late|onset|due|to|disease|with|in|of|the|type|s|bod(y|ies)"
-    r"|non ?amnestic|amnestic|single|multi(ple)?|domain|a?etiology|cause|unknown|uncertain|unspecified|nos|and|stable"
-    r"|cognitively|cognition|cognitive impairment|behaviou?ral|variant|incident|\d",
+    "": r"prob(able)?|poss(ible)?|very|mild|moderate|severe|early|late|onset|due|to|disease|with|in|of|the|type|s"
+    r"|bod(y|ies)|non ?amnestic|amnestic|single|multi(ple)?|domain|a?etiology|cause|unknown|uncertain"
+    r"|unspecified|nos|and|stable|cognitively|cognition|cognitive impairment|behaviou?ral|variant|incident|\d",
 }
 _TERM = re.compile("|".join(rf"\b(?P<term{at}>{terms})\b" for at, terms in enumerate(_TERMS.values())))
 

@@ -77,17 +77,25 @@ def _fixed(cohort: Cohort, unknown: list[str]) -> list[str]:
 
 
 def _looking_ahead(cohort: Cohort, names: list[str]) -> Iterator[tuple[str, str]]:
-    """Each of these changing columns that repeats a score of the next visit, or the change to it."""
-    scores = [name for name, measure in cohort.measures.items() if measure.score and measure.kind != "category"]
-    if not (names and scores):
+    """Each of these changing columns that repeats something of the next visit, or of the visits still to come."""
+    if not names:
         return
-    visits = cohort.visits
-    following = visits.groupby("participant", sort=False)[scores].shift(-1)
-    later = following.add_prefix("the next visit's ").join(
-        (following - visits[scores]).add_prefix("the coming change in ")
-    )
-    present = pd.concat([visits[scores]] * 2, axis=1)
-    for name, copied in _copies(visits[names].select_dtypes("number"), later, present).items():
+    visits = cohort.visits[cohort.is_visit]
+    people = visits.groupby("participant", sort=False)
+    scores = [name for name, measure in cohort.measures.items() if measure.score and measure.kind != "category"]
+    following, left = people[[*scores, "years"]].shift(-1), people.cumcount(ascending=False)
+    later = {
+        "the time to the next visit": following["years"] - visits["years"],
+        "the time to the last visit": people["years"].transform("last") - visits["years"],
+        "the number of visits still to come": left.astype(float),
+        "which visit is the last": left.eq(0).astype(float),
+    }
+    later |= {f"the next visit's {name}": following[name] for name in scores}
+    later |= {f"the coming change in {name}": following[name] - visits[name] for name in scores}
+    # A count of the visits so far is no hindsight, though with equal follow-up it mirrors those to come.
+    present = [visits["years"]] * 2 + [people.cumcount().astype(float)] * 2 + [visits[name] for name in scores] * 2
+    columns = visits[names].select_dtypes("number")
+    for name, copied in _copies(columns, pd.DataFrame(later), pd.concat(present, axis=1)).items():
         yield name, f'The input "{name}" repeats {copied}.'
 
 

@@ -40,6 +40,7 @@ _NEVER_INPUTS = {
     r"|(.*_)?(time|years|months|days)_(to|until)_(mci|event|end|dx|diag.*|last.*)|(.*_)?(years|months)_(of_)?follow.*"
     r"|(.*_)?(final|last|future|next|ever)_(dx|diagnosis|status|visit|mci|mmse|moca|cdr|age)(_.*)?"
     r"|(dx|diagnosis|status|mmse|moca|cdr|age)_(at_)?(final|last|next|end).*"
+    r"|(mmse|moca|cdr|adas)(_.*)?_(slope|trajectory)|eosstt|trtdurd?|dcsreas"
     r"|(reason_(for_)?)?(exit|discharge|leaving|discontinuation|end_of_study)(_reason|_status)?"
     r"|(.*_)?(drop_?out|dropped_out|withdr[ae]w(n|al)?|lost_to.*|ltfu|completer|autopsy)(_.*)?": FUTURE,
 }

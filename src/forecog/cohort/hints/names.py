@@ -7,7 +7,7 @@ import numpy as np
 from forecog.cohort.table import Column
 
 DEATH = (
-    r"death|<(age|date|year)?died|<dead>|deceas|<dod>|<dth|mortal|vital_?stat|surviv|alive|<os>|<deces>|<tod(es|>)"
+    r"death|<(age|date|year)?died|<dead>|deceas|<dod>|<dth|<mort(?!g)|expired|vital_?stat|surviv|alive|<os>|<deces>|<tod(es|>)"
     r"|sterbe|verstorb|fallec|exitus|overled"
 )
 DEMENTIA = r"demen|<(age|date|inc|time)?dem(age|date|dt|time)?>|alzh|<ad>"
@@ -54,5 +54,5 @@ def is_age(column: Column) -> bool:
 
 def holds_years(column: Column) -> bool:
     """Whether a column holds years of the calendar."""
-    values = column.values[~np.isnan(column.values)] if column.is_numeric else np.empty(0)
+    values = column.values[(column.values > 0) & (column.values < 8888)] if column.is_numeric else np.empty(0)
     return len(values) > 0 and bool(((values > 1880) & (values < 2100) & (values % 1 == 0)).mean() > 0.9)

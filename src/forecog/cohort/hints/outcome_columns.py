@@ -6,6 +6,7 @@ import numpy as np
 
 from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.cohort.hints import names
+from forecog.cohort.hints.measures import is_flag
 from forecog.cohort.observations import CLOCKS
 from forecog.cohort.roles import Roles
 from forecog.cohort.sheets import label_key
@@ -18,10 +19,16 @@ FILLER = (
     r"|cause|the|status|stat|flag|fl|ind|indicator|yn|bin|patient|pt|during|follow|up|fu|from|baseline|since|until"
     r"|first|dx|diagnosis|diag|diagnosed|incident|inc|developed|s|de|or|censor(ing|ed)?|overall"
 )
-DEATH = r"death|died|dead|deceased|dod|dth|mortality|vital|deces|tod|todes|sterbe|verstorben|fallecido|exitus|os"
-DEMENTIA = r"dementia|demented|demenz|demence|dem|ad|alzheimer"
+DEATH = (
+    r"death|died|dead|deceased|expired|dod|dth|mort(ality)?|vital|os"
+    r"|deces|tod|todes|sterbe|verstorben|fallecido|exitus"
+)
+DEMENTIA = r"demen(tia|ted|z|ce|cia|za|tie|s)|dem|ad|alzheimer"
 CONVERSION = r"onset|conversion|converted|converter|convert|conv|event|progress(ed|or|ion)|outcome|endpoint"
-END = r"followup|follow(ed)?|fu|fup|end|exit|final|censor(ing|ed)?|survival|surv|time|t|duration|observation|study|stop"
+END = (
+    r"followup|follow(ed)?|fu|fup|end|eos|exit|final|stop|censor(ing|ed)?"
+    r"|survival|surv|time|t|duration|observation|study"
+)
 LAST = r"last|latest|known|seen|contact|visit|alive|assessment"
 ROUNDING = 0.01
 
@@ -75,8 +82,15 @@ def says(column: Column, flag: str) -> np.ndarray:
     return column.where(lambda label: SPELLINGS[flag].get(label_key(label)) == 1)
 
 
-def is_everyones(column: Column, roles: Roles) -> bool:
-    return bool((roles.people.count(column.filled) > 0)[roles.people.first_rows].mean() > 0.95)
+def is_everyones(rows: np.ndarray, roles: Roles) -> bool:
+    return bool((roles.people.count(rows) > 0)[roles.people.first_rows].mean() > 0.95)
+
+
+def own_times(column: Column) -> np.ndarray:
+    """The rows that have a time of their own. Where no row is blank, one that many share, as 9999, is nobody's."""
+    places = column.distinct[1]
+    shared = np.bincount(places)[places] > max(len(places) / 5, 10)
+    return column.filled & ~shared if column.filled.mean() > 0.95 else column.filled
 
 
 def clock_of(column: Column, roles: Roles) -> str:
@@ -101,3 +115,14 @@ def years_after(column: Column, roles: Roles, visit: str) -> np.ndarray:
     else:
         own, visits = column.values * YEARS_IN.get(clock, np.nan), np.nan_to_num(roles.values("years"))
     return (people.highest(own) - (people.lowest if visit == "first" else people.highest)(visits))[people.first_rows]
+
+
+def flags_beside(column: Column, roles: Roles) -> list[Column]:
+    """The unexplained columns of yes and no that stand next to a column, and are fixed for each person."""
+    columns = roles.table.columns
+    at = columns.index(column)
+    return [
+        each
+        for each in columns[max(at - 1, 0) : at + 2]
+        if each in roles.free and is_flag(each) and roles.is_fixed(each)
+    ]

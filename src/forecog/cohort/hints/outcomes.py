@@ -6,6 +6,8 @@ import itertools
 
 import numpy as np
 
+from forecog.cohort.arrays import either
+from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import column_fix, quoted
 from forecog.cohort.hints import names
 from forecog.cohort.hints.measures import flag_of, is_flag
@@ -18,17 +20,20 @@ from forecog.cohort.hints.outcome_columns import (
     LAST,
     ROUNDING,
     clock_of,
+    flags_beside,
     has_diagnoses,
     has_time,
     is_everyones,
     is_time,
     is_worded,
+    own_times,
     possible_clocks,
     says,
     time_column,
     years_after,
 )
-from forecog.cohort.hints.witnesses import call_witness
+from forecog.cohort.hints.witnesses import call_witness, says_died
+from forecog.cohort.layouts import Field
 from forecog.cohort.roles import Roles
 from forecog.cohort.sheets import label_key
 from forecog.cohort.table import Column
@@ -40,6 +45,7 @@ _ENOUGH_PEOPLE = 20
 
 
 def find_outcomes(roles: Roles) -> None:
+    _find_intervals(roles)
     times = [column for column in roles.free if is_time(column) and roles.is_fixed(column)]
     _find_death_flag(roles)
     for outcome, words, beside in (("death", DEATH, FILLER), ("alive", "alive", f"{FILLER}|{LAST}")):
@@ -62,9 +68,38 @@ def _give_time(roles: Roles, outcome: str, columns: list[Column], meaning: str =
         roles.confirm(f"{outcome}_{clock_of(columns[0], roles)}", columns[0])
         return
     for column in columns:
-        clocks = possible_clocks(column, roles)
-        answers = {f"If it is that, as {each}": f"{outcome}_{each}" for each in clocks}
-        roles.ask(column, f"it may be {meaning}, as under [{outcome}] in a map", answers | {"If it is not": "ignore"})
+        _ask_time(roles, outcome, column, meaning)
+
+
+def _ask_time(roles: Roles, outcome: str, column: Column, meaning: str) -> None:
+    answers = {f"If it is that, as {each}": f"{outcome}_{each}" for each in possible_clocks(column, roles)}
+    roles.ask(column, f"it may be {meaning}, as under [{outcome}] in a map", answers | {"If it is not": "ignore"})
+
+
+def _find_intervals(roles: Roles) -> None:
+    """Where each row stops when the next one starts, as for a Cox model, its flags say what happened at its stop."""
+    if "years" not in roles or roles.has_row_a_person:
+        return
+    (start, *_), stated = roles.given["years"]
+    earlier, later, _ = roles.steps
+    stops = (each for each in roles.free if each.mentions("stop|end|<to>|exit|<t_[12]>") and each.is_numeric)
+    stop = next(
+        (each for each in stops if len(later) and (each.values[earlier] == start.values[later]).mean() > 0.9), None
+    )
+    if stop is None:
+        return
+    diagnosis = roles.column("diagnosis")
+    if diagnosis and is_flag(diagnosis) and not roles.table_map.roles_of(diagnosis.keys):
+        roles.withdraw("diagnosis")
+        roles.give("event", diagnosis)
+        roles.found.append(f"{diagnosis.name} as event")
+    for outcome in ("onset", "death"):
+        if not has_time(roles, outcome) and (outcome == "death" or "event" in roles):
+            roles.give(f"{outcome}_years", stop, field=Field(scale=stated.scale))
+    _find_death_flag(roles)
+    if "died" not in roles:
+        roles.given["alive_years"] = roles.given.pop("death_years")
+    roles.found.append(f"{stop.name} as the end of each row's interval")
 
 
 def _find_death_flag(roles: Roles) -> None:
@@ -78,19 +113,39 @@ def _find_death_flag(roles: Roles) -> None:
         if column.is_called("alive|survived", f"{FILLER}|{LAST}|still") and is_flag(column):
             roles.confirm("died", column, codes={label: 1 - flag_of(label) for label in column.labels})
             return
+        if (
+            not column.is_numeric
+            and len(column.labels) <= _MOST_TIMES
+            and _marks_own_rows(column.where(says_died), roles)
+        ):
+            roles.confirm("died", column, codes={label: int(says_died(label)) for label in column.labels})
+            return
+
+
+def _marks_own_rows(died: np.ndarray, roles: Roles) -> bool:
+    """Whether deaths are rows of their own, as in a panel: each has a time, and no test or diagnosis."""
+    if not died.any() or roles.has_row_a_person:
+        return False
+    is_timed = ~np.isnan(either(roles.values("date"), roles.values("years"), roles.values("age")))
+    examined = [name for name in roles.given if name == "diagnosis" or (name in CATALOGUE and CATALOGUE[name].score)]
+    is_examined = any(roles.given[name].columns[0].filled[died].any() for name in examined)
+    return bool(examined) and not is_examined and bool(is_timed[died].all())
 
 
 def _doubt_universal_death(roles: Roles) -> None:
     """A time of death that everyone has may be, for some, the end of their follow-up. A flag would say for whom."""
     column = time_column(roles, "death")
-    if not column or "died" in roles or roles.people.size < _ENOUGH_PEOPLE or not is_everyones(column, roles):
+    if not column or "died" in roles or roles.people.size < _ENOUGH_PEOPLE or not is_everyones(column.filled, roles):
         return
     flags = [each for each in roles.free if each.is_called(f"{_VAGUE_FLAG}|event", FILLER) and len(each.labels) == 2]
+    flags = flags or flags_beside(column, roles)[:1]
+    # Beside other tables, one that describes nobody may list only the dead.
+    lists_the_dead = not roles.is_only_table and not any(map(CATALOGUE.get, roles.given))
     what = f"everyone has a time in {quoted([column.name])}, and this column may say who died"
     for flag in flags:
         roles.ask(flag, what, {"If 1 marks a death": "died", "If everyone died": "ignore"})
     role = f"death_{clock_of(column, roles)}"
-    if not flags and f"{column.name} as {role}" in roles.found:
+    if not (flags or lists_the_dead or names.holds_years(column)) and f"{column.name} as {role}" in roles.found:
         roles.withdraw(role)
         answers = {"If everyone died": role, "If for some it is only the end of follow-up": "ignore"}
         roles.ask(column, "everyone has a time of death, and no column is known to say who died", answers)
@@ -101,20 +156,37 @@ def _find_onset(roles: Roles, times: list[Column]) -> None:
     ends = [each for each in times if each.is_called(f"{END}|{LAST}", FILLER) or each.facts.outcome]
     onsets = [each for each in times if each.is_called(f"{DEMENTIA}|{CONVERSION}|diagnosis|dx", f"{FILLER}|{END}")]
     onsets = _of_dementia(onsets)
-    is_flagged = "event" in roles or _find_event_flag(roles, times, bool(ends or onsets))
+    is_flagged = "event" in roles or _find_event_flag(roles, times)
     if not has_time(roles, "onset"):
         # Without a flag, a time tells of an onset only if it is named for dementia and some people lack it.
         sparse = [
             each
             for each in onsets
-            if each.is_called(DEMENTIA, f"{FILLER}|{CONVERSION}") and not is_everyones(each, roles)
+            if each.is_called(DEMENTIA, f"{FILLER}|{CONVERSION}") and not is_everyones(each.filled, roles)
         ]
         candidates = (onsets or ends) if is_flagged else sparse
-        _give_time(roles, "onset", candidates, "the time of dementia, or for others the end of follow-up")
+        meaning = "the time of dementia, or for others the end of follow-up"
+        _give_time(roles, "onset", candidates, meaning)
+        for column in times if is_flagged and not candidates else ():
+            _ask_time(roles, "onset", column, meaning)
     onset = time_column(roles, "onset")
-    if onset and not has_time(roles, "free") and not is_everyones(onset, roles) and roles.has_row_a_person:
+    if (
+        onset
+        and not has_time(roles, "free")
+        and not is_everyones(own_times(onset), roles)
+        and _has_no_later_visits(roles)
+    ):
+        meaning = "the last time that people were known to be free of dementia"
         ends = [each for each in ends if each in roles.free and not each.mentions("alive|contact|surv")]
-        _give_time(roles, "free", ends, "the last time that people were known to be free of dementia")
+        _give_time(roles, "free", ends, meaning)
+        # Without that time, those who were spared would have no follow-up at all.
+        for column in [] if ends else [each for each in times if each in roles.free and each.is_date]:
+            if is_everyones(column.filled, roles):
+                _ask_time(roles, "free", column, meaning)
+
+
+def _has_no_later_visits(roles: Roles) -> bool:
+    return roles.has_row_a_person or (roles.table.wave is not None and not has_diagnoses(roles) and roles.is_only_table)
 
 
 def _of_dementia(columns: list[Column]) -> list[Column]:
@@ -122,18 +194,18 @@ def _of_dementia(columns: list[Column]) -> list[Column]:
     return [column for column in columns if column.mentions("dem")] or columns
 
 
-def _find_event_flag(roles: Roles, times: list[Column], has_named_time: bool) -> bool:
+def _find_event_flag(roles: Roles, times: list[Column]) -> bool:
     """Read the flag of dementia, or ask about a flag that may be it, and say whether there is one."""
     diagnosis = roles.column("diagnosis")
     # Papers label their groups stable and progressive MCI, which is a diagnosis and an outcome in one.
-    grouped = [diagnosis] if diagnosis and "pmci" in map(label_key, diagnosis.labels) else []
+    grouped = [diagnosis] if diagnosis and _are_groups(diagnosis) else []
     flags = [each for each in (*roles.free, *grouped) if each not in times and _may_be_event(each, roles)]
     if len(flags := _of_dementia(flags)) != 1:
         return False
     if not has_time(roles, "onset") and (pair := _bracket(flags[0], times, roles)):
         _give_time(roles, "free", [pair[0]])
         _give_time(roles, "onset", [pair[1]])
-    if not (has_named_time or has_time(roles, "onset")):
+    if not (times or has_time(roles, "onset")):
         return False
     if _is_dementia(flags[0], diagnosis):
         roles.confirm("event", flags[0])
@@ -141,6 +213,10 @@ def _find_event_flag(roles: Roles, times: list[Column], has_named_time: bool) ->
         answers = {"If it marks dementia": "event", "If it marks something else": "ignore"}
         roles.ask(flags[0], "it seems to flag an outcome, and nothing says that this is dementia", answers)
     return True
+
+
+def _are_groups(diagnosis: Column) -> bool:
+    return is_worded(diagnosis, "event") and all(diagnosis_of(label) == "MCI" for label in diagnosis.labels)
 
 
 def _may_be_event(column: Column, roles: Roles) -> bool:
@@ -176,22 +252,36 @@ def _bracket(flag: Column, times: list[Column], roles: Roles) -> tuple[Column, C
 def _find_death_time(roles: Roles, times: list[Column]) -> None:
     """A flag of death needs a time. The end of follow-up is one, unless it is called a contact or a visit."""
     (flag, *_), stated = roles.given["died"]
-    died = flag.where(lambda label: stated.codes[label_key(label)]) if stated.codes else says(flag, "died")
+    codes = {
+        label_key(code): each for code, each in roles.table_map.about(flag.keys, "died").codes.items()
+    } or stated.codes
+    died = flag.where(lambda label: codes.get(label_key(label)) in (1, "dead")) if codes else says(flag, "died")
+    if _marks_own_rows(died, roles):
+        return
     dead = (roles.people.count(died) > 0)[roles.people.first_rows]
     ends = [each for each in times if each.is_called(END, FILLER) and clock_of(each, roles)]
-    if len(ends) == 1 and (not dead.any() or (years_after(ends[0], roles, "last")[dead] > ROUNDING).mean() > 0.9):
+    if len(ends) == 1 and (not dead.any() or _follows(ends[0], dead, roles)):
         _give_time(roles, "death", ends)
         return
     # One time serves both outcomes where nobody has both.
     onset, event = next((name for name in roles.given if name.startswith("onset_")), ""), roles.column("event")
-    if onset and event and roles.has_row_a_person and not (died & says(event, "event")).any():
+    if onset and event and roles.has_row_a_person and (flag is event or not (died & says(event, "event")).any()):
         columns, stated = roles.given[onset]
         roles.give(onset.replace("onset_", "death_"), *columns, field=stated)
         roles.found.append(f"{columns[0].name} as the time of death too")
-    elif died.any() and flag is not event:
-        late = [each for each in times if each.is_date or each.mentions(f"{names.END}|{names.DEATH}|time|cens")]
+    elif died.any() and flag is not event and (times or not roles.table_map.roles_of(flag.keys)):
+        late = [
+            each
+            for each in times
+            if each.is_date or each.mentions(f"{names.END}|{names.DEATH}|time|cens") or _follows(each, dead, roles)
+        ]
         late.sort(key=lambda each: not each.mentions(names.DEATH))
         _ask_when_they_died(roles, flag, died, next(iter(late), time_column(roles, "alive")))
+
+
+def _follows(column: Column, chosen: np.ndarray, roles: Roles) -> bool:
+    """Whether a time comes after the last visit of nearly all the `chosen` people."""
+    return bool((years_after(column, roles, "last")[chosen] > ROUNDING).mean() > 0.9)
 
 
 def _ask_when_they_died(roles: Roles, flag: Column, died: np.ndarray, candidate: Column | None) -> None:
@@ -203,5 +293,7 @@ def _ask_when_they_died(roles: Roles, flag: Column, died: np.ndarray, candidate:
         for clock in (possible_clocks(candidate, roles) if candidate else ())
         if candidate
     ]
+    if not fixes and not roles.table_map.roles_of(flag.keys):
+        fixes = [column_fix(flag.name, "role", "died", "If the map gives the time of death too")]
     roles.withdraw("died")
     call_witness(roles, flag, "deaths", died, "it marks people as dead, and no column is known to say when", fixes)

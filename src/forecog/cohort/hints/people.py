@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from forecog.cohort.table import Column, Table
 
 NO_IDS = "none of its columns is known to name the participants"
 _PERSON = (
-    r"u?subj(ect)?|subjid|sub|pat(ient(en)?)?|pt|particip(ant)?|person|proband|pacientes?|individual|respondent"
+    r"u?subj(ect)?|subjid|sub|pat(ient(en)?)?|pt|particip(ant)?|person|proband|pacientes?|individual|resp(ondent)?"
     r"|resident|client|member|volunteer|ptid|[pres]id|hhidpn|mrn|nhs|hospital|pseudonym|sujet"
 )
 _NUMBER = r"id|identifier|no|nr|num|number|nummer|numero|code|key|ref"
@@ -43,12 +44,13 @@ def find_participants(table: Table, layout: Layout, table_map: TableMap, finding
 
     free = [each for each in table.columns if each.key not in layout.keys and not table_map.roles_of(each.keys)]
     candidates = _candidates([*documented, *free], table)
+    candidates = candidates or _first_if_unique(free, table)
     if candidates and all(_same_people(candidates[0], other) for other in candidates[1:]):
         if candidates[0] not in documented:
             findings.hints.append(Fix(("participant",), candidates[0].name))
             findings.notes.append(printable(f"Going by its name and values, {candidates[0].name} holds the IDs."))
         return candidates[0]
-    names = [column.name for column in candidates or table.columns if column.key]
+    names = [column.name for column in candidates or free or table.columns if column.key]
     what = f"{'several columns could name the participants' if candidates else NO_IDS} ({quoted(names, 6) or 'none'})"
     fixes = (Fix(("participant",), name, f"If {quoted([name])} does") for name in names[:3])
     return Problem(table.name, what, 'Call that column "participant".', skippable=False, fixes=tuple(fixes))
@@ -74,6 +76,13 @@ def _candidates(columns: list[Column], table: Table) -> list[Column]:
     ]
 
 
+def _first_if_unique(columns: list[Column], table: Table) -> list[Column]:
+    """A first column that numbers its rows holds the IDs, if no other column groups those rows into people."""
+    first = [column for column in columns[:1] if column is table.columns[0] and _can_be_ids(column)]
+    is_unique = first and len(first[0].labels) == len(table.rows) >= _ENOUGH_PEOPLE
+    return first if is_unique and all(re.search(r"\d", label) for label in first[0].labels[:100]) else []
+
+
 def _can_be_ids(column: Column) -> bool:
     """IDs are neither dates nor fractions, and in a table of any size they are many."""
     filled, people = int(column.filled.sum()), len(column.labels)
@@ -95,7 +104,11 @@ def _groups_people(column: Column, table: Table) -> bool:
         each for each in table.columns if each.mentions(f"<sex|gender|geschl|male>|{BIRTH}") and each is not column
     ]
     people = Groups(column.distinct[1])
-    return bool(lasting) and all(len(each.labels) > 1 and is_fixed(each, people) for each in lasting)
+    if lasting:
+        return all(len(each.labels) > 1 and is_fixed(each, people) for each in lasting)
+    # In any language, a sex is two words, and one person has few rows.
+    pairs = (each for each in table.columns[:12] if not each.is_numeric and len(each.labels) == 2)
+    return column is table.columns[0] and people.sizes.mean() < 30 and any(is_fixed(each, people) for each in pairs)
 
 
 def _same_people(one: Column, other: Column) -> bool:

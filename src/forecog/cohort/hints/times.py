@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import re
 from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecog.cohort.arrays import DAYS_A_YEAR, Groups
+from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import UNANSWERED, Fix, quoted
 from forecog.cohort.hints import names
+from forecog.cohort.hints.measures import is_flag
+from forecog.cohort.layouts.layout import FUTURE
 from forecog.cohort.maps.table_map import visit_key
 from forecog.cohort.roles import Roles
 from forecog.cohort.sheets import Facts
 from forecog.cohort.table import Column
-from forecog.cohort.vocabulary import YEARS_IN, planned_years
+from forecog.cohort.vocabulary import DEMENTIA_LABELS, YEARS_IN, diagnosis_of, planned_years
 
 TIMES_VISITS = "another column times the visits"
 _OUTCOME = f"{names.OUTCOME}|last|final|exit|<end>|latest|withdr|dischar"
 _VISIT = r"visit|vis_?d|exam|assess|clinic|interv|<iw|seen|appoint|consult|eval|unters|besuch|wave|<adt>|^date$"
 _NO_VISIT = r"next|due|enter|entry_d|creat|modif|updat|stamp|export|upload|sign|stop|refer|planned|sched"
 _ELAPSED = (
-    r"time|t|delay|elapsed|since|from|after|follow(up)?|fu|study|vis(it)?|baseline|base|bl|entry|enrol+ment|in|on|of"
+    r"time|t|start|delay|elapsed|since|from|after|follow(up)?|fu|study|vis(it)?|baseline|base|bl|entry|enrol+ment|in|on|of"
     r"|first|years?|yrs?|months?|mos?|weeks?|wks?|days?|a?dy|qsdy|rel(ative)?|analysis|randomi[sz]ation|monate?|jahre?"
 )
 _LABEL = r"a?visit|vis|wave|timepoint|tp|session|round|event|occasion|assessment|followup|fu|instance|visite|besuch"
@@ -38,6 +44,7 @@ def find_times(roles: Roles) -> None:
         _find_date(roles)
     if "date" not in roles and "years" not in roles and not roles.clock:
         _find_date_in_parts(roles)
+    _find_listed_events(roles)
     if "age" not in roles:
         _find_age(roles)
     if "visit" not in roles:
@@ -54,19 +61,65 @@ def find_times(roles: Roles) -> None:
 
 def _find_birth(roles: Roles) -> None:
     for column in roles.free if "birth_date" not in roles else ():
-        if column.mentions(names.BIRTH) and not column.mentions(names.OTHER_PEOPLE):
+        if (column.mentions(names.BIRTH) or _precedes_by_a_life(column, roles)) and not column.mentions(
+            names.OTHER_PEOPLE
+        ):
             # With no dates of visits, a year of birth gives no age, and is an input like any other.
-            is_dated = "date" in roles or any(each.is_date for each in roles.free if each is not column)
+            is_dated = "date" in roles or any(
+                each.is_date or names.holds_years(each) for each in roles.free if each is not column
+            )
             if (column.is_date or (names.holds_years(column) and is_dated)) and roles.is_fixed(column):
                 return roles.confirm("birth_date", column)
     return None
+
+
+def _precedes_by_a_life(column: Column, roles: Roles) -> bool:
+    """Whatever it is called, a date that everyone has, a lifetime before the table's others, is the birth."""
+    if not column.is_date or len(column.labels) < 10 or "age" in roles:
+        return False
+    others = [each.values for each in roles.table.columns if each is not column and each.is_date]
+    lived = (functools.reduce(np.fmin, others, np.full(len(column.values), np.nan)) - column.values) / DAYS_A_YEAR
+    lived = lived[np.isfinite(lived)]
+    return len(lived) >= 10 and bool(np.median(lived) > 55 and lived.min() > 18)
+
+
+def _find_listed_events(roles: Roles) -> None:
+    """Beside other tables, one with a row a person and nothing measured lists events, such as deaths, and no visits."""
+    date, diagnosis = roles.column("date"), roles.column("diagnosis")
+    if date is None or roles.is_only_table or not roles.has_row_a_person or any(map(CATALOGUE.get, roles.given)):
+        return
+    if roles.table_map.roles_of(date.keys):
+        return
+    title = PurePath(roles.table.name).name.lower()
+    is_dementia = (
+        all(diagnosis_of(label) in DEMENTIA_LABELS for label in diagnosis.labels) if diagnosis else "dementia" in title
+    )
+    outcome = "death" if re.search("death|died|deceased|mortality", title) and not diagnosis else "onset" * is_dementia
+    if outcome and not any(each.is_numeric or is_flag(each) for each in roles.free):
+        roles.withdraw("date")
+        roles.give(f"{outcome}_date", date)
+        roles.found.append(f"{date.name} of {PurePath(roles.table.name).name} as {outcome}_date")
+        for column in [*roles.free, *filter(None, [diagnosis])]:
+            roles.leave(column, FUTURE)
+        if diagnosis:
+            roles.withdraw("diagnosis")
+    elif not diagnosis and not any(each.is_numeric and not is_flag(each) for each in roles.free):
+        roles.withdraw("date")
+        roles.free.append(date)
 
 
 def _find_date(roles: Roles) -> None:
     dates = [column for column in roles.free if column.is_date and not column.mentions(f"{_OUTCOME}|{_NO_VISIT}")]
     if roles.has_row_a_person:
         named = [column for column in dates if column.mentions(f"{_VISIT}|{names.BASELINE}")]
-        dates = named or [column for column in dates if not column.mentions(f"{names.END}|{names.DIAGNOSIS}")]
+        is_examined = "diagnosis" in roles or any(CATALOGUE[name].score for name in roles.given if name in CATALOGUE)
+        unnamed = [
+            each for each in dates if not each.mentions(f"{names.END}|{names.DIAGNOSIS}") and each.filled.mean() > 0.8
+        ]
+        if not (is_examined or roles.is_only_table):
+            named, unnamed = [each for each in named if each.key != "date"], []
+        years = [each for each in roles.free if each.mentions(names.BASELINE) and names.holds_years(each)]
+        dates = named or unnamed or years
     else:
         varying = [column for column in dates if not roles.is_fixed(column)]
         dates = varying or [column for column in dates if column.mentions(_VISIT) and _is_each_rows_own(column, roles)]
@@ -158,7 +211,13 @@ def _find_label(roles: Roles) -> None:
 
 
 def _may_be_elapsed(column: Column, roles: Roles) -> bool:
-    return column.is_called(_ELAPSED, _ELAPSED) and column.is_numeric and not roles.is_fixed(column)
+    is_named = column.is_called(_ELAPSED, _ELAPSED)
+    if not ((is_named or column.mentions("day|week|month|year")) and column.is_numeric) or roles.is_fixed(column):
+        return False
+    # Under any other name, it must have a unit in which it keeps pace with the age.
+    aged, years = roles.column("age"), YEARS_IN.get(names.unit_of(column), np.nan)
+    is_told = aged is not None and not math.isnan(years) and not roles.is_fixed(aged) and len(roles.steps[0]) >= 20
+    return is_named or (is_told and _keeps_pace(column.values * years, roles.values("age"), roles))
 
 
 def _advances(column: Column, roles: Roles) -> bool:

@@ -20,39 +20,48 @@ from forecog.cohort.hints.outcome_columns import (
     END,
     FILLER,
     ROUNDING,
+    flags_beside,
     has_diagnoses,
     has_time,
     is_coded,
     is_everyones,
     is_time,
     is_worded,
+    own_times,
     possible_clocks,
     says,
     years_after,
 )
 from forecog.cohort.layouts.layout import FUTURE
-from forecog.cohort.roles import Roles, Witness
+from forecog.cohort.roles import Roles, UnreadDate, Witness
 from forecog.cohort.sheets import label_key
 from forecog.cohort.table import Column
 from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, diagnosis_of
 
-_OTHER_DATES = r"withdr|dischar|contact|next|last|end|exit|cens|follow|lost|drop|nursing|admis|institut|due"
+_OTHER_DATES = (
+    r"withdr|dischar|contact|next|last|lost|drop|nursing|admis|institut|due|mri|pet|scan|<lp>|csf|enter|export"
+)
 # A short answer such as "Patient died" or "Withdrawn (deceased)", where no relative is meant.
-_DIED = re.compile(r"\b(died|dead|death|deceased|rip|exitus|verstorben|décédée?|fallecid[oa])\b", re.IGNORECASE)
+_DIED = re.compile(
+    r"\b(died|dead|death|deceased|passed away|rip|exitus|verstorben|décédée?|fallecid[oa])\b", re.IGNORECASE
+)
 _NOT_THEIRS = re.compile(r"ther\b|husband|wife|spouse|partner|sister|\bson\b|daughter|carer|\bnot?\b", re.IGNORECASE)
-_LONGEST_ANSWER = 4
+_LONGEST_ANSWER = 6
 
 
 def find_witnesses(roles: Roles) -> None:
     for column in [column for column in roles.free if not column.mentions(names.NO_OUTCOME)]:
-        if column.mentions(names.DEATH) or is_worded(column, "died") or _follows_every_visit(column, roles):
+        if column.mentions(names.DEATH) or is_worded(column, "died"):
             _witness_by_name(roles, column, "deaths")
         elif _is_about_dementia(column):
             _witness_by_name(roles, column, "dementias")
         elif _is_about_progression(column, roles):
             _witness_by_name(roles, column, "progressions")
+        elif column.is_date:
+            _note_unread_date(roles, column)
         if not column.is_numeric and not column.is_date:
             _witness_by_words(roles, column)
+    _witness_other_outcome(roles)
 
 
 def find_deaths_among_scores(roles: Roles) -> None:
@@ -61,7 +70,7 @@ def find_deaths_among_scores(roles: Roles) -> None:
         is_score = name in CATALOGUE and CATALOGUE[name].score
         if is_score and (column.facts.levels or np.isinf(column.numbers).any()):
             texts, places = column.distinct
-            died = np.array([_says_died(column.facts.levels.get(text, text)) for text in texts], bool)[places]
+            died = np.array([says_died(column.facts.levels.get(text, text)) for text in texts], bool)[places]
             what = "it tells of deaths that the rest of the table lacks"
             problem = roles.problem(column, what, [allowing("deaths")])
             roles.witnesses += [Witness("deaths", _people_in(roles, died), problem)] if died.any() else []
@@ -97,23 +106,24 @@ def _is_about_progression(column: Column, roles: Roles) -> bool:
     return column.facts.outcome or is_worded(column, "event")
 
 
-def _follows_every_visit(column: Column, roles: Roles) -> bool:
-    """Whatever it is called, a date that only some people have, and only after their last visit, may be a death."""
-    if not column.is_date or column.mentions(f"{_OTHER_DATES}|{names.OUTCOME}|{names.DIAGNOSIS}"):
-        return False
-    if has_time(roles, "death") or roles.has_row_a_person or is_everyones(column, roles) or not roles.is_fixed(column):
-        return False
-    after = years_after(column, roles, "last")
-    after = after[np.isfinite(after)]
-    return len(after) >= 3 and bool((after > 0).mean() >= 0.9)
+def _note_unread_date(roles: Roles, column: Column) -> None:
+    if not column.mentions(_OTHER_DATES) and roles.is_fixed(column):
+        texts, places = roles.given["participant"].columns[0].distinct
+        rows = np.flatnonzero(~np.isnan(column.values))
+        rows = rows[np.unique(places[rows], return_index=True)[1]]
+        people = np.array([text or None for text in texts], object)[places[rows]]
+        flag = next((each.name for each in flags_beside(column, roles)), "")
+        roles.unread_dates.append(UnreadDate(roles.table.name, column.name, people, column.values[rows], flag))
 
 
 def _witness_by_words(roles: Roles, column: Column) -> None:
     """Any column may say "died" or "dementia" among other things, as a reason for leaving a study does."""
-    if deaths := {label for label in column.labels if _says_died(label)}:
+    if deaths := {label for label in column.labels if says_died(label)}:
         codes = {label: int(label in deaths) for label in column.labels}
         is_flag_like = len(codes) <= 12 and roles.is_fixed(column) and "died" not in roles
         stated = Fix(("columns", column.name), {"role": "died", "codes": codes}, "If it is the vital status")
+        if is_flag_like and any(diagnosis_of(label) in DEMENTIA_LABELS for label in codes) and not has_diagnoses(roles):
+            stated = _as_ending(column)
         what = f"{quoted(sorted(deaths))} tells of deaths that the rest of the table lacks"
         call_witness(roles, column, "deaths", column.where(deaths.__contains__), what, [stated] * is_flag_like)
     if len(column.labels) > 60 or column.mentions(names.BASELINE):
@@ -127,8 +137,33 @@ def _witness_by_words(roles: Roles, column: Column) -> None:
         call_witness(roles, column, "dementias", demented, "it gives diagnoses of dementia that no visit has")
 
 
-def _says_died(label: str) -> bool:
-    return bool(_DIED.search(label)) and len(label.split()) <= _LONGEST_ANSWER and not _NOT_THEIRS.search(label)
+def _witness_other_outcome(roles: Roles) -> None:
+    """A column that is read as one flag may tell of the other outcome too: "dementia" is no death, and the reverse."""
+    for role, other, outcome in (("died", "event", "dementias"), ("event", "died", "deaths")):
+        column = roles.column(role)
+        if column and not column.is_numeric and column is not roles.column(other):
+            told = column.where(says_died if other == "died" else lambda label: diagnosis_of(label) in DEMENTIA_LABELS)
+            what = f"it also tells of {outcome} that the rest of the table lacks"
+            problem = roles.problem(column, what, [_as_ending(column), allowing(outcome)])
+            roles.witnesses += [Witness(outcome, _people_in(roles, told), problem)] if told.any() else []
+
+
+def _as_ending(column: Column) -> Fix:
+    """The change to the map that reads a column as how each person's follow-up ended."""
+    codes = {
+        label: "dead" if says_died(label) else "dementia" if diagnosis_of(label) in DEMENTIA_LABELS else UNANSWERED
+        for label in sorted(column.labels)
+    }
+    stated = {"role": ["event", "died"], "codes": codes}
+    return Fix(("columns", column.name), stated, "If it tells how follow-up ended", ("censored", "dementia", "dead"))
+
+
+def says_died(label: str) -> bool:
+    return (
+        bool(_DIED.search(label))
+        and len(re.findall(r"[^\W\d]{2,}", label)) <= _LONGEST_ANSWER
+        and not _NOT_THEIRS.search(label)
+    )
 
 
 def _witness_by_name(roles: Roles, column: Column, outcome: str) -> None:
@@ -137,10 +172,10 @@ def _witness_by_name(roles: Roles, column: Column, outcome: str) -> None:
     if is_time(column):
         # Symptoms may have begun before the first visit, and a time that everyone has may be the end of follow-up.
         is_past = outcome == "progressions" and (years_after(column, roles, "first") <= ROUNDING).any()
-        is_silent = is_past or is_everyones(column, roles) or column.mentions("alive|surv|cens")
+        is_silent = is_past or is_everyones(own_times(column), roles) or column.mentions("alive|surv|cens")
         clocks = possible_clocks(column, roles)
         fixes = [column_fix(column.name, "role", f"{time}_{each}", f"If it is the {time}'s {each}") for each in clocks]
-        call_witness(roles, column, outcome, column.filled & (not is_silent), what, fixes)
+        call_witness(roles, column, outcome, own_times(column) & (not is_silent), what, fixes)
     elif column.is_numeric and not is_coded(column):
         roles.leave(column, FUTURE)
     else:
@@ -176,6 +211,5 @@ def _as_flag(roles: Roles, column: Column, flag: str) -> list[Fix]:
     if not has_time(roles, "onset") and not any(is_time(each) for each in roles.table.columns if each is not column):
         return []
     if len(codes) > 2 or not is_flag(column):
-        endings = ("censored", "dementia", "dead")
-        return [Fix(key, {"role": ["event", "died"], "codes": codes}, "If it tells how follow-up ended", endings)]
+        return [_as_ending(column)]
     return [column_fix(column.name, "role", "event", "If it marks dementia, as event does under [onset]")]

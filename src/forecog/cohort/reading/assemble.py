@@ -17,6 +17,7 @@ from forecog.cohort.observations import Observations, stack
 from forecog.cohort.reading.combine import Combined, combine
 from forecog.cohort.reading.extract import Part, extract
 from forecog.cohort.reading.gather import Gatherer, Table
+from forecog.cohort.reading.late_columns import late_dates, late_numbers
 from forecog.cohort.reading.samples import join_samples
 from forecog.cohort.reading.timeline import end_with_vital_status, into_visits
 from forecog.cohort.sheets import DateOrder, Sources, name_key
@@ -117,6 +118,9 @@ def assemble(
         raise InputError("No table holds visits. Give the cohort's table, and pass tables of scans with --imaging.")
     combined = combine(clinical, findings)
     visits, tallies = into_visits(combined, table_map, findings)
+    if combined.layout.is_general:
+        findings.problems += late_dates([each for part in clinical for each in part.unread_dates], visits)
+        findings.problems += late_numbers(visits, findings.ledger)
     if combined.layout.complete:
         combined.layout.complete(visits, findings)
     for samples in _by_kind([part for part in parts if part.layout.holds_samples], findings):

@@ -48,11 +48,33 @@ class Evidence(NamedTuple):
 
 def share_outcomes(observations: Observations) -> None:
     """Give each person's outcomes to all their rows, so that none is lost with the row that happened to hold it."""
-    names = [name for name in (*OUTCOME_ROLES, DEATH_PRECISION) if name in observations]
-    for name in names:
+    if not observations.filled(OUTCOME_ROLES).any():
+        return
+    people = Groups(observations[PERSON])
+    _date_deaths_by_their_rows(observations)
+    flags = {"onset": observations.numbers("event"), "death": observations.numbers("died")}
+    for name in (name for name in (*OUTCOME_ROLES, DEATH_PRECISION) if name in observations):
+        values, outcome = observations[name], name.partition("_")[0]
+        shared = people.highest(values)
+        if outcome in flags:
+            # Where each row has its own flag and time, the first flagged row counts, or else the last of all.
+            is_spared = people.highest(flags[outcome]) == 0
+            first = either(people.lowest(only(flags[outcome] == 1, values)), people.lowest(values))
+            shared = np.where(is_spared, shared, first)
+        observations[name] = shared
+
+
+def _date_deaths_by_their_rows(observations: Observations) -> None:
+    """A flag of death with no time of its own, on a row with no test or diagnosis, means that the row is the death."""
+    if "died" in observations and not any(f"death_{clock}" in observations for clock in CLOCKS):
+        examined = observations.filled(
+            ["diagnosis", *(name for name, each in observations.measures.items() if each.score)]
+        )
         people = Groups(observations[PERSON])
-        is_first = name.startswith(("onset_", "death_"))
-        observations[name] = (people.lowest if is_first else people.highest)(observations[name])
+        is_own_row = (people.count(examined) > 0) & (people.count(examined & (observations["died"] == 1)) == 0)
+        deaths = is_own_row & (observations["died"] == 1) & observations.filled(["date", "years", "age"])
+        deaths &= people.count(observations["died"] == 0) > 0
+        observations["diagnosis"] = np.where(deaths, "dead", observations.texts("diagnosis"))
 
 
 def evidence_of(observations: Observations, event_column: str, findings: Findings) -> Evidence:

@@ -24,8 +24,8 @@ from forecog.cohort.maps.table_map import IGNORE, NO_MAP, TableMap, visit_key
 from forecog.cohort.observations import DEATH_PRECISION, PLANNED, WAVE, Observations
 from forecog.cohort.reading.decoding import Decoder, decoder_for
 from forecog.cohort.reading.identity import check_spellings
-from forecog.cohort.roles import Roles, Witness, assign_facts
-from forecog.cohort.shapes import reshape, trim
+from forecog.cohort.roles import Roles, UnreadDate, Witness, assign_facts
+from forecog.cohort.shapes import repeat_ids, reshape, trim
 from forecog.cohort.sheets import DateOrder, Facts, Sheet, date_margins, name_key
 from forecog.cohort.table import Table, load_table, measure_name
 from forecog.cohort.vocabulary import DEMENTIA_LABELS, planned_years
@@ -44,6 +44,7 @@ class Part:
     clock: str = ""
     """What the map or a hint says times the visits, in place of the layout's clock."""
     witnesses: tuple[Witness, ...] = ()
+    unread_dates: tuple[UnreadDate, ...] = ()
     event_column: str = ""
     """The name of its flag of dementia, unless a map has explained the codes."""
     keys: frozenset[str] = frozenset()
@@ -68,6 +69,7 @@ def extract(
             return ids
         table.ids, table.columns = ids, [column for column in table.columns if column is not ids]
         trim(table, ids, findings)
+        repeat_ids(table, findings)
         table = reshape(table, sheet.part, layout, table_map, findings)
     elif named := [column for column in table.columns if layout.roles.get(column.key) == "participant"]:
         trim(table, named[0], findings)
@@ -90,7 +92,15 @@ def extract(
     _check_head_size(observations, layout, findings)
     event = roles.column("event")
     event_column = event.name if event and not table_map.about(event.keys, "event").codes else ""
-    return Part(layout, observations, roles.clock, tuple(roles.witnesses), event_column, frozenset(keys))
+    return Part(
+        layout,
+        observations,
+        roles.clock,
+        tuple(roles.witnesses),
+        tuple(roles.unread_dates),
+        event_column,
+        frozenset(keys),
+    )
 
 
 def is_synthetic(observations: Observations) -> bool:

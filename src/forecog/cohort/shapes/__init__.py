@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecog.cohort.account import Origin
+from forecog.cohort.arrays import only
 from forecog.cohort.findings import Findings, Fix, printable, quoted
 from forecog.cohort.layouts import Layout
 from forecog.cohort.layouts.layout import BOOKKEEPING
@@ -26,7 +27,9 @@ from forecog.cohort.vocabulary import planned_years
 from forecog.errors import InputError
 
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
-_TEST = r"param(eter)?|paramcd|[a-z]{0,2}test(cd)?|measure(ment)?|variable|assessment|instrument|scale|analyte|item"
+_TEST = (
+    r"term|param(eter)?|paramcd|[a-z]{0,2}test(cd)?|measure(ment)?|variable|assessment|instrument|scale|analyte|item"
+)
 _RESULT = r"aval|[a-z]{2}stresn|[a-z]{2}orres|value|result|score"
 _RESULT_UNIT = r"avalu|[a-z]{2}stresu|[a-z]{2}orresu|units?"
 _MOST_TESTS = 2000
@@ -46,6 +49,21 @@ def trim(table: Table, ids: Column, findings: Findings) -> None:
     for row, what in trimmings.items():
         findings.notices.append(f"{table.name}: row {table.rows[row]} is {what}, and was left out.")
         table.blank_rows(np.arange(len(table.rows)) == row, f"the row is {what}")
+
+
+def repeat_ids(table: Table, findings: Findings) -> None:
+    """Where an ID stands only on each person's first row, give it to the rows below, if their dates bear that out."""
+    ids = table.ids
+    if ids is None or ids.filled.mean() > 0.8 or not ids.filled[:1].all() or len(ids.labels) < ids.filled.sum():
+        return
+    for column in (column for column in table.columns if column.is_date):
+        rising = np.diff(column.values)[~ids.filled[1:] & column.filled[1:]] > 0
+        if len(rising) >= 10 and rising.mean() > 0.98:
+            above = np.maximum.accumulate(np.where(ids.filled, np.arange(len(table.rows)), 0))
+            cells = pc.if_else(ids.filled | column.filled, ids.cells.take(above), None)
+            table.ids = replace(ids, cells=cells, facts=Facts(conversion="an ID holds for the rows below it"))
+            findings.notes.append("Rows with no ID belong to the person above them, whose dates they continue.")
+            return
 
 
 def reshape(table: Table, title: str, layout: Layout, table_map: TableMap, findings: Findings) -> Table:
@@ -110,6 +128,11 @@ def _spread_tests(table: Table, layout: Layout, table_map: TableMap, findings: F
         table.blank_rows(derived.filled, "the row is imputed or derived, as its DTYPE says")
         test, result = (table.columns[at] for at in places)
     unit = find("result_unit", _RESULT_UNIT)
+    censored, date = (next((each for each in table.columns if each.key == key), None) for key in ("cnsr", "adt"))
+    if censored and date:
+        _spread_events(table, test, censored, date)
+        table.leave_unread(result, "the date gives it")
+        return True
     tests = [_results_of(label, test, result, unit, table.name) for label in test.labels]
     unnamed = Origin(result.name, int((~test.filled).sum()))
     table.unread |= {unnamed: "its row names no test"} if unnamed.cells else {}
@@ -117,6 +140,25 @@ def _spread_tests(table: Table, layout: Layout, table_map: TableMap, findings: F
     table.leave_unread(test, "it names the tests")
     table.by_test = True
     return True
+
+
+def _spread_events(table: Table, test: Column, censored: Column, date: Column) -> None:
+    """CDISC's table of times to events has a row for each outcome, with its date and a flag that is 0 for an event."""
+    described = [each for each in table.columns if each.key in ("param", test.key)]
+    events = pa.array(only(censored.filled, (censored.values == 0).astype(float)), from_pandas=True)
+    columns = []
+    for outcome, words in (("dementia", "dem"), ("death", "death|dth|^os$|survival")):
+        rows = np.any([each.where(re.compile(words, re.IGNORECASE).search) for each in described], axis=0)
+        if outcome == "death":
+            rows &= ~np.any([each.where(re.compile("dem|free", re.IGNORECASE).search) for each in described], axis=0)
+        for name, cells, source in (
+            ((outcome, events, censored), (f"{outcome} date", date.cells, date)) if rows.any() else ()
+        ):
+            origin = Origin(f"{source.name} [{outcome}]", int(rows.sum()))
+            columns.append(Column(name, pc.if_else(rows, cells, None), Facts(), (origin,), source.mark))
+    for column in list(table.columns):
+        table.leave_unread(column, "it describes a time to an event")
+    table.columns = columns
 
 
 def _results_of(label: str, test: Column, result: Column, unit: Column | None, file: str) -> Column:

@@ -54,6 +54,7 @@ def lengthen(table: Table, layout: Layout, table_map: TableMap, findings: Findin
         return table
     if _has_outcomes(table, table_map):
         findings.problems += [_question(table.name, family) for family in found.doubtful]
+        _leave_out_last_values(table, found)
     if not found.cuts:
         return table
     examples = quoted((column.name for column in found.cuts), 3)
@@ -66,6 +67,15 @@ def _has_outcomes(table: Table, table_map: TableMap) -> bool:
     told = f"{names.OUTCOME}|^status$"
     mapped = any(role in OUTCOME_ROLES for column in table.columns for role in table_map.roles_of(column.keys))
     return mapped or any(column.mentions(told) and not column.mentions(names.NO_OUTCOME) for column in table.columns)
+
+
+def _leave_out_last_values(table: Table, found: VisitColumns) -> None:
+    """Beside an outcome, a last score with no date or diagnosis of its own is a result, and cannot be a visit."""
+    last = {column: cut for column, cut in found.cuts.items() if cut.label in ("last", "latest", "final")}
+    if not any(cut.role in ("clock", "diagnosis") for cut in last.values()):
+        for column in last:
+            table.leave_unread(column, FUTURE)
+            del found.cuts[column]
 
 
 def _question(file: str, family: Mapping[str, Column]) -> Problem:
