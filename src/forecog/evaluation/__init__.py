@@ -1,8 +1,7 @@
 """Evaluation: folds, external validation, and every number in a report."""
 
 from forecog.evaluation.added_value import AddedValue, assess_added_value
-from forecog.evaluation.assessment import Assessment
-from forecog.evaluation.assessor import assess
+from forecog.evaluation.assessment import Assessment, assess
 from forecog.evaluation.audits import cohort_leakage, find_leakage
 from forecog.evaluation.case_mix import compare_case_mix, compare_records
 from forecog.evaluation.cohorts import CALIBRATION_METRICS, COHORT_COLUMNS, NEW_COHORT, POOLED, Cohorts

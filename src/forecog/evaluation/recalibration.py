@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from forecog import stats
-from forecog.evaluation.assessor import RESAMPLES
+from forecog.evaluation.assessment import RESAMPLES
 from forecog.evaluation.comparisons import DIRECTIONS
 from forecog.evaluation.definitions import define_metrics
 from forecog.evaluation.folds import horizon_grid, most_folds

@@ -1,7 +1,15 @@
 """Statistics on plain arrays. Metrics return a `Statistic`: read its `value`, or hand it to a `Bootstrap`."""
 
 from forecog.stats.bootstrap import Bootstrap, Estimate, Statistic, average, bootstrap_weights, combine, interval, mean
-from forecog.stats.censoring import Censoring, Status, aalen_johansen, kaplan_meier, martingale_residuals
+from forecog.stats.censoring import (
+    Censoring,
+    Chances,
+    Status,
+    aalen_johansen,
+    kaplan_meier,
+    martingale_residuals,
+    pseudo_observations,
+)
 from forecog.stats.concordance import auc, auc_value, harrell_c, multiclass_auc, percentile_ranks, time_auc, uno_c
 from forecog.stats.hazard_information import IllnessDeathFit
 from forecog.stats.hazard_regression import (
@@ -41,7 +49,6 @@ from forecog.stats.metrics import (
     roc_curve,
     weighted_error,
 )
-from forecog.stats.pseudo_observations import Chances, pseudo_observations
 from forecog.stats.recalibration import LogRate, Recalibration, Term, Transitions
 from forecog.stats.risk import (
     brier,

@@ -1,17 +1,19 @@
-"""Censored times: Kaplan-Meier and Aalen-Johansen curves, and inverse probability of censoring weights.
+"""Censored times: Kaplan-Meier and Aalen-Johansen curves, weights for censoring, and pseudo-observations.
 
 Here and throughout, `event` is 0 for censoring, 1 for the endpoint and 2 for a competing event. Someone censored at
-the time of another's event was seen free of it then, so events come first among ties.
-"""
+the time of another's event was seen free of it then, so events come first among ties."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from forecog.stats.bootstrap import Statistic, combine, ones, total
+
+_LEAST_SEEN = 0.05
 
 
 def kaplan_meier(
@@ -119,3 +121,50 @@ class _Weighted(Status):
     def total(self, if_case: ArrayLike, if_control: ArrayLike) -> Statistic:
         term = self.weights * np.where(self.outcome, if_case, if_control)
         return total(term + self.censoring._effect(term, self.stop))
+
+
+class Chances(NamedTuple):
+    """Each row's chance of an event by one horizon, under a working model."""
+
+    prior: np.ndarray
+    """From what was known at the landmark."""
+    posterior: np.ndarray
+    """From all that was seen afterwards too. It is 0 or 1 where nothing is in doubt."""
+    prior_slope: np.ndarray
+    """The derivative of `prior` in the model's log hazard of the event."""
+    posterior_slope: np.ndarray
+    """The same for `posterior`. It is 0 where nothing is in doubt."""
+
+    @property
+    def seen_share(self) -> float:
+        """How much of these rows' risk the data decide: 1 if every outcome was seen, and 0 if none was."""
+        return 1 - float(self.posterior_slope.sum(dtype=float)) / max(float(self.prior_slope.sum(dtype=float)), 1e-12)
+
+
+def pseudo_observations(horizon: float, chances: Chances) -> Status:
+    """Outcomes whose mean, over these rows, is decided by what was seen and not by the working model.
+
+    The posterior alone would pull a group's observed risk towards the working model's, as far as its outcomes are in
+    doubt. So each row's surprise is scaled up by the share that was seen::
+
+        outcome = prior + (posterior - prior) / seen_share
+
+    An error in the working model's level then cancels to first order, as in augmented inverse-probability weighting.
+    Single outcomes may lie outside 0 to 1. Where everything was seen, they are the outcomes themselves.
+
+    Parameters
+    ----------
+    horizon
+        In years.
+    chances
+        Of the rows that are to be averaged together.
+
+    Returns
+    -------
+    Status
+        With a weight of 1 for every row.
+    """
+    prior = chances.prior.astype(float)
+    surprise = chances.posterior - prior
+    outcome = prior + surprise / np.clip(chances.seen_share, _LEAST_SEEN, 1)
+    return Status(horizon, outcome, np.broadcast_to(1.0, len(outcome)))

@@ -14,7 +14,6 @@ from forecog.study.results import Results, headline
 from forecog.study.run import Analysis, Run, open_run, run_in_folder, write_report
 from forecog.study.runner import OtherShardsPending, Runner
 from forecog.study.settings import Study, merge, parse_assignments, read_config
-from forecog.study.training import Training, fit, save_model
+from forecog.study.training import Training, Updating, fit, save_model, update
 from forecog.study.trial import TrialPlan, plan_trial
-from forecog.study.updating import Updating, update
 from forecog.study.validation import Validation, trained_people, validate

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -105,33 +106,15 @@ def validate(
 class Validation:
     """The model is only applied. Its comparators are cross-validated in the new cohort, as a local yardstick.
 
-    `trained_on` lists the training participants, where they are known.
+    `trained_on` lists the training participants, where they are known. The `options` are those of `validate`.
     """
 
     command = "validate"
 
     def __init__(
-        self,
-        model: Model,
-        cohort: Cohort,
-        *,
-        trained_on: Collection[str] | None = None,
-        where: str | None = None,
-        horizons: Sequence[float] | None = None,
-        subgroups: Sequence[str] | None = None,
-        thresholds: Sequence[float] | None = None,
-        seed: int | None = None,
-        title: str | None = None,
+        self, model: Model, cohort: Cohort, *, trained_on: Collection[str] | None = None, **options: Any
     ) -> None:
-        study = Study.under(
-            model.card.rules,
-            where=where,
-            horizons=horizons,
-            subgroups=subgroups,
-            thresholds=thresholds,
-            seed=seed,
-            title=title,
-        )
+        study = Study.under(model.card.rules, **options)
         cohort = with_inputs_of(model.card, cohort)
         self.notes = input_notes(model.card, cohort)
         self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None

@@ -7,8 +7,7 @@ from forecog.evaluation.privacy import enough
 from forecog.evaluation.targets.classes import Categorical, Classes, Stages
 from forecog.evaluation.targets.risk import Risk
 from forecog.evaluation.targets.scores import Score
-from forecog.evaluation.targets.target import MetricRow, Target
-from forecog.evaluation.targets.visits import later_visits
+from forecog.evaluation.targets.target import MetricRow, Target, later_visits
 
 
 def find_targets(held_out: HeldOut) -> list[Target]:

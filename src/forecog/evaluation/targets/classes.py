@@ -12,8 +12,7 @@ import pandas as pd
 from forecog import stats
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough
-from forecog.evaluation.targets.target import MetricRow, Target, per_row
-from forecog.evaluation.targets.visits import VisitTarget
+from forecog.evaluation.targets.target import MetricRow, Target, VisitTarget, per_row
 from forecog.stats import Statistic
 from forecog.tasks import UNLABELLED
 

@@ -13,8 +13,7 @@ from forecog import stats
 from forecog.cohort import Measure
 from forecog.evaluation.held_out import HeldOut
 from forecog.evaluation.privacy import enough
-from forecog.evaluation.targets.target import MetricRow, per_row
-from forecog.evaluation.targets.visits import VisitTarget
+from forecog.evaluation.targets.target import MetricRow, VisitTarget, per_row
 from forecog.stats import Statistic
 
 

@@ -1,4 +1,3 @@
 """The folder of results: BIDS derivatives, a record of each finished scan, and the tables made from the records."""
 
-from forecog.imaging.derivatives.folder import Failure, OutputFolder
-from forecog.imaging.derivatives.record import Checksum, Record, ScanPair
+from forecog.imaging.derivatives.folder import Checksum, Failure, OutputFolder, Record, ScanPair
