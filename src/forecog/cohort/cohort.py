@@ -65,7 +65,7 @@ class Cohort:
 
     def entry_of(self, participants: pd.Series) -> pd.Series:
         """`entry_years` for each of `participants`."""
-        return participants.map(self.entry_years).astype(float).fillna(0)
+        return pd.Series([self.entry_years.get(name, 0) for name in participants.tolist()], participants.index, float)
 
     def with_latest_scan(self, features: pd.DataFrame) -> Cohort:
         """A copy in which each scan joins its person's latest visit, and replaces any measures of the same name.

@@ -89,10 +89,13 @@ def _html_row(tag: str, cells: tuple[str, ...]) -> str:
 
 
 def is_visit(rows: pd.DataFrame, measures: Mapping[str, Measure]) -> pd.Series:
-    people = rows["participant"]
-    maybe_alive = people.duplicated() & ~people.duplicated(keep="last") & rows["diagnosis"].isna()
-    empty = rows.loc[maybe_alive, list(measures)].isna().all(axis=1)
-    return ~empty.reindex(rows.index, fill_value=False) & (rows["diagnosis"] != "dead")
+    people, diagnosis = rows["participant"].array, rows["diagnosis"].array
+    empty = diagnosis.isna()
+    if empty.any():
+        empty = empty & people.duplicated() & ~people.duplicated(keep="last")
+    if empty.any():
+        empty[empty] = rows.loc[empty, list(measures)].isna().to_numpy().all(axis=1)
+    return pd.Series(~empty & (diagnosis != "dead"), rows.index)
 
 
 def summarise_visits(

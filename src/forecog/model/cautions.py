@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort
+from forecog.cohort.arrays import columns_of
 from forecog.errors import InputError
 from forecog.model.card import Card
 from forecog.model.effects import by_measure, by_modality
+from forecog.model.summary import InputSummary
 from forecog.tasks.where import Condition
 
 _USUALLY_PRESENT = 0.5
@@ -40,16 +42,20 @@ def require_same_sources(card: Card, cohort: Cohort) -> None:
 
 def unusual(card: Card, known: pd.DataFrame) -> dict[str, np.ndarray]:
     """For each input, who lies outside the training data."""
-    return {
-        name: np.mean([each.unusual(known[each.measure.name]) for each in group], axis=0) > _UNUSUAL_SHARE
-        for name, group in by_measure(card).items()
-    }
+    numeric = [each.measure.name for each in card.training.inputs if each.measure.kind != "category"]
+    numbers = dict(zip(numeric, columns_of(known, numeric).T, strict=True))
+
+    def flags(summary: InputSummary) -> np.ndarray:
+        name = summary.measure.name
+        return summary.unusual(numbers[name] if name in numbers else known[name])
+
+    return {name: sum(map(flags, group)) > _UNUSUAL_SHARE * len(group) for name, group in by_measure(card).items()}
 
 
-def absent_modalities(card: Card, known: pd.DataFrame) -> dict[str, np.ndarray]:
-    """For each modality that most training people had, who has none of it."""
+def absent_modalities(card: Card, given: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """For each modality that most training people had, who has none of it. `given` says who has each input."""
     return {
-        modality: known[[each.measure.name for each in group]].isna().all(axis=1).to_numpy()
+        modality: ~np.any([given[each.measure.name] for each in group], axis=0)
         for modality, group in by_modality(card).items()
         if min(each.missing for each in group) < _USUALLY_PRESENT
     }
@@ -69,7 +75,8 @@ def listed(flags: Mapping[str, np.ndarray], count: int, *, prefix: str = "", sep
     """For each of `count` people, the names whose flag is set, after `prefix`; or an empty text."""
     texts = np.full(count, "", dtype=object)
     for name, flag in flags.items():
-        texts[flag] = np.where(texts[flag] == "", prefix + name, texts[flag] + (separator + name))
+        if flag.any():
+            texts[flag] = np.where(texts[flag] == "", prefix + name, texts[flag] + (separator + name))
     return texts
 
 

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from forecog.cohort.arrays import columns_of
 from forecog.learners import Forecast
 from forecog.model.card import Card
 from forecog.model.summary import InputSummary
@@ -42,8 +43,10 @@ def effects(forecaster: Forecaster, landmarks: Landmarks, groups: Groups, horizo
         outputs = main_output(forecaster(chunk, np.array([horizon]))).reshape(len(groups) + 1, -1)
         return (outputs[0] - outputs[1:]).T
 
-    chunks = _what_ifs(landmarks, groups).split(max(1, _FORECASTS_AT_ONCE // (len(groups) + 1)))
-    return np.concatenate(side_by_side([partial(explain, chunk) for chunk in chunks]))
+    what_ifs, at_once = _what_ifs(landmarks, groups), max(1, _FORECASTS_AT_ONCE // (len(groups) + 1))
+    if len(landmarks) <= at_once:
+        return explain(what_ifs)
+    return np.concatenate(side_by_side([partial(explain, chunk) for chunk in what_ifs.split(at_once)]))
 
 
 def _grouped(card: Card, key: Callable[[InputSummary], str]) -> Groups:
@@ -53,18 +56,32 @@ def _grouped(card: Card, key: Callable[[InputSummary], str]) -> Groups:
     return groups
 
 
+def _wherever_given(column: pd.Series, label: object) -> pd.api.extensions.ExtensionArray:
+    return pd.array([label, None], dtype="str").take(column.array.isna().astype(int))
+
+
 def _what_ifs(landmarks: Landmarks, groups: Groups) -> WhatIfs:
     visits = landmarks.visits
-    inputs = {each.measure.name: each for group in groups.values() for each in group}
-    typical = {name: visits[name].where(visits[name].isna(), each.typical) for name, each in inputs.items()}
-    all_typical = Landmarks(pd.DataFrame({**visits, **typical}), landmarks.rows)
+    inputs = [each for group in groups.values() for each in group]
+    numeric = {each.measure.name: each for each in inputs if each.measure.kind != "category"}
+    categories = {each.measure.name: each.typical for each in inputs if each.measure.kind == "category"}
+    measured = columns_of(visits, list(numeric))
+    others = visits.take([at for at, name in enumerate(visits.columns.tolist()) if name not in numeric], axis=1)
+
+    def with_numbers(numbers: np.ndarray, rest: pd.DataFrame) -> Landmarks:
+        return Landmarks(pd.concat([rest, pd.DataFrame(numbers, rest.index, list(numeric))], axis=1), landmarks.rows)
+
+    typical = np.where(np.isnan(measured), np.nan, [each.typical for each in numeric.values()])
+    labels = {name: _wherever_given(others[name], label) for name, label in categories.items()}
+    all_typical = with_numbers(typical, others.assign(**labels))
     substitutions = []
     for group in groups.values():
         names, other = [each.measure.name for each in group], all_typical
         if names == ["icv"]:
             # A head of typical size has a brain in proportion. Otherwise ICV would stand for every volume over it.
-            names = [name for name, each in inputs.items() if each.measure.is_volume]
-            scaled = visits[names].mul((typical["icv"] / visits["icv"]).fillna(1), axis=0)
-            other = Landmarks(pd.DataFrame({**visits, **scaled}), landmarks.rows)
+            names = [name for name, each in numeric.items() if each.measure.is_volume]
+            icv = list(numeric).index("icv")
+            scale = np.nan_to_num(typical[:, [icv]] / measured[:, [icv]], nan=1)
+            other = with_numbers(np.where(np.isin(list(numeric), names), measured * scale, measured), others)
         substitutions.append((other, names))
     return WhatIfs(landmarks, substitutions)

@@ -19,7 +19,7 @@ from forecog.cohort.resemblance import LIKELY, SURE, keys_of, resemblance, runs_
 from forecog.cohort.roles import map_key
 from forecog.cohort.sheets import label_key, name_key
 from forecog.cohort.table import measure_name, spelt_out
-from forecog.cohort.vocabulary import MISSING_CODES, YES_NO, is_no_answer, understood
+from forecog.cohort.vocabulary import YES_NO, is_no_answer, understood
 from forecog.errors import InputError
 from forecog.model.card import Card
 from forecog.model.summary import InputSummary
@@ -252,12 +252,7 @@ def _miscoded(trained: InputSummary, cohort: Cohort) -> str:
         return f"{name} holds {quoted(values)}, and in training held numbers. {remedy}"
     if (trained.measure.low, trained.measure.high) == (0, 1) and not values.between(0, 1).all():
         return f"{name} holds {values[~values.between(0, 1)].iloc[0]:g}, and in training held only 0 to 1. {remedy}"
-    if cohort.measures[name].high is not None or trained.low is None or trained.high is None:
-        return ""
-    codes, span = np.intersect1d(values, MISSING_CODES), trained.high - trained.low
-    gap = np.maximum(codes - trained.high, trained.low - codes)
-    never_negative = trained.low > -span / 10
-    if len(codes := codes[(gap > max(span / 2, 3)) | ((codes < -1) & (gap > 0) & never_negative)]):
+    if cohort.measures[name].high is None and len(codes := trained.missing_codes(values)):
         column = next((each.column for each in cohort.columns if each.used_as == name), name)
         fix = column_fix(column, "missing_codes", [float(codes[0])], "If it means missing")
         return (

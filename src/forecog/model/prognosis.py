@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort
+from forecog.cohort.arrays import columns_of
 from forecog.errors import InputError
 from forecog.learners import Forecast
 from forecog.learners.forecast import RISK_PARTS
@@ -45,8 +46,9 @@ class Prognosis:
         self.card, self.cohort, self._forecaster = card, cohort, forecaster
         self._expected_scores = from_baseline
         self._everyone = everyone = latest_landmarks(cohort, card.question)
-        dead = everyone.known["diagnosis"].eq("dead").to_numpy()
-        blank = everyone.known[card.question.input_names].isna().all(axis=1).to_numpy()
+        dead = np.asarray(everyone.known["diagnosis"].array == "dead")
+        given = dict(zip(everyone.known.columns.tolist(), everyone.known.notna().to_numpy().T, strict=True))
+        blank = ~np.any([given[name] for name in card.question.input_names], axis=0)
         late = pd.Index(everyone.participants).isin(late_entrants(cohort) if from_baseline else [])
         reasons = refusals(everyone)
         if card.question.endpoint and reasons.any():  # That it is too late says more than what else is amiss.
@@ -54,6 +56,7 @@ class Prognosis:
         refused = dead | blank | late | (reasons != "")
         self.landmarks: Landmarks = everyone.take(~refused) if refused.any() else everyone
         """The people who get a forecast."""
+        self._given = {name: flags[~refused] for name, flags in given.items()}
         self.refusals: dict[str, str] = {
             **dict(zip(everyone.participants[reasons != ""], reasons[reasons != ""], strict=True)),
             **dict.fromkeys((*cohort.empty_participants, *everyone.participants[blank]), "none of the inputs is given"),
@@ -92,12 +95,13 @@ class Prognosis:
         people = self._starts() | self._texts(explained_at)
         forecast = self.forecast(years)
         columns = forecast_columns(forecast, self.card.question, self.card.training.follow_up)
-        table = pd.DataFrame({**_rows(self.landmarks.participants, years), **columns})
+        columns = _rows(self.landmarks.participants, years) | columns
         if forecast.scores:
-            table["score_statistic"] = self._score_statistic(forecast)
-        table = table.assign(**{name: np.repeat(texts, len(years)) for name, texts in people.items()})
-        beyond = {self.card.why_no_horizon: ~self.card.gives(table["horizon"].to_numpy())}
-        table["warnings"] = cautions.joined(table["warnings"].to_numpy(object), cautions.listed(beyond, len(table)))
+            columns["score_statistic"] = np.full(len(columns["horizon"]), self._score_statistic(forecast))
+        columns |= {name: np.repeat(texts, len(years)) for name, texts in people.items()}
+        beyond = {self.card.why_no_horizon: ~self.card.gives(columns["horizon"])}
+        columns["warnings"] = cautions.joined(columns["warnings"], cautions.listed(beyond, len(columns["horizon"])))
+        table = pd.DataFrame(columns)
         if self.refusals:
             reasons = np.repeat([f"no forecast: {reason}" for reason in self.refusals.values()], len(years))
             refused = pd.DataFrame({**_rows(np.array(list(self.refusals)), years), "warnings": reasons})
@@ -117,7 +121,7 @@ class Prognosis:
             change[explained] = effects(self._forecaster, self.landmarks.take(explained), groups, horizon)
         firsts = [group[0] for group in groups.values()]
         alone = np.array([len(group) == 1 for group in groups.values()])
-        latest, change = known[[each.measure.name for each in firsts]].to_numpy(object), change.round(_DECIMALS)
+        latest, change = columns_of(known, [each.measure.name for each in firsts], object), change.round(_DECIMALS)
         person, column = np.nonzero(pd.notna(latest) & ~np.isnan(change))
         order = np.lexsort((-np.abs(change[person, column]), person))
         person, column = person[order], column[order]
@@ -127,7 +131,7 @@ class Prognosis:
             "measure": np.array(list(groups))[column],
             "label": np.where(alone, [each.measure.label for each in firsts], "Radiomics")[column],
             "value": pd.Series(latest[person, column], dtype=object),
-            "typical": pd.Series([each.typical for each in firsts], dtype=object).where(alone, None).to_numpy()[column],
+            "typical": np.where(alone, np.array([each.typical for each in firsts], object), np.array(None))[column],
             "effect": change[person, column],
         }
         return pd.DataFrame(table)
@@ -158,7 +162,7 @@ class Prognosis:
         return cautions.joined(
             cautions.listed(flags, count, separator="; "),
             cautions.listed(self.unusual, count, prefix="outside the training data: "),
-            cautions.listed(cautions.absent_modalities(self.card, known), count, prefix="not measured: "),
+            cautions.listed(cautions.absent_modalities(self.card, self._given), count, prefix="not measured: "),
         )
 
     @cached_property
@@ -193,12 +197,12 @@ class Prognosis:
 
     def _starts(self) -> dict[str, np.ndarray]:
         """The visit that each forecast starts from: in the table's own years, and by date where there are any."""
-        visits = self.landmarks.visits.iloc[self.landmarks.rows]
-        entry = self.cohort.entry_of(visits["participant"])
-        starts = {"from_years": (entry + visits["years"]).to_numpy().round(_DECIMALS)}
-        if visits["date"].notna().any():
-            starts["from_date"] = visits["date"].to_numpy("datetime64[D]").astype(str).astype(object)
-            starts["from_date"][visits["date"].isna()] = None
+        visits, rows = self.landmarks.visits, self.landmarks.rows
+        entry = self.cohort.entry_of(pd.Series(self.landmarks.participants, dtype=object)).to_numpy()
+        starts = {"from_years": (entry + visits["years"].to_numpy()[rows]).round(_DECIMALS)}
+        days = visits["date"].to_numpy("datetime64[D]")[rows]
+        if not np.isnat(days).all():
+            starts["from_date"] = np.where(np.isnat(days), np.array(None), days.astype(str))
         return starts
 
     def _texts(self, explained_at: float | None) -> dict[str, np.ndarray]:

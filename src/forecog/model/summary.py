@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import CATALOGUE, Measure
+from forecog.cohort.vocabulary import MISSING_CODES
 from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.stats import assumes_excess
 from forecog.tasks import Event, Examples, Observation
 
 _MARGIN = 0.1
 _FEWEST_COUNTED = 10
+_ROUNDING = 2e-3
+"""The most that figures of four significant digits can be off by, as a share, once squared and subtracted."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,32 @@ class InputSummary:
     shares: dict[str, float] = field(default_factory=dict)
     """Of each category that enough people have."""
 
-    def unusual(self, values: pd.Series) -> np.ndarray:
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether it was always 0 or 1. Of whole numbers, only those have a variance of mean * (1 - mean)."""
+        if self.measure.kind != "whole" or self.mean is None or not self.sd:
+            return False
+        return abs(self.sd**2 - self.mean * (1 - self.mean)) < _ROUNDING * self.mean
+
+    def unusual(self, values: pd.Series | np.ndarray) -> np.ndarray:
+        """Which of `values` are unlike those in training. A gap is not."""
         if self.measure.kind == "category":
-            return (values.notna() & ~values.isin(list(self.shares))).to_numpy()
+            codes, labels = pd.factorize(np.asarray(values))
+            # A gap's code is -1, which picks the last.
+            return np.array([*(label not in self.shares for label in labels), False])[codes]
+        numbers = np.asarray(values, dtype=float)
         if self.low is None or self.high is None:
-            return np.zeros(len(values), dtype=bool)
-        numbers = values.to_numpy(dtype=float)
+            return np.zeros(len(numbers), dtype=bool)
         return (numbers < self.low) | (numbers > self.high)
+
+    def missing_codes(self, values: pd.Series | np.ndarray) -> np.ndarray:
+        """The usual codes for a gap, such as 99, that are among `values` and far from all that training saw."""
+        if self.low is None or self.high is None:
+            return np.empty(0)
+        codes, span = np.intersect1d(values, MISSING_CODES), self.high - self.low
+        gap = np.maximum(codes - self.high, self.low - codes)
+        never_negative = self.low > -span / 10
+        return codes[(gap > max(span / 2, 3)) | ((codes < -1) & (gap > 0) & never_negative)]
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,8 @@ class Endpoint:
 
     def assessed(self, visits: pd.DataFrame) -> pd.Series:
         """Whether each visit could tell if the endpoint had been reached."""
-        return visits["diagnosis"].notna() & visits["diagnosis"].ne("dead")
+        diagnosis = visits["diagnosis"].array
+        return pd.Series(~diagnosis.isna() & (diagnosis != "dead"), visits.index)
 
     def reached(self, visits: pd.DataFrame) -> pd.Series:
         """Whether each visit shows that the endpoint can no longer lie ahead."""
@@ -74,10 +75,16 @@ class Endpoint:
 
     def at_risk(self, visits: pd.DataFrame) -> pd.Series:
         """Whether, by each visit, the person has been found free of the endpoint and never yet with it."""
-        person = visits["participant"]
+        person, rows = visits["participant"].array.factorize()[0], np.arange(len(visits))
         free = visits["diagnosis"].isin(self.population) if self.population else self.assessed(visits)
-        over = self.reached(visits) | visits["diagnosis"].eq("dead")
-        return free.groupby(person, sort=False).cummax() & ~over.groupby(person, sort=False).cummax()
+        over = self.reached(visits).to_numpy(bool) | (visits["diagnosis"].array == "dead")
+
+        def from_the_first(flags: np.ndarray) -> np.ndarray:
+            first = np.full(len(rows), len(rows))
+            np.minimum.at(first, person[flags], rows[flags])
+            return rows >= first[person]
+
+        return pd.Series(from_the_first(free.to_numpy(bool)) & ~from_the_first(over), visits.index)
 
 
 class _Alzheimer(Endpoint):

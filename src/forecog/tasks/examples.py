@@ -54,7 +54,9 @@ class Landmarks:
     def known(self) -> pd.DataFrame:
         """A row a landmark: the latest value of every column, up to and including the landmark."""
         visits = self.visits
-        if not visits["participant"].is_unique:
+        if not self.owners.any():  # One person needs no grouping, which costs more than the filling.
+            visits = visits.ffill()
+        elif not visits["participant"].is_unique:
             visits = pd.concat(
                 [visits["participant"], visits.drop(columns="participant").groupby(self.owners).ffill()], axis=1
             )

@@ -19,21 +19,24 @@ MIN_EVENTS = 5
 
 def visits_for(cohort: Cohort, question: Question) -> pd.DataFrame:
     """The cohort's visits, with each of the question's measures as the kind that it expects, and blank if absent."""
-    visits, supplied = cohort.visits, {}
+    visits, supplied, absent_numbers = cohort.visits, {}, []
+    is_numeric = {name: pd.api.types.is_numeric_dtype(dtype) for name, dtype in visits.dtypes.to_dict().items()}
     for name, measure in question.measures.items():
-        category = measure.kind == "category"
-        numeric = name in visits and pd.api.types.is_numeric_dtype(visits[name])
-        if numeric and not category:
-            continue
-        if name not in visits or visits[name].isna().all():
-            supplied[name] = pd.Series(np.nan, visits.index, dtype="str" if category else float)
-        elif not category:
-            raise InputError(f'Column "{name}" holds text, and the model was trained on numbers. Make it numeric.')
-        elif numeric or (name != "diagnosis" and cohort.measures[name].categories != measure.categories):
+        if measure.kind != "category":
+            if is_numeric.get(name):
+                continue
+            if name in visits and visits[name].notna().any():
+                raise InputError(f'Column "{name}" holds text, and the model was trained on numbers. Make it numeric.')
+            absent_numbers.append(name)
+        elif name not in visits or visits[name].array.isna().all():
+            supplied[name] = pd.Series(np.nan, visits.index, dtype="str")
+        elif is_numeric[name] or (name != "diagnosis" and cohort.measures[name].categories != measure.categories):
             supplied[name] = _as_categories(visits[name], measure.categories)
-    if not supplied:
-        return visits
-    return pd.concat([visits.drop(columns=list(supplied), errors="ignore"), pd.DataFrame(supplied)], axis=1)
+    if replaced := [name for name in (*supplied, *absent_numbers) if name in visits]:
+        visits = visits.drop(columns=replaced)
+    added = [column.rename(name) for name, column in supplied.items()]
+    added += [pd.DataFrame(np.nan, visits.index, absent_numbers)] if absent_numbers else []
+    return pd.concat([visits, *added], axis=1) if added else visits
 
 
 def _as_categories(values: pd.Series, categories: tuple[str, ...]) -> pd.Series:
@@ -47,8 +50,9 @@ def _as_categories(values: pd.Series, categories: tuple[str, ...]) -> pd.Series:
 def latest_landmarks(cohort: Cohort, question: Question) -> Landmarks:
     """Each participant's latest visit or death, with the history before it. Word that they are alive is neither."""
     visits = visits_for(cohort, question)
-    rows = np.flatnonzero(cohort.is_visit | visits["diagnosis"].eq("dead") | ~visits["participant"].duplicated())
-    return Landmarks(visits, rows[~visits["participant"].iloc[rows].duplicated(keep="last")])
+    people = visits["participant"].array
+    rows = np.flatnonzero(cohort.is_visit.to_numpy() | (visits["diagnosis"].array == "dead") | ~people.duplicated())
+    return Landmarks(visits, rows[~people.take(rows).duplicated(keep="last")])
 
 
 class Selection:

@@ -44,8 +44,10 @@ class WhatIfs(Landmarks):
 
     def latest(self, column: str) -> pd.Series:
         sources = [self.actual, *(other if column in names else self.actual for other, names in self.substitutions)]
-        values = {source: source.latest(column) for source in set(sources)}
-        return pd.concat([values[source] for source in sources], ignore_index=True)
+        distinct = list(dict.fromkeys(sources))
+        values = pd.concat([source.latest(column) for source in distinct], ignore_index=True).array
+        starts = len(self.actual) * np.array([distinct.index(source) for source in sources])
+        return pd.Series(values.take(np.add.outer(starts, np.arange(len(self.actual))).ravel()), name=column)
 
     def split(self, size: int) -> Iterator[WhatIfs]:
         """The same substitutions, for at most `size` of the actual landmarks at a time."""

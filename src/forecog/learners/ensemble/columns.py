@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Measure
+from forecog.cohort.arrays import columns_of
 from forecog.learners.ensemble.scale import Scale
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Event, Examples
@@ -108,12 +109,15 @@ def _sources(measure: Measure, column: pd.Series, person: np.ndarray) -> list[So
 
 def _read(sources: Sequence[Source], visits: pd.DataFrame) -> np.ndarray:
     values = np.empty((len(visits), len(sources)), order="F")
+    numeric = [position for position, source in enumerate(sources) if source.level is None]
+    values[:, numeric] = columns_of(visits, [sources[position].measure for position in numeric])
+    categories = {source.measure for source in sources if source.level is not None}
+    factorized = {name: visits[name].array.factorize() for name in categories}
     for position, source in enumerate(sources):
-        column = visits[source.measure]
-        if source.level is None:
-            values[:, position] = column.to_numpy(dtype=float)
-        else:
-            values[:, position] = np.where(column.isna(), np.nan, column == source.level)
+        if source.level is not None:
+            codes, levels = factorized[source.measure]
+            # A gap's code is -1, which picks the last.
+            values[:, position] = np.array([*(level == source.level for level in levels), np.nan])[codes]
     return values
 
 
