@@ -20,11 +20,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
+import pandas as pd
 import psutil
 
 import forecog
 from benchmarks.timing import FORECOG, print_table
-from forecog.web.form import write_visits
+from forecog.web.form import records, write_visits
 
 CLIENTS = 20
 HORIZONS = [step / 2 for step in range(11)]
@@ -33,16 +34,20 @@ CHECKED = ["risk_dementia", "mmse", "adas13_high"]
 Case = tuple[bytes, np.ndarray]
 
 
+def request(model: forecog.Model, visits: pd.DataFrame) -> bytes:
+    return json.dumps({"visits": write_visits(model, records(visits)), "horizons": HORIZONS}).encode()
+
+
 def cases(model: forecog.Model) -> list[Case]:
     """Requests for people whom the model has not seen, with the right answers."""
     cohort = forecog.simulate_cohort(100, seed=1).cohort
     people = cohort.visits.groupby("participant")
     return [
         (
-            json.dumps({"visits": write_visits(model, people.get_group(name)), "horizons": HORIZONS}).encode(),
+            request(model, people.get_group(name)),
             rows[CHECKED].to_numpy(),
         )
-        for name, rows in model.predict(cohort, horizons=HORIZONS).groupby("participant")
+        for name, rows in model.prognosis(cohort).table(HORIZONS).groupby("participant")
     ]
 
 

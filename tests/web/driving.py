@@ -63,6 +63,12 @@ def assert_shows(page, row, risk="risk_dementia"):
     expect(settled(page).locator("#of-hundred")).to_have_text(str(people))
     assert page.locator(".people .event").count() == people
     assert page.locator(".people path").count() == 100
+    ends = [100 * row[risk + end] for end in ("_low", "_high")]
+    shown = re.findall(r"\d+", "".join(page.locator("#interval").all_inner_texts()).removeprefix("90%"))
+    if np.isnan(ends).any():
+        assert not shown
+    else:
+        assert [int(shown[0]), int(shown[-1])] == pytest.approx(np.clip(ends, 1, 99), abs=0.501)
     for score in page.locator("[data-score]").all():
         name, figures = score.get_attribute("data-score"), score.locator("figcaption span").inner_text()
         expected = [row[name + end] for end in ("", "_low", "_high")]

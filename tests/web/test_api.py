@@ -2,6 +2,7 @@ import io
 import json
 import re
 import tempfile
+from datetime import date
 
 import nibabel as nib
 import numpy as np
@@ -101,6 +102,19 @@ def test_the_form_puts_influential_inputs_first():
         ({"visits": [{"date": "2020-13-45", "mmse": 20}]}, "Visit 1, date: Enter a whole date"),
         ({"visits": [{"years": 0, "mmse": 20}, {"years": 2020, "mmse": 21}]}, "years: This is over 80 years"),
         ({"visits": [{"years": 1, "age": 70, "mmse": 20}, {"years": 0, "age": 74}]}, "Visit 1, age: Younger"),
+        ({"visits": [{"date": f"{date.today().year + 1}-06-01", "mmse": 20}]}, "date: This date is in the future"),
+        ({"visits": [{"years": "-", "mmse": 20}]}, "Visit 1, years: Enter the years as a number"),
+        ({"visits": [VISITS[0], {"years": 24, "mmse": 21}]}, "Visit 2, years: These times look like months"),
+        ({"visits": [VISITS[0], {"years": 50, "mmse": 21}]}, "Visit 2, years: The person would be 124"),
+        ({"visits": [VISITS[0], {"years": -76, "mmse": 21}]}, "Visit 2, years: The person would not yet be born"),
+        ({"visits": [VISITS[0], {"years": 1, "age": 84, "mmse": 21}]}, "Visit 2, age: By the times of the visits"),
+        ({"visits": [VISITS[0], {"years": 1, "sex": "M", "mmse": 21}]}, "sex: This differs between visits"),
+        ({"visits": [*VISITS, {"years": 1, "diagnosis": "dead"}]}, "Visit 2, years: This is after the person's death"),
+        (
+            {"visits": [{"date": "2024-01-01", "age": 74, "mmse": 20}, {"date": "1950-01-01", "mmse": 21}]},
+            "Visit 2, date: The person would be 0 then",
+        ),
+        ({"visits": [{"mmse": "NA"}]}, "none of the inputs"),
         ({"visits": [{"apoe4": 1.5}]}, "Visit 1, apoe4: Enter 0, 1 or 2."),
         ({"visits": [{"cdr_sb": 0.7}]}, "Visit 1, cdr_sb: Enter 0 to 18, in steps of 0.5."),
         ({"visits": VISITS, "scans": [None]}, "one for each visit"),
@@ -130,6 +144,9 @@ def test_bad_values_are_refused_in_words(client, body, message):
         ({"years": 0, "adas13": 20}, "years", "count as one"),
         ({"years": 1, "age": 77, "mmse": 27}, "age", "would be 75"),
         ({"years": 1, "age": 75}, "years", "Not used"),
+        ({"years": 12, "mmse": 27}, "years", "There are 12 years between two visits"),
+        ({"years": 1, "mmse": 27, "faq": "NA"}, "faq", "taken as not measured"),
+        ({"years": 1, "mmse": 27, "abeta": ">1700"}, "abeta", "taken as 1700"),
         ({"years": -1, "mmse": 2}, "mmse", "Far worse than the 28"),
         ({"years": -1, "hippocampus": 19}, "hippocampus", "Unusual"),
     ],
@@ -138,6 +155,26 @@ def test_a_doubtful_value_at_any_visit_is_named_beside_its_forecast(client, seco
     doubt = client.post("/api/forecast", json={"visits": [VISITS[0], second]}).json["doubts"][0]
     assert (doubt["name"], doubt["visits"][-1]) == (name, 2)
     assert message in doubt["message"]
+
+
+def test_whatever_stops_a_forecast_is_at_a_field_and_in_the_pages_words(client):
+    random, answered = np.random.default_rng(0), 0
+    slips = {
+        "years": [0, 1, 2, 2, 3, 6, 24, 50, -60, 2020, "-", "NA", "1y", 1e30, None],
+        "date": ["2020-03-01", "2021-03-01", "2023-03-01", "1950-03-01", "1970-01-01", "0002-01-01", "2142-01-01"],
+        "age": [None, None, None, None, 74, 75, 76, 79, 90, 7, "old"],
+        "mmse": [None, 20, 24, 26, 28, 29, 30, 99, -4, "NA", "?", "2 6"],
+        "diagnosis": [None, None, "CN", "MCI", "MCI", "dementia", "dead"],
+    }
+    for _ in range(80):
+        names = [random.choice(["years", "date"]).item(), "age", "mmse", "diagnosis"]
+        visits = [{name: slips[name][random.integers(len(slips[name]))] for name in names} for _ in range(2)]
+        response = client.post("/api/forecast", json={"visits": visits})
+        answered += response.status_code == 200
+        if response.status_code != 200 and not response.json["error"].startswith("No forecast"):
+            assert all(problem["name"] in names and problem["visits"] for problem in response.json["problems"]), visits
+            assert not re.search(r"\b(rows?|columns?|table|map|nan)\b", response.json["error"]), visits
+    assert 0 < answered < 40
 
 
 def test_a_harmonised_model_is_told_the_site_of_a_person_from_a_table():

@@ -5,6 +5,7 @@ import re
 import tempfile
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,21 @@ import forecog
 from forecog.tasks import Observation
 from tests.browsers import sheets
 from tests.synthetic import QUICK, crowd, history, simulation
-from tests.web.driving import MARKUP, assert_says, assert_shows, card_ids, enter, field, hold, last_row, load, press
+from tests.web.driving import (
+    MARKUP,
+    WOMAN,
+    assert_says,
+    assert_shows,
+    card_ids,
+    enter,
+    field,
+    hold,
+    last_row,
+    load,
+    press,
+)
+
+STORED_MODEL = Path(__file__).parents[1] / "stored" / "v2" / "models" / "ensemble.forecog"
 
 
 def test_the_form_gives_predicts_numbers_as_visits_are_added_changed_and_removed(visit, adni_url, adni_model):
@@ -202,8 +217,17 @@ def test_a_cohorts_own_measures_show_their_range_and_its_own_endpoint_its_name(v
     )
     model = forecog.fit(table, model="cox", settings={"endpoint": "mmse < 24", "exclude": ["mmse"]})
     page = visit(serve(model))
-    assert_says(page, "diploma", "Usually 0 to 1")
+    assert_says(page, "diploma", "0 or 1")
     assert_says(page, "words", "Usually 0 to 40")
+    for name, value, message in [
+        ("diploma", 0.5, "Enter 0 or 1."),
+        ("words", 99, "99 is far from anything that the model has seen"),
+        ("words", 7.5, "only whole numbers"),
+    ]:
+        enter(page, **{name: value})
+        assert_says(page, name, message)
+        assert "--" not in page.inner_text("#message")
+        field(page, name).fill("")
     enter(page, memory=45, mmse=26)
     assert_shows(page, last_row(model, history("p", None, memory=45, mmse=26), 3), "risk_endpoint")
     expect(page.locator("#risk")).to_contain_text("would reach mmse < 24 within 3 years")
@@ -222,6 +246,58 @@ def test_an_outdated_model_says_so_and_a_blank_figure_is_not_drawn(visit, serve,
     page.get_by_label("3 years", exact=True).check()
     expect(page.locator("[data-score=mmse]")).to_be_visible()
     assert not re.search(r"NaN|undefined|null|Infinity", page.locator("main").inner_html())
+
+
+def test_each_risk_has_its_interval_in_words_in_the_chart_and_in_print(visit, adni_url, adni_model):
+    page = visit(adni_url)
+    enter(page, **WOMAN)
+    row = last_row(adni_model, history("p", "MCI", age=74, sex="F", mmse=26))
+    assert_shows(page, row)
+    low, high = (round(100 * row[f"risk_death_{end}"]) for end in ("low", "high"))
+    expect(page.locator(".key .competing")).to_contain_text(f"death first ({low} to {high})")
+    for kind in ("event", "competing"):
+        band, line = (page.locator(f"#risk {shape}.{kind}").bounding_box() for shape in ("polygon", "polyline"))
+        assert band["y"] < line["y"] + 2  # The line's box includes its stroke.
+    first_sheet = sheets(page.pdf())[0]
+    assert page.inner_text("#interval").strip() in first_sheet
+    assert "It does not cover a wrong model" in first_sheet
+
+
+def test_a_model_stored_without_intervals_shows_none(visit, serve):
+    page = visit(serve(forecog.load_model(STORED_MODEL)))
+    press(page, "Example")
+    expect(page.locator("#risk")).to_contain_text("does not say how sure its risk is")
+    assert page.locator("#interval, #risk polygon").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("risk", "headline", "key"),
+    [
+        (0.998, "More than 99", ["More than 99 develop dementia", "Fewer than 1 death first", "Fewer than 1 neither"]),
+        (0.002, "Fewer than 1", ["Fewer than 1 develop dementia", "Fewer than 1 death first", "More than 99 neither"]),
+    ],
+)
+def test_the_key_is_no_more_certain_than_the_headline(visit, adni_url, risk, headline, key):
+    def with_risk(call):
+        answer = call.fetch().json()
+        for row in answer["forecast"]:
+            row |= {"risk_dementia": risk, "risk_death": 0.001, "risk_dementia_low": None, "risk_death_low": None}
+        call.fulfill(json=answer)
+
+    page = visit(adni_url)
+    page.route("**/api/forecast", with_risk)
+    enter(page, mmse=26)
+    expect(page.locator("#of-hundred")).to_have_text(headline)
+    expect(page.locator(".key li")).to_have_text(key)
+
+
+@pytest.mark.parametrize("mmse", [26, 99])
+def test_what_is_said_of_a_wide_table_leaves_the_form_in_view(visit, adni_url, mmse):
+    page, extra = visit(adni_url), {f"an unused column with a long name {n}": [n + 0.5, n] for n in range(60)}
+    wrong = dict.fromkeys(["mmse", "moca", "faq", "adas11", "adas13", "cdr_sb"], mmse) if mmse > 30 else {"mmse": mmse}
+    load(page, pd.DataFrame({"participant": ["a", "b"], **wrong, **extra}).to_csv(index=False))
+    expect(page.locator("#table-status .account")).to_be_attached()
+    expect(field(page, "age")).to_be_in_viewport()
 
 
 def test_the_keyboard_alone_makes_a_forecast(visit, adni_url, adni_model):

@@ -69,6 +69,10 @@ def test_each_slip_gets_a_message_at_its_field_in_the_pages_own_words(page):
     slips = [
         ("years", 0, 1, "Two visits have this time"),
         ("years", "", 1, "This visit has no time"),
+        ("years", "-", 1, "Enter the years as a number"),
+        ("years", 24, 1, "These times look like months"),
+        ("years", 50, 1, "The person would be 124 then"),
+        ("years", -60, 1, "The person would be 14 then"),
         ("age", 71, "", "Younger than the 74 of an earlier visit"),
         ("apoe4", 1.5, "", "Enter 0, 1 or 2"),
         ("cdr_sb", 0.7, "", "in steps of 0.5."),
@@ -81,6 +85,9 @@ def test_each_slip_gets_a_message_at_its_field_in_the_pages_own_words(page):
         expect(page.locator("#risk")).to_have_count(0)
         field(page, name).fill(str(right))
 
+    field(page, "faq").evaluate("control => control.closest('details')?.setAttribute('open', '')")
+    enter(page, faq="NA")
+    assert_says(page, "faq", "This is not a number, and is taken as not measured.")
     press(page, "Add an earlier one")
     enter(page, mmse=2)
     assert_says(page, "mmse", "Far worse than the 26 that follows it")
@@ -113,8 +120,64 @@ def test_what_was_typed_comes_back_with_undo_and_leaving_asks_first(page):
     ]
 
     press(page, "Clear")
+    with page.expect_event("dialog"):
+        page.evaluate("setTimeout(() => location.reload())")
+    assert asked == ["beforeunload"] * 3
+    press(page, "Undo")
+    assert page.inner_text("#cards") == before
+
+
+def test_leaving_does_not_ask_when_nothing_was_typed(visit, adni_url):
+    page = visit(adni_url)
+    page.on("dialog", lambda dialog: pytest.fail(dialog.type))
+    press(page, "Example")
+    press(page, "Clear")
     page.reload()
-    assert asked == ["beforeunload"] * 2
+
+
+def test_undo_goes_back_through_everyone_and_loses_nobody(page):
+    for age in (75, 76, 77):
+        press(page, "Clear")
+        enter(page, age=age)
+    for age in (76, 75, 74, 77):
+        expect(page.locator("#undo")).to_contain_text(f"someone aged {age}")
+        press(page, "Undo")
+        expect(field(page, "age")).to_have_value(str(age))
+
+
+def test_the_age_outlasts_the_visit_that_it_was_typed_at(page, adni_model):
+    press(page, "Add a visit")
+    enter(page, years=2.5, diagnosis="MCI", mmse=26)
+    page.get_by_role("tab", name="Visit 1").click()
+    press(page, "Remove this visit")
+    expect(field(page, "age")).to_have_value("76.5")
+    assert_shows(page, last_row(adni_model, woman().assign(age=76.5)))
+    press(page, "Undo")
+    page.get_by_role("tab", name="Visit 2").click()
+    expect(field(page, "age")).to_have_value("")
+
+
+@pytest.mark.parametrize(
+    ("dates", "years"),
+    [
+        ({3: "2024-03-31"}, [1, 2, 3]),
+        ({1: "2020-01-01", 2: "2024-01-01"}, [1, 5, 6]),
+        ({3: "2024-01-01", 2: "2020-01-01", 1: "2016-01-01"}, [1, 5, 9]),
+    ],
+)
+def test_going_back_to_years_keeps_the_visits_as_far_apart_as_they_were(page, adni_model, dates, years):
+    enter(page, years=1, diagnosis="CN", mmse=30)
+    for mmse in (29, 28):
+        press(page, "Add a visit")
+        enter(page, mmse=mmse)
+    press(page, "Use dates")
+    for number, date in dates.items():
+        page.get_by_role("tab", name=f"Visit {number}").click()
+        enter(page, date=date)
+    press(page, "Use years")
+    expect(page.locator("#tabs small")).to_have_text([f"year {each}" for each in years])
+    table = history("p", "CN", None, None, years=years, age=[74, None, None], sex="F", mmse=[30, 29, 28])
+    assert_shows(page, last_row(adni_model, table))
 
 
 def test_figures_go_while_the_server_is_silent_and_a_retry_brings_new_ones(page, adni_model):
@@ -172,8 +235,9 @@ def test_print_gives_every_visit_that_was_used_dated_and_in_readable_type(visit,
     for paper in ("A4", "Letter"):
         printed = sheets(page.pdf(format=paper))
         text = " ".join(printed)
-        assert len(printed) <= 2
+        assert len(printed) == 2
         assert f"Made on {page.evaluate('new Date().getDate()')} " in printed[0]
+        assert all("Prognosis for ann" in sheet and "Synthetic." in sheet for sheet in printed)
         assert all(f"15 Mar {year}" in text for year in range(2010, 2019))
         assert "MMSE 30 29 28 27 26 25 24" in text
         assert "MMSE 23 22" in text

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from flask import Flask, Response, request
@@ -13,7 +14,7 @@ from forecog.model import Model
 from forecog.web import forecasts, uploads
 from forecog.web.description import describe
 from forecog.web.form import Visit
-from forecog.web.guards import guard
+from forecog.web.guards import Refusal, guard
 from forecog.web.limits import MAX_JSON_BYTES
 
 
@@ -26,7 +27,7 @@ def create_app(
     description: dict[str, Any] = describe(model, example) | {"opens_on_example": example is not None}
     guard(app, description["id"])
     # A network compiles for each size of batch, which the first visitor should not wait for.
-    if description["example"][0].keys() - {"years"}:
+    with suppress(Refusal):
         forecasts.forecast(model, json.dumps({"visits": description["example"]}).encode())
     one_table, one_scan = threading.Lock(), threading.Lock()  # Each may take much of a laptop's memory.
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from forecog import __version__
-from forecog.cohort import Measure
+from forecog.cohort import CATALOGUE, Measure
 from forecog.learners import Forecast
 from forecog.model import Card, InputSummary, Model, forecast_columns, takes_scan
 from forecog.model.effects import main_output
@@ -42,20 +42,24 @@ def describe(model: Model, example: Sequence[Visit] | None = None) -> dict[str, 
     influence = _influence(model, typical, [each for name, each in summaries.items() if name in typed])
     leading = [name for name in (*_FIRST, *(score.name for score in card.question.scores)) if name in typed]
     names = list(dict.fromkeys([*leading, *influence, *typed]))
-    main = names if len(names) <= _FEW_FIELDS else {*leading, *list(influence)[:_MOST_INFLUENTIAL]}
-    usual = [each for name, each in summaries.items() if name in main and each.missing < _USUALLY_MEASURED]
+    required = _required(model, typical)
+    main = names if len(names) <= _FEW_FIELDS else {*leading, *required, *list(influence)[:_MOST_INFLUENTIAL]}
+    rare = [name for name, each in summaries.items() if each.missing >= _USUALLY_MEASURED]
+    usual = [each for name, each in summaries.items() if name in main and name not in rare]
     return {
         "id": _identify(card, forecast),
         "name": card.name,
         "synthetic": card.synthetic,
+        "is_formula": card.is_formula,
         "card": card.facts(),
-        "fields": [_field(typed[name], summaries.get(name), main=name in main) for name in names],
-        "unasked": [_field(score, None, main=False) for score in card.question.scores if score.name not in typed],
+        "fields": [_field(card, typed[name], main=name in main, required=name in required) for name in names],
+        "unasked": [_field(card, score) for score in card.question.scores if score.name not in typed],
         "radiomics": sum(name not in typed for name in summaries),
         "takes_scan": takes_scan(card),
         "horizons": _horizons(card),
         "follow_up": card.training.follow_up,
         "fixed_horizons": card.question.horizons,
+        "only_horizons": card.only_horizons,
         "outputs": _outputs(card, forecast),
         "example": example or [{"years": 0, **_typical(usual)}],
         "limits": {"bytes": MAX_UPLOAD_BYTES, "files": MAX_UPLOAD_FILES, "visits": MAX_VISITS},
@@ -91,17 +95,37 @@ def _identify(card: Card, forecast: Forecast) -> str:
 
 
 def _influence(model: Model, typical: Landmarks, inputs: Sequence[InputSummary]) -> dict[str, float]:
-    """How far each input alone moves a typical person's forecast, by how often it is measured. Largest first."""
-    if not inputs:
-        return {}
-    people = typical.visits.loc[[0] * 2 * len(inputs)].reset_index(drop=True)
-    people["participant"] = [f"{row:09d}" for row in people.index]
+    """How far each input alone moves a typical person's forecast, by how often it is measured. Largest first.
+
+    A formula does not say how its inputs vary, so they keep the order in which it lists them.
+    """
+    if model.card.is_formula or not inputs:
+        return {each.measure.name: 0.0 for each in inputs}
+    people = _copies(typical, 2 * len(inputs))
     for position, each in enumerate(inputs):
         people.loc[[2 * position, 2 * position + 1], each.measure.name] = _contrast(each)
     forecast = model.forecast(Landmarks(people, np.arange(len(people))), np.array(model.card.horizons[-1:]))
     moved = np.ptp(main_output(forecast).reshape(-1, 2), axis=1) * [1 - each.missing for each in inputs]
     influence = pd.Series(moved, [each.measure.name for each in inputs])
     return influence.sort_values(ascending=False, kind="stable").to_dict()
+
+
+def _required(model: Model, typical: Landmarks) -> list[str]:
+    """The inputs without which there is no forecast. A fitted model has none, and a formula may have many."""
+    if not model.card.is_formula:
+        return []
+    names, with_all = model.card.question.input_names, model.refusals(typical)[0]
+    people = _copies(typical, len(names))
+    for position, name in enumerate(names):
+        people.loc[position, name] = np.nan
+    reasons = model.refusals(Landmarks(people, np.arange(len(people))))
+    return [name for name, reason in zip(names, reasons, strict=True) if reason not in ("", with_all)]
+
+
+def _copies(person: Landmarks, count: int) -> pd.DataFrame:
+    """Their one visit so many times, as different people."""
+    people = person.visits.loc[[0] * count].reset_index(drop=True)
+    return people.assign(participant=[f"{row:09d}" for row in people.index])
 
 
 def _contrast(summary: InputSummary) -> list[Any]:
@@ -112,22 +136,32 @@ def _contrast(summary: InputSummary) -> list[Any]:
     return list(around.clip(summary.measure.low, summary.measure.high))
 
 
-def _field(measure: Measure, summary: InputSummary | None, *, main: bool) -> dict[str, Any]:
+def _field(card: Card, measure: Measure, *, main: bool = False, required: bool = False) -> dict[str, Any]:
+    summary = next((each for each in card.training.inputs if each.measure.name == measure.name), None)
     plain = ("name", "label", "modality", "kind", "unit", "low", "high", "score", "worse", "constant", "source")
     described = {
         "choices": choices(measure),
-        "allowed": allowed(measure) if measure.score or measure.possible_values else "",
-        "usual": _usual_range(summary) if summary else None,
+        "allowed": allowed(measure) if measure.score or measure.possible_values or _is_narrowed(measure) else "",
+        "usual": _usual_range(summary, is_widened=not card.is_formula) if summary else None,
         "input": summary is not None,
         "main": main,
+        "required": required,
     }
     return {name: getattr(measure, name) for name in plain} | described
 
 
-def _usual_range(summary: InputSummary) -> list[float] | None:
-    """About the middle 98% of the training people, which a summary holds widened by a tenth on each side."""
+def _is_narrowed(measure: Measure) -> bool:
+    """Whether a formula takes only part of the range that is possible."""
+    known = CATALOGUE.get(measure.name, measure)
+    return (measure.low, measure.high) != (known.low, known.high)
+
+
+def _usual_range(summary: InputSummary, *, is_widened: bool) -> list[float] | None:
+    """About the middle 98% of the training people, which a fitted model holds widened by a tenth on each side."""
     if summary.low is None or summary.high is None:
         return None
+    if not is_widened:
+        return [summary.low, summary.high]
     measure, width = summary.measure, summary.high - summary.low
     ends = np.clip([summary.low + width / 12, summary.high - width / 12], measure.low, measure.high)
     decimals = 0 if measure.kind == "whole" or not width else 1 - int(np.floor(np.log10(width)))
@@ -135,7 +169,8 @@ def _usual_range(summary: InputSummary) -> list[float] | None:
 
 
 def _horizons(card: Card) -> dict[str, Any]:
-    offered = card.question.horizons or (years for years in _OFFERED_HORIZONS if years <= card.training.follow_up)
+    fixed = card.question.horizons or card.only_horizons
+    offered = fixed or (years for years in _OFFERED_HORIZONS if years <= card.training.follow_up)
     return {"offered": sorted({*offered, *card.horizons} - {0}), "usual": card.horizons[-1]}
 
 
@@ -155,6 +190,8 @@ def _outputs(card: Card, forecast: Forecast) -> dict[str, Any]:
     return {
         "risk": risks[0] if risks else None,
         "competing": risks[1] if risks[1:] else None,
+        # A formula may allow for death without giving its risk.
+        "ignores_death": not (question.competing if card.is_formula else risks[1:]),
         "stages": labelled("p_", list(forecast.stages)),
         "classes": labelled("class_", question.classes if forecast.classes is not None else ()),
         "scores": list(forecast.scores),

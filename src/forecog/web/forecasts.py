@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -12,8 +14,9 @@ from forecog.cohort import Cohort
 from forecog.cohort.sheets import parse_date
 from forecog.model import Card, Model
 from forecog.model.cautions import require_same_sources
+from forecog.web.checks import Remark
 from forecog.web.contradictions import contradictions
-from forecog.web.form import Form, Visit, write_visits
+from forecog.web.form import Form, Visit, records, write_visits
 from forecog.web.guards import Refusal
 from forecog.web.limits import MAX_VISITS
 
@@ -38,38 +41,58 @@ def forecast(model: Model, body: bytes) -> dict[str, Any]:
     person = form.read()
     if asked.scan and not person.visits.empty:
         person = person.with_latest_scan(pd.DataFrame([asked.scan]))
-    if person.visits.filter(card.question.input_names).isna().all(axis=None):
-        raise Refusal("No forecast: none of the inputs is given. Enter at least one value.", incomplete=True)
+    if not _gives_an_input(card, person):
+        raise form.refusal("No forecast: none of the inputs is given. Enter at least one value.", incomplete=True)
 
     prognosis = model.prognosis(person)
     for reason in prognosis.refusals.values():
-        raise Refusal(f"No forecast: {reason}.")
-    table = prognosis.table(asked.horizons)
-    explained_at = float(table["horizon"].iloc[-1]) if asked.explain_at is None else asked.explain_at
+        raise form.refusal(
+            f"No forecast: {reason}.", _at_its_fields(card, visits, reason), missing=_missing(card, visits)
+        )
+    rows = _without_id(prognosis.table(asked.horizons))
+    explained_at = rows[-1]["horizon"] if asked.explain_at is None else asked.explain_at
     landmark = prognosis.landmarks
-    used = landmark.visits.iloc[: landmark.rows[0] + 1]
-    known = landmark.known.iloc[0][card.question.input_names]
+    used = records(landmark.visits)[: landmark.rows[0] + 1]
+    known = {name: value for visit in used for name, value in visit.items() if value is not None}
     return {
-        "forecast": records(table.drop(columns="participant")),
-        "explanation": records(prognosis.explanation(explained_at).drop(columns="participant")),
+        "forecast": rows,
+        "explanation": _without_id(prognosis.explanation(explained_at)),
         "explained_at": explained_at,
         "visits": write_visits(model, used),
-        "history": records(_history(card, used)),
-        "values": known.dropna().to_dict(),
-        "missing": list(known.index[known.isna()]),
+        "history": _history(card, used),
+        "values": {name: known[name] for name in card.question.input_names if name in known},
+        "missing": [name for name in card.question.input_names if name not in known],
         "unusual": [name for name, flags in prognosis.unusual.items() if flags[0]],
-        "doubts": form.doubts(start=used["years"].iloc[-1]),
-        "contradicted": contradictions(model, landmark, table.columns),
+        "doubts": form.doubts(start=used[-1]["years"]),
+        "contradicted": contradictions(model, landmark, known, rows[0]),
         "warnings": [warning for warning in prognosis.warnings[0].split("; ") if warning],
         "notes": [*person.notes, *person.notices, *scan_notes, *_dating(card)],
         "synthetic": card.synthetic or person.synthetic,
     }
 
 
-def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """The rows of `table` for JSON, which has null in place of NaN."""
-    names, rows = list(table.columns), table.to_numpy(dtype=object, na_value=None).tolist()
-    return [dict(zip(names, row, strict=True)) for row in rows]
+def _gives_an_input(card: Card, person: Cohort) -> bool:
+    given = (name for name in card.question.input_names if name in person.visits)
+    return any(not person.visits[name].array.isna().all() for name in given)
+
+
+def _at_its_fields(card: Card, visits: Sequence[Visit], reason: str) -> list[Remark]:
+    """A formula's `reason` for giving no risk, at the last given value of each input that it names."""
+    remarks = []
+    for measure in card.question.inputs if card.is_formula else ():
+        given = [number for number, visit in enumerate(visits, start=1) if visit.get(measure.name) not in (None, "")]
+        if given and re.search(rf"\b{re.escape(measure.name)}\b", reason):
+            remarks.append(Remark((given[-1],), measure.name, f"{reason[0].upper()}{reason[1:]}."))
+    return remarks
+
+
+def _missing(card: Card, visits: Sequence[Visit]) -> list[str]:
+    """The inputs that no visit gives."""
+    return [name for name in card.question.input_names if all(visit.get(name) in (None, "") for visit in visits)]
+
+
+def _without_id(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [{name: value for name, value in row.items() if name != "participant"} for row in records(table)]
 
 
 def _parsed(body: bytes) -> _Request:
@@ -117,7 +140,7 @@ def _dating(card: Card) -> list[str]:
     return [f"This model was {card.dating_caveat}."] if card.dating_caveat else []
 
 
-def _history(card: Card, visits: pd.DataFrame) -> pd.DataFrame:
+def _history(card: Card, visits: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The scores at each visit, on the forecast's clock."""
-    scores = {score.name: visits[score.name] for score in card.question.scores}
-    return pd.DataFrame({"horizon": visits["years"] - visits["origin"].iloc[-1], **scores})
+    start, scores = visits[-1]["origin"], [score.name for score in card.question.scores]
+    return [{"horizon": visit["years"] - start} | {name: visit[name] for name in scores} for visit in visits]

@@ -10,7 +10,7 @@ _MOST_LISTED = 5
 def choices(measure: Measure) -> list[str]:
     """The categories that a form offers for `measure`."""
     if measure.name == "diagnosis":
-        return [name for name in DIAGNOSES if name in (*measure.categories, "dementia")]
+        return [name for name in DIAGNOSES if name in (*measure.categories, "dementia") and name != "dead"]
     return list(measure.categories)
 
 

@@ -14,8 +14,7 @@ from forecog.cohort.findings import quoted
 from forecog.errors import ForecogError
 from forecog.imaging.sources import IMAGE_SUFFIX
 from forecog.model import Model, scan_features
-from forecog.web.forecasts import records
-from forecog.web.form import write_visits
+from forecog.web.form import records, write_visits
 from forecog.web.guards import Refusal
 from forecog.web.limits import MAX_VISITS
 
@@ -46,7 +45,7 @@ def read_table(
     return {
         "participants": participants,
         "participant": participant,
-        "visits": write_visits(model, visits, synthetic=cohort.synthetic),
+        "visits": write_visits(model, records(visits), synthetic=cohort.synthetic),
         "notes": [*prognosis.notes, *cohort.notes, *cohort.notices],
     }
 
@@ -93,7 +92,11 @@ def _some(files: Sequence[FileStorage]) -> Sequence[FileStorage]:
 def _complaint(reading: Reading) -> str:
     lines = [str(problem) for problem in reading.problems[:_PROBLEMS_SHOWN]]
     more = len(reading.problems) - len(lines)
-    return "\n".join([*lines, *[f"There are {more:,} more problems."] * bool(more)])
+    if more:
+        lines.append(f"There are {more:,} more problems.")
+    if any(problem.fixes for problem in reading.problems):
+        lines.append("To use a map on this page, stop forecog and start it again with `--columns map.toml`.")
+    return "\n".join(lines)
 
 
 def _remedies(reading: Reading) -> list[dict[str, Any]]:

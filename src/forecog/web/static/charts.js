@@ -6,32 +6,42 @@ import { short } from "./words.js";
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [330, 200, 38, 10, 10, 36];
 const FIGURE = "M0-9a3 3 0 1 0 0 6a3 3 0 1 0 0-6zM-5.5 7v-4a5 5 0 0 1 5-5h1a5 5 0 0 1 5 5v4z";
 
-/** Lines against years from the latest visit. `band` is [x, low, high] rows; `dots` are marked points. */
-export function timeChart({ label, series, band = [], dots = [], floor = -Infinity, ceiling = Infinity, least, format }) {
-  const points = [...series.flatMap((each) => each.points), ...dots.flatMap((each) => each.points)];
-  const xs = points.map(([x]) => x);
-  const ys = [...points.map(([, y]) => y), ...band.flatMap(([, low, high]) => [low, high])];
+/** The horizon and these columns, from each row that has them all. */
+export const points = (rows, ...columns) =>
+  rows.map((row) => [row.horizon, ...columns.map((name) => row[name])]).filter((point) => point.every(Number.isFinite));
+
+/**
+ * Series against years from the latest visit. The points of `bands` and `whiskers` are [x, low, high].
+ * The vertical axis keeps between `floor` and `ceiling`, and is at least `least` long.
+ */
+export function timeChart({ label, lines, bands, whiskers = [], dots, least, format = short, ...limits }) {
+  const { floor = -Infinity, ceiling = Infinity } = limits;
+  const drawn = [...lines, ...bands, ...whiskers, ...dots].flatMap((series) => series.points);
+  const xs = drawn.map(([x]) => x);
+  const ys = drawn.flatMap(([, ...heights]) => heights);
   const [first, last] = [Math.min(0, ...xs), Math.max(...xs)];
   const [bottom, top] = padded(Math.min(...ys), Math.max(...ys), least, floor, ceiling);
   const x = (value) => (LEFT + ((value - first) / (last - first || 1)) * (WIDTH - LEFT - RIGHT)).toFixed(1);
   const y = (value) => (TOP + ((top - value) / (top - bottom)) * (HEIGHT - TOP - BOTTOM)).toFixed(1);
   const path = (line) => line.map((point) => `${x(point[0])},${y(point[1])}`).join(" ");
-  const outline = [...band.map(([at, low]) => [at, low]), ...band.map(([at, , high]) => [at, high]).reverse()];
+  const outline = (band) => [...band, ...band.map(([at, , high]) => [at, high]).reverse()];
+  const each = (group, draw) => group.map(({ kind, points }) => points.map((point) => draw(kind, ...point)));
   return svg(
     "svg",
     { class: "chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label },
     ticks(bottom, top, 4).map((tick) => [
       svg("line", { class: "grid", x1: LEFT, x2: WIDTH - RIGHT, y1: y(tick), y2: y(tick) }),
-      svg("text", { x: LEFT - 7, y: y(tick), dy: 4, "text-anchor": "end" }, (format ?? short)(tick)),
+      svg("text", { x: LEFT - 7, y: y(tick), dy: 4, "text-anchor": "end" }, format(tick)),
     ]),
     ticks(first, last, 7).map((tick) =>
       svg("text", { x: x(tick), y: HEIGHT - BOTTOM + 16, "text-anchor": "middle" }, short(tick).replace("-", "−")),
     ),
     svg("text", { x: (LEFT + WIDTH - RIGHT) / 2, y: HEIGHT - 4, "text-anchor": "middle" }, "Years from the latest visit"),
     svg("line", { class: "now", x1: x(0), x2: x(0), y1: TOP, y2: HEIGHT - BOTTOM }),
-    band.length && svg("polygon", { class: "band", points: path(outline) }),
-    series.map((each) => svg("polyline", { class: each.kind, points: path(each.points) })),
-    dots.map((each) => each.points.map((point) => svg("circle", { class: each.kind, cx: x(point[0]), cy: y(point[1]), r: 3.6 }))),
+    bands.map(({ kind, points }) => points.length && svg("polygon", { class: kind, points: path(outline(points)) })),
+    lines.map(({ kind, points }) => svg("polyline", { class: kind, points: path(points) })),
+    each(whiskers, (kind, at, low, high) => svg("path", { class: kind, d: `M${x(at)},${y(low)}V${y(high)}` })),
+    each(dots, (kind, at, value) => svg("circle", { class: kind, cx: x(at), cy: y(value), r: 3.6 })),
   );
 }
 

@@ -7,6 +7,8 @@ export const html = (tag, attributes, ...children) => build(document.createEleme
 export const svg = (tag, attributes, ...children) =>
   build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
+export const card = (id, title, ...body) => html("section", { class: "card", id }, html("h2", {}, title), body);
+
 export const button = (label, click) => html("button", { type: "button", click }, label);
 
 /** Let a button stand for a hidden file input, and call `chosen` with the files. */

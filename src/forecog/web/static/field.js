@@ -7,7 +7,7 @@ import { choice, short, unit } from "./words.js";
 export class Field {
   constructor(field, id, value, change) {
     const input = (event) => change(event.target.value);
-    const shared = { id, name: field.name, "aria-describedby": `${id}-hint ${id}-remark`, input };
+    const shared = { id, name: field.name, "aria-describedby": `${id}-hint ${id}-remark`, required: field.required, input };
     this.field = field;
     this.control = field.kind === "category" ? menu(field, value, shared) : box(field, value, shared);
     this.hint = html("small", { id: `${id}-hint` });
@@ -26,7 +26,7 @@ export class Field {
     } else {
       control.placeholder = typeof earlier !== "number" ? "" : field.name === "age" ? "worked out" : `was ${short(earlier)}`;
     }
-    this.hint.textContent = locked ? "From the scan" : hint(field);
+    this.hint.textContent = locked ? "From the scan" : [field.required && "Needed", hint(field)].filter(Boolean).join(". ");
     this.remark.className = problem ? "problem" : "caution";
     this.remark.textContent = problem || doubt;
     control.setAttribute("aria-invalid", Boolean(problem));

@@ -140,7 +140,7 @@ export class Form {
   }
 
   #changeClock() {
-    this.person.clock = this.person.clock === "date" ? "years" : "date";
+    this.person.changeClock();
     this.show(this.person, this.visit);
     this.#focusOnTime();
     this.changed();

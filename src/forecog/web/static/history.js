@@ -1,7 +1,6 @@
 // Every value at every visit that the forecast was made from. On paper, this stands in for the form.
 
-import { html } from "./dom.js";
-import { card } from "./outlook.js";
+import { card, html } from "./dom.js";
 import { count, day, measured, span, unit } from "./words.js";
 
 // As many as fit across a sheet.

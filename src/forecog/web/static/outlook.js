@@ -1,10 +1,9 @@
-// The cards that show the forecast itself. Each takes { model, answer, now }, where `now` is the chosen horizon's row.
+// The cards for scores and diagnoses. Every card takes { model, answer, now }, where `now` is the chosen horizon's row.
 
-import { bar, iconArray, timeChart } from "./charts.js";
-import { html } from "./dom.js";
+import { bar, points, timeChart } from "./charts.js";
+import { card, html } from "./dom.js";
+import { hasRisk, riskGist } from "./risk.js";
 import { capital, choice, percent, span, unit } from "./words.js";
-
-export const card = (id, title, ...body) => html("section", { class: "card", id }, html("h2", {}, title), body);
 
 /** The scores that the model gives at this horizon, and that no known fact contradicts. */
 export const shownScores = ({ model, answer, now }) =>
@@ -24,51 +23,11 @@ export function shownChances({ model, answer, now }) {
 /** The forecast in one line. */
 export function gist(view) {
   const { model, now } = view;
-  const { risk } = model.outputs;
-  if (risk && now[risk.column] !== null) return `Risk of ${risk.label} in ${span(now.horizon)}: ${ofHundred(now[risk.column])} of 100`;
+  if (hasRisk(view)) return riskGist(view);
   const [score] = shownScores(view);
   if (!score) return "See the results";
   const field = fieldOf(model, score);
   return `${field.label} in ${span(now.horizon)}: ${figure(field, now[score])}`;
-}
-
-export function riskCard({ model, answer, now }) {
-  const { risk, competing } = model.outputs;
-  if (!risk || now[risk.column] === null) return null;
-  const events = [{ ...risk, kind: "event" }, ...(competing ? [{ ...competing, kind: "competing" }] : [])];
-  const reached = Math.round(100 * now[risk.column]);
-  const forestalled = competing ? Math.min(Math.round(100 * now[competing.column]), 100 - reached) : 0;
-  const verb = risk.column === "risk_endpoint" ? "reach" : "develop";
-  const sentence = `of 100 people like this would ${verb} ${risk.label} within ${span(now.horizon)}`;
-  const curve = timeChart({
-    label: `The risk of ${risk.label} by year, reaching ${percent(now[risk.column])} at ${span(now.horizon)}`,
-    series: events.map(({ column, kind }) => ({ kind, points: points(answer.forecast, column) })),
-    dots: [{ kind: "event", points: [[now.horizon, now[risk.column]]] }],
-    floor: 0,
-    ceiling: 1,
-    least: 1,
-    format: (tick) => `${Math.round(100 * tick)}%`,
-  });
-  const entry = (kind, text) => html("li", { class: kind }, text);
-  return card(
-    "risk",
-    `Risk of ${risk.label}`,
-    html("p", { class: "headline" }, html("b", { id: "of-hundred" }, capital(ofHundred(now[risk.column]))), ` ${sentence}.`),
-    html("div", { class: "pair" }, iconArray(`${reached} ${sentence}`, [["event", reached], ["competing", forestalled]]), curve),
-    html(
-      "ul",
-      { class: "key" },
-      entry("event", `${reached} ${verb} ${risk.label}`),
-      competing && entry("competing", `${forestalled} ${competing.label} first`),
-      entry("free", `${100 - reached - forestalled} ${competing ? "neither" : "do not"}`),
-    ),
-    html(
-      "p",
-      { class: "aside" },
-      now.median_onset && `Time until half have it: ${now.median_onset}. `,
-      !competing && "This model does not allow for death, so the risk is that of people who live so long.",
-    ),
-  );
 }
 
 export function scoresCard(view) {
@@ -111,8 +70,8 @@ function scorePanel({ answer, now }, field) {
   const value = `${figure(field, now[name])} ${unit(field)}`.trim();
   const chart = timeChart({
     label: `${field.label}, past and forecast: ${value}${range} in ${span(now.horizon)}`,
-    series: [{ kind: "past", points: past }, { kind: "score", points: points(answer.forecast, name) }],
-    band: banded ? points(answer.forecast, `${name}_low`, `${name}_high`) : [],
+    lines: [{ kind: "past", points: past }, { kind: "score", points: points(answer.forecast, name) }],
+    bands: banded ? [{ kind: "score", points: points(answer.forecast, `${name}_low`, `${name}_high`) }] : [],
     dots: [{ kind: "past", points: past }, { kind: "score", points: [[now.horizon, now[name]]] }],
     floor: field.low ?? undefined,
     ceiling: field.high ?? undefined,
@@ -125,13 +84,7 @@ function scorePanel({ answer, now }, field) {
 export const fieldOf = (model, name) =>
   [...model.fields, ...model.unasked].find((field) => field.name === name) ?? { name, label: capital(name), unit: "" };
 
-/** The horizon and these columns, from each row that has them all. */
-const points = (rows, ...columns) =>
-  rows.map((row) => [row.horizon, ...columns.map((column) => row[column])]).filter((point) => !point.includes(null));
-
 const isBanded = (row, name) => Number.isFinite(row[`${name}_low`]);
 
 const figure = (field, value) =>
   String(Number(value.toFixed(Math.abs(field.usual?.[1] ?? field.high ?? value) < 5 ? 2 : 1)));
-
-const ofHundred = (chance) => percent(chance).replace("%", "").replace("<", "fewer than ").replace(">", "more than ");

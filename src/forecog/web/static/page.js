@@ -6,8 +6,8 @@ import { Form } from "./form.js";
 import { Person } from "./person.js";
 import { Results } from "./results.js";
 import { TablePicker } from "./table.js";
-import { offerUndo } from "./undo.js";
-import { listed } from "./words.js";
+import { canUndo, offerUndo } from "./undo.js";
+import { count, listed } from "./words.js";
 
 const TYPING_PAUSE_MS = 150;
 const MOST_NAMED = 12;
@@ -32,12 +32,20 @@ const tables = new TablePicker(model.limits, {
 function open(next, visit) {
   const previous = person;
   if (previous !== next) announce();
-  if (previous !== next && previous?.isUnsaved) offerUndo("What you entered was put away.", () => bringBack(previous));
+  if (previous !== next && previous?.isUnsaved) offerUndo(putAway(previous), () => bringBack(previous));
   const lost = next.moveTo(model);
   if (lost.length) announce(`This model cannot use these, so they were taken out: ${listed(lost, MOST_NAMED)}.`);
   person = next;
+  byId("label").value = person.label;
+  byId("labelling").hidden = Boolean(person.name);
   form.show(person, visit);
   results.show(person);
+}
+
+function putAway({ name, label, counted }) {
+  const age = counted.find((visit) => Number.isFinite(visit.age))?.age;
+  const who = name || label || (age ? `someone aged ${Math.floor(age)}` : "someone");
+  return `What you entered for ${who} (${count(counted.length, "visit")}) was put away.`;
 }
 
 function bringBack(earlier, visit) {
@@ -78,7 +86,11 @@ const showExample = () => start(model.example, "a made-up person");
 server.addEventListener("replaced", () =>
   announce("forecog was restarted with another model.", button("Use the new model", changeModel)),
 );
-window.addEventListener("beforeunload", (event) => person.isUnsaved && event.preventDefault());
+window.addEventListener("beforeunload", (event) => (person.isUnsaved || canUndo()) && event.preventDefault());
+byId("label").addEventListener("input", ({ target }) => {
+  person.label = target.value.trim();
+  results.name();
+});
 byId("example").addEventListener("click", showExample);
 byId("clear").addEventListener("click", () => start());
 byId("print").addEventListener("click", () => window.print());

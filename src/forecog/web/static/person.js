@@ -9,11 +9,15 @@ export class Person {
   scans = new Map();
   edited = false;
   #removed = [];
+  /** Typing a date changes no visit's `years`. They follow the dates only when they are needed. */
+  #yearsAreStale = false;
 
+  /** `name` is the ID that a table gave. Someone who is typed in may be given a `label` in its place. */
   constructor(model, visits = [{ years: 0 }], name = "") {
     this.model = model;
     this.visits = structuredClone(visits);
     this.name = name;
+    this.label = "";
     this.clock = visits.every((visit) => visit.date) ? "date" : "years";
   }
 
@@ -32,11 +36,12 @@ export class Person {
   /** The counted visits as the server takes them. A time that the form does not show is never sent in place of one. */
   get request() {
     const { counted } = this;
-    const untimed = { years: undefined, origin: undefined };
-    return {
-      visits: counted.map((visit) => (this.clock === "date" && !visit.date ? { ...visit, ...untimed } : visit)),
-      scans: counted.map((visit) => this.scans.get(visit)?.features ?? null),
+    const years = this.#years();
+    const timed = (visit) => {
+      if (this.clock === "years") return { ...visit, date: undefined };
+      return { ...visit, ...(visit.date ? movedTo(visit, years.get(visit)) : { years: undefined, origin: undefined }) };
     };
+    return { visits: counted.map(timed), scans: counted.map((visit) => this.scans.get(visit)?.features ?? null) };
   }
 
   set(visit, field, text) {
@@ -48,6 +53,16 @@ export class Person {
     if (field.name === "mmse" && visit.mmse_converted) visit.mmse_converted = 0;
     if (field.name === this.clock) this.#retime(visit);
     this.edited = true;
+  }
+
+  /** Change between years and dates. The visits stay as far apart as they were. */
+  changeClock() {
+    if (this.clock === "date") {
+      for (const [visit, years] of this.#years()) Object.assign(visit, movedTo(visit, years));
+      this.#yearsAreStale = false;
+    }
+    this.clock = this.clock === "date" ? "years" : "date";
+    this.#sort();
   }
 
   /** A year after the last visit (`step` is 1) or before the first (-1), with the facts that do not change. */
@@ -62,11 +77,12 @@ export class Person {
   /** Gives the way to put it back. */
   removeVisit(visit) {
     const position = this.visits.indexOf(visit);
+    const takeAgeBack = this.#handOnAge(visit);
     this.edited ||= this.counted.includes(visit);
     this.#removed.push(...this.visits.splice(position, 1));
     return () => {
+      takeAgeBack?.();
       this.visits.splice(position, 0, Object.assign(visit, this.#fixedFacts()));
-      if (this.clock === "date") this.#countYearsFromDates();
       this.#sort();
     };
   }
@@ -102,29 +118,60 @@ export class Person {
   #retime(visit) {
     delete visit.origin;
     if (this.clock === "years") delete visit.date;
-    else this.#countYearsFromDates();
+    else this.#yearsAreStale = true;
     this.#sort();
   }
 
-  #countYearsFromDates() {
-    const dated = this.visits.filter((visit) => visit.date);
-    const first = Math.min(...dated.map((visit) => Date.parse(visit.date)));
-    for (const visit of dated) {
-      const years = (Date.parse(visit.date) - first) / YEAR_MS;
-      if ("origin" in visit) visit.origin += years - visit.years;
-      visit.years = years;
+  /**
+   * Each visit's time in years. Dated visits are as far apart as their dates, and begin where the first of them did.
+   * A visit without a date moves with the dated one before it.
+   */
+  #years() {
+    const dated = this.#yearsAreStale ? this.visits.filter((visit) => visit.date) : [];
+    const firstDate = Math.min(...dated.map((visit) => Date.parse(visit.date)));
+    const typed = dated.map((visit) => visit.years).filter(Number.isFinite);
+    const firstYears = typed.length ? Math.min(...typed) : 0;
+    const years = new Map();
+    let shift = 0;
+    for (const visit of this.visits) {
+      const isTimed = Number.isFinite(visit.years);
+      if (dated.includes(visit)) {
+        years.set(visit, firstYears + (Date.parse(visit.date) - firstDate) / YEAR_MS);
+        if (isTimed) shift = years.get(visit) - visit.years;
+      } else if (isTimed) years.set(visit, visit.years + shift);
     }
+    return years;
+  }
+
+  /**
+   * Later ages are worked out from the first that is given. If that is at a visit which is about to go, the nearest
+   * visit gets its own age. Gives the way to take that back.
+   */
+  #handOnAge(visit) {
+    if (!Number.isFinite(visit.age) || this.before(visit, "age") !== undefined) return undefined;
+    const position = this.visits.indexOf(visit);
+    const nearestFirst = [...this.visits.slice(position + 1), ...this.visits.slice(0, position).reverse()];
+    const heir = nearestFirst.find((each) => this.counted.includes(each)) ?? nearestFirst[0];
+    const years = this.#years();
+    const age = Number((visit.age + years.get(heir) - years.get(visit)).toFixed(2));
+    if (Object.hasOwn(heir, "age") || !Number.isFinite(age)) return undefined;
+    heir.age = age;
+    return () => heir.age === age && delete heir.age;
   }
 
   /** A visit with no time keeps its place. */
   #sort() {
-    const isTimed = (visit) => this.clock in visit && Number.isFinite(visit.years);
-    const timed = this.visits.filter(isTimed).sort((one, other) => one.years - other.years);
+    const time = (visit) => (this.clock === "date" ? Date.parse(visit.date) : visit.years);
+    const isTimed = (visit) => Number.isFinite(time(visit));
+    const timed = this.visits.filter(isTimed).sort((one, other) => time(one) - time(other));
     this.visits = this.visits.map((visit) => (isTimed(visit) ? timed.shift() : visit));
   }
 }
 
 const facts = (visit) => Object.keys(visit).filter((name) => !MARKS.includes(name));
+
+/** A visit's times if it were at `years`. A scan that followed it still follows it by as long. */
+const movedTo = (visit, years) => ({ years, ...("origin" in visit && { origin: visit.origin + years - visit.years }) });
 
 /** A value that a table brought without a field has no known scale. */
 const isAlike = (field, old) => old && field.source === old.source && field.unit === old.unit;

@@ -1,15 +1,16 @@
 // The cards that say what the forecast rests on.
 
 import { bar } from "./charts.js";
-import { html } from "./dom.js";
-import { card, fieldOf, shownChances, shownScores } from "./outlook.js";
+import { card, html } from "./dom.js";
+import { fieldOf, shownChances, shownScores } from "./outlook.js";
+import { hasRisk } from "./risk.js";
 import { capital, count, listed, measured, signed, span } from "./words.js";
 
 const MOST_DRIVERS = 6;
 const MOST_NAMED = 8;
 const MOST_DOUBTS = 5;
-// The banner and the lists of missing and unusual values say these in full.
-const SAID_ELSEWHERE = /^(synthetic|outside the training data|not measured):/;
+// The banner, the risk's card and the lists of missing and unusual values say these in full.
+const SAID_ELSEWHERE = /^(synthetic|outside the training data|not measured):|^the formula ignores death$/;
 
 export function driversCard(view) {
   const { model, answer } = view;
@@ -53,15 +54,16 @@ export function gapsCard({ model, answer }) {
     names.length && html("p", {}, html("b", {}, lead), ` ${listed(names, MOST_NAMED)}. `, html("span", { class: "aside" }, meaning));
   const lines = [
     line("Unusual:", answer.unusual.map(label), "The model saw few people with such values, so trust it less."),
-    line("Missing:", missing, "The forecast does without them."),
+    line("Missing:", missing, model.is_formula ? "The formula puts its own values in their place." : "The forecast does without them."),
   ];
-  const whole = html("p", {}, "Nothing. Every input is given, and its latest value is like those that the model learned from.");
+  const likeTraining = model.is_formula ? "" : ", and its latest value is like those that the model learned from";
+  const whole = html("p", {}, `Nothing. Every input is given${likeTraining}.`);
   return card("gaps", "Missing or unusual", lines.some(Boolean) ? lines : whole);
 }
 
 function explainsWhatIsShown(view) {
   const { risk, scores } = view.model.outputs;
-  if (risk) return view.now[risk.column] !== null;
+  if (risk) return hasRisk(view);
   return scores.length ? shownScores(view).includes(scores[0]) : shownChances(view).length > 0;
 }
 

@@ -3,8 +3,9 @@
 import { postForecast } from "./api.js";
 import { button, byId, fill, html } from "./dom.js";
 import { visitsCard } from "./history.js";
-import { chancesCard, fieldOf, gist, riskCard, scoresCard } from "./outlook.js";
+import { chancesCard, fieldOf, gist, scoresCard } from "./outlook.js";
 import { cautions, driversCard, gapsCard } from "./reasons.js";
+import { riskCard } from "./risk.js";
 import { listed, span } from "./words.js";
 
 // Long enough that a prompt answer replaces the figures without a flicker.
@@ -54,11 +55,17 @@ export class Results {
     return ++this.#turn;
   }
 
+  /** Say whose figures these are. */
+  name() {
+    const { name, label, edited } = this.person;
+    byId("who").textContent = name ? ` for ${name}${edited ? " (edited)" : ""}` : label && ` for ${label}`;
+  }
+
   /** Answers may come in any order, and only the one to the latest change is shown. */
   async update(pause = 0) {
     const { person } = this;
     const turn = this.withdraw();
-    byId("who").textContent = person.name && ` for ${person.name}${person.edited ? " (edited)" : ""}`;
+    this.name();
     await new Promise((resume) => setTimeout(resume, pause));
     if (turn !== this.#turn) return;
 
@@ -78,10 +85,10 @@ export class Results {
     const { model } = person;
     const now = answer.forecast?.find((row) => row.horizon === horizon);
     const view = now && { model, answer, now, doubts: answer.doubts.map((doubt) => remark(person, doubt)) };
-    const refused = !view && !answer.incomplete;
+    const refused = !view && !answer.incomplete && (answer.problems || !needed(model, answer).length);
     byId("synthetic").hidden = !(model.synthetic || answer.synthetic);
     fill(byId("message"), refused && this.#complaint(answer));
-    fill(byId("cards"), view ? cards(view) : !refused && invitation(person));
+    fill(byId("cards"), view ? cards(view) : !refused && invitation(person, answer));
     fill(byId("gist"), view ? gist(view) : refused && "No forecast: see why");
     fill(byId("made"), view && `Made on ${new Date().toLocaleString("en-GB", { dateStyle: "long", timeStyle: "short" })}`);
 
@@ -102,8 +109,8 @@ export class Results {
   }
 
   #curveHorizons() {
-    const { fixed_horizons: fixed, horizons } = this.person.model;
-    if (fixed.length) return fixed;
+    const { fixed_horizons: fixed, only_horizons: only, horizons } = this.person.model;
+    if (fixed.length || only.length) return fixed.length ? fixed : only;
     const last = Math.max(this.horizon, horizons.usual);
     return [this.horizon, last, ...Array.from({ length: CURVE_STEPS }, (_, step) => (last * step) / CURVE_STEPS)];
   }
@@ -132,14 +139,24 @@ function remark(person, { visits, name, message }) {
   const field = name && (Object.hasOwn(CLOCKS, name) ? { label: CLOCKS[person.clock] } : fieldOf(person.model, name));
   const numbers = visits.map((visit) => person.visits.indexOf(visit) + 1);
   const isPlaced = person.visits.length > 1 && numbers.length && !field?.constant;
-  const place = [isPlaced && `Visit ${numbers.join(", ")}`, field?.label].filter(Boolean).join(", ");
+  const which = `Visit${numbers.length > 1 ? "s" : ""} ${new Intl.ListFormat("en-GB").format(numbers.map(String))}`;
+  const place = [isPlaced && which, field?.label].filter(Boolean).join(", ");
   return html("p", {}, place && html("b", {}, `${place}: `), message);
 }
 
-function invitation({ model, counted }) {
+/** The labels of the inputs that a formula cannot do without, and that the person lacks. */
+const needed = (model, { missing, incomplete }) =>
+  model.fields.filter(({ name, required }) => required && (incomplete || missing?.includes(name))).map(({ label }) => label);
+
+function invitation({ model, counted }, answer) {
   const inputs = model.fields.filter((field) => field.input).map((field) => field.label);
+  const lacking = needed(model, answer).join(", ");
+  const more = lacking
+    ? `This formula still needs: ${lacking}.`
+    : `This model needs at least one of its inputs: ${listed(inputs, MOST_SUGGESTED) || "a scan"}.`;
+  const advice = lacking ? `This formula needs: ${lacking}.` : "Leave out anything that was not measured.";
   const [title, text] = counted.length
-    ? ["Enter a little more", `This model needs at least one of its inputs: ${listed(inputs, MOST_SUGGESTED) || "a scan"}.`]
-    : ["Enter what you know", "The forecast appears here and follows as you type. Leave out anything that was not measured."];
+    ? ["Enter a little more", more]
+    : ["Enter what you know", `The forecast appears here and follows as you type. ${advice}`];
   return html("section", { class: "card invitation" }, html("h2", {}, title), html("p", {}, text));
 }

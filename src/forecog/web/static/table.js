@@ -2,10 +2,10 @@
 
 import { postFiles } from "./api.js";
 import { button, byId, fill, html, onFiles } from "./dom.js";
-import { count } from "./words.js";
+import { count, listed } from "./words.js";
 
 const MOST_SUGGESTED = 200;
-const MOST_NOTES_UNFOLDED = 3;
+const MOST_FILES_NAMED = 2;
 const TYPING_PAUSE_MS = 400;
 
 export class TablePicker {
@@ -80,7 +80,8 @@ export class TablePicker {
     const offer = ({ label, options }) =>
       button(label, () => this.#load({ ...table, options: { ...table.options, ...options } }, participant));
     const offers = (unreachable ? [{ label: "Try again" }] : remedies).map(offer);
-    fill(byId("table-status"), html("p", { class: "problem" }, error), html("div", { class: "buttons" }, offers));
+    const complaint = account(html("p", { class: "problem" }, error));
+    fill(byId("table-status"), complaint, html("div", { class: "buttons" }, offers));
     if (participant) this.picked({});
   }
 
@@ -90,12 +91,14 @@ export class TablePicker {
   }
 }
 
+/** The notes are folded away, since they may name hundreds of columns. */
 function describe({ files }, { participants, notes }) {
-  const lines = notes.map((note) => html("p", {}, note));
-  const rest = lines.splice(MOST_NOTES_UNFOLDED);
+  const names = listed(files.map((file) => file.name), MOST_FILES_NAMED);
+  const summary = html("summary", {}, `${count(notes.length, "note")} on reading it`);
   return [
-    html("p", {}, `${files.map((file) => file.name).join(", ")}: ${count(participants.length, "participant")}.`),
-    lines,
-    rest.length && html("details", {}, html("summary", {}, `${count(rest.length, "more note")} on reading it`), rest),
+    html("p", {}, `${names}: ${count(participants.length, "participant")}.`),
+    notes.length && html("details", {}, summary, account(notes.map((note) => html("p", {}, note)))),
   ];
 }
+
+const account = (lines) => html("div", { class: "account", tabindex: 0 }, lines);

@@ -39,5 +39,9 @@ export function percent(chance) {
   return rounded < 1 ? "<1%" : rounded > 99 ? ">99%" : `${rounded}%`;
 }
 
+/** A chance as a number of people in a hundred. */
+export const ofHundred = (chance) =>
+  percent(chance).replace("%", "").replace("<", "fewer than ").replace(">", "more than ");
+
 export const listed = (items, most) =>
   items.slice(0, most).join(", ") + (items.length > most ? ` and ${items.length - most} more` : "");
