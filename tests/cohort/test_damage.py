@@ -5,6 +5,7 @@ import io
 import os
 import random
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -115,6 +116,14 @@ def test_damaged_cells_rows_and_columns(write, few, tmp_path):
         path.write_bytes(damage_cells(content, "\t" if path.suffix == ".tsv" else ",", rng))
         assert_sound_or_explained(source)
         path.write_bytes(content)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["01_uk", "07_redcap_labels", "09_wide_fu", "12_conversion", "15_vital"])
+def test_damaged_tables_that_are_read_by_hints(name):
+    lines = (Path(__file__).with_name("cases") / "clinics" / f"{name}.csv").read_bytes().splitlines()
+    for seed in range(TRIALS):
+        assert_sound_or_explained(io.BytesIO(damage_cells(b"\n".join(lines[:25]), ",", random.Random(seed))))
 
 
 @pytest.mark.parametrize("kind", ["csv", "gzip", "parquet", "xlsx"])

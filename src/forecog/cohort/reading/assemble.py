@@ -15,7 +15,7 @@ from forecog.cohort.layouts.adni.samples import ADNI_SAMPLES
 from forecog.cohort.maps.table_map import NO_MAP, TableMap
 from forecog.cohort.observations import Observations, stack
 from forecog.cohort.reading.combine import Combined, combine
-from forecog.cohort.reading.extract import Part, extract
+from forecog.cohort.reading.extract import NO_ROWS, Part, extract
 from forecog.cohort.reading.gather import Gatherer, Table
 from forecog.cohort.reading.late_columns import late_dates, late_numbers
 from forecog.cohort.reading.samples import join_samples
@@ -70,10 +70,10 @@ def extract_all(
         book = table.sheet.name.removesuffix(f"[{table.sheet.part}]")
         if (
             table.sheet.part
-            and problem.what.startswith(NO_IDS)
+            and problem.what.startswith((NO_IDS, NO_ROWS))
             and any(part.observations.file.startswith(book) for part in parts)
         ):
-            findings.notices.append(printable(f"{table.sheet.name} has no column of IDs, and is passed over."))
+            findings.notices.append(printable(f"{table.sheet.name} has no rows with an ID, and is passed over."))
             failures.remove((table, problem))
     findings.problems += [problem for _, problem in failures]
     return parts, not failures

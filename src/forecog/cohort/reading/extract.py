@@ -30,6 +30,7 @@ from forecog.cohort.sheets import DateOrder, Facts, Sheet, date_margins, name_ke
 from forecog.cohort.table import Table, load_table, measure_name
 from forecog.cohort.vocabulary import DEMENTIA_LABELS, planned_years
 
+NO_ROWS = "it has a header and no rows"
 # The share of the skull that a brain can fill, from the most atrophied to the youngest.
 _BRAIN_SHARES = (0.5, 1)
 _UNBOUNDED = Measure("", "", "context")
@@ -64,6 +65,8 @@ def extract(
     table = load_table(sheet, partial(_why_unread, layout, table_map))
     keys = set(map(name_key, sheet.header))
     if layout.is_general:
+        if not len(table.rows):
+            return Problem(sheet.name, NO_ROWS, "Give a table that has some.", skippable=False)
         ids = find_participants(table, layout, table_map, findings)
         if isinstance(ids, Problem):
             return ids

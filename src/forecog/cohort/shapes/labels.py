@@ -112,7 +112,7 @@ class VisitColumns:
 
     def _best_cut(self, column: str, in_map: Mapping[str, str]) -> Cut | None:
         name = measure_name(re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", "_", column))
-        name = re.sub(r"_(at_visit|(since|from)_(baseline|bl)|at|after)(?=_|$)", "", name)
+        name = re.sub(r"_(at_visit|(?<=age_)years|(since|from)_(baseline|bl)|at|after)(?=_|$)", "", name)
         if field := _BIOBANK.fullmatch(name):
             stem = re.sub(r"_\d_(\d+)$", lambda array: f"_{array[1]}" * (array[1] != "0"), name)
             return Cut(stem, f"i{field[2]}", self._role(stem, in_map), _BY_WAVE)
