@@ -144,7 +144,7 @@ def _recipe(study: Study, label: str) -> Recipe:
     return study.recipe(label)
 
 
-SPAN_AED = Paper(
+SPAN_AED: Paper = Paper(
     "span-aed",
     "SPAN-AED",
     "Ho, Jeong and Kim, Scientific Reports, 2023",
