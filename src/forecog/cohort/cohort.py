@@ -20,18 +20,19 @@ _STATED_MODALITIES = ("demographics", "genetics", "cognitive", "pet", "csf", "pl
 class Cohort:
     """Visits, and the measures taken at them.
 
-    `visits` has a row a visit, sorted by participant and time, on a range index. Its columns are always:
+    `read_cohort` makes one. Its DataFrame `visits` has one row for each visit, sorted by participant and time, and
+    always has these columns:
 
-    - `participant`: text;
-    - `years`: since that participant's first visit;
+    - `participant`: the person's ID, as text;
+    - `years`: the time since that participant's first visit;
     - `origin`: when everything in the row was known, on the same clock. It equals `years` unless a scan taken
       shortly afterwards was joined to the visit, and forecasts start from it;
-    - `date`: of the visit, or NaT;
-    - `diagnosis`: one of `DIAGNOSES`, or missing. A death is a last row with no measures;
+    - `date`: the date of the visit, or NaT;
+    - `diagnosis`: `CN`, `MCI`, `nondemented`, `dementia`, or missing. A death is a last row marked `dead`;
     - `mci_stage`: `early` or `late` where the visit's MCI is so labelled, or missing;
-    - `cause`: of the visit's dementia, `alzheimer` or `other`, or missing;
+    - `cause`: the cause of the visit's dementia, `alzheimer` or `other`, or missing.
 
-    followed by one column for each of `measures`. No value in a row comes from a later visit.
+    One column follows for each of `measures`. No value in a row comes from a later visit.
 
     A last row with a time and nothing else is no visit either: it says that the person was then known to be alive.
     """
@@ -64,16 +65,32 @@ class Cohort:
         return is_visit(self.visits, self.measures)
 
     def entry_of(self, participants: pd.Series) -> pd.Series:
-        """`entry_years` for each of `participants`."""
+        """Look up `entry_years`.
+
+        Parameters
+        ----------
+        participants
+            Some participants' IDs.
+
+        Returns
+        -------
+        pandas.Series
+            The time that the table gives to each one's first visit, which is usually 0.
+        """
         return pd.Series([self.entry_years.get(name, 0) for name in participants.tolist()], participants.index, float)
 
     def with_latest_scan(self, features: pd.DataFrame) -> Cohort:
-        """A copy in which each scan joins its person's latest visit, and replaces any measures of the same name.
+        """Join each scan to its person's latest visit, in place of any measures of the same names.
 
         Parameters
         ----------
         features
-            A row a scan, as `forecog mri` gives them. One scan and one person go together whatever their IDs.
+            One row for each scan, as `forecog mri` gives them. One scan and one person go together whatever their IDs.
+
+        Returns
+        -------
+        Cohort
+            A new cohort.
         """
         joined = join_latest_scans(self.visits, self.measures, self.is_visit, features)
         return replace(
@@ -85,7 +102,17 @@ class Cohort:
         )
 
     def to_tidy(self) -> pd.DataFrame:
-        """The cohort as a table in the tidy layout, which reads back the same."""
+        """Write the cohort as it was understood.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each visit, under forecog's own names and units. `read_cohort` reads it back the same.
+
+        Examples
+        --------
+        >>> forecog.read_cohort("ADNIMERGE.csv").to_tidy().head()
+        """
         visits = self.visits
         stages = visits["mci_stage"].map({"early": "EMCI", "late": "LMCI"})
         table = visits[["participant", "years"]].assign(

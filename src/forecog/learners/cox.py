@@ -37,7 +37,7 @@ class Term:
     def read(self, landmarks: Landmarks) -> np.ndarray:
         """The term's value at each landmark, or NaN where its measure is absent."""
         if self.measure == YEARS_FOLLOWED:
-            return landmarks.years_followed.clip(max=self.ceiling)
+            return np.clip(landmarks.years_followed, None, self.ceiling)
         values = landmarks.known[self.measure]
         if self.category is not None:
             return np.where(values.isna(), np.nan, values.eq(self.category))

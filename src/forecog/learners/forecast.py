@@ -36,18 +36,19 @@ class Forecast:
     competing_risk: np.ndarray | None = None
     """The chance of the competing event, before the endpoint, by each horizon."""
     median_years: np.ndarray | None = None
-    """One value a landmark: when its risk reaches one half, or NaN if not within the training follow-up."""
+    """The years until each landmark's risk reaches one half, or NaN if that is beyond the training follow-up."""
     mean_years: np.ndarray | None = None
-    """One value a landmark: the mean time alive and free of the endpoint, restricted to the training follow-up."""
+    """Each landmark's mean years alive and free of the endpoint, counting no further than the training follow-up."""
     classes: np.ndarray | None = None
-    """Probabilities, as landmarks by `Question.classes`."""
+    """The probability of each class, as landmarks by classes."""
     stages: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """The probability of each of `Question.stages`. With `competing_risk` they sum to one."""
+    """The probability of each later diagnosis, by its name. With `competing_risk` they sum to one."""
     scores: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """The central forecast of each of `Question.scores`."""
+    """The central forecast of each score, by its name."""
     lows: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """With `highs`, each score's 90% interval."""
+    """The lower end of each score's 90% interval."""
     highs: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The upper end of each score's 90% interval."""
     lows_50: Mapping[str, np.ndarray] = field(default_factory=dict)
     """With `highs_50`, the 50% interval that TADPOLE scores."""
     highs_50: Mapping[str, np.ndarray] = field(default_factory=dict)
@@ -192,7 +193,8 @@ class Forecast:
         asked = replace(self, stages=stages, scores=scores, classes=self.classes if question.classes else None)
         if question.endpoint:
             return asked
-        return replace(asked, **dict.fromkeys(RISK_PARTS))
+        no_risks: dict = dict.fromkeys(RISK_PARTS)
+        return replace(asked, **no_risks)
 
     @classmethod
     def concatenate(cls, forecasts: Sequence[Forecast]) -> Forecast:

@@ -50,7 +50,8 @@ def with_risk_intervals(
     for name, values in columns.items():
         widened[name] = values
         if name in errors:
-            error = np.full(len(values), np.nan) if errors[name] is None else np.ravel(errors[name])
+            given = errors[name]
+            error = np.full(len(values), np.nan) if given is None else given.ravel()
             widened[f"{name}_low"], widened[f"{name}_high"] = risk_interval(values, error)
     return widened
 

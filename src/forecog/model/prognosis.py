@@ -30,7 +30,7 @@ _LEAST_CHANCE = 1e-12
 
 
 class Prognosis:
-    """Who can be forecast, what to bear in mind about them, and their forecasts as tables."""
+    """A model's view of some people, as `Model.prognosis` gives it: who can be forecast, their forecasts, and why."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Prognosis:
             **dict.fromkeys(everyone.participants[late], "the first visit is after baseline"),
             **dict.fromkeys(everyone.participants[dead], "this person has died"),
         }
-        """The others, with the reason."""
+        """Why each person who gets no forecast does not, by their ID."""
 
     @property
     def notes(self) -> list[str]:
@@ -72,7 +72,19 @@ class Prognosis:
         return [*dating, *input_notes(self.card, self.cohort)]
 
     def forecast(self, horizons: np.ndarray) -> Forecast:
-        """The forecasts of `landmarks`. Risks are NaN for anyone past the endpoint, as is all beyond the follow-up."""
+        """Give the forecasts as arrays.
+
+        Parameters
+        ----------
+        horizons
+            The years ahead, in increasing order.
+
+        Returns
+        -------
+        Forecast
+            A row for each of `landmarks`. Risks are NaN for anyone who has already reached the endpoint, and so is
+            everything beyond the training follow-up.
+        """
         if not len(self.landmarks):  # A stand-in's forecast, less the stand-in, still has the model's columns.
             return self._forecaster(self._everyone, horizons).take(np.arange(0))
         forecast = self._forecaster(self.landmarks, horizons)
@@ -87,7 +99,21 @@ class Prognosis:
         return forecast.within(training.risk_follow_up or training.follow_up, training.score_follow_up)
 
     def table(self, horizons: Sequence[float] | None = None, *, explain: bool = False) -> pd.DataFrame:
-        """A row a participant and horizon. With `explain`, what raised and lowered the main output at the last one."""
+        """Give the forecasts as the table that `Model.predict` returns.
+
+        Parameters
+        ----------
+        horizons
+            How many years ahead to forecast. By default 1, 3 and 5, or the fixed times of a trajectory model.
+        explain
+            Whether to add the columns `raised_by` and `lowered_by`, which name the measures that moved each person's
+            main output at the last horizon.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each participant and horizon.
+        """
         years = checked_horizons(self.card.horizons if horizons is None else horizons)
         limit = self.card.training.follow_up
         given = years[self.card.gives(years)]
@@ -109,10 +135,18 @@ class Prognosis:
         return table
 
     def explanation(self, horizon: float) -> pd.DataFrame:
-        """A row a participant and measured input, largest effect first.
+        """Give the effect of each measure on each person's forecast. It describes the model, and is not a cause.
 
-        `effect` is the main output at `horizon` (the risk, or else the first score) less what it would be if every
-        value of that measure were `typical` of the training people. It describes the model, and is not a cause.
+        Parameters
+        ----------
+        horizon
+            The years ahead at which to explain the main output, which is the risk or else the first score.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each participant and measured input, with the largest effect first. `effect` is the main output,
+            less what it would be if every value of that measure were `typical` of the training people.
         """
         groups, known = by_measure(self.card), self.landmarks.known
         change = np.full((len(known), len(groups)), np.nan)

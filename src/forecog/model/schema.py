@@ -111,8 +111,9 @@ def encode(part: Any, path: str, arrays: dict[str, np.ndarray], hint: Any = Any)
     if isinstance(part, np.ndarray):
         arrays[path] = np.asarray(part, order="C")
         return path
-    if name := _kind_of(type(part)):
-        hints = _hints(type(part))
+    made: type = type(part)
+    if name := _kind_of(made):
+        hints = _hints(made)
         fields = KINDS[name].fields.items()
         return {"kind": name} | {
             key: encode(getattr(part, field), f"{path}.{key}", arrays, hints[field]) for key, field in fields

@@ -12,7 +12,7 @@ from forecog.cohort import Cohort, Measure
 from forecog.errors import InputError
 from forecog.evaluation import SMALLEST_GROUP, AddedValue, Comparison, FitResult, HeldOut, assess_added_value
 from forecog.study.settings import Study
-from forecog.tasks import Event, Examples, Landmarks, build_examples
+from forecog.tasks import Examples, Landmarks, build_examples
 from forecog.tasks.inputs import named_measures
 from forecog.tasks.selection import MIN_PEOPLE
 
@@ -91,7 +91,7 @@ def _who_have(examples: Examples, members: Mapping[str, set[str]]) -> Examples:
     participants = pd.Index(examples.landmarks.participants)
     lacking = pd.Series(f"no {names}", participants.difference(participants[have]), dtype="str")
     examples = examples.take(have, left_out=pd.concat([examples.left_out, lacking]))
-    events = len(set(examples.person[examples.event == Event.ENDPOINT]))
+    events = examples.cases
     if examples.people < MIN_PEOPLE:
         shortfall = f"{examples.people} eligible people have {names}, and at least {MIN_PEOPLE} must"
     elif examples.question.endpoint and events < SMALLEST_GROUP:

@@ -38,7 +38,7 @@ class Pooled:
 
     @property
     def heterogeneity(self) -> pd.DataFrame:
-        """How much each metric differs between the cohorts: `tau`, `i_squared` and the `p_value` of Cochran's test."""
+        """How much each metric differs between the cohorts, as `tau`, `i_squared` and Cochran's `p_value`."""
         return self.content.cohorts.heterogeneity
 
     @property

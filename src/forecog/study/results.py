@@ -83,7 +83,7 @@ class Results:
 
     @property
     def thresholds(self) -> pd.DataFrame:
-        """At each horizon and threshold of risk: the share above it, sensitivity, specificity and predictive values."""
+        """The share of people above each threshold of risk, with its sensitivity, specificity and predictive values."""
         return self.content.assessment.thresholds
 
     @property
@@ -111,7 +111,7 @@ class Results:
 
     @property
     def findings(self) -> list[str]:
-        """What the report opens with: whether the model beats its comparator, is calibrated, and can be used."""
+        """The sentences that open the report, on whether the model beats its comparator and is calibrated."""
         return findings(self.content)
 
     @property

@@ -70,7 +70,8 @@ class Run:
 
     @property
     def warnings(self) -> list[str]:
-        """The findings that anything built on these forecasts should pass on. Format 1 kept only the audits'."""
+        """The findings that anything built on these forecasts should pass on."""
+        # A run of format 1 kept only the warnings of its audits.
         audits = [finding for finding in self.provenance.get("findings", ()) if finding.startswith("Audit:")]
         return self.provenance.get("warnings", audits)
 

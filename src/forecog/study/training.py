@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from forecog import files
@@ -25,7 +24,7 @@ from forecog.study.lineup import compare
 from forecog.study.results import fingerprint, leading_rows
 from forecog.study.runner import Runner
 from forecog.study.settings import Options, Study
-from forecog.tasks import Event, Observation, TaskSettings, build_examples, find_task
+from forecog.tasks import Observation, TaskSettings, build_examples, find_task
 from forecog.workers import LOCAL, Progress, Workers, no_progress, one_blas_thread
 
 
@@ -225,7 +224,7 @@ class Updating:
         )
         update = Update(
             people=examples.people,
-            events=len(np.unique(examples.person[examples.event == Event.ENDPOINT])),
+            events=examples.cases,
             layout=examples.layout,
             synthetic=examples.synthetic,
             where=self.study.where,

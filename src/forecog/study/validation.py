@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from forecog.cohort import Cohort, CohortLike, Roster, as_cohort
 from forecog.errors import InputError, warn_of
 from forecog.evaluation import assess_recalibration, compare_case_mix, compare_records
@@ -22,7 +20,7 @@ from forecog.study.results import Results, fingerprint
 from forecog.study.run import PROVENANCE, open_run
 from forecog.study.runner import Runner
 from forecog.study.settings import Study
-from forecog.tasks import Event, find_task, included_people
+from forecog.tasks import find_task, included_people
 from forecog.workers import LOCAL, Progress, Workers, no_progress
 
 _MANY_PEOPLE, _MANY_EVENTS = 5000, 1000
@@ -146,7 +144,7 @@ class Validation:
     def run(self, runner: Runner) -> Results:
         card, examples, study = self.model.card, self.examples, self.study
         simple = (study.recipe(name) for name in find_task(study.task).simple_models)
-        events = len(np.unique(examples.person[examples.event == Event.ENDPOINT]))
+        events = examples.cases
         is_large = examples.people >= _MANY_PEOPLE and (events >= _MANY_EVENTS or not examples.question.endpoint)
         design = study.model_copy(update={"folds": 3}) if is_large else study
         comparison = compare("external", examples, runnable(simple, examples.question)[0], design)

@@ -52,7 +52,7 @@ class Landmarks:
 
     @cached_property
     def known(self) -> pd.DataFrame:
-        """A row a landmark: the latest value of every column, up to and including the landmark."""
+        """The latest value of every column up to and including each landmark, with one row for each."""
         visits = self.visits
         if not self.owners.any():  # One person needs no grouping, which costs more than the filling.
             visits = visits.ffill()
@@ -106,12 +106,15 @@ class Examples:
     time: np.ndarray
     """Years from each landmark to its diagnosis, death or last visit. NaN if it is not at risk or not followed."""
     event: np.ndarray
-    """An `Event` for each landmark."""
+    """How each landmark's follow-up ended, as an `Event`. It is 1 for the endpoint, 2 for a competing event, or 0."""
     label: np.ndarray
     """Each landmark's position in `question.classes`, or `UNLABELLED`."""
     later: pd.DataFrame
-    """A row for each landmark and later visit, in that order: `landmark` (a position), `time` (years from it),
-    `diagnosis` (`dead` included) and a column a score. Where the question has fixed horizons, `time` is one of them."""
+    """The later visits of each landmark, in order.
+
+    The columns are `landmark` (its position), `time` (the years from it), `diagnosis` (which may be `dead`) and one for
+    each score. Where the question has fixed horizons, `time` is one of them.
+    """
     left_out: pd.Series = field(default_factory=lambda: pd.Series(dtype="str"))
     """Why each participant of the cohort who has no landmark was left out, in the order that the rules were applied."""
     rules: TaskSettings = field(default_factory=TaskSettings)
@@ -140,6 +143,11 @@ class Examples:
     @property
     def people(self) -> int:
         return int(self.person.max(initial=-1)) + 1
+
+    @property
+    def cases(self) -> int:
+        """How many people reach the endpoint."""
+        return len(np.unique(self.person[self.event == Event.ENDPOINT]))
 
     @property
     def follow_up(self) -> float:

@@ -8,7 +8,7 @@ from forecog.cohort import Cohort
 from forecog.errors import InputError
 from forecog.tasks.conversion import CONVERSION
 from forecog.tasks.endpoints import find_endpoint
-from forecog.tasks.examples import Event, Examples
+from forecog.tasks.examples import Examples
 from forecog.tasks.forecast import FORECAST
 from forecog.tasks.observation import Observation
 from forecog.tasks.question import Question
@@ -82,7 +82,7 @@ def _support(cohort: Cohort, settings: TaskSettings) -> str:
     question = examples.question
     facts = [f"{examples.people:,} people", f"{len(question.inputs)} inputs"]
     if question.endpoint:
-        events = len(set(examples.person[examples.event == Event.ENDPOINT]))
+        events = examples.cases
         facts.append(f"{events:,} who reach {question.endpoint.label}, {examples.observation.words}")
     if question.scores:
         facts.append(f"scores: {', '.join(score.name for score in question.scores)}")

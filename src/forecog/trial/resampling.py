@@ -55,7 +55,10 @@ class Resamples:
 
 
 def with_interval(name: str, draws: np.ndarray) -> dict[str, float]:
-    """A figure and its 95% interval, by column. Infinite draws count: in those resamples no trial would do."""
+    """A figure and its 95% interval, by column. Infinite draws count: in those resamples no trial would do.
+
+    Unlike `stats.interval`, this takes the nearest draws and does not interpolate, since a neighbour may be infinite.
+    """
     value, defined = draws[0], np.sort(draws[1:][~np.isnan(draws[1:])])
     tail = round(0.025 * (len(defined) - 1))
     low, high = defined[[tail, -1 - tail]] if len(defined) else (np.nan, np.nan)

@@ -216,7 +216,8 @@ def _informative(
     own = [outcome.take(rows) for outcome in outcomes]
     if len(rows) <= _BOOSTED_LANDMARKS:
         return rows, own
-    residuals = sum(np.abs(outcome.derivatives(linear[rows, place])[0][:, 0]) for place, outcome in enumerate(own))
+    gradients = [outcome.derivatives(linear[rows, place])[0] for place, outcome in enumerate(own)]
+    residuals = np.sum([np.abs(gradient[:, 0]) for gradient in gradients], axis=0)
     chance = (_BOOSTED_LANDMARKS / 2 * (residuals / residuals.sum() + 1 / len(rows))).clip(max=1)
     kept = np.flatnonzero(random.random(len(rows)) < chance)
     own = [outcome.take(kept) for outcome in own]

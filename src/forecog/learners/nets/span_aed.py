@@ -163,7 +163,7 @@ def _columns(preprocessors: Mapping[Branch, Preprocessor]) -> dict[Branch, int]:
 
 def _validation_people(examples: Examples, seed: int) -> np.ndarray:
     """A fifth of the people. Folds are dealt by outcome, so with enough events each has one."""
-    events = len(set(examples.person[examples.event == Event.ENDPOINT]))
+    events = examples.cases
     if events < _VALIDATION_FOLDS:
         raise InputError(
             f"span-aed needs at least {_VALIDATION_FOLDS} events among its training people, and has {events} among "

@@ -23,7 +23,7 @@ from forecog.model.risk_correction import RiskCorrection
 from forecog.model.summary import TrainingSummary
 from forecog.model.update import Update
 from forecog.stats.integration import LogHazards
-from forecog.tasks import Event, Examples, Landmarks, Observation, Question, TaskSettings, find_endpoint
+from forecog.tasks import Examples, Landmarks, Observation, Question, TaskSettings, find_endpoint
 from forecog.tasks.selection import MIN_EVENTS, MIN_PEOPLE
 
 
@@ -123,7 +123,7 @@ class FormulaModel(Model):
             kept, left_out=pd.concat([examples.left_out, "no risk from the formula (" + lost + ")"])
         )
 
-        events = len(np.unique(examples.person[examples.event == Event.ENDPOINT]))
+        events = examples.cases
         if examples.people < MIN_PEOPLE or events < MIN_EVENTS:
             counts = "; ".join(f"for {people:,}, {reason}" for reason, people in lost.value_counts().items())
             raise InputError(
