@@ -41,9 +41,16 @@ FREESURFER_VOLUMES = {
     "amygdala": (18, 54),
     "ventricles": (4, 5, 43, 44),
     "inferior_horn": (5, 44),
-    "wm_lesions": (77,),
     "gm": (8, 10, 11, 12, 13, 17, 18, 26, 47, 49, 50, 51, 52, 53, 54, 58, *range(1000, 2036)),
     "wm": (2, 7, 16, 28, 41, 46, 60, 77, *range(251, 256)),
+}
+FREESURFER_LOBES = {
+    "frontal": (3, 12, 14, 17, 18, 19, 20, 24, 27, 28, 32),
+    "temporal": (1, 6, 7, 9, 15, 16, 30, 33, 34),
+}
+FREESURFER_VOLUMES |= {
+    lobe: tuple(side + number for side in (1000, 2000) for number in numbers)
+    for lobe, numbers in FREESURFER_LOBES.items()
 }
 FREESURFER_VOLUMES["whole_brain"] = FREESURFER_VOLUMES["gm"] + FREESURFER_VOLUMES["wm"]
 
@@ -94,7 +101,7 @@ def offset_rows(ours: pd.DataFrame) -> Iterator[Row]:
     paths = {scan: SCANS / f"freesurfer/reference/{scan}_aparc.mgz" for scan in ("aomic1", "oas01")}
     theirs = {scan: label_volumes(path, FREESURFER_VOLUMES) for scan, path in paths.items()}
     for name in FREESURFER_VOLUMES:
-        yield name, *(f"{ours.loc[scan, f'{name}_ml']:.1f} / {theirs[scan][name]:.1f}" for scan in paths)
+        yield name, *(f"{ours.loc[scan, f'{name}_ml']:.2f} / {theirs[scan][name]:.2f}" for scan in paths)
 
 
 def lesion_rows(out: Path) -> Iterator[Row]:
