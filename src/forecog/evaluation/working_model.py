@@ -21,9 +21,10 @@ ENOUGH_LANDMARKS, ENOUGH_ONSETS = 15_000, 1000
 _LANDMARKS_AT_ONCE = 8192
 _LIMIT_SD = 4.0
 _LOG_HAZARD_STEP = 0.05
+_MOST_YEARS_ILL = 5.0
 _KNOT_YEARS = (2.0, 5.0, 10.0)
 # Precisions of Gaussian priors on log hazard ratios, for each landmark that a person has.
-_LEVEL, _FORECAST, _COVARIATE, _DROPOUT = 0.01, 0.5, 4.0, 50.0
+_LEVEL, _FORECAST, _COVARIATE, _DURATION, _DROPOUT = 0.01, 0.5, 4.0, 25.0, 50.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +101,8 @@ class WorkingModel:
             return stats.LogRate.of(np.log(crude_rate) + log_ratio, [(log_ratio, _FORECAST), *shared])
 
         onset, *death = map(cause, log_ratios, self.crude_rates)
-        return stats.Transitions.of(onset, death[0] if death else None)
+        years_ill = _years_ill(self.examples.observed.take(landmarks), stats.midpoints(edges))
+        return stats.Transitions.of(onset, death[0] if death else None, [(years_ill - 2, _DURATION)])
 
 
 def landmark_covariates(examples: Examples) -> np.ndarray:
@@ -152,6 +154,17 @@ def _sample(examples: Examples, rows: np.ndarray) -> np.ndarray:
     onsets = max(int(examples.observed.found[rows].sum()), 1)
     size = int(max(ENOUGH_LANDMARKS, ENOUGH_ONSETS * len(rows) / onsets))
     return rows if size >= len(rows) else np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+
+
+def _years_ill(observed: stats.Observed, times: np.ndarray) -> np.ndarray:
+    """Rows by `times`: about how long someone has been ill by then, if they are.
+
+    Mortality may rise as the illness goes on. Deaths after a diagnosis would then overstate how deadly a recent,
+    unseen onset is, and too many deaths would be put down to one.
+    """
+    free_until, found_at = observed.free_until[:, None], observed.found_at[:, None]
+    likely_onset = (free_until + np.minimum(times, found_at)) / 2
+    return (times - likely_onset).clip(0, _MOST_YEARS_ILL)
 
 
 def _dropout_score(examples: Examples) -> np.ndarray:

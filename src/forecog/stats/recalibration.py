@@ -53,12 +53,12 @@ class Transitions(NamedTuple):
     """The hazard of death after onset, over that before it."""
 
     @classmethod
-    def of(cls, onset: LogRate, death: LogRate | None) -> Transitions:
-        """With one excess for everyone. Without `death`, nobody dies."""
+    def of(cls, onset: LogRate, death: LogRate | None, excess_terms: Sequence[Term] = ()) -> Transitions:
+        """Without `death`, nobody dies. The excess has a level, and any further `excess_terms`."""
         usual_excess = np.full_like(onset.offset, np.log(ASSUMED_EXCESS_MORTALITY))
         if death is None:
             return cls(onset, LogRate.of(np.full_like(onset.offset, -np.inf), ()), LogRate.of(usual_excess, ()))
-        return cls(onset, death, LogRate.of(usual_excess, [(1.0, _EXCESS_PRECISION)]))
+        return cls(onset, death, LogRate.of(usual_excess, [(1.0, _EXCESS_PRECISION), *excess_terms]))
 
     @property
     def slices(self) -> list[slice]:
