@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import csv
 import errno
+import filecmp
 import hashlib
 import io
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from forecog.errors import ForecogError, InputError
 
@@ -74,12 +76,19 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 
 def bulk_csv_bytes(table: pd.DataFrame, *, header: bool = True) -> bytes:
     """As `csv_bytes`, but ten times faster and without Python's lock: text is quoted, and 1.0 is 1."""
-    import pyarrow
-    import pyarrow.csv
-
-    rows, text = pyarrow.Table.from_pandas(_as_texts(table), preserve_index=False, nthreads=1), io.BytesIO()
-    pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=header))
+    text = io.BytesIO()
+    _stream_csv(table, text, header)
     return text.getvalue()
+
+
+def bulk_csv(table: pd.DataFrame) -> Contents:
+    """As `bulk_csv_bytes`, for a table whose text is too large to hold in memory."""
+
+    def write(path: Path) -> None:
+        with path.open("wb") as file:
+            _stream_csv(table, file, header=True)
+
+    return write
 
 
 def write_csv(path: PathLike, table: pd.DataFrame) -> None:
@@ -120,15 +129,42 @@ def replace_set(
     `contents` are by path within `folder`, and the glob `patterns` match every file that such a set can have. Unless
     `overwrite` is set, an earlier set that differs is an error, whose message calls it `what`.
     """
-    targets = {Path(folder, name): content for name, content in contents.items()}
+    with replacing_set(folder, patterns, overwrite=overwrite, what=what) as write:
+        for name, content in contents.items():
+            write(name, content)
+
+
+@contextmanager
+def replacing_set(
+    folder: PathLike, patterns: Iterable[str], *, overwrite: bool, what: str
+) -> Iterator[Callable[[str, Contents], None]]:
+    """As `replace_set`, for files that are made one at a time. Yield a function that takes each name and its contents.
+
+    The files wait in a hidden folder. Only if the block finishes do they take their places, in the order written.
+    """
+    hidden = Path(folder, f"{PARTIAL_PREFIX}set")
+    waiting: dict[Path, Path] = {}
+
+    def write(name: str, content: Contents) -> None:
+        write_bytes(hidden / name, content)
+        waiting[Path(folder, name)] = hidden / name
+
+    def is_unchanged(path: Path) -> bool:
+        return path in waiting and filecmp.cmp(path, waiting[path], shallow=False)
+
     with locked(folder):
-        earlier = [path for pattern in patterns for path in Path(folder).glob(pattern) if path.is_file()]
-        if not overwrite and any(path.read_bytes() != targets.get(path) for path in earlier):
-            raise InputError(f"{folder} already holds {what}. Choose another folder with -o, or pass --overwrite.")
-        remove(*earlier)
-        for path, content in targets.items():
-            write_bytes(path, content)
-        remove_empty_folders(*(path.parent for path in earlier))
+        try:
+            yield write
+            earlier = [path for pattern in patterns for path in Path(folder).glob(pattern) if path.is_file()]
+            if not overwrite and not all(map(is_unchanged, earlier)):
+                raise InputError(f"{folder} already holds {what}. Choose another folder with -o, or pass --overwrite.")
+            remove(*earlier)
+            for target, written in waiting.items():
+                with atomic(target) as partial:
+                    written.replace(partial)
+            remove_empty_folders(*(path.parent for path in earlier))
+        finally:
+            shutil.rmtree(hidden, ignore_errors=True)
 
 
 @contextmanager
@@ -185,6 +221,14 @@ def bytes_digest(content: bytes) -> str:
 def fingerprint(content: Any) -> str:
     """A short digest of anything that JSON can hold, whatever the order of its keys."""
     return bytes_digest(json.dumps(content, sort_keys=True).encode())[:16]
+
+
+def _stream_csv(table: pd.DataFrame, stream: BinaryIO, header: bool) -> None:
+    import pyarrow
+    import pyarrow.csv
+
+    rows = pyarrow.Table.from_pandas(_as_texts(table), preserve_index=False, nthreads=1)
+    pyarrow.csv.write_csv(rows, stream, pyarrow.csv.WriteOptions(include_header=header))
 
 
 def _as_texts(table: pd.DataFrame) -> pd.DataFrame:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +27,8 @@ from forecog.study.lineup import compare
 from forecog.study.private import forecast_rows
 from forecog.study.run import PROVENANCE
 from forecog.study.settings import Options, Study
-from forecog.tasks import Examples, build_examples, refuse_ignored
-from forecog.workers import one_blas_thread
+from forecog.tasks import Examples, Landmarks, build_examples, refuse_ignored
+from forecog.workers import one_blas_thread, side_by_side
 
 QUESTIONS = "questions.csv"
 _FOLD_FILES = ("training.csv", "later.csv", "held-out.csv")
@@ -111,46 +111,56 @@ def write_questions(cohort: Cohort, study: Study, folder: files.PathLike, *, ove
     examples = build_examples(cohort, study.rules)
     refuse_hindsight(cohort, examples, study)
     questions = Questions(compare(study.protocol, examples, (), study))
-    with one_blas_thread:
-        contents = dict(_contents(questions, study))
-
     if Path(folder, PROVENANCE).exists():
         raise InputError(f"{folder} holds a run. Choose another folder with -o.")
+
     patterns = (QUESTIONS, "study.toml", *(f"*fold-[0-9]*/{name}" for name in _FOLD_FILES))
-    files.replace_set(folder, contents, patterns, overwrite=overwrite, what="other questions")
+    with files.replacing_set(folder, patterns, overwrite=overwrite, what="other questions") as write, one_blas_thread:
+        # Each fold is written while the next is prepared, so no more than two are in memory.
+        tables: dict[str, pd.DataFrame] = {}
+        for repeat, fold, held_out in questions.splits():
+            place = f"repeat-{repeat}-fold-{fold}" if study.repeats > 1 else f"fold-{fold}"
+            prepare = partial(_fold_tables, examples, held_out, study, place)
+            tables = side_by_side([prepare, partial(_write_tables, tables, write)])[0]
+        write("study.toml", study.toml().encode())
+        # The questions come last, so that an export that has them is whole.
+        tables[QUESTIONS] = questions.table.assign(**dict.fromkeys(_usual_answers(examples), np.nan))
+        _write_tables(tables, write)
     return Path(folder, QUESTIONS)
 
 
-def _contents(questions: Questions, study: Study) -> Iterator[tuple[str, bytes]]:
-    """The questions come last, so that an export that has them is whole."""
-    examples = questions.comparison.examples
-    for repeat, fold, held_out in questions.splits():
-        place = f"repeat-{repeat}-fold-{fold}" if study.repeats > 1 else f"fold-{fold}"
-        for name, table in _fold_tables(examples.take(~held_out), examples.take(held_out), study).items():
-            yield f"{place}/{name}", files.bulk_csv_bytes(table)
-    yield "study.toml", study.toml().encode()
-    yield QUESTIONS, files.bulk_csv_bytes(questions.table.assign(**dict.fromkeys(_usual_answers(examples), np.nan)))
+def _write_tables(tables: dict[str, pd.DataFrame], write: Callable[[str, files.Contents], None]) -> Any:
+    """Write each table under its name, and take it out of `tables` to free its memory."""
+    for name in list(tables):
+        write(name, files.bulk_csv(tables.pop(name)))
 
 
-def _fold_tables(training: Examples, held_out: Examples, study: Study) -> dict[str, pd.DataFrame]:
+def _fold_tables(examples: Examples, held_out: np.ndarray, study: Study, place: str) -> dict[str, pd.DataFrame]:
+    """One fold's tables, by their paths in the export."""
     from forecog.learners.outside import Summaries
 
-    question, landmarks = training.question, [training.landmarks, held_out.landmarks]
+    training, question = examples.take(~held_out), examples.question
+    seen, unseen = training.landmarks, examples.landmarks.take(held_out)
     if study.harmonise:
-        harmoniser = ComBat.fit(training.landmarks, question, study.harmonise)
-        landmarks = [harmoniser.apply(each) for each in landmarks]
-    summaries = Summaries.fit(landmarks[0], question)
-    known, unseen = (
-        pd.concat([each.known[["participant", "years"]], summaries.table(each).round(_EXPORTED_DECIMALS)], axis=1)
-        for each in landmarks
-    )
-    outcomes = _outcomes(training, summaries.standardised(landmarks[0]).to_numpy(), study.seed)
-    tables = {"training.csv": known.assign(**outcomes), "held-out.csv": unseen}
+        harmoniser = ComBat.fit(seen, question, study.harmonise)
+        seen, unseen = harmoniser.apply(seen), harmoniser.apply(unseen)
+    summaries, features = Summaries.fit(seen, question)
+    outcomes = _outcomes(training, summaries.standardised(features).to_numpy(), study.seed)
+
+    tables = {
+        "training.csv": _named_rows(seen, features).assign(**outcomes),
+        "held-out.csv": _named_rows(unseen, summaries.table(unseen)),
+    }
     if question.scores:
-        later = training.later.rename(columns={"time": "horizon"})
-        origins = known[["participant", "years"]].iloc[later.pop("landmark")].reset_index(drop=True)
-        tables["later.csv"] = pd.concat([origins, later.rename(columns={"diagnosis": "later_diagnosis"})], axis=1)
-    return tables
+        later = training.later.rename(columns={"time": "horizon", "diagnosis": "later_diagnosis"})
+        origins = tables["training.csv"][["participant", "years"]].iloc[later.pop("landmark")]
+        tables["later.csv"] = pd.concat([origins.reset_index(drop=True), later], axis=1)
+    return {f"{place}/{name}": table for name, table in tables.items()}
+
+
+def _named_rows(landmarks: Landmarks, features: pd.DataFrame) -> pd.DataFrame:
+    names = landmarks.visits[["participant", "years"]].iloc[landmarks.rows].reset_index(drop=True)
+    return pd.concat([names, features.round(_EXPORTED_DECIMALS)], axis=1)
 
 
 def _outcomes(training: Examples, design: np.ndarray, seed: int) -> dict[str, object]:

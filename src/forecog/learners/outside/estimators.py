@@ -54,8 +54,8 @@ class Outside(Learner):
     def fit(self, examples: Examples, seed: int) -> OutsidePredictor:
         question = examples.question
         with one_blas_thread:
-            summaries = Summaries.fit(examples.landmarks, question)
-            features = summaries.standardised(examples.landmarks)
+            summaries, features = Summaries.fit(examples.landmarks, question)
+            features = summaries.standardised(features)
         trainers = {
             kind: Trainer(partial(self._copy, kind, seed), seed, self.most_features) for kind in self.estimators
         }
@@ -107,7 +107,7 @@ class OutsidePredictor:
     scores: tuple[Scores, ...]
 
     def predict(self, landmarks: Landmarks, horizons: np.ndarray) -> Forecast:
-        features = self.summaries.standardised(landmarks)
+        features = self.summaries.standardised(self.summaries.table(landmarks))
         with _running(self.label):
             forecast = self.risks.forecast(features, horizons) if self.risks else Forecast(horizons)
             stages = self.stages.forecast(features, landmarks, forecast) if self.stages else {}
