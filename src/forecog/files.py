@@ -140,7 +140,8 @@ def replacing_set(
 ) -> Iterator[Callable[[str, Contents], None]]:
     """As `replace_set`, for files that are made one at a time. Yield a function that takes each name and its contents.
 
-    The files wait in a hidden folder. Only if the block finishes do they take their places, in the order written.
+    The files wait in a hidden folder. Only if the block finishes do they take their places: those in
+    subfolders first, and otherwise in the order written.
     """
     hidden = Path(folder, f"{PARTIAL_PREFIX}set")
     waiting: dict[Path, Path] = {}
@@ -159,9 +160,9 @@ def replacing_set(
             if not overwrite and not all(map(is_unchanged, earlier)):
                 raise InputError(f"{folder} already holds {what}. Choose another folder with -o, or pass --overwrite.")
             remove(*earlier)
-            for target, written in waiting.items():
+            for target in sorted(waiting, key=lambda path: -len(path.parts)):
                 with atomic(target) as partial:
-                    written.replace(partial)
+                    waiting[target].replace(partial)
             remove_empty_folders(*(path.parent for path in earlier))
         finally:
             shutil.rmtree(hidden, ignore_errors=True)

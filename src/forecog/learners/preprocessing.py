@@ -18,6 +18,8 @@ ROUNDS = 10
 # The penalty, in rows' worth of evidence, that keeps a rarely measured column's equation tame.
 RIDGE = 10.0
 LIMIT_SD = 4.0
+# Each round goes over the same rows again, so it is quickest on a lot that stays in the processor's cache.
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,11 @@ class Mice:
         return cls(equations[:-1], equations[-1])
 
     def fill(self, values: np.ndarray) -> np.ndarray:
+        """`values` with every gap filled from the rest of its own row."""
+        lots = np.split(values, range(_ROWS_AT_ONCE, len(values), _ROWS_AT_ONCE))
+        return np.concatenate([self._fill(lot) for lot in lots])
+
+    def _fill(self, values: np.ndarray) -> np.ndarray:
         gaps = np.isnan(values)
         filled = np.ascontiguousarray(np.nan_to_num(values))
         incomplete = [(column, np.flatnonzero(gaps[:, column])) for column in np.flatnonzero(gaps.any(axis=0))]

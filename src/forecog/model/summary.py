@@ -88,6 +88,11 @@ class TrainingSummary:
     assumes_mortality: bool = False
     """Whether too few died after a diagnosis to show how much it raises the hazard of death."""
 
+    @staticmethod
+    def longest_horizon(examples: Examples) -> float:
+        """The `follow_up` of these training examples, without the cost of the rest of their summary."""
+        return max(examples.question.horizons, default=0) or _years(examples.follow_up)
+
     @classmethod
     def of(cls, examples: Examples) -> TrainingSummary:
         latest, at_risk = examples.landmarks.latest, examples.at_risk
@@ -100,7 +105,7 @@ class TrainingSummary:
             len(examples),
             events,
             competing,
-            max(examples.question.horizons, default=0) or _years(examples.follow_up),
+            cls.longest_horizon(examples),
             examples.layout,
             examples.synthetic,
             tuple(summary for summary in inputs if summary),

@@ -52,7 +52,7 @@ class Questions:
         """The comparison's own, as far as every fold has training data."""
         examples, grid = self.comparison.examples, self.comparison.horizons
         training_sets = (examples.take(~held_out) for _, _, held_out in self.splits())
-        follow_up = min(TrainingSummary.of(training).follow_up for training in training_sets)
+        follow_up = min(map(TrainingSummary.longest_horizon, training_sets))
         return np.append(grid[grid < follow_up], follow_up)
 
     @cached_property
@@ -116,23 +116,27 @@ def write_questions(cohort: Cohort, study: Study, folder: files.PathLike, *, ove
 
     patterns = (QUESTIONS, "study.toml", *(f"*fold-[0-9]*/{name}" for name in _FOLD_FILES))
     with files.replacing_set(folder, patterns, overwrite=overwrite, what="other questions") as write, one_blas_thread:
-        # Each fold is written while the next is prepared, so no more than two are in memory.
-        tables: dict[str, pd.DataFrame] = {}
+        write("study.toml", study.toml().encode())
+        # The questions are the last to take their place, so an export that has them is whole.
+        blank = pd.Series(np.nan, questions.table.index)
+        tables = {QUESTIONS: questions.table.assign(**dict.fromkeys(_usual_answers(examples), blank))}
+        # Each fold is prepared while the one before is written, so no more than two are in memory.
         for repeat, fold, held_out in questions.splits():
             place = f"repeat-{repeat}-fold-{fold}" if study.repeats > 1 else f"fold-{fold}"
             prepare = partial(_fold_tables, examples, held_out, study, place)
-            tables = side_by_side([prepare, partial(_write_tables, tables, write)])[0]
-        write("study.toml", study.toml().encode())
-        # The questions come last, so that an export that has them is whole.
-        tables[QUESTIONS] = questions.table.assign(**dict.fromkeys(_usual_answers(examples), np.nan))
+            jobs: list[Callable[[], Any]] = [prepare, partial(_write_tables, tables, write)]
+            tables = side_by_side(jobs)[0]
         _write_tables(tables, write)
     return Path(folder, QUESTIONS)
 
 
-def _write_tables(tables: dict[str, pd.DataFrame], write: Callable[[str, files.Contents], None]) -> Any:
+def _write_tables(tables: dict[str, pd.DataFrame], write: Callable[[str, files.Contents], None]) -> None:
     """Write each table under its name, and take it out of `tables` to free its memory."""
-    for name in list(tables):
+
+    def write_one(name: str) -> None:
         write(name, files.bulk_csv(tables.pop(name)))
+
+    side_by_side([partial(write_one, name) for name in tables])
 
 
 def _fold_tables(examples: Examples, held_out: np.ndarray, study: Study, place: str) -> dict[str, pd.DataFrame]:
@@ -147,10 +151,9 @@ def _fold_tables(examples: Examples, held_out: np.ndarray, study: Study, place: 
     summaries, features = Summaries.fit(seen, question)
     outcomes = _outcomes(training, summaries.standardised(features).to_numpy(), study.seed)
 
-    tables = {
-        "training.csv": _named_rows(seen, features).assign(**outcomes),
-        "held-out.csv": _named_rows(unseen, summaries.table(unseen)),
-    }
+    tables = {"training.csv": _named_rows(seen, features).assign(**outcomes)}
+    del features  # The table holds a rounded copy.
+    tables["held-out.csv"] = _named_rows(unseen, summaries.table(unseen))
     if question.scores:
         later = training.later.rename(columns={"time": "horizon", "diagnosis": "later_diagnosis"})
         origins = tables["training.csv"][["participant", "years"]].iloc[later.pop("landmark")]

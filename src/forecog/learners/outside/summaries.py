@@ -15,8 +15,10 @@ from forecog.tasks import Landmarks, Question
 
 # In years squared: two values a year apart give a third of their slope, and a long history nearly all of it.
 _SLOPE_PRIOR = 1.0
-# Lots of this many landmarks stay in the processor's cache, and their working copies take little memory.
+# Lots of these sizes stay in the processor's cache, and their working copies take little memory.
 _ROWS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 100_000
+_COURSE = ("mean", "lowest", "highest", "slope", "years_ago", "imputed")
 _NO_COURSE = ("demographics", "genetics", "radiomics")
 _TAKEN_NAMES = (
     *("repeat", "fold", "horizon", "class", "years_followed"),
@@ -50,13 +52,13 @@ class Summaries:
         changing = tuple(at for at, column in enumerate(columns) if _changes(column, landmarks))
         summaries = cls(preprocessor, names, changing, pd.Index([]), np.empty(0), np.empty(0))
 
-        table = without_redundancy(summaries._in_lots(landmarks), landmarks.owners[landmarks.rows])
+        table = without_redundancy(summaries._every_summary(landmarks), landmarks.owners[landmarks.rows])
         centre, spread = np.transpose([(values.mean(), values.std()) for values in table.to_numpy().T])
         return replace(summaries, kept=table.columns, centre=centre, spread=spread), table
 
     def table(self, landmarks: Landmarks) -> pd.DataFrame:
         """A row for each of `landmarks`, in the measures' own units."""
-        return self._in_lots(landmarks)[self.kept]
+        return self._every_summary(landmarks)[self.kept]
 
     def standardised(self, table: pd.DataFrame) -> pd.DataFrame:
         """A `table` as z-scores."""
@@ -64,58 +66,60 @@ class Summaries:
         scores /= self.spread
         return pd.DataFrame(scores, columns=self.kept, copy=False)
 
-    def _in_lots(self, landmarks: Landmarks) -> pd.DataFrame:
-        lots = landmarks.chunks(_ROWS_AT_ONCE) if len(landmarks) > _ROWS_AT_ONCE else iter([landmarks])
-        first = self._every_summary(next(lots))
-        values = np.empty((len(landmarks), first.shape[1]), order="F")
-        values[:_ROWS_AT_ONCE] = first
-        for start, lot in zip(range(_ROWS_AT_ONCE, len(landmarks), _ROWS_AT_ONCE), lots, strict=True):
-            values[start : start + _ROWS_AT_ONCE] = self._every_summary(lot)
-        return pd.DataFrame(values, columns=first.columns, copy=False)
-
     def _every_summary(self, landmarks: Landmarks) -> pd.DataFrame:
-        preprocessor, visits = self.preprocessor, landmarks.visits
-        latest = preprocessor.transform(landmarks) * preprocessor.sd + preprocessor.mean
-        parts, names = [latest], list(self.names)
-        if self.changing:
-            values = np.column_stack([preprocessor.columns[at].read(visits) for at in self.changing])
-            stems = [self.names[at].removesuffix("_latest") for at in self.changing]
-            course = _course(values, landmarks, latest[:, self.changing])
-            parts += course.values()
-            names += [f"{stem}_{kind}" for kind in course for stem in stems]
-        table = np.column_stack([*parts, landmarks.years_followed])
-        return pd.DataFrame(table, columns=_distinct(pd.Index([*names, "years_followed"])), copy=False)
+        preprocessor = self.preprocessor
+        stems = [self.names[at].removesuffix("_latest") for at in self.changing]
+        names = [*self.names, *(f"{stem}_{kind}" for kind in _COURSE for stem in stems), "years_followed"]
+
+        columns = np.empty((len(names), len(landmarks)))
+        latest = columns[: len(self.names)]
+        course = columns[len(self.names) : -1].reshape(len(_COURSE), len(stems), len(landmarks))
+        latest[:] = (preprocessor.transform(landmarks) * preprocessor.sd + preprocessor.mean).T
+        columns[-1] = landmarks.years_followed
+
+        later_visits = _later_visits(landmarks.owners)
+        step = max(1, _CELLS_AT_ONCE // max(len(landmarks.visits), 1))
+        for start in range(0, len(stems), step):
+            lot = list(self.changing[start : start + step])
+            values = np.array([preprocessor.columns[at].read(landmarks.visits) for at in lot])
+            course[:, start : start + step] = _course(values, latest[lot], landmarks, later_visits)
+        return pd.DataFrame(columns.T, columns=_distinct(pd.Index(names)), copy=False)
 
 
-def _course(values: np.ndarray, landmarks: Landmarks, latest: np.ndarray) -> dict[str, np.ndarray]:
-    """Summaries of each column of `values`, which has a row a visit, over the visits up to each landmark."""
+def _later_visits(person: np.ndarray) -> list[np.ndarray]:
+    """The positions of everyone's second visit, then of everyone's third, and so on."""
+    number = pd.Series(person).groupby(person).cumcount().to_numpy()
+    return np.split(np.argsort(number, kind="stable"), np.cumsum(np.bincount(number))[:-1])[1:]
+
+
+def _course(
+    values: np.ndarray, latest: np.ndarray, landmarks: Landmarks, later_visits: list[np.ndarray]
+) -> list[np.ndarray]:
+    """The summaries in `_COURSE`, over the visits up to each landmark.
+
+    `values` is measures by visits. `latest` and each summary are measures by landmarks.
+    """
     gaps = np.isnan(values)
-    visit_number = pd.Series(landmarks.owners).groupby(landmarks.owners).cumcount().to_numpy()
-    in_order = np.argsort(visit_number, kind="stable")
-    later_rounds = np.split(in_order, np.cumsum(np.bincount(visit_number))[:-1])[1:]
 
     def so_far(combine: np.ufunc, terms: np.ndarray | float, neutral: float) -> np.ndarray:
-        """A running total within each person, through everyone's second visit, then everyone's third, and so on."""
         running = np.where(gaps, neutral, terms)
-        for visits in later_rounds:
-            running[visits] = combine(running[visits - 1], running[visits])
-        return running[landmarks.rows]
+        for visits in later_visits:
+            running[:, visits] = combine(running.take(visits - 1, axis=1), running.take(visits, axis=1))
+        return running.take(landmarks.rows, axis=1)
 
-    years = landmarks.visits[["years"]].to_numpy()
+    years = landmarks.visits["years"].to_numpy()
     count = so_far(np.add, 1.0, 0.0)
     mean, mean_years, mean_square, mean_product = (
         so_far(np.add, terms, 0.0) / count.clip(1) for terms in (values, years, years**2, years * values)
     )
     covariance, variance = mean_product - mean * mean_years, mean_square - mean_years**2
+    slope = count * covariance / (count * variance + _SLOPE_PRIOR)
+
     measured = count > 0
-    return {
-        "mean": np.where(measured, mean, latest),
-        "lowest": np.where(measured, so_far(np.minimum, values, np.inf), latest),
-        "highest": np.where(measured, so_far(np.maximum, values, -np.inf), latest),
-        "slope": count * covariance / (count * variance + _SLOPE_PRIOR),
-        "years_ago": np.where(measured, years[landmarks.rows] - so_far(np.maximum, years, -np.inf), 0.0),
-        "imputed": (~measured).astype(float),
-    }
+    lowest = np.where(measured, so_far(np.minimum, values, np.inf), latest)
+    highest = np.where(measured, so_far(np.maximum, values, -np.inf), latest)
+    years_ago = np.where(measured, years[landmarks.rows] - so_far(np.maximum, years, -np.inf), 0.0)
+    return [np.where(measured, mean, latest), lowest, highest, slope, years_ago, (~measured).astype(float)]
 
 
 def _changes(column: Column, landmarks: Landmarks) -> bool:
