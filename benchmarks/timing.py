@@ -22,6 +22,8 @@ class Timing:
     cpu_seconds: float
     peak_mb: float
     output: str
+    finished: bool = True
+    """False if the process was stopped at its time limit."""
 
 
 def peer_python(name: str) -> Path:
@@ -34,22 +36,28 @@ def peer_python(name: str) -> Path:
 
 # A process inherits its parent's peak memory, so the command is started, and measured, by a small one.
 _LAUNCHER = """
-import os, sys, time
+import os, signal, sys, time
 start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+process = os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ)
+signal.signal(signal.SIGALRM, lambda *_: os.kill(process, signal.SIGKILL))
+signal.alarm(int(sys.argv[1]))
+_, status, usage = os.wait4(process, 0)
 print(f"\\n{time.perf_counter() - start} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}", file=sys.stderr)
 sys.exit(status != 0)
 """
 
 
-def time_process(command: Sequence[object], env: Mapping[str, str] | None = None) -> Timing:
+def time_process(command: Sequence[object], env: Mapping[str, str] | None = None, *, limit: int = 0) -> Timing:
+    """Time a command, and exit if it fails. If a `limit` in seconds is given, the command is stopped there."""
     words = list(map(str, command))
-    launch = [sys.executable, "-S", "-c", _LAUNCHER, *words]
-    finished = subprocess.run(launch, capture_output=True, text=True, env={**os.environ, **(env or {})})
-    if finished.returncode:
-        sys.exit(f"{' '.join(words)} failed:\n{finished.stderr}")
-    seconds, cpu_seconds, peak = map(float, finished.stderr.split()[-3:])
-    return Timing(seconds, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), finished.stdout)
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, str(limit), *words]
+    start = time.perf_counter()
+    ended = subprocess.run(launch, capture_output=True, text=True, env={**os.environ, **(env or {})})
+    if ended.returncode and not 0 < limit <= time.perf_counter() - start:
+        sys.exit(f"{' '.join(words)} failed:\n{ended.stderr}")
+    seconds, cpu_seconds, peak = map(float, ended.stderr.split()[-3:])
+    peak_mb = peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return Timing(seconds, cpu_seconds, peak_mb, ended.stdout, finished=not ended.returncode)
 
 
 def time_command(arguments: Sequence[object], caches: Path) -> Timing:
