@@ -113,3 +113,24 @@ def test_a_file_cannot_be_a_run_folder(tmp_path):
 def test_a_fingerprint_ignores_the_order_of_keys_and_nothing_else():
     assert files.fingerprint({"a": 1, "b": [1, 2]}) == files.fingerprint({"b": [1, 2], "a": 1})
     assert files.fingerprint({"a": 1, "b": [1, 2]}) != files.fingerprint({"a": 1, "b": [2, 1]})
+
+
+def test_a_set_that_fails_or_is_refused_leaves_the_earlier_one_alone(tmp_path):
+    def replace(text, *, overwrite, fails=False):
+        with files.replacing_set(tmp_path, ["*/*.csv"], overwrite=overwrite, what="another set") as write:
+            write(f"{text}/rows.csv", text.encode())
+            if fails:
+                raise KeyboardInterrupt
+
+    def held():
+        return [path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.name != files.LOCK_NAME]
+
+    replace("first", overwrite=False)
+    replace("first", overwrite=False)
+    with pytest.raises(InputError, match="already holds another set"):
+        replace("second", overwrite=False)
+    with pytest.raises(KeyboardInterrupt):
+        replace("second", overwrite=True, fails=True)
+    assert held() == ["first", "first/rows.csv"]
+    replace("second", overwrite=True)
+    assert held() == ["second", "second/rows.csv"]
