@@ -1,5 +1,6 @@
 """`forecog radiomics`"""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,7 +51,7 @@ def radiomics(
     overwrite
         Replace an output that holds a different result.
     """
-    with _without_pydicom():
+    with _without_pydicom(), _without_collections():
         from forecog.jit import on_compile
         from forecog.radiomics.extract import feature_columns
         from forecog.radiomics.names import CLASSES
@@ -70,6 +71,17 @@ def radiomics(
         tell(f'Regions with blank features: {len(gaps):,} in all (see the column "gaps").')
     regions = len(table["label"])
     tell(f"Wrote {output}: {regions:,} {'region' if regions == 1 else 'regions'}.")
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """What is imported lasts as long as the process, so searching it for garbage would be time lost."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager
