@@ -8,9 +8,7 @@ from forecog.tasks import TaskSettings, build_examples
 
 
 def test_summaries_match_pandas_however_small_the_lots(monkeypatch):
-    examples = build_examples(
-        simulate_cohort(80, seed=3).cohort, TaskSettings(inputs=("age", "mmse", "abeta", "faq"))
-    )
+    examples = build_examples(simulate_cohort(80, seed=3).cohort, TaskSettings(inputs=("age", "mmse", "abeta", "faq")))
     landmarks = examples.landmarks
     _, whole = Summaries.fit(landmarks, examples.question)
 
