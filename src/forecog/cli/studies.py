@@ -22,7 +22,7 @@ class StudyOptions:
     Parameters
     ----------
     where
-        Who is included, by facts known at the landmark: "age >= 65 and apoe4 > 0".
+        Who is included, by facts known at the visit that a forecast starts from: "age >= 65 and apoe4 > 0".
     baseline_only
         Learn from, and forecast from, each person's first visit alone.
     inputs
@@ -30,16 +30,16 @@ class StudyOptions:
     exclude
         Measures or modalities to leave out.
     endpoint
-        dementia (the default), alzheimer or impairment; a yes/no column; or a condition such as "mmse < 24" or
-        "change(cdr_sb) >= 1".
+        The event whose risk is forecast. It is dementia by default. It can also be alzheimer, impairment, a yes/no
+        column, or a condition such as "mmse < 24" or "change(cdr_sb) >= 1".
     confirmed
         Count the endpoint only if the next visit that can tell agrees.
     harmonise
-        Remove this column's batch effects from imaging with ComBat, inside folds: site or field_strength, say.
+        A column, such as site, whose batch effects ComBat removes from the imaging measures inside each fold.
     tune
-        Settings to choose among inside folds: ktmnet.beta=10,20,200.
+        Values of a setting to choose among inside each fold, such as ktmnet.beta=10,20,200.
     set
-        Any setting: ktmnet.epochs=40 trajectory.months=0,24,48.
+        Any other settings, such as ktmnet.epochs=40 trajectory.months=0,24,48.
     config
         A TOML file of the same keys, such as a run's study.toml. Options override it.
     seed
@@ -73,7 +73,7 @@ class StudyOptions:
 @Parameter(name="*", group="The run")
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """Where a run goes, and what does the work.
+    """Where a run is written, and how many CPUs or which cluster it uses.
 
     Parameters
     ----------

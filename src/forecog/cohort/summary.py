@@ -66,7 +66,7 @@ class Summary:
         }
 
     def table(self) -> list[tuple[str, ...]]:
-        """A header and a row a measure, with radiomics and each group of small regions on one row."""
+        """A header and a row for each measure, with radiomics and each group of small regions on one row."""
         groups: dict[str, list[MeasureSummary]] = {}
         for each in sorted(self.measures, key=lambda each: bool(each.group)):
             groups.setdefault(each.group or each.name, []).append(each)

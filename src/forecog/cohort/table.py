@@ -1,4 +1,4 @@
-"""A table in memory, on its way to one row an occasion: its columns, and what their names and cells look like."""
+"""A table in memory, on its way to one row for each occasion: its columns, and what their names and cells look like."""
 
 from __future__ import annotations
 
@@ -182,7 +182,7 @@ class Table:
     wave: np.ndarray | None = None
     """For a wide table, the place of each row's visit among the visits."""
     by_test: bool = False
-    """It had a row a test."""
+    """It had a row for each test."""
 
     def blank_rows(self, chosen: np.ndarray, rule: str) -> None:
         self.columns = [column.without(chosen, rule) for column in self.columns]

@@ -19,7 +19,7 @@ def integrate(hazards: LogHazards, horizons: np.ndarray, errors: np.ndarray | No
     Parameters
     ----------
     hazards
-        A row a landmark.
+        A row for each landmark.
     horizons
         In years.
     errors

@@ -27,7 +27,7 @@ def column_names(question: Question) -> dict[str, list[str]]:
 
 
 def as_columns(forecast: Forecast, question: Question) -> dict[str, np.ndarray]:
-    """All of `forecast`, unrounded, as the columns of a table with a row a landmark and horizon."""
+    """All of `forecast`, unrounded, as the columns of a table with a row for each landmark and horizon."""
     arrays = forecast.arrays()
     columns: dict[str, np.ndarray] = {}
     for key, names in column_names(question).items():

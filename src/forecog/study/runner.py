@@ -73,7 +73,7 @@ def _keep(fit_result: FitResult, path: Path) -> None:
 
 
 def _jobs(comparisons: Sequence[Comparison]) -> list[tuple[Fit, ...]]:
-    """A job a fit, except that a family that trains together gets the folds, repeats and variants of a comparison."""
+    """Each fit is a job, except that a family which trains together gets all of a comparison's fits in one job."""
     jobs: dict[object, list[Fit]] = {}
     for comparison in comparisons:
         for recipe in comparison.recipes:

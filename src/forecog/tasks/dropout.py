@@ -34,7 +34,7 @@ def dropout_weights(later: pd.DataFrame, at_landmarks: pd.DataFrame, person: np.
     later
         The pairs, as in `Examples.later`.
     at_landmarks
-        A row a landmark: its `years` in the study, and its latest `diagnosis` and scores.
+        A row for each landmark: its `years` in the study, and its latest `diagnosis` and scores.
     person
         Each landmark's participant, numbered from 0.
 

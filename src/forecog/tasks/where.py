@@ -43,7 +43,7 @@ def satisfies(facts: pd.DataFrame, where: str) -> pd.Series:
     Parameters
     ----------
     facts
-        A row a landmark.
+        A row for each landmark.
     where
         As `--where` takes it.
     """

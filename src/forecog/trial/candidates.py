@@ -24,7 +24,7 @@ _FEWEST_IN_A_CATEGORY = 5
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """The people whom a trial would screen. Arrays have a row a person."""
+    """The people whom a trial would screen. Arrays have a row for each person."""
 
     visits: np.ndarray
     """The trial's, in years."""

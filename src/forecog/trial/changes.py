@@ -25,7 +25,7 @@ class Changes:
 
     score: Measure
     baseline: np.ndarray
-    """An entry a candidate: NaN for those without one, who have no changes either."""
+    """An entry for each candidate: NaN for those without one, who have no changes either."""
     person: np.ndarray
     """With `time` and `change`, an entry for each later visit, in order of candidate and time."""
     time: np.ndarray

@@ -129,7 +129,7 @@ class _Sample:
     seen: Changes
     years: float
     covariates: np.ndarray
-    """A row a candidate: the ordinary covariates, the prognostic score, and what tells calendars apart."""
+    """A row for each candidate: the ordinary covariates, the prognostic score, and what tells calendars apart."""
     adjusted: dict[str, int]
     """How many of the first covariates each kind of analysis adjusts for."""
 

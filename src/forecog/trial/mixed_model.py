@@ -22,7 +22,7 @@ _NEARLY = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Structure:
-    """A family of covariances. Arrays have an entry a kernel."""
+    """A family of covariances. Arrays have an entry for each kernel."""
 
     kernels: Callable[[np.ndarray], np.ndarray]
     """From people by visit times, to people by kernels by visits by visits."""
@@ -65,7 +65,7 @@ def fit_mixed_model(
     Parameters
     ----------
     person, time, outcome
-        An entry a visit, with each person's visits together.
+        An entry for each visit, with each person's visits together.
     design
         Visits by the columns of the mean.
     structure

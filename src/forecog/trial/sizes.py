@@ -26,7 +26,7 @@ class Sized(NamedTuple):
     """One kind of trial, at one cut-off."""
 
     figures: Figures
-    """By name, with an entry a resample."""
+    """By name, with an entry for each resample."""
     by_visit: Figures
     """Of the control arm, as resamples by visits."""
 

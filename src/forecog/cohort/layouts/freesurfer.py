@@ -1,4 +1,4 @@
-"""Tables with a row a scan, from FreeSurfer, FastSurfer and SynthSeg."""
+"""Tables with a row for each scan, from FreeSurfer, FastSurfer and SynthSeg."""
 
 from __future__ import annotations
 

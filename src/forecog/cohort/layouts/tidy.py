@@ -1,4 +1,4 @@
-"""forecog's own layout: a row a visit, under the catalogue's names."""
+"""forecog's own layout: a row for each visit, under the catalogue's names."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ _LAST_TO_COUNT = 100
 
 
 def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> tuple[Observations, dict[str, Tally]]:
-    """A row a visit, sorted by person and time with `years` since the first, and the outcomes that went in and out."""
+    """The visits, sorted by person and time with `years` since the first, and the outcomes that went in and out."""
     layout, observations = combined.layout, combined.observations
     numbers, everyone = pd.factorize(observations["participant"], sort=True)
     observations[PERSON] = numbers.astype(float)
@@ -195,7 +195,7 @@ def _settled(
     readings: str,
     findings: Findings,
 ) -> dict[str, np.ndarray]:
-    """One value a visit for each measure on which rows disagree: that of its readings, or else a gap and a problem."""
+    """Where a visit's rows disagree on a measure, take the value of its readings, or else a gap and a problem."""
     numeric = [name for name in disputes if observations[name].dtype != object]
     if not readings and _are_readings(observations, visits, disputes):
         readings = "mean"

@@ -100,7 +100,7 @@ def _blank_unopened_forms(table: Table, layout: Layout) -> None:
 
 
 def _spread_tests(table: Table, layout: Layout, table_map: TableMap, findings: Findings) -> bool:
-    """Give each test a column, if the table has a row a test. The rows of one visit are merged later."""
+    """Give each test a column, if the table has a row for each test. The rows of one visit are merged later."""
 
     def find(role: str, pattern: str) -> Column | None:
         mapped = [column for column in table.columns if role in table_map.roles_of(column.keys)]

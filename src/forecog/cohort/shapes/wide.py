@@ -1,4 +1,4 @@
-"""Tables with a row a person and a column for each visit's value, such as `mmse_m12`, turned into a row a visit."""
+"""Wide tables, which have a column for each visit's value, such as `mmse_m12`. Their visits are stacked as rows."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ Visit = dict[str, Column]
 
 
 def lengthen(table: Table, layout: Layout, table_map: TableMap, findings: Findings) -> Table:
-    """The table with a row a visit, if it is wide. In a long one, columns that hold later visits are left unread."""
+    """A wide table with its visits stacked. In a long one, columns that hold later visits are left unread."""
     ids = table.ids
     unknown = (each for each in table.columns if each.key not in layout.keys)
     if ids is None or not any(_MAY_HAVE_LABEL.search(column.name) for column in unknown):

@@ -62,7 +62,7 @@ class Target(ABC):
     name: str
     label: str
     rows: pd.DataFrame
-    """A row an outcome: its `landmark`, and what was seen. A part, such as a subgroup, keeps the whole's."""
+    """A row for each outcome: its `landmark`, and what was seen. A part, such as a subgroup, keeps the whole's."""
     whole: Self | None = field(default=None, kw_only=True)
     kept: np.ndarray | None = field(default=None, kw_only=True)
     """A part's positions in the arrays of its `whole`."""

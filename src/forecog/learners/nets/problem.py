@@ -40,7 +40,7 @@ class Schedule(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingProblem:
-    """One network to train. `training` and `validation` hold the same arrays, each with a row an example."""
+    """One network to train. `training` and `validation` hold the same arrays, each with a row for each example."""
 
     loss: Loss
     weights: Mapping[str, np.ndarray]

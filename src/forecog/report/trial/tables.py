@@ -1,4 +1,4 @@
-"""The plan's tables. Most have a row a cut-off. Their captions are in `templates/trial/`."""
+"""The plan's tables. Most have a row for each cut-off. Their captions are in `templates/trial/`."""
 
 from __future__ import annotations
 
@@ -171,7 +171,7 @@ def _evidence(content: TrialContent, row: pd.Series, kind: str) -> Cell:
 
 
 def _by_cutoff(content: TrialContent, name: str, title: str, columns: Columns, *, evidence: str = "") -> Table:
-    """A table with a row a cut-off. If `evidence` names a kind of trial, a last column says what its rows rest on."""
+    """A table by cut-off. If `evidence` names a kind of trial, a last column says what its rows rest on."""
     table, rows = content.plan.table, []
     for _, row in table.iterrows():
         cells = [cell(row, *column) for column in columns.values()]
