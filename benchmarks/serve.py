@@ -96,6 +96,9 @@ def measure(path: Path, seconds: float) -> Iterator[tuple[str, str]]:
     with server(path) as (address, process, started):
         yield "start, with a saved model", f"{started:.1f} s"
         yield "one client", timings(client(address, iter(requests), 60))
+        # Those who already have dementia get no risk, and so neither its interval nor its explanation.
+        at_risk = ((body, expected) for body, expected in requests if not np.isnan(expected[0, 0]))
+        yield "one client, people at risk", timings(client(address, at_risk, 60))
         with ThreadPoolExecutor(CLIENTS) as pool:
             turns = (islice(cycle(requests), 5 * number, 10_000) for number in range(CLIENTS))
             running, memory = [pool.submit(client, address, each, seconds) for each in turns], []

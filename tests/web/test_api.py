@@ -75,6 +75,8 @@ def test_a_cohorts_own_measures_keep_their_kind_in_a_form_of_one_visit():
     client, people = create_app(model).test_client(), [history(n, "MCI", age=70, smokes=n) for n in ("yes", "once")]
     answer = client.post("/api/forecast", json={"visits": [{"diagnosis": "MCI", "age": 70, "smokes": "yes"}]}).json
     assert_same(answer, model.predict(pd.concat(people)).query("participant == 'yes'"))
+    often_none = [{"years": year, "age": 60 + year, "memory": year % 2 * (40 + year)} for year in range(24)]
+    assert client.post("/api/forecast", json={"visits": often_none}).status_code == 200
     problems = client.post("/api/forecast", json={"visits": [{"memory": "poor"}]}).json["problems"]
     assert [(problem["name"], problem["visits"]) for problem in problems] == [("memory", [1])]
 
@@ -147,6 +149,7 @@ def test_bad_values_are_refused_in_words(client, body, message):
         ({"years": 12, "mmse": 27}, "years", "There are 12 years between two visits"),
         ({"years": 1, "mmse": 27, "faq": "NA"}, "faq", "taken as not measured"),
         ({"years": 1, "mmse": 27, "abeta": ">1700"}, "abeta", "taken as 1700"),
+        ({"years": 1, "mmse": 26.3}, "mmse", "usually a whole number"),
         ({"years": -1, "mmse": 2}, "mmse", "Far worse than the 28"),
         ({"years": -1, "hippocampus": 19}, "hippocampus", "Unusual"),
     ],

@@ -222,7 +222,7 @@ def test_a_cohorts_own_measures_show_their_range_and_its_own_endpoint_its_name(v
     for name, value, message in [
         ("diploma", 0.5, "Enter 0 or 1."),
         ("words", 99, "99 is far from anything that the model has seen"),
-        ("words", 7.5, "only whole numbers"),
+        ("words", 7.5, "usually a whole number"),
     ]:
         enter(page, **{name: value})
         assert_says(page, name, message)

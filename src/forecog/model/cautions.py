@@ -49,7 +49,7 @@ def unusual(card: Card, known: pd.DataFrame) -> dict[str, np.ndarray]:
         name = summary.measure.name
         return summary.unusual(numbers[name] if name in numbers else known[name])
 
-    return {name: sum(map(flags, group)) > _UNUSUAL_SHARE * len(group) for name, group in by_measure(card).items()}
+    return {name: np.mean(list(map(flags, group)), axis=0) > _UNUSUAL_SHARE for name, group in by_measure(card).items()}
 
 
 def absent_modalities(card: Card, given: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

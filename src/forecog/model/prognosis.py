@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -120,10 +121,10 @@ class Prognosis:
         explained_at = (given[-1] if len(given) else limit) if explain else None
         people = self._starts() | self._texts(explained_at)
         forecast = self.forecast(years)
-        columns = forecast_columns(forecast, self.card.question, self.card.training.follow_up)
-        columns = _rows(self.landmarks.participants, years) | columns
+        columns: dict[str, Any] = _rows(self.landmarks.participants, years)
+        columns |= forecast_columns(forecast, self.card.question, self.card.training.follow_up)
         if forecast.scores:
-            columns["score_statistic"] = np.full(len(columns["horizon"]), self._score_statistic(forecast))
+            columns["score_statistic"] = self._score_statistic(forecast)
         columns |= {name: np.repeat(texts, len(years)) for name, texts in people.items()}
         beyond = {self.card.why_no_horizon: ~self.card.gives(columns["horizon"])}
         columns["warnings"] = cautions.joined(columns["warnings"], cautions.listed(beyond, len(columns["horizon"])))

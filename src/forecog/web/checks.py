@@ -184,7 +184,8 @@ class Checks:
             if ages[later] < np.floor(ages[earlier]) and (earlier, later) not in self._simultaneous
         ]
         implied = ages[aged[0]] + self._times - self._times[aged[0]]
-        for position in np.flatnonzero(np.isnan(ages) & ((implied < limits.low) | (implied > limits.high))):
+        is_impossible = np.isnan(ages) & ((implied < limits.low) | (implied > limits.high))
+        for position in np.flatnonzero(is_impossible).tolist():
             state = "not yet be born" if implied[position] < -1 else f"be {max(implied[position], 0):.0f}"
             message = f"The person would {state} then, as they are {ages[aged[0]]:.4g} at another visit. Check both."
             remarks.append(_of([position], self._clock, message))
@@ -244,8 +245,8 @@ class Checks:
             else:
                 values = self._numbers[name]
             yield from _at(summary.unusual(values), name, "Unusual for this model.")
-            if measure.kind == "whole" and name not in CATALOGUE:
-                yield from _at(values % 1 > 0, name, "The model has seen only whole numbers here.")
+            if measure.kind == "whole" and (name not in CATALOGUE or measure.unit == "points"):
+                yield from _at(values % 1 > 0, name, "This is usually a whole number.")
 
     def _gap(self, earlier: int, later: int) -> float:
         return self._times[later] - self._times[earlier]

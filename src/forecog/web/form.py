@@ -93,4 +93,6 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _described(measure: Measure) -> dict[str, Any]:
     """A cohort's own measure, as a map of columns gives it: a few cells are too few to tell its kind from."""
-    return {"column": measure.name, "kind": measure.kind, "low": measure.low, "high": measure.high}
+    stated = {"column": measure.name, "kind": measure.kind, "low": measure.low, "high": measure.high}
+    # One person's values cannot show what is a code for a gap. `Checks` holds them against the training data.
+    return stated | {"missing_codes": []}
