@@ -211,3 +211,8 @@ def test_a_map_gives_vital_status(said, read):
     visits = read(table, columns={**said, "ignore": ["gone"] * ("alive" in said)}).visits
     assert visits.years.tolist() == [0, 5, 0, 8]
     assert visits.diagnosis.fillna("").tolist() == ["", "dead", "", ""]
+
+
+def test_headings_above_repeated_names_are_the_visits(read):
+    table = ",,,Baseline,,,12 months,,\nparticipant,sex,age,dx,mmse,grip,dx,mmse,grip\n"
+    same(read(f"{table}1,F,74,MCI,29,30,dementia,22,28\n2,M,70,CN,30,41,,,"), read(LONG))

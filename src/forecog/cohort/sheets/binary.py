@@ -81,7 +81,8 @@ def open_workbook(name: str, content: pa.NativeFile, known: Container[str]) -> l
             for row in rows[top + 1 : bottom + 1]:
                 row[left : left + 1] = rows[top][left : left + 1]
         _, position = find_header([list(map(str, row)) for row in rows[:HEADER_WITHIN]], known)
-        frame = pd.DataFrame(rows[position + 1 :], columns=list(map(code_text, rows[position])), dtype=object)
+        header = header_at([list(map(code_text, row)) for row in rows[: position + 1]], position)
+        frame = pd.DataFrame(rows[position + 1 :], columns=header, dtype=object)
         sheets.append(replace(from_frame(name, frame.where(frame != ""), first_row=position + 2), part=title))
     return sheets
 

@@ -13,7 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from forecog.cohort.sheets.sheet import HEADER_WITHIN, MAX_CELLS, Cells, Sheet, check_size, find_header, in_memory
+from forecog.cohort.sheets.sheet import (
+    HEADER_WITHIN,
+    MAX_CELLS,
+    Cells,
+    Sheet,
+    check_size,
+    find_header,
+    header_at,
+    in_memory,
+)
 from forecog.errors import InputError
 
 Opener = Callable[[], AbstractContextManager[pa.NativeFile]]
@@ -119,7 +128,8 @@ def _find_header(text: str, known: Container[str]) -> tuple[str, list[str], int,
     if not rows[separator]:
         return separator, [], 0, 0
     position = found[separator][1]
-    header, *body = (row for row in rows[separator][position:] if any(row) or row is rows[separator][position])
+    header = header_at(rows[separator], position)
+    body = [row for row in rows[separator][position + 1 :] if any(row)]
 
     # A separator may end the rows and not the header, or the header and not the rows.
     if body and all(len(row) == len(header) + 1 and not row[-1].strip() for row in body):

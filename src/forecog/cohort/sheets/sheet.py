@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import IO, Any
 
 import numpy as np
@@ -157,3 +159,20 @@ def find_header(rows: Sequence[Sequence[str]], known: Container[str]) -> tuple[t
     """The score and the position of the header among the first rows, under any title."""
     scores = [header_score(row, known) for row in rows[:HEADER_WITHIN]] or [(0, 0)]
     return max(scores), scores.index(max(scores))
+
+
+def header_at(rows: Sequence[Sequence[str]], position: int) -> list[str]:
+    """The names in a header. Where they repeat, each takes the heading above it, as "MMSE" does "12 months"."""
+    names = list(rows[position])
+    repeated = {name for name, times in Counter(names).items() if name.strip() and times > 1}
+    if not (repeated and position):
+        return names
+    # A heading stands over the first of the columns that it spans.
+    above = [*rows[position - 1], *[""] * len(names)]
+    headings = accumulate((cell.strip() for cell in above), lambda earlier, cell: cell or earlier)
+    joined = [
+        f"{name} {heading}".strip() if name.strip() else name for name, heading in zip(names, headings, strict=False)
+    ]
+    told_apart = [new for old, new in zip(names, joined, strict=True) if old in repeated]
+    first = next(at for at, name in enumerate(names) if name in repeated)
+    return names[:first] + joined[first:] if len(set(told_apart)) == len(told_apart) else names
