@@ -47,6 +47,9 @@ WITH_DEATHS = {
     "a row for each death": pd.concat(
         [LONG.assign(seen="Interviewed"), PEOPLE[["participant"]].assign(date=DIED, seen="Died").dropna()]
     ),
+    "a visit that is a death": pd.concat(
+        [LONG.assign(visit="Clinic"), PEOPLE[["participant"]].assign(date=DIED, visit="Death").dropna()]
+    ),
     "an ID on each first row": LONG.assign(participant=LONG.participant.where(WAVE == 0), dod=DIED),
     "times to events": [
         LONG.drop(columns="diagnosis"),
@@ -67,6 +70,10 @@ WITHOUT_DEATHS = {
     "stable and progressive": PEOPLE.assign(
         group=pd.Series(np.where(ONSET.notna(), "pMCI", "sMCI")), months_followed=12 * years(ONSET.fillna(LAST))
     ),
+    "a flag for each kind": PEOPLE.assign(
+        AD=(ONSET.dt.day <= 15) * 1, VaD=(ONSET.dt.day > 15) * 1, followup_years=years(ONSET.fillna(LAST))
+    ),
+    "a summary of the visits": LONG.assign(mmse_sd=BY_PERSON.mmse.transform("std")),
     "numbered rows": LONG.rename(columns={"participant": "Code"}).assign(ID=range(len(LONG))),
     "months alone": LONG.assign(date=LONG.date.dt.strftime("%Y-%m")),
     "a date in parts": LONG.drop(columns="date").assign(visit_year=LONG.date.dt.year, visit_month=LONG.date.dt.month),
@@ -120,6 +127,31 @@ def test_a_time_after_the_last_visit_is_asked_about_whatever_its_name(columns):
     (problem,) = inspect_tables(LONG.assign(**columns)).problems
     answer = tomllib.loads(problem.fixes["q" in columns].line)
     assert summarise(read_cohort(LONG.assign(**columns), columns=answer)).deaths == 39
+
+
+@pytest.mark.parametrize(
+    ("column", "table"),
+    [
+        ("diagnosis", LONG.assign(diagnosis=BY_PERSON.diagnosis.transform("last"), date_of_diagnosis=LAST)),
+        (
+            "zzz",
+            LONG.drop(columns="diagnosis").assign(zzz=LONG.diagnosis.map({"CN": "a", "MCI": "b", "dementia": "c"})),
+        ),
+        ("yod", LONG.assign(yod=DIED.dt.year)),
+        ("†", LONG.assign(**{"†": DIED})),
+        ("zzz", LONG.assign(q=np.where(DIED.notna(), 2, 3), zzz=DIED.fillna(LAST + pd.Timedelta(days=99)))),
+        ("dfs_event", PEOPLE.assign(dfs_event=ONSET.notna() * 1, dfs_months=12 * years(ONSET.fillna(LAST)))),
+        ("alive_date", PEOPLE.assign(date=FIRST, dementia_date=ONSET, alive_date=LAST)),
+    ],
+)
+def test_what_could_hide_an_outcome_is_asked_about(column, table):
+    assert [problem.column for problem in inspect_tables(table).problems] == [column]
+
+
+def test_an_undated_scan_is_placed_by_its_age():
+    scans = PEOPLE[["participant"]].assign(age=PEOPLE.age + 2.5, hippocampus=6.0)
+    visits = read_cohort([LONG, scans]).visits
+    assert visits.years[visits.hippocampus.notna()].tolist() == pytest.approx([2.5] * 130)
 
 
 def test_names_that_only_brush_against_an_outcome_or_a_time_are_inputs():

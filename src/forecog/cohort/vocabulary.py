@@ -125,9 +125,9 @@ _TERMS = {
     "CN": r"(no cognitive|subjective( cognitive| memory)?) (impairment|decline|complaints?|concerns?)|unimpaired"
     r"|normal|healthy|controls?|preclinical|gesund|cn|nl|nc|hc|cu|nci|sm[ci]|sc[dic]",
     "MCI": r"(mild|minor) (neuro)?cognitive (impairment|disorder)|leichte kognitive \w+|(n?a|[spv])?mci"
-    r"|tcl|lkb|prodromal|f06 ?7|g31 ?84",
+    r"|(mild|minor) ncd|tcl|lkb|prodromal|f06 ?7|g31 ?84",
     "other dementia": r"vad|dlb|lbd|(bv)?ftd|pdd|f0[12]( ?\d+)?",
-    "dementia": r"demen(tia|ted|z|ce|cia|za|tie)|major neurocognitive disorder|f03( ?\d+)?",
+    "dementia": r"demen(tia|ted|z|ce|cia|za|tie)|major (ncd|neurocognitive disorder)|f03( ?\d+)?",
     "AD": r"alzheimer\w*|ad|dat|(f00|g30)( ?\d+)?",
     "mixed": r"mixed",
     "": r"prob(able)?|poss(ible)?|very|mild|moderate|severe|early|late|onset|due|to|disease|with|in|of|the|type|s"

@@ -12,6 +12,7 @@ from forecog.cohort.hints.measures import find_diagnosis, find_measures, set_asi
 from forecog.cohort.hints.outcomes import find_outcomes
 from forecog.cohort.hints.times import find_times
 from forecog.cohort.hints.witnesses import find_deaths_among_scores, find_witnesses
+from forecog.cohort.observations import OUTCOME_ROLES
 from forecog.cohort.roles import Roles
 
 
@@ -23,7 +24,7 @@ def complete_map(roles: Roles) -> None:
         find_diagnosis(roles)
         find_times(roles)
         find_deaths_among_scores(roles)
-        if roles.free or "died" in roles:
+        if roles.free or any(role in roles for role in ("visit", *OUTCOME_ROLES)):
             find_outcomes(roles)
     if not roles.layout.holds_samples:
         find_witnesses(roles)

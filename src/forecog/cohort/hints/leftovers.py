@@ -17,7 +17,7 @@ from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, UNREA
 from forecog.cohort.maps.table_map import MAP_ROLES
 from forecog.cohort.observations import ROLES
 from forecog.cohort.roles import Assignment, Roles
-from forecog.cohort.sheets import label_key, tidy_text
+from forecog.cohort.sheets import label_key, name_key, tidy_text
 from forecog.cohort.table import Column, measure_name
 from forecog.cohort.vocabulary import YEARS_IN, YES_NO
 
@@ -41,10 +41,13 @@ _NEVER_INPUTS = {
     r"|(.*_)?(final|last|future|next|ever)_(dx|diagnosis|status|visit|mci|mmse|moca|cdr|age)(_.*)?"
     r"|(dx|diagnosis|status|mmse|moca|cdr|age)_(at_)?(final|last|next|end).*"
     r"|(mmse|moca|cdr|adas)(_.*)?_(slope|trajectory)|eosstt|trtdurd?|dcsreas"
+    r"|incident_.*|.*_(during_)?(fu|follow_?up)|(fast_)?decliner|pp_?(population|flag)|per_protocol|pprotfl"
     r"|(reason_(for_)?)?(exit|discharge|leaving|discontinuation|end_of_study)(_reason|_status)?"
     r"|(.*_)?(drop_?out|dropped_out|withdr[ae]w(n|al)?|lost_to.*|ltfu|completer|autopsy)(_.*)?": FUTURE,
 }
 _PATTERNS = [(re.compile(pattern), reason) for pattern, reason in _NEVER_INPUTS.items()]
+_STATISTIC = "mean|avg|average|median|sd|cv|var|variability|min|max|slope|range"
+_SUMMARY = re.compile(rf"(?P<before>.+)_({_STATISTIC})|({_STATISTIC})_(?P<after>.+)")
 _CONTEXT = re.compile(r"(race|ethnicity|site)_\d+|(race|ethnicity)_choice_.*")
 
 
@@ -107,11 +110,20 @@ def _why_no_input(column: Column, roles: Roles) -> str:
         return UNREADABLE
     if roles.table.by_test and not column.facts.form and not roles.is_fixed(column):
         return "it describes a test's row, and not the visit"
-    if _counts_down(column, roles):
+    if _counts_down(column, roles) or _summarises_visits(column, roles):
         return FUTURE
     if column.mentions(f"{names.AGE}|time") and column.is_numeric and (original := _copied_time(column, roles)):
         return f"it repeats {original}"
     return ""
+
+
+def _summarises_visits(column: Column, roles: Roles) -> bool:
+    """Whether a column is named as a summary of a changing one, as `sbp_sd` is, and is the same at every visit."""
+    summary = _SUMMARY.fullmatch(measure_name(column.name))
+    if not summary or roles.has_row_a_person or not roles.is_fixed(column):
+        return False
+    stem = name_key(summary["before"] or summary["after"])
+    return any(each.key == stem and not roles.is_fixed(each) for each in roles.table.columns)
 
 
 def _counts_down(column: Column, roles: Roles) -> bool:

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from forecog.cohort.arrays import Groups, either
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import UNANSWERED, column_fix, printable, quoted
 from forecog.cohort.hints import names
@@ -15,7 +16,7 @@ from forecog.cohort.layouts.layout import known
 from forecog.cohort.roles import Roles
 from forecog.cohort.sheets import label_key, name_key
 from forecog.cohort.table import Column
-from forecog.cohort.vocabulary import APOE_GENOTYPE, MISSING_CODES, SPELLINGS, YES_NO, diagnosis_of
+from forecog.cohort.vocabulary import APOE_GENOTYPE, DEMENTIA_LABELS, MISSING_CODES, SPELLINGS, YES_NO, diagnosis_of
 
 # Words that leave a measure what it is. Any other word, as in `mmse_orientation`, makes it the user's own.
 _NEUTRAL = (
@@ -150,12 +151,52 @@ def diagnosed_share(column: Column) -> float:
 def find_diagnosis(roles: Roles) -> None:
     if "diagnosis" not in roles:
         _find_stage(roles)
+    _doubt_unchanging_diagnosis(roles)
     causes = [each for each in roles.free if each.is_called("a?etiology|cause|(sub)?type", "dem(entia)?|of|dx|primary")]
     for column in causes if "diagnosis" in roles and "cause" not in roles else ():
         spellings = SPELLINGS["cause"]
         if column.labels and all(label_key(each) in spellings or diagnosis_of(each) for each in column.labels):
             return roles.confirm("cause", column)
     return None
+
+
+def _doubt_unchanging_diagnosis(roles: Roles) -> None:
+    """A clinic's database may hold each person's latest diagnosis, and print it beside all their visits."""
+    column = roles.column("diagnosis")
+    if (
+        not column
+        or len(roles.table.rows) < 2 * _ENOUGH_TO_TELL
+        or roles.table.wave is not None
+        or roles.has_row_a_person
+    ):
+        return
+    demented = column.where(lambda label: diagnosis_of(label) in DEMENTIA_LABELS)
+    is_repeated = (roles.people.count(column.filled) > 1).mean() > 0.5
+    if roles.table_map.roles_of(column.keys) or not (demented.any() and is_repeated and roles.is_fixed(column)):
+        return
+    is_dated = any(each.mentions(names.DIAGNOSIS) and (each.is_date or names.is_age(each)) for each in roles.free)
+    best = roles.people.highest(roles.values("mmse"))[demented]
+    if not demented.all() and (is_dated or (best >= 27).mean() > 0.5):
+        answers = {
+            "If it held from their first visit on": "diagnosis",
+            "If it is their latest, whose date is an onset": "ignore",
+        }
+        roles.withdraw("diagnosis")
+        roles.ask(column, "nobody's diagnosis ever changes, so it may be their latest", answers)
+
+
+def _goes_with_cognition(column: Column, roles: Roles) -> bool:
+    """Whether a column of a few words changes within people, and holds a diagnosis or sorts them by a test's score."""
+    if column.is_numeric or column.is_date or not 2 <= len(column.labels) <= 6 or roles.is_fixed(column):
+        return False
+    if any(diagnosis_of(label) not in (None, "CN") for label in column.labels):
+        return True
+    tests = [each.values for each in roles.free if each.mentions("mmse|moca") and each.is_numeric]
+    scores = either(roles.values("mmse"), roles.values("moca"), *tests[:1])
+    known = column.filled & np.isfinite(scores)
+    if known.sum() < 2 * _ENOUGH_TO_TELL or is_flag(column):
+        return False
+    return bool(Groups(column.distinct[1][known]).mean(scores[known]).var() > scores[known].var() / 4)
 
 
 def _find_stage(roles: Roles) -> None:
@@ -188,8 +229,12 @@ def _find_stage(roles: Roles) -> None:
         what = f"it is one of several columns of diagnoses ({quoted(each.name for each in worded)})"
         roles.ask(column, what, {"If it is the diagnosis at the visit": "diagnosis", "If not": "ignore"})
     if not worded and not any(name in roles for name in ("event", "onset_date", "onset_age", "onset_years")):
-        _find_coded_stage(roles, [column for column in free if column.mentions(telling)])
+        _find_coded_stage(roles, [each for each in free if each.mentions(telling) or _goes_with_cognition(each, roles)])
     return None
+
+
+def _as_in_a_map(diagnosis: str | None) -> str:
+    return "non-AD dementia" if diagnosis == "non-AD" else diagnosis or UNANSWERED
 
 
 def _find_coded_stage(roles: Roles, columns: list[Column]) -> None:
@@ -202,8 +247,12 @@ def _find_coded_stage(roles: Roles, columns: list[Column]) -> None:
     for column in columns:
         is_named = column.is_called(stage, "clinical|clin|consensus|current|visit|code|group|cat|primary|main|at")
         is_vague = column.is_called("status|group|state", "clinical|current|visit") and not roles.is_fixed(column)
-        if (is_named or is_vague) and 0 < len(column.labels) <= _MOST_CODES and not column.is_date:
-            codes = {label: diagnosis_of(label) or UNANSWERED for label in sorted(column.labels)}
+        if (
+            (is_named or is_vague or _goes_with_cognition(column, roles))
+            and 0 < len(column.labels) <= _MOST_CODES
+            and not column.is_date
+        ):
+            codes = {label: _as_in_a_map(diagnosis_of(label)) for label in sorted(column.labels)}
             choices = ("CN", "MCI", "nondemented", "dementia", "dead", "")
             if roles.table_map.about(column.keys, "diagnosis").codes:
                 return roles.confirm("diagnosis", column)

@@ -6,7 +6,6 @@ import numpy as np
 
 from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.cohort.hints import names
-from forecog.cohort.hints.measures import is_flag
 from forecog.cohort.observations import CLOCKS
 from forecog.cohort.roles import Roles
 from forecog.cohort.sheets import label_key
@@ -23,7 +22,7 @@ DEATH = (
     r"death|died|dead|deceased|expired|dod|dth|mort(ality)?|vital|os"
     r"|deces|tod|todes|sterbe|verstorben|fallecido|exitus"
 )
-DEMENTIA = r"demen(tia|ted|z|ce|cia|za|tie|s)|dem|ad|alzheimer"
+DEMENTIA = r"demen(tia|ted|z|ce|cia|za|tie|s)|dem|ad|alzheimer|vad|dlb|ftd|otherdem(entia)?"
 CONVERSION = r"onset|conversion|converted|converter|convert|conv|event|progress(ed|or|ion)|outcome|endpoint"
 END = (
     r"followup|follow(ed)?|fu|fup|end|eos|exit|final|stop|censor(ing|ed)?"
@@ -117,12 +116,17 @@ def years_after(column: Column, roles: Roles, visit: str) -> np.ndarray:
     return (people.highest(own) - (people.lowest if visit == "first" else people.highest)(visits))[people.first_rows]
 
 
+def _is_status(column: Column) -> bool:
+    is_few = is_coded(column) if column.is_numeric else not column.is_date and len(column.labels) <= _MOST_WORDS
+    return is_few and len(column.labels) > 1
+
+
 def flags_beside(column: Column, roles: Roles) -> list[Column]:
-    """The unexplained columns of yes and no that stand next to a column, and are fixed for each person."""
+    """The unexplained columns of a few answers that stand next to a column, and are fixed for each person."""
     columns = roles.table.columns
     at = columns.index(column)
     return [
         each
         for each in columns[max(at - 1, 0) : at + 2]
-        if each in roles.free and is_flag(each) and roles.is_fixed(each)
+        if each in roles.free and _is_status(each) and roles.is_fixed(each)
     ]

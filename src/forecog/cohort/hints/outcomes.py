@@ -103,6 +103,10 @@ def _find_intervals(roles: Roles) -> None:
 
 
 def _find_death_flag(roles: Roles) -> None:
+    visit = roles.column("visit")
+    if visit and "died" not in roles and len(visit.labels) <= 60 and _marks_own_rows(visit.where(says_died), roles):
+        roles.give("died", visit, field=Field(codes={label_key(each): int(says_died(each)) for each in visit.labels}))
+        roles.found.append(f"{visit.name} as died too")
     for column in [] if "died" in roles else [each for each in roles.free if not each.mentions(names.OTHER_PEOPLE)]:
         is_named = column.is_called(DEATH, f"{FILLER}|event") and not is_time(column) and 0 < len(column.labels) <= 3
         if is_named or is_worded(column, "died"):
@@ -183,6 +187,11 @@ def _find_onset(roles: Roles, times: list[Column]) -> None:
         for column in [] if ends else [each for each in times if each in roles.free and each.is_date]:
             if is_everyones(column.filled, roles):
                 _ask_time(roles, "free", column, meaning)
+        if (alive := time_column(roles, "alive")) and not has_time(roles, "free"):
+            both = [f"{outcome}_{clock_of(alive, roles) or 'years'}" for outcome in ("free", "alive")]
+            what = "those with no onset have no time until which they were free of dementia"
+            fix = column_fix(alive.name, "role", both, "If dementia would have been known of until then")
+            roles.findings.problems.append(roles.problem(alive, what, [fix]))
 
 
 def _has_no_later_visits(roles: Roles) -> bool:
@@ -191,7 +200,7 @@ def _has_no_later_visits(roles: Roles) -> bool:
 
 def _of_dementia(columns: list[Column]) -> list[Column]:
     """Of columns for dementia and for one of its kinds, such as Alzheimer's, the former."""
-    return [column for column in columns if column.mentions("dem")] or columns
+    return [column for column in columns if column.mentions("dem") and not column.mentions("other")] or columns
 
 
 def _find_event_flag(roles: Roles, times: list[Column]) -> bool:
@@ -200,7 +209,12 @@ def _find_event_flag(roles: Roles, times: list[Column]) -> bool:
     # Papers label their groups stable and progressive MCI, which is a diagnosis and an outcome in one.
     grouped = [diagnosis] if diagnosis and _are_groups(diagnosis) else []
     flags = [each for each in (*roles.free, *grouped) if each not in times and _may_be_event(each, roles)]
-    if len(flags := _of_dementia(flags)) != 1:
+    flags = _of_dementia(flags)
+    if len(flags) > 1 and times and all(is_flag(each) and each.is_called(DEMENTIA, FILLER) for each in flags):
+        # Each kind of dementia has a flag of its own.
+        roles.confirm("event", *flags)
+        return True
+    if len(flags) != 1:
         return False
     if not has_time(roles, "onset") and (pair := _bracket(flags[0], times, roles)):
         _give_time(roles, "free", [pair[0]])

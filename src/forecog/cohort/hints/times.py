@@ -145,7 +145,7 @@ def _find_date_in_parts(roles: Roles) -> None:
     """A year, a month and perhaps a day, each in its own column."""
     parts = []
     for words, highest in (("year|yr", 2100), ("month|mo|mon", 12), ("day|dy", 31)):
-        named = (each for each in roles.free if each.is_called(words, "visit|vis|exam|assessment|interview|iw|of"))
+        named = (each for each in roles.free if each.is_called(words, "visit|vis|exam|assessment|interview|int|iw|of"))
         part = next((each for each in named if each.is_numeric and not (each.values > highest).any()), None)
         if part is None:
             break
@@ -187,6 +187,10 @@ def _find_age(roles: Roles) -> None:
     time = roles.values("years") if "years" in roles else roles.values("date")
     advancing = [each for each in ages if not roles.is_fixed(each) and _keeps_pace(each.values, time, roles, 2)]
     plain = [each for each in advancing or ages if each.is_called("age|alter|edad|eta|idade|leeftijd", _AGE_NOW)]
+    if not advancing and not roles.has_row_a_person:
+        # An age that stands still is the one at baseline only if it does not say otherwise, and no other says so.
+        has_baseline = any(each.mentions(names.BASELINE) for each in ages)
+        plain = [each for each in plain if not (has_baseline or each.mentions("current|now"))]
     if chosen := plain or advancing[: len(advancing) == 1]:
         roles.confirm("age", chosen[0])
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import UNANSWERED, Fix, allowing, column_fix, quoted
 from forecog.cohort.hints import names
@@ -57,7 +58,7 @@ def find_witnesses(roles: Roles) -> None:
             _witness_by_name(roles, column, "dementias")
         elif _is_about_progression(column, roles):
             _witness_by_name(roles, column, "progressions")
-        elif column.is_date:
+        elif column.is_date or names.holds_years(column):
             _note_unread_date(roles, column)
         if not column.is_numeric and not column.is_date:
             _witness_by_words(roles, column)
@@ -94,11 +95,17 @@ def call_witness(
 
 def _is_about_dementia(column: Column) -> bool:
     is_named = column.mentions("demen|<dem>") or column.is_called(DEMENTIA, f"{FILLER}|{CONVERSION}")
-    return is_named and not column.mentions(names.BASELINE) and (is_time(column) or len(column.labels) <= 4)
+    return (
+        is_named
+        and not column.mentions(names.BASELINE)
+        and (is_time(column) or len(column.labels) <= 4 or not column.is_numeric)
+    )
 
 
 def _is_about_progression(column: Column, roles: Roles) -> bool:
     if column.mentions(names.PROGRESSION) or column.is_called(CONVERSION, f"{FILLER}|{END}|mci|primary"):
+        return True
+    if column.mentions("<event>") and is_flag(column) and not has_diagnoses(roles) and "event" not in roles:
         return True
     if column.is_called("status|state", "final|end|last|fu|followup"):
         is_untold = not has_diagnoses(roles) and "event" not in roles
@@ -112,8 +119,10 @@ def _note_unread_date(roles: Roles, column: Column) -> None:
         rows = np.flatnonzero(~np.isnan(column.values))
         rows = rows[np.unique(places[rows], return_index=True)[1]]
         people = np.array([text or None for text in texts], object)[places[rows]]
+        # A year alone may follow the last visit until its last day.
+        days = column.values if column.is_date else (column.values - 1969) * DAYS_A_YEAR
         flag = next((each.name for each in flags_beside(column, roles)), "")
-        roles.unread_dates.append(UnreadDate(roles.table.name, column.name, people, column.values[rows], flag))
+        roles.unread_dates.append(UnreadDate(roles.table.name, column.name, people, days[rows], flag))
 
 
 def _witness_by_words(roles: Roles, column: Column) -> None:
@@ -201,11 +210,11 @@ def _claims(column: Column, flag: str, roles: Roles) -> np.ndarray:
 def _as_flag(roles: Roles, column: Column, flag: str) -> list[Fix]:
     """The change to the map that would read a column of codes as the outcome that it seems to be."""
     key, codes = ("columns", column.name), dict.fromkeys(sorted(column.labels), UNANSWERED)
-    if len(codes) > 12 or flag in roles:
+    if len(codes) > 12 or (flag in roles and not column.mentions("prev")):
         return []
     if flag == "died":
         return [Fix(key, {"role": "died", "codes": codes}, "If it is the vital status", ("alive", "dead"))]
-    if not roles.is_fixed(column):
+    if not roles.is_fixed(column) or (column.mentions("prev") and "diagnosis" not in roles):
         stages = ("nondemented", "dementia", "dead")
         return [Fix(key, {"role": "diagnosis", "codes": codes}, "If it is the diagnosis", stages)]
     if not has_time(roles, "onset") and not any(is_time(each) for each in roles.table.columns if each is not column):

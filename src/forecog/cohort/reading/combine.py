@@ -32,7 +32,7 @@ class Combined:
     layout: Layout
     observations: Observations
     undated: Observations | None
-    """Measurements from tables of people, which belong to each person's first visit."""
+    """Measurements from tables of people, which belong to each person's first visit unless their age is later."""
     everyone: set[str]
     """Everyone whom any of the tables names."""
     clock: str
@@ -155,7 +155,7 @@ def _spread(people: Observations, visits: Observations) -> Observations | None:
             elif name in people.measures:
                 visits.measures.setdefault(name, people.measures[name])
             visits[name] = either(visits[name], values) if name in visits else values
-    return people.with_rows(people.rows[["participant", *measured]]) if measured else None
+    return people.with_rows(people.rows[["participant", *measured, *["age"] * ("age" in people)]]) if measured else None
 
 
 def _apply_sources(observations: Observations, findings: Findings) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from forecog.cohort.layouts import Field, Layout
 from forecog.cohort.layouts.adni import nominal_years
 from forecog.cohort.layouts.layout import IGNORED_BY_MAP
 from forecog.cohort.maps.table_map import IGNORE, NO_MAP, TableMap, visit_key
-from forecog.cohort.observations import DEATH_PRECISION, PLANNED, WAVE, Observations
+from forecog.cohort.observations import DEATH_PRECISION, OUTCOME_ROLES, PLANNED, WAVE, Observations
 from forecog.cohort.reading.decoding import Decoder, decoder_for
 from forecog.cohort.reading.identity import check_spellings
 from forecog.cohort.roles import Roles, UnreadDate, Witness, assign_facts
@@ -119,7 +119,7 @@ def _why_unread(layout: Layout, table_map: TableMap, column: str) -> str:
         return IGNORED_BY_MAP
     if roles or key in layout.keys or (layout.by_pattern and layout.by_pattern(column)):
         return ""
-    return layout.why_ignored(column) or layout.others or ("" if key else "it has no name")
+    return layout.why_ignored(column) or layout.others or ("" if column else "it has no name")
 
 
 def _refuse_repeated_names(table: Table, layout: Layout, findings: Findings) -> None:
@@ -143,7 +143,7 @@ def _decoded(roles: Roles, dates: DateOrder | None) -> Observations:
         decoded = [decoder.decode() for decoder in decoders]
         for column, decoder in zip(columns, decoders, strict=True):
             ledger.track(name, decoder.fates, column.origins, named=bool(roles.table_map.roles_of(column.keys)))
-        values[name] = _total(decoded, decoders, name, field, roles) if field.total else either(*decoded)
+        values[name] = _total(decoded, decoders, name, field, roles) if field.total else _one_of(decoded, name)
         if (measure := field.measure or CATALOGUE.get(name)) and not name.startswith("_"):
             source = decoders[0].stated.source or field.source
             measures[name] = replace(measure, source=source) if source else measure
@@ -156,6 +156,13 @@ def _decoded(roles: Roles, dates: DateOrder | None) -> Observations:
     if roles.layout.is_general and "visit" in values:
         values[PLANNED] = each_text(values["visit"], partial(_planned, roles.table_map), float)
     return Observations.of(values, lines, measures, ledger)
+
+
+def _one_of(columns: list[np.ndarray], name: str) -> np.ndarray:
+    """Of several columns with one role, any flag that is set, the earliest onset or death, or else the first value."""
+    if name not in OUTCOME_ROLES:
+        return either(*columns)
+    return reduce(np.fmin if name.startswith(("onset_", "death_")) else np.fmax, columns)
 
 
 def _total(terms: list[np.ndarray], decoders: list[Decoder], name: str, field: Field, roles: Roles) -> np.ndarray:

@@ -33,6 +33,7 @@ LONGEST_FOLLOW_UP = 80
 _CLINICAL = ("diagnosis", "mci_stage", "cause")
 _INBORN = ("sex", "apoe4")
 _LAST_TO_COUNT = 100
+_NEAR_BASELINE = 0.3
 
 
 def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> tuple[Observations, dict[str, Tally]]:
@@ -117,12 +118,18 @@ def _extend_lone_diagnosis(observations: Observations, is_held: np.ndarray, find
 
 
 def _at_first_visits(undated: Observations, observations: Observations) -> Observations:
-    """Measurements from a table of people, timed to fill the gaps of each person's first visit."""
+    """Measurements from a table of people, at each person's first visit or else at the later age that it gives."""
     people = Groups(observations[PERSON])
     firsts = people.first_rows
     rows = pd.Index(observations["participant"][firsts]).get_indexer(undated["participant"])
     undated[PERSON] = pick(observations[PERSON][firsts], rows)
     undated[TIME] = pick(people.lowest(observations[TIME])[firsts], rows)
+    if "age" in undated:
+        first_age = pick(people.lowest(observations.numbers("age"))[firsts], rows)
+        older = undated["age"] - first_age
+        is_later = older >= np.where((undated["age"] % 1 == 0) | (first_age % 1 == 0), 1, _NEAR_BASELINE)
+        undated[TIME] = undated[TIME] + np.where(is_later, older, 0)
+        undated["age"] = only(is_later, undated["age"])
     undated[PRECEDENCE] = np.full(len(undated), float(_LAST_TO_COUNT))
     return undated.without(rows < 0, "the person has no visit")
 
@@ -316,7 +323,9 @@ def end_with_vital_status(visits: Observations, layout: Layout, findings: Findin
             known = ~pd.isna(visits[name])
             if measure.modality == "other":
                 # A table may repeat a lasting fact, such as a diploma, on every row.
-                known &= people.count(known & (visits[name] != pick(visits[name], people.first_row(rows >= 0)))) > 0
+                varies = people.count(known & (visits[name] != people.first(visits[name]))) > 0
+                is_lasting = varies.sum() <= (people.count(known) > 1).sum() / 10
+                known &= varies | (not is_lasting) | (people.count(known & (rows == people.lowest(rows))) == 0)
             news |= known
     after = (rows > people.highest(np.where(news & ~dead, rows, np.nan))) & ~dead
     rule = "the row follows the last visit and tells nothing new"

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +27,7 @@ from forecog.cohort.table import Column, Table
 from forecog.cohort.vocabulary import planned_years
 from forecog.errors import InputError
 
-_SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|std\.?( ?dev)?|min|max|count):?", re.IGNORECASE)
 _TEST = (
     r"term|param(eter)?|paramcd|[a-z]{0,2}test(cd)?|measure(ment)?|variable|assessment|instrument|scale|analyte|item"
 )
@@ -36,12 +37,12 @@ _MOST_TESTS = 2000
 
 
 def trim(table: Table, ids: Column, findings: Findings) -> None:
-    """Empty a first row of units and a last row of totals."""
+    """Empty a first row of units and any last rows of totals or means."""
     texts, places = ids.distinct
     named = np.flatnonzero(np.array(list(map(bool, texts)), bool)[places])
     trimmings = {}
-    if len(named) > 1 and _SUMMARY.fullmatch(texts[places[named[-1]]]):
-        trimmings[named[-1]] = "a summary of the others"
+    for row in takewhile(lambda row: _SUMMARY.fullmatch(texts[places[row]]), named[:0:-1]):
+        trimmings[row] = "a summary of the others"
     if len(named) and named[0] == 1:
         cells = [text for column in table.columns if (text := distinct(column.cells[:1])[0][0])]
         if cells and all(re.fullmatch(r"\D.*|\d+-\d+", text) for text in cells):

@@ -23,6 +23,7 @@ from forecog.cohort.sheets.sheet import (
     code_text,
     find_header,
     from_frame,
+    header_at,
     plain_cells,
 )
 from forecog.errors import InputError
