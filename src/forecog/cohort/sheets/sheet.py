@@ -168,8 +168,8 @@ def header_at(rows: Sequence[Sequence[str]], position: int) -> list[str]:
     if not (repeated and position):
         return names
     # A heading stands over the first of the columns that it spans.
-    above = [*rows[position - 1], *[""] * len(names)]
-    headings = accumulate((cell.strip() for cell in above), lambda earlier, cell: cell or earlier)
+    above = [cell.strip() for cell in rows[position - 1]] + [""] * len(names)
+    headings: list[str] = list(accumulate(above, lambda earlier, cell: cell or earlier))
     joined = [
         f"{name} {heading}".strip() if name.strip() else name for name, heading in zip(names, headings, strict=False)
     ]
