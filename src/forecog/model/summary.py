@@ -11,6 +11,7 @@ from forecog.cohort import CATALOGUE, Measure
 from forecog.cohort.vocabulary import MISSING_CODES
 from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.stats import assumes_excess
+from forecog.stats.bootstrap import quantiles
 from forecog.tasks import Event, Examples, Observation
 
 _MARGIN = 0.1
@@ -155,7 +156,7 @@ def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk:
         return InputSummary(measure, missing, typical, shares=shares.to_dict())
     numbers = values.to_numpy(dtype=float)
     ordered = np.sort(numbers[seen])
-    low, middle, high = np.interp([0.01, 0.5, 0.99], np.linspace(0, 1, len(ordered)), ordered)
+    low, middle, high = quantiles(ordered, [0.01, 0.5, 0.99])
     margin = _MARGIN * (high - low) + 1e-3 * max(abs(low), abs(high))
     figures = np.median(numbers[reference]), ordered.mean(), ordered.std(), low - margin, high + margin
     median, mean, sd, low, high = (float(f"{figure:.4g}") for figure in figures)

@@ -142,11 +142,15 @@ class Estimate:
         return float(share), float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
 
 
+def quantiles(ordered: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """As `np.quantile`, which is the rule throughout forecog, but quicker for values that are already `ordered`."""
+    return np.interp(np.multiply(shares, len(ordered) - 1), np.arange(len(ordered)), ordered)
+
+
 def interval(draws: np.ndarray) -> tuple[float, float]:
     """The central 95% of `draws`, or NaN if the statistic is undefined in more than a tenth of them."""
     defined = np.sort(draws[np.isfinite(draws)])
     if len(defined) < max(2, 0.9 * len(draws)):
         return np.nan, np.nan
-    last = len(defined) - 1
-    low, high = np.interp([0.025 * last, 0.975 * last], np.arange(len(defined)), defined)
+    low, high = quantiles(defined, [0.025, 0.975])
     return float(low), float(high)
