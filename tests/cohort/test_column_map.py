@@ -140,3 +140,8 @@ def test_oasis_3_can_be_staged_by_its_clinicians_and_then_says_nothing_of_the_cd
     assert cohort.visits.diagnosis.tolist() == ["CN", "dementia"]
     assert cohort.visits.cause[1] == "alzheimer"
     assert not cohort.notes
+
+
+def test_a_time_to_death_may_be_counted_from_each_visit(read):
+    table = "participant,years,mmse,left\nA,0,28,5\nA,2,25,3"
+    assert read(table, columns={"death": {"years": "left"}}).visits.years.tolist() == [0, 2, 5]

@@ -60,7 +60,9 @@ def share_outcomes(observations: Observations) -> None:
             # Where each row has its own flag and time, the first flagged row counts, or else the last of all.
             is_spared = people.highest(flags[outcome]) == 0
             first = either(people.lowest(only(flags[outcome] == 1, values)), people.lowest(values))
-            shared = np.where(is_spared, shared, first)
+            # A time that differs between rows while its flag does not is counted down from each visit.
+            counts_down = name.endswith("_years") & ~(people.highest(flags[outcome]) > people.lowest(flags[outcome]))
+            shared = np.where(is_spared | counts_down, shared, first)
         observations[name] = shared
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import IO, Any
 
 import numpy as np
@@ -169,7 +168,9 @@ def header_at(rows: Sequence[Sequence[str]], position: int) -> list[str]:
         return names
     # A heading stands over the first of the columns that it spans.
     above = [cell.strip() for cell in rows[position - 1]] + [""] * len(names)
-    headings: list[str] = list(accumulate(above, lambda earlier, cell: cell or earlier))
+    headings = above[:1]
+    for cell in above[1:]:
+        headings.append(cell or headings[-1])
     joined = [
         f"{name} {heading}".strip() if name.strip() else name for name, heading in zip(names, headings, strict=False)
     ]
