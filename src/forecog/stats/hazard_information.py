@@ -1,8 +1,8 @@
 """How sure a fitted illness-death model is: its observed information, and each row's influence on it.
 
 A row's likelihood depends on the parameters only through its own hazards, and those move in a few directions: each
-cause's level, its tilt and its trend over time, and the excess mortality. So a nudge in each direction gives every
-second derivative, however many columns the design has.
+cause's level, its trends in time and in the logarithm of time, and the excess mortality. So a finite difference in each
+direction gives every second derivative, however many columns the design has.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _BASELINE_PRECISION = 0.25
 class IllnessDeathFit:
     """The `model` at the maximum of a `problem`, with the derivatives there.
 
-    Its parameters are one for each direction's baseline, and then the effects, as causes by modes by columns.
+    Its parameters are one for each direction's baseline, and then the effects, as causes by time shapes by columns.
     """
 
     def __init__(
@@ -63,9 +63,9 @@ class IllnessDeathFit:
     @property
     def errors(self) -> np.ndarray:
         """The standard error of each of the model's `effects`."""
-        causes, columns, modes = self.model.effects.shape
+        causes, columns, shapes = self.model.effects.shape
         variances = np.diag(self.covariance)[len(self._directions) :]
-        return np.sqrt(variances).reshape(causes, modes, columns).transpose(0, 2, 1)
+        return np.sqrt(variances).reshape(causes, shapes, columns).transpose(0, 2, 1)
 
     def influence(self) -> np.ndarray:
         """Rows by parameters: how far each row moved each."""
@@ -155,13 +155,13 @@ class IllnessDeathFit:
 
 def _directions(model: IllnessDeath) -> tuple[np.ndarray, list[int]]:
     """Directions by transitions by intervals, and which of them the design's columns move."""
-    causes, _, modes = model.effects.shape
+    causes, _, varying = model.effects.shape
     times = midpoints(model.edges)
     shapes = [np.ones(len(times)), np.log((1 + times) / 4), (times - 3) / model.edges[-1]]
     transitions = [(1, 0, 0), (0, 1, 1)][:causes]
     directions = [np.outer(moved, shape) for moved in transitions for shape in shapes]
     directions += [np.outer((0, 0, 1), shapes[0])] if causes > 1 else []
-    with_effects = [cause * len(shapes) + mode for cause in range(causes) for mode in range(modes)]
+    with_effects = [cause * len(shapes) + shape for cause in range(causes) for shape in range(varying)]
     return np.array(directions, dtype=np.float32), with_effects
 
 

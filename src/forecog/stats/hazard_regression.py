@@ -27,34 +27,37 @@ Offsets = tuple[np.ndarray | float, np.ndarray | float]
 
 @dataclass(frozen=True, eq=False)
 class IllnessDeath:
-    """Arrays have onset first and then, if anyone died, death."""
+    """A fitted model. Its arrays have onset first and then, if anyone died, death."""
 
     edges: np.ndarray
     baselines: np.ndarray
     """Log hazards, as causes by intervals."""
     effects: np.ndarray
-    """Log hazard ratios, as causes by columns by modes: constant, and if they may change, a tilt over time."""
+    """Log hazard ratios, as causes by columns by `time_shapes`."""
     log_excess: float
     """The log hazard ratio of death, for the ill against the healthy."""
     converged: bool = True
 
     @property
-    def modes(self) -> np.ndarray:
-        """Modes by intervals. The tilt is 0 at three years, and moves by 1 as one plus the time is multiplied by e."""
-        tilt = np.log((1 + midpoints(self.edges)) / 4)
-        return np.array([np.ones_like(tilt), tilt])[: self.effects.shape[2]]
+    def time_shapes(self) -> np.ndarray:
+        """Shapes by intervals: a constant, and if effects may change with time, `log((1 + years) / 4)`."""
+        log_time = np.log((1 + midpoints(self.edges)) / 4)
+        return np.array([np.ones_like(log_time), log_time])[: self.effects.shape[2]]
 
     def hazards(self, design: np.ndarray, offsets: Offsets = (0.0, 0.0)) -> Hazards:
         """Each row's hazards, in the precision of `design`."""
         dtype, rates = design.dtype, []
         for baseline, effects, offset in zip(self.baselines, self.effects, offsets, strict=False):
-            log_hazard = design @ effects.astype(dtype) @ self.modes.astype(dtype) + baseline.astype(dtype) + offset
+            log_hazard = (
+                design @ effects.astype(dtype) @ self.time_shapes.astype(dtype) + baseline.astype(dtype) + offset
+            )
             rates.append(np.exp(np.minimum(log_hazard, MAX_LOG_HAZARD), dtype=dtype))
         death = rates[1] if len(rates) > 1 else np.zeros_like(rates[0])
         return Hazards(rates[0], death, death * float(np.exp(self.log_excess)))
 
 
 def midpoints(edges: np.ndarray) -> np.ndarray:
+    """The middle of each interval."""
     return (edges[:-1] + edges[1:]) / 2
 
 
@@ -68,7 +71,7 @@ def fit_illness_death(
     design: np.ndarray,
     *,
     ridge: float | np.ndarray = 0.0,
-    tilt_ridge: float | np.ndarray | None = None,
+    time_ridge: float | np.ndarray | None = None,
     offsets: Offsets = (0.0, 0.0),
     edges: np.ndarray | None = None,
     rows_a_person: float = 1.0,
@@ -85,7 +88,7 @@ def fit_illness_death(
         Rows by columns, centred and without a constant. It may have no columns.
     ridge
         The precision of each column's effects, or of them as causes by columns.
-    tilt_ridge
+    time_ridge
         The precision of their change over time. By default hazards are proportional.
     offsets
         Added to the log hazards of onset and of death, as rows by intervals or by 1.
@@ -98,19 +101,22 @@ def fit_illness_death(
     tolerance
         Stop when the log-likelihood is within about this much of its maximum.
     """
-    problem = PenalisedLikelihood(observed, design, ridge, tilt_ridge, offsets, edges, rows_a_person)
+    problem = PenalisedLikelihood(observed, design, ridge, time_ridge, offsets, edges, rows_a_person)
     return problem.maximise(start, tolerance)
 
 
 class PenalisedLikelihood:
-    """What `fit_illness_death` maximises, over each cause's baseline and effects, and then the excess mortality."""
+    """What `fit_illness_death` maximises. It takes the same parameters.
+
+    Its vector of parameters has each cause's baseline and effects, and then the logarithm of the excess mortality.
+    """
 
     def __init__(
         self,
         observed: Observed,
         design: np.ndarray,
         ridge: float | np.ndarray,
-        tilt_ridge: float | np.ndarray | None = None,
+        time_ridge: float | np.ndarray | None = None,
         offsets: Offsets = (0.0, 0.0),
         edges: np.ndarray | None = None,
         rows_a_person: float = 1.0,
@@ -127,13 +133,13 @@ class PenalisedLikelihood:
         self.design = np.ascontiguousarray(design, dtype=np.float32)
         self.likelihood = Likelihood(observed, edges, np.float32)
 
-        by_mode = [np.broadcast_to(each, (2, design.shape[1])) for each in (ridge, tilt_ridge) if each is not None]
-        self.crude = _crude(observed, edges, (design.shape[1], len(by_mode)), offsets)
-        self.modes = self.crude.modes.astype(np.float32)
+        by_shape = [np.broadcast_to(each, (2, design.shape[1])) for each in (ridge, time_ridge) if each is not None]
+        self.crude = _crude(observed, edges, (design.shape[1], len(by_shape)), offsets)
+        self.time_shapes = self.crude.time_shapes.astype(np.float32)
         self.prior_mean = self.pack(self.crude)
 
         causes, intervals = self.crude.baselines.shape
-        self.precisions = np.hstack(by_mode)[:causes] + 1e-6
+        self.precisions = np.hstack(by_shape)[:causes] + 1e-6
         self.size = intervals + self.precisions.shape[1]
         on_excess = 1e8 if self.assumes_excess else rows_a_person * _EXCESS_PRECISION
         self.penalty = np.diag(np.append(np.hstack([np.full((causes, intervals), 1e-3), self.precisions]), on_excess))
@@ -142,6 +148,7 @@ class PenalisedLikelihood:
             self.penalty[baseline, baseline] += smoothing * _roughness(edges)
 
     def maximise(self, start: IllnessDeath | None = None, tolerance: float = 0.01) -> IllnessDeath:
+        """The best model, to within `tolerance` for each row of a person."""
         solution = maximise(
             self.objective,
             self.pack(start or self.crude),
@@ -158,13 +165,15 @@ class PenalisedLikelihood:
         return self.objective(self.pack(model))[0] - departure @ self.penalty @ departure / 2
 
     def pack(self, model: IllnessDeath) -> np.ndarray:
+        """A model as a vector of parameters."""
         effects = model.effects.transpose(0, 2, 1).reshape(len(model.baselines), -1)
         return np.append(np.hstack([model.baselines, effects]), model.log_excess)
 
     def unpack(self, vector: np.ndarray) -> IllnessDeath:
-        causes, columns, modes = self.crude.effects.shape
+        """The model that a `vector` of parameters stands for."""
+        causes, columns, shapes = self.crude.effects.shape
         baselines, effects = np.split(vector[:-1].reshape(causes, -1), [len(self.crude.edges) - 1], axis=1)
-        effects = effects.reshape(causes, modes, columns).transpose(0, 2, 1)
+        effects = effects.reshape(causes, shapes, columns).transpose(0, 2, 1)
         return IllnessDeath(self.crude.edges, baselines, effects, float(vector[-1]))
 
     def objective(self, vector: np.ndarray) -> tuple[float, np.ndarray, Callable[[], np.ndarray]]:
@@ -192,12 +201,13 @@ class PenalisedLikelihood:
 
     def _project(self, values: np.ndarray) -> np.ndarray:
         """Rows by intervals, summed against what each of one cause's parameters multiplies."""
-        return np.append(values.sum(axis=0, dtype=float), self.modes @ values.T @ self.design)
+        return np.append(values.sum(axis=0, dtype=float), self.time_shapes @ values.T @ self.design)
 
     def _curvature(self, events: np.ndarray) -> np.ndarray:
         design, by_interval = self.design, events.T @ self.design
-        mixed = np.hstack([mode[:, None] * by_interval for mode in self.modes])
-        effects = np.block([[(design.T * (events @ (a * b))) @ design for a in self.modes] for b in self.modes])
+        mixed = np.hstack([shape[:, None] * by_interval for shape in self.time_shapes])
+        shapes = self.time_shapes
+        effects = np.block([[(design.T * (events @ (a * b))) @ design for a in shapes] for b in shapes])
         return np.block([[np.diag(events.sum(axis=0, dtype=float)), mixed], [mixed.T, effects]])
 
 

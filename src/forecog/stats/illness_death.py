@@ -117,7 +117,7 @@ class Likelihood:
         self._onset_interval = _interval_of(observed.found_at[self._dated], edges)
         self._last_interval = _interval_of(observed.alive_until, edges)
         self._healthy: np.ndarray = _years_within(observed.free_until, edges).astype(dtype)
-        self._doubtful = _years_within(observed.alive_until, edges).astype(dtype) - self._healthy
+        self._unwatched = _years_within(observed.alive_until, edges).astype(dtype) - self._healthy
         self._window = _years_within(latest_onset[self._unsure], edges).astype(dtype) - self._healthy[self._unsure]
 
     def expect(self, hazards: Hazards) -> Expected:
@@ -125,7 +125,7 @@ class Likelihood:
         onset, death, death_after = (np.broadcast_to(each, self._healthy.shape) for each in hazards)
         unsure, dated, dead = self._unsure, self._dated, self._dead
         # As if onset came straight after the last healthy visit. The window then weighs every other time against that.
-        log_likelihood = -_row_sums(self._healthy, onset + death) - _row_sums(self._doubtful, death_after)
+        log_likelihood = -_row_sums(self._healthy, onset + death) - _row_sums(self._unwatched, death_after)
         log_likelihood[dated] += np.log(onset[dated, self._onset_interval] + _TINY)
         last = dead, self._last_interval[dead]
         healthy_at_end = (~self._found).astype(onset.dtype)
@@ -144,14 +144,14 @@ class Likelihood:
         deaths, deaths_after = np.zeros_like(onsets), np.zeros_like(onsets)
         deaths_after[last] = onsets[dead].sum(axis=1).clip(0, 1)
         deaths[last] = 1 - deaths_after[last]
-        exposures = self._healthy + healthy_years, self._doubtful - healthy_years
+        exposures = self._healthy + healthy_years, self._unwatched - healthy_years
         return Expected(onsets, deaths, deaths_after, *exposures, log_likelihood + log_weight)
 
     def posterior(self, hazards: Hazards, expected: Expected) -> tuple[np.ndarray, np.ndarray]:
         """The chances of onset, and of death before it, by each interval's end, from what `hazards` `expected`."""
         onsets, deaths = np.cumsum(expected.onsets, axis=1), np.cumsum(expected.deaths, axis=1)
         still_healthy = (1 - onsets[:, -1:] - deaths[:, -1:]).clip(0, 1)
-        unseen = (self._widths - self._healthy - self._doubtful).clip(min=0)
+        unseen = (self._widths - self._healthy - self._unwatched).clip(min=0)
         risk, competing = cumulative_risks(hazards.onset * unseen, hazards.death * unseen)
         return onsets + still_healthy * risk, deaths + still_healthy * competing
 

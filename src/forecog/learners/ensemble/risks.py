@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from forecog.learners.forecast import Forecast
 from forecog.learners.hazards import integrate
 from forecog.learners.onset import expected_events
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
-from forecog.stats import Expected, IllnessDeathFit, PenalisedLikelihood, midpoints
+from forecog.stats import Expected, IllnessDeath, IllnessDeathFit, PenalisedLikelihood, midpoints
 from forecog.stats.integration import NEVER, LogHazards
 from forecog.tasks import DEMENTIA, Examples
 
@@ -21,15 +22,18 @@ _TRIALS_A_YEAR = 2.0
 """Against this many non-events for each year of exposure, an event's odds are its hazard over as many. So a bounded
 logistic loss learns the log hazard."""
 _NEARNESS = 1.2
+"""How fast an interval's weight falls with its horizon."""
 _PRIOR_EVENTS = 10
 _CALIBRATION_RIDGE = np.array([1.0, 10, 10, 10])
-_CALIBRATION_TILT_RIDGE = 10.0
+_CALIBRATION_TIME_RIDGE = 10.0
 _FIXED = 1e8
 """A penalty that holds a coefficient at 0."""
 _CLEAR_GAIN = 2.0
+"""The calibration is kept if it raises the penalised log-likelihood of a landmark a person by this much."""
 _HEIGHTS = (-6.0, 4.0)
 _MOST_COMPONENTS = 30
 _COMPONENT_RIDGE = 0.4
+"""Of the usual penalty. A regression that is shrunk this much varies between cohorts about as the ensemble does."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,41 @@ class Uncertainty:
     """Features by components."""
     covariance: Array
     """Of the parameters, which are for each cause its baseline and then the coefficients of the terms."""
+
+    @classmethod
+    def fit(
+        cls,
+        examples: Examples,
+        curves: np.ndarray,
+        model: IllnessDeath,
+        terms: np.ndarray,
+        ridge: np.ndarray,
+        features: np.ndarray,
+    ) -> Uncertainty:
+        """Estimate it from the landmarks at risk.
+
+        Parameters
+        ----------
+        examples
+            The training landmarks. The arrays have a row for each one that is at risk.
+        curves, model
+            The held-out log hazards are the first plus the baselines of the second.
+        terms, ridge
+            The calibration's, with their penalties.
+        features
+            All that the members were given.
+        """
+        variances, axes = np.linalg.eigh(features.T @ features / len(features))
+        count = min(_MOST_COMPONENTS, examples.people // (2 * MIN_PEOPLE_STORED))
+        axes = np.ascontiguousarray(axes[:, ::-1][:, :count])
+        design = np.hstack([terms, features @ axes], dtype=np.float32)
+        on_component = _COMPONENT_RIDGE * examples.landmarks_a_person * max(variances.sum(), 1)
+        ridge = np.hstack([ridge, np.full((len(ridge), axes.shape[1]), on_component)])
+
+        regression = _regression_around(curves, examples, model.edges, design, ridge)
+        unmoved = replace(model, effects=np.zeros((len(model.baselines), design.shape[1], 1)))
+        person = examples.person[examples.at_risk]
+        return cls(axes, IllnessDeathFit(regression, model=unmoved).robust_covariance(person))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,41 +148,40 @@ class Risks:
     def calibrated(
         self, examples: Examples, held_out: np.ndarray, state: State, time_basis: TimeBasis, *, intervals: bool
     ) -> Risks:
-        """With the baselines and the calibration under which the `held_out` coefficients best explain what was seen."""
+        """With the baselines and the calibration under which the held-out forecasts best explain what was seen.
+
+        Parameters
+        ----------
+        examples, state
+            The training landmarks, and where each stands.
+        held_out
+            Their coefficients from members that never saw them, as landmarks by causes by shapes.
+        time_basis
+            What turns those into curves.
+        intervals
+            Whether to estimate the `uncertainty` too.
+        """
         at_risk, repeats = examples.at_risk, examples.landmarks_a_person
-        observed = examples.observed.take(at_risk)
         curves = time_basis.curves(held_out[at_risk], midpoints(self.edges)).astype(np.float32)
-        offsets = curves[:, 0], curves[:, -1]
         longest = float(np.quantile(state.years_followed[at_risk], 0.99).round(1))
         calibration = Calibration(longest, np.zeros((len(_CALIBRATION_RIDGE), curves.shape[2])))
         terms = calibration.terms(held_out[:, 0, 0], state)[at_risk]
-        ridge, tilt_ridge = (_on_onset(repeats * each) for each in (_CALIBRATION_RIDGE, _CALIBRATION_TILT_RIDGE))
+        around = partial(_regression_around, curves, examples, self.edges)
 
-        problem = PenalisedLikelihood(observed, terms, ridge, tilt_ridge, offsets, self.edges, repeats)
-        model = problem.maximise()
-        if _CLEAR_GAIN:
-            plain = PenalisedLikelihood(observed, terms[:, :0], 0.0, None, offsets, self.edges, repeats)
-            other = plain.maximise()
-            if problem.value(model) - plain.value(other) < _CLEAR_GAIN * repeats:
-                model = replace(other, effects=0 * model.effects)
-        calibration = replace(calibration, effects=model.effects[0] @ model.modes)
+        ridge, time_ridge = (_on_onset(repeats * each) for each in (_CALIBRATION_RIDGE, _CALIBRATION_TIME_RIDGE))
+        plain, full = around(terms[:, :0], 0.0), around(terms, ridge, time_ridge)
+        model, fuller = plain.maximise(), full.maximise()
+        if full.value(fuller) - plain.value(model) > _CLEAR_GAIN * repeats:
+            model, calibration = fuller, replace(calibration, effects=fuller.effects[0] @ fuller.time_shapes)
         baseline = np.full_like(self.baseline, NEVER)
         baseline[: len(model.baselines)] = model.baselines[: len(baseline)]
         risks = replace(self, baseline=baseline, calibration=calibration)
         if not intervals or len(model.baselines) != len(baseline):
             return risks
 
-        features = state.every_feature[at_risk]
-        variances, axes = np.linalg.eigh(features.T @ features / len(features))
-        axes = axes[:, ::-1][:, : min(_MOST_COMPONENTS, examples.people // (2 * MIN_PEOPLE_STORED))]
-        design = np.hstack([terms, features @ axes], dtype=np.float32)
-        on_components = np.full((2, axes.shape[1]), _COMPONENT_RIDGE * repeats * max(variances.sum(), 1))
-        offsets = offsets[0] + (terms @ calibration.effects).astype(np.float32), offsets[1]
-        ridge = np.hstack([ridge, on_components])
-        around = PenalisedLikelihood(observed, design, ridge, None, offsets, self.edges, repeats)
-        unmoved = replace(model, effects=np.zeros((len(baseline), design.shape[1], 1)))
-        covariance = IllnessDeathFit(around, model=unmoved).robust_covariance(examples.person[at_risk])
-        return replace(risks, uncertainty=Uncertainty(np.ascontiguousarray(axes), covariance))
+        curves[:, 0] += terms @ calibration.effects
+        uncertainty = Uncertainty.fit(examples, curves, model, terms, ridge, state.every_feature[at_risk])
+        return replace(risks, uncertainty=uncertainty)
 
     def baselines_of(self, height: np.ndarray, state: State) -> np.ndarray:
         """The log hazards that the blend's curves are added to, as landmarks by causes by intervals."""
@@ -180,6 +218,19 @@ class Risks:
             return integrate(hazards, horizons)
         design = np.hstack([self.calibration.terms(height, state), state.every_feature @ self.uncertainty.axes])
         return integrate(hazards, horizons, hazards.errors(horizons, design, self.uncertainty.covariance))
+
+
+def _regression_around(
+    curves: np.ndarray,
+    examples: Examples,
+    edges: np.ndarray,
+    design: np.ndarray,
+    ridge: np.ndarray | float,
+    time_ridge: np.ndarray | None = None,
+) -> PenalisedLikelihood:
+    """A regression on the landmarks at risk, which takes their `curves` as given."""
+    observed, offsets = examples.observed.take(examples.at_risk), (curves[:, 0], curves[:, -1])
+    return PenalisedLikelihood(observed, design, ridge, time_ridge, offsets, edges, examples.landmarks_a_person)
 
 
 def _on_onset(ridge: np.ndarray | float) -> np.ndarray:
