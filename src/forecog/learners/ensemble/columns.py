@@ -19,7 +19,8 @@ _ROOM = (32, 128)
 """A modality has room for a column for every few events, within these limits. One with more columns keeps its clear
 predictors, and principal components of the rest."""
 _COMPONENTS = 8
-_MOST_LEVELS = 8
+MOST_LEVELS = 20
+"""Of a category. Its rarer levels are taken together."""
 _MOST_ROWS = 10_000
 _MOST_SPREADS = 10.0
 
@@ -103,7 +104,7 @@ def _sources(measure: Measure, column: pd.Series, person: np.ndarray) -> list[So
         usable = np.count_nonzero(np.bincount(person[known])) >= MIN_PEOPLE_STORED and column.min() < column.max()
         return [Source(measure.name)] if usable else []
     people = pd.Series(person).groupby(column.to_numpy(dtype=object)).nunique()
-    common = people[people >= MIN_PEOPLE_STORED].sort_values(ascending=False, kind="stable").index[:_MOST_LEVELS]
+    common = people[people >= MIN_PEOPLE_STORED].sort_values(ascending=False, kind="stable").index[:MOST_LEVELS]
     return [Source(measure.name, level) for level in (common if len(people) > 2 else common[1:])]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from forecog.learners.ensemble.blend import Blend, fit_common
+from forecog.learners.ensemble.columns import MOST_LEVELS
 from forecog.learners.ensemble.few_inputs import FewInputs, Stripped
 from forecog.learners.ensemble.forest import HEAD_START, fit_forest
 from forecog.learners.ensemble.history import History, State
@@ -24,6 +25,7 @@ from forecog.workers import one_blas_thread
 Member = Literal["ridge", "forest", "network", "course"]
 MEMBERS: tuple[Member, ...] = get_args(Member)
 _LATER_A_PERSON = 1.5
+"""However large a cohort is, it keeps this many later landmarks a person."""
 _CLEAR_GAIN = 1.5
 """In standard errors."""
 
@@ -61,6 +63,12 @@ class Ensemble(Learner):
         kept = examples.thinned(self.most_starts, later_a_person=_LATER_A_PERSON).sum()
         if kept < len(examples):
             yield f"it learned from every person and event, starting from {kept / len(examples):.0%} of their visits"
+        for measure in examples.question.inputs:
+            if len(measure.categories) > MOST_LEVELS:
+                yield f"it tells apart only the {MOST_LEVELS} commonest categories of {measure.name}"
+        columns = predictor.history.columns
+        if summed_up := sum(len(summary.sources) for summary in columns.summaries):
+            yield f"it had too few events for so many inputs, so {summed_up:,} columns enter as principal components"
 
     def _thinned(self, examples: Examples, seed: int) -> Examples:
         kept = examples.thinned(self.most_starts, later_a_person=_LATER_A_PERSON, seed=seed)

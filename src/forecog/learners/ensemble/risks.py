@@ -32,7 +32,7 @@ _CLEAR_GAIN = 2.0
 """The calibration is kept if it raises the penalised log-likelihood of a landmark a person by this much."""
 _HEIGHTS = (-6.0, 4.0)
 _MOST_COMPONENTS = 30
-_COMPONENT_RIDGE = 0.4
+_COMPONENT_RIDGE = 0.5
 """Of the usual penalty. A regression that is shrunk this much varies between cohorts about as the ensemble does."""
 
 
