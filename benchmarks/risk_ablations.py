@@ -46,9 +46,9 @@ def later_over_truth() -> float:
     return risk.mean() / happened.mean()
 
 
-def over_truth(watch: Callable[..., pd.DataFrame], column: str, horizon: int, **settings: str) -> float:
+def over_truth(watch: Callable[..., pd.DataFrame], column: str, horizon: int) -> float:
     truth = true_risks(NEW, [horizon])[column == "risk_death"]
-    fitted = (forecog.fit(watch(draw_people(3000, seed), seed), model="cox", settings=settings) for seed in SEEDS)
+    fitted = (forecog.fit(watch(draw_people(3000, seed), seed), model="cox") for seed in SEEDS)
     return np.mean([each.predict(NEW, horizons=[horizon])[column].mean() for each in fitted]) / truth.mean()
 
 
@@ -60,6 +60,16 @@ def in_whole_years(people: pd.DataFrame, seed: int) -> pd.DataFrame:
     years = np.minimum((~ill & ~dead).sum(axis=1) + 1, 8)
     outcome = np.select([ill[:, -1], dead[:, -1]], ["dementia", "dead"], "nondemented")
     return pd.concat([people, people[["participant"]].assign(years=years, diagnosis=outcome)])
+
+
+def over_share_in_whole_years() -> float:
+    ratios = []
+    for seed in SEEDS:
+        people = draw_people(3000, seed)
+        table = in_whole_years(people, seed)
+        risk = forecog.fit(table, model="cox", settings={"onset": "exact"}).predict(people, horizons=[1])
+        ratios.append(risk["risk_dementia"].sum() / table.eval("years == 1 and diagnosis == 'dementia'").sum())
+    return np.mean(ratios)
 
 
 def error_with_bent_hazards() -> float:
@@ -140,8 +150,8 @@ def rows() -> Iterator[list[str]]:
         ),
         (
             "spreading tied times",
-            "one-year risk over truth, with times in whole years",
-            partial(over_truth, in_whole_years, "risk_dementia", 1, onset="exact"),
+            "one-year risk over the share who had onset, with times in whole years",
+            over_share_in_whole_years,
             patch.object(stats.Observed, "with_ties_spread", lambda observed: observed),
         ),
         (

@@ -73,7 +73,10 @@ class Observed:
         return Observed(time, np.where(self.found, time, np.inf), alive_until, self.died)
 
     def take(self, rows: np.ndarray | slice) -> Observed:
-        return Observed(*(column[rows] for column in self.columns.values()), prompted=self.prompted)
+        """What was seen of some of the rows."""
+        return Observed(
+            self.free_until[rows], self.found_at[rows], self.alive_until[rows], self.died[rows], self.prompted
+        )
 
 
 class Hazards(NamedTuple):

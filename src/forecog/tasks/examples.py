@@ -186,7 +186,7 @@ class Examples:
         columns = {name: array.copy() for name, array in exact.columns.items()}
         for name, array in fair.columns.items():
             columns[name][at_risk] = array
-        return replace(fair, **columns)
+        return Observed(**columns, prompted=fair.prompted)
 
     @cached_property
     def later_weights(self) -> np.ndarray:

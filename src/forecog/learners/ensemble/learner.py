@@ -95,6 +95,8 @@ class Ensemble(Learner):
         predictor = EnsemblePredictor(
             history, members, blend, outputs, "diagnosis" in examples.question.input_names, splines
         )
+        if outputs.risks and not splines.weights[:, outputs.causes].any():
+            state = state._replace(every_feature=state.features)  # Splines that are not used add no uncertainty.
         predictor = replace(predictor, outputs=outputs.calibrated(examples, held_out, state, intervals=intervals))
         return replace(predictor, few_inputs=stripped and _fit_few_inputs(predictor, stripped, outcomes))
 

@@ -32,7 +32,7 @@ _CLEAR_GAIN = 2.0
 """The calibration is kept if it raises the penalised log-likelihood of a landmark a person by this much."""
 _HEIGHTS = (-6.0, 4.0)
 _MOST_COMPONENTS = 30
-_COMPONENT_RIDGE = 0.5
+_COMPONENT_RIDGE = 0.4
 """Of the usual penalty. A regression that is shrunk this much varies between cohorts about as the ensemble does."""
 
 
@@ -65,7 +65,7 @@ class Uncertainty:
     """
 
     axes: Array
-    """Features by components."""
+    """The leading features by components."""
     covariance: Array
     """Of the parameters, which are for each cause its baseline and then the coefficients of the terms."""
 
@@ -216,7 +216,8 @@ class Risks:
         hazards = LogHazards.capped(self.edges, self.baselines_of(height, state) + curves, self.follow_up)
         if not (intervals and self.calibration and self.uncertainty):
             return integrate(hazards, horizons)
-        design = np.hstack([self.calibration.terms(height, state), state.every_feature @ self.uncertainty.axes])
+        axes = self.uncertainty.axes
+        design = np.hstack([self.calibration.terms(height, state), state.every_feature[:, : len(axes)] @ axes])
         return integrate(hazards, horizons, hazards.errors(horizons, design, self.uncertainty.covariance))
 
 
