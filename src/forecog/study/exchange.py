@@ -110,6 +110,7 @@ def write_questions(cohort: Cohort, study: Study, folder: files.PathLike, *, ove
     study.refuse("export", "added_value", "sensitivity")
     examples = build_examples(cohort, study.rules)
     refuse_hindsight(cohort, examples, study)
+    del cohort  # Frees its tables, unless the caller keeps them.
     questions = Questions(compare(study.protocol, examples, (), study))
     if Path(folder, PROVENANCE).exists():
         raise InputError(f"{folder} holds a run. Choose another folder with -o.")
@@ -117,15 +118,16 @@ def write_questions(cohort: Cohort, study: Study, folder: files.PathLike, *, ove
     patterns = (QUESTIONS, "study.toml", *(f"*fold-[0-9]*/{name}" for name in _FOLD_FILES))
     with files.replacing_set(folder, patterns, overwrite=overwrite, what="other questions") as write, one_blas_thread:
         write("study.toml", study.toml().encode())
-        # The questions are the last to take their place, so an export that has them is whole.
-        blank = pd.Series(np.nan, questions.table.index)
-        tables = {QUESTIONS: questions.table.assign(**dict.fromkeys(_usual_answers(examples), blank))}
+        tables: dict[str, pd.DataFrame] = {}
         # Each fold is prepared while the one before is written, so no more than two are in memory.
         for repeat, fold, held_out in questions.splits():
             place = f"repeat-{repeat}-fold-{fold}" if study.repeats > 1 else f"fold-{fold}"
             prepare = partial(_fold_tables, examples, held_out, study, place)
             jobs: list[Callable[[], Any]] = [prepare, partial(_write_tables, tables, write)]
             tables = side_by_side(jobs)[0]
+        # The questions are the last to take their place, so an export that has them is whole.
+        blank = pd.Series(np.nan, questions.table.index)
+        tables[QUESTIONS] = questions.table.assign(**dict.fromkeys(_usual_answers(examples), blank))
         _write_tables(tables, write)
     return Path(folder, QUESTIONS)
 
