@@ -28,7 +28,7 @@ from forecog.study.private import forecast_rows
 from forecog.study.run import PROVENANCE
 from forecog.study.settings import Options, Study
 from forecog.tasks import Examples, Landmarks, build_examples, refuse_ignored
-from forecog.workers import one_blas_thread, side_by_side
+from forecog.workers import one_blas_thread, release_freed_memory, side_by_side
 
 QUESTIONS = "questions.csv"
 _FOLD_FILES = ("training.csv", "later.csv", "held-out.csv")
@@ -145,12 +145,14 @@ def _fold_tables(examples: Examples, held_out: np.ndarray, study: Study, place: 
     """One fold's tables, by their paths in the export."""
     from forecog.learners.outside import Summaries
 
+    release_freed_memory()
     training, question = examples.take(~held_out), examples.question
     seen, unseen = training.landmarks, examples.landmarks.take(held_out)
     if study.harmonise:
         harmoniser = ComBat.fit(seen, question, study.harmonise)
         seen, unseen = harmoniser.apply(seen), harmoniser.apply(unseen)
     summaries, features = Summaries.fit(seen, question)
+    release_freed_memory()
     outcomes = _outcomes(training, summaries.standardised(features).to_numpy(), study.seed)
 
     tables = {"training.csv": _named_rows(seen, features).assign(**outcomes)}

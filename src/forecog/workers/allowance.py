@@ -52,6 +52,12 @@ def share_freed_memory() -> None:
         mallopt(_M_ARENA_MAX, 1)
 
 
+def release_freed_memory() -> None:
+    """Give the system what small arrays have freed. glibc would keep it, though it cannot hold a large array there."""
+    if sys.platform == "linux" and (malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        malloc_trim(0)
+
+
 def counts_in(*variables: str) -> list[int]:
     """The positive whole numbers that these environment variables hold. To SLURM, zero means the whole node."""
     outermost = (os.environ.get(name, "").partition(",")[0].strip() for name in variables)  # OpenMP lists its levels.
