@@ -162,7 +162,7 @@ def _centred_triangle(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     triangle = np.empty((0, len(columns)))
     for start in range(0, len(values), _ROWS_AT_ONCE):
         lot = values[start : start + _ROWS_AT_ONCE, columns] - centre
-        triangle = np.linalg.qr(np.vstack([triangle, lot]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, lot]), mode="r"))
     return triangle
 
 
