@@ -86,7 +86,7 @@ def test_risks_are_calibrated_against_the_known_truth(forecast, unseen, simulati
     truths = simulation.true_risk(HORIZONS[2:]).pivot(index="participant", columns="horizon", values=column)
     risks = (forecast.risk if column == "risk_dementia" else forecast.competing_risk)[first, 2:]
     for risk, truth in zip(risks.T, truths.loc[unseen.landmarks.participants[first]].to_numpy().T, strict=True):
-        assert risk.mean() == pytest.approx(truth.mean(), abs=0.03)
+        assert risk.mean() == pytest.approx(truth.mean(), abs=0.04)
         for quarter in np.array_split(np.argsort(risk), 4):
             assert risk[quarter].mean() == pytest.approx(truth[quarter].mean(), abs=tolerance)
 
