@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from forecog.cohort import inspect_tables, read_cohort, summarise
+from forecog.cohort.maps.draft import draft_map
 from forecog.cohort.vocabulary import diagnosis_of, is_no_answer
 
 VISITS = pd.read_csv(
@@ -73,6 +74,9 @@ WITHOUT_DEATHS = {
     "a flag for each kind": PEOPLE.assign(
         AD=(ONSET.dt.day <= 15) * 1, VaD=(ONSET.dt.day > 15) * 1, followup_years=years(ONSET.fillna(LAST))
     ),
+    "a tick for each diagnosis": LONG.drop(columns="diagnosis").assign(
+        **{stage: np.where(LONG.diagnosis == stage, "x", None) for stage in ("CN", "MCI", "dementia")}
+    ),
     "a summary of the visits": LONG.assign(mmse_sd=BY_PERSON.mmse.transform("std")),
     "numbered rows": LONG.rename(columns={"participant": "Code"}).assign(ID=range(len(LONG))),
     "months alone": LONG.assign(date=LONG.date.dt.strftime("%Y-%m")),
@@ -89,7 +93,11 @@ WITHOUT_DEATHS = {
 
 @pytest.mark.parametrize("name", [*WITH_DEATHS, *WITHOUT_DEATHS])
 def test_every_outcome_is_found_and_none_becomes_an_input(name):
-    cohort = read_cohort((WITH_DEATHS | WITHOUT_DEATHS)[name])
+    tables = (WITH_DEATHS | WITHOUT_DEATHS)[name]
+    reading = inspect_tables(tables)
+    cohort = reading.result()
+    drafted = read_cohort(tables, columns=tomllib.loads(draft_map({}, reading.hints, [])))
+    pd.testing.assert_frame_equal(drafted.visits, cohort.visits)
     summary = summarise(cohort)
     assert (summary.participants, summary.incident_dementias, summary.deaths) == (130, 49, 39 * (name in WITH_DEATHS))
     assert list(cohort.measures) == ["age", "sex", "mmse"]
@@ -103,6 +111,14 @@ def test_a_worksheet_may_list_the_deaths_or_the_dementias(tmp_path):
             listed.to_excel(book, sheet_name=title, index=False)
     summary = summarise(read_cohort(tmp_path / "clinic.xlsx"))
     assert (summary.visits, summary.incident_dementias, summary.deaths) == (503, 49, 39)
+
+
+def test_a_worksheet_of_converters_is_no_table_of_the_healthy(tmp_path):
+    with pd.ExcelWriter(tmp_path / "clinic.xlsx") as book:
+        for title, chosen in (("Converters", ONSET.notna()), ("Non-converters", ONSET.isna())):
+            PEOPLE[chosen[PEOPLE.index]].to_excel(book, sheet_name=title, index=False)
+    (problem,) = inspect_tables(tmp_path / "clinic.xlsx").problems
+    assert len(problem.rows) == 49
 
 
 def test_the_flags_of_an_interval_hold_at_its_stop():
@@ -137,6 +153,10 @@ def test_a_time_after_the_last_visit_is_asked_about_whatever_its_name(columns):
             "zzz",
             LONG.drop(columns="diagnosis").assign(zzz=LONG.diagnosis.map({"CN": "a", "MCI": "b", "dementia": "c"})),
         ),
+        ("zzz", LONG.drop(columns="diagnosis").assign(zzz=LONG.diagnosis.map({"CN": 0, "MCI": 1, "dementia": 2}))),
+        ("diag_02", LONG.drop(columns="diagnosis").assign(diag_02=np.where(LONG.date == ONSET, "F03X", "I10X"))),
+        ("aao", PEOPLE.assign(aao=PEOPLE.age + years(ONSET))),
+        ("t2acd", PEOPLE.assign(acd=ONSET.notna() * 1, t2acd=years(ONSET.fillna(LAST)))),
         ("yod", LONG.assign(yod=DIED.dt.year)),
         ("†", LONG.assign(**{"†": DIED})),
         ("zzz", LONG.assign(q=np.where(DIED.notna(), 2, 3), zzz=DIED.fillna(LAST + pd.Timedelta(days=99)))),
@@ -148,10 +168,11 @@ def test_what_could_hide_an_outcome_is_asked_about(column, table):
     assert [problem.column for problem in inspect_tables(table).problems] == [column]
 
 
-def test_an_undated_scan_is_placed_by_its_age():
-    scans = PEOPLE[["participant"]].assign(age=PEOPLE.age + 2.5, hippocampus=6.0)
+@pytest.mark.parametrize("when", [{"age": PEOPLE.age + 2.5}, {"taken": FIRST + pd.Timedelta(days=913)}])
+def test_a_table_of_scans_is_placed_by_its_age_or_its_date(when):
+    scans = PEOPLE[["participant"]].assign(**when, hippocampus=6.0)
     visits = read_cohort([LONG, scans]).visits
-    assert visits.years[visits.hippocampus.notna()].tolist() == pytest.approx([2.5] * 130)
+    assert visits.years[visits.hippocampus.notna()].tolist() == pytest.approx([2.5] * 130, abs=0.01)
 
 
 def test_names_that_only_brush_against_an_outcome_or_a_time_are_inputs():

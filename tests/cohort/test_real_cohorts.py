@@ -44,6 +44,10 @@ def test_paquid_as_published_reads_like_its_tidy_form(real_data):
     pd.testing.assert_frame_equal(visits, expected, atol=0.006)
 
 
+def test_paquid_as_published_needs_no_map(real_data):
+    assert read_cohort(real_data / "cohorts" / "paquid_original.csv").tallies["dementias"] == (128, 128)
+
+
 def test_an_outcome_under_an_unknown_name_is_named(real_data):
     table = pd.read_csv(real_data / "cohorts" / "paquid_original.csv").rename(columns={"dem": "flag"})
     tidy = pd.read_csv(real_data / "cohorts" / "paquid.csv").assign(flag=table.flag)

@@ -217,3 +217,8 @@ def test_a_cohort_shows_itself_without_naming_anyone(read):
     assert "1 new dementia" in page
     assert "&lt;b&gt;" in page
     assert "P0417" not in page
+
+
+def test_one_row_of_a_visit_gives_the_age_for_all_of_them(read):
+    visits = read("participant,years,age,mmse\nA,0,70,\nA,0,,28\nA,1.4,71,\nA,1.4,,27").visits
+    assert visits[["age", "mmse"]].to_numpy().tolist() == [[70, 28], [71, 27]]

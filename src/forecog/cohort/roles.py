@@ -86,7 +86,9 @@ class Roles:
         keyed = {label_key(label): meaning for label, meaning in (codes or {}).items()}
         self.give(role, *columns, field=Field(scale=scale, codes=keyed))
         self.found.append(f"{' or '.join(column.name for column in columns)} as {role}")
-        if len(columns) == 1:
+        if len(columns) > 1:
+            self.findings.hints += [Fix(("columns", column.name, "role"), role) for column in columns]
+        else:
             self.findings.hints.append(Fix(map_key(role), columns[0].name))
             for label, meaning in (codes or {}).items():
                 self.findings.hints.append(Fix(("columns", columns[0].name, "codes", label), meaning))

@@ -126,9 +126,9 @@ _TERMS = {
     r"|normal|healthy|controls?|preclinical|gesund|cn|nl|nc|hc|cu|nci|sm[ci]|sc[dic]",
     "MCI": r"(mild|minor) (neuro)?cognitive (impairment|disorder)|leichte kognitive \w+|(n?a|[spv])?mci"
     r"|(mild|minor) ncd|tcl|lkb|prodromal|f06 ?7|g31 ?84",
-    "other dementia": r"vad|dlb|lbd|(bv)?ftd|pdd|f0[12]( ?\d+)?",
-    "dementia": r"demen(tia|ted|z|ce|cia|za|tie)|major (ncd|neurocognitive disorder)|f03( ?\d+)?",
-    "AD": r"alzheimer\w*|ad|dat|(f00|g30)( ?\d+)?",
+    "other dementia": r"vad|dlb|lbd|(bv)?ftd|pdd|f0[12]( ?[\dx]+)?",
+    "dementia": r"demen(tia|ted|z|ce|cia|za|tie)|major (ncd|neurocognitive disorder)|f03( ?[\dx]+)?",
+    "AD": r"alzheimer\w*|ad|dat|(f00|g30)( ?[\dx]+)?",
     "mixed": r"mixed",
     "": r"prob(able)?|poss(ible)?|very|mild|moderate|severe|early|late|onset|due|to|disease|with|in|of|the|type|s"
     r"|bod(y|ies)|non ?amnestic|amnestic|single|multi(ple)?|domain|a?etiology|cause|unknown|uncertain"

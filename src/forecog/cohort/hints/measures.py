@@ -1,4 +1,4 @@
-"""Measures of the catalogue, and the diagnosis, under other names than their own."""
+"""Measures of the catalogue under other names than their own."""
 
 from __future__ import annotations
 
@@ -7,16 +7,14 @@ from functools import cache
 
 import numpy as np
 
-from forecog.cohort.arrays import Groups, either
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import UNANSWERED, column_fix, printable, quoted
-from forecog.cohort.hints import names
+from forecog.cohort.findings import printable
 from forecog.cohort.layouts import Field
 from forecog.cohort.layouts.layout import known
 from forecog.cohort.roles import Roles
 from forecog.cohort.sheets import label_key, name_key
 from forecog.cohort.table import Column
-from forecog.cohort.vocabulary import APOE_GENOTYPE, DEMENTIA_LABELS, MISSING_CODES, SPELLINGS, YES_NO, diagnosis_of
+from forecog.cohort.vocabulary import APOE_GENOTYPE, MISSING_CODES, SPELLINGS, YES_NO
 
 # Words that leave a measure what it is. Any other word, as in `mmse_orientation`, makes it the user's own.
 _NEUTRAL = (
@@ -139,128 +137,3 @@ def _holds_something_else(column: Column, measure: Measure) -> bool:
     if column.facts.levels:
         return not (measure.name == "apoe4" and {"0", "1", "2"} <= column.facts.levels.keys())
     return measure.modality != "cognitive" and all(label[0].isalpha() or label in "+-" for label in column.labels)
-
-
-def diagnosed_share(column: Column) -> float:
-    """The share of a column's answers that are diagnoses."""
-    if column.is_numeric or not 0 < len(column.labels) <= 60:
-        return 0
-    return float(column.where(lambda label: diagnosis_of(label) not in (None, "dead")).sum() / column.filled.sum())
-
-
-def find_diagnosis(roles: Roles) -> None:
-    if "diagnosis" not in roles:
-        _find_stage(roles)
-    _doubt_unchanging_diagnosis(roles)
-    causes = [each for each in roles.free if each.is_called("a?etiology|cause|(sub)?type", "dem(entia)?|of|dx|primary")]
-    for column in causes if "diagnosis" in roles and "cause" not in roles else ():
-        spellings = SPELLINGS["cause"]
-        if column.labels and all(label_key(each) in spellings or diagnosis_of(each) for each in column.labels):
-            return roles.confirm("cause", column)
-    return None
-
-
-def _doubt_unchanging_diagnosis(roles: Roles) -> None:
-    """A clinic's database may hold each person's latest diagnosis, and print it beside all their visits."""
-    column = roles.column("diagnosis")
-    if (
-        not column
-        or len(roles.table.rows) < 2 * _ENOUGH_TO_TELL
-        or roles.table.wave is not None
-        or roles.has_row_a_person
-    ):
-        return
-    demented = column.where(lambda label: diagnosis_of(label) in DEMENTIA_LABELS)
-    is_repeated = (roles.people.count(column.filled) > 1).mean() > 0.5
-    if roles.table_map.roles_of(column.keys) or not (demented.any() and is_repeated and roles.is_fixed(column)):
-        return
-    is_dated = any(each.mentions(names.DIAGNOSIS) and (each.is_date or names.is_age(each)) for each in roles.free)
-    best = roles.people.highest(roles.values("mmse"))[demented]
-    if not demented.all() and (is_dated or (best >= 27).mean() > 0.5):
-        answers = {
-            "If it held from their first visit on": "diagnosis",
-            "If it is their latest, whose date is an onset": "ignore",
-        }
-        roles.withdraw("diagnosis")
-        roles.ask(column, "nobody's diagnosis ever changes, so it may be their latest", answers)
-
-
-def _goes_with_cognition(column: Column, roles: Roles) -> bool:
-    """Whether a column of a few words changes within people, and holds a diagnosis or sorts them by a test's score."""
-    if column.is_numeric or column.is_date or not 2 <= len(column.labels) <= 6 or roles.is_fixed(column):
-        return False
-    if any(diagnosis_of(label) not in (None, "CN") for label in column.labels):
-        return True
-    tests = [each.values for each in roles.free if each.mentions("mmse|moca") and each.is_numeric]
-    scores = either(roles.values("mmse"), roles.values("moca"), *tests[:1])
-    known = column.filled & np.isfinite(scores)
-    if known.sum() < 2 * _ENOUGH_TO_TELL or is_flag(column):
-        return False
-    return bool(Groups(column.distinct[1][known]).mean(scores[known]).var() > scores[known].var() / 4)
-
-
-def _find_stage(roles: Roles) -> None:
-    later = f"{names.END}|{names.PROGRESSION}|outcome|endpoint|event|next|future|ever|worst|{names.NO_OUTCOME}"
-    free = [column for column in roles.free if not column.mentions(later) and not column.facts.outcome]
-    telling = f"{names.DIAGNOSIS}|{names.DEMENTIA}|cog|stage|status|group|syndrom|consensus|class|categ|state"
-    # "Normal" and "control" describe many things, so they need a telling name or a worse diagnosis beside them.
-    worded = [
-        column
-        for column in free
-        if diagnosed_share(column) > 0.5
-        and (
-            column.mentions(f"{names.DIAGNOSIS}|cog")
-            or any(diagnosis_of(each) not in (None, "CN") for each in column.labels)
-        )
-        and not ("alive" in map(str.lower, column.labels) or "censored" in map(str.lower, column.labels))
-    ]
-    varying = [column for column in worded if not roles.is_fixed(column)]
-    if not roles.has_row_a_person and len(roles.table.rows) > _ENOUGH_TO_TELL:
-        # One diagnosis on all of a person's rows may be their last.
-        worded = varying or [
-            each for each in worded if each.mentions(names.DIAGNOSIS) and not each.mentions(names.BASELINE)
-        ]
-    elif roles.has_row_a_person and len(worded) > 1:
-        worded = [each for each in worded if each.mentions(names.BASELINE)] or worded
-    worded = [each for each in worded if each.mentions(names.DIAGNOSIS)] or worded
-    if len(worded) == 1:
-        return roles.confirm("diagnosis", worded[0])
-    for column in worded:
-        what = f"it is one of several columns of diagnoses ({quoted(each.name for each in worded)})"
-        roles.ask(column, what, {"If it is the diagnosis at the visit": "diagnosis", "If not": "ignore"})
-    if not worded and not any(name in roles for name in ("event", "onset_date", "onset_age", "onset_years")):
-        _find_coded_stage(roles, [each for each in free if each.mentions(telling) or _goes_with_cognition(each, roles)])
-    return None
-
-
-def _as_in_a_map(diagnosis: str | None) -> str:
-    return "non-AD dementia" if diagnosis == "non-AD" else diagnosis or UNANSWERED
-
-
-def _find_coded_stage(roles: Roles, columns: list[Column]) -> None:
-    for column in columns:
-        is_named = column.is_called("dem(entia|ented|enz)?|demene", "has|is|any|allcause|status|dx|diagnosis|flag|yn")
-        if is_named and is_flag(column) and not roles.is_fixed(column):
-            stages = {label: ("nondemented", "dementia")[flag_of(label)] for label in column.labels}
-            return roles.confirm("diagnosis", column, codes=stages)
-    stage = r"diagnos[a-z]+|diag|dx|cog(nitive|n)?(status|stat|stage|state|function)|syndrome|stage"
-    for column in columns:
-        is_named = column.is_called(stage, "clinical|clin|consensus|current|visit|code|group|cat|primary|main|at")
-        is_vague = column.is_called("status|group|state", "clinical|current|visit") and not roles.is_fixed(column)
-        if (
-            (is_named or is_vague or _goes_with_cognition(column, roles))
-            and 0 < len(column.labels) <= _MOST_CODES
-            and not column.is_date
-        ):
-            codes = {label: _as_in_a_map(diagnosis_of(label)) for label in sorted(column.labels)}
-            choices = ("CN", "MCI", "nondemented", "dementia", "dead", "")
-            if roles.table_map.about(column.keys, "diagnosis").codes:
-                return roles.confirm("diagnosis", column)
-            fixes = [
-                column_fix(column.name, "codes", codes, "If it is the diagnosis", choices),
-                column_fix(column.name, "role", "input", "If it is not"),
-            ]
-            what = f"it may be the diagnosis, and {quoted(sorted(column.labels))} cannot be understood"
-            roles.findings.problems.append(roles.problem(column, what, fixes))
-            return roles.leave(column, "its role is in question")
-    return None

@@ -31,7 +31,7 @@ END = (
 LAST = r"last|latest|known|seen|contact|visit|alive|assessment"
 ROUNDING = 0.01
 
-_ABOUT_TIME = f"{names.OUTCOME}|{names.END}|{names.AGE}|time|<t>|duration|<stop>"
+_ABOUT_TIME = f"{names.OUTCOME}|{names.END}|{names.AGE}|<conv>|time|<t>|duration|<stop>"
 _MOST_WORDS = 6
 
 
@@ -64,6 +64,8 @@ def is_time(column: Column) -> bool:
 def is_coded(column: Column) -> bool:
     """Whether a column holds a few small codes, and its name has no unit that would make them times."""
     values = column.values[~np.isnan(column.values)]
+    if len(values) > 20 and np.isin(values, (0, 1)).all():
+        return True
     return not names.unit_of(column) and not column.mentions("time") and bool(np.isin(values, (0, 1, 2, 3, 9)).all())
 
 

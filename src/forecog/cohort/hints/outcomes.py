@@ -108,7 +108,8 @@ def _find_death_flag(roles: Roles) -> None:
         roles.give("died", visit, field=Field(codes={label_key(each): int(says_died(each)) for each in visit.labels}))
         roles.found.append(f"{visit.name} as died too")
     for column in [] if "died" in roles else [each for each in roles.free if not each.mentions(names.OTHER_PEOPLE)]:
-        is_named = column.is_called(DEATH, f"{FILLER}|event") and not is_time(column) and 0 < len(column.labels) <= 3
+        is_named = column.is_called(DEATH, f"{FILLER}|event") or _names_the_time(column, roles, "death")
+        is_named = is_named and not is_time(column) and 0 < len(column.labels) <= 3
         if is_named or is_worded(column, "died"):
             roles.confirm("died", column)
             if is_worded(column, "event") and not has_diagnoses(roles) and "event" not in roles:
@@ -124,6 +125,12 @@ def _find_death_flag(roles: Roles) -> None:
         ):
             roles.confirm("died", column, codes={label: int(says_died(label)) for label in column.labels})
             return
+
+
+def _names_the_time(flag: Column, roles: Roles, outcome: str) -> bool:
+    """Whether an outcome's time is named after a flag, as `t2acd` is after `acd`."""
+    time = time_column(roles, outcome)
+    return time is not None and len(flag.key) > 1 and time.key.endswith(flag.key) and is_flag(flag)
 
 
 def _marks_own_rows(died: np.ndarray, roles: Roles) -> bool:
@@ -210,7 +217,8 @@ def _find_event_flag(roles: Roles, times: list[Column]) -> bool:
     grouped = [diagnosis] if diagnosis and _are_groups(diagnosis) else []
     flags = [each for each in (*roles.free, *grouped) if each not in times and _may_be_event(each, roles)]
     flags = _of_dementia(flags)
-    if len(flags) > 1 and times and all(is_flag(each) and each.is_called(DEMENTIA, FILLER) for each in flags):
+    is_timed = bool(times) or has_time(roles, "onset")
+    if len(flags) > 1 and is_timed and all(is_flag(each) and each.is_called(DEMENTIA, FILLER) for each in flags):
         # Each kind of dementia has a flag of its own.
         roles.confirm("event", *flags)
         return True
@@ -219,9 +227,9 @@ def _find_event_flag(roles: Roles, times: list[Column]) -> bool:
     if not has_time(roles, "onset") and (pair := _bracket(flags[0], times, roles)):
         _give_time(roles, "free", [pair[0]])
         _give_time(roles, "onset", [pair[1]])
-    if not (times or has_time(roles, "onset")):
+    if not is_timed:
         return False
-    if _is_dementia(flags[0], diagnosis):
+    if _is_dementia(flags[0], diagnosis) or _names_the_time(flags[0], roles, "onset"):
         roles.confirm("event", flags[0])
     else:
         answers = {"If it marks dementia": "event", "If it marks something else": "ignore"}
@@ -237,6 +245,7 @@ def _may_be_event(column: Column, roles: Roles) -> bool:
     if column.mentions(f"{names.NO_OUTCOME}|{names.BASELINE}|prevalent"):
         return False
     is_named = column.is_called(f"{DEMENTIA}|{CONVERSION}|{_VAGUE_FLAG}", FILLER) or column.facts.outcome
+    is_named = is_named or _names_the_time(column, roles, "onset")
     is_binary = is_named and 0 < len(column.labels) <= 2 and (column.is_numeric or is_flag(column))
     return (is_worded(column, "event") or is_binary) and roles.is_fixed(column)
 

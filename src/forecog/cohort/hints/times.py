@@ -112,12 +112,10 @@ def _find_date(roles: Roles) -> None:
     dates = [column for column in roles.free if column.is_date and not column.mentions(f"{_OUTCOME}|{_NO_VISIT}")]
     if roles.has_row_a_person:
         named = [column for column in dates if column.mentions(f"{_VISIT}|{names.BASELINE}")]
-        is_examined = "diagnosis" in roles or any(CATALOGUE[name].score for name in roles.given if name in CATALOGUE)
-        unnamed = [
-            each for each in dates if not each.mentions(f"{names.END}|{names.DIAGNOSIS}") and each.filled.mean() > 0.8
-        ]
-        if not (is_examined or roles.is_only_table):
-            named, unnamed = [each for each in named if each.key != "date"], []
+        measured = _measured_rows(roles)
+        plain = (each for each in dates if not each.mentions(f"{names.END}|{names.DIAGNOSIS}"))
+        # A date that nearly every measurement has is when it was taken.
+        unnamed = [each for each in plain if measured.any() and each.filled[measured].mean() > 0.8]
         years = [each for each in roles.free if each.mentions(names.BASELINE) and names.holds_years(each)]
         dates = named or unnamed or years
     else:
@@ -139,6 +137,19 @@ def _find_date(roles: Roles) -> None:
     what = f"it is one of several dates that could be the visit's ({quoted(each.name for each in [best, *rivals])})"
     for column in [best, *rivals]:
         roles.ask(column, what, {"If it is the date of the visit": "date", "If not": "ignore"})
+
+
+def _measured_rows(roles: Roles) -> np.ndarray:
+    """The rows that hold a diagnosis or a measurement, and not only facts such as a sex."""
+    known = [each.columns[0] for name, each in roles.given.items() if name == "diagnosis" or _is_measurement(name)]
+    own = [] if known else [each for each in roles.free if each.is_numeric and not (each.is_date or is_flag(each))][:20]
+    if roles.is_only_table:
+        return np.ones(len(roles.table.rows), bool)
+    return np.any([np.zeros(len(roles.table.rows), bool), *(~np.isnan(each.values) for each in known + own)], axis=0)
+
+
+def _is_measurement(name: str) -> bool:
+    return name in CATALOGUE and not CATALOGUE[name].describes_person
 
 
 def _find_date_in_parts(roles: Roles) -> None:
@@ -209,7 +220,11 @@ def _find_label(roles: Roles) -> None:
             continue
         is_timed = 2 * sum(not math.isnan(planned_years(label)) for label in column.labels) > len(column.labels)
         is_outcome = column.mentions("event") and not is_timed and len(column.labels) <= 3
-        if ((is_named and is_timed) or ((is_named or is_timed) and not roles.is_fixed(column))) and not is_outcome:
+        # In a table of one scan a person, the label says at which of another table's visits it was taken.
+        names_other_visits = is_named and not roles.is_only_table and _measured_rows(roles).any()
+        if (
+            (is_named and is_timed) or names_other_visits or ((is_named or is_timed) and not roles.is_fixed(column))
+        ) and not is_outcome:
             return roles.confirm("visit", column)
     return None
 

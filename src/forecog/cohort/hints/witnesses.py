@@ -7,14 +7,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from pathlib import PurePath
 
 import numpy as np
 
-from forecog.cohort.arrays import DAYS_A_YEAR
+from forecog.cohort.arrays import DAYS_A_YEAR, either
 from forecog.cohort.catalogue import CATALOGUE
-from forecog.cohort.findings import UNANSWERED, Fix, allowing, column_fix, quoted
+from forecog.cohort.findings import UNANSWERED, Fix, Problem, allowing, column_fix, quoted
 from forecog.cohort.hints import names
-from forecog.cohort.hints.measures import diagnosed_share, flag_of, is_flag
+from forecog.cohort.hints.diagnosis import diagnosed_share
+from forecog.cohort.hints.measures import flag_of, is_flag
 from forecog.cohort.hints.outcome_columns import (
     CONVERSION,
     DEMENTIA,
@@ -37,7 +39,7 @@ from forecog.cohort.layouts.layout import FUTURE
 from forecog.cohort.roles import Roles, UnreadDate, Witness
 from forecog.cohort.sheets import label_key
 from forecog.cohort.table import Column
-from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, diagnosis_of
+from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, YEARS_IN, diagnosis_of
 
 _OTHER_DATES = (
     r"withdr|dischar|contact|next|last|lost|drop|nursing|admis|institut|due|mri|pet|scan|<lp>|csf|enter|export"
@@ -47,6 +49,8 @@ _DIED = re.compile(
     r"\b(died|dead|death|deceased|passed away|rip|exitus|verstorben|décédée?|fallecid[oa])\b", re.IGNORECASE
 )
 _NOT_THEIRS = re.compile(r"ther\b|husband|wife|spouse|partner|sister|\bson\b|daughter|carer|\bnot?\b", re.IGNORECASE)
+_DEMENTIA = re.compile(r"demen|^(f0[0-3]|g30)", re.IGNORECASE)
+_ENOUGH_PEOPLE = 30
 _LONGEST_ANSWER = 6
 
 
@@ -63,6 +67,9 @@ def find_witnesses(roles: Roles) -> None:
         if not column.is_numeric and not column.is_date:
             _witness_by_words(roles, column)
     _witness_other_outcome(roles)
+    _witness_by_title(roles)
+    if roles.layout.is_general and roles.is_only_table and not has_diagnoses(roles) and not has_time(roles, "onset"):
+        _ask_for_unnamed_onset(roles)
 
 
 def find_deaths_among_scores(roles: Roles) -> None:
@@ -128,22 +135,67 @@ def _note_unread_date(roles: Roles, column: Column) -> None:
 def _witness_by_words(roles: Roles, column: Column) -> None:
     """Any column may say "died" or "dementia" among other things, as a reason for leaving a study does."""
     if deaths := {label for label in column.labels if says_died(label)}:
-        codes = {label: int(label in deaths) for label in column.labels}
+        answers = (column.facts.levels.get(text, text) for text in column.distinct[0] if text)
+        codes = {label: int(label in deaths) for label in answers}
         is_flag_like = len(codes) <= 12 and roles.is_fixed(column) and "died" not in roles
         stated = Fix(("columns", column.name), {"role": "died", "codes": codes}, "If it is the vital status")
         if is_flag_like and any(diagnosis_of(label) in DEMENTIA_LABELS for label in codes) and not has_diagnoses(roles):
             stated = _as_ending(column)
         what = f"{quoted(sorted(deaths))} tells of deaths that the rest of the table lacks"
         call_witness(roles, column, "deaths", column.where(deaths.__contains__), what, [stated] * is_flag_like)
-    if len(column.labels) > 60 or column.mentions(names.BASELINE):
+    if column.mentions(names.BASELINE):
         return
-    stages = {label: diagnosis_of(label) for label in column.labels}
-    demented = column.where(lambda label: stages[label] in DEMENTIA_LABELS)
+    is_few = len(column.labels) <= 60
+    stages = {label: diagnosis_of(label) for label in column.labels if is_few or _DEMENTIA.search(label)}
+    demented = column.where(lambda label: stages.get(label) in DEMENTIA_LABELS)
+    is_plain = any(stage in DEMENTIA_LABELS and _DEMENTIA.search(label) for label, stage in stages.items())
     is_graded = diagnosed_share(column) > 0.5 and not set(stages.values()) <= {None, "CN"}
     is_later = demented.any() and (deaths or column.mentions(f"{names.END}|reason|dischar"))
     # Without a diagnosis of its own among its labels, "AD" may be what a scan or a test suggests.
-    if is_later or (is_graded and not column.mentions("pet|csf|mri|scan|profile|biomarker|patholog|pattern")):
+    if (
+        is_later
+        or is_plain
+        or (is_graded and not column.mentions("pet|csf|mri|scan|profile|biomarker|patholog|pattern"))
+    ):
         call_witness(roles, column, "dementias", demented, "it gives diagnoses of dementia that no visit has")
+
+
+def _ask_for_unnamed_onset(roles: Roles) -> None:
+    """In a table that tells of no dementia, an age that only some people have, or a time to some flag, may be it."""
+    if roles.people.size < _ENOUGH_PEOPLE:
+        return
+    flags = {column.key for column in roles.free if column.is_numeric and is_coded(column)}
+    first_age = roles.people.lowest(either(roles.values("age"), roles.values("baseline_age")))
+    for column in [each for each in roles.free if each.is_numeric]:
+        timed = re.fullmatch(r"(?:t2|tt|t|timeto|time)(.+)", column.key)
+        clocks = list(YEARS_IN) if timed and timed[1] in flags else ["age"] * _is_a_later_age(column, first_age)
+        if clocks and roles.is_fixed(column):
+            answers = {
+                f"If it is the {clock} of {words}": f"{outcome}_{clock}"
+                for outcome, words in (("onset", "dementia"), ("death", "death"))
+                for clock in clocks
+            }
+            what = "it looks like the time of an outcome, and the table tells of no dementia otherwise"
+            roles.ask(column, what, answers | {"If it was known at the first visit": "input"})
+
+
+def _is_a_later_age(column: Column, first_age: np.ndarray) -> bool:
+    known = np.isfinite(column.values + first_age)
+    if not 10 <= known.sum() < 0.9 * len(known):
+        return False
+    ahead = (column.values - first_age)[known]
+    return bool((ahead >= -1).mean() > 0.7 and (np.abs(ahead) < 30).all() and ahead.std() < column.values[known].std())
+
+
+def _witness_by_title(roles: Roles) -> None:
+    """Those who converted may be kept in a worksheet or a file of their own."""
+    title = PurePath(roles.table.name).name.lower()
+    if not roles.is_only_table and re.search(r"(?<!non)(?<!non.)(?<!not.)(converters|converted|progressors)", title):
+        what = "its name says that its people converted, which no diagnosis or onset shows"
+        remedy = "Add a column that flags dementia to each table, with its time."
+        problem = Problem(roles.table.name, what, remedy, skippable=False, fixes=(allowing("dementias"),))
+        everyone = _people_in(roles, roles.given["participant"].columns[0].filled)
+        roles.witnesses.append(Witness("progressions", everyone, problem))
 
 
 def _witness_other_outcome(roles: Roles) -> None:
@@ -204,7 +256,7 @@ def _claims(column: Column, flag: str, roles: Roles) -> np.ndarray:
     if column.is_numeric:
         return (column.values > np.nanmin(column.values)) & (not is_told)
     # A cause of death, or words that nobody knows, may say anything.
-    return column.filled & (not is_told) & (flag == "died" or len(column.labels) > 1)
+    return column.filled & (not is_told) & (flag == "died" or len(column.labels) > 1 or not column.filled.all())
 
 
 def _as_flag(roles: Roles, column: Column, flag: str) -> list[Fix]:

@@ -116,7 +116,11 @@ def add_ages(observations: Observations, layout: Layout, findings: Findings) -> 
     elapsed = either(np.where(stated > _CALENDAR, np.nan, stated), time - people.lowest(time))
     lived = (observations.numbers("date") - people.first(observations.numbers("birth_date"))) / DAYS_A_YEAR
     implied = either(lived, observations.numbers("baseline_age") + elapsed)
-    age = either(observations.numbers("age"), implied)
+    age = observations.numbers("age")
+    if "age" in observations and np.isnan(age).any():
+        # One row of a visit may give the age for all of them.
+        age = either(age, Groups(observations[PERSON], time).first(age))
+    age = either(age, implied)
 
     earliest = people.first_row(time == people.lowest(np.where(np.isnan(age), np.nan, time)))
     first_age, since = pick(age, earliest), time - pick(time, earliest)

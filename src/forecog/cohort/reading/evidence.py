@@ -87,9 +87,10 @@ def evidence_of(observations: Observations, event_column: str, findings: Finding
     event = observations["event"] if "event" in observations else only(has_onsets | ~np.isnan(free), is_timed * 1.0)
     if event_column and has_onsets:
         event = _right_way_round(observations, event_column, event, onset, findings)
-    # A time of death is evidence enough where the flag was left blank.
+    # Where the flag is blank, a time of death is evidence enough, unless the living have such times too.
     died = observations.numbers("died")
-    dead = (died == 1) | (np.isnan(died) & observations.filled(f"death_{clock}" for clock in CLOCKS))
+    is_dated = observations.filled(f"death_{clock}" for clock in CLOCKS)
+    dead = (died == 1) | (np.isnan(died) & is_dated & (not (is_dated & (died == 0)).any()))
     return Evidence(
         free_at=np.fmax(free, only(event == 0, onset)),
         found_at=only(event == 1, onset),

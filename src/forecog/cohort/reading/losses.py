@@ -95,6 +95,7 @@ def hear_witnesses(witnesses: Sequence[Witness], visits: Observations, allowed: 
     worsened = people.highest(severity) > people.first(only(diagnoses != "dead", severity))
     shows["progressions"] = shows["dementias"] | worsened
     everyone = Roster(visits["participant"])
+    allowed |= {"progressions"} if "dementias" in allowed else set()
     for witness in (each for each in witnesses if each.outcome not in allowed):
         spared = set(visits["participant"][~shows[witness.outcome]])
         if rows := sorted(row for person, row in witness.people.items() if everyone.find(person) in spared):

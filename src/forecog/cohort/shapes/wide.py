@@ -14,7 +14,7 @@ from forecog.cohort.account import Origin
 from forecog.cohort.arrays import Groups
 from forecog.cohort.findings import Findings, Fix, Problem, printable, quoted
 from forecog.cohort.hints import names
-from forecog.cohort.hints.measures import diagnosed_share
+from forecog.cohort.hints.diagnosis import diagnosed_share
 from forecog.cohort.hints.times import visits_fix
 from forecog.cohort.layouts import Layout
 from forecog.cohort.layouts.layout import FUTURE

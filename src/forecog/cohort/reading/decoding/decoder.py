@@ -94,7 +94,7 @@ class Decoder:
             return None, EMPTY
         label = self.column.facts.levels.get(text, "")
         key = label_key(text)
-        coded = label_key(label) if label[:1].isalpha() and label_key(label) in self._codes else key
+        coded = label_key(label) if any(map(str.isalpha, label)) and label_key(label) in self._codes else key
         if coded in self._codes:
             meaning = self._codes[coded]
             return meaning, self._rule("blanked", MISSING_CODE) if meaning is None else self._rule(
@@ -113,6 +113,8 @@ class Decoder:
     def _spelt(self, text: str, spellings: Mapping[str, Meaning]) -> tuple[Meaning, int] | None:
         """What a text's label, or else the text, usually means. A number that has a label is only a code."""
         label = self.column.facts.levels.get(text, "")
+        # Some files begin each label with its code, as in "1. Male".
+        label = re.sub(rf"^{re.escape(text)}\s*[.:=)-]\s*(?=[^\W\d])", "", label)
         words = [label, text] if label and any(map(str.isalpha, text)) else [label or text]
         for word in words:
             key = label_key(word)
