@@ -103,3 +103,9 @@ def test_check_prints_the_account(cli, tmp_path):
     printed = cli("check", tmp_path / "t.csv").out
     assert "cells: 6 used, 1 empty, 4 unread, 4 converted, 1 blanked." in printed
     assert '1 blanked in mmse: "nd" is no answer.' in printed
+
+
+def test_check_says_when_it_found_no_outcome(cli, tmp_path):
+    for header, is_said in (("participant,mmse,zzz", True), ("participant,mmse,diagnosis", False)):
+        (tmp_path / "t.csv").write_text(f"{header}\nA,28,normal\n")
+        assert ("NO DIAGNOSIS" in cli("check", tmp_path / "t.csv").out) == is_said

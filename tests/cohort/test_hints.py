@@ -157,6 +157,8 @@ def test_a_time_after_the_last_visit_is_asked_about_whatever_its_name(columns):
         ("diag_02", LONG.drop(columns="diagnosis").assign(diag_02=np.where(LONG.date == ONSET, "F03X", "I10X"))),
         ("aao", PEOPLE.assign(aao=PEOPLE.age + years(ONSET))),
         ("t2acd", PEOPLE.assign(acd=ONSET.notna() * 1, t2acd=years(ONSET.fillna(LAST)))),
+        ("zzz", LONG.drop(columns="diagnosis").assign(zzz=np.where(LONG.date == ONSET, "Now has dementia", "Same"))),
+        ("", [LONG, PEOPLE[["participant"]].assign(grip_w3=30)]),
         ("yod", LONG.assign(yod=DIED.dt.year)),
         ("†", LONG.assign(**{"†": DIED})),
         ("zzz", LONG.assign(q=np.where(DIED.notna(), 2, 3), zzz=DIED.fillna(LAST + pd.Timedelta(days=99)))),

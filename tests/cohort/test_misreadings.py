@@ -216,3 +216,8 @@ def test_a_map_gives_vital_status(said, read):
 def test_headings_above_repeated_names_are_the_visits(read):
     table = ",,,Baseline,,,12 months,,\nparticipant,sex,age,dx,mmse,grip,dx,mmse,grip\n"
     same(read(f"{table}1,F,74,MCI,29,30,dementia,22,28\n2,M,70,CN,30,41,,,"), read(LONG))
+
+
+def test_a_wide_table_beside_a_long_one_leaves_its_diagnoses_alone(read):
+    visits = read(LONG, "participant,recall_bl,recall_m12\n1,9,4\n2,12,").visits
+    assert visits[["diagnosis", "recall"]].to_numpy().tolist() == [["MCI", 9], ["dementia", 4], ["CN", 12]]

@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 _WIDTH = 110
 _NAMES_SHOWN = 12
 _LINES_OF_ACCOUNT = 40
+_NO_OUTCOME = (
+    "NO DIAGNOSIS AND NO DEMENTIA WERE FOUND. If a column tells of them, name it in a --columns map, "
+    "under [diagnosis] or [onset]. Until then, it counts as an input."
+)
 
 
 def check(
@@ -105,6 +109,8 @@ def _as_text(reading: Reading, cohort: Cohort) -> Iterator[str]:
 
     summary = summarise(cohort)
     yield from _aligned(list(summary.facts().items()))
+    if cohort.tallies["dementias"].read == 0 and cohort.visits["diagnosis"].isna().all():
+        yield from ("", *_wrapped([_NO_OUTCOME]))
     yield from _section("Measures", _aligned(summary.table()) if summary.measures else ())
     yield from _section("Usual in this layout, but absent", _wrapped([", ".join(reading.absent())]))
     yield from _section("Columns read under another name", _wrapped([", ".join(reading.renamed())]))

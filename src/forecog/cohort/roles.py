@@ -23,6 +23,8 @@ from forecog.cohort.table import Column, Table
 
 # A typing slip may make a lasting fact differ between the rows of this share of people.
 _SLIPS = 0.02
+ANY_DEMENTIA = "any dementia"
+"""The outcome of a witness that is too vague to speak of anyone. It is heard only if the cohort has no dementia."""
 
 
 class Assignment(NamedTuple):

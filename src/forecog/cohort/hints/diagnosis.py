@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from forecog.cohort.arrays import Groups, either
-from forecog.cohort.findings import UNANSWERED, column_fix, quoted
+from forecog.cohort.findings import UNANSWERED, Problem, column_fix, quoted
 from forecog.cohort.hints import names
 from forecog.cohort.hints.measures import flag_of, is_flag
-from forecog.cohort.roles import Roles
+from forecog.cohort.roles import ANY_DEMENTIA, Roles, Witness
 from forecog.cohort.sheets import Facts, label_key
 from forecog.cohort.table import Column
 from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, diagnosis_of
@@ -72,7 +72,7 @@ def _goes_with_cognition(column: Column, roles: Roles) -> bool:
     """Whether a column of a few answers changes within people, and holds a diagnosis or follows a test's score."""
     if column.is_date or column.mentions(_PARTS_OF_TESTS) or roles.has_row_a_person:
         return False
-    if column.is_numeric and not (roles.is_only_table and np.isin(np.nan_to_num(column.values), range(5)).all()):
+    if column.is_numeric and (np.nan_to_num(column.values) % 1).any():
         return False
     if not 2 <= len(column.labels) <= 6 or roles.is_fixed(column):
         return False
@@ -162,31 +162,36 @@ def _find_coded_stage(roles: Roles, columns: list[Column]) -> None:
     for column in columns:
         is_named = column.is_called(stage, "clinical|clin|consensus|current|visit|code|group|cat|primary|main|at")
         is_vague = column.is_called("status|group|state", "clinical|current|visit") and not roles.is_fixed(column)
-        if (
-            (is_named or is_vague or _goes_with_cognition(column, roles))
-            and 0 < len(column.labels) <= _MOST_CODES
-            and not column.is_date
-        ):
-            return _ask_for_stages(roles, column)
+        if (is_named or is_vague) and 0 < len(column.labels) <= _MOST_CODES and not column.is_date:
+            if not _confirm_if_coded(roles, column):
+                roles.findings.problems.append(_question(roles, column))
+                roles.leave(column, "its role is in question")
+            break
     return None
 
 
 def find_unnamed_diagnosis(roles: Roles) -> None:
-    """Where nothing else tells of dementia, ask about a column that behaves like a diagnosis, whatever its name."""
+    """Ask about a column that behaves like a diagnosis, whatever its name, if nothing else tells of any dementia."""
     if not any(name in roles for name in ("diagnosis", "event", "onset_date", "onset_age", "onset_years")):
         for column in [column for column in roles.free if _goes_with_cognition(column, roles)][:3]:
-            _ask_for_stages(roles, column)
+            if not _confirm_if_coded(roles, column):
+                roles.witnesses.append(Witness(ANY_DEMENTIA, {}, _question(roles, column)))
 
 
-def _ask_for_stages(roles: Roles, column: Column) -> None:
+def _confirm_if_coded(roles: Roles, column: Column) -> bool:
+    """A map that gives a column's codes the meanings of diagnoses has said what the column is."""
+    meanings = roles.table_map.about(column.keys, "diagnosis").codes.values()
+    if is_coded := any(diagnosis_of(str(meaning)) for meaning in meanings):
+        roles.confirm("diagnosis", column)
+    return is_coded
+
+
+def _question(roles: Roles, column: Column) -> Problem:
     codes = {label: _as_in_a_map(diagnosis_of(label)) for label in sorted(column.labels)}
     choices = ("CN", "MCI", "nondemented", "dementia", "dead", "")
-    if roles.table_map.about(column.keys, "diagnosis").codes:
-        return roles.confirm("diagnosis", column)
     fixes = [
         column_fix(column.name, "codes", codes, "If it is the diagnosis", choices),
         column_fix(column.name, "role", "input", "If it is not"),
     ]
     what = f"it may be the diagnosis, and {quoted(sorted(column.labels))} cannot be understood"
-    roles.findings.problems.append(roles.problem(column, what, fixes))
-    return roles.leave(column, "its role is in question")
+    return roles.problem(column, what, fixes)

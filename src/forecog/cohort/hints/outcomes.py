@@ -39,7 +39,7 @@ from forecog.cohort.sheets import label_key
 from forecog.cohort.table import Column
 from forecog.cohort.vocabulary import diagnosis_of
 
-_VAGUE_FLAG = r"status|censor(ed)?|cens|cnsr"
+_VAGUE_FLAG = r"f?status|censor(ed)?|cens|cnsr"
 _MOST_TIMES = 12
 _ENOUGH_PEOPLE = 20
 

@@ -36,7 +36,7 @@ from forecog.cohort.hints.outcome_columns import (
     years_after,
 )
 from forecog.cohort.layouts.layout import FUTURE
-from forecog.cohort.roles import Roles, UnreadDate, Witness
+from forecog.cohort.roles import ANY_DEMENTIA, Roles, UnreadDate, Witness
 from forecog.cohort.sheets import label_key
 from forecog.cohort.table import Column
 from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, YEARS_IN, diagnosis_of
@@ -46,10 +46,12 @@ _OTHER_DATES = (
 )
 # A short answer such as "Patient died" or "Withdrawn (deceased)", where no relative is meant.
 _DIED = re.compile(
-    r"\b(died|dead|death|deceased|passed away|rip|exitus|verstorben|décédée?|fallecid[oa])\b", re.IGNORECASE
+    r"\b(died|dead|death|deceased|passed away|fatal|obituary|rip|exitus|verstorben|décédée?|fallecid[oa])\b",
+    re.IGNORECASE,
 )
 _NOT_THEIRS = re.compile(r"ther\b|husband|wife|spouse|partner|sister|\bson\b|daughter|carer|\bnot?\b", re.IGNORECASE)
 _DEMENTIA = re.compile(r"demen|^(f0[0-3]|g30)", re.IGNORECASE)
+_STAGES = ("CN", "MCI", "nondemented", "dementia", "dead", "")
 _ENOUGH_PEOPLE = 30
 _LONGEST_ANSWER = 6
 
@@ -114,7 +116,7 @@ def _is_about_progression(column: Column, roles: Roles) -> bool:
         return True
     if column.mentions("<event>") and is_flag(column) and not has_diagnoses(roles) and "event" not in roles:
         return True
-    if column.is_called("status|state", "final|end|last|fu|followup"):
+    if column.is_called("status|state", "final|end|last|fu|followup|f"):
         is_untold = not has_diagnoses(roles) and "event" not in roles
         return is_worded(column, "event") or (is_untold and column.is_numeric and is_coded(column))
     return column.facts.outcome or is_worded(column, "event")
@@ -158,6 +160,16 @@ def _witness_by_words(roles: Roles, column: Column) -> None:
         or (is_graded and not column.mentions("pet|csf|mri|scan|profile|biomarker|patholog|pattern"))
     ):
         call_witness(roles, column, "dementias", demented, "it gives diagnoses of dementia that no visit has")
+    elif roles.people.size >= _ENOUGH_PEOPLE and (told := list(filter(_mentions_dementia, column.labels))):
+        what = f"it says {quoted(told, 2)}, and nobody in the cohort has dementia"
+        asked = dict.fromkeys(sorted(column.labels), UNANSWERED)
+        stated = Fix(("columns", column.name), {"role": "diagnosis", "codes": asked}, "If it is the diagnosis", _STAGES)
+        fixes = [*[stated] * (len(asked) <= 12), column_fix(column.name, "role", "ignore", "To go on without it")]
+        roles.witnesses.append(Witness(ANY_DEMENTIA, {}, roles.problem(column, what, fixes)))
+
+
+def _mentions_dementia(label: str) -> bool:
+    return bool(re.search("demen|alzheim", label, re.IGNORECASE)) and not _NOT_THEIRS.search(label)
 
 
 def _ask_for_unnamed_onset(roles: Roles) -> None:

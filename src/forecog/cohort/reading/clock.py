@@ -46,8 +46,8 @@ def times_of(observations: Observations, clock: str) -> np.ndarray:
     planned = observations.numbers(PLANNED)
     time = placed_by(planned)
     if clock == "years" and "date" not in observations:
-        # A table that gives the years since baseline need not say that baseline is at 0.
-        time = either(time, np.where(planned == 0, 0, np.nan))
+        # Labels and years both count from baseline, so no row need have the two to link them.
+        time = either(time, planned)
 
     # A form of enrolment has no time of its own, and belongs to the first visit.
     examined = [name for name, measure in observations.measures.items() if not measure.describes_person]

@@ -27,6 +27,7 @@ from forecog.cohort.observations import (
 from forecog.cohort.reading import clock, losses
 from forecog.cohort.reading.combine import Combined
 from forecog.cohort.reading.evidence import evidence_of, follow_up, share_outcomes
+from forecog.cohort.roles import ANY_DEMENTIA
 
 SAME_VISIT = 0.4 / DAYS_A_YEAR
 LONGEST_FOLLOW_UP = 80
@@ -78,7 +79,8 @@ def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> 
     for outcome, tallies[outcome], lost in losses.tally_outcomes(claims, visits, seen):
         if is_settled:
             losses.report_losses(outcome, lost, visits, layout.has_outliers or outcome in table_map.allowed, findings)
-    witnesses = [each for each in combined.witnesses if is_settled or each.outcome == "deaths"]
+    heard_anyway = ("deaths", ANY_DEMENTIA) if "diagnosis" not in combined.observations else ("deaths",)
+    witnesses = [each for each in combined.witnesses if is_settled or each.outcome in heard_anyway]
     findings.problems += losses.hear_witnesses(witnesses, visits, table_map.allowed)
     return visits, tallies
 
@@ -103,17 +105,13 @@ def _informative(observations: Observations, has_outcomes: np.ndarray, findings:
 
 
 def _extend_lone_diagnosis(observations: Observations, is_held: np.ndarray, findings: Findings) -> None:
-    later, has_onset = (
-        (observations[WAVE] > 0) & is_held,
-        observations.filled(["event", "onset_date", "onset_age", "onset_years"]).any(),
-    )
-    if (
-        "diagnosis" in observations
-        and later.any()
-        and not has_onset
-        and pd.isna(observations["diagnosis"][later]).all()
-    ):
-        observations["diagnosis"] = only(is_held, Groups(observations[PERSON]).first(observations["diagnosis"]))
+    """A wide table may have one column of diagnoses, with no visit's label, and no other word of dementia."""
+    later = (observations[WAVE] > 0) & is_held
+    diagnosed = observations.filled(["diagnosis"])
+    has_onset = observations.filled(["event", "onset_date", "onset_age", "onset_years"]).any()
+    if later.any() and diagnosed.any() and (observations[WAVE][diagnosed] == 0).all() and not has_onset:
+        lone = Groups(observations[PERSON]).first(observations["diagnosis"])
+        observations["diagnosis"] = np.where(later, lone, observations["diagnosis"])
         findings.notes.append("Each person has one diagnosis, which is taken to hold at all their visits.")
 
 

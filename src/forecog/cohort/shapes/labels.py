@@ -29,7 +29,7 @@ _WAVE = re.compile(rf"{_SURE_WAVE.pattern}|t_?\d\d?|last|latest|final|end|sc|scr
 _NUMBERED = re.compile(r"\d\d?|(19|20)\d\d")
 _TIMED = re.compile(TIMED_LABEL)
 _ANY_LABEL = re.compile(f"{_NUMBERED.pattern}|{_WAVE.pattern}|{TIMED_LABEL}")
-_SURELY_LATER = re.compile(r"m(6|\d\d+)|(months?|y|yr|years?)\d.*|.*(fu|followup).*")
+_SURELY_LATER = re.compile(r"m(6|\d\d+)|(months?|y|yr|years?)\d.*|.*(fu|followup).*|(w|wave|visit)([2-9]|1\d)")
 _BIOBANK = re.compile(r"(?:f_|x)?(\d+)_(\d)_(\d+)")
 _CLOCK = re.compile(
     r"(visit|vis|exam|assess(ment)?|int(erview)?|iw)?(date|dt|age[a-z]{0,3})((of|at|in)[a-z]+|years)?|time|month|year|alter"
