@@ -46,8 +46,11 @@ def test_typed_dates_are_checked_and_move_no_other_visit(firefox, adni_url, adni
     firefox.goto(adni_url)
     for name, keys in {"diagnosis": "M", "years": "1", "age": "74", "mmse": "26"}.items():
         firefox.fill(f"#visit [name={name}]", keys)
+    # A forecast's arrival moves the buttons, so each click waits for it.
+    assert_risk(firefox, adni_model, history("p", "MCI", age=74, mmse=26))
     firefox.click("#add-visit")
     firefox.fill("[name=mmse]", "23")
+    assert_risk(firefox, adni_model, history("p", "MCI", None, age=[74, None], mmse=[26, 23]))
     firefox.click("#clock")
     firefox.type(f"0606{date.today().year + 15}")
     shows(firefox, "#occasion", "This date is in the future")
