@@ -1,5 +1,6 @@
 """A study of three coarse synthetic heads, measured once."""
 
+import gzip
 import hashlib
 import shutil
 
@@ -77,4 +78,11 @@ def mri(cli, segmented, monkeypatch):
 def contents(folder):
     """Every file of a folder of results, except the locks."""
     files = (path for path in folder.rglob("*") if path.is_file() and ".forecog" not in path.parts)
-    return {path.relative_to(folder).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+    return {path.relative_to(folder).as_posix(): hashlib.sha256(_unpacked(path)).hexdigest() for path in files}
+
+
+def _unpacked(path):
+    """ISA-L may compress the same image to other bytes in another process. A file cut short still fails here."""
+    content = path.read_bytes()
+    is_compressed = content.startswith(b"\x1f\x8b") and ".partial-" not in path.name
+    return gzip.decompress(content) if is_compressed else content
