@@ -225,6 +225,7 @@ def test_other_encodings_can_be_named(read, clean):
         (HEADER.encode(), "a header and no rows"),
         (f"{HEADER}\n".encode(), "a header and no rows"),
         (b"\x89PNG\0\0\0\rIHDR", "not a table"),
+        pytest.param(b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not utf_8 text throughout", id="a picture"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"PAR1 cut short", "damaged"),
         (b"\xd0\xcf\x11\xe0", "has a password"),

@@ -7,6 +7,7 @@ import csv
 import io
 from collections.abc import Callable, Container, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -26,6 +27,7 @@ from forecog.cohort.sheets.sheet import (
 from forecog.errors import InputError
 
 Opener = Callable[[], AbstractContextManager[pa.NativeFile]]
+RowHandler = Callable[[pyarrow.csv.InvalidRow], str]
 
 BLOCK_BYTES = 2**21
 _MOST_UNEVEN_ROWS = 10_000
@@ -58,6 +60,28 @@ def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str]
         "Look for a quotation mark that is never closed, or save the table again as CSV."
     )
 
+    def parse(types: dict[str, pa.DataType], on_uneven: RowHandler | None = None) -> pa.Table | None:
+        """The columns that `types` names, or None if Arrow refuses a row."""
+        options = (
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=BLOCK_BYTES, skip_rows=lines_above, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_uneven
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=list(types), column_types=types, null_values=["", " ", "NA"], strings_can_be_null=True
+            ),
+        )
+        batches, rows = [], 0
+        with opener() as stream, suppress(pa.ArrowInvalid, UnicodeError):
+            for batch in pyarrow.csv.open_csv(_as_utf8(name, stream, encoding), *options):
+                batches.append(batch)
+                rows += len(batch)
+                check_size(name, rows=rows, columns=len(types), size=len(batches) * BLOCK_BYTES)
+            return pa.Table.from_batches(batches, pa.schema(types))
+        return None
+
     def load(wanted: Sequence[int]) -> Cells:
         uneven: dict[int, bool] = {}
 
@@ -67,32 +91,14 @@ def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str]
 
         types = {names[at]: pa.string() for at in wanted}
         types.setdefault(names[-1], pa.binary())
-        options = (
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=BLOCK_BYTES, skip_rows=lines_above, column_names=names
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
-            ),
-            pyarrow.csv.ConvertOptions(
-                include_columns=list(types), column_types=types, null_values=["", " ", "NA"], strings_can_be_null=True
-            ),
-        )
-        batches, rows = [], 0
-        with opener() as stream:
-            try:
-                for batch in pyarrow.csv.open_csv(_as_utf8(name, stream, encoding), *options):
-                    batches.append(batch)
-                    rows += len(batch)
-                    check_size(name, rows=rows, columns=len(wanted), size=len(batches) * BLOCK_BYTES)
-            except (pa.ArrowInvalid, UnicodeError) as error:
-                if isinstance(error, UnicodeError) or "UTF8" in str(error):
-                    raise InputError(
-                        f'{name} is not {encoding} text throughout. Save it as "CSV UTF-8", or pass --encoding.'
-                    ) from error
-                if not whole or len(text.strip().splitlines()) > lines_above:
-                    raise unsplittable from error
-        table = pa.Table.from_batches(batches, pa.schema(types))
+        if (table := parse(types)) is None:
+            # Arrow decodes an uneven row before it hands it over, and prints a traceback if it cannot.
+            _check_text(name, opener, encoding)
+            table = parse(types, set_aside)
+        if table is None and (not whole or len(text.strip().splitlines()) > lines_above):
+            raise unsplittable
+        table = pa.schema(types).empty_table() if table is None else table
+        rows = len(table)
 
         # A quotation mark that is never closed turns all the later rows into the last cell.
         last = (table[names[-1]][-1].cast(pa.binary()).as_py() or b"") if rows else b""
@@ -103,6 +109,18 @@ def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str]
         return Cells({at: table[names[at]].combine_chunks() for at in wanted}, numbers, ragged)
 
     return Sheet(name, tuple(header), load)
+
+
+def _check_text(name: str, opener: Opener, encoding: str) -> None:
+    """Refuse a file that cannot be decoded to its end."""
+    with opener() as stream:
+        try:
+            for blocks, _ in enumerate(codecs.iterdecode(iter(partial(stream.read, BLOCK_BYTES), b""), encoding)):
+                check_size(name, size=blocks * BLOCK_BYTES)
+        except UnicodeError as error:
+            raise InputError(
+                f'{name} is not {encoding} text throughout. Save it as "CSV UTF-8", or pass --encoding.'
+            ) from error
 
 
 def _as_utf8(name: str, stream: pa.NativeFile, encoding: str) -> pa.NativeFile:
