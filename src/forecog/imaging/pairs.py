@@ -18,7 +18,6 @@ _FOLLOW_UP = re.compile(r"fu|follow.?up")
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _IMAGE_NUMBER = re.compile(r"i\d+")  # ADNI's, which are not in order of time.
 _SEPARATORS = re.compile(r"[-_ ]")
-_UNITS_A_YEAR = {r"y|yrs?|years?": 1, r"m|mos?|mths?|months?": 12, r"w|wks?|weeks?": 52, r"d|days?": 365}
 
 _LEAST_CORRELATION = 0.7
 """One brain correlates with itself on another day at over 0.95. Strangers reach about 0.5."""
@@ -189,10 +188,13 @@ def _interval(first: Scan, second: Scan) -> float | None:
 
 def _session_years(session: str) -> float | None:
     """The time since baseline that a session such as `bl`, `m06`, `18 months` or `fu_1.5y` names, if it names one."""
+    from forecog.cohort.arrays import DAYS_A_YEAR
+
     if _BASELINE.fullmatch(session):
         return 0
+    units = {"y|yrs?|years?": 1, "m|mos?|mths?|months?": 12, "w|wks?|weeks?": DAYS_A_YEAR / 7, "d|days?": DAYS_A_YEAR}
     numbers, unit = _numbers(session), _FOLLOW_UP.sub("", _without_numbers(session))
-    for spellings, units_a_year in _UNITS_A_YEAR.items():
+    for spellings, units_a_year in units.items():
         if len(numbers) == 1 and re.fullmatch(spellings, unit):
             return numbers[0] / units_a_year
     return None
