@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forecog.stats.splines import restricted_cubic_spline
 from forecog.trial.changes import Changes
 
 _SPANS = (1.6, 2.6, 5.5)
@@ -25,7 +26,7 @@ class Curve:
     """
 
     knots: np.ndarray
-    """In years, of a natural cubic spline. The last is the unit of time."""
+    """In years, of a restricted cubic spline. The last is the unit of time."""
     has_step: bool
     """Whether the mean may leave zero at once, by practice or by regression to the mean."""
     effect_terms: int
@@ -77,7 +78,8 @@ class Curve:
         if self.degree:
             terms = np.vander(time / self.span, self.degree + 1, increasing=True)
         else:
-            terms = _natural_spline(time / self.span, self.knots / self.span)
+            spline = restricted_cubic_spline(time / self.span, self.knots / self.span)
+            terms = np.column_stack([np.ones(len(time)), spline])
         adjusted, calendar = np.split(covariates, [self.by_calendar.shape[1]], axis=1)
         within_calendar = adjusted - calendar @ self.by_calendar
         effects = within_calendar[:, :, None] * terms[:, None, : self.effect_terms]
@@ -129,10 +131,3 @@ def calendar_signs(seen: Changes) -> np.ndarray:
     if ended.mean() >= max(0.5, 3 * left.mean()) and np.mean(~left & ~ended) >= 0.05:
         signs[followed[~left], 1] = ~ended[~left]
     return signs
-
-
-def _natural_spline(time: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """A constant, a line and then bends, which are zero before the first knot and straight beyond the last."""
-    cubes = np.maximum(time[:, None] - knots, 0) ** 3
-    differences = (cubes[:, :-1] - cubes[:, -1:]) / (knots[-1] - knots[:-1])
-    return np.column_stack([np.ones(len(time)), time, differences[:, :-1] - differences[:, -1:]])

@@ -17,6 +17,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from forecog.stats.splines import spline_weights
+
 Tree: TypeAlias = float | tuple[Any, ...]
 """A number; `("input", name)`; `("is", name, category)`; `("missing", name)`; or an operation and its operands."""
 
@@ -174,27 +176,17 @@ class _Parser:
         raise TermError(f'"{ast.unparse(node)}" cannot be part of a term. {_EXAMPLES}')
 
     def spline(self, arguments: Sequence[ast.expr]) -> list[Tree]:
-        """Harrell's restricted cubic spline, scaled as R's `rms::rcs` scales it.
-
-        With knots t1 < ... < tk, the first column is x. For j from 1 to k - 2, the next is
-
-            (c(tj) - c(tk-1) (tk - tj) / (tk - tk-1) + c(tk) (tk-1 - tj) / (tk - tk-1)) / (tk - t1)^2
-
-        where c(t) is max(x - t, 0)^3.
-        """
+        """The columns of a restricted cubic spline: x, and then sums of the truncated cubes max(x - knot, 0)^3."""
         x, *given = [self(each) for each in arguments] or [0.0]
         knots = [knot for knot in given if isinstance(knot, float)]
         if len(knots) < max(len(given), 3) or knots != sorted(set(knots)):
             raise TermError('A spline needs an input and three or more rising knots, as in "rcs(age, 65, 75, 85)".')
 
-        def cube(knot: float, weight: float) -> Tree:
-            return ("*", weight / (knots[-1] - knots[0]) ** 2, ("^", ("max", ("-", x, knot), 0.0), 3.0))
-
-        *inner, next_to_last, last = knots
+        cubes: list[Tree] = [("^", ("max", ("-", x, knot), 0.0), 3.0) for knot in knots]
         columns: list[Tree] = [x]
-        for knot in inner:
-            share = (last - knot) / (last - next_to_last)
-            columns.append(("+", ("-", cube(knot, 1), cube(next_to_last, share)), cube(last, share - 1)))
+        for term, weights in enumerate(spline_weights(np.array(knots)).tolist()):
+            own, next_to_last, last = (("*", weights[knot], cubes[knot]) for knot in (term, -2, -1))
+            columns.append(("+", ("+", own, next_to_last), last))
         return columns
 
     def _input(self, node: ast.expr) -> str | None:
