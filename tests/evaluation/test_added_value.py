@@ -10,6 +10,7 @@ import forecog
 from forecog.errors import InputError
 from forecog.evaluation.hazard_ratios import hazard_ratios
 from forecog.stats import likelihood_ratio_p
+from forecog.study import Evaluation, settings
 from forecog.tasks import TaskSettings, build_examples
 from tests.evaluation.known_truth import MARKER_EFFECT, Study
 
@@ -53,6 +54,15 @@ def test_differences_are_with_minus_without_and_headlines_come_first(real):
 
 def test_results_are_given_at_the_horizons_asked_for(real):
     assert set(real.metrics["horizon"].dropna()) == set(read(real, "added-value")["horizon"].dropna()) == {4, 7}
+
+
+def test_a_marker_can_be_one_of_the_scores_that_are_forecast():
+    cohort = forecog.simulate_cohort(120).cohort
+    study = settings.Study.of(added_value=["mmse"], models=["cox"])
+    evaluation = Evaluation(cohort, study)
+    without = evaluation.markers.without(evaluation.comparison).examples
+    assert "mmse" not in [*without.later, *without.question.measures]
+    assert np.isfinite(without.later_weights).all()
 
 
 def test_a_marker_that_only_follows_age_adds_nothing(table):
