@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.stats import Bootstrap, Statistic
+from forecog.stats.bootstrap import quantiles
 
 JITTER = 1e-5
 """Added to the diagonal of standardised `moments`, it keeps a resample solvable where it lacks a category."""
@@ -55,11 +56,9 @@ class Resamples:
 
 
 def with_interval(name: str, draws: np.ndarray) -> dict[str, float]:
-    """A figure and its 95% interval, by column. Infinite draws count: in those resamples no trial would do.
-
-    Unlike `stats.interval`, this takes the nearest draws and does not interpolate, since a neighbour may be infinite.
-    """
+    """A figure and its 95% interval, by column. Infinite draws count: in those resamples no trial would do."""
     value, defined = draws[0], np.sort(draws[1:][~np.isnan(draws[1:])])
-    tail = round(0.025 * (len(defined) - 1))
-    low, high = defined[[tail, -1 - tail]] if len(defined) else (np.nan, np.nan)
+    ends = quantiles(defined, [0.025, 0.975]) if len(defined) else np.full(2, np.nan)
+    is_count = np.array_equal(defined, defined.round())
+    low, high = ends.round() if is_count else ends
     return {name: value, f"{name}_low": np.minimum(low, value), f"{name}_high": np.maximum(high, value)}
