@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from forecog.cohort import Cohort
-from forecog.evaluation.privacy import behind_the_mean, enough, headcount, shown, shown_together
+from forecog.evaluation.privacy import behind_the_mean, enough, shown, shown_together
 from forecog.evaluation.subgroups import in_order
+from forecog.stats import headcount
 from forecog.tasks import Examples, Observation
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from forecog.evaluation.definitions import Metric
-from forecog.evaluation.privacy import headcount, shown_together
+from forecog.evaluation.privacy import shown_together
 from forecog.evaluation.subgroups import by_level, score_part
 from forecog.evaluation.targets import Risk, Target
-from forecog.stats import Bootstrap
+from forecog.stats import Bootstrap, headcount
 from forecog.stats.meta_analysis import cochran_p, random_effects
 from forecog.tasks import Examples
 

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from forecog import stats
-from forecog.evaluation.privacy import SMALLEST_GROUP, enough, headcount, plotted_bins, quantile_bins, shown_together
+from forecog.evaluation.privacy import SMALLEST_GROUP, enough, plotted_bins, quantile_bins, shown_together
 from forecog.evaluation.subgroups import split, stage_groups
 from forecog.evaluation.targets import Categorical, Risk, Score, Target
-from forecog.stats import Bootstrap
+from forecog.stats import Bootstrap, headcount
 from forecog.tasks import Event
 
 _COLUMNS = {

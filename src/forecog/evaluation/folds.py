@@ -9,7 +9,7 @@ from forecog.errors import InputError
 from forecog.evaluation.cohorts import first_values
 from forecog.learners import Forecast, interpolate
 from forecog.model import Recipe, TrainingSummary, fit_models
-from forecog.stats import harrell_c
+from forecog.stats import harrell_c, headcount
 from forecog.tasks import UNLABELLED, Event, Examples
 
 MIN_FOLD_PEOPLE = 4
@@ -62,8 +62,8 @@ def _by_group(examples: Examples, column: str, folds: int, seed: int) -> np.ndar
 
 
 def _require_trainable(examples: Examples, training: np.ndarray) -> None:
-    people = len(np.unique(examples.person[training]))
-    events = len(np.unique(examples.person[training & (examples.event == Event.ENDPOINT)]))
+    people = headcount(examples.person[training])
+    events = headcount(examples.person[training & (examples.event == Event.ENDPOINT)])
     if people < MIN_TRAINING_PEOPLE or (examples.question.endpoint and events < MIN_TRAINING_EVENTS):
         raise InputError(
             f"One fold leaves only {people} people and {events} events to train on. Use more or more even folds."

@@ -8,15 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from forecog.stats import headcount
+
 SMALLEST_GROUP = 10
 OTHER = "other"
 MOST_BINS = 10
 PEOPLE_A_BIN = 40
-
-
-def headcount(person: np.ndarray) -> int:
-    """How many distinct people some rows are about."""
-    return int(np.count_nonzero(np.bincount(person)))
 
 
 def enough(person: np.ndarray) -> bool:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from forecog import stats
-from forecog.evaluation.privacy import enough, headcount
+from forecog.evaluation.privacy import enough
 from forecog.evaluation.targets import Risk
-from forecog.stats import Bootstrap, Statistic
+from forecog.stats import Bootstrap, Statistic, headcount
 
 SHARES = ("share_above", "sensitivity", "specificity", "ppv", "npv", "share_between")
 _COLUMNS = ["model", "horizon", "threshold", *(f"{name}{end}" for name in SHARES for end in ("", "_low", "_high"))]

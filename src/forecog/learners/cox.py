@@ -12,7 +12,7 @@ from forecog.learners.forecast import Forecast
 from forecog.learners.hazards import integrate
 from forecog.learners.preprocessing import MAX_CHAINED_COLUMNS, Mice, log_floor, varying_columns
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Abilities, Array, Learner
-from forecog.stats import IllnessDeathFit, PenalisedLikelihood
+from forecog.stats import IllnessDeathFit, PenalisedLikelihood, headcount
 from forecog.stats.integration import LogHazards
 from forecog.tasks import Examples, Landmarks, WhatIfs
 
@@ -130,7 +130,7 @@ def _choose_terms(examples: Examples) -> tuple[tuple[Term, ...], np.ndarray]:
         chosen["radiomics" if measure.modality == "radiomics" else "input"].append(term)
     # People who stay free for years are the slow decliners, which their latest values do not show.
     followed = landmarks.years_followed > 0
-    if min(len(np.unique(examples.person[side])) for side in (followed, ~followed)) >= MIN_PEOPLE_STORED:
+    if min(headcount(examples.person[side]) for side in (followed, ~followed)) >= MIN_PEOPLE_STORED:
         chosen["history"].append(Term(YEARS_FOLLOWED, ceiling=round(float(landmarks.years_followed.max()), 1)))
 
     terms = tuple(_centred(term, landmarks) for group in chosen.values() for term in group)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from forecog.stats import Expected, Hazards, Likelihood, draw_onsets, fit_illness_death
+from forecog.stats import Expected, Hazards, Likelihood, draw_onsets, fit_illness_death, headcount
 from forecog.tasks import Examples, Observation
 
 _REFERENCE_LANDMARKS = 8000
@@ -31,7 +31,7 @@ def expected_events(examples: Examples, design: np.ndarray) -> Expected:
     if not examples.observation.between_visits:
         return likelihood.expect(Hazards(*np.ones((3, 1, 1), np.float32)))
     rows = np.flatnonzero(examples.at_risk & examples.thinned(_REFERENCE_LANDMARKS, later_a_person=0))
-    repeats = len(rows) / len(np.unique(examples.person[rows]))
+    repeats = len(rows) / headcount(examples.person[rows])
     ridge = repeats * max(float(design[rows].var(axis=0).sum()), 1.0)
     reference = fit_illness_death(
         observed.take(rows), design[rows], ridge=ridge, edges=edges, rows_a_person=repeats, tolerance=0.3

@@ -12,14 +12,14 @@ import pandas as pd
 from forecog.cohort import Measure
 from forecog.errors import InputError
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+from forecog.stats import headcount
 from forecog.tasks import Landmarks
+from forecog.workers import by_blocks
 
 ROUNDS = 10
 # The penalty, in rows' worth of evidence, that keeps a rarely measured column's equation tame.
 RIDGE = 10.0
 LIMIT_SD = 4.0
-# Each round goes over the same rows again, so it is quickest on a lot that stays in the processor's cache.
-_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,7 @@ class Mice:
 
     def fill(self, values: np.ndarray) -> np.ndarray:
         """`values` with every gap filled from the rest of its own row."""
-        lots = np.split(values, range(_ROWS_AT_ONCE, len(values), _ROWS_AT_ONCE))
-        return np.concatenate([self._fill(lot) for lot in lots])
+        return np.concatenate(by_blocks(lambda rows: self._fill(values[rows]), len(values)))
 
     def _fill(self, values: np.ndarray) -> np.ndarray:
         gaps = np.isnan(values)
@@ -201,7 +200,7 @@ def _read(columns: Sequence[Column], known: pd.DataFrame) -> np.ndarray:
 
 def _varies(values: np.ndarray, person: np.ndarray) -> bool:
     seen = ~np.isnan(values)
-    people = np.count_nonzero(np.bincount(person[seen]))
+    people = headcount(person[seen])
     return bool(people >= MIN_PEOPLE_STORED and np.ptp(values[seen]) > 1e-9 * np.abs(values[seen]).max())
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from forecog.cohort import CATALOGUE, Measure
 from forecog.cohort.vocabulary import MISSING_CODES
 from forecog.learners.protocol import MIN_PEOPLE_STORED
-from forecog.stats import assumes_excess
+from forecog.stats import assumes_excess, headcount
 from forecog.stats.bootstrap import quantiles
 from forecog.tasks import Event, Examples, Observation
 
@@ -98,7 +98,7 @@ class TrainingSummary:
     def of(cls, examples: Examples) -> TrainingSummary:
         latest, at_risk = examples.landmarks.latest, examples.at_risk
         inputs = (_summarise(m, latest(m.name), examples.person, at_risk) for m in examples.question.inputs)
-        events, competing = (len(np.unique(examples.person[examples.event == kind])) for kind in list(Event)[1:])
+        events, competing = (headcount(examples.person[examples.event == kind]) for kind in list(Event)[1:])
         scores = () if examples.question.horizons else examples.question.scores
         people, later = pd.Series(examples.person).groupby(latest("diagnosis")).nunique(), examples.later
         return cls(
@@ -131,17 +131,13 @@ class Performance:
     high: float | None
 
 
-def _headcount(person: np.ndarray) -> int:
-    return int(np.count_nonzero(np.bincount(person)))
-
-
 def _years(follow_up: float) -> float:
     return max(round(float(np.nan_to_num(follow_up)), 1), 0.1)
 
 
 def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk: np.ndarray) -> InputSummary | None:
     seen = values.notna().to_numpy()
-    if _headcount(person[seen]) < MIN_PEOPLE_STORED:
+    if headcount(person[seen]) < MIN_PEOPLE_STORED:
         return None
     missing = round(float(1 - seen.mean()), 3)
     reference = seen & at_risk if (seen & at_risk).sum() >= MIN_PEOPLE_STORED else seen
@@ -161,7 +157,7 @@ def _summarise(measure: Measure, values: pd.Series, person: np.ndarray, at_risk:
     figures = np.median(numbers[reference]), ordered.mean(), ordered.std(), low - margin, high + margin
     median, mean, sd, low, high = (float(f"{figure:.4g}") for figure in figures)
     unlike_most = seen & (numbers != middle)
-    if 0 < _headcount(person[unlike_most]) < _FEWEST_COUNTED and 2 * unlike_most.sum() < seen.sum():
+    if 0 < headcount(person[unlike_most]) < _FEWEST_COUNTED and 2 * unlike_most.sum() < seen.sum():
         # As in a yes/no column, the mean would be a count of the few who differ from the rest.
         return InputSummary(measure, missing, median, None, 0.0, median, median)
     return InputSummary(measure, missing, median, mean, sd, low, high)

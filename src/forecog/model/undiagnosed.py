@@ -35,21 +35,25 @@ class DiagnosisPrior:
         """None where no risk is forecast from the diagnosis."""
         if not (examples.question.endpoint and "diagnosis" in examples.question.input_names):
             return None
-        first = np.unique(np.where(examples.at_risk, examples.person, -1), return_index=True)[1]
-        people = examples.landmarks.take(np.isin(np.arange(len(examples)), first) & examples.at_risk).known
-        counts = people["diagnosis"].value_counts().sort_index()
+        first = examples.at_risk
+        first[first] = np.diff(examples.person[first], prepend=-1) != 0
+        counts = examples.landmarks.latest("diagnosis")[first].value_counts().sort_index()
         counts = counts[counts >= MIN_PEOPLE_STORED]
         if counts.empty:
             return None
+        if len(counts) == 1:  # No measure can change the chance of the only diagnosis.
+            return cls(tuple(counts.index), np.ones(1), (), np.empty((1, 0)), np.empty((0, 0)))
         numeric = (m.name for m in examples.question.inputs if m.kind != "category" and m.modality != "radiomics")
+        people = examples.landmarks.take(first).known
         people = people[people["diagnosis"].isin(counts.index)]
         groups = people[list(numeric)[:_MOST_MEASURES]].groupby(people["diagnosis"])
-        names = groups.count().columns[groups.count().min().ge(_FEWEST_MEASURED) & groups.std().min().gt(0)]
-        means = groups.mean()[names]
-        residuals = people[names].to_numpy() - means.loc[people["diagnosis"]].to_numpy()
-        seen, residuals = (~np.isnan(residuals)).astype(float), np.nan_to_num(residuals)
+        measured = groups.count()
+        names = measured.columns[measured.min().ge(_FEWEST_MEASURED) & groups.std().min().gt(0)]
+        means, seen = groups.mean()[names], measured[names].sum().to_numpy()
+        residuals = people[names].to_numpy() - means.to_numpy()[groups.ngroup()]
+        residuals[np.isnan(residuals)] = 0
         # Dividing by each measure's own count, not each pair's, keeps the matrix positive definite.
-        covariance = residuals.T @ residuals / np.sqrt(np.outer(seen.sum(axis=0), seen.sum(axis=0)))
+        covariance = residuals.T @ residuals / np.sqrt(np.outer(seen, seen))
         covariance += _SHRINKAGE * (np.diag(covariance.diagonal()) - covariance)
         return cls(tuple(counts.index), counts.to_numpy() / counts.sum(), tuple(names), means.to_numpy(), covariance)
 

@@ -49,6 +49,7 @@ from forecog.stats.metrics import (
     roc_curve,
     weighted_error,
 )
+from forecog.stats.people import headcount
 from forecog.stats.recalibration import LogRate, Recalibration, Term, Transitions
 from forecog.stats.risk import (
     brier,

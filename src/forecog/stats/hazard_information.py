@@ -15,6 +15,7 @@ import numpy as np
 
 from forecog.stats.hazard_regression import IllnessDeath, PenalisedLikelihood, midpoints
 from forecog.stats.illness_death import Expected, Hazards
+from forecog.stats.people import headcount
 
 _NUDGE = 0.01
 _BASELINE_SHAPES = 3
@@ -104,7 +105,7 @@ class IllnessDeathFit:
         for cause in range(causes):
             layout[cause, :intervals, :directions] = self._directions[:, cause].T
             layout[cause, intervals:, directions + cause * columns + np.arange(columns)] = np.eye(columns)
-            layout[cause] *= np.sqrt(1 + self._degrees_of_freedom(cause) / max(len(np.unique(person[seen[cause]])), 1))
+            layout[cause] *= np.sqrt(1 + self._degrees_of_freedom(cause) / max(headcount(person[seen[cause]]), 1))
         bread = layout.reshape(-1, len(spread)) @ self.covariance
         return bread @ spread @ bread.T
 

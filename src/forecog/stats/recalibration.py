@@ -11,6 +11,7 @@ import numpy as np
 
 from forecog.stats.hazard_regression import ASSUMED_EXCESS_MORTALITY, assumes_excess
 from forecog.stats.illness_death import Expected, Hazards, Likelihood, Observed
+from forecog.stats.people import headcount
 from forecog.stats.solver import maximise
 
 _MAX_LOG_HAZARD = 8.0
@@ -104,7 +105,7 @@ class Recalibration:
         weights
             How much each row counts. By default they count alike.
         """
-        rows_a_person = len(person) / len(np.unique(person))
+        rows_a_person = len(person) / headcount(person)
         weights = np.ones(len(person), np.float32) if weights is None else (weights / weights.mean()).astype(np.float32)
         precisions = rows_a_person * np.concatenate([part.precisions for part in transitions])
         if assumes_excess(observed, rows_a_person):

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from forecog.stats import Observed, time_grid
+from forecog.stats import Observed, headcount, time_grid
 from forecog.tasks.ascertainment import fairly_observed
 from forecog.tasks.dropout import dropout_weights
 from forecog.tasks.observation import Observation
@@ -56,11 +56,11 @@ class Landmarks:
         visits = self.visits
         if not self.owners.any():  # One person needs no grouping, which costs more than the filling.
             visits = visits.ffill()
-        elif not visits["participant"].is_unique:
+        elif not self._begins_history.all():
             visits = pd.concat(
                 [visits["participant"], visits.drop(columns="participant").groupby(self.owners).ffill()], axis=1
             )
-        return visits.iloc[self.rows].reset_index(drop=True)
+        return (visits if len(self) == len(visits) else visits.iloc[self.rows]).reset_index(drop=True)
 
     def latest(self, column: str) -> pd.Series:
         """One column of `known`, without the cost of the rest."""
@@ -86,6 +86,8 @@ class Landmarks:
         last_landmark = np.full(len(self.visits), -1)
         last_landmark[self.owners[is_landmark]] = np.flatnonzero(is_landmark)
         usable = np.arange(len(self.visits)) <= last_landmark[self.owners]
+        if keep.all() and usable.all():
+            return Landmarks(self.visits, self.rows)
         return Landmarks(self.visits[usable].reset_index(drop=True), np.flatnonzero(is_landmark[usable]))
 
     def chunks(self, size: int) -> Iterator[Landmarks]:
@@ -138,7 +140,7 @@ class Examples:
     @cached_property
     def person(self) -> np.ndarray:
         """Each landmark's participant, numbered from 0."""
-        return pd.factorize(self.landmarks.owners[self.landmarks.rows])[0]
+        return np.cumsum(np.diff(self.landmarks.owners[self.landmarks.rows], prepend=-1) != 0) - 1
 
     @property
     def people(self) -> int:
@@ -147,7 +149,7 @@ class Examples:
     @property
     def cases(self) -> int:
         """How many people reach the endpoint."""
-        return len(np.unique(self.person[self.event == Event.ENDPOINT]))
+        return headcount(self.person[self.event == Event.ENDPOINT])
 
     @property
     def follow_up(self) -> float:
@@ -171,7 +173,7 @@ class Examples:
     @property
     def landmarks_a_person(self) -> float:
         """Among those at risk."""
-        return self.at_risk.sum() / max(len(np.unique(self.person[self.at_risk])), 1)
+        return self.at_risk.sum() / max(headcount(self.person[self.at_risk]), 1)
 
     @cached_property
     def observed(self) -> Observed:
@@ -245,9 +247,9 @@ class Examples:
 
     def assign_folds(self, folds: int, seed: int) -> np.ndarray:
         """Each landmark's fold. A person is in one fold, and folds are alike in outcomes and classes."""
-        outcome = pd.DataFrame({"event": self.event, "label": self.label}).groupby(self.person).max()
+        firsts = np.flatnonzero(np.diff(self.person, prepend=-1))
         shuffled = np.random.default_rng(seed).permutation(self.people)
-        dealt = np.lexsort((shuffled, outcome["label"], outcome["event"]))
+        dealt = np.lexsort((shuffled, np.maximum.reduceat(self.label, firsts), np.maximum.reduceat(self.event, firsts)))
         fold_of_person = np.empty(self.people, dtype=int)
         fold_of_person[dealt] = np.arange(self.people) % folds
         return fold_of_person[self.person]

@@ -8,9 +8,10 @@ import pandas as pd
 from forecog.cohort import Cohort
 from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.errors import InputError
+from forecog.stats import headcount
 from forecog.tasks.endpoints import Endpoint, find_endpoint
 from forecog.tasks.examples import Event
-from forecog.tasks.observation import Observation, only_brackets_onset, visit_totals
+from forecog.tasks.observation import Observation, numbered, only_brackets_onset, visit_totals
 from forecog.tasks.settings import TaskSettings
 
 MAX_PAIRS = 50_000_000
@@ -24,7 +25,7 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
 
     The time is NaN if the visit is not at risk, or if nothing is known of what followed.
     """
-    visits, is_visit = cohort.visits, cohort.is_visit
+    visits, is_visit = numbered(cohort.visits), cohort.is_visit
     endpoint, observation = find_endpoint(settings.endpoint), Observation.of(visits, settings)
     if endpoint.diagnoses:
         _require_unchanged_diagnoses(visits, is_visit)
@@ -61,7 +62,7 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
         # At a visit that did not look for the endpoint, it may have begun already.
         followed &= endpoint.assessed(visits) & ~only_brackets_onset(visits, endpoint)
     at_risk = endpoint.at_risk(visits) & is_visit
-    eligible, kept = (visits.loc[rows, "participant"].nunique() for rows in (at_risk, followed & is_visit))
+    eligible, kept = (headcount(visits["participant"].to_numpy()[rows]) for rows in (at_risk, followed & is_visit))
     seen["unfollowed"] = eligible / max(kept, 1) - 1
     return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
 
@@ -131,14 +132,14 @@ def _findings(visits: pd.DataFrame, endpoint: Endpoint, confirmed: bool) -> pd.D
 
 def _vital_status(visits: pd.DataFrame, is_visit: pd.Series) -> pd.DataFrame:
     """For each visit, on the person's own clock, their last visit and the gap before it, and the last word of them."""
-    person, years = pd.factorize(visits["participant"])[0], visits["years"]
-    dead = visits["diagnosis"].eq("dead")
-    attended = years.where(is_visit)
+    people = pd.DataFrame(
+        {"years": visits["years"], "attended": visits["years"].where(is_visit), "dead": visits["diagnosis"].eq("dead")}
+    ).groupby(visits["participant"], sort=False)
     return pd.DataFrame(
         {
-            "seen_until": attended.groupby(person).transform("max"),
-            "last_gap": attended.groupby(person).diff().groupby(person).transform("last"),
-            "alive_until": years.groupby(person).transform("max"),
-            "died": dead.groupby(person).transform("any"),
+            "seen_until": people["attended"].transform("max"),
+            "last_gap": people["attended"].diff().groupby(visits["participant"], sort=False).transform("last"),
+            "alive_until": people["years"].transform("max"),
+            "died": people["dead"].transform("any"),
         }
     )

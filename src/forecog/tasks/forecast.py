@@ -44,7 +44,7 @@ def _build(cohort: Cohort, settings: TaskSettings, question: Question | None) ->
 
 
 def _make_question(cohort: Cohort, settings: TaskSettings, selection: Selection, outcomes: pd.DataFrame) -> Question:
-    recorded = set(cohort.visits["diagnosis"].dropna()) - {"dead"}
+    recorded = set(cohort.visits["diagnosis"].dropna().unique()) - {"dead"}
     measures = dict(cohort.measures)
     if recorded:
         categories = tuple(name for name in ("CN", "nondemented", "MCI", "dementia") if name in recorded)

@@ -60,7 +60,7 @@ class Observation(StrEnum):
             return cls(settings.onset)
         if settings.follows_paper:
             return cls.AT_VISIT
-        endpoint = find_endpoint(settings.endpoint)
+        visits, endpoint = numbered(visits), find_endpoint(settings.endpoint)
         if not (_has_visits_between(visits, endpoint) or _found_at_one_wave(visits, endpoint)):
             return cls.EXACT
         if only_brackets_onset(visits, endpoint).any():
@@ -75,6 +75,11 @@ _WORDS = {
     Observation.AT_VISIT: "dated at the visit that found it",
     Observation.MIDWAY: "dated midway between two visits",
 }
+
+
+def numbered(visits: pd.DataFrame) -> pd.DataFrame:
+    """The same visits, with a number from 0 in place of each participant's ID. Numbers are far quicker to group by."""
+    return visits.assign(participant=pd.factorize(visits["participant"])[0])
 
 
 def _has_visits_between(visits: pd.DataFrame, endpoint: Endpoint) -> bool:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
+from forecog.stats import headcount
 from forecog.tasks.examples import Event, Examples
 
 CAUTIOUS_STRENGTH = 0.15
@@ -27,9 +26,9 @@ class SampleSize:
     def of(cls, examples: Examples) -> SampleSize | None:
         """Count the people at risk, their events and the inputs' parameters. None if no risk can be learned."""
         person = examples.person
-        events = len(np.unique(person[examples.at_risk & (examples.event == Event.ENDPOINT)]))
+        events = headcount(person[examples.at_risk & (examples.event == Event.ENDPOINT)])
         parameters = _parameters(examples) if events else 0
-        return cls(len(np.unique(person[examples.at_risk])), events, parameters) if parameters else None
+        return cls(headcount(person[examples.at_risk]), events, parameters) if parameters else None
 
     def people_needed(self, strength: float = CAUTIOUS_STRENGTH) -> int:
         """The people needed if the model's Nagelkerke R² is `strength`, and events are as common as here."""

@@ -9,6 +9,7 @@ from forecog.cohort import Cohort, Measure
 from forecog.cohort.sheets import label_key
 from forecog.cohort.vocabulary import YES_NO
 from forecog.errors import InputError
+from forecog.stats import headcount
 from forecog.tasks.examples import UNLABELLED, Event, Examples, Landmarks
 from forecog.tasks.question import Question
 from forecog.tasks.where import satisfies
@@ -60,6 +61,7 @@ class Selection:
 
     def __init__(self, cohort: Cohort, *, baseline_only: bool, where: str | None) -> None:
         self.visits = cohort.visits
+        self._person, self._ids = pd.factorize(self.visits["participant"])
         self.kept = pd.Series(True, self.visits.index)
         self._left_out = [pd.Series("no visit", pd.Index(cohort.empty_participants, dtype="str"), dtype="str")]
         if baseline_only:
@@ -76,17 +78,20 @@ class Selection:
 
     def require(self, met: pd.Series, reason: str) -> None:
         """Keep the landmarks where `met` is true. `reason` describes a person who loses their last one."""
-        person = self.visits["participant"]
-        before = pd.Index(person[self.kept].unique())
+        before = self._has_landmark()
         self.kept &= met
-        self._left_out.append(pd.Series(reason, before.difference(person[self.kept].unique()), dtype="str"))
+        lost = self._ids[before & ~self._has_landmark()]
+        self._left_out.append(pd.Series(reason, lost.sort_values(), dtype="str"))
+
+    def _has_landmark(self) -> np.ndarray:
+        return np.bincount(self._person[self.kept], minlength=len(self._ids)) > 0
 
     @property
     def left_out(self) -> pd.Series:
         return pd.concat(self._left_out)
 
     def require_enough(self, task: str) -> None:
-        people = self.landmarks["participant"].nunique()
+        people = headcount(self._person[self.kept])
         if people < MIN_PEOPLE:
             reasons = "; ".join(f"{count} with {why}" for why, count in self.left_out.value_counts(sort=False).items())
             raise InputError(
@@ -95,19 +100,20 @@ class Selection:
             )
 
     def people_with(self, event: Event, outcomes: pd.DataFrame) -> int:
-        return self.visits.loc[self.kept & outcomes["event"].eq(event), "participant"].nunique()
+        return headcount(self._person[self.kept & outcomes["event"].eq(event)])
 
     def people_followed(self, score: Measure) -> int:
         """How many people have `score` measured after one of their landmarks."""
-        person = self.visits["participant"]
-        after_a_landmark = self.kept.groupby(person, sort=False).cumsum() > self.kept
-        return person[after_a_landmark & self.visits[score.name].notna()].nunique() if score.name in self.visits else 0
+        if score.name not in self.visits:
+            return 0
+        after_a_landmark = self.kept.groupby(self._person, sort=False).cumsum() > self.kept
+        return headcount(self._person[after_a_landmark & self.visits[score.name].notna()])
 
     def require_events(self, outcomes: pd.DataFrame, question: Question, remedy: str) -> None:
         events = self.people_with(Event.ENDPOINT, outcomes)
         if question.endpoint and events < MIN_EVENTS:
             raise InputError(
-                f"Too few events: {events} of {self.landmarks['participant'].nunique()} eligible people reach "
+                f"Too few events: {events} of {headcount(self._person[self.kept])} eligible people reach "
                 f"{question.endpoint.label}, and at least {MIN_EVENTS} must. {remedy}"
             )
 

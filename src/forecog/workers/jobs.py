@@ -24,6 +24,8 @@ Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, how many steps are finished, and how many there are."""
 
+_ROWS_A_BLOCK = 4096
+
 # Inside a job, the CPUs that are its own, so that any jobs which it starts take no others.
 _SHARE: ContextVar[int | None] = ContextVar("share", default=None)
 
@@ -168,6 +170,18 @@ def side_by_side(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
         return [job() for job in jobs]
     done = dict(Workers().map(operator.call, jobs))
     return [done[job] for job in jobs]
+
+
+def by_blocks(function: Callable[[slice], Result], rows: int) -> list[Result]:
+    """Call `function` on each block of so many `rows`, side by side, and list the results in order.
+
+    A block stays in the processor's cache, so a chain of array operations runs several times faster than on the whole.
+    The blocks do not depend on the number of CPUs, and so neither does any rounding.
+    """
+    if rows <= _ROWS_A_BLOCK:
+        return [function(slice(None))]
+    blocks = (slice(first, first + _ROWS_A_BLOCK) for first in range(0, rows, _ROWS_A_BLOCK))
+    return side_by_side([partial(function, block) for block in blocks])
 
 
 def _in_turn(function: Callable[[Job], Result], jobs: Sequence[Job], cpus: int) -> Generator[tuple[Job, Result]]:

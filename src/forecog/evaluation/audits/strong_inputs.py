@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ from forecog import stats
 from forecog.cohort import Measure
 from forecog.evaluation.audits.context import Finding, leakage_remedy
 from forecog.evaluation.comparisons import CHANCE_LEVEL
-from forecog.evaluation.privacy import SMALLEST_GROUP, headcount
+from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.evaluation.targets import Classes, Risk, Score, Stages, Target
-from forecog.stats import Bootstrap, Statistic
+from forecog.stats import Bootstrap, Statistic, headcount
 from forecog.tasks import Event, Examples
 
 MOST_LEVELS = 10
@@ -65,6 +66,8 @@ class Contrast:
         """The contrast among the landmarks that have `values`, and theirs."""
         values = values[self.landmark]
         rows = np.flatnonzero(~np.isnan(values + self.given))
+        if len(rows) == len(values):
+            return self, values
         parts = (each[rows] for each in (self.landmark, self.person, self.outcome, self.given))
         return Contrast(self.text, *parts), values[rows]
 
@@ -75,20 +78,27 @@ class Contrast:
         with the Mann-Whitney error sqrt((m + n + 1) / (12 m n)) for m cases and n controls. Both are NaN if the people
         are too few.
         """
+        if math.isnan(self._null_error):
+            return np.nan, np.nan
+        if self.outcome.dtype == bool:
+            return stats.auc_value(self.outcome, values, self.given), self._null_error
+        x, y = _residuals(values, self.given), _residuals(self.outcome, self.given)
+        spread = math.sqrt((x @ x) * (y @ y))
+        return x @ y / spread if spread else np.nan, self._null_error
+
+    @cached_property
+    def _null_error(self) -> float:
         outcome, given = self.outcome, self.given
         if (people := headcount(self.person)) < 2 * SMALLEST_GROUP:
-            return np.nan, np.nan
+            return np.nan
         if outcome.dtype != bool:
-            x, y = _residuals(values, given), _residuals(outcome, given)
-            spread = math.sqrt((x @ x) * (y @ y))
-            return x @ y / spread if spread else np.nan, people**-0.5
+            return people**-0.5
         cases_given = np.bincount(given, outcome)
         paired = ((cases_given > 0) & (cases_given < np.bincount(given)))[given]
         cases, controls = headcount(self.person[paired & outcome]), headcount(self.person[paired & ~outcome])
         if min(cases, controls) < SMALLEST_GROUP:
-            return np.nan, np.nan
-        null_error = math.sqrt((cases + controls + 1) / (12 * cases * controls))
-        return stats.auc_value(outcome, values, given), null_error
+            return np.nan
+        return math.sqrt((cases + controls + 1) / (12 * cases * controls))
 
     def statistic(self, values: np.ndarray) -> Statistic:
         """`strength`, to be resampled."""
@@ -145,9 +155,9 @@ def _features(examples: Examples, measure: Measure) -> Iterator[Feature]:
         return
     yield Feature(measure, "", values.to_numpy(dtype=float))
     if measure.modality == "other" and "age" in known:
-        ahead = values - known["age"]
-        if ahead.count() and 0 <= ahead.median() <= LONGEST_FOLLOW_UP:
-            yield Feature(measure, " minus age", ahead.to_numpy(dtype=float))
+        ahead = (values - known["age"]).to_numpy(dtype=float)
+        if (ahead >= 0).any() and 0 <= np.nanmedian(ahead) <= LONGEST_FOLLOW_UP:
+            yield Feature(measure, " minus age", ahead)
 
 
 def _contrasts(target: Target) -> Iterator[Contrast]:

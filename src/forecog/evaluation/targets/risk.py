@@ -12,7 +12,7 @@ import pandas as pd
 from forecog import stats
 from forecog.cohort.arrays import DAYS_A_YEAR
 from forecog.evaluation.held_out import HeldOut
-from forecog.evaluation.privacy import SMALLEST_GROUP, enough, headcount
+from forecog.evaluation.privacy import SMALLEST_GROUP, enough
 from forecog.evaluation.targets.target import (
     BEYOND,
     Horizon,
@@ -22,7 +22,7 @@ from forecog.evaluation.targets.target import (
     up_to_first_beyond,
     without_rounding_error,
 )
-from forecog.stats import Statistic, Status
+from forecog.stats import Statistic, Status, headcount
 from forecog.tasks import DEMENTIA, Event
 
 HORIZONS = (1.0, 2.0, 3.0, 5.0, 10.0, 15.0)

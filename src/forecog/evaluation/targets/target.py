@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from forecog.evaluation.held_out import HeldOut
-from forecog.evaluation.privacy import SMALLEST_GROUP, headcount
-from forecog.stats import Statistic
+from forecog.evaluation.privacy import SMALLEST_GROUP
+from forecog.stats import Statistic, headcount
 from forecog.tasks import Examples
 
 BEYOND = "longer than one of the models was trained for"

@@ -12,7 +12,9 @@ from forecog.cohort import Measure
 from forecog.cohort.arrays import columns_of
 from forecog.learners.ensemble.scale import Scale
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+from forecog.stats import headcount
 from forecog.tasks import Event, Examples
+from forecog.workers import by_blocks
 
 _EVENTS_A_COLUMN = 6
 _ROOM = (32, 128)
@@ -58,29 +60,31 @@ class Columns:
     @classmethod
     def fit(cls, examples: Examples) -> Columns:
         visits, inputs = examples.landmarks.visits, {measure.name: measure for measure in examples.question.inputs}
-        person = pd.factorize(visits["participant"])[0]
+        person = examples.landmarks.owners
         sources = [source for measure in inputs.values() for source in _sources(measure, visits[measure.name], person)]
         values = _read(sources, visits)
         scale = Scale.fit(values, most_bend=0.8)
-        scaled = scale.forward(values).clip(-_MOST_SPREADS, _MOST_SPREADS)
         scores = {measure.name for measure in examples.question.scores}
         groups = np.array(["score" if s.measure in scores else inputs[s.measure].modality for s in sources])
         kept, summaries = np.ones(len(sources), dtype=bool), []
-        events = np.count_nonzero(np.bincount(examples.person[examples.event == Event.ENDPOINT]))
-        room = int(np.clip(events // _EVENTS_A_COLUMN, *_ROOM))
+        room = int(np.clip(examples.cases // _EVENTS_A_COLUMN, *_ROOM))
         for group in sorted(set(groups) - {"score"}):
             if len(crowd := np.flatnonzero(groups == group)) > room:
-                rest = np.setdiff1d(
-                    crowd, crowd[_clear_predictors(scaled[:, crowd], person, examples, room - _COMPONENTS)]
-                )
-                kept[rest] = False
-                summaries.append(Summary(rest, _principal_axes(scaled[:, rest])))
+                scaled = _scaled(scale.take(crowd), values[:, crowd])
+                rest = np.delete(np.arange(len(crowd)), _clear_predictors(scaled, person, examples, room - _COMPONENTS))
+                kept[crowd[rest]] = False
+                summaries.append(Summary(crowd[rest], _principal_axes(scaled[:, rest])))
         return cls(tuple(sources), scale, np.flatnonzero(kept), tuple(summaries))
 
     def encode(self, visits: pd.DataFrame) -> np.ndarray:
         """Visits by columns, with NaN for gaps."""
-        scaled = self.scale.forward(_read(self.sources, visits)).clip(-_MOST_SPREADS, _MOST_SPREADS)
-        return np.hstack([scaled[:, self.kept], *(summary.apply(scaled) for summary in self.summaries)])
+        values = _read(self.sources, visits)
+
+        def encode_block(rows: slice) -> np.ndarray:
+            scaled = _scaled(self.scale, values[rows])
+            return np.hstack([scaled[:, self.kept], *(summary.apply(scaled) for summary in self.summaries)])
+
+        return np.concatenate(by_blocks(encode_block, len(values)))
 
     @property
     def measures(self) -> list[str | None]:
@@ -95,15 +99,19 @@ class Columns:
 
     def unscale(self, column: int, scaled: np.ndarray) -> np.ndarray:
         """Values of one kept column, in its measure's own units."""
-        return Scale(*(part[self.kept[column]] for part in vars(self.scale).values())).backward(scaled)
+        return self.scale.take(self.kept[column]).backward(scaled)
+
+
+def _scaled(scale: Scale, values: np.ndarray) -> np.ndarray:
+    return scale.forward(values).clip(-_MOST_SPREADS, _MOST_SPREADS)
 
 
 def _sources(measure: Measure, column: pd.Series, person: np.ndarray) -> list[Source]:
     if measure.kind != "category":
         known = column.notna().to_numpy()
-        usable = np.count_nonzero(np.bincount(person[known])) >= MIN_PEOPLE_STORED and column.min() < column.max()
+        usable = headcount(person[known]) >= MIN_PEOPLE_STORED and column.min() < column.max()
         return [Source(measure.name)] if usable else []
-    people = pd.Series(person).groupby(column.to_numpy(dtype=object)).nunique()
+    people = pd.Series(person).groupby(column.array).nunique()
     common = people[people >= MIN_PEOPLE_STORED].sort_values(ascending=False, kind="stable").index[:MOST_LEVELS]
     return [Source(measure.name, level) for level in (common if len(people) > 2 else common[1:])]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from forecog.learners.ensemble.kalman import UNKNOWN
 from forecog.learners.protocol import Array
+from forecog.workers import by_blocks
 
 _MOST_FACTORS = 8
 _LEAST_UNIQUE = 0.05
@@ -41,13 +42,17 @@ class FactorModel:
         `level` and `variance` are landmarks by columns, from the Kalman filter. Each pass puts the variance that the
         factors should explain on the diagonal, and takes the leading eigenvectors as the loadings.
         """
-        known = (variance < UNKNOWN / 2).astype(float)
-        counts = known.T @ known
-        mean = (known * level).sum(axis=0) / counts.diagonal().clip(1)
-        centred = known * (level - mean)
-        covariance = centred.T @ centred / (counts + _SHRINKAGE)
+        known = variance < UNKNOWN / 2
+        mean = level.sum(axis=0, where=known) / known.sum(axis=0).clip(1)
 
-        error = (known * variance).sum(axis=0) / (counts.diagonal() + _SHRINKAGE)
+        def products(rows: slice) -> np.ndarray:
+            present, centred = known[rows].astype(float), known[rows] * (level[rows] - mean)
+            return np.array([present.T @ present, centred.T @ centred])
+
+        counts, scatter = np.sum(by_blocks(products, len(level)), axis=0)
+        covariance = scatter / (counts + _SHRINKAGE)
+
+        error = variance.sum(axis=0, where=known) / (counts.diagonal() + _SHRINKAGE)
         total = np.maximum(covariance.diagonal() - error, covariance.diagonal() / 4).clip(_LEAST_UNIQUE)
 
         count = _count_factors(covariance, people)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from forecog.learners.ensemble.factors import FactorModel, Posterior
 from forecog.learners.ensemble.kalman import UNKNOWN, KalmanFilter, Timeline
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
 from forecog.tasks import Examples, Landmarks, WhatIfs
+from forecog.workers import by_blocks
 
 _COURSE = {"factors": 1.0, "shared slope": 1.0, "fixed": 1.0, "stage": 1.0, "span": 1.0, "entry": 0.5}
 _CURVES = {"lines": 1.0, "bends": 0.7, "products": 0.5}
@@ -40,6 +41,20 @@ class State(NamedTuple):
     """Since the first visit."""
     every_feature: np.ndarray
     """The `features` and then the `curves`."""
+
+    @classmethod
+    def concatenate(cls, states: Sequence[State]) -> State:
+        """The landmarks of each in turn."""
+        first = states[0]
+        if len(states) == 1:
+            return first
+        factors, covariance, years, features = (
+            np.concatenate([getattr(state, name) for state in states])
+            for name in ("factors", "factor_covariance", "years_followed", "every_feature")
+        )
+        levels = {name: np.hstack([state.levels[name] for state in states]) for name in first.levels}
+        straight, curves = np.split(features, [first.features.shape[1]], axis=1)
+        return cls(straight, curves, levels, factors, covariance, years, features)
 
     @property
     def first_visit(self) -> np.ndarray:
@@ -69,7 +84,7 @@ class Record(NamedTuple):
         """For every column, whether it was never measured."""
         return self.variance > UNKNOWN / 2
 
-    def take(self, rows: np.ndarray) -> Record:
+    def take(self, rows: np.ndarray | slice) -> Record:
         return Record(*(part[rows] for part in self))
 
     def where(self, columns: np.ndarray, changing: np.ndarray, other: Record) -> Record:
@@ -143,6 +158,11 @@ class History:
         A feature is (value - centre) / spread, clipped, and then multiplied by the prior scale of its kind. A record of
         what-ifs holds several `copies` of the same visits, which differ only in their values.
         """
+        if copies > 1:
+            return self._describe(record, scores, copies)
+        return State.concatenate(by_blocks(lambda rows: self._describe(record.take(rows), scores, 1), len(record.span)))
+
+    def _describe(self, record: Record, scores: Collection[str], copies: int) -> State:
         posterior = self.course.locate(record.level, record.variance[: len(record.level) // copies])
         parts = self._parts(record, posterior)
         features = np.empty((len(record.span), len(self.centre)), np.float32, order="F")
@@ -202,13 +222,18 @@ class History:
 def _record(
     values: np.ndarray, timeline: Timeline, rows: np.ndarray, changing: np.ndarray, trends: KalmanFilter
 ) -> Record:
-    latest = np.take_along_axis(values, timeline.last_measured(values)[rows], axis=0)
-    level, variance = np.nan_to_num(latest), UNKNOWN * np.isnan(latest)
+    level = timeline.accumulate(_carry_forward, values)[rows]
+    latest, absent = level[:, changing], np.isnan(level)
+    level[absent], variance = 0.0, UNKNOWN * absent
     moving = np.ascontiguousarray(values[:, changing])
     level[:, changing], variance[:, changing], slope = trends.filter(moving, timeline, rows)
     lowest, highest = (timeline.accumulate(extreme, moving)[rows] for extreme in (np.fmin, np.fmax))
     span = timeline.years[rows] - timeline.years[rows - timeline.turn[rows]]
-    return Record(level, variance, slope, latest[:, changing], lowest, highest, np.isnan(moving[rows]), span)
+    return Record(level, variance, slope, latest, lowest, highest, np.isnan(moving[rows]), span)
+
+
+def _carry_forward(earlier: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), earlier, values)
 
 
 def _mean_and_sd(values: np.ndarray) -> np.ndarray:
@@ -237,5 +262,7 @@ def _is_fixed(measure: Measure) -> bool:
 
 def _vary(values: np.ndarray, timeline: Timeline) -> np.ndarray:
     """Whether each column takes different values within enough people."""
-    first = np.flatnonzero(timeline.turn == 0)
+    returns = timeline.turn > 0
+    followed = returns | np.roll(returns, -1)
+    values, first = values[followed], np.flatnonzero(~returns[followed])
     return (np.fmax.reduceat(values, first) > np.fmin.reduceat(values, first)).sum(axis=0) >= MIN_PEOPLE_STORED

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class Timeline:
         order = np.argsort(self.turn, kind="stable")
         yield from np.split(order, np.cumsum(np.bincount(self.turn))[:-1])[1:]
 
-    def accumulate(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
+    def accumulate(self, combine: Callable[[np.ndarray, np.ndarray], np.ndarray], values: np.ndarray) -> np.ndarray:
         """Each visit's row combined with the same person's earlier rows."""
         result = values.copy()
         for rows in self.later_turns():

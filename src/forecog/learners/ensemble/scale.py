@@ -8,6 +8,7 @@ import numpy as np
 
 from forecog.cohort import Measure
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+from forecog.stats import headcount
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Values:
         """Where the measure states no limit, an extreme that several people share is taken for one."""
 
         def shared(extreme: float) -> float | None:
-            return float(extreme) if len(np.unique(person[values == extreme])) >= MIN_PEOPLE_STORED else None
+            return float(extreme) if headcount(person[values == extreme]) >= MIN_PEOPLE_STORED else None
 
         low = shared(values.min()) if measure.low is None else measure.low
         high = shared(values.max()) if measure.high is None else measure.high
@@ -63,6 +64,10 @@ class Scale:
     def fit(cls, values: np.ndarray, *, most_bend: float) -> Scale:
         """From rows by columns, with NaN for gaps. Every column must have a value."""
         return cls(*np.array([_fit_column(column, most_bend) for column in values.T]).reshape(-1, 5).T)
+
+    def take(self, columns: np.ndarray | int) -> Scale:
+        """The transformation of some of the columns."""
+        return Scale(*(part[columns] for part in vars(self).values()))
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         return (_bent((values - self.centre) / self.spread, self.bend) - self.shift) / self.stretch

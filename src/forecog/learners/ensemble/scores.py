@@ -19,6 +19,7 @@ from forecog.learners.ensemble.intervals import Intervals, fit_mean, linear_in
 from forecog.learners.ensemble.outcomes import Outcome, TimeBasis, fill_slots
 from forecog.learners.ensemble.scale import Scale, Values
 from forecog.learners.protocol import MIN_PEOPLE_STORED, Array
+from forecog.stats import headcount
 from forecog.tasks import Examples
 
 _MOST_BEND = 0.6
@@ -106,7 +107,7 @@ class Score:
         """The score, and the standardised changes from which the members are to learn it."""
         used, time, observed, weight = _Visits.of(measure.name, examples)
         person = examples.person[used.nonzero()[0]]
-        if (people := len(np.unique(person))) < MIN_PEOPLE_STORED:
+        if (people := headcount(person)) < MIN_PEOPLE_STORED:
             raise InputError(
                 f'"{measure.name}" is measured after a landmark in {people} of the training people, and at least '
                 f"{MIN_PEOPLE_STORED} are needed. Name the scores to forecast with --set forecast.scores=NAME."
