@@ -23,6 +23,7 @@ html_theme = "furo"
 html_title = f"forecog {release}"
 html_math_renderer = "mathml"
 html_copy_source = False
+html_show_search_summary = False  # A browser will not fetch the excerpts from a folder.
 
 
 def _write_mathml(translator, node):
