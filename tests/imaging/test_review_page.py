@@ -13,11 +13,15 @@ class Reviewer:
 
     def __init__(self, browser, out):
         self.out, self.page = out, browser.new_context().new_page()
-        self.open_group()
+        self.page.goto((out / "qc.html").as_uri())
         self.scans = self.page.locator("#scans > li > div > a").all_inner_texts()
 
     def open_group(self):
-        self.page.goto((self.out / "qc.html").as_uri())
+        if self.page.locator("#scan").count():
+            self.page.get_by_role("link", name="all scans").click()
+            self.arrive("reviewed")
+        else:
+            self.page.reload()
 
     def open_scan(self, place):
         self.open_group()
@@ -148,6 +152,7 @@ def test_a_review_in_firefox_outlasts_the_pages_and_is_saved(firefox, out):
 
     firefox.goto((out / "qc.html").as_uri())  # Not by a link, which would carry the decisions.
     arrive("#progress", "2 of 3 reviewed")
+    arrive("#scans [data-decision].exclude", "Left out in review: kink")
     shutil.copy(firefox.download("#save", "review*.csv"), out)
     decisions = {scan: decision[:2] for scan, decision in read_review(out).decisions.items()}
     assert decisions == {first: (False, ""), second: (True, "kink")}

@@ -25,9 +25,11 @@
   }
 
   function store() {
-    merge(attempt(() => localStorage.getItem(storeKey))); // Another tab may have decided something meanwhile.
+    const stored = attempt(() => localStorage.getItem(storeKey));
+    merge(stored); // Another tab may have decided something meanwhile.
     const json = JSON.stringify(pending);
-    attempt(() => localStorage.setItem(storeKey, json));
+    // Another page's last decision may still be on its way here, so a page with nothing new must not write.
+    if (json !== (stored ?? "{}")) attempt(() => localStorage.setItem(storeKey, json));
     sharedStore.contentWindow.postMessage(json, "*");
   }
 
@@ -151,6 +153,9 @@
 
   window.addEventListener("message", ({ source, data }) => {
     if (source === sharedStore.contentWindow) { merge(data); show(); }
+  });
+  window.addEventListener("storage", ({ key, newValue }) => {
+    if (key === storeKey) { merge(newValue); show(); }
   });
   window.addEventListener("focus", () => { store(); show(); });
   window.addEventListener("pageshow", () => {
