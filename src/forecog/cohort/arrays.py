@@ -35,16 +35,15 @@ class Groups:
     """Rows that share their keys, such as one person's or one visit's. "First" follows the order of the rows."""
 
     def __init__(self, *keys: np.ndarray) -> None:
-        self.index = np.zeros(len(keys[0]), np.int64)
-        for key in keys:
-            places, labels = pd.factorize(key, use_na_sentinel=False)
-            self.index = pd.factorize(self.index * len(labels) + places)[0] if len(keys) > 1 else places
+        self.index = _numbered(keys[0])
+        for places in map(_numbered, keys[1:]):
+            self.index = _numbered(self.index * (places.max(initial=0) + 1) + places)
         self.size = int(self.index.max(initial=-1)) + 1
 
     @property
     def first_rows(self) -> np.ndarray:
         """The first row of each group."""
-        return np.unique(self.index, return_index=True)[1]
+        return np.flatnonzero(np.diff(np.maximum.accumulate(self.index), prepend=-1))
 
     @property
     def sizes(self) -> np.ndarray:
@@ -82,6 +81,13 @@ class Groups:
         """Gaps filled from the group's latest earlier row. Each group's rows must be together."""
         fresh = ~pd.isna(values) | (np.diff(self.index, prepend=-1) != 0)
         return values[np.maximum.accumulate(np.where(fresh, np.arange(len(values)), 0))]
+
+
+def _numbered(key: np.ndarray) -> np.ndarray:
+    """Number the distinct values in the order in which they first appear. Sorted numbers need no hashing."""
+    if key.dtype == object or not len(key) or not (key[1:] >= key[:-1]).all():
+        return pd.factorize(key, use_na_sentinel=False)[0]
+    return np.append(0, np.cumsum(key[1:] != key[:-1]))
 
 
 def each_text(texts: np.ndarray, convert: Callable[[str], object], dtype: type = object) -> np.ndarray:

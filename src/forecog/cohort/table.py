@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forecog.cohort.account import Origin
+from forecog.cohort.arrays import only
 from forecog.cohort.layouts.features import RADIOMICS
 from forecog.cohort.sheets import DecimalMark, Facts, Sheet, decimal_mark, distinct, name_key, to_days, to_numbers
 from forecog.cohort.vocabulary import is_no_answer
@@ -99,12 +100,18 @@ class Column:
         return list(dict.fromkeys(filter(None, self.meanings)))
 
     @cached_property
+    def as_written(self) -> np.ndarray:
+        """NaN for a blank, and infinity for any cell but a plain number. `numbers` and `values` may share it."""
+        numbers = to_numbers(self.cells, self.mark)
+        numbers.setflags(write=False)
+        return numbers
+
+    @cached_property
     def numbers(self) -> np.ndarray:
         """NaN for a gap, and infinity for a cell that is no number."""
-        numbers = to_numbers(self.cells, self.mark, limits=True)
-        if self.facts.levels or self.facts.missing or np.isinf(numbers).any():
-            numbers[~self.filled] = np.nan
-        return numbers
+        has_words = np.isinf(self.as_written).any()
+        numbers = to_numbers(self.cells, self.mark, limits=True) if has_words else self.as_written
+        return only(self.filled, numbers) if has_words or self.facts.levels or self.facts.missing else numbers
 
     @cached_property
     def filled(self) -> np.ndarray:
@@ -118,13 +125,17 @@ class Column:
             return True
         if levels and self.labels and not any(number_in(label) is not None for label in self.labels):
             return False
-        return bool(np.isfinite(self.numbers).sum() >= np.isinf(self.numbers).sum())
+        return self._is_mostly_numbers
+
+    @cached_property
+    def _is_mostly_numbers(self) -> bool:
+        return np.count_nonzero(np.isfinite(self.numbers)) >= np.count_nonzero(np.isinf(self.numbers))
 
     @cached_property
     def is_date(self) -> bool:
-        if np.isfinite(self.numbers).sum() >= np.isinf(self.numbers).sum():
+        if self._is_mostly_numbers:
             # Spreadsheets count days, and some programs write 20240331.
-            highest = np.nanmax(self.numbers, initial=0)
+            highest = np.fmax.reduce(self.numbers, initial=0)
             if not _EIGHT_DIGITS[0] < highest < _EIGHT_DIGITS[1]:
                 return bool(highest > 9000) and self.mentions(r"date|datum|dt>|<do[bd]>")
         sample = self.cells.drop_null()[: 20 * _SAMPLE].unique()[:_SAMPLE]
@@ -141,7 +152,7 @@ class Column:
             values = self.numbers
         else:
             values = np.where(self.filled, self.distinct[1], np.nan)
-        return np.where(np.isfinite(values), values, np.nan)
+        return only(np.isfinite(values), values) if np.isinf(values).any() else values
 
     def where(self, test: Callable[[str], object]) -> np.ndarray:
         """The cells whose answer passes a test."""

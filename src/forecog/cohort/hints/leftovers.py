@@ -133,7 +133,7 @@ def _counts_down(column: Column, roles: Roles) -> bool:
     earlier, later, elapsed = roles.steps
     rates = (column.values[earlier] - column.values[later]) / elapsed
     rates = rates[np.isfinite(rates)]
-    if len(rates) < 20 or np.median(rates) < 0.9:
+    if len(rates) < 20 or 2 * np.count_nonzero(rates > 0.9) < len(rates):
         return False
     return any((np.abs(rates * years - 1) < 0.1).mean() > 0.9 for years in YEARS_IN.values())
 
@@ -163,8 +163,8 @@ def _described(name: str, column: Column, roles: Roles) -> Measure:
     if meanings := [meaning for meaning in stated.codes.values() if meaning != ""]:
         return replace(measure, kind="category") if any(isinstance(each, str) for each in meanings) else measure
     if column.is_numeric or (column.facts.levels and not _can_be_categories(column.labels)):
-        numbers = column.numbers[np.isfinite(column.numbers)]
-        return replace(measure, kind="whole") if len(numbers) and not (numbers % 1).any() else measure
+        is_whole = not (np.floor(column.numbers) < column.numbers).any() and np.isfinite(column.numbers).any()
+        return replace(measure, kind="whole") if is_whole else measure
     # In plain text, "unknown" beside yes and no is an answer of its own.
     answers = column.labels if column.facts.levels else filter(None, column.distinct[0])
     if all(label_key(answer) in YES_NO for answer in answers):

@@ -54,5 +54,7 @@ def is_age(column: Column) -> bool:
 
 def holds_years(column: Column) -> bool:
     """Whether a column holds years of the calendar."""
-    values = column.values[(column.values > 0) & (column.values < 8888)] if column.is_numeric else np.empty(0)
+    if not column.is_numeric or not (column.values > 1880).any():
+        return False
+    values = column.values[(column.values > 0) & (column.values < 8888)]
     return len(values) > 0 and bool(((values > 1880) & (values < 2100) & (values % 1 == 0)).mean() > 0.9)

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import Literal
 
@@ -31,6 +32,7 @@ DecimalMark = Literal[".", ",", ""]
 # Models work in single precision.
 _LARGEST = 1e38
 _SAMPLED_ROWS = 2000
+_TRIED_FIRST = 100
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{groups} ']\d{{3}})+(\{mark}\d*)?") for mark, groups in (".,", ",.")
@@ -85,7 +87,7 @@ def _matches(cells: pa.Array, pattern: str, *, gap: bool) -> np.ndarray:
 def decimal_mark(columns: Iterable[pa.Array]) -> DecimalMark:
     """The decimal mark that a table's cells prove it to use, or nothing if they prove neither or both."""
     texts = [column[:_SAMPLED_ROWS] for column in columns if pa.types.is_string(column.type)]
-    if not texts or not pc.any(pc.match_substring(pa.concat_arrays(texts), ",")).as_py():
+    if not any(b"," in pa.concat_arrays([column]).buffers()[-1].to_pybytes() for column in texts):
         return ""
     # A column with an assay's limits, such as ">1700", is text to other programs, and so keeps its points.
     numbers = [column for column in texts if not pc.any(pc.match_substring_regex(column, r"^\s*[<>]")).as_py()]
@@ -101,10 +103,12 @@ def _proves(columns: Iterable[pa.Array], mark: str) -> bool:
 def to_numbers(cells: pa.Array, mark: DecimalMark = "", *, limits: bool = False) -> np.ndarray:
     """Read a column of numbers, with NaN for a blank and infinity for a cell that is no number.
 
-    `mark` is the table's decimal mark, if that is known. With `limits`, `>17` and `17+` are 17.
+    `mark` is the table's decimal mark, if that is known. With `limits`, `>17` and `17+` are 17. The result
+    may be read-only.
     """
     values = _parse(cells, mark, limits)
-    return np.where(np.abs(values) > _LARGEST, np.inf, values)
+    too_large = (values > _LARGEST) | (values < -_LARGEST)
+    return np.where(too_large, np.inf, values) if too_large.any() else values
 
 
 def _parse(cells: pa.Array, mark: DecimalMark, limits: bool) -> np.ndarray:
@@ -112,10 +116,15 @@ def _parse(cells: pa.Array, mark: DecimalMark, limits: bool) -> np.ndarray:
     if mark == "," and is_text and _proves([cells], "."):
         mark = ""
     if mark != "," or not is_text:
-        try:
+        with suppress(pa.ArrowInvalid):
+            # Arrow writes an error for every word in a column before it raises one, so a few cells are tried first.
+            cells[:_TRIED_FIRST].cast(pa.float64())
             return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            pass
+    encoded = cells.dictionary_encode(null_encoding="encode")
+    return _parse_each(encoded.dictionary, mark, limits)[encoded.indices.to_numpy()]
+
+
+def _parse_each(cells: pa.Array, mark: DecimalMark, limits: bool) -> np.ndarray:
     plain = _matches(cells, f"^{_PLAIN.pattern}$", gap=False) & (mark != ",")
     numbers = np.empty(len(cells))
     numbers[plain] = cells.filter(plain).cast(pa.float64()).to_numpy()

@@ -106,7 +106,10 @@ def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str]
             raise unsplittable
         numbers = np.setdiff1d(np.arange(rows + len(uneven)) + rows_above + 1, list(uneven), assume_unique=True)
         ragged = tuple(number for number, filled in uneven.items() if filled)
-        return Cells({at: table[names[at]].combine_chunks() for at in wanted}, numbers, ragged)
+        # Each column's blocks are let go as it is joined, so that the table is never held twice.
+        blocks = {at: table[names[at]] for at in wanted}
+        del table
+        return Cells({at: blocks.pop(at).combine_chunks() for at in wanted}, numbers, ragged)
 
     return Sheet(name, tuple(header), load)
 

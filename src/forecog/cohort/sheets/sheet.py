@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ MAX_COLUMNS = 20_000
 MAX_CELLS = 200_000_000
 MAX_BYTES = 4 * 2**30
 HEADER_WITHIN = 30
+_LETTER = re.compile(r"[^\W\d_]")
 
 
 @dataclass(frozen=True)
@@ -147,11 +149,12 @@ def header_score(row: Sequence[str], known: Container[str]) -> tuple[int, int]:
 
     A single known name counts for nothing, since a title may hold one.
     """
-    words = {name_key(cell) for cell in row if any(map(str.isalpha, cell[:40]))}
+    words = {name_key(cell) for cell in row if _LETTER.search(cell, 0, 40)}
+    if (familiar := sum(word in known for word in words)) <= 1:
+        return 0, len(words)
     # A row of data may hold known words too, as the name of a test is, but it holds them among numbers.
-    numbers = sum(any(map(str.isdigit, cell[:40])) and not any(map(str.isalpha, cell[:40])) for cell in row)
-    familiar = sum(word in known for word in words) * (3 * numbers <= len(words))
-    return (familiar if familiar > 1 else 0), len(words)
+    numbers = sum(any(map(str.isdigit, cell[:40])) and not _LETTER.search(cell, 0, 40) for cell in row)
+    return familiar * (3 * numbers <= len(words)), len(words)
 
 
 def find_header(rows: Sequence[Sequence[str]], known: Container[str]) -> tuple[tuple[int, int], int]:

@@ -30,7 +30,7 @@ _UNIT_SPELLINGS |= {"sec": "s", "second": "seconds", "d": "days"} | {unit[:-1]: 
 class NumberDecoder(Decoder):
     def _read(self) -> np.ndarray:
         measure, facts = self.measure or _UNBOUNDED, self.column.facts
-        values = to_numbers(self.column.cells, self.column.mark)
+        values = self.column.as_written.copy()
         self.fates[np.isnan(values)] = EMPTY
         if self.stated.codes or facts.levels or facts.missing or np.isinf(values).any():
             values = self._with_words(values, measure)
@@ -40,9 +40,10 @@ class NumberDecoder(Decoder):
             self._report_unreadable(unreadable)
             self._blank(values, unreadable, f"{INVALID}not a number")
 
-        # Dividing gives 7.1 for 7100 mm3, where multiplying gives 7.1000000000000005.
-        written, values = values, values / (1 / scale)
+        written = values
         if scale != 1:
+            # Dividing gives 7.1 for 7100 mm3, where multiplying gives 7.1000000000000005.
+            values = written / (1 / scale)
             self.fates[~np.isnan(values)] = self._rule("converted", f"to {measure.unit or 'years'}")
         low, high = _range_of(measure)
         if (impossible := (values < low) | (values > high)).any():

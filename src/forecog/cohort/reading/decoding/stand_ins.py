@@ -21,6 +21,10 @@ def missing_code_spikes(values: np.ndarray, measure: Measure) -> list[float]:
     """The usual codes for a gap that a column holds, where they stand apart from all its other values."""
     if len(values) <= _FEWEST_BESIDE_A_SPIKE:
         return []
+    # What stands apart lies at one end, so most columns need not be sorted.
+    lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
+    if lowest != 0 and lowest not in _CODES and highest not in _CODES:
+        return []
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     is_usual = _CODES[np.searchsorted(_CODES, levels) % len(_CODES)] == levels
     if measure.high is not None:
