@@ -11,7 +11,7 @@ ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 RUN_TIME = [Requirement(text) for text in (*PROJECT["dependencies"], *EXTRAS["cluster"])]
-DEVELOPMENT = [Requirement(text) for text in EXTRAS["dev"] if not text.startswith("forecog")]
+DEVELOPMENT = [Requirement(text) for text in (*EXTRAS["dev"], *EXTRAS["docs"]) if not text.startswith("forecog")]
 
 
 def pins(file):
