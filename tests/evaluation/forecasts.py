@@ -8,6 +8,8 @@ from forecog.cohort import Measure
 from forecog.evaluation import HeldOut
 from forecog.evaluation.folds import horizon_grid
 from forecog.learners import Forecast, make_learner
+from forecog.report.estimates import Estimates
+from forecog.report.prose import phrase
 from forecog.tasks import TaskSettings, build_examples
 
 FEW_INPUTS = ("age", "sex", "education", "apoe4", "faq", "ravlt_immediate")
@@ -65,3 +67,9 @@ def with_columns(cohort, **columns):
     for name in (name for name in columns if visits[name].dtype.kind != "f"):
         measures[name] = Measure(name, name, kind="category", categories=tuple(visits[name].dropna().unique()))
     return replace(cohort, visits=visits, measures={**cohort.measures, **measures})
+
+
+def verdict_in_words(assessment):
+    """What a report would say of the first model's main outcome."""
+    estimates = Estimates(assessment)
+    return phrase("verdicts.of_model", estimates, next(iter(estimates.verdicts)), False)

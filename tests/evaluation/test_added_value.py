@@ -9,6 +9,7 @@ import pytest
 import forecog
 from forecog.errors import InputError
 from forecog.evaluation.hazard_ratios import hazard_ratios
+from forecog.report.prose import phrase
 from forecog.stats import likelihood_ratio_p
 from forecog.study import Evaluation, settings
 from forecog.tasks import TaskSettings, build_examples
@@ -68,7 +69,7 @@ def test_a_marker_can_be_one_of_the_scores_that_are_forecast():
 def test_a_marker_that_only_follows_age_adds_nothing(table):
     added = forecog.cross_validate(table, added_value=["noise"], **QUICK).content.added_value
     assert added.verdict == "not shown"
-    assert added.answer.startswith("noise is not shown to improve cox's forecast")
+    assert phrase("verdicts.of_marker", added).startswith("noise is not shown to improve cox's forecast")
 
 
 @pytest.mark.parametrize(
@@ -120,7 +121,7 @@ def test_a_ratio_that_fades_is_not_proportional_and_a_category_has_a_row_a_level
     by_sex = ratios_of(table, "sex")
     contrast = by_sex.table["measure"].item().removeprefix("sex: ")
     assert contrast in ("M against F", "F against M")
-    assert f"for {contrast} (" in by_sex.summary
+    assert f"for {contrast} (" in phrase("verdicts.hazard_ratio", by_sex)
 
 
 def test_a_run_written_a_few_people_at_a_time_holds_every_prediction(real, tmp_path, monkeypatch):
@@ -144,7 +145,7 @@ def test_an_assay_that_differs_by_site_has_no_ratio_of_its_own():
     added = forecog.cross_validate(table, added_value=["assay"], **QUICK).content.added_value
     assert added.hazard_ratios.table["low"].item() < 1 < added.hazard_ratios.table["high"].item()
     assert added.verdict == "not shown"
-    assert "allowing for site" in added.answer
+    assert "allowing for site" in phrase("verdicts.of_marker", added)
 
 
 def test_a_marker_takes_no_credit_from_inputs_that_are_shrunk():
@@ -160,11 +161,11 @@ def test_a_concentration_has_its_ratio_for_each_doubling():
     found = ratios_of(table.assign(plasma_ptau217=0.2 * 2 ** table.pop("marker")), "plasma_ptau217")
     assert found.table["scale"].item() == "log2"
     assert found.table["low"].item() < np.exp(MARKER_EFFECT) < found.table["high"].item()
-    assert "on the log scale" in found.summary
+    assert "on the log scale" in phrase("verdicts.hazard_ratio", found)
 
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_verdict_on_a_borderline_marker_does_not_depend_on_the_seed(real_data, seed):
     results = forecog.cross_validate(real_data / "cohorts/paquid.csv", added_value=["ist"], seed=seed, **QUICK)
     assert results.content.added_value.verdict == "associated"
-    assert "borderline" in results.content.added_value.answer
+    assert "borderline" in phrase("verdicts.of_marker", results.content.added_value)

@@ -8,7 +8,7 @@ from forecog import stats
 from forecog.cohort.simulation import simulate_cohort
 from forecog.evaluation import HeldOut, assess
 from forecog.learners import Forecast
-from tests.evaluation.forecasts import FEW_INPUTS, cross_validated, examples_of, informed, shuffled
+from tests.evaluation.forecasts import FEW_INPUTS, cross_validated, examples_of, informed, shuffled, verdict_in_words
 
 
 @pytest.fixture(scope="module")
@@ -180,7 +180,7 @@ def test_differences_are_paired_and_verdicts_follow_them(conversion):
         "ra-blurred": "worse",
         "cox": "informative",
     }
-    assert verdicts.loc["span-aed", "text"].startswith("For risk of dementia, span-aed beats cox (Harrell's C")
+    assert verdict_in_words(found).startswith("For risk of dementia, span-aed beats cox (Harrell's C")
     differences = found.differences.query("metric == 'c_index'").set_index(["kind", "model", "reference"])
     twin = differences.loc["comparator", "span-twin", "cox"]
     assert twin[["difference", "low", "high", "p_value"]].tolist() == [0, 0, 0, 1]

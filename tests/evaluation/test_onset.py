@@ -11,7 +11,9 @@ from forecog import read_cohort, stats
 from forecog.evaluation import assess
 from forecog.evaluation.targets import Risk
 from forecog.learners import Forecast
+from forecog.report.prose import phrase
 from forecog.tasks import TaskSettings, build_examples
+from tests.evaluation.forecasts import verdict_in_words
 from tests.evaluation.known_truth import Study, as_held_out
 
 STUDIES = {
@@ -106,7 +108,7 @@ def test_diagnosis_dates_are_kept_when_they_are_asked_for():
     observed = stats.aalen_johansen(examples.time[followed], examples.event[followed], 5)
     row = found.metrics.query("metric == 'observed_expected' and horizon == 5")
     assert row["value"].item() == pytest.approx(observed / true.risk[followed, 10].mean())
-    assert found.estimator == "Aalen-Johansen"
+    assert phrase("phrases.estimator", found) == "Aalen-Johansen"
 
 
 def test_a_horizon_before_the_next_visit_has_no_figure(small):
@@ -138,7 +140,7 @@ def test_leaving_the_hard_cases_blank_gains_nothing(small):
     c_index = found.headline.query("metric == 'c_index'").set_index("model")["value"]
     assert c_index["choosy"] > c_index["cox"] + 0.03
     assert found.differences.query("kind == 'comparator' and metric == 'c_index'")["difference"].item() == 0
-    assert "among the people whom both forecast" in found.verdicts["text"].iloc[0]
+    assert "among the people whom both forecast" in verdict_in_words(found)
     assert np.isfinite(found.calibration[["predicted", "observed"]]).all(axis=None)
 
 

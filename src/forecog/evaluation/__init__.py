@@ -3,7 +3,7 @@
 from forecog.evaluation.added_value import AddedValue, assess_added_value
 from forecog.evaluation.assessment import Assessment, assess
 from forecog.evaluation.audits import cohort_leakage, find_leakage
-from forecog.evaluation.case_mix import compare_case_mix, compare_records
+from forecog.evaluation.case_mix import Records, compare_case_mix, compare_records
 from forecog.evaluation.cohorts import CALIBRATION_METRICS, COHORT_COLUMNS, NEW_COHORT, POOLED, Cohorts
 from forecog.evaluation.cross_validation import BOX, EPOCHS, Comparison, Fit, FitResult, run_fits, summarise_folds
 from forecog.evaluation.definitions import METRICS, SCORE_METRICS, Metric

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,11 +27,21 @@ _COMPARED = ("c_index", "time_auc", "brier", "net_benefit", "accuracy", "auc", "
 _COMPARED_FOR_SCORES = ("mae", "interval_score")
 
 Verdict = Literal["adds", "associated", "not shown"]
-_CLAIMS: dict[Verdict, str] = {
-    "adds": "adds value to",
-    "associated": "goes with the risk, but is not shown to improve",
-    "not shown": "is not shown to improve",
-}
+
+
+class Evidence(NamedTuple):
+    """What a verdict rests on."""
+
+    outcome: str
+    """The label of what was forecast."""
+    difference: dict[str, Any]
+    """The first model's row of `AddedValue.differences` for that outcome's main metric."""
+    hazard_ratios: HazardRatios | None
+    """None unless the outcome is a risk."""
+    borderline: Literal["", "test", "gain"]
+    """Whether the likelihood-ratio test, or else the gain in the forecasts, came close to giving another verdict."""
+    stands_in: bool
+    """Whether the forecasts look better only because the marker tells sites or cohorts apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +58,8 @@ class AddedValue:
     """None where there is no endpoint, there are too few events, or other columns determine the markers."""
     verdict: Verdict
     """`associated` is for a marker that goes with the risk, and yet is not shown to improve the forecasts."""
-    answer: str
-    """The verdict with its evidence, and whether it is borderline."""
+    evidence: Evidence | None
+    """None if there are too few people to tell."""
 
 
 def assess_added_value(
@@ -87,9 +97,8 @@ def assess_added_value(
     table = table.sort_values("horizon", key=pd.Series.notna, kind="stable", ignore_index=True)
     ratios = hazard_ratios(examples, markers) if examples.question.endpoint else None
     if not targets or table.empty:
-        answer = f"There are too few people to tell whether {label} adds anything."
-        return AddedValue(label, table, definitions, ratios, "not shown", answer)
-    return AddedValue(label, table, definitions, ratios, *_answer(label, targets[0], table, definitions, ratios))
+        return AddedValue(label, table, definitions, ratios, "not shown", None)
+    return AddedValue(label, table, definitions, ratios, *_judge(targets[0], table, definitions, ratios))
 
 
 def _differences(target: Target, bootstrap: Bootstrap) -> Iterator[tuple]:
@@ -116,15 +125,16 @@ def _metrics(target: Target, model: str) -> Iterator[tuple[tuple[str, float | No
         yield ("net_benefit", years), stats.net_benefit(status, risk, THRESHOLDS)
 
 
-def _answer(
-    label: str, target: Target, table: pd.DataFrame, definitions: Mapping[str, Metric], ratios: HazardRatios | None
-) -> tuple[Verdict, str]:
+def _judge(
+    target: Target, table: pd.DataFrame, definitions: Mapping[str, Metric], ratios: HazardRatios | None
+) -> tuple[Verdict, Evidence]:
     """The standard is that of every other verdict: first beat chance, and then beat the comparator.
 
     Here chance is the likelihood-ratio test, where there is one, and the comparator is the first model without the
     markers. The test does not depend on the folds, so it also keeps a lucky split from deciding the answer.
     """
-    headline = table[table["model"].eq(table["model"].iloc[0]) & table["horizon"].isna()].set_index("metric")
+    of_first_model = table[table["model"].eq(table["model"].iloc[0])]
+    headline = of_first_model[of_first_model["horizon"].isna()].set_index("metric", drop=False)
     name = target.primary if target.primary in headline.index else headline.index[0]
     row, direction = headline.loc[name], DIRECTIONS[definitions[name].better]
     improves = direction * row["difference"] > 0 and row["p_value"] < LEVEL
@@ -134,27 +144,10 @@ def _answer(
     associated = ratios is not None and ratios.p_value < LEVEL
 
     verdict: Verdict = "adds" if improves and beats_chance else "associated" if associated else "not shown"
-    forecast = f"{row['model']}'s forecast of {target.label}"
-    evidence = _change(row, definitions[name]) + (f", and {ratios.summary}" if ratios else "")
-    if ratios and ratios.settings and looks_better and not associated:
-        sentences = [f"{label} may only stand in for {' or '.join(ratios.settings)} in {forecast}: {evidence}."]
-    else:
-        sentences = [f"{label} {_CLAIMS[verdict]} {forecast}: {evidence}."]
+    borderline: Literal["", "test", "gain"] = ""
     if associated and not beats_chance:
-        sentences.append(f"This is borderline: the test passes at {LEVEL:g}, and a verdict needs {CHANCE_LEVEL:g}.")
+        borderline = "test"
     elif beats_chance and looks_better and row["p_value"] > CHANCE_LEVEL:
-        sentences.append(
-            f"The gain is borderline (p = {row['p_value']:.2g} once refitting is allowed for), so other folds may give "
-            "the other answer. --repeats steadies it."
-        )
-    if ratios and (changing := ratios.not_proportional):
-        sentences.append(f"The hazards of {', '.join(changing)} are not proportional, so a ratio is only an average.")
-    return verdict, " ".join(sentences)
-
-
-def _change(row: pd.Series, metric: Metric) -> str:
-    difference, low, high = (metric.show(row[column], signed=True) for column in ("difference", "low", "high"))
-    return (
-        f"{metric.label} is {metric.show(row['with'])} with it and {metric.show(row['without'])} without "
-        f"(difference {difference}, 95% interval {low} to {high})"
-    )
+        borderline = "gain"
+    stands_in = bool(ratios and ratios.settings and looks_better and not associated)
+    return verdict, Evidence(target.label, row.to_dict(), ratios, borderline, stands_in)

@@ -22,8 +22,7 @@ from forecog.evaluation.privacy import shown
 from forecog.evaluation.subgroups import assess_subgroups, subgroup_variables
 from forecog.evaluation.targets import MetricRow, Risk, Target, find_targets
 from forecog.evaluation.thresholds import assess_thresholds
-from forecog.evaluation.working_model import describe_estimator
-from forecog.stats import Bootstrap, Estimate
+from forecog.stats import Bootstrap, Estimate, assumes_excess
 from forecog.tasks import Observation, Question, SampleSize
 from forecog.workers import side_by_side
 
@@ -49,15 +48,16 @@ class Assessment:
     resamples: int
     main_horizon: float | None
     """The horizon of the risk metrics that need one. None if no risk is asked for or no horizon can be estimated."""
-    estimator: str
-    """What estimated the observed risks, as a noun phrase. Blank if no risk is asked for."""
-    method: str
-    """The same in a few sentences, with what it assumes."""
+    observation: Observation
+    """How events were dated."""
+    assumes_mortality: bool
+    """Whether too few died after a diagnosis to estimate how much onset raises mortality, so that it was assumed."""
     definitions: Mapping[str, Metric]
     """Each metric that the tables name, in the order in which to show them."""
     targets: pd.DataFrame
     """A row for each thing forecast: `target` (`risk`, `classes`, `stages` or a score's name), `kind` (the same, or
-    `score`), `label`, `metric` (the one that verdicts rest on), `comparator` (blank if none was run), `people`."""
+    `score`), `label`, `metric` (the one that verdicts rest on), `comparator` (blank if none was run), `people`, and
+    the value of its `chance_metric` that is `chance`."""
     horizons: pd.DataFrame
     """`target`, `horizon`, `people` (still followed then), `events` (about how many by then; risk only),
     `estimable`, and the `reason` where it is not. No other table has a figure for a horizon that is not estimable."""
@@ -70,17 +70,16 @@ class Assessment:
     comparisons. The kinds, by their reference: `chance`; `comparator`, the target's simplest; `ablation` and `rival`,
     the first model, for its own variants and for the other models."""
     verdicts: pd.DataFrame
-    """A row for each model and target, the first model's first: `model`, `target`, `comparator`, `beats_chance`,
-    `verdict` and its `text`. The verdict is `better`, `worse` or `unclear` against the comparator, `informative` where
-    there is none to face, `chance` for a model not shown to beat chance, or `too few` people to tell."""
+    """A row for each model and target, the first model's first: `model`, `target`, `comparator`, `beats_chance` and
+    `verdict`. The verdict is `better`, `worse` or `unclear` against the comparator, `informative` where there is none
+    to face, `chance` for a model not shown to beat chance, or `too few` to tell, with the `shortfall`. `same_people` is
+    false if either model left some people blank, so that the two were compared on the rest."""
 
     audits: pd.DataFrame = field(default_factory=pd.DataFrame)
     """Flagged rows first. `audit` (`context`: phase, site, field strength or missing values alone; `input`: one input
     alone; `leakage`: a gap or value that only cases have), `target`, `subject` (a measure's name, `missing_values`,
     or blank), `label`, `metric`, `value`, `low`, `high`, `chance` (the metric's value by chance), `flagged` and
     `finding` (sentences). A `context` row for classes also has its `accuracy`, and the `majority` class's share."""
-    observation: Observation = Observation.EXACT
-    """How events were dated."""
     absent_inputs: tuple[str, ...] = ()
     """The question's inputs that no landmark has."""
     sample_size: SampleSize | None = None
@@ -185,7 +184,7 @@ def assess(
     records = [(*names, *estimate.with_interval(), "", np.nan) for names, estimate in headlines.items()]
     records += chain(*side_by_side([partial(_details, target, bootstrap) for target in targets]))
     risk = next((target for target in targets if isinstance(target, Risk)), None)
-    estimator, method = describe_estimator(examples) if risk else ("", "")
+    has_unseen_onsets = bool(risk) and examples.question.competing and examples.observation.between_visits
     light = Assessment(
         question=_without_recorded_text(examples.question),
         models=tuple(held_out.forecasts),
@@ -194,14 +193,14 @@ def assess(
         repeats=len(held_out.folds),
         resamples=resamples,
         main_horizon=risk.main_horizon if risk else None,
-        estimator=estimator,
-        method=method,
+        observation=examples.observation,
+        assumes_mortality=has_unseen_onsets and assumes_excess(examples.observed, examples.landmarks_a_person),
         definitions=definitions,
         targets=_target_table(targets),
         horizons=_horizon_table(targets),
         metrics=_metric_table(records, held_out),
         differences=differences,
-        verdicts=judge(targets, differences, headlines, definitions),
+        verdicts=judge(targets, differences, definitions),
     )
     if not full:
         return light
@@ -269,8 +268,12 @@ def _metric_table(records: list[tuple], held_out: HeldOut) -> pd.DataFrame:
 
 
 def _target_table(targets: Sequence[Target]) -> pd.DataFrame:
-    records = [(each.name, each.kind, each.label, each.primary, each.comparator, each.people) for each in targets]
-    return pd.DataFrame(records, columns=["target", "kind", "label", "metric", "comparator", "people"])
+    records = [
+        (each.name, each.kind, each.label, each.primary, each.comparator, each.people, each.chance_metric, each.chance)
+        for each in targets
+    ]
+    columns = ["target", "kind", "label", "metric", "comparator", "people", "chance_metric", "chance"]
+    return pd.DataFrame(records, columns=columns)
 
 
 def _horizon_table(targets: Sequence[Target]) -> pd.DataFrame:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from forecog.cohort import Cohort
 from forecog.evaluation.privacy import behind_the_mean, enough, shown, shown_together
 from forecog.evaluation.subgroups import in_order
 from forecog.stats import headcount
-from forecog.tasks import Examples, Observation
+from forecog.tasks import Examples
 
 if TYPE_CHECKING:
     from forecog.model import Card, InputSummary
@@ -70,52 +70,31 @@ def _shares(summary: InputSummary, values: pd.Series, person: np.ndarray) -> lis
     return [marked.sum() / values.count() if safe else np.nan for marked, safe in zip(marks, told, strict=True)]
 
 
-def compare_records(card: Card, cohort: Cohort, examples: Examples) -> tuple[str, ...]:
-    """A sentence for each way in which the new `cohort` records deaths, onsets or diagnoses unlike the training one.
+class Records(NamedTuple):
+    """How a new cohort records deaths and diagnoses unlike the training one."""
 
-    `card` is that of the frozen model, and `examples` are the landmarks of `cohort` that it was tested on.
-    """
-    return (*_deaths(card, cohort, examples), *_onsets(card, examples), *_diagnoses(card, examples))
-
-
-def _deaths(card: Card, cohort: Cohort, examples: Examples) -> Iterator[str]:
-    if not examples.question.endpoint:
-        return
-    visits = cohort.visits
-    dead = visits.loc[visits["diagnosis"].eq("dead"), "participant"]
-    deaths = len({*dead} & {*examples.landmarks.participants})
-    if deaths and not card.question.competing:
-        yield (
-            f"It records {deaths:,} death{'s' * (deaths > 1)}, and the model does not allow for death. So the "
-            "forecast and observed risks are both as if nobody died first, and are higher than the cohort's own."
-        )
-    if card.training.competing_events and card.question.competing and not deaths:
-        yield (
-            "It records no deaths, and the training cohort did. The forecast risks allow for dying first and the "
-            "observed ones cannot, so the forecasts may look too low."
-        )
+    ignored_deaths: int
+    """How many it records, if the model does not allow for death."""
+    lacks_deaths: bool
+    """Whether it records none, although the model learned from deaths."""
+    new_diagnoses: Sequence[str]
+    """Those that the model never saw, if enough people have them to be shown."""
+    share_with_new_diagnoses: float
 
 
-def _onsets(card: Card, examples: Examples) -> Iterator[str]:
-    if not examples.question.endpoint or "risk" in card.omits or card.is_formula:
-        return
-    if card.training.onset != examples.observation:
-        here, there = _dating(examples.observation), _dating(card.training.onset)
-        yield f"Its events are {here}, and those of training were {there}."
-    if card.dating_caveat:
-        yield f"The model was {card.dating_caveat}."
+def compare_records(card: Card, cohort: Cohort, examples: Examples) -> Records:
+    """`card` is that of the frozen model, and `examples` are the landmarks of `cohort` that it was tested on."""
+    ignored_deaths, lacks_deaths = 0, False
+    if examples.question.endpoint:
+        dead = cohort.visits.loc[cohort.visits["diagnosis"].eq("dead"), "participant"]
+        deaths = len({*dead} & {*examples.landmarks.participants})
+        ignored_deaths = 0 if card.question.competing else deaths
+        lacks_deaths = bool(card.question.competing and card.training.competing_events and not deaths)
 
-
-def _dating(observation: Observation) -> str:
-    return f"recorded {observation.words}" if observation.dates_onset else observation.words
-
-
-def _diagnoses(card: Card, examples: Examples) -> Iterator[str]:
     summarised = (tuple(each.shares) for each in card.training.inputs if each.measure.name == "diagnosis")
     seen = card.training.diagnoses or next(summarised, ())
     diagnosis = examples.landmarks.known["diagnosis"]
-    unseen = (diagnosis.notna() & ~diagnosis.isin(seen)).to_numpy()
-    if seen and enough(examples.person[unseen]):
-        names = " or ".join(in_order(diagnosis[unseen]))
-        cases = "people" if len(examples) == examples.people else "landmarks"
-        yield f"{unseen.mean():.0%} of its {cases} have a diagnosis that the model never saw ({names})."
+    is_new = (diagnosis.notna() & ~diagnosis.isin(seen)).to_numpy()
+    if not (seen and enough(examples.person[is_new])):
+        return Records(ignored_deaths, lacks_deaths, (), np.nan)
+    return Records(ignored_deaths, lacks_deaths, in_order(diagnosis[is_new]), is_new.mean())

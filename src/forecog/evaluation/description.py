@@ -44,7 +44,6 @@ def describe(examples: Examples, variables: Sequence[str] = VARIABLES) -> dict[s
     groups = groups if len(groups) > 1 else {}
     visits = _visits_by_horizon(first)
     return {
-        "observation": examples.observation,
         "absent_inputs": tuple(name for name in examples.question.input_names if not known[name].count()),
         "sample_size": SampleSize.of(examples),
         "subgroup_sizes": pd.DataFrame(

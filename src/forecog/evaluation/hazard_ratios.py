@@ -47,22 +47,6 @@ class HazardRatios:
         """The measures whose ratio clearly changes with time."""
         return list(self.table.loc[self.table["proportional_p"] < _LEVEL / len(self.table), "measure"])
 
-    @property
-    def summary(self) -> str:
-        """A clause for the middle of a sentence."""
-        test = f"likelihood-ratio p {'< 0.001' if self.p_value < 0.001 else f'= {self.p_value:.2g}'}"
-        if len(self.table) > 1:
-            return f"adjusted for {' and '.join(['the other inputs', *self.settings])}, {test}"
-        row = self.table.iloc[0]
-        contrast = row["measure"].partition(": ")[2]
-        is_level = " against " in contrast
-        ratio, low, high = row[_PER_UNIT if is_level else _PER_SD]
-        step = f"for {contrast}" if is_level else "a standard deviation"
-        notes = [f"{low:.2f} to {high:.2f}"]
-        notes += ["on the log scale"] if row["scale"] == "log2" else []
-        notes += [f"allowing for {' and '.join(self.settings)}"] if self.settings else []
-        return f"its adjusted hazard ratio is {ratio:.2f} {step} ({'; '.join([*notes, test])})"
-
 
 def hazard_ratios(examples: Examples, markers: Sequence[Measure]) -> HazardRatios | None:
     """The effects of some markers on onset, in an illness-death model.

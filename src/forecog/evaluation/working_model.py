@@ -122,34 +122,6 @@ def landmark_covariates(examples: Examples) -> np.ndarray:
     return _standardised(columns)
 
 
-def describe_estimator(examples: Examples) -> tuple[str, str]:
-    """What estimated the observed risks, as a noun phrase and as sentences for a paper's methods."""
-    competing, observation = examples.question.competing, examples.observation
-    if not observation.dates_onset:
-        name = "Aalen-Johansen" if competing else "Kaplan-Meier"
-        return name, f"Onset was {observation.words}, and censoring was taken to be unrelated to risk."
-    unseen = "Some outcomes were not seen, because people were censored."
-    if observation.between_visits:
-        unseen = f"Events were recorded {observation.words}{', or went unseen before death' if competing else ''}."
-    name = "an illness-death model" if competing else "a hazard model"
-    method = (
-        f"{unseen} Each model was therefore scored against pseudo-observations from {name}, fitted to the scored "
-        "people on that model's own forecasts, age, sex, years of history and a score for dropout. This assumes that "
-        "leaving depends on nothing that was unknown at the landmark. No figure is given for a horizon that comes "
-        "before the visits that would show its outcome. C and errors in time use the recorded dates."
-    )
-    if (
-        competing
-        and observation.between_visits
-        and stats.assumes_excess(examples.observed, examples.landmarks_a_person)
-    ):
-        times = f"{stats.ASSUMED_EXCESS_MORTALITY:g}"
-        method += (
-            f" Too few died after diagnosis to estimate it, so onset was assumed to multiply mortality by {times}."
-        )
-    return f"pseudo-observations from {name}", method
-
-
 def _sample(examples: Examples, rows: np.ndarray) -> np.ndarray:
     onsets = max(int(examples.observed.found[rows].sum()), 1)
     size = int(max(ENOUGH_LANDMARKS, ENOUGH_ONSETS * len(rows) / onsets))

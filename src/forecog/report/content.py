@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from forecog.evaluation import AddedValue, Assessment, Cohorts, Metric
+from forecog.evaluation import AddedValue, Assessment, Cohorts, Metric, Records
 from forecog.model import Card
 from forecog.tasks import DEMENTIA, Endpoint, Question, Task, TaskSettings, find_task
 
@@ -56,8 +56,7 @@ class External:
     card: Card
     case_mix: pd.DataFrame
     recalibration: pd.DataFrame
-    records: tuple[str, ...]
-    """How the two cohorts differ in what they record, in sentences."""
+    records: Records
     other_sources: Mapping[str, tuple[str, str]]
     """Measures made one way in training and another way here, with both sources."""
     overlap_checked: bool

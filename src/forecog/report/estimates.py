@@ -27,6 +27,8 @@ class Target(NamedTuple):
     label: str
     metric: str
     comparator: str
+    chance_metric: str
+    chance: float
 
     def metric_named(self, short: str) -> str:
         """A score's metrics carry its name, as in `mmse_mae`."""
@@ -77,6 +79,11 @@ class Estimates:
         rows = {row.target: row for row in self.assessment.verdicts.itertuples() if row.model == self.first}
         targets = sorted(self.targets, key=lambda target: _MAIN_FIRST.index(target.kind))
         return {target: rows[target.name] for target in targets if target.name in rows}
+
+    def difference(self, kind: str, metric: str) -> Any:
+        """The first model's row of `Assessment.differences` against `chance` or its `comparator`, or None."""
+        rows = self.assessment.differences.itertuples()
+        return next((row for row in rows if (row.kind, row.model, row.metric) == (kind, self.first, metric)), None)
 
     def horizons(self, target: str) -> list[float]:
         """Those that could be estimated."""

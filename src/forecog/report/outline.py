@@ -120,8 +120,9 @@ def _facts(content: Content | PooledContent) -> dict[str, Any]:
 
 def _cover(content: Content | PooledContent) -> Cover:
     if isinstance(content, PooledContent):
-        title, subtitle = prose.phrase("pooled_title", content), prose.phrase("pooled_subtitle", content)
+        title = prose.phrase("phrases.pooled_title", content)
+        subtitle = prose.phrase("phrases.pooled_subtitle", content)
         return Cover(content.title or title, subtitle, content.synthetic, content.protocol, content.synthetic_model)
-    title, subtitle = prose.phrase("title", content), prose.phrase("subtitle", content)
+    title, subtitle = prose.phrase("phrases.title", content), prose.phrase("phrases.subtitle", content)
     synthetic_model = content.external is not None and content.external.card.synthetic
     return Cover(content.title or title, subtitle, content.synthetic, content.rules.protocol, synthetic_model)

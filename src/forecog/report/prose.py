@@ -26,8 +26,10 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from forecog import __version__
+from forecog.evaluation.comparisons import CHANCE_LEVEL, LEVEL
 from forecog.report import wording
 from forecog.report.document import Block, Figure, Heading, Note, Table, Text, Tone
+from forecog.stats import ASSUMED_EXCESS_MORTALITY
 from forecog.tasks import AS_PUBLISHED, ONSET_MIDWAY, Observation
 
 if TYPE_CHECKING:
@@ -69,9 +71,10 @@ def write(template: str, **facts: Any) -> list[Block]:
 
 
 def phrase(name: str, *arguments: Any) -> str:
-    """The text of the macro `name` in `templates/phrases.jinja`, given its `arguments`."""
-    phrases = _environment().get_template("phrases.jinja").module
-    return _on_one_line(getattr(phrases, name)(*arguments))
+    """The text of a macro, given its `arguments`. "phrases.title" names `title` in `templates/phrases.jinja`."""
+    template, macro = name.split(".")
+    macros = _environment().get_template(f"{template}.jinja").module
+    return _on_one_line(getattr(macros, macro)(*arguments))
 
 
 class _Draft:
@@ -158,4 +161,5 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {"each": _each, "bullet": _SEPARATOR, "how_to_read": _SEPARATOR}
     environment.globals |= {"wording": wording, "Observation": Observation, "version": __version__}
     environment.globals |= {"AS_PUBLISHED": AS_PUBLISHED, "ONSET_MIDWAY": ONSET_MIDWAY}
+    environment.globals |= {"LEVEL": LEVEL, "CHANCE_LEVEL": CHANCE_LEVEL, "EXCESS_MORTALITY": ASSUMED_EXCESS_MORTALITY}
     return environment

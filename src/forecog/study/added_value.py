@@ -52,9 +52,8 @@ class Markers:
         visits, nowhere = examples.landmarks.visits, np.zeros(len(examples.landmarks.visits), dtype=bool)
         blanked = visits.assign(**{each.name: visits[each.name].where(nowhere) for each in self.measures})
         later = examples.later.drop(columns=[each.name for each in self.measures], errors="ignore")
-        examples = replace(
-            examples, question=question, landmarks=Landmarks(blanked, examples.landmarks.rows), later=later
-        )
+        landmarks = Landmarks(blanked, examples.landmarks.rows)
+        examples = replace(examples, question=question, landmarks=landmarks, later=later)
         recipes = tuple(recipe for recipe in main.recipes if recipe.name not in _USE_NO_INPUTS)
         if not recipes:
             raise InputError(f"{OPTION} needs a model that uses inputs. Name one with --models.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from math import isnan
 from typing import Any, NamedTuple
 
@@ -14,9 +13,8 @@ _MOST_ROWS = 60
 
 
 class Differences(NamedTuple):
-    """How the new cohort differs from the training one. All but `records` are the labels of inputs."""
+    """The labels of the inputs in which the new cohort differs from the training one."""
 
-    records: Sequence[str]
     absent: list[str]
     remeasured: list[str]
     shifted: list[str]
@@ -28,7 +26,6 @@ def differences(content: Content) -> Differences:
     measures, table = external.card.question.measures, external.case_mix
     flagged = table[table["flagged"] & ~table["variable"].isin(absent)]
     return Differences(
-        external.records,
         absent=[measures[name].label for name in absent],
         remeasured=[measures[name].label for name in external.other_sources],
         shifted=list(flagged.sort_values("difference", key=abs, ascending=False, kind="stable")["label"].unique()),

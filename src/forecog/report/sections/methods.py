@@ -14,36 +14,6 @@ from forecog.report.estimates import Estimates
 from forecog.tasks import find_protocol
 
 _MOST_CANDIDATES = 24
-_DEVELOPMENT_ONLY = {"9a", "12a", "12b", "12c", "15"}
-# Each item, its subject, and the figure or table that answers it.
-_ITEMS = (
-    ("6b", "Who was eligible", "participant-flow"),
-    ("7", "How the data was prepared", "models"),
-    ("8a", "The outcome and its horizons", "models"),
-    ("9a", "The inputs considered", "models"),
-    ("10", "How many people the model needs", "sample-size"),
-    ("11", "How missing values were handled", "models"),
-    ("12a", "How people were divided between training and testing", "models"),
-    ("12b", "How inputs were scaled", "models"),
-    ("12c", "The kind of model, its tuning and its internal validation", "models"),
-    ("12d", "How variation between study phases was examined", "phases"),
-    ("12d", "How variation between cohorts was examined", "cohorts"),
-    ("12e", "The measures of performance", "glossary"),
-    ("12f", "How the model was updated", "recalibration"),
-    ("12g", "How the forecasts were made for the test", "model-card"),
-    ("14", "Fairness: results by sex, age and other groups", "subgroups"),
-    ("15", "What the model puts out", "models"),
-    ("16", "Differences between the training and test data", "case-mix"),
-    ("20a", "The flow of participants and their outcomes", "participant-flow"),
-    ("20b", "Their characteristics, follow-up and missing values", "characteristics"),
-    ("20c", "The test people beside the training people", "case-mix"),
-    ("21", "The numbers of people and events", "participant-flow"),
-    ("23a", "Performance, with intervals", "main-metrics"),
-    ("23a", "Performance in subgroups", "subgroups"),
-    ("23b", "Performance across study phases", "phases"),
-    ("23b", "Performance across cohorts", "cohorts"),
-    ("24", "The results of updating the model", "recalibration"),
-)
 
 
 def inputs_by_modality(content: Content) -> dict[str, list[str]]:
@@ -129,13 +99,13 @@ def glossary(estimates: Estimates) -> Table | None:
     return Table("glossary", "Metrics", header=["Metric", "Meaning"], rows=rows, text_columns=2) if rows else None
 
 
-def checklist(content: Content, sections: Sequence[Section]) -> Table:
-    """The items of TRIPOD+AI for which these `sections` have a figure or a table."""
+def checklist(items: Sequence[tuple[str, str, str]], sections: Sequence[Section]) -> Table:
+    """Those `items` of TRIPOD+AI for which these `sections` have a figure or a table."""
     homes = {block.name: each for each in sections for block in each.blocks if isinstance(block, Figure | Table)}
     rows = [
         Row([item, subject, Cell(homes[block].title, link=homes[block].name)])
-        for item, subject, block in _ITEMS
-        if block in homes and not (content.external and item in _DEVELOPMENT_ONLY)
+        for item, subject, block in items
+        if block in homes
     ]
     return Table(
         "tripod-ai",
