@@ -2,15 +2,18 @@
 
 import re
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import forecog
 from forecog.cohort import inspect_tables, read_cohort, summarise
 from forecog.cohort.maps.draft import draft_map
 from forecog.cohort.vocabulary import diagnosis_of, is_no_answer
+from forecog.evaluation.audits.hindsight import questions_about
 
 VISITS = pd.read_csv(
     Path(__file__).with_name("cases") / "vital-other-names/same.csv", parse_dates=["date", "death_date"]
@@ -31,6 +34,11 @@ def wide(name, table=LONG):
     visits = table.drop(columns="sex").assign(wave=WAVE).pivot(index="participant", columns="wave")
     visits.columns = [name(column, wave) for column, wave in visits.columns]
     return PEOPLE[["participant", "sex"]].join(visits, on="participant")
+
+
+def asked(tables, **options):
+    reading = inspect_tables(tables, **options)
+    return reading.problems or reading.cohort.questions
 
 
 WITH_DEATHS = {
@@ -101,6 +109,7 @@ def test_every_outcome_is_found_and_none_becomes_an_input(name):
     summary = summarise(cohort)
     assert (summary.participants, summary.incident_dementias, summary.deaths) == (130, 49, 39 * (name in WITH_DEATHS))
     assert list(cohort.measures) == ["age", "sex", "mmse"]
+    assert not cohort.questions
 
 
 def test_a_worksheet_may_list_the_deaths_or_the_dementias(tmp_path):
@@ -140,7 +149,7 @@ def test_the_flags_of_an_interval_hold_at_its_stop():
     ],
 )
 def test_a_time_after_the_last_visit_is_asked_about_whatever_its_name(columns):
-    (problem,) = inspect_tables(LONG.assign(**columns)).problems
+    (problem,) = asked(LONG.assign(**columns))
     answer = tomllib.loads(problem.fixes["q" in columns].line)
     assert summarise(read_cohort(LONG.assign(**columns), columns=answer)).deaths == 39
 
@@ -156,18 +165,59 @@ def test_a_time_after_the_last_visit_is_asked_about_whatever_its_name(columns):
         ("zzz", LONG.drop(columns="diagnosis").assign(zzz=LONG.diagnosis.map({"CN": 0, "MCI": 1, "dementia": 2}))),
         ("diag_02", LONG.drop(columns="diagnosis").assign(diag_02=np.where(LONG.date == ONSET, "F03X", "I10X"))),
         ("aao", PEOPLE.assign(aao=PEOPLE.age + years(ONSET))),
-        ("t2acd", PEOPLE.assign(acd=ONSET.notna() * 1, t2acd=years(ONSET.fillna(LAST)))),
+        ("acd", PEOPLE.assign(acd=ONSET.notna() * 1, t2acd=years(ONSET.fillna(LAST)))),
         ("zzz", LONG.drop(columns="diagnosis").assign(zzz=np.where(LONG.date == ONSET, "Now has dementia", "Same"))),
         ("", [LONG, PEOPLE[["participant"]].assign(grip_w3=30)]),
         ("yod", LONG.assign(yod=DIED.dt.year)),
         ("†", LONG.assign(**{"†": DIED})),
         ("zzz", LONG.assign(q=np.where(DIED.notna(), 2, 3), zzz=DIED.fillna(LAST + pd.Timedelta(days=99)))),
+        ("zzz", LONG.assign(zzz=DIED.dt.year + DIED.dt.day_of_year / 365)),
+        ("zzz", LONG.assign(death_date=DIED, zzz=(LAST + pd.Timedelta(days=400)).where(DIED.isna()))),
+        ("zzz", PEOPLE.assign(zzz=pd.Series(np.where(ONSET.notna(), "case", "control")), q=years(LAST))),
+        ("informant_dementia", LONG.assign(informant_dementia=DIED.notna() * 1)),
+        ("final_status", LONG.assign(final_status=np.where(DIED.notna(), 3, ONSET.notna() + 1))),
+        ("dx", LONG.assign(diagnosis=LONG.diagnosis.where(WAVE == 0), dx=LONG.diagnosis.where(WAVE > 0))),
+        ("test_id", pd.concat([LONG.assign(test_id=7, zzz=LONG.mmse), LONG.assign(test_id=8, zzz=LONG.age)])),
         ("dfs_event", PEOPLE.assign(dfs_event=ONSET.notna() * 1, dfs_months=12 * years(ONSET.fillna(LAST)))),
         ("alive_date", PEOPLE.assign(date=FIRST, dementia_date=ONSET, alive_date=LAST)),
     ],
 )
 def test_what_could_hide_an_outcome_is_asked_about(column, table):
-    assert [problem.column for problem in inspect_tables(table).problems] == [column]
+    assert [problem.column for problem in asked(table)] == [column]
+
+
+def test_ordinary_columns_and_those_that_the_cohort_explains_raise_no_question():
+    drawn = np.random.default_rng(0).integers(3, size=130)[BY_PERSON.ngroup()]
+    ordinary = {"smoking": np.array(["never", "former", "current"])[drawn], "gds": np.arange(len(LONG)) % 5}
+    explained = {"final_status": ONSET.notna() * 1, "fu_months": 12 * years(LAST), "mri_date": FIRST}
+    for table in (LONG.assign(**ordinary, **explained), LONG.drop(columns="diagnosis").assign(**ordinary)):
+        assert not questions_about(read_cohort(table), {})
+
+
+def test_a_question_about_follow_up_stops_a_fit_and_no_forecast():
+    doubtful = read_cohort(LONG.assign(zzz=DIED))
+    model = forecog.fit(LONG, model="cox")
+    assert len(model.predict(doubtful, horizons=[2])) == 130
+    for run in (forecog.fit, partial(forecog.validate, model), partial(forecog.update, model)):
+        with pytest.raises(forecog.InputError, match='"zzz": it holds times'):
+            run(doubtful)
+
+
+def test_the_baseline_diagnosis_stays_when_the_map_names_the_later_ones():
+    table = LONG.drop(columns="diagnosis").assign(
+        baseline_dx=BY_PERSON.diagnosis.transform("first"), zzz=LONG.diagnosis.where(WAVE > 0)
+    )
+    assert read_cohort(table, columns={"diagnosis": "zzz"}).visits.diagnosis.tolist() == LONG.diagnosis.tolist()
+
+
+def test_a_table_of_outcomes_gives_no_input():
+    outcomes = PEOPLE[["participant"]].assign(death_date=DIED, nursing_home=ONSET.notna() * 1)
+    assert list(read_cohort([LONG, outcomes]).measures) == ["age", "sex", "mmse"]
+
+
+def test_a_question_about_the_ids_hides_no_other():
+    table = LONG.rename(columns={"participant": "who"}).drop(columns="sex").assign(diagnosis=WAVE % 2)
+    assert tomllib.loads(inspect_tables(table).draft).keys() == {"participant", "columns"}
 
 
 @pytest.mark.parametrize("when", [{"age": PEOPLE.age + 2.5}, {"taken": FIRST + pd.Timedelta(days=913)}])

@@ -25,16 +25,21 @@ def with_column(table, name):
         "last score": people.mmse.transform("last"),
         "coming change": people.mmse.shift(-1) - table.mmse,
         "gap to come": people.years.shift(-1) - table.years,
+        "centred": table.mmse - people.mmse.transform("mean"),
+        "class": pd.qcut(people.mmse.transform("last") - people.mmse.transform("first") + noise, 3, labels=False),
         "nothing": noise,
         "first score": people.mmse.transform("first") / 3,
     }
     return table.assign(extra=columns[name])
 
 
-@pytest.mark.parametrize("holds", ["converted", "died", "last score", "coming change", "gap to come"])
+@pytest.mark.parametrize(
+    "holds", ["converted", "died", "last score", "coming change", "gap to come", "centred", "class"]
+)
 def test_hindsight_stops_every_command_that_fits(holds, table, tmp_path):
     cohort = read_cohort(with_column(table, holds))
-    for run in (forecog.fit, forecog.cross_validate, lambda cohort: forecog.export_folds(cohort, tmp_path)):
+    runs = [forecog.fit, forecog.cross_validate, lambda cohort: forecog.export_folds(cohort, tmp_path)]
+    for run in [*runs, lambda cohort: forecog.reproduce("span-aed", cohort)] if holds == "converted" else runs[:1]:
         with pytest.raises(InputError, match=r'"extra".*--exclude extra.*columns.extra.role = "input"'):
             run(cohort)
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import os
+import stat
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from forecog.cli.console import ExitCode, show, tell
-from forecog.cli.tables import TableOptions, remarks
+from forecog.cli.tables import TableOptions
 
 if TYPE_CHECKING:
     from forecog.cohort import Cohort, Reading
@@ -55,17 +57,25 @@ def check(
     """
     from forecog.cohort import inspect_tables
     from forecog.cohort.findings import printable
+    from forecog.evaluation import cohort_leakage
+    from forecog.evaluation.audits.hindsight import questions_about
     from forecog.files import csv_bytes, publish
 
     options = options or TableOptions()
     reading = inspect_tables(tables, **asdict(options))
+    notes = []
+    if cohort := reading.cohort:
+        leakage = cohort_leakage(cohort)
+        notes = [*cohort.notes, *cohort.notices, *leakage.values()]
+        reading = reading.asking(questions_about(cohort, leakage)) if reading.is_settled else reading
     draft = reading.draft
-    report = list(_as_text(reading, reading.cohort)) if reading.cohort and not as_json else []
+    report = list(_as_text(reading, cohort, notes)) if cohort and not as_json else []
     if as_json:
-        show(json.dumps(_as_json(reading, draft), indent=2))
-    elif draft and (reading.problems or not sys.stdout.isatty()):
-        # As comments, the report leaves `forecog check TABLE > map.toml` a map.
-        show("\n".join([*(f"# {printable(line)}".rstrip() for line in report), *[""] * bool(report), draft]))
+        show(json.dumps(_as_json(reading, draft, notes), indent=2))
+    elif _is_saved_to_a_file() or (draft and (reading.problems or not sys.stdout.isatty())):
+        # As comments, the report leaves `forecog check TABLE > map.toml` a map, even where none is needed.
+        comments = [f"# {printable(line)}".rstrip() for line in report]
+        show("\n\n".join(filter(None, ["\n".join(comments), draft])))
     elif report:
         show("\n".join(report))
     if reading.problems:
@@ -77,13 +87,20 @@ def check(
     return ExitCode.DONE
 
 
-def _as_json(reading: Reading, draft: str) -> dict[str, Any]:
+def _is_saved_to_a_file() -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    except OSError:
+        return False
+
+
+def _as_json(reading: Reading, draft: str, notes: list[str]) -> dict[str, Any]:
     from forecog.cohort import summarise
     from forecog.tasks import task_support
 
     findings: dict[str, Any] = {"layout": None, "participants": 0, "visits": 0}
     if cohort := reading.cohort:
-        findings = asdict(summarise(cohort)) | {"tasks": task_support(cohort), "notes": remarks(cohort)}
+        findings = asdict(summarise(cohort)) | {"tasks": task_support(cohort), "notes": notes}
         findings["account"] = cohort.account.as_json()
     findings["absent"] = reading.absent()
     findings["columns"] = [asdict(column) for column in reading.columns]
@@ -103,11 +120,16 @@ def _problem_as_json(problem: Problem) -> dict[str, Any]:
     }
 
 
-def _as_text(reading: Reading, cohort: Cohort) -> Iterator[str]:
+def _as_text(reading: Reading, cohort: Cohort, notes: list[str]) -> Iterator[str]:
     from forecog.cohort import summarise
     from forecog.tasks import task_support
 
     summary = summarise(cohort)
+    if not reading.is_settled:
+        # Counts of people and outcomes would be wrong until the problems are put right.
+        yield from _wrapped([f"Read so far: {', '.join(reading.renamed() or cohort.measures)}."])
+        yield from _section("Columns ignored", _wrapped(reading.ignored(_NAMES_SHOWN)))
+        return
     yield from _aligned(list(summary.facts().items()))
     if cohort.tallies["dementias"].read == 0 and cohort.visits["diagnosis"].isna().all():
         yield from ("", *_wrapped([_NO_OUTCOME]))
@@ -117,7 +139,7 @@ def _as_text(reading: Reading, cohort: Cohort) -> Iterator[str]:
     yield from _section("Columns ignored", _wrapped(reading.ignored(_NAMES_SHOWN)))
     yield from _section("Account", _wrapped(islice(cohort.account.lines(), _LINES_OF_ACCOUNT)))
     yield from _section("Tasks", _wrapped(f"{task}: {answer}" for task, answer in task_support(cohort).items()))
-    yield from _section("Notes", _wrapped(remarks(cohort)))
+    yield from _section("Notes", _wrapped(notes))
 
 
 def _section(title: str, lines: Iterable[str]) -> list[str]:

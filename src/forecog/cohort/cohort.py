@@ -10,6 +10,7 @@ import pandas as pd
 
 from forecog.cohort.account import Account, ColumnUse, Tally
 from forecog.cohort.catalogue import CATALOGUE, Measure
+from forecog.cohort.findings import Problem
 from forecog.cohort.reading.latest_scan import join_latest_scans
 from forecog.cohort.summary import Summary, is_visit, summarise_visits
 
@@ -53,6 +54,9 @@ class Cohort:
     """By participant, the time that the table itself gives to their first visit, where that is not 0."""
     tallies: Mapping[str, Tally] = field(default_factory=dict)
     """The people, rows, dementias and deaths in the tables, and in the cohort."""
+    questions: tuple[Problem, ...] = ()
+    """Columns that may hold follow-up which the cohort lacks. Until a map answers these, its people can be forecast,
+    but no model is fitted or judged on them."""
 
     @property
     def account(self) -> Account:

@@ -79,6 +79,8 @@ class Problem:
 @dataclass
 class Findings:
     problems: list[Problem] = field(default_factory=list)
+    questions: list[Problem] = field(default_factory=list)
+    """Doubts about follow-up, which stop whatever learns from it."""
     oddities: list[Problem] = field(default_factory=list)
     """What a study's own download is known to hold, and which stops nothing. Each remedy says what was done."""
     notes: list[str] = field(default_factory=list)

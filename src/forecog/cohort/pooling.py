@@ -73,6 +73,7 @@ def pool_cohorts(cohorts: Mapping[str, Cohort]) -> Cohort:
             f"{name}/{person}": years for name, each in cohorts.items() for person, years in each.entry_years.items()
         },
         tallies=tallies,
+        questions=tuple(question for each in every for question in each.questions),
     )
 
 

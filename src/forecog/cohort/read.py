@@ -60,6 +60,15 @@ class Reading:
         )
         return draft_map(self.written, self.hints, self.problems) if needs_one else ""
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether the cohort is the tables' own, but for cells that could be skipped."""
+        return self.cohort is not None and all(problem.skippable for problem in self.problems)
+
+    def asking(self, questions: Sequence[Problem]) -> Reading:
+        """The same reading, in which these questions count as problems."""
+        return replace(self, problems=(*self.problems, *questions))
+
     def result(self) -> Cohort:
         """The cohort, or one error that lists every problem."""
         if self.cohort is None or self.problems:
@@ -306,6 +315,7 @@ def _build_cohort(visits: Observations, combined: Combined, synthetic: bool, fin
         notes=tuple(dict.fromkeys(findings.notes)),
         columns=findings.ledger.columns(),
         notices=tuple(dict.fromkeys([*map(str, findings.oddities), *findings.notices])),
+        questions=tuple(findings.questions),
         entry_years=_entry_years(visits, combined.layout.is_general),
     )
 

@@ -17,14 +17,12 @@ from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either
 from forecog.cohort.findings import Findings, Fix, Problem, column_fix, printable
 from forecog.cohort.layouts import Field, Layout
 from forecog.cohort.maps.table_map import INPUT, SHAPING_ROLES, TIMES, TableMap
-from forecog.cohort.observations import OUTCOMES, ROLES
+from forecog.cohort.observations import OUTCOME_ROLES, OUTCOMES, ROLES
 from forecog.cohort.sheets import label_key, name_key
 from forecog.cohort.table import Column, Table
 
 # A typing slip may make a lasting fact differ between the rows of this share of people.
-_SLIPS = 0.02
-ANY_DEMENTIA = "any dementia"
-"""The outcome of a witness that is too vague to speak of anyone. It is heard only if the cohort has no dementia."""
+SLIPS = 0.02
 
 
 class Assignment(NamedTuple):
@@ -45,15 +43,14 @@ class Witness(NamedTuple):
     """What to report if the cohort does not."""
 
 
-class UnreadDate(NamedTuple):
-    """An unread column with one date for each of some people. If it follows their visits, it may be an outcome's."""
+class Unexplained(NamedTuple):
+    """A column that has no role which a fact or a hint vouches for. It is held against the assembled cohort."""
 
     file: str
-    column: str
-    people: np.ndarray
-    days: np.ndarray
-    flag: str
-    """A column of yes and no beside it, which may say what happened then."""
+    ids: Column
+    column: Column
+    unread_because: str
+    """Nothing, if it is an input."""
 
 
 @dataclass
@@ -69,7 +66,7 @@ class Roles:
     inputs: list[Column] = field(default_factory=list)
     """The columns that are measures of the user's own, under their own names."""
     witnesses: list[Witness] = field(default_factory=list)
-    unread_dates: list[UnreadDate] = field(default_factory=list)
+    unexplained: list[Unexplained] = field(default_factory=list)
     clock: str = ""
     found: list[str] = field(default_factory=list)
     """What hints have confirmed, in words."""
@@ -105,6 +102,14 @@ class Roles:
         self.table.leave_unread(column, reason)
         self._take([column])
 
+    def doubt(self, column: Column, unread_because: str = "") -> None:
+        """Note a column that nothing explains, and leave it unread if there is a reason to."""
+        if self.layout.is_general and not self.table_map.roles_of(column.keys):
+            ids = self.given["participant"].columns[0]
+            self.unexplained.append(Unexplained(self.table.name, ids, column, unread_because))
+        if unread_because:
+            self.leave(column, unread_because)
+
     def ask(self, column: Column, what: str, answers: Mapping[str, object]) -> None:
         """Refuse the table until the map gives a column one of these roles, each under the words for when it holds."""
         fixes = tuple(column_fix(column.name, "role", role, when) for when, role in answers.items())
@@ -124,6 +129,11 @@ class Roles:
         (column, *_), stated = self.given[name]
         return column.values * (1 / DAYS_A_YEAR if name.endswith("date") else stated.scale)
 
+    @property
+    def time(self) -> np.ndarray:
+        """A first look at each row's time in years, on whichever clock it has."""
+        return either(*(self.values(clock) for clock in ("years", "date", "age")))
+
     @cached_property
     def people(self) -> Groups:
         return Groups(self.given["participant"].columns[0].distinct[1])
@@ -136,7 +146,7 @@ class Roles:
     @cached_property
     def steps(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Up to 5,000 pairs of a person's successive visits: the earlier row, the later row, and the years between."""
-        time = either(*(self.values(clock) for clock in ("years", "date", "age")))
+        time = self.time
         order = np.lexsort((time, self.people.index))
         pairs = np.flatnonzero((np.diff(self.people.index[order]) == 0) & (np.diff(time[order]) > 0))[:5000]
         earlier, later = order[pairs], order[pairs + 1]
@@ -156,7 +166,7 @@ def is_fixed(column: Column, people: Groups) -> bool:
     first = people.first_rows
     repeated = (people.count(~np.isnan(column.values)) > 1)[first]
     varies = (people.highest(column.values) > people.lowest(column.values))[first]
-    return bool(varies.sum() <= _SLIPS * repeated.sum())
+    return bool(varies.sum() <= SLIPS * repeated.sum())
 
 
 def map_key(role: str) -> tuple[str, ...]:
@@ -201,6 +211,9 @@ def assign_facts(roles: Roles) -> None:
             roles.give(matched.measure.name, column, field=matched)
         elif reason := layout.why_ignored(column.name):
             roles.leave(column, reason)
+        elif layout.is_general and layout.roles.get(column.key) in ("diagnosis", *OUTCOME_ROLES):
+            # A second column of outcomes may know what the first does not, so it must be explained like any other.
+            continue
         elif column.key in layout.keys:
             roles.leave(column, "another column gives it")
         elif layout.others:

@@ -27,6 +27,7 @@ from forecog.learners import find_variant
 from forecog.model import Recipe
 from forecog.report import Published
 from forecog.study.evaluate import lightly, midway, report_content
+from forecog.study.hindsight import refuse_hindsight
 from forecog.study.lineup import compare, runnable, tuning_rows
 from forecog.study.papers import KTMNET, SPAN_AED, Paper
 from forecog.study.results import Results, fingerprint
@@ -96,6 +97,7 @@ class Reproduction:
         study.require_settings_used(self.paper.recipe(study, label).name for label in self.labels)
         study.refuse(self.command, "added_value", "subgroups", "thresholds")
         self.examples = build_examples(cohort, study.rules)
+        refuse_hindsight(cohort, self.examples, study)
         study.recipe(name).check(self.examples.question)
         self.skipped: dict[str, str] = {}
         self.fingerprint = fingerprint(self.command, cohort, study, name)

@@ -19,7 +19,7 @@ from forecog.files import PathLike
 from forecog.model import Model, Performance, as_model, input_notes, load_model, stored_type, with_inputs_of
 from forecog.model.cautions import require_same_sources
 from forecog.model.update import Update
-from forecog.study.hindsight import refuse_hindsight
+from forecog.study.hindsight import refuse_hindsight, refuse_open_questions
 from forecog.study.lineup import compare
 from forecog.study.results import fingerprint, leading_rows
 from forecog.study.runner import Runner
@@ -199,6 +199,7 @@ class Updating:
         if not card.question.outputs.keys() - {"classes", *card.omits}:
             raise InputError(f"{card.name} gives only classes, which are not recalibrated. Train it on this cohort.")
         self.study = Study.under(_of_onset(card.rules), where=where, seed=seed)
+        refuse_open_questions(cohort, card.question.input_names)
         cohort = with_inputs_of(card, cohort)
         require_same_sources(card, cohort)
         self.model, self.notes = model, input_notes(card, cohort)

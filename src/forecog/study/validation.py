@@ -15,6 +15,7 @@ from forecog.files import PathLike
 from forecog.model import Model, as_model, input_notes, mismatched_sources, with_inputs_of
 from forecog.report import External
 from forecog.study.evaluate import report_content
+from forecog.study.hindsight import refuse_open_questions
 from forecog.study.lineup import compare, require_reportable, runnable
 from forecog.study.results import Results, fingerprint
 from forecog.study.run import PROVENANCE, open_run
@@ -113,6 +114,7 @@ class Validation:
         self, model: Model, cohort: Cohort, *, trained_on: Collection[str] | None = None, **options: Any
     ) -> None:
         study = Study.under(model.card.rules, **options)
+        refuse_open_questions(cohort, model.card.question.input_names)
         cohort = with_inputs_of(model.card, cohort)
         self.notes = input_notes(model.card, cohort)
         self.model, self.cohort, self.study, self.overlap_checked = model, cohort, study, trained_on is not None

@@ -7,7 +7,7 @@ time, it is a question instead. A measure that is in doubt stays an input under 
 from __future__ import annotations
 
 from forecog.cohort.findings import printable, some
-from forecog.cohort.hints.diagnosis import find_diagnosis, find_unnamed_diagnosis
+from forecog.cohort.hints.diagnosis import find_diagnosis, find_other_diagnoses
 from forecog.cohort.hints.leftovers import sort_leftovers
 from forecog.cohort.hints.measures import find_measures, set_aside_namesakes
 from forecog.cohort.hints.outcomes import find_outcomes
@@ -24,10 +24,10 @@ def complete_map(roles: Roles) -> None:
         find_measures(roles)
         find_diagnosis(roles)
         find_times(roles)
+        find_other_diagnoses(roles)
         find_deaths_among_scores(roles)
         if roles.free or any(role in roles for role in ("visit", *OUTCOME_ROLES)):
             find_outcomes(roles)
-        find_unnamed_diagnosis(roles)
     if not roles.layout.holds_samples:
         find_witnesses(roles)
     sort_leftovers(roles)

@@ -7,19 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from forecog.cohort.arrays import Groups, either
-from forecog.cohort.findings import UNANSWERED, Problem, column_fix, quoted
+from forecog.cohort.findings import UNANSWERED, Fix, Problem, column_fix, quoted
 from forecog.cohort.hints import names
 from forecog.cohort.hints.measures import flag_of, is_flag
-from forecog.cohort.roles import ANY_DEMENTIA, Roles, Witness
+from forecog.cohort.roles import Roles
 from forecog.cohort.sheets import Facts, label_key
 from forecog.cohort.table import Column
 from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, diagnosis_of
 
 _MOST_CODES = 12
 _ENOUGH_TO_TELL = 30
+_NOT_THE_VISITS = f"{names.END}|{names.PROGRESSION}|outcome|endpoint|event|next|future|ever|worst|{names.NO_OUTCOME}"
 _TICKS = ("x", "✓", "✔")
-_PARTS_OF_TESTS = "mmse|moca|cdr|faq|adas|item|recall|orient|adl"
 
 
 def diagnosed_share(column: Column) -> float:
@@ -30,6 +29,8 @@ def diagnosed_share(column: Column) -> float:
 
 
 def find_diagnosis(roles: Roles) -> None:
+    for column in [each for each in roles.free if _is_coded_as_diagnoses(each, roles)][: "diagnosis" not in roles]:
+        roles.confirm("diagnosis", column)
     if "diagnosis" not in roles:
         _find_ticked_stages(roles)
     if "diagnosis" not in roles:
@@ -68,22 +69,35 @@ def _doubt_unchanging_diagnosis(roles: Roles) -> None:
         roles.ask(column, "nobody's diagnosis ever changes, so it may be their latest", answers)
 
 
-def _goes_with_cognition(column: Column, roles: Roles) -> bool:
-    """Whether a column of a few answers changes within people, and holds a diagnosis or follows a test's score."""
-    if column.is_date or column.mentions(_PARTS_OF_TESTS) or roles.has_row_a_person:
-        return False
-    if column.is_numeric and (np.nan_to_num(column.values) % 1).any():
-        return False
-    if not 2 <= len(column.labels) <= 6 or roles.is_fixed(column):
-        return False
-    if any(diagnosis_of(label) not in (None, "CN") for label in column.labels):
-        return True
-    tests = [each.values for each in roles.free if each.mentions("mmse|moca") and each.is_numeric]
-    scores = either(roles.values("mmse"), roles.values("moca"), *tests[:1])
-    known = column.filled & np.isfinite(scores)
-    if known.sum() < 2 * _ENOUGH_TO_TELL:
-        return False
-    return bool(Groups(column.distinct[1][known]).mean(scores[known]).var() > scores[known].var() / 4)
+def find_other_diagnoses(roles: Roles) -> None:
+    """A diagnosis that only a second column has is used or asked about, and never dropped."""
+    if "diagnosis" not in roles:
+        return
+    for other in [each for each in roles.free if _holds_stages(each) and not each.mentions(_NOT_THE_VISITS)]:
+        columns, stated = roles.given["diagnosis"]
+        is_lacking = other.filled & ~np.any([each.filled for each in columns], axis=0)
+        is_documented = other.key in roles.layout.keys
+        if roles.is_fixed(other) and (roles.people.count(other.filled) > 1).any():
+            is_first = roles.time == roles.people.lowest(roles.time)
+            if other.mentions(names.BASELINE) and (is_lacking & is_first).any():
+                roles.leave(other, "it is the first visit's diagnosis")
+                roles.give(
+                    "diagnosis", *columns, other.without(~is_first, "it repeats the first visit's"), field=stated
+                )
+                roles.found.append(f"{other.name} as the first visit's diagnosis")
+        elif is_lacking.any() or (is_documented and roles.has_row_a_person):
+            both = {each.name: {"role": "diagnosis"} for each in (*columns, other)}
+            fixes = [
+                Fix(("columns",), both, "If each gives the diagnosis at some visits"),
+                column_fix(other.name, "role", "ignore", "To go on without it"),
+            ]
+            what = f"it gives diagnoses that {quoted([columns[0].name])} does not"
+            roles.findings.problems.append(roles.problem(other, what, fixes[not is_lacking.any() :]))
+            roles.leave(other, "its role is in question")
+
+
+def _holds_stages(column: Column) -> bool:
+    return diagnosed_share(column) > 0.5 and any(diagnosis_of(each) not in (None, "CN") for each in column.labels)
 
 
 def _find_ticked_stages(roles: Roles) -> None:
@@ -115,8 +129,7 @@ def _is_ticked(column: Column) -> bool:
 
 
 def _find_stage(roles: Roles) -> None:
-    later = f"{names.END}|{names.PROGRESSION}|outcome|endpoint|event|next|future|ever|worst|{names.NO_OUTCOME}"
-    free = [column for column in roles.free if not column.mentions(later) and not column.facts.outcome]
+    free = [column for column in roles.free if not column.mentions(_NOT_THE_VISITS) and not column.facts.outcome]
     telling = f"{names.DIAGNOSIS}|{names.DEMENTIA}|cog|stage|status|group|syndrom|consensus|class|categ|state"
     # "Normal" and "control" describe many things, so they need a telling name or a worse diagnosis beside them.
     worded = [
@@ -163,27 +176,16 @@ def _find_coded_stage(roles: Roles, columns: list[Column]) -> None:
         is_named = column.is_called(stage, "clinical|clin|consensus|current|visit|code|group|cat|primary|main|at")
         is_vague = column.is_called("status|group|state", "clinical|current|visit") and not roles.is_fixed(column)
         if (is_named or is_vague) and 0 < len(column.labels) <= _MOST_CODES and not column.is_date:
-            if not _confirm_if_coded(roles, column):
-                roles.findings.problems.append(_question(roles, column))
-                roles.leave(column, "its role is in question")
+            roles.findings.problems.append(_question(roles, column))
+            roles.leave(column, "its role is in question")
             break
     return None
 
 
-def find_unnamed_diagnosis(roles: Roles) -> None:
-    """Ask about a column that behaves like a diagnosis, whatever its name, if nothing else tells of any dementia."""
-    if not any(name in roles for name in ("diagnosis", "event", "onset_date", "onset_age", "onset_years")):
-        for column in [column for column in roles.free if _goes_with_cognition(column, roles)][:3]:
-            if not _confirm_if_coded(roles, column):
-                roles.witnesses.append(Witness(ANY_DEMENTIA, {}, _question(roles, column)))
-
-
-def _confirm_if_coded(roles: Roles, column: Column) -> bool:
+def _is_coded_as_diagnoses(column: Column, roles: Roles) -> bool:
     """A map that gives a column's codes the meanings of diagnoses has said what the column is."""
     meanings = roles.table_map.about(column.keys, "diagnosis").codes.values()
-    if is_coded := any(diagnosis_of(str(meaning)) for meaning in meanings):
-        roles.confirm("diagnosis", column)
-    return is_coded
+    return any(diagnosis_of(str(meaning)) in ("CN", "MCI", *DEMENTIA_LABELS) for meaning in meanings)
 
 
 def _question(roles: Roles, column: Column) -> Problem:

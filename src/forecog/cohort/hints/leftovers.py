@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from forecog.cohort.arrays import Groups
 from forecog.cohort.catalogue import CATALOGUE, Measure
-from forecog.cohort.findings import printable
+from forecog.cohort.findings import Fix, printable
 from forecog.cohort.hints import names
 from forecog.cohort.hints.times import TIMES_VISITS
 from forecog.cohort.layouts import Field
 from forecog.cohort.layouts.features import RADIOMICS, imaging_measure
 from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, UNREADABLE
 from forecog.cohort.maps.table_map import MAP_ROLES
-from forecog.cohort.observations import ROLES
-from forecog.cohort.roles import Assignment, Roles
+from forecog.cohort.observations import OUTCOME_ROLES, ROLES
+from forecog.cohort.roles import Assignment, Roles, is_fixed
 from forecog.cohort.sheets import label_key, name_key, tidy_text
 from forecog.cohort.table import Column, measure_name
 from forecog.cohort.vocabulary import YEARS_IN, YES_NO
@@ -62,17 +63,24 @@ def sort_leftovers(roles: Roles) -> None:
         name += "_own" * (name in CATALOGUE or name in MAP_ROLES or name in roles)
         roles.give(name, column, field=Field(measure=_described(name, column, roles)))
 
+    _ask_about_tests(roles)
+    # Beside other tables, one that gives outcomes and nothing of the first visit was filled in afterwards.
+    has_only_outcomes = not roles.is_only_table and roles.given.keys() - OUTCOME_ROLES == {"participant"}
+    afterwards = FUTURE * (has_only_outcomes and len(roles.given) > 1)
+
     # The list is emptied first, since a table may have thousands of such columns.
     free, roles.free = roles.free, []
     for column in free:
         name = measure_name(column.name)
         measure = imaging_measure(name)
-        reason = "" if measure else _why_no_input(column, roles)
+        reason = "" if measure else _why_no_input(column, roles) or afterwards
         measure = None if reason else measure or _described(name, column, roles)
         if measure and not any(measure.name in taken for taken in (roles, ROLES, CATALOGUE)):
             roles.give(measure.name, column, field=Field(measure=measure))
+            if measure.modality == "other":
+                roles.doubt(column)
         else:
-            roles.leave(column, reason or f"the name {name} is taken")
+            roles.doubt(column, reason or f"the name {name} is taken")
 
 
 def _pass_over_undated_forms(roles: Roles) -> None:
@@ -91,6 +99,28 @@ def _pass_over_undated_forms(roles: Roles) -> None:
             roles.findings.notes.append(printable(f'The repeating form "{title}" has no dates, and is passed over.'))
             for column in own:
                 roles.leave(column, printable(f'the repeating form "{title}" has no dates'))
+
+
+def _ask_about_tests(roles: Roles) -> None:
+    """Rows of one visit are averaged as readings, so an unread column that tells them apart may name their tests."""
+    if roles.table.by_test or roles.table_map.readings or roles.has_row_a_person or not roles.layout.is_general:
+        return
+    time = roles.time
+    visits = Groups(roles.people.index, time)
+    if np.isnan(time).all() or visits.size > 0.75 * len(time):
+        return
+    differing = [each for each in roles.free if not each.is_date and not is_fixed(each, visits)]
+    unread = [each for each in differing if _why_no_input(each, roles)]
+    tests = [each for each in unread if 4 * len(each.labels) < visits.size]
+    results = [each for each in differing if each.is_numeric and each not in unread]
+    if tests and results:
+        test, result = min(tests, key=lambda each: each.is_numeric), max(results, key=lambda each: len(each.labels))
+        fixes = [
+            Fix(("tests",), {"name": test.name, "result": result.name}, f"If it names the test of {result.name}"),
+            Fix(("readings",), "mean", "If they are readings of one measure"),
+        ]
+        roles.findings.problems.append(roles.problem(test, "it tells the rows of one visit apart", fixes))
+        roles.leave(result, "its role is in question")
 
 
 def _is_test(name: str) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import numpy as np
 
 from forecog.cohort.table import Column
@@ -19,12 +21,13 @@ BASELINE = r"base|<bs?l>|init|entry|enrol|inclu|recruit|referral|start|first|ind
 DIAGNOSIS = r"diag|dx"
 AGE = r"<age|age>|<alter>|<edad>|<eta>|idade|leeftijd|<a?lder>"
 AGE_LOOK_ALIKES = r"(st|im|dos|aver|percent|langu|us|cover|mess|pack|volt|marri|dam|link|heri?t|rrh)age|agen"
-OTHER_PEOPLE = (
-    r"fam|<fhx?>|<[mf][oa]ther|parent|[mp]aternal|sibling|spous|partner|relative|informant|carer|caregiver|child"
-)
+RELATIVES = r"fam|<fhx?>|<[mf][oa]ther|parent|[mp]aternal|sibling|spous|partner|relative|child"
+OTHER_PEOPLE = rf"{RELATIVES}|informant|carer|caregiver"
+NOT_THEIRS = re.compile(r"ther\b|husband|wife|spouse|partner|sister|\bson\b|daughter|carer|\bnot?\b", re.IGNORECASE)
+"""An answer with one of these words is not about the person's own death or dementia."""
 # A column with one of these words is about dementia or death, and is not the person's own outcome.
 NO_OUTCOME = (
-    rf"{OTHER_PEOPLE}|drug|<meds?>|medicat|treat|risk|score|scale|rating|prs|signature|anxi|fear|worr|adverse|life_ev"
+    rf"{RELATIVES}|drug|<meds?>|medicat|treat|risk|score|scale|rating|prs|signature|anxi|fear|worr|adverse|life_ev"
     r"|stroke|cardi|vascular_ev|diabet|cancer|hyperten|depress|sympt|mmse|moca"
 )
 

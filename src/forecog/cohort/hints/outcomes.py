@@ -6,7 +6,6 @@ import itertools
 
 import numpy as np
 
-from forecog.cohort.arrays import either
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import column_fix, quoted
 from forecog.cohort.hints import names
@@ -137,7 +136,7 @@ def _marks_own_rows(died: np.ndarray, roles: Roles) -> bool:
     """Whether deaths are rows of their own, as in a panel: each has a time, and no test or diagnosis."""
     if not died.any() or roles.has_row_a_person:
         return False
-    is_timed = ~np.isnan(either(roles.values("date"), roles.values("years"), roles.values("age")))
+    is_timed = ~np.isnan(roles.time)
     examined = [name for name in roles.given if name == "diagnosis" or (name in CATALOGUE and CATALOGUE[name].score)]
     is_examined = any(roles.given[name].columns[0].filled[died].any() for name in examined)
     return bool(examined) and not is_examined and bool(is_timed[died].all())

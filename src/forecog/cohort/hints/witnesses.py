@@ -11,7 +11,6 @@ from pathlib import PurePath
 
 import numpy as np
 
-from forecog.cohort.arrays import DAYS_A_YEAR, either
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import UNANSWERED, Fix, Problem, allowing, column_fix, quoted
 from forecog.cohort.hints import names
@@ -23,7 +22,6 @@ from forecog.cohort.hints.outcome_columns import (
     END,
     FILLER,
     ROUNDING,
-    flags_beside,
     has_diagnoses,
     has_time,
     is_coded,
@@ -36,23 +34,17 @@ from forecog.cohort.hints.outcome_columns import (
     years_after,
 )
 from forecog.cohort.layouts.layout import FUTURE
-from forecog.cohort.roles import ANY_DEMENTIA, Roles, UnreadDate, Witness
+from forecog.cohort.roles import Roles, Witness
 from forecog.cohort.sheets import label_key
 from forecog.cohort.table import Column
-from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, YEARS_IN, diagnosis_of
+from forecog.cohort.vocabulary import DEMENTIA_LABELS, SPELLINGS, diagnosis_of
 
-_OTHER_DATES = (
-    r"withdr|dischar|contact|next|last|lost|drop|nursing|admis|institut|due|mri|pet|scan|<lp>|csf|enter|export"
-)
 # A short answer such as "Patient died" or "Withdrawn (deceased)", where no relative is meant.
 _DIED = re.compile(
     r"\b(died|dead|death|deceased|passed away|fatal|obituary|rip|exitus|verstorben|décédée?|fallecid[oa])\b",
     re.IGNORECASE,
 )
-_NOT_THEIRS = re.compile(r"ther\b|husband|wife|spouse|partner|sister|\bson\b|daughter|carer|\bnot?\b", re.IGNORECASE)
 _DEMENTIA = re.compile(r"demen|^(f0[0-3]|g30)", re.IGNORECASE)
-_STAGES = ("CN", "MCI", "nondemented", "dementia", "dead", "")
-_ENOUGH_PEOPLE = 30
 _LONGEST_ANSWER = 6
 
 
@@ -64,14 +56,10 @@ def find_witnesses(roles: Roles) -> None:
             _witness_by_name(roles, column, "dementias")
         elif _is_about_progression(column, roles):
             _witness_by_name(roles, column, "progressions")
-        elif column.is_date or names.holds_years(column):
-            _note_unread_date(roles, column)
         if not column.is_numeric and not column.is_date:
             _witness_by_words(roles, column)
     _witness_other_outcome(roles)
     _witness_by_title(roles)
-    if roles.layout.is_general and roles.is_only_table and not has_diagnoses(roles) and not has_time(roles, "onset"):
-        _ask_for_unnamed_onset(roles)
 
 
 def find_deaths_among_scores(roles: Roles) -> None:
@@ -95,7 +83,8 @@ def call_witness(
     roles: Roles, column: Column, outcome: str, rows: np.ndarray, what: str, fixes: Sequence[Fix] = ()
 ) -> None:
     """Leave a column unread, and hold the cohort to what it says of the people in these `rows`."""
-    roles.leave(column, FUTURE)
+    if column in roles.table.columns:
+        roles.doubt(column, FUTURE)
     people = _people_in(roles, rows)
     ignoring = column_fix(column.name, "role", "ignore", "To go on without it")
     if people and not any(each.problem.column == column.name and each.outcome == outcome for each in roles.witnesses):
@@ -120,18 +109,6 @@ def _is_about_progression(column: Column, roles: Roles) -> bool:
         is_untold = not has_diagnoses(roles) and "event" not in roles
         return is_worded(column, "event") or (is_untold and column.is_numeric and is_coded(column))
     return column.facts.outcome or is_worded(column, "event")
-
-
-def _note_unread_date(roles: Roles, column: Column) -> None:
-    if not column.mentions(_OTHER_DATES) and roles.is_fixed(column):
-        texts, places = roles.given["participant"].columns[0].distinct
-        rows = np.flatnonzero(~np.isnan(column.values))
-        rows = rows[np.unique(places[rows], return_index=True)[1]]
-        people = np.array([text or None for text in texts], object)[places[rows]]
-        # A year alone may follow the last visit until its last day.
-        days = column.values if column.is_date else (column.values - 1969) * DAYS_A_YEAR
-        flag = next((each.name for each in flags_beside(column, roles)), "")
-        roles.unread_dates.append(UnreadDate(roles.table.name, column.name, people, days[rows], flag))
 
 
 def _witness_by_words(roles: Roles, column: Column) -> None:
@@ -159,44 +136,9 @@ def _witness_by_words(roles: Roles, column: Column) -> None:
         or is_plain
         or (is_graded and not column.mentions("pet|csf|mri|scan|profile|biomarker|patholog|pattern"))
     ):
-        call_witness(roles, column, "dementias", demented, "it gives diagnoses of dementia that no visit has")
-    elif roles.people.size >= _ENOUGH_PEOPLE and (told := list(filter(_mentions_dementia, column.labels))):
-        what = f"it says {quoted(told, 2)}, and nobody in the cohort has dementia"
-        asked = dict.fromkeys(sorted(column.labels), UNANSWERED)
-        stated = Fix(("columns", column.name), {"role": "diagnosis", "codes": asked}, "If it is the diagnosis", _STAGES)
-        fixes = [*[stated] * (len(asked) <= 12), column_fix(column.name, "role", "ignore", "To go on without it")]
-        roles.witnesses.append(Witness(ANY_DEMENTIA, {}, roles.problem(column, what, fixes)))
-
-
-def _mentions_dementia(label: str) -> bool:
-    return bool(re.search("demen|alzheim", label, re.IGNORECASE)) and not _NOT_THEIRS.search(label)
-
-
-def _ask_for_unnamed_onset(roles: Roles) -> None:
-    """In a table that tells of no dementia, an age that only some people have, or a time to some flag, may be it."""
-    if roles.people.size < _ENOUGH_PEOPLE:
-        return
-    flags = {column.key for column in roles.free if column.is_numeric and is_coded(column)}
-    first_age = roles.people.lowest(either(roles.values("age"), roles.values("baseline_age")))
-    for column in [each for each in roles.free if each.is_numeric]:
-        timed = re.fullmatch(r"(?:t2|tt|t|timeto|time)(.+)", column.key)
-        clocks = list(YEARS_IN) if timed and timed[1] in flags else ["age"] * _is_a_later_age(column, first_age)
-        if clocks and roles.is_fixed(column):
-            answers = {
-                f"If it is the {clock} of {words}": f"{outcome}_{clock}"
-                for outcome, words in (("onset", "dementia"), ("death", "death"))
-                for clock in clocks
-            }
-            what = "it looks like the time of an outcome, and the table tells of no dementia otherwise"
-            roles.ask(column, what, answers | {"If it was known at the first visit": "input"})
-
-
-def _is_a_later_age(column: Column, first_age: np.ndarray) -> bool:
-    known = np.isfinite(column.values + first_age)
-    if not 10 <= known.sum() < 0.9 * len(known):
-        return False
-    ahead = (column.values - first_age)[known]
-    return bool((ahead >= -1).mean() > 0.7 and (np.abs(ahead) < 30).all() and ahead.std() < column.values[known].std())
+        stated = column_fix(column.name, "role", "diagnosis", "If it is the diagnosis at each visit")
+        what = "it gives diagnoses of dementia that no visit has"
+        call_witness(roles, column, "dementias", demented, what, [stated] * (is_graded and not roles.is_fixed(column)))
 
 
 def _witness_by_title(roles: Roles) -> None:
@@ -235,7 +177,7 @@ def says_died(label: str) -> bool:
     return (
         bool(_DIED.search(label))
         and len(re.findall(r"[^\W\d]{2,}", label)) <= _LONGEST_ANSWER
-        and not _NOT_THEIRS.search(label)
+        and not names.NOT_THEIRS.search(label)
     )
 
 
@@ -250,12 +192,19 @@ def _witness_by_name(roles: Roles, column: Column, outcome: str) -> None:
         fixes = [column_fix(column.name, "role", f"{time}_{each}", f"If it is the {time}'s {each}") for each in clocks]
         call_witness(roles, column, outcome, own_times(column) & (not is_silent), what, fixes)
     elif column.is_numeric and not is_coded(column):
-        roles.leave(column, FUTURE)
+        roles.doubt(column, FUTURE)
     else:
         as_input = column_fix(column.name, "role", "input", "If it was known at each visit")
-        call_witness(
-            roles, column, outcome, _claims(column, flag, roles), what, [*_as_flag(roles, column, flag), as_input]
-        )
+        fixes = [*(_staging_by_cdr(roles) if flag == "event" else ()), *_as_flag(roles, column, flag), as_input]
+        call_witness(roles, column, outcome, _claims(column, flag, roles), what, fixes)
+
+
+def _staging_by_cdr(roles: Roles) -> list[Fix]:
+    rating = roles.column("cdr_global")
+    if rating is None or "diagnosis" in roles or roles.has_row_a_person:
+        return []
+    codes = {"0": "CN", "0.5": "MCI"} | dict.fromkeys("123", "dementia")
+    return [Fix(("diagnosis",), {"column": rating.name, "codes": codes}, "If the global CDR gives the diagnosis")]
 
 
 def _claims(column: Column, flag: str, roles: Roles) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,14 +13,14 @@ from forecog.cohort.findings import Findings, Problem, printable, quoted
 from forecog.cohort.hints.people import NO_IDS
 from forecog.cohort.layouts import IMAGING_LAYOUTS, KNOWN_KEYS, TIDY, Layout, recognise
 from forecog.cohort.layouts.adni.samples import ADNI_SAMPLES
-from forecog.cohort.maps.table_map import NO_MAP, TableMap
+from forecog.cohort.maps.table_map import NO_MAP, Entry, TableMap
 from forecog.cohort.observations import Observations, stack
 from forecog.cohort.reading.combine import Combined, combine
 from forecog.cohort.reading.extract import NO_ROWS, Part, extract
 from forecog.cohort.reading.gather import Gatherer, Table
-from forecog.cohort.reading.late_columns import late_dates, late_numbers
 from forecog.cohort.reading.samples import join_samples
 from forecog.cohort.reading.timeline import end_with_vital_status, into_visits
+from forecog.cohort.reading.unexplained import open_questions
 from forecog.cohort.sheets import DateOrder, Sources, name_key
 from forecog.cohort.sheets.redcap import DICTIONARY_KEYS
 from forecog.errors import InputError
@@ -88,9 +89,22 @@ def _extract_one(
         return Problem(table.sheet.name, layout.unread, remedy, skippable=False)
     own_map = NO_MAP if layout.holds_samples else table_map
     part = extract(table.sheet, layout, findings, dates, own_map, is_only_table=is_only_table)
+    if isinstance(part, Problem) and part.fixes and is_only_table:
+        findings.problems += [part, *_other_questions(table, layout, dates, own_map, part)]
     if isinstance(part, Part) and not len(part.observations) and (is_only_table or not layout.has_outliers):
         raise InputError(f"{table.sheet.name} has a header and no rows with an ID. Give a table that has some.")
     return part
+
+
+def _other_questions(
+    table: Table, layout: Layout, dates: DateOrder | None, table_map: TableMap, about_ids: Problem
+) -> list[Problem]:
+    """What would be asked about the other columns if the likeliest column held the IDs."""
+    ids, findings = str(about_ids.fixes[0].value), Findings()
+    supposed = replace(table_map, entries=(*table_map.entries, Entry(ids, "participant")))
+    with suppress(InputError):
+        extract(table.sheet, layout, findings, dates, supposed)
+    return [each for each in findings.problems if each.fixes and each.column not in ("", ids)]
 
 
 def check_map(table_map: TableMap, tables: Sequence[Table], parts: Sequence[Part], findings: Findings) -> None:
@@ -118,9 +132,6 @@ def assemble(
         raise InputError("No table holds visits. Give the cohort's table, and pass tables of scans with --imaging.")
     combined = combine(clinical, findings)
     visits, tallies = into_visits(combined, table_map, findings)
-    if combined.layout.is_general:
-        findings.problems += late_dates([each for part in clinical for each in part.unread_dates], visits)
-        findings.problems += late_numbers(visits, findings.ledger)
     if combined.layout.complete:
         combined.layout.complete(visits, findings)
     for samples in _by_kind([part for part in parts if part.layout.holds_samples], findings):
@@ -131,7 +142,12 @@ def assemble(
             what = f"no scan matches a visit. Its IDs are like {theirs}, and the table's like {ours}"
             remedy = "Check the IDs, sessions and dates, or widen --imaging-window."
             findings.problems.append(Problem(samples.file, what, remedy))
-    return combined, end_with_vital_status(visits, combined.layout, findings), tallies
+    visits = end_with_vital_status(visits, combined.layout, findings)
+    # While a diagnosis or a time is in question, follow-up is bound to be missing.
+    if all(problem.skippable for problem in findings.problems):
+        unexplained = [each for part in clinical for each in part.unexplained]
+        findings.questions += open_questions(unexplained, visits, table_map.allowed)
+    return combined, visits, tallies
 
 
 def _by_kind(parts: list[Part], findings: Findings) -> list[Observations]:

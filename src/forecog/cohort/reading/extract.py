@@ -24,7 +24,7 @@ from forecog.cohort.maps.table_map import IGNORE, NO_MAP, TableMap, visit_key
 from forecog.cohort.observations import DEATH_PRECISION, OUTCOME_ROLES, PLANNED, WAVE, Observations
 from forecog.cohort.reading.decoding import Decoder, decoder_for
 from forecog.cohort.reading.identity import check_spellings
-from forecog.cohort.roles import Roles, UnreadDate, Witness, assign_facts
+from forecog.cohort.roles import Roles, Unexplained, Witness, assign_facts
 from forecog.cohort.shapes import repeat_ids, reshape, trim
 from forecog.cohort.sheets import DateOrder, Facts, Sheet, date_margins, name_key
 from forecog.cohort.table import Table, load_table, measure_name
@@ -45,7 +45,7 @@ class Part:
     clock: str = ""
     """What the map or a hint says times the visits, in place of the layout's clock."""
     witnesses: tuple[Witness, ...] = ()
-    unread_dates: tuple[UnreadDate, ...] = ()
+    unexplained: tuple[Unexplained, ...] = ()
     event_column: str = ""
     """The name of its flag of dementia, unless a map has explained the codes."""
     keys: frozenset[str] = frozenset()
@@ -100,7 +100,7 @@ def extract(
         observations,
         roles.clock,
         tuple(roles.witnesses),
-        tuple(roles.unread_dates),
+        tuple(roles.unexplained),
         event_column,
         frozenset(keys),
     )

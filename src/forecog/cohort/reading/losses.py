@@ -15,7 +15,7 @@ from forecog.cohort.findings import Findings, Problem, allowing, count
 from forecog.cohort.observations import PERSON, TIME, Observations
 from forecog.cohort.reading.evidence import ROUNDING, Evidence
 from forecog.cohort.reading.identity import Roster
-from forecog.cohort.roles import ANY_DEMENTIA, Witness
+from forecog.cohort.roles import Witness
 from forecog.cohort.vocabulary import DEMENTIA_LABELS
 
 _SEVERITY = {"CN": 0.0, "nondemented": 0.0, "MCI": 1.0, "dementia": 2.0, "dead": 3.0}
@@ -95,11 +95,8 @@ def hear_witnesses(witnesses: Sequence[Witness], visits: Observations, allowed: 
     worsened = people.highest(severity) > people.first(only(diagnoses != "dead", severity))
     shows["progressions"] = shows["dementias"] | worsened
     everyone = Roster(visits["participant"])
-    allowed |= {"progressions", ANY_DEMENTIA} if "dementias" in allowed else set()
+    allowed |= {"progressions"} if "dementias" in allowed else set()
     for witness in (each for each in witnesses if each.outcome not in allowed):
-        if witness.outcome == ANY_DEMENTIA:
-            yield from () if shows["dementias"].any() else [witness.problem]
-            continue
         spared = set(visits["participant"][~shows[witness.outcome]])
         if rows := sorted(row for person, row in witness.people.items() if everyone.find(person) in spared):
             what = f"{witness.problem.what}, for {count(len(rows), 'person', 'people')}"

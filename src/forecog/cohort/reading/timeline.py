@@ -27,7 +27,6 @@ from forecog.cohort.observations import (
 from forecog.cohort.reading import clock, losses
 from forecog.cohort.reading.combine import Combined
 from forecog.cohort.reading.evidence import evidence_of, follow_up, share_outcomes
-from forecog.cohort.roles import ANY_DEMENTIA
 
 SAME_VISIT = 0.4 / DAYS_A_YEAR
 LONGEST_FOLLOW_UP = 80
@@ -79,8 +78,7 @@ def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> 
     for outcome, tallies[outcome], lost in losses.tally_outcomes(claims, visits, seen):
         if is_settled:
             losses.report_losses(outcome, lost, visits, layout.has_outliers or outcome in table_map.allowed, findings)
-    heard_anyway = ("deaths", ANY_DEMENTIA) if "diagnosis" not in combined.observations else ("deaths",)
-    witnesses = [each for each in combined.witnesses if is_settled or each.outcome in heard_anyway]
+    witnesses = [each for each in combined.witnesses if is_settled or each.outcome == "deaths"]
     findings.problems += losses.hear_witnesses(witnesses, visits, table_map.allowed)
     return visits, tallies
 
