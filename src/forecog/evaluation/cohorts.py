@@ -13,7 +13,7 @@ from forecog.evaluation.definitions import Metric
 from forecog.evaluation.privacy import shown_together
 from forecog.evaluation.subgroups import by_level, score_part
 from forecog.evaluation.targets import Risk, Target
-from forecog.stats import Bootstrap, headcount
+from forecog.stats import Z_95, Bootstrap, headcount
 from forecog.stats.meta_analysis import cochran_p, random_effects
 from forecog.tasks import Examples
 
@@ -23,7 +23,6 @@ CALIBRATION_METRICS = ("observed_expected", "calibration_slope")
 
 _NOT_RECORDED = "not recorded"
 _HETEROGENEITY_COLUMNS = ["model", "metric", "cohorts", "tau", "i_squared", "p_value"]
-_ERRORS_IN_AN_INTERVAL = 2 * 1.959964
 
 
 class _Scale(NamedTuple):
@@ -143,7 +142,7 @@ def meta_analyse(
         scale = _scale(str(metric), definitions[metric])
         with np.errstate(divide="ignore", invalid="ignore"):
             value, low, high = scale.forward(rows[["value", "low", "high"]].to_numpy(dtype=float)).T
-            error = (high - low) / _ERRORS_IN_AN_INTERVAL
+            error = (high - low) / (2 * Z_95)
         usable = np.isfinite(value) & np.isfinite(error) & (error > 0)
 
         pooled = new = np.full(3, np.nan)

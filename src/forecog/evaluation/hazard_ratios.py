@@ -11,16 +11,16 @@ import pandas as pd
 from forecog import stats
 from forecog.cohort import Measure
 from forecog.errors import InputError
+from forecog.evaluation.comparisons import LEVEL
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.learners.preprocessing import Preprocessor, log_floor
+from forecog.stats import Z_95
 from forecog.tasks import Examples, Landmarks
 
 EVENTS_A_RATIO = 5
 MOST_ADJUSTERS = 100
 SETTINGS = {"cohort": "cohort", "site": "site", "phase": "study phase"}
 """Assays and patients differ by each of these, so they are adjusted for whether or not they are inputs."""
-Z_95 = 1.959964
-_LEVEL = 0.05
 _FREE, _PINNED = 0.0, 1e8
 """Precisions of priors on a log hazard ratio."""
 _SETTING_PRECISION = 2.0
@@ -45,7 +45,7 @@ class HazardRatios:
     @property
     def not_proportional(self) -> list[str]:
         """The measures whose ratio clearly changes with time."""
-        return list(self.table.loc[self.table["proportional_p"] < _LEVEL / len(self.table), "measure"])
+        return list(self.table.loc[self.table["proportional_p"] < LEVEL / len(self.table), "measure"])
 
 
 def hazard_ratios(examples: Examples, markers: Sequence[Measure]) -> HazardRatios | None:

@@ -9,6 +9,7 @@ from scipy import fft, ndimage
 
 from forecog.imaging import templates
 from forecog.imaging.features import WHITE, Normalised
+from forecog.imaging.quality import SD_PER_MAD
 from forecog.imaging.segmentation import Segmentation
 from forecog.imaging.segmentation.grid import Grid, regrid, smooth
 
@@ -18,7 +19,6 @@ _BLUR_MM = 1.2
 _BRIGHT = 1.3
 """No tissue is this many times as bright as white matter, unless it has taken up gadolinium."""
 _FEWEST_VOXELS = 500
-_SD_PER_MAD = 1.4826
 
 _THICK_MM = 2.5
 _CUBE_MM = 80
@@ -189,7 +189,7 @@ def _ringing(image: np.ndarray, deep_white: np.ndarray) -> float:
     spreads = []
     for stride in np.array(image.strides) // image.itemsize:
         neighbours = image.take(places - stride, mode="clip") + image.take(places + stride, mode="clip")
-        spreads.append(_SD_PER_MAD * np.median(np.abs(image.take(places) - neighbours / 2)))
+        spreads.append(SD_PER_MAD * np.median(np.abs(image.take(places) - neighbours / 2)))
     return 100 * float(np.sqrt(max(spreads) ** 2 - min(spreads) ** 2))
 
 

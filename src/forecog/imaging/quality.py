@@ -6,6 +6,9 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+SD_PER_MAD = 1.4826
+"""A normal distribution's standard deviation, over its median absolute deviation."""
+
 
 class QualityCheck(NamedTuple):
     """A figure is expected from `low` to `high`, and is near `usual` in a good scan."""

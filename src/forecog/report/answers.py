@@ -20,6 +20,7 @@ from forecog.evaluation import (
     Metric,
     is_far_from_one,
 )
+from forecog.evaluation.comparisons import LEVEL
 from forecog.report import wording
 from forecog.report.content import Content
 from forecog.report.document import Cell
@@ -33,7 +34,6 @@ WIDEST_INTERVAL = 0.25
 """How far from 1 the interval of a calibration figure may reach, for the figure to be called good."""
 NARROW_COVERAGE, SURE_COVERAGE = 0.88, 0.85
 """A 90% interval is too narrow if its coverage is clearly below the first, and sound if clearly above the second."""
-_LEVEL = 0.05
 
 Standing = Literal["good", "near", "unknown", "poor"]
 Skill = Literal["too few", "chance", "behind", "weak", "sound"]
@@ -105,7 +105,7 @@ class AcrossCohorts:
 
     def differs(self, metric: str) -> bool:
         """Whether the cohorts differ by more than chance."""
-        return bool((row := self.heterogeneity(metric)) and row.p_value < _LEVEL)
+        return bool((row := self.heterogeneity(metric)) and row.p_value < LEVEL)
 
     def miscalibrated(self, metric: str) -> list[str]:
         """The cohorts in which a figure that should be 1 clearly is not."""

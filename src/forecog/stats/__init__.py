@@ -66,5 +66,5 @@ from forecog.stats.risk import (
     skill,
 )
 from forecog.stats.shrinkage import error_correction, influence, interval_correction, spike_and_slab
-from forecog.stats.significance import chi_squared, fisher_exact, holm, likelihood_ratio_p, normal_p, welch_anova
+from forecog.stats.significance import Z_95, chi_squared, fisher_exact, holm, likelihood_ratio_p, normal_p, welch_anova
 from forecog.stats.solver import Solution, maximise

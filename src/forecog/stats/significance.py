@@ -6,6 +6,9 @@ import math
 
 import numpy as np
 
+Z_95 = 1.959964
+"""How many standard errors a 95% interval reaches on each side."""
+
 
 def normal_p(estimate: float, error: float) -> float:
     """The two-sided p-value of `estimate` against zero, given its standard `error`."""

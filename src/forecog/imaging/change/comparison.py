@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from forecog.imaging.quality import SD_PER_MAD
 from forecog.imaging.segmentation.grid import Grid, ramp, regrid, smooth
 from forecog.imaging.segmentation.sampling import resample
 
@@ -20,7 +21,6 @@ _FLAT_GRADIENT = 0.03
 """A voxel holds one tissue if its intensity changes by less than this in a millimetre."""
 _LEAST_NOISE = 0.01
 _OUTLIER_SDS = 8
-_SD_PER_MAD = 1.4826
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +126,7 @@ class Comparison(NamedTuple):
 
     def weights(self) -> np.ndarray:
         """Cauchy's robust weights, so that a vessel or a ghost in one scan has little pull."""
-        noise = _SD_PER_MAD * np.median(np.abs(self.difference[self.overlap > 0.5][::7]))
+        noise = SD_PER_MAD * np.median(np.abs(self.difference[self.overlap > 0.5][::7]))
         residuals = self.difference / np.float32(_OUTLIER_SDS * max(noise, _LEAST_NOISE))
         return self.overlap / (1 + residuals**2)
 

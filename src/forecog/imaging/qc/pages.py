@@ -13,7 +13,7 @@ import numpy as np
 
 from forecog import __version__, files
 from forecog.imaging.derivatives import Failure, OutputFolder
-from forecog.imaging.quality import CHECKS
+from forecog.imaging.quality import CHECKS, SD_PER_MAD
 from forecog.imaging.result import ScanResult
 
 if TYPE_CHECKING:
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 _COMPARED = ("affine_fit", "template_overlap", "contrast_to_noise", "signal_to_noise", "icv_ml", "grey_to_white")
 _SMALLEST_GROUP = 10
 _FAR = 3.5
-_SD_PER_MAD = 1.4826
 
 
 class _GroupRow(NamedTuple):
@@ -113,7 +112,7 @@ def _robust_scores(results: Sequence[ScanResult]) -> np.ndarray:
         return np.zeros((len(results), len(_COMPARED)))
     figures = np.array([[result.figures[name] or 0 for name in _COMPARED] for result in results])
     deviations = figures - np.median(figures, axis=0)
-    spread = _SD_PER_MAD * np.median(np.abs(deviations), axis=0)
+    spread = SD_PER_MAD * np.median(np.abs(deviations), axis=0)
     return deviations / np.where(spread > 0, spread, np.inf)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import ndimage
 
 from forecog.errors import InputError
+from forecog.imaging.quality import SD_PER_MAD
 from forecog.imaging.segmentation.grid import Grid, ramp, smooth
 from forecog.imaging.segmentation.priors import PRIOR_GRID, SOFT, WM, class_priors, interior_prior
 from forecog.imaging.segmentation.sampling import resample, sample
@@ -25,7 +26,6 @@ LARGEST_VOXEL_MM = 6
 DARKEST_SCALP = 0.15
 CHECKERBOARD = np.array([1, -1, -1, 1, -1, 1, 1, -1]) / np.sqrt(8)
 # A normal distribution's standard deviation over its median absolute deviation.
-SD_PER_MAD = 1.4826
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,10 +17,10 @@ import pandas as pd
 from forecog import files
 from forecog.learners.forecast import Z_90
 from forecog.model.formula import YEARS_FOLLOWED, Formula, FormulaInput, Survival, formula_text, inputs_of
+from forecog.stats import Z_95
 from forecog.stats.integration import MAX_LOG_HAZARD, NEVER
 from forecog.tasks import find_endpoint
 
-_Z_95 = 1.959964
 _EXAMPLE_YEARS = 5
 
 _OFFERED_YEARS = (1, 2, 3, 5, 10, 15)
@@ -43,7 +43,7 @@ def coefficient_table(formula: Formula, causes: Sequence[str]) -> pd.DataFrame:
     )
     if formula.document.kind == "points":
         return table
-    sides = {"ratio": 0, "ratio_low": -_Z_95 * errors, "ratio_high": _Z_95 * errors}
+    sides = {"ratio": 0, "ratio_low": -Z_95 * errors, "ratio_high": Z_95 * errors}
     return table.assign(**{name: np.exp(coefficients + side).ravel().round(6) for name, side in sides.items()})
 
 
