@@ -33,7 +33,7 @@ def test_the_power_of_unequal_arms_is_the_t_tests():
     comparison = at_one_visit(0.4, design)
     exact = stats.nct.sf(stats.t.ppf(0.975, 148), 148, 0.4 * np.sqrt(100 * 50 / 150))
     assert comparison.power(150, design) == pytest.approx(exact, abs=0.001)
-    detectable = at_one_visit(0.4 * comparison.shortfall(150, design), design)
+    detectable = at_one_visit(0.4 * comparison.detectable_multiple(150, design), design)
     assert detectable.power(150, design) == pytest.approx(0.8)
 
 
@@ -62,7 +62,7 @@ def test_each_analysis_has_its_own_variance(analysis, variance, effect):
 @pytest.mark.parametrize(("hazard_ratio", "power", "events"), [(0.7, 0.8, 247), (0.75, 0.8, 380), (0.75, 0.9, 508)])
 def test_rare_events_in_equal_arms_are_about_as_many_as_schoenfelds(hazard_ratio, power, events):
     design, control = TrialDesign(power=power), Arm(np.full(3, 0.001), *np.ones((3, 3)))
-    found = np.mean([arm.findings()[0].sum() for arm in (control, control.treated(hazard_ratio))])
+    found = np.mean([arm.shares_seen()[0].sum() for arm in (control, control.treated(hazard_ratio))])
     assert found * compare_events(control, hazard_ratio, design).people(design) == pytest.approx(events, rel=0.015)
 
 
@@ -73,7 +73,7 @@ def test_very_frequent_visits_find_what_the_closed_form_for_constant_hazards_giv
     control = Arm(onset, 1 - dying, 1 - dying, np.exp(-dropout * np.linspace(0, years, visits + 1)[1:]))
     total = hazard_ratio * endpoint + death + dropout
     expected = hazard_ratio * endpoint / total * -np.expm1(-total * years)
-    assert control.treated(hazard_ratio).findings()[0].sum() == pytest.approx(expected, rel=1e-3)
+    assert control.treated(hazard_ratio).shares_seen()[0].sum() == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -101,5 +101,5 @@ def trial(
     from forecog.study import plan_trial
 
     plan = plan_trial(run, model=model, **asdict(design))
-    show(plan)
-    show(f"\nThe report is {plan.write(output or run / 'trial', overwrite=overwrite)}")
+    report = plan.write(output or run / "trial", overwrite=overwrite)
+    show(f"{plan}\n\nThe report is {report}")

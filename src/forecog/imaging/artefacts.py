@@ -151,18 +151,28 @@ def _power_spectrum(cube: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, 
     kinds = (fft.fftfreq, fft.fftfreq, fft.rfftfreq)
     axes = [kind(size, step) for kind, size, step in zip(kinds, cube.shape, spacing, strict=True)]
     x, y, z = np.ix_(*axes)
-    kept = np.nonzero(x**2 + y**2 + z**2 < (0.5 / max(spacing.max(), 1)) ** 2)
+    nyquist = 0.5 / max(spacing.max(), 1)
+    kept = np.nonzero(x**2 + y**2 + z**2 < nyquist**2)
     return power[kept] + 1e-12, np.array([axis[places] for axis, places in zip(axes, kept, strict=True)])
 
 
 def _principal_directions(power: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """Three directions, as rows, from the one with the least fine detail to the one with the most."""
+    """Three directions, as rows, from the one with the least fine detail to the one with the most.
+
+    They are the eigenvectors of ``sum(e u u')`` over the high frequencies, where ``u`` is a frequency's direction and
+    ``e`` is its log power less the mean at that radius.
+    """
     radius = np.linalg.norm(frequencies, axis=0)
     fine = radius > 0.4 * radius.max()
-    log_power, shell = np.log(power[fine]), (radius[fine] / _FREQUENCY_STEP).astype(int)
+    log_power = np.log(power[fine])
+
+    shell = (radius[fine] / _FREQUENCY_STEP).astype(int)
     shell_means = np.bincount(shell, log_power) / np.maximum(np.bincount(shell), 1)
-    units = frequencies[:, fine] / radius[fine]
-    return np.linalg.eigh((units * (log_power - shell_means[shell])) @ units.T).eigenvectors.T
+    excess = log_power - shell_means[shell]
+
+    directions = frequencies[:, fine] / radius[fine]
+    anisotropy = (directions * excess) @ directions.T
+    return np.linalg.eigh(anisotropy).eigenvectors.T
 
 
 def _emptiest_direction(principal: np.ndarray, power: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
@@ -178,7 +188,9 @@ def _spectrum_along(direction: np.ndarray, power: np.ndarray, frequencies: np.nd
     """The mean power in each plane across a direction, in steps of `_FREQUENCY_STEP`."""
     plane = np.rint(np.abs(direction @ frequencies) / _FREQUENCY_STEP).astype(int)
     count = int(np.abs(frequencies).max() / _FREQUENCY_STEP)
-    return np.bincount(plane, power, count)[:count] / np.maximum(np.bincount(plane, minlength=count)[:count], 1)
+    totals = np.bincount(plane, power, count)[:count]
+    sizes = np.bincount(plane, minlength=count)[:count]
+    return totals / np.maximum(sizes, 1)
 
 
 def _ringing(image: np.ndarray, deep_white: np.ndarray) -> float:
@@ -189,7 +201,8 @@ def _ringing(image: np.ndarray, deep_white: np.ndarray) -> float:
     spreads = []
     for stride in np.array(image.strides) // image.itemsize:
         neighbours = image.take(places - stride, mode="clip") + image.take(places + stride, mode="clip")
-        spreads.append(SD_PER_MAD * np.median(np.abs(image.take(places) - neighbours / 2)))
+        ripple = image.take(places) - neighbours / 2
+        spreads.append(SD_PER_MAD * np.median(np.abs(ripple)))
     return 100 * float(np.sqrt(max(spreads) ** 2 - min(spreads) ** 2))
 
 

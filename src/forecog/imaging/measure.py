@@ -51,15 +51,14 @@ def measure(scan: Scan, segmented: SegmentedScan, method: Method) -> ScanResult:
         **features.tissue_radiomics(normalised, method),
         **features.region_radiomics(segmentation, normalised.white, method),
     }
+    distance = 0 if _is_in_oasis_atlas(image) else artefacts.template_distance(segmentation.transform.affine)
     figures = {
         **asdict(segmentation.quality),
         **quality.figures_from(measured),
         **artefacts.motion(segmentation, normalised.white),
         "enhancement": artefacts.enhancement(normalised),
         "cut_surface_cm2": artefacts.cut_surface(segmentation),
-        "template_distance": 0
-        if _is_in_oasis_atlas(image)
-        else artefacts.template_distance(segmentation.transform.affine),
+        "template_distance": distance,
         "resolution_mm": artefacts.resolution(segmentation),
         "voxel_mm": voxel_sizes(image.affine).max(),
         "voxel_mm3": voxel_sizes(image.affine).prod(),

@@ -37,7 +37,7 @@ class Candidates:
     ordinary: np.ndarray
     """The covariates that a trial would adjust for anyway."""
     phases: np.ndarray
-    """Indicators of the study's phases, each of which may have its own calendar."""
+    """Indicators of the study's phases, each of which may have its own schedule."""
     risk: np.ndarray | None
     """Forecast, by the last visit."""
     expected: np.ndarray

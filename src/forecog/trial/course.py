@@ -11,7 +11,7 @@ import numpy as np
 
 from forecog.trial.candidates import Candidates, independent_columns
 from forecog.trial.changes import Changes
-from forecog.trial.curve import Curve, calendar_signs, count_rounds, count_times
+from forecog.trial.curve import Curve, count_rounds, count_times, schedule_covariates
 from forecog.trial.mixed_model import MixedModel, Structure, fit_mixed_model, generalised_least_squares
 from forecog.trial.resampling import JITTER, Resamples
 
@@ -114,12 +114,13 @@ def informative_visits(changes: Changes, years: float) -> Changes:
     They are those within reach of the trial's length, or up to most people's second visit if that is later. They are
     thinned evenly where someone has very many.
     """
-    second_visits = changes.time[_turns(changes.person) == 1]
+    second_visits = changes.time[_visit_numbers(changes.person) == 1]
     reach = max(_REACH * years, np.quantile(second_visits, 0.9) if len(second_visits) else np.inf)
     changes = changes.take(changes.time <= reach)
     counts = np.bincount(changes.person)[changes.person]
     stride = np.ceil(counts / _MOST_VISITS)
-    return changes.take((counts - 1 - _turns(changes.person)) % stride == 0)
+    visits_to_come = counts - 1 - _visit_numbers(changes.person)
+    return changes.take(visits_to_come % stride == 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,14 +130,14 @@ class _Sample:
     seen: Changes
     years: float
     covariates: np.ndarray
-    """A row for each candidate: the ordinary covariates, the prognostic score, and what tells calendars apart."""
+    """A row for each candidate: the ordinary covariates, the prognostic score, and what tells schedules apart."""
     adjusted: dict[str, int]
     """How many of the first covariates each kind of analysis adjusts for."""
 
     @classmethod
     def of(cls, people: Candidates, changes: Changes, passes: np.ndarray) -> _Sample:
         seen = changes.take(passes[changes.person])
-        groups = [people.ordinary, people.expected[:, None], people.phases, calendar_signs(seen)]
+        groups = [people.ordinary, people.expected[:, None], people.phases, schedule_covariates(seen)]
         covariates, kept = independent_columns(np.hstack(groups), np.unique(seen.person))
         ends = {"unadjusted": 0, "ordinary": people.ordinary.shape[1], "prognostic": people.ordinary.shape[1] + 1}
         return cls(seen, people.years, covariates, {name: int(kept[:end].sum()) for name, end in ends.items()})
@@ -231,7 +232,8 @@ def _covariances(
 
     Each covariate in turn explains a part of the covariance, and an analysis that leaves it out keeps that part.
     `spread` is the covariates' covariance, `effects` are theirs on each visit, and `loadings` give those effects from
-    the coefficients.
+    the coefficients. With `spread` factored as ``L L'``, row ``b`` of ``L' effects`` is the effect of one covariate
+    beyond the earlier ones. Its part is ``b' b``, less the sampling covariance of ``b``, which chance alone would give.
     """
     model = fit.model
     weights = model.weights + resamples.shifts(model.weight_influence, model.people)
@@ -273,6 +275,6 @@ def _with_least_noise(covariances: np.ndarray, least: float) -> np.ndarray:
     return (axes * np.maximum(sizes, least)[..., None, :]) @ axes.mT
 
 
-def _turns(person: np.ndarray) -> np.ndarray:
+def _visit_numbers(person: np.ndarray) -> np.ndarray:
     """How many of the same person's visits come before each."""
     return np.arange(len(person)) - np.searchsorted(person, person)

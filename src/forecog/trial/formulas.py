@@ -23,32 +23,36 @@ class Comparison:
 
     effect: np.ndarray
     variance: np.ndarray
-    spread: np.ndarray | float = 1.0
+    sd: np.ndarray | float = 1.0
     """The statistic's standard deviation, where the treatment works."""
     extra_people: np.ndarray | float = 0.0
     """The people who make up for estimating the variance and the covariates' effects."""
 
     def people(self, design: TrialDesign) -> np.ndarray:
-        """How many to randomise, in whole arms. Infinite where there is no effect to find."""
+        """How many to randomise, in whole arms. Infinite where there is no effect to find.
+
+        It is ``variance * ((z(1 - alpha / 2) + z(power) * sd) / effect)^2 + extra_people``.
+        """
         with np.errstate(divide="ignore"):
-            people = self.variance * (self._distance(design) / self.effect) ** 2 + self.extra_people
-        return np.ceil(np.multiply.outer(people, design.shares) - 1e-9).sum(axis=-1)
+            people = self.variance * (self._needed_mean(design) / self.effect) ** 2 + self.extra_people
+        by_arm = np.multiply.outer(people, design.shares)
+        return np.ceil(by_arm - 1e-9).sum(axis=-1)
 
     def power(self, people: int, design: TrialDesign) -> np.ndarray:
         """The chance of a significant result in the treatment's favour."""
-        return _normal_cdf((self._mean(people) - critical_value(design)) / self.spread)
+        return _normal_cdf((self._mean(people) - critical_value(design)) / self.sd)
 
-    def shortfall(self, people: int, design: TrialDesign) -> np.ndarray:
+    def detectable_multiple(self, people: int, design: TrialDesign) -> np.ndarray:
         """How many times larger the effect would have to be, for these people to give the design's power."""
         with np.errstate(divide="ignore"):
-            return self._distance(design) / self._mean(people)
+            return self._needed_mean(design) / self._mean(people)
 
     def _mean(self, people: int) -> np.ndarray:
         return self.effect * np.sqrt(np.maximum(people - self.extra_people, 0) / self.variance)
 
-    def _distance(self, design: TrialDesign) -> np.ndarray | float:
+    def _needed_mean(self, design: TrialDesign) -> np.ndarray | float:
         """The mean that the statistic must have, for the test to reach the design's power."""
-        return critical_value(design) + _NORMAL.inv_cdf(design.power) * self.spread
+        return critical_value(design) + _NORMAL.inv_cdf(design.power) * self.sd
 
 
 def critical_value(design: TrialDesign) -> float:
@@ -122,25 +126,31 @@ class Arm:
     """The chance of living to the visit, for those in whom it does not begin."""
     alive_ill: np.ndarray
     """The chance that it is there to be found: that the person dies neither before it nor between it and the visit."""
-    staying: np.ndarray
+    retention: np.ndarray
     """The share of everyone who has not dropped out."""
 
     def treated(self, hazard_ratio: np.ndarray | float) -> Arm:
         """The same arm, with its hazard of onset multiplied by `hazard_ratio`."""
         onset = 1 - (1 - self.onset) ** np.expand_dims(hazard_ratio, -1)
-        return Arm(onset, self.alive_free, self.alive_ill, self.staying)
+        return Arm(onset, self.alive_free, self.alive_ill, self.retention)
 
-    def findings(self) -> tuple[np.ndarray, np.ndarray]:
+    def shares_seen(self) -> tuple[np.ndarray, np.ndarray]:
         """The shares of the arm whom each visit finds newly with the endpoint, and still free of it."""
         free = (1 - self.onset) * self.alive_free
-        reaching = np.cumprod(np.insert(free[..., :-1], 0, 1, axis=-1), axis=-1) * self.staying
-        return reaching * self.onset * self.alive_ill, reaching * free
+        free_before = np.cumprod(np.insert(free[..., :-1], 0, 1, axis=-1), axis=-1)
+        at_risk = free_before * self.retention
+        return at_risk * self.onset * self.alive_ill, at_risk * free
 
 
 def compare_events(control: Arm, hazard_ratio: np.ndarray | float, design: TrialDesign) -> Comparison:
     """The log-rank test, where each event is dated at the visit that finds it.
 
-    Its terms are summed visit by visit, as Lakatos does, since Schoenfeld's formula errs with unequal arms.
+    Its terms are summed visit by visit, as Lakatos does, since Schoenfeld's formula errs with unequal arms. At each
+    visit, arm k has `ill_k` new cases and `free_k` others, as shares of all who were randomised. With `seen_k` for
+    their sum, and no suffix for both arms together, the visit adds these to the statistic's mean and to its variance if
+    the treatment does nothing::
+
+        ill_0 - ill * seen_0 / seen        seen_0 * seen_1 * ill * free / seen^3
 
     Parameters
     ----------
@@ -157,11 +167,15 @@ def compare_events(control: Arm, hazard_ratio: np.ndarray | float, design: Trial
         The test, which gives sizes and powers.
     """
     control_share, treated_share = design.shares
-    ill_0, free_0 = (control_share * each + _TINY for each in control.findings())
-    ill_1, free_1 = (treated_share * each + _TINY for each in control.treated(hazard_ratio).findings())
+    ill_0, free_0 = (control_share * each + _TINY for each in control.shares_seen())
+    ill_1, free_1 = (treated_share * each + _TINY for each in control.treated(hazard_ratio).shares_seen())
     seen_0, seen_1 = ill_0 + free_0, ill_1 + free_1
-    seen = seen_0 + seen_1
-    excess = np.sum(ill_0 - (ill_0 + ill_1) * seen_0 / seen, axis=-1)
-    null_variance = np.sum(seen_0 * seen_1 * (ill_0 + ill_1) * (free_0 + free_1) / seen**3, axis=-1)
-    variance = np.sum(1 / (1 / ill_0 + 1 / free_0 + 1 / ill_1 + 1 / free_1), axis=-1)
-    return Comparison(np.maximum(excess, 0), null_variance, spread=np.sqrt(variance / null_variance))
+    ill, free, seen = ill_0 + ill_1, free_0 + free_1, seen_0 + seen_1
+
+    excess = np.sum(ill_0 - ill * seen_0 / seen, axis=-1)
+    null_variance = np.sum(seen_0 * seen_1 * ill * free / seen**3, axis=-1)
+
+    # Where the treatment works, each visit's variance is the inverse of that of its log odds ratio.
+    log_odds_variance = 1 / ill_0 + 1 / free_0 + 1 / ill_1 + 1 / free_1
+    variance = np.sum(1 / log_odds_variance, axis=-1)
+    return Comparison(np.maximum(excess, 0), null_variance, sd=np.sqrt(variance / null_variance))

@@ -86,7 +86,7 @@ def fit_mixed_model(
         gradient = scores.sum(axis=0)
         step, free = _bounded_step(fit.weights, gradient, information, used, structure.signed)
         if gradient @ step < _NEARLY:
-            used |= _most_wanted(scores, information, free, ~used, structure.signed)
+            used |= _best_addition(scores, information, free, ~used, structure.signed)
             step, free = _bounded_step(fit.weights, gradient, information, used, structure.signed)
         if gradient @ step < tolerance or not (better := fit.improved(step)):
             break
@@ -136,7 +136,11 @@ def _rows_by_visit_count(person: np.ndarray) -> Iterator[np.ndarray]:
 
 
 class _Fit:
-    """Generalised least squares, given the kernels' weights. Raises `LinAlgError` if they give no covariance."""
+    """Generalised least squares, given the kernels' weights. Raises `LinAlgError` if they give no covariance.
+
+    With V for the covariance, X for the design, r for the residuals and p for the rank of X, minus twice the restricted
+    log-likelihood is ``(n - p) log(2 pi) + log|V| + log|X' V^-1 X| + r' V^-1 r``.
+    """
 
     def __init__(self, batches: list[_Batch], structure: Structure, weights: np.ndarray) -> None:
         self.batches, self.structure, self.weights = batches, structure, weights
@@ -152,11 +156,12 @@ class _Fit:
         gram, moments = products[:-1, :-1], products[:-1, -1]
         self.coefficient_covariance = _inverse(gram, gram.diagonal() > 0)
         self.coefficients = self.coefficient_covariance @ moments
-        spectrum = np.linalg.eigvalsh(gram)
-        spectrum = spectrum[spectrum > _NEGLIGIBLE**1.5 * spectrum[-1]]
-        freedom = sum(batch.outcome.size for batch in batches) - len(spectrum)
+
+        eigenvalues = np.linalg.eigvalsh(gram)
+        eigenvalues = eigenvalues[eigenvalues > _NEGLIGIBLE**1.5 * eigenvalues[-1]]
+        degrees_of_freedom = sum(batch.outcome.size for batch in batches) - len(eigenvalues)
         squares = products[-1, -1] - moments @ self.coefficients
-        deviance = freedom * np.log(2 * np.pi) + log_determinant + np.log(spectrum).sum() + squares
+        deviance = degrees_of_freedom * np.log(2 * np.pi) + log_determinant + np.log(eigenvalues).sum() + squares
         self.log_likelihood = -deviance / 2
 
     def improved(self, step: np.ndarray) -> _Fit | None:
@@ -171,15 +176,21 @@ class _Fit:
         return None
 
     def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each person's score for each weight, and the weights' expected information."""
+        """Each person's score for each weight, and the weights' expected information.
+
+        With W for a person's precision and C for the coefficients' covariance, their score for the kernel K is
+        ``trace(K (W r r' W - W + W X C X' W)) / 2``. The last term is REML's allowance for estimating the mean. The
+        information between two kernels is taken as ``trace(W K W K') / 2``.
+        """
         scores, information = [], np.zeros((len(self.weights),) * 2)
         for batch, precision, residual in self._whitened():
             kernels, design = self.structure.kernels(batch.time), precision @ batch.design
-            spent_on_mean = design @ self.coefficient_covariance @ design.mT
-            surplus = residual @ residual.mT - precision + spent_on_mean
-            scores.append(np.einsum("nkij,nij->nk", kernels, surplus) / 2)
-            shares = precision[:, None] @ kernels
-            information += np.tensordot(shares, shares, axes=((0, 2, 3), (0, 3, 2))) / 2
+            reml_term = design @ self.coefficient_covariance @ design.mT
+            by_covariance = residual @ residual.mT - precision + reml_term
+            scores.append(np.einsum("nkij,nij->nk", kernels, by_covariance) / 2)
+
+            weighted_kernels = precision[:, None] @ kernels
+            information += np.tensordot(weighted_kernels, weighted_kernels, axes=((0, 2, 3), (0, 3, 2))) / 2
         return np.concatenate(scores), information
 
     def coefficient_scores(self) -> np.ndarray:
@@ -207,17 +218,24 @@ def _bounded_step(
         free[overshoot.argmax()] = False
 
 
-def _most_wanted(
+def _best_addition(
     scores: np.ndarray, information: np.ndarray, free: np.ndarray, unused: np.ndarray, signed: np.ndarray
 ) -> np.ndarray:
-    """Marks the unused kernel with the largest score test, if that is large. The test is robust to heavy tails."""
+    """Marks the unused kernel with the largest score test, if that is over Schwarz's log(people).
+
+    The statistic is ``sum(u)^2 / sum(u^2)``, which is robust to heavy tails. Each person's efficient score ``u`` is
+    their score for that kernel, less its regression on their scores for the kernels in use.
+    """
     projection = _inverse(information, free) @ information
     efficient = scores - scores @ projection
-    distinct = (information - information @ projection).diagonal() > 1e-6 * information.diagonal()
+    efficient_information = (information - information @ projection).diagonal()
+    distinct = efficient_information > 1e-6 * information.diagonal()
+
     total = efficient.sum(axis=0)
     possible = unused & distinct & (signed | (total > 0))
     statistic = np.divide(total**2, np.square(efficient).sum(axis=0), out=np.zeros_like(total), where=possible)
-    return (np.arange(len(total)) == statistic.argmax()) & (statistic > np.log(len(scores)))
+    is_largest = np.arange(len(total)) == statistic.argmax()
+    return is_largest & (statistic > np.log(len(scores)))
 
 
 def _inverse(matrix: np.ndarray, among: np.ndarray) -> np.ndarray:

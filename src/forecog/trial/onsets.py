@@ -77,7 +77,7 @@ class Onsets:
         from_refitting = self.shifts @ gradients.T / len(rows)
         return (resamples.means(chances[rows], rows) + from_refitting).clip(0, 1)
 
-    def control_arm(self, rows: np.ndarray, resamples: Resamples, staying: np.ndarray) -> tuple[np.ndarray, Arm]:
+    def control_arm(self, rows: np.ndarray, resamples: Resamples, retention: np.ndarray) -> tuple[np.ndarray, Arm]:
         """The endpoint's incidence by each visit among these candidates, and a control arm made of them."""
         begun = self.incidence(rows, resamples, Event.ENDPOINT)
         died_first = self.incidence(rows, resamples, Event.COMPETING)
@@ -92,14 +92,18 @@ class Onsets:
         survival = np.average(self.survival[rows], axis=0, weights=_increments(self.begun[rows]) + _TINY)
         found = onsets / free_before * survival
         alive_ill = np.minimum(found / (1 - no_onset), 1)
-        return begun, Arm(onset=1 - no_onset, alive_free=no_death, alive_ill=alive_ill, staying=staying)
+        return begun, Arm(onset=1 - no_onset, alive_free=no_death, alive_ill=alive_ill, retention=retention)
 
-    def residuals(self, rows: np.ndarray, staying: np.ndarray) -> np.ndarray:
-        """The martingale residual that each of these candidates would be expected to have in the trial."""
+    def residuals(self, rows: np.ndarray, retention: np.ndarray) -> np.ndarray:
+        """The martingale residual that each of these candidates would be expected to have in the trial.
+
+        It is the sum over visits of ``onset - hazard * at_risk``, weighted by the chance of being there to be seen.
+        """
         onsets = _increments(self.begun[rows])
         at_risk = 1 - self.begun[rows] - self.died_first[rows] + onsets
         hazard = onsets.sum(axis=0) / np.maximum(at_risk.sum(axis=0), _TINY)
-        return (self.survival[rows] * (onsets - hazard * at_risk)) @ staying
+        by_visit = onsets - hazard * at_risk
+        return (self.survival[rows] * by_visit) @ retention
 
 
 def _increments(cumulative: np.ndarray) -> np.ndarray:
@@ -114,9 +118,12 @@ def _design(people: Candidates) -> np.ndarray:
     """
     columns = [people.ordinary, people.phases]
     if people.risk is not None:
-        log_hazard = np.log(-np.log1p(-people.risk.clip(1e-5, 1 - 1e-5)))[:, None]
-        columns += [log_hazard, np.maximum(log_hazard, np.quantile(log_hazard, [0.4, 0.8]))]
-    standard = independent_columns(np.hstack(columns), np.arange(len(people)))[0].clip(-_MOST_SD, _MOST_SD)
+        cumulative_hazard = -np.log1p(-people.risk.clip(1e-5, 1 - 1e-5))
+        log_hazard = np.log(cumulative_hazard)[:, None]
+        knots = np.quantile(log_hazard, [0.4, 0.8])
+        columns += [log_hazard, np.maximum(log_hazard, knots)]
+    standard, _ = independent_columns(np.hstack(columns), np.arange(len(people)))
+    standard = standard.clip(-_MOST_SD, _MOST_SD)
     return standard - standard.mean(axis=0)
 
 
@@ -126,22 +133,28 @@ def _latest_decline(people: Candidates, changes: Changes, edges: np.ndarray) -> 
     latest = np.zeros((len(people), len(edges) - 1))
     if len(changes.time) <= len(edges):
         return latest
+
     known = np.column_stack([np.ones(len(people)), changes.baseline, people.risk_or_zero])[changes.person]
     design = np.hstack([known, known * changes.time[:, None]])
     residual = changes.change - design @ np.linalg.lstsq(design, changes.change)[0]
-    surplus = residual / np.sqrt(1 + changes.time)
-    surplus = (surplus / (surplus.std() + _TINY)).clip(-_MOST_SD, _MOST_SD)
+
+    # The variance of a change grows with time, about as 1 + years.
+    scaled = residual / np.sqrt(1 + changes.time)
+    z_score = (scaled / (scaled.std() + _TINY)).clip(-_MOST_SD, _MOST_SD)
+
     for interval, middle in enumerate(stats.midpoints(edges)):
         earlier = np.flatnonzero(changes.time < middle)
         lasts = earlier[np.diff(changes.person[earlier], append=-1) != 0]
-        latest[changes.person[lasts], interval] = surplus[lasts]
+        latest[changes.person[lasts], interval] = z_score[lasts]
     return latest
 
 
 def _given_decline(decline: np.ndarray, hazards: stats.Hazards, seen: stats.Expected) -> stats.Hazards:
     """The hazards, with onset following each person's `decline` so far, by a Cox model within each interval.
 
-    Otherwise people who leave the study because they are declining would count as no worse than at baseline.
+    Otherwise people who leave the study because they are declining would count as no worse than at baseline. Each
+    hazard is multiplied by ``exp(effect * decline)``, and rescaled so that each interval expects as many onsets as
+    before.
     """
     expected, events = hazards.onset * seen.exposure + _TINY, seen.onsets.sum(axis=0)
 

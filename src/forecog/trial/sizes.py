@@ -35,21 +35,21 @@ def event_trial(
     people: Candidates, onsets: Onsets, passes: np.ndarray, design: TrialDesign, resamples: Resamples
 ) -> Sized:
     """Size a trial that delays the endpoint in the candidates in the mask `passes`, by the log-rank test."""
-    rows, staying = np.flatnonzero(passes), (1 - design.dropout) ** people.visits
-    incidence, control = onsets.control_arm(rows, resamples, staying)
+    rows, retention = np.flatnonzero(passes), (1 - design.dropout) ** people.visits
+    incidence, control = onsets.control_arm(rows, resamples, retention)
     plain = compare_events(control, design.hazard_ratio, design)
-    found, free = control.findings()
-    found_treated, _ = control.treated(design.hazard_ratio).findings()
+    found, free = control.shares_seen()
+    found_treated, _ = control.treated(design.hazard_ratio).shares_seen()
     events = np.dot(design.shares, [found.sum(axis=-1), found_treated.sum(axis=-1)])
 
     # Adjustment takes away the variance that covariates explain in the martingale residuals. That is a share which
     # falls with the event rate, and so is less in both arms than among controls.
-    variance = np.sum(found * free / (found + free), axis=-1) * found.sum(axis=-1) / events
-    explained = _explained(onsets.residuals(rows, staying), people, rows, resamples)
-    ordinary, prognostic = (
-        replace(plain, variance=plain.variance * (1 - np.minimum(part / variance, _MOST_EXPLAINED)))
-        for part in explained
-    )
+    residual_variance = np.sum(found * free / (found + free), axis=-1)
+    variance = residual_variance * found.sum(axis=-1) / events
+    explained = _explained(onsets.residuals(rows, retention), people, rows, resamples)
+    r_squared = [np.minimum(part / variance, _MOST_EXPLAINED) for part in explained]
+    ordinary, prognostic = (replace(plain, variance=plain.variance * (1 - each)) for each in r_squared)
+
     figures = {"rate": incidence[:, -1], "randomise": plain.people(design), **_adjusted(ordinary, prognostic, design)}
     figures["needed"] = np.round(events * figures["randomise"])
     if design.size:
@@ -81,6 +81,7 @@ def score_trial(
 
     ordinary, covariance = compared("ordinary"), course.covariances["ordinary"]
     sd, residual_sd = (np.sqrt(each.diagonal(0, 1, 2)) for each in (course.covariances["unadjusted"], covariance))
+
     means = {"change": course.mean, "practice": course.practice, "decline": course.decline}
     figures = {name: mean[:, -1] for name, mean in means.items()}
     figures |= {"sd": sd[:, -1], "randomise": ordinary.people(design)}
@@ -89,9 +90,11 @@ def score_trial(
     figures |= {analysis: compared("ordinary", analysis).people(design) for analysis in get_args(Analysis)}
     if design.size:
         figures["power"] = ordinary.power(design.size, design)
-        figures["detectable"] = design.slowing * ordinary.shortfall(design.size, design)
-    by_visit = {**means, "sd": sd, "residual_sd": residual_sd, "attending": attending}
-    return Sized(figures, by_visit | {"correlation": covariance[:, -1] / (residual_sd * residual_sd[:, -1:])})
+        figures["detectable"] = design.slowing * ordinary.detectable_multiple(design.size, design)
+
+    with_last_visit = covariance[:, -1] / (residual_sd * residual_sd[:, -1:])
+    by_visit = {**means, "sd": sd, "residual_sd": residual_sd, "attending": attending, "correlation": with_last_visit}
+    return Sized(figures, by_visit)
 
 
 def with_effort(figures: Figures, passing: np.ndarray, years: float, design: TrialDesign) -> Figures:
@@ -109,11 +112,19 @@ def _adjusted(ordinary: Comparison, prognostic: Comparison, design: TrialDesign)
 
 
 def _explained(outcome: np.ndarray, people: Candidates, rows: np.ndarray, resamples: Resamples) -> list[np.ndarray]:
-    """The variance of `outcome` that the ordinary covariates explain beyond chance, and then the risk as well."""
+    """The variance of `outcome` that the ordinary covariates explain beyond chance, and then the risk as well.
+
+    With the outcome last in the covariance matrix, the squares in the last row of its Cholesky factor are what each
+    covariate explains after the earlier ones, and then the residual variance. By chance alone, each covariate would
+    explain that residual over its degrees of freedom.
+    """
     covariates, kept = independent_columns(np.column_stack([people.ordinary, people.risk_or_zero]), rows)
-    covariance = resamples.moments(np.column_stack([covariates[rows], outcome]), rows)[1]
-    parts = np.linalg.cholesky(covariance + JITTER * np.eye(covariance.shape[-1]))[:, -1] ** 2
-    by_chance = parts[:, -1] / max(len(rows) - kept.sum() - 1, 1)
+    _, covariance = resamples.moments(np.column_stack([covariates[rows], outcome]), rows)
+    factor = np.linalg.cholesky(covariance + JITTER * np.eye(covariance.shape[-1]))
+    parts = factor[:, -1] ** 2
+
+    degrees_of_freedom = max(len(rows) - kept.sum() - 1, 1)
+    by_chance = parts[:, -1] / degrees_of_freedom
     return [parts[:, :count].sum(axis=1) - count * by_chance for count in (kept[:-1].sum(), kept.sum())]
 
 
@@ -122,7 +133,7 @@ def _detectable(control: Arm, people: int, design: TrialDesign) -> np.ndarray:
     strong, weak = np.full(len(control.onset), _STRONGEST_RATIO), np.ones(len(control.onset))
     for _ in range(_BISECTIONS):
         middle = (strong + weak) / 2
-        enough = compare_events(control, middle, design).shortfall(people, design) <= 1
+        enough = compare_events(control, middle, design).detectable_multiple(people, design) <= 1
         strong, weak = np.where(enough, middle, strong), np.where(enough, weak, middle)
     return np.where(strong > _STRONGEST_RATIO, strong, 0.0)
 
@@ -134,4 +145,5 @@ def _survival(observed: Observed, rows: np.ndarray, visits: np.ndarray, resample
     dies = observed.died[rows, None] & (share_of_gap_followed > 0) & (until <= visits)
     deaths = resamples.totals(dies, rows)
     at_risk = resamples.totals(np.maximum(share_of_gap_followed, dies), rows)
-    return np.cumprod(1 - deaths / np.maximum(at_risk, 1), axis=-1).clip(min=1e-3)
+    mortality = deaths / np.maximum(at_risk, 1)
+    return np.cumprod(1 - mortality, axis=-1).clip(min=1e-3)

@@ -68,7 +68,10 @@ def warp(midway: Midway, lattice: Grid, start: np.ndarray, settings: WarpSetting
 
 
 def _affine_step(comparison: Comparison, lattice: Grid) -> np.ndarray:
-    """The logarithm of the affine from the first scan to the second that is still missing."""
+    """The logarithm of the affine from the first scan to the second that is still missing.
+
+    It is the 3 x 4 matrix ``A`` that minimises ``sum(w (difference + gradient' A p)^2)`` over the points ``p``.
+    """
     used = comparison.overlap > 0
     points = np.vstack([lattice.points_of(used), np.ones(used.sum())])
     design = (comparison.gradient[:, None, used] * points).reshape(12, -1)
@@ -125,7 +128,8 @@ class _CosineField:
 def _linear_basis(points: int, knots: int, ratio: np.float32) -> np.ndarray:
     """Each lattice point's weights over the knots of an axis, which share its centre."""
     places = (np.arange(points) - (points - 1) / 2) * ratio + (knots - 1) / 2
-    return np.maximum(1 - np.abs(places[:, None] - np.arange(knots)), 0).astype(np.float32)
+    distances = np.abs(places[:, None] - np.arange(knots))
+    return np.maximum(1 - distances, 0).astype(np.float32)
 
 
 # The cortex is too finely folded for any warp, so the whole brain's takes up only the scanner's distortion.
@@ -206,7 +210,11 @@ def _brain_volumes(midway: Midway, whole: Grid, distortion: np.ndarray) -> tuple
 
 
 def _boundary_shift(comparison: Comparison, brain: np.ndarray) -> float:
-    """How far the second scan's brain reaches beyond the first's, in voxels."""
+    """How far the second scan's brain reaches beyond the first's, in voxels.
+
+    It is ``sum(clip(second) - clip(first)) / (high - low)``, where ``clip`` holds an intensity between the ends of a
+    window that lies between CSF and grey matter.
+    """
     mean, half = comparison.mean, comparison.difference / 2
     csf = float(np.median(mean[(brain < 0.1) & (comparison.overlap > 0.9)]))
     grey = float(np.percentile(mean[brain > 0.97], 15))

@@ -51,15 +51,19 @@ class Grid:
 
     def thinned(self, step: int) -> Grid:
         """The grid of `array[::step, ::step, ::step]`."""
-        return Grid(tuple(-(-size // step) for size in self.shape), self.affine @ np.diag([step, step, step, 1]))
+        shape = tuple(math.ceil(size / step) for size in self.shape)
+        return Grid(shape, self.affine @ np.diag([step, step, step, 1]))
 
     def respaced(self, spacing: float) -> Grid:
         """A grid with the same centre and axes that covers this one."""
-        reach = (np.array(self.shape) - 1) / 2
-        counts = np.ceil(2 * reach * self.spacing / spacing - 1e-3).astype(int) + 1
-        change = np.diag([*(spacing / self.spacing), 1])
-        change[:3, 3] = reach - (counts - 1) / 2 * spacing / self.spacing
-        return Grid(tuple(counts.tolist()), self.affine @ change)
+        centre = (np.array(self.shape) - 1) / 2
+        lengths = 2 * centre * self.spacing
+        counts = np.ceil(lengths / spacing - 1e-3).astype(int) + 1
+        new_centre = (counts - 1) / 2
+
+        new_to_old = np.diag([*(spacing / self.spacing), 1])
+        new_to_old[:3, 3] = centre - new_centre * spacing / self.spacing
+        return Grid(tuple(counts.tolist()), self.affine @ new_to_old)
 
     def points_of(self, mask: np.ndarray) -> np.ndarray:
         """Where a mask's voxels lie: (3, N)."""
@@ -72,8 +76,12 @@ class Grid:
     def box_around(self, points: np.ndarray, *, margin: float = 0) -> Box:
         """The voxels within `margin` millimetres of the box that holds some points (3, N)."""
         voxels = np.linalg.solve(self.affine[:3, :3], points - self.affine[:3, 3:])
-        low = np.clip(np.floor(voxels.min(axis=1) - margin / self.spacing), 0, np.array(self.shape) - 2)
-        high = np.clip(np.ceil(voxels.max(axis=1) + margin / self.spacing) + 1, low + 2, self.shape)
+        low = np.floor(voxels.min(axis=1) - margin / self.spacing)
+        high = np.ceil(voxels.max(axis=1) + margin / self.spacing) + 1
+
+        # The box stays within the grid, and has two voxels a side at least.
+        low = np.clip(low, 0, np.array(self.shape) - 2)
+        high = np.clip(high, low + 2, self.shape)
         return tuple(slice(int(start), int(stop)) for start, stop in zip(low, high, strict=True))
 
 

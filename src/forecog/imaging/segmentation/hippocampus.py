@@ -30,7 +30,7 @@ HIPPOCAMPUS_DENSITY, AMYGDALA_DENSITY = 0.275, 0.39
 COARSE_ALLOWANCE = 0.05
 # Standardised intensities, in which no signal is 0, the hippocampus about 0.6 and white matter 1.
 DARKEST_SEED, BRIGHTEST_SEED = 0.45, 0.8
-FLUID_EDGE, WHITE_EDGE = 0.31, 0.82
+CSF_EDGE, WHITE_EDGE = 0.31, 0.82
 # The alveus, on top, belongs to the hippocampus. The white matter beneath does not, so its edge is this much darker.
 UNDERSIDE_SHIFT = 0.1
 
@@ -87,9 +87,9 @@ def _one_side(
     denoised = smooth(image, grid, 0.8)
     seeds = ramp(denoised - DARKEST_SEED, -0.1, 0.1) * ramp(denoised - BRIGHTEST_SEED, 0.1, -0.1)
 
-    not_fluid = ramp(image - FLUID_EDGE, -0.12, 0.12)
+    not_csf = ramp(image - CSF_EDGE, -0.12, 0.12)
     not_white = ramp(image + UNDERSIDE_SHIFT * atlas.underside - WHITE_EDGE, 0.2, -0.2)
-    grey = not_fluid * not_white
+    grey = not_csf * not_white
 
     hippocampus = grey * _rounded(seeds * atlas.hippocampus, atlas.hippocampus_growth, grid, HIPPOCAMPUS_DENSITY)
     amygdala = grey * _rounded(seeds * atlas.amygdala, atlas.amygdala_growth, grid, AMYGDALA_DENSITY)

@@ -30,7 +30,7 @@ BORDER = 0.678
 # retreats by these multiples of the noise's variance and of its square, which keeps the volumes.
 RETREAT = (0.3, 6)
 # Pure CSF, and CSF with some tissue: the share of each, and its mean and spread on the way to grey.
-FLUID_PARTS = ((0.65, 0.16, 0.17), (0.35, 0.55, 0.14))
+CSF_PARTS = ((0.65, 0.16, 0.17), (0.35, 0.55, 0.14))
 
 # Air counts as soft tissue, since the model reaches only as far as the scalp.
 CLASS_COUNT = 5
@@ -84,7 +84,7 @@ class TissueIntensities(NamedTuple):
         """The densities of grey matter, healthy white matter and CSF: (3, bins)."""
         tissue = self._grey() + gaussian(self.wm, self.deviations[WM])
         white = self._chance_of_white()
-        return np.stack([tissue * (1 - white), tissue * white, self._fluid()])
+        return np.stack([tissue * (1 - white), tissue * white, self._csf()])
 
     def _grey(self) -> np.ndarray:
         """Two half Gaussians: one faces CSF, and the other white matter."""
@@ -101,8 +101,8 @@ class TissueIntensities(NamedTuple):
         log_odds = past_border / (BORDER_SPREAD**2 + noise_variance)
         return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
-    def _fluid(self) -> np.ndarray:
-        shares, means, spreads = np.transpose(FLUID_PARTS)[:, :, None]
+    def _csf(self) -> np.ndarray:
+        shares, means, spreads = np.transpose(CSF_PARTS)[:, :, None]
         span = self.gm - self.csf
         parts = gaussian(self.csf + means * span, np.hypot(spreads * span, self.noise))
         return (shares * parts).sum(axis=0)
@@ -157,14 +157,14 @@ class Gaussians:
 class Mixture:
     """The intensities of the brain and of what surrounds it, which may have been `stripped` away.
 
-    Stripping may take the outer CSF too. `fluid_removed` is then the chance that such a voxel was set to zero.
+    Stripping may take the outer CSF too. `csf_removed` is then the chance that such a voxel was set to zero.
     """
 
     levels: TissueIntensities
     bone: Gaussians
     soft: Gaussians
     stripped: bool
-    fluid_removed: float = 1
+    csf_removed: float = 1
 
     @classmethod
     def spread_over(cls, histograms: np.ndarray, levels: TissueIntensities, *, stripped: bool) -> Mixture:
@@ -198,7 +198,7 @@ class Mixture:
             table[:, WM] += LESION_SHARE * (table[:, GM] - table[:, WM])
         # A zero is not brain. If it is CSF that was stripped, only the prior can tell.
         table[0, : WM + 1] = 0
-        table[0, CSF] = self.fluid_removed if self.stripped else OUTLIER
+        table[0, CSF] = self.csf_removed if self.stripped else OUTLIER
         table[0, BONE:] = 1
         return np.ascontiguousarray(table, np.float32)
 

@@ -20,10 +20,10 @@ CEREBELLAR_CORTEX = tuple(
     region.label for region in templates.REGIONS if region.name.startswith(("cerebellum gray", "vermal"))
 )
 IS_CORTEX = np.isin(LABELS, templates.CEREBRAL_CORTEX + CEREBELLAR_CORTEX)
-IS_FLUID = np.isin(LABELS, templates.labels_named("third ventricle", "fourth ventricle"))
+IS_CSF = np.isin(LABELS, templates.labels_named("third ventricle", "fourth ventricle"))
 HAS_OWN_METHOD = np.isin(LABELS, templates.labels_named("hippocampus", "amygdala") + templates.GROUPS["ventricles"])
 # The deep nuclei and the brainstem are as often classed white as grey.
-IS_ANY_TISSUE = (LABELS > 0) & ~(IS_CORTEX | IS_FLUID | HAS_OWN_METHOD)
+IS_ANY_TISSUE = (LABELS > 0) & ~(IS_CORTEX | IS_CSF | HAS_OWN_METHOD)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +80,12 @@ def _carried_by(smooth_warp: Warp, fine_warp: Warp, tissues: Tissues) -> Regions
     gm, wm, csf = (probability[inside] for probability in tissues.probabilities)
     voxels = IS_CORTEX * np.bincount(nearest, gm, len(LABELS))
     voxels += IS_ANY_TISSUE * np.bincount(exact, gm + wm, len(LABELS))
-    voxels += IS_FLUID * np.bincount(exact, csf, len(LABELS))
+    voxels += IS_CSF * np.bincount(exact, csf, len(LABELS))
 
     # By tissue and label: the label if that tissue may bear it, or else 0.
     allowed = np.zeros((4, len(LABELS)), np.uint8)
     allowed[GM + 1] = allowed[WM + 1] = LABELS * IS_ANY_TISSUE
-    allowed[CSF + 1] = LABELS * IS_FLUID
+    allowed[CSF + 1] = LABELS * IS_CSF
     tissue = tissues.labels[inside]
     deep = allowed[tissue, exact]
     cortical = (LABELS * IS_CORTEX)[nearest] * (tissue == GM + 1)

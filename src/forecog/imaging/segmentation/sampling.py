@@ -60,6 +60,7 @@ def _matrices(source: Grid, target: Grid) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel(fastmath={"contract"})
 def _locate_row(matrix: np.ndarray, inverse: np.ndarray, shift: np.ndarray, i: int, j: int, row: np.ndarray) -> None:
+    """Where the voxels [i, j, :] of the target lie in the source: ``matrix @ voxel + inverse @ shift``."""
     for axis in range(3):
         start = matrix[axis, 0] * np.float32(i) + matrix[axis, 1] * np.float32(j) + matrix[axis, 3]
         step, a, b, c = matrix[axis, 2], inverse[axis, 0], inverse[axis, 1], inverse[axis, 2]
@@ -79,7 +80,7 @@ def _resample(
     outside: np.float32,
     result: np.ndarray,
 ) -> None:
-    """Works a row at a time in short, plain loops, which the compiler turns into vector instructions."""
+    """Trilinear interpolation, a row at a time in short, plain loops, which compile to vector instructions."""
     length = result.shape[3]
     row = np.empty((3, length), np.float32)
     corner = np.empty(length, np.uint32)
@@ -89,6 +90,8 @@ def _resample(
     for i in range(result.shape[1]):
         for j in range(result.shape[2]):
             _locate_row(matrix, inverse, shift, i, j, row)
+
+            # Split each position into its cell's first corner, as an index into `flat`, and a fraction of the cell.
             for k in range(length):
                 corner[k], beyond[k] = 0, False
             for axis in range(3):
@@ -100,6 +103,8 @@ def _resample(
                     beyond[k] |= abs(position - row[axis, k]) > half
                     corner[k] = corner[k] * size + below
                     row[axis, k] = position - np.float32(below)
+
+            # Blend the cell's eight corners along z, then y, then x.
             for channel in range(len(array)):
                 for k in range(length):
                     at, x, y, z = np.uint64(corner[k]), row[0, k], row[1, k], row[2, k]

@@ -48,7 +48,8 @@ class Tissues:
     def from_probabilities(cls, probabilities: np.ndarray, grid: Grid, levels: TissueIntensities) -> Tissues:
         """Label each voxel with its likeliest tissue, or 0 if it is more likely none of them."""
         gm, wm, csf = probabilities
-        labels = np.where(csf > np.maximum(gm, wm), np.uint8(3), (wm > gm) + np.uint8(1))
+        grey_or_white = np.where(wm > gm, np.uint8(WM + 1), np.uint8(GM + 1))
+        labels = np.where(csf > np.maximum(gm, wm), np.uint8(CSF + 1), grey_or_white)
         return cls(probabilities, labels * (gm + wm + csf > 0.5), grid, levels)
 
     def mask(self, tissue: int) -> np.ndarray:
@@ -76,7 +77,7 @@ def classify_tissues(filled: np.ndarray, grid: Grid, model: UnifiedModel, *, noi
         Probabilities and labels on the same grid.
     """
     lattice = Grid.spanning(*CRANIUM, 2)
-    priors = warped_priors(model.warp, model.fluid_weight, lattice)
+    priors = warped_priors(model.warp, model.csf_weight, lattice)
     near = resample(priors[: CSF + 1].sum(axis=0), lattice, grid, outside=0) > 2 * NEGLIGIBLE
 
     values, priors = filled[near], sample(priors, lattice, grid.points_of(near))
@@ -97,14 +98,19 @@ def _refitted(mixture: Mixture, values: np.ndarray, priors: np.ndarray) -> Mixtu
     is_zero = bins_of(values[outer]) == 0
     for _ in range(MIXTURE_ROUNDS):
         posteriors, histograms = classify(values, priors, mixture.likelihoods(lesions=False))
-        outer_fluid = posteriors[CSF][outer]
-        removed = float(outer_fluid[is_zero].sum() / (outer_fluid.sum() + 1e-9))
-        mixture = replace(mixture.refitted(histograms), fluid_removed=removed)
+        outer_csf = posteriors[CSF][outer]
+        removed = float(outer_csf[is_zero].sum() / (outer_csf.sum() + 1e-9))
+        mixture = replace(mixture.refitted(histograms), csf_removed=removed)
     return mixture
 
 
 def _clean(shares: np.ndarray, near: np.ndarray, grid: Grid, edge_density: float) -> None:
-    """Keep the cavity solid, without holes or islands of marrow, and give thin sheets such as the dura to the CSF."""
+    """Keep the cavity solid, without holes or islands of marrow, and give thin sheets such as the dura to the CSF.
+
+    A voxel's chance of being inside is found by three rounds of the mean-field update
+    ``logit(inside) = logit(gm + wm + csf) + SOLIDITY (density - edge_density)``, where ``density`` is the blur of
+    ``inside``.
+    """
     coarse, image = grid.respaced(2), np.zeros(grid.shape, np.float32)
 
     def density(share: np.ndarray, blur: float) -> np.ndarray:
@@ -115,7 +121,8 @@ def _clean(shares: np.ndarray, near: np.ndarray, grid: Grid, edge_density: float
     inside = found = gm + wm + csf
     odds_against = 1 / np.clip(found, NEGLIGIBLE, 1 - NEGLIGIBLE) - 1
     for _ in range(3):
-        inside = 1 / (1 + odds_against * np.exp(SOLIDITY * (edge_density - density(inside, 3))))
+        log_odds_against = SOLIDITY * (edge_density - density(inside, 3))
+        inside = 1 / (1 + odds_against * np.exp(log_odds_against))
     inside[inside < NEGLIGIBLE] = 0
 
     kept = np.minimum(inside / (found + 1e-6), 1)
@@ -145,8 +152,12 @@ def _blends(levels: TissueIntensities) -> tuple[np.ndarray, np.ndarray]:
     """By bin and pair: the likelihood of any blend, and the share of the pair's brighter tissue."""
     dark = levels.csf + 0.13 * (levels.gm - levels.csf)  # CSF's level is its darkest, not its mean.
     contrast = np.array([levels.wm, levels.gm]) - dark
-    steps = dark + contrast[:, None] * np.linspace(0, 1, 32)[:, None, None]
-    likelihood = gaussian(steps, levels.deviations[WM]).mean(axis=0).T * BLEND_WEIGHT
+
+    # Every proportion of the two tissues is equally likely.
+    proportions = np.linspace(0, 1, 32)[:, None, None]
+    densities = gaussian(dark + contrast[:, None] * proportions, levels.deviations[WM])
+    likelihood = densities.mean(axis=0).T * BLEND_WEIGHT
+
     share = np.clip((INTENSITIES[:, None] - dark) / contrast, 0, 1)
     return np.ascontiguousarray(likelihood, np.float32), share.astype(np.float32)
 
@@ -164,9 +175,14 @@ def _sweep(
     strength: float,
     updated: np.ndarray,
 ) -> None:
-    """Every voxel reads the last sweep's shares, so that the result does not depend on the order of the axes.
+    """Write each voxel's posterior to `updated`, given its intensity, its priors and its neighbours' `shares`.
 
-    The fourth powers stand in for the Potts model's exponentials, at a fraction of the cost.
+    With ``n`` for a tissue's mean share among the six neighbours, the evidence for it is
+    ``prior * pure * exp(strength * n)``. A blend of tissues a and b has the evidence
+    ``blended * prior_a * prior_b * n_a * n_b``, of which the share `brighter` goes to b and the rest to a.
+
+    ``(1 + x / 4)^4`` stands in for ``exp(x)``, at a fraction of the cost. Every voxel reads the last sweep's shares, so
+    that the result does not depend on the order of the axes.
     """
     around, evidence = np.empty(3), np.empty(3)
     nx, ny, nz = near.shape
@@ -179,6 +195,7 @@ def _sweep(
                 level = bins[voxel]
                 soft = max(1 - priors[0, voxel] - priors[1, voxel] - priors[2, voxel] - priors[3, voxel], 0)
                 outside = priors[3, voxel] * pure[level, 3] + soft * pure[level, 4]
+
                 for t in range(3):
                     around[t] = (
                         closeness[0] * (shares[t, max(i - 1, 0), j, k] + shares[t, min(i + 1, nx - 1), j, k])
@@ -187,11 +204,13 @@ def _sweep(
                     )
                     evidence[t] = priors[t, voxel] * pure[level, t] * (1 + strength * around[t] / 4) ** 4
                 outside *= (1 + strength * (1 - around[0] - around[1] - around[2]) / 4) ** 4
+
                 for pair in range(len(BLENDS)):
                     a, b = BLENDS[pair]
                     blend = blended[level, pair] * priors[a, voxel] * priors[b, voxel] * around[a] * around[b]
                     evidence[a] += blend * (1 - brighter[level, pair])
                     evidence[b] += blend * brighter[level, pair]
+
                 scale = 1 / (evidence[0] + evidence[1] + evidence[2] + outside + 1e-30)
                 for t in range(3):
                     updated[t, i, j, k] = evidence[t] * scale

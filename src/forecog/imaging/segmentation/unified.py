@@ -48,7 +48,7 @@ DAMPING = 1e-3
 # Linear interpolation leaves this share of the noise.
 NOISE_ON_LATTICE = 0.55
 # The template's tissue maps are blurred, which hides part of even a young head's CSF.
-LEAST_FLUID_WEIGHT = 1.2
+LEAST_CSF_WEIGHT = 1.2
 # Below this height muscle passes for CSF, and would draw the cavity down into the neck.
 SKULL_BASE_MM = -55
 
@@ -57,14 +57,14 @@ SKULL_BASE_MM = -55
 class UnifiedModel:
     """A fitted model. Its fields live in the aligned space, into which the affine step puts the scan.
 
-    `fluid_weight` scales the template's CSF to this head's share of it.
+    `csf_weight` scales the template's CSF to this head's share of it.
     """
 
     warp: Warp
     lattice: Grid
     log_bias: np.ndarray
     mixture: Mixture
-    fluid_weight: float
+    csf_weight: float
 
     def bias_on(self, grid: Grid) -> np.ndarray:
         """The bias field on a grid in aligned space."""
@@ -85,7 +85,7 @@ class Samples(NamedTuple):
     ventricles: np.ndarray
     skull_base: np.ndarray
 
-    def fluid_level(self, corrected: np.ndarray) -> float:
+    def csf_level(self, corrected: np.ndarray) -> float:
         """Most CSF voxels hold some tissue, so pure CSF is the darkest in and around the ventricles."""
         return float(np.percentile(corrected[self.ventricles], 0.3)) if self.ventricles.any() else 0.0
 
@@ -111,10 +111,10 @@ def fit_model(scan: AlignedScan) -> UnifiedModel:
     return model
 
 
-def warped_priors(warp: Warp, fluid_weight: float, lattice: Grid) -> np.ndarray:
+def warped_priors(warp: Warp, csf_weight: float, lattice: Grid) -> np.ndarray:
     """The template's grey matter, white matter, CSF and bone on a lattice, with the odds of CSF reweighted."""
     priors = warp.pull(class_priors()[: BONE + 1], PRIOR_GRID, lattice)
-    _weigh_fluid(priors[GM].ravel(), priors[WM].ravel(), priors[CSF].ravel(), np.float32(fluid_weight))
+    _weigh_csf(priors[GM].ravel(), priors[WM].ravel(), priors[CSF].ravel(), np.float32(csf_weight))
     return priors
 
 
@@ -140,16 +140,16 @@ def _first_guess(scan: AlignedScan, samples: Samples) -> UnifiedModel:
     values = samples.values / white
     grey = float(np.median(values[(priors[GM] > 0.7) & (values > 0)]))
 
-    levels = TissueIntensities(samples.fluid_level(values), min(grey, 0.9), 1, NOISE_ON_LATTICE * scan.noise)
+    levels = TissueIntensities(samples.csf_level(values), min(grey, 0.9), 1, NOISE_ON_LATTICE * scan.noise)
     _, histograms = classify(values, priors, np.ones((BINS, CLASS_COUNT), np.float32))
     mixture = Mixture.spread_over(histograms, levels.ordered(), stripped=scan.stripped)
     log_bias = np.full(lattice.shape, np.log(white), np.float32)
-    return UnifiedModel(Warp.identity(lattice), lattice, log_bias, mixture, fluid_weight=1)
+    return UnifiedModel(Warp.identity(lattice), lattice, log_bias, mixture, csf_weight=1)
 
 
 def _run_stage(stage: Stage, model: UnifiedModel, samples: Samples, *, bending: float) -> UnifiedModel:
     values, lattice = samples.values, samples.lattice
-    mixture, fluid_weight = model.mixture, model.fluid_weight
+    mixture, csf_weight = model.mixture, model.csf_weight
     warp = model.warp.on(lattice.respaced(2 * stage.spacing))
     log_bias = regrid(model.log_bias, model.lattice, lattice)
     if stage.fills_lesions:
@@ -158,25 +158,25 @@ def _run_stage(stage: Stage, model: UnifiedModel, samples: Samples, *, bending: 
         lesions = find_lesions(np.fmax(corrected, 0), lattice, mixture.levels, warp)
         values = bias * lesions.filled(corrected, mixture.levels)
 
-    priors = warped_priors(warp, fluid_weight, lattice)
+    priors = warped_priors(warp, csf_weight, lattice)
     for _ in range(stage.rounds):
         corrected = values * np.exp(-log_bias)
         posteriors, histograms = classify(corrected, priors, mixture.likelihoods(lesions=True))
-        mixture = mixture.refitted(histograms).with_levels(csf=samples.fluid_level(corrected))
+        mixture = mixture.refitted(histograms).with_levels(csf=samples.csf_level(corrected))
         log_bias = refit_bias(log_bias, corrected, posteriors, mixture, lattice, bending=bending)
 
         if stage.steps:
-            fluid_weight *= _fluid_odds(posteriors, samples.interior) / _fluid_odds(priors, samples.interior)
-            fluid_weight = max(fluid_weight, LEAST_FLUID_WEIGHT)
+            csf_weight *= _csf_odds(posteriors, samples.interior) / _csf_odds(priors, samples.interior)
+            csf_weight = max(csf_weight, LEAST_CSF_WEIGHT)
         posteriors[CSF][samples.skull_base] = np.nan
         for _ in range(stage.steps):
             step = demons_step(posteriors, priors, lattice, warp.knots, blur=stage.blur, damping=DAMPING)
             warp = warp.after(step).relaxed(STIFFNESS)
-            priors = warped_priors(warp, fluid_weight, lattice)
-    return UnifiedModel(warp.unfolded(), lattice, log_bias, mixture, fluid_weight)
+            priors = warped_priors(warp, csf_weight, lattice)
+    return UnifiedModel(warp.unfolded(), lattice, log_bias, mixture, csf_weight)
 
 
-def _fluid_odds(probabilities: np.ndarray, interior: np.ndarray) -> float:
+def _csf_odds(probabilities: np.ndarray, interior: np.ndarray) -> float:
     """CSF over the other classes, well inside the skull, where stripping cannot change it."""
     fluid = probabilities[CSF][interior]
     total = float(fluid.sum()) + 1
@@ -184,7 +184,7 @@ def _fluid_odds(probabilities: np.ndarray, interior: np.ndarray) -> float:
 
 
 @kernel(error_model="numpy", fastmath=True)
-def _weigh_fluid(gm: np.ndarray, wm: np.ndarray, csf: np.ndarray, weight: np.float32) -> None:
+def _weigh_csf(gm: np.ndarray, wm: np.ndarray, csf: np.ndarray, weight: np.float32) -> None:
     """The three tissues keep their sum, or the skull's cavity would grow with the share of CSF."""
     for voxel in range(len(gm)):
         brain = gm[voxel] + wm[voxel]

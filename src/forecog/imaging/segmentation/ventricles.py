@@ -59,9 +59,9 @@ def find_ventricles(filled: np.ndarray, grid: Grid, levels: TissueIntensities, w
     wall_whiteness, *nearness = sample(maps[1:], LATTICE, grid.points_of(near))
 
     brightness = (values[near] - levels.csf) / (levels.wm - levels.csf)
-    half_fluid = GREY_WALL + (WHITE_WALL - GREY_WALL) * wall_whiteness
+    half_csf = GREY_WALL + (WHITE_WALL - GREY_WALL) * wall_whiteness
     share = np.zeros(grid.shape, np.float32)
-    share[near] = ramp(brightness - half_fluid, BLEND, -BLEND)
+    share[near] = ramp(brightness - half_csf, BLEND, -BLEND)
     share *= ndimage.binary_dilation(share > 0.5, mask=near)
 
     labels = np.zeros(grid.shape, np.uint8)
@@ -81,6 +81,6 @@ def _template_maps() -> np.ndarray:
     gm, wm, csf = (AROUND_VENTRICLES.crop(templates.tissues()[tissue]) for tissue in (GM, WM, CSF))
 
     nearness = blurred(parts, 2)
-    other_fluid = blurred(csf * ~ndimage.maximum_filter(ventricles, 3), 2) / 255
+    other_csf = blurred(csf * ~ndimage.maximum_filter(ventricles, 3), 2) / 255
     grey, white = blurred(gm * ~ventricles, 1.5), blurred(wm, 1.5)
-    return np.stack([nearness.sum(axis=0) - other_fluid, white / (grey + white + 0.25), *nearness])
+    return np.stack([nearness.sum(axis=0) - other_csf, white / (grey + white + 0.25), *nearness])

@@ -50,17 +50,19 @@ class Warp:
 
     def unfolded(self) -> Warp:
         """Smooth the places that have nearly collapsed, until there are none."""
-        warp, reach = self, self.knots.spacing[0]
+        warp, blur = self, self.knots.spacing[0]
         while (collapsed := warp.jacobians() < SMALLEST_JACOBIAN).any():
-            share = np.minimum(8 * smooth(collapsed, self.knots, reach), 1)
-            warp = Warp(warp.shift + share * (smooth(warp.shift, self.knots, reach) - warp.shift), self.knots)
+            share = np.minimum(8 * smooth(collapsed, self.knots, blur), 1)
+            smoothed = smooth(warp.shift, self.knots, blur)
+            warp = Warp(warp.shift + share * (smoothed - warp.shift), self.knots)
         return warp
 
     def inverse(self, knots: Grid) -> Warp:
         """Invert by damped fixed-point iteration, which converges wherever the warp stretches less than fourfold."""
         shift = -self.on(knots).shift
         for _ in range(24):
-            shift -= 0.5 * (shift + resample(self.shift, self.knots, knots, shift=shift))
+            round_trip_error = shift + resample(self.shift, self.knots, knots, shift=shift)
+            shift -= 0.5 * round_trip_error
         return Warp(shift, knots)
 
 
@@ -118,7 +120,7 @@ def _forces(fixed: np.ndarray, moved: np.ndarray, forces: np.ndarray) -> None:
                     z = quarter * (f[at + dz] - f[at - dz] + m[at + dz] - m[at - dz])
                     mismatch = f[at] - m[at]
                     curvature = x * x + y * y + z * z + quarter * mismatch * mismatch
-                    if curvature == curvature:
+                    if curvature == curvature:  # It is NaN where the scan is.
                         out[0, at] += mismatch * x
                         out[1, at] += mismatch * y
                         out[2, at] += mismatch * z
@@ -127,6 +129,7 @@ def _forces(fixed: np.ndarray, moved: np.ndarray, forces: np.ndarray) -> None:
 
 @kernel(fastmath=True)
 def _corner_jacobians(shift: np.ndarray, result: np.ndarray) -> None:
+    """``det(I + gradient(shift))`` at each corner of each cell, from the differences along the three edges there."""
     nx, ny, nz = result.shape
     one = np.float32(1)
     for corner in range(8):

@@ -72,14 +72,23 @@ def _build() -> Anatomy:
     )
     ventricle, horn, hippocampus, third = map(_on_nodes, (ventricles, horns, hippocampi, _mask(THIRD_VENTRICLE)))
     inside = _on_nodes(templates.intracranial())
+    # Both of these fade from 1 to 0, so that the flows stay smooth.
     clear_of_skull = (2 * ndimage.gaussian_filter(inside, 2.5) - 1.1).clip(0) / 0.9
     near_hippocampus = (60 * ndimage.gaussian_filter(hippocampus, 3) - 0.1).clip(0, 1)
-    white = _on_nodes(templates.tissues()[1]) * (1 - near_hippocampus)
+
+    swelling = ventricle - 0.7 * horn + 0.5 * third
+    white_matter = _on_nodes(templates.tissues()[1]) * (1 - near_hippocampus)
+    ventricle_flow = _flow(source=swelling, sink=white_matter, reach=clear_of_skull)
+
+    medial_temporal = near_hippocampus * (4 * clear_of_skull).clip(max=1)
+    hippocampus_flow = _flow(source=hippocampus, sink=horn, reach=medial_temporal)
+
+    moved_by_flows = ndimage.maximum_filter(ventricle + hippocampus + third > 0.1, 3)
     return Anatomy(
-        _maps(ventricles, spared=ndimage.maximum_filter(ventricle + hippocampus + third > 0.1, 3)),
-        ndimage.maximum_filter(inside > 0, 3),
-        VENTRICLE_GAIN * _flow(ventricle - 0.7 * horn + 0.5 * third, white, clear_of_skull),
-        -HIPPOCAMPUS_GAIN * _flow(hippocampus, horn, near_hippocampus * (4 * clear_of_skull).clip(max=1)),
+        maps=_maps(ventricles, spared=moved_by_flows),
+        near_brain=ndimage.maximum_filter(inside > 0, 3),
+        ventricle_flow=VENTRICLE_GAIN * ventricle_flow,
+        hippocampus_flow=-HIPPOCAMPUS_GAIN * hippocampus_flow,
     )
 
 
@@ -88,7 +97,8 @@ def _maps(ventricles: np.ndarray, spared: np.ndarray) -> TemplateMaps:
     # The template is an average, grey where a ventricle is thin. Swelling would turn that into a mass of grey matter.
     t1[ventricles], gm[ventricles], wm[ventricles], csf[ventricles] = CSF_INTENSITY, 0, 0, 255
     thinning = np.minimum(gm, 3 * csf.clip(max=85))
-    thinning[spared[np.ix_(*(np.arange(size) // NODE_MM for size in templates.SHAPE))]] = 0
+    node_of_voxel = np.ix_(*(np.arange(size) // NODE_MM for size in templates.SHAPE))
+    thinning[spared[node_of_voxel]] = 0
     return TemplateMaps(t1, thinning, gm, wm, csf, templates.cerebra().copy())
 
 
@@ -108,14 +118,21 @@ def _on_nodes(volume: np.ndarray) -> np.ndarray:
 
 
 def _flow(source: np.ndarray, sink: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """A flow whose divergence is `source`, drained by `sink`, and faded out by `reach`."""
+    """A flow whose divergence is `source`, drained by `sink`, and faded out by `reach`.
+
+    It is the gradient of the potential that solves ``laplacian(potential) = source - c sink``, where ``c`` makes the
+    right side sum to zero. In the Fourier domain the Laplacian is ``-|k|^2``, and the gradient is ``i k``.
+    """
+    divergence = source - sink * (source.sum() / sink.sum())
+
     shape = [fft.next_fast_len(size, real=True) for size in NODES]
     frequencies = np.ix_(fft.fftfreq(shape[0]), fft.fftfreq(shape[1]), fft.rfftfreq(shape[2]))
     x, y, z = (2 * np.pi * frequency.astype(np.float32) for frequency in frequencies)
     laplacian = -(x**2 + y**2 + z**2)
     laplacian[0, 0, 0] = np.inf
-    spectrum = fft.rfftn(source - sink * (source.sum() / sink.sum()), shape) / laplacian
-    slopes = [fft.irfftn(1j * wavenumber * spectrum, shape) for wavenumber in (x, y, z)]
+
+    potential = fft.rfftn(divergence, shape) / laplacian
+    slopes = [fft.irfftn(1j * wavenumber * potential, shape) for wavenumber in (x, y, z)]
     return np.stack([slope[: NODES[0], : NODES[1], : NODES[2]] * reach for slope in slopes])
 
 
@@ -200,6 +217,7 @@ def _nearest(shape: tuple[int, ...], x: float, y: float, z: float) -> tuple[np.u
 
 @kernel(fastmath=True, forceinline=True)
 def _value_at(volume: np.ndarray, x: float, y: float, z: float) -> float:
+    """Trilinear interpolation."""
     i, i1, p = _split(x, volume.shape[0])
     j, j1, q = _split(y, volume.shape[1])
     k, k1, r = _split(z, volume.shape[2])
@@ -242,9 +260,14 @@ def draw_placement(head_size: float, voxel_mm: float, rng: np.random.Generator) 
     proportions = rng.uniform(-0.04, 0.04, 3)
     scales = AVERAGE_SCALE * head_size ** (1 / 3) * np.exp(proportions - proportions.mean())
     shape = np.ceil(np.array(templates.SHAPE) * scales / voxel_mm).astype(int)
-    linear = _rotation(rng.uniform(-GREATEST_ROTATION, GREATEST_ROTATION, 3)) * voxel_mm / scales[:, None] / NODE_MM
-    centre = (np.array(NODES) - 1) / 2 + rng.uniform(-GREATEST_SHIFT_MM, GREATEST_SHIFT_MM, 3) / NODE_MM
-    return tuple(shape), np.column_stack([linear, centre - linear @ (shape - 1) / 2])
+
+    rotation = _rotation(rng.uniform(-GREATEST_ROTATION, GREATEST_ROTATION, 3))
+    linear = rotation * voxel_mm / scales[:, None] / NODE_MM
+
+    shift_mm = rng.uniform(-GREATEST_SHIFT_MM, GREATEST_SHIFT_MM, 3)
+    centre = (np.array(NODES) - 1) / 2 + shift_mm / NODE_MM
+    translation = centre - linear @ (shape - 1) / 2
+    return tuple(shape), np.column_stack([linear, translation])
 
 
 def _rotation(angles: np.ndarray) -> np.ndarray:

@@ -126,13 +126,17 @@ def check_limits(**values: float) -> None:
 def _sample(
     origins: np.ndarray, shape: tuple[int, ...], to_nodes: np.ndarray, atrophy: float, voxel_mm: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, float]]:
-    a_side = int(np.ceil(voxel_mm / SAMPLE_MM))
-    offsets = np.array(list(product((np.arange(a_side) + 0.5) / a_side - 0.5, repeat=3))) @ to_nodes[:, :3].T
+    """The noiseless image, its tissues, its regions, and their millilitres."""
+    samples_a_side = int(np.ceil(voxel_mm / SAMPLE_MM))
+    along_a_side = (np.arange(samples_a_side) + 0.5) / samples_a_side - 0.5
+    offsets = np.array(list(product(along_a_side, repeat=3))) @ to_nodes[:, :3].T
+
     signal, tissues, regions = np.zeros(shape, np.float32), np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
     tissue_voxels, region_voxels = np.zeros(3), np.zeros(256)
     template, darkening = anatomy(), (GM_INTENSITY - CSF_INTENSITY) / 255
     outputs = signal, tissues, regions, tissue_voxels, region_voxels
     render(tuple(template.maps), origins, template.near_brain, to_nodes, offsets, float(atrophy), darkening, *outputs)
+
     voxels = dict(zip(("gm", "wm", "csf"), tissue_voxels, strict=True), icv=tissue_voxels.sum())
     voxels |= {name: region_voxels[list(templates.GROUPS[name])].sum() for name in ("ventricles", "hippocampus")}
     return signal, tissues, regions, {name: float(count * voxel_mm**3 / 1000) for name, count in voxels.items()}
