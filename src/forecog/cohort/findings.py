@@ -89,6 +89,8 @@ class Findings:
     """For whoever runs the command. They may name files, rows and participants."""
     hints: list[Fix] = field(default_factory=list)
     """The roles that were found from names and values, as the lines of a map that would state them."""
+    clocks: list[Fix] = field(default_factory=list)
+    """The ways in which some column might time the visits. They are offered if nothing else does."""
     ledger: Ledger = field(default_factory=Ledger)
 
 

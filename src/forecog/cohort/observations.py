@@ -23,6 +23,7 @@ ROLES: Mapping[str, CellType] = {
     "participant": "text",
     "visit": "text",
     "years": "number",
+    "since_previous_years": "number",
     "origin": "number",
     "date": "date",
     "diagnosis": "text",

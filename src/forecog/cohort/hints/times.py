@@ -16,6 +16,7 @@ from forecog.cohort.arrays import DAYS_A_YEAR, Groups
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import UNANSWERED, Fix, quoted
 from forecog.cohort.hints import names
+from forecog.cohort.hints.clocks import possible_clocks
 from forecog.cohort.hints.measures import is_flag
 from forecog.cohort.layouts.layout import FUTURE
 from forecog.cohort.maps.table_map import visit_key
@@ -39,6 +40,8 @@ _MOST_LABELS = 40
 
 
 def find_times(roles: Roles) -> None:
+    if "since_previous_years" in roles:
+        roles.clock = "years"
     _find_birth(roles)
     if "date" not in roles:
         _find_date(roles)
@@ -276,6 +279,8 @@ def _find_clock(roles: Roles, elapsed: list[Column]) -> None:
     elif elapsed:
         units = {f"If it is {unit} since baseline": unit for unit in YEARS_IN}
         roles.ask(elapsed[0], "it seems to time the visits, and nothing tells its unit", units | {"If not": "ignore"})
+    else:
+        roles.findings.clocks += possible_clocks(roles)
     return None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ IGNORE, INPUT = "ignore", "input"
 SHAPING_ROLES = ("test", "result", "result_unit")
 TIMES = {
     f"{prefix}{unit}": (f"{prefix}years", scale)
-    for prefix in ("", *(f"{outcome}_" for outcome in OUTCOMES))
+    for prefix in ("", "since_previous_", *(f"{outcome}_" for outcome in OUTCOMES))
     for unit, scale in YEARS_IN.items()
 }
 """For a role such as `death_months`, the role in years and the factor that leads to it."""
@@ -44,6 +44,8 @@ class TableMap:
     missing: tuple[str | float, ...] = ()
     visits: Mapping[str, float] = field(default_factory=dict)
     """Years since baseline, by the `visit_key` of each label."""
+    repeated: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For a name that some columns of a wide table share, the `name_key` of each visit's column in turn."""
     clock: str = ""
     """Which of date, years and age times the visits."""
     readings: str = ""

@@ -14,7 +14,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, mo
 from forecog.cohort.catalogue import CATALOGUE, Kind, Measure, Modality
 from forecog.cohort.findings import UNANSWERED, printable, some
 from forecog.cohort.maps.table_map import IGNORE, MAP_ROLES, TIMES, Entry, TableMap, visit_key
-from forecog.cohort.sheets import text_encoding
+from forecog.cohort.sheets import name_key, text_encoding
 from forecog.errors import InputError
 from forecog.files import PathLike
 
@@ -106,6 +106,7 @@ class _Map(_Section):
     missing_codes: list[str | float] = []
     ignore: list[str] = []
     visits: dict[str, float] = {}
+    repeated: dict[str, list[str]] = {}
     readings: Literal["mean", "first", "last"] | None = None
     tests: _Tests | None = None
     time: _Time | None = None
@@ -122,6 +123,7 @@ class _Map(_Section):
     def entries(self) -> Iterator[Entry]:
         yield from (Entry(column, "participant") for column in self.participant if column)
         yield from (Entry(column, IGNORE) for column in self.ignore)
+        yield from (Entry(column) for columns in self.repeated.values() for column in columns if column)
         named = {"visit": self.visit}
         if self.tests:
             named |= {"test": self.tests.name, "result": self.tests.result, "result_unit": self.tests.unit}
@@ -158,11 +160,23 @@ def load_map(source: PathLike | Mapping[str, Any]) -> TableMap:
         entries,
         missing=tuple(stated.missing_codes),
         visits={visit_key(label): years for label, years in stated.visits.items()},
+        repeated=_repeated(stated.repeated, name),
         clock="years" if clock in TIMES else clock,
         readings=stated.readings or "",
         allowed=frozenset(key.removeprefix("lost_") for key, allowed in stated.allow if allowed),
         written=written,
     )
+
+
+def _repeated(stated: Mapping[str, list[str]], name: str) -> dict[str, list[str]]:
+    keys = {stem: list(map(name_key, columns)) for stem, columns in stated.items()}
+    every = [key for row in keys.values() for key in row if key]
+    if len(set(map(len, keys.values()))) > 1 or len(set(every)) < len(every):
+        raise InputError(
+            f'{name}, repeated: give each list one column for each visit, or "" where the visit has none, '
+            "and name no column twice."
+        )
+    return keys
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+import pyarrow as pa
+
 from forecog.cohort.account import Tally
 from forecog.cohort.findings import Findings, Problem, printable, quoted
 from forecog.cohort.hints.people import NO_IDS
@@ -77,6 +79,8 @@ def extract_all(
             findings.notices.append(printable(f"{table.sheet.name} has no rows with an ID, and is passed over."))
             failures.remove((table, problem))
     findings.problems += [problem for _, problem in failures]
+    # Arrow would keep the memory of the cells, which the later stages need.
+    pa.default_memory_pool().release_unused()
     return parts, not failures
 
 

@@ -2,27 +2,66 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from forecog.cohort.account import INVALID
-from forecog.cohort.arrays import DAYS_A_YEAR, Groups, either, pick
+from forecog.cohort.arrays import DAYS_A_YEAR, Groups, each_text, either, pick
 from forecog.cohort.catalogue import CATALOGUE
 from forecog.cohort.findings import Findings
 from forecog.cohort.hints.times import visits_fix
 from forecog.cohort.layouts import Layout
-from forecog.cohort.observations import PERSON, PLANNED, TIME, Observations
+from forecog.cohort.observations import PERSON, PLANNED, TIME, WAVE, Observations
 
 # Ages in whole years can lag the clock by up to a year.
 _LAG = 1.1
 _DRIFT = 3
+_INTERVAL = "since_previous_years"
 _MOST_LABELS = 60
 _CALENDAR = 1800
 # Shared data often give any older age as this one.
 _OLDEST_STATED = 89
 _NAME_THE_UNIT = "If the times are months or days, name the column so."
+
+
+def add_up_intervals(observations: Observations, findings: Findings) -> None:
+    """Turn the times since each previous visit into years since the first.
+
+    A person's visits follow the numbers in their labels, or else the order of the rows. After a visit with no
+    interval, the times are unknown.
+    """
+    if _INTERVAL not in observations:
+        return
+    label = either(observations.numbers(WAVE), observations.numbers(PLANNED))
+    label = either(label, each_text(observations.texts("visit"), _number_in, float))
+    examined = [name for name, measure in observations.measures.items() if not measure.describes_person]
+    rows = np.flatnonzero(observations.filled([_INTERVAL, "diagnosis", *examined]))
+    place = rows if np.isnan(label[rows]).any() else label[rows]
+    order = np.lexsort((place, Groups(observations["participant"][rows]).index))
+    rows, place = rows[order], place[order]
+
+    people = Groups(observations["participant"][rows])
+    visits = Groups(people.index, place)
+    interval = visits.first(observations[_INTERVAL][rows])
+    is_first = place == people.lowest(place)
+    faulty = np.where(is_first, np.abs(interval) > 0, interval <= 0)
+    what = "the time since the previous visit must be blank or 0 at a person's first visit, and above 0 at the others"
+    remedy = "Sort each person's rows from their first visit on, or number the visits in a column called visit."
+    findings.problems += observations.problems(rows[faulty], what, remedy, skippable=False)
+
+    steps = pd.Series(np.where(is_first, 0, interval)[visits.first_rows])
+    years = np.full(len(observations), np.nan)
+    years[rows] = steps.groupby(people.index[visits.first_rows]).cumsum(skipna=False).to_numpy()[visits.index]
+    observations["years"] = years
+    observations.ledger.record(observations.lines, [_INTERVAL], "converted", "intervals are added up")
+
+
+def _number_in(label: str) -> float:
+    numbers = re.findall(r"\d+", label)
+    return float(numbers[0]) if len(numbers) == 1 else np.nan
 
 
 def times_of(observations: Observations, clock: str) -> np.ndarray:
@@ -67,7 +106,8 @@ def without_untimed(observations: Observations, findings: Findings) -> Observati
     labels = observations.texts("visit")
     unplanned = list(dict.fromkeys(labels[np.isnan(observations.numbers(PLANNED)) & ~pd.isna(labels)]))
     is_by_label = not observations.filled(["date", "years"]).any() and not pd.isna(labels[untimed]).any()
-    fixes = [visits_fix(unplanned)] if is_by_label and len(unplanned) <= _MOST_LABELS else []
+    fixes = [] if observations.filled(["date", "years"]).any() else list(dict.fromkeys(findings.clocks))
+    fixes += [visits_fix(unplanned)] if is_by_label and len(unplanned) <= _MOST_LABELS else []
     what = "people with several rows have visits with no time"
     remedy = "Give each visit its date, its years since the first, or the age."
     for problem in observations.problems(untimed, what, remedy, skippable=not (fixes or untimed.all()), fixes=fixes):

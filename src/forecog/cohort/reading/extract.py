@@ -22,6 +22,7 @@ from forecog.cohort.layouts.adni import nominal_years
 from forecog.cohort.layouts.layout import IGNORED_BY_MAP
 from forecog.cohort.maps.table_map import IGNORE, NO_MAP, TableMap, visit_key
 from forecog.cohort.observations import DEATH_PRECISION, OUTCOME_ROLES, PLANNED, WAVE, Observations
+from forecog.cohort.reading.clock import add_up_intervals
 from forecog.cohort.reading.decoding import Decoder, decoder_for
 from forecog.cohort.reading.identity import check_spellings
 from forecog.cohort.roles import Roles, Unexplained, Witness, assign_facts
@@ -84,6 +85,7 @@ def extract(
     complete_map(roles)
     _refuse_ragged(roles, len(sheet.header))
     observations = _identified(_decoded(roles, dates), table_map, findings)
+    add_up_intervals(observations, findings)
 
     findings.notes.extend(
         note for name, note in layout.notes.items() if name not in {e.role for e in table_map.entries}

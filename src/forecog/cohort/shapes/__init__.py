@@ -21,6 +21,7 @@ from forecog.cohort.findings import Findings, Fix, printable, quoted
 from forecog.cohort.layouts import Layout
 from forecog.cohort.layouts.layout import BOOKKEEPING
 from forecog.cohort.maps.table_map import TableMap, visit_key
+from forecog.cohort.shapes.counted_dates import as_dates
 from forecog.cohort.shapes.wide import lengthen
 from forecog.cohort.sheets import Facts, check_size, distinct
 from forecog.cohort.table import Column, Table
@@ -72,6 +73,7 @@ def reshape(table: Table, title: str, layout: Layout, table_map: TableMap, findi
     _blank_unopened_forms(table, layout)
     if not _spread_tests(table, layout, table_map, findings):
         table = lengthen(table, layout, table_map, findings)
+    table.columns = [as_dates(column, table_map) for column in table.columns]
     names_a_visit = title and (visit_key(title) in table_map.visits or not math.isnan(planned_years(title)))
     if names_a_visit and not (table.visit or any(layout.roles.get(each.key) == "visit" for each in table.columns)):
         table.visit = Column("worksheet", pa.array([title] * len(table.rows)), Facts(), (Origin("", 0),))

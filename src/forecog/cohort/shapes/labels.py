@@ -91,6 +91,10 @@ class VisitColumns:
         """One name for the stems that mean the same, such as `dx` and `diagnosis`."""
         return self._layout.roles.get(name_key(stem)) or name_key(stem)
 
+    def role(self, stem: str) -> str:
+        """The role or measure that a stem names, if any. `clock` is any date, age or time."""
+        return self._role(stem, self._stems_in_map)
+
     def _role(self, stem: str, in_map: Mapping[str, str]) -> str:
         key = name_key(stem)
         role = next(iter(self._map.roles_of([key])), "") or in_map.get(key) or self._layout.roles.get(key)
@@ -172,7 +176,7 @@ class VisitColumns:
         ):
             return True
         if cut.role:
-            if _are_items(family, cut.role):
+            if are_items(family, cut.role):
                 return False
             is_first = bool(re.fullmatch(r"\D*[01]", cut.label)) and not _SURELY_LATER.fullmatch(cut.label)
             is_shared = sum(bool(peer.role) for peer in peers) > 1
@@ -191,6 +195,16 @@ class VisitColumns:
         if cut.grade != _BY_NUMBER:
             return True
         return all(label in labels for label in family if label.isdigit()) and (bool(cut.role) or len(family) > 1)
+
+
+def stated_cuts(repeats: Mapping[str, Sequence[Column | None]]) -> dict[Column, Cut]:
+    """The columns of a map's `repeated`, whose visits are labelled `bl`, `v2`, `v3` and so on."""
+    return {
+        column: Cut(stem, f"v{at + 1}" if at else "bl", "", _BY_MAP)
+        for stem, columns in repeats.items()
+        for at, column in enumerate(columns)
+        if column
+    }
 
 
 def _is_plausible(cut: Cut, apart: bool, leads: bool) -> bool:
@@ -236,7 +250,7 @@ def _kind(label: str) -> str:
     return re.sub(r"[\d.]", "", label)
 
 
-def _are_items(family: Family, role: str) -> bool:
+def are_items(family: Family, role: str) -> bool:
     """Whether numbered columns are the items or trials of a test, whose sum is a possible score."""
     measure = CATALOGUE.get(role)
     parts = [column for label, column in family.items() if re.fullmatch(r"t?\d\d?", label) and column.is_numeric]
@@ -254,8 +268,13 @@ def _may_be_repeated(family: Family, cuts: Mapping[Column, Cut]) -> bool:
     (first_label, first), (_, second), *_ = family.items()
     cut = cuts[first]
     is_counted = cut.grade > _ANY and re.fullmatch(r"\D*[01]", first_label)
-    if not (is_counted or cut.is_test) or _are_items(family, cut.role):
+    if not (is_counted or cut.is_test) or are_items(family, cut.role):
         return False
+    return are_alike(first, second)
+
+
+def are_alike(first: Column, second: Column) -> bool:
+    """Whether two columns of numbers have one scale and are correlated, and are not a pair of flags."""
     pair = np.array([first.values, second.values])
     pair = pair[:, np.isfinite(pair).all(axis=0)]
     if pair.shape[1] < 20 or not pair.std(axis=1).all():

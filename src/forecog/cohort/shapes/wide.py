@@ -21,7 +21,8 @@ from forecog.cohort.layouts.layout import FUTURE
 from forecog.cohort.maps.table_map import INPUT, TableMap, visit_key
 from forecog.cohort.observations import OUTCOME_ROLES
 from forecog.cohort.roles import is_fixed
-from forecog.cohort.shapes.labels import Cut, VisitColumns
+from forecog.cohort.shapes.labels import Cut, VisitColumns, stated_cuts
+from forecog.cohort.shapes.repeats import Repeats, likely_repeats
 from forecog.cohort.sheets import Facts, check_size
 from forecog.cohort.table import Column, Table
 from forecog.cohort.vocabulary import planned_years
@@ -37,29 +38,44 @@ Visit = dict[str, Column]
 def lengthen(table: Table, layout: Layout, table_map: TableMap, findings: Findings) -> Table:
     """A wide table with its visits stacked. In a long one, columns that hold later visits are left unread."""
     ids = table.ids
-    unknown = (each for each in table.columns if each.key not in layout.keys)
-    if ids is None or not any(_MAY_HAVE_LABEL.search(column.name) for column in unknown):
+    unknown = [each for each in table.columns if each.key not in layout.keys]
+    if ids is None or not (unknown or table_map.repeated):
         return table
-    found = VisitColumns(table.columns, layout, table_map)
-    if not (found.cuts or found.doubtful):
-        return table
+    by_key = {column.key: column for column in table.columns}
+    stated = stated_cuts({stem: list(map(by_key.get, keys)) for stem, keys in table_map.repeated.items()})
     # A wide table may repeat a few of its people by mistake.
-    if len(ids.labels) < 0.9 * ids.filled.sum():
-        people = Groups(ids.distinct[1])
-        for column, cut in found.cuts.items():
-            is_later = planned_years(cut.label) != 0 and not table_map.roles_of(column.keys)
-            # Later diagnoses are left for the hints, which hold them against those of the visits.
-            if is_later and is_fixed(column, people) and diagnosed_share(column) <= 0.5:
-                table.leave_unread(column, FUTURE)
+    if not stated and len(ids.labels) < 0.9 * ids.filled.sum():
+        if any(_MAY_HAVE_LABEL.search(column.name) for column in unknown):
+            _leave_out_later_visits(table, ids, VisitColumns(table.columns, layout, table_map), table_map)
         return table
-    if _has_outcomes(table, table_map):
+
+    others = [column for column in table.columns if column not in stated]
+    found = VisitColumns(others, layout, table_map)
+    has_outcomes = _has_outcomes(table, table_map)
+    repeats = likely_repeats([each for each in others if not table_map.roles_of(each.keys)], found)
+    if repeats and (has_outcomes or stated or "diagnosis" in map(found.role, repeats)):
+        findings.problems.append(_question_of_repeats(table.name, repeats))
+        # The table is read as if the answer were yes, so that the questions that would follow are asked with this one.
+        stated |= stated_cuts(repeats)
+        found = VisitColumns([column for column in others if column not in stated], layout, table_map)
+    if has_outcomes:
         findings.problems += [_question(table.name, family) for family in found.doubtful]
         _leave_out_last_values(table, found)
+    found.cuts |= stated
     if not found.cuts:
         return table
     examples = quoted((column.name for column in found.cuts), 3)
     findings.notes.append(f"Columns such as {examples} are read as the visits that they name.")
     return _stacked(table, ids, _visits(table, found, table_map), found, layout)
+
+
+def _leave_out_later_visits(table: Table, ids: Column, found: VisitColumns, table_map: TableMap) -> None:
+    people = Groups(ids.distinct[1])
+    for column, cut in found.cuts.items():
+        is_later = planned_years(cut.label) != 0 and not table_map.roles_of(column.keys)
+        # Later diagnoses are left for the hints, which hold them against those of the visits.
+        if is_later and is_fixed(column, people) and diagnosed_share(column) <= 0.5:
+            table.leave_unread(column, FUTURE)
 
 
 def _has_outcomes(table: Table, table_map: TableMap) -> bool:
@@ -83,6 +99,18 @@ def _question(file: str, family: Mapping[str, Column]) -> Problem:
     fixes = (visits_fix(list(family)), Fix(("columns",), inputs, "If all were measured at baseline"))
     what = f"columns such as {quoted(inputs, 3)} may hold one measure at different visits"
     return Problem(file, what, "", skippable=False, fixes=fixes)
+
+
+def _question_of_repeats(file: str, repeats: Repeats) -> Problem:
+    listed = {stem: [column.name if column else "" for column in row] for stem, row in repeats.items()}
+    inputs = {name: {"role": INPUT} for row in listed.values() for name in row if name}
+    fixes = (
+        Fix(("repeated",), listed, "If these are the columns of each visit in turn"),
+        Fix(("columns",), inputs, "If all were measured at baseline"),
+    )
+    what = f"columns such as {quoted(inputs, 3)} seem to belong to different visits"
+    remedy = "A column that the map does not list belongs to the first."
+    return Problem(file, what, remedy, skippable=False, fixes=fixes)
 
 
 def _visits(table: Table, found: VisitColumns, table_map: TableMap) -> dict[str, Visit]:

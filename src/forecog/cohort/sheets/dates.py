@@ -18,13 +18,14 @@ _EPOCH = date(1970, 1, 1)
 _SPREADSHEET_EPOCH = (date(1899, 12, 30) - _EPOCH).days
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEARS = range(1851, 2200)
-_HALF_A_MONTH, _HALF_A_YEAR = 16, 183
+_HALF_A_MONTH, _HALF_A_QUARTER, _HALF_A_YEAR = 16, 46, 183
 
 _TIME = r"(?:(?:t|,? |_|:)\d\d?(?:[:_]\d\d|\d{3}).*)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _FULL_YEAR = r"(?P<year>\d{4})"
 _MONTH = r"(?P<month>\d\d?)"
 _MONTH_NAME = r"(?P<name>[a-z]{3})[a-z]*"
+_QUARTER = r"q(?P<quarter>[1-4])"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _WITH_DAY = [
     re.compile(spelling + _TIME, re.ASCII)
@@ -43,8 +44,12 @@ _WITHOUT_DAY = [
         rf"(?:{_MONTH}|--)?[-/.](?:--/)?{_FULL_YEAR}",
         rf"{_FULL_YEAR}(?:[-/m]{_MONTH})?[-/x]*",
         rf"{_MONTH_NAME}[-/. ]*{_FULL_YEAR}",
+        rf"{_FULL_YEAR}[-/._ ]?{_QUARTER}",
+        rf"{_QUARTER}[-/._ ]?{_FULL_YEAR}",
     )
 ]
+_IN_A_DAY = {"days": 1, "seconds": 86_400, "milliseconds": 86_400_000}
+_COUNTED = re.compile(rf"(?P<step>{'|'.join(_IN_A_DAY)}) since (?P<start>\S+)")
 _SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?", re.ASCII)
 # SAS and Stata count days from 1960 and R from 1970, so a spreadsheet's count is believed only from 1975 to 2060.
 _BELIEVABLE_SERIALS = range(27_395, 58_441)
@@ -71,7 +76,7 @@ def to_days(
         Whether 03/04/2020 has the day or the month first. Without it, the column settles its own order only if
         it can be read one way and not the other.
     rough
-        Accept a month or a year alone, which stands for its middle.
+        Accept a month, a quarter or a year alone, which stands for its middle.
     birth
         These are dates of birth, so they may be rough, and the year `35` is 1935.
 
@@ -97,8 +102,23 @@ def to_days(
     return (day_first if order == "day-first" else month_first)[places], np.zeros(len(places), bool)
 
 
+def counted_days(counts: np.ndarray, unit: str) -> np.ndarray | None:
+    """Days since 1970 from counts in a `unit` such as "days since 1960-01-01", or None if the unit is not such.
+
+    A count that gives no date between 1851 and 2199 is NaN.
+    """
+    if not (stated := _COUNTED.fullmatch(unit.strip().lower())):
+        return None
+    try:
+        start = (date.fromisoformat(stated["start"]) - _EPOCH).days
+    except ValueError:
+        return None
+    days = np.floor(counts / _IN_A_DAY[stated["step"]]) + start
+    return np.where((days >= _day(_YEARS[0], 1, 1)) & (days <= _day(_YEARS[-1], 12, 31)), days, np.nan)
+
+
 def date_margins(cells: pa.Array) -> np.ndarray:
-    """How many days each date may be off by: 16 where it gives only the month, 183 for the year, and otherwise 0."""
+    """How many days each date may be off by: 16 for a month alone, 46 for a quarter, 183 for a year, or else 0."""
     texts, places = distinct(cells)
     return np.array([_read(text, rough=True).margin for text in texts], float)[places]
 
@@ -147,6 +167,8 @@ def _from_parts(parts: dict[str, str], birth: bool) -> _Readings:
         parts["month"] = str(_MONTHS.index(parts["name"]) + 1) if parts["name"] in _MONTHS else "0"
     if "day" in parts:
         day, margin = _day(year, parts["month"], parts["day"]), 0
+    elif "quarter" in parts:
+        day, margin = _day(year, 3 * int(parts["quarter"]) - 1, 15), _HALF_A_QUARTER
     elif parts["month"]:
         day, margin = _day(year, parts["month"], 15), _HALF_A_MONTH
     else:

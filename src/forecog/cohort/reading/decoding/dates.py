@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from forecog.cohort.account import EMPTY, INVALID
+from forecog.cohort.hints.clocks import count_fixes
 from forecog.cohort.reading.decoding.decoder import MISSING_CODE, Decoder
 from forecog.cohort.reading.decoding.stand_ins import placeholder_days
 from forecog.cohort.sheets import DateOrder, label_key, to_days, to_numbers
@@ -18,8 +19,11 @@ class DateDecoder(Decoder):
         cells, kind, order = self.column.cells, self.cells, self.order
         days, ambiguous = to_days(cells, order, rough=kind == "rough date", birth=kind == "birth date")
         if kind == "date" and np.isinf(days).any() and not np.isfinite(days).any():
-            # Shared data may give every visit's month or year alone.
+            # Shared data may give every visit's month, quarter or year alone.
             days, ambiguous = to_days(cells, order, rough=True)
+            self.fates[np.isfinite(days)] = self._rule(
+                "converted", "a month, a quarter or a year stands for its middle"
+            )
         days = days.astype(float)
         self.fates[np.isnan(days) & ~ambiguous] = EMPTY
         has_words = any(isinstance(code, str) for code in self.missing)
@@ -35,11 +39,13 @@ class DateDecoder(Decoder):
             self._blank(days, ambiguous, f"{INVALID}an ambiguous date")
         if (unreadable := np.isinf(days)).any():
             first = f" with the {order.removesuffix('-first')} first" if order else ""
-            are_counts = np.isfinite(to_numbers(cells.filter(unreadable))).all()
+            counts = to_numbers(cells.filter(unreadable), self.column.mark)
+            are_counts, codes = np.isfinite(counts).all(), self._possible_codes(unreadable)
+            fixes = count_fixes(self.column) if are_counts and not (codes or self.stated.unit) else []
             cause = "SAS, Stata, R and spreadsheets each count days from a different one. " if are_counts else ""
             what = f"{self._shown(unreadable)} cannot be read as a date{first}"
             remedy = f"{cause}Write dates as 2024-03-31."
-            self._report(unreadable, what, remedy, codes=self._possible_codes(unreadable), skippable=not are_counts)
+            self._report(unreadable, what, remedy, fixes, codes=codes, skippable=not are_counts)
             self._blank(days, unreadable, f"{INVALID}not a date")
         if self.own_missing is None and self.layout.is_general and (stand_ins := placeholder_days(days)).any():
             what = f"{self._shown(stand_ins)} is far from the other dates, and is what programs write for none"
