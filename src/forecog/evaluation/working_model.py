@@ -20,7 +20,7 @@ ENOUGH_LANDMARKS, ENOUGH_ONSETS = 15_000, 1000
 """A larger cohort's working model is fitted to a sample with this many of both. Everyone is still scored."""
 _LANDMARKS_AT_ONCE = 8192
 _LIMIT_SD = 4.0
-_LOG_HAZARD_STEP = 0.05
+_LOG_HAZARD_STEP, _ERROR_STEP = 0.05, 0.1
 _MOST_YEARS_ILL = 5.0
 _KNOT_YEARS = (2.0, 5.0, 10.0)
 # Precisions of Gaussian priors on log hazard ratios, for each landmark that a person has.
@@ -40,6 +40,10 @@ class WorkingModel:
     crude_rates: np.ndarray
     """Events a year: of onset and, if anyone died, of death."""
     coefficients: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    excess_error: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """How the coefficients would change if the excess mortality after onset were one standard error higher."""
+    influence: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    """How many of those errors each landmark moved the estimate."""
 
     @classmethod
     def fit(cls, examples: Examples, curves: RiskCurves, covariates: np.ndarray) -> WorkingModel:
@@ -55,7 +59,9 @@ class WorkingModel:
         years_at_risk = np.minimum(observed.found_at, observed.alive_until).sum()
         unfitted = cls(examples, curves, covariates, mean_rates, (np.sum(events, axis=1) + 0.5) / (years_at_risk + 1))
         problem = stats.Recalibration.of(observed, edges, unfitted._transitions(rows), examples.person[rows])
-        return replace(unfitted, coefficients=problem.fit())
+        coefficients, influence = problem.fit(), np.zeros(len(examples.person), np.float32)
+        excess_error, influence[rows] = problem.excess_uncertainty(coefficients)
+        return replace(unfitted, coefficients=coefficients, excess_error=excess_error, influence=influence)
 
     def chances(self, landmarks: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The parts of `stats.Chances`, as times by causes (onset, then death first) by landmarks by parts."""
@@ -74,14 +80,19 @@ class WorkingModel:
                 [stats.risks_at(hazards, edges, times), stats.posterior_risks(observed, hazards, edges, times)]
             )
 
-        hazards = self._transitions(landmarks).hazards(self.coefficients)
+        transitions = self._transitions(landmarks)
+        hazards = transitions.hazards(self.coefficients)
         factor = float(np.exp(_LOG_HAZARD_STEP))
         chances = prior_and_posterior(hazards)
-        raised = prior_and_posterior(hazards._replace(onset=factor * hazards.onset))
+        shifted, raised = chances, prior_and_posterior(hazards._replace(onset=factor * hazards.onset))
         if hazards.death.any():
             more_deaths = stats.Hazards(hazards.onset, factor * hazards.death, factor * hazards.death_after)
             raised[:, 1] = prior_and_posterior(more_deaths)[:, 1]
-        return np.concatenate([chances, (raised - chances) / _LOG_HAZARD_STEP])
+            shifted = prior_and_posterior(transitions.hazards(self.coefficients + _ERROR_STEP * self.excess_error))
+
+        slopes, shifts = (raised - chances) / _LOG_HAZARD_STEP, (shifted - chances) / _ERROR_STEP
+        influence = np.broadcast_to(self.influence[landmarks, None], chances[:1].shape)
+        return np.concatenate([chances, slopes, shifts, influence])
 
     def _transitions(self, landmarks: np.ndarray) -> stats.Transitions:
         edges = self.examples.time_grid

@@ -134,11 +134,29 @@ class Chances(NamedTuple):
     """The derivative of `prior` in the model's log hazard of the event."""
     posterior_slope: np.ndarray
     """The same for `posterior`. It is 0 where nothing is in doubt."""
+    prior_shift: np.ndarray
+    """The change in `prior` if onset raised mortality by one standard error more than was estimated."""
+    posterior_shift: np.ndarray
+    """The same for `posterior`."""
+    influence: np.ndarray
+    """How many standard errors each row moved that estimate."""
 
     @property
     def seen_share(self) -> float:
         """How much of these rows' risk the data decide: 1 if every outcome was seen, and 0 if none was."""
         return 1 - float(self.posterior_slope.sum(dtype=float)) / max(float(self.prior_slope.sum(dtype=float)), 1e-12)
+
+
+@dataclass(frozen=True, eq=False)
+class _Modelled(Status):
+    shift: np.ndarray
+    """The change in `outcome` for each standard error in the excess mortality after onset."""
+    influence: np.ndarray
+    """Each row's effect on that estimate. The effects sum to zero."""
+
+    def total(self, if_case: ArrayLike, if_control: ArrayLike) -> Statistic:
+        contrast = np.subtract(if_case, if_control)
+        return total(if_control + self.outcome * contrast + self.influence * np.sum(self.shift * contrast))
 
 
 def pseudo_observations(horizon: float, chances: Chances) -> Status:
@@ -152,6 +170,9 @@ def pseudo_observations(horizon: float, chances: Chances) -> Status:
     An error in the working model's level then cancels to first order, as in augmented inverse-probability weighting.
     Single outcomes may lie outside 0 to 1. Where everything was seen, they are the outcomes themselves.
 
+    An error in how much onset raises mortality does not cancel, since it decides how many deaths hid an onset. So
+    resamples of the result also move that estimate, by each row's influence on it.
+
     Parameters
     ----------
     horizon
@@ -164,7 +185,9 @@ def pseudo_observations(horizon: float, chances: Chances) -> Status:
     Status
         With a weight of 1 for every row.
     """
-    prior = chances.prior.astype(float)
-    surprise = chances.posterior - prior
-    outcome = prior + surprise / np.clip(chances.seen_share, _LEAST_SEEN, 1)
-    return Status(horizon, outcome, np.broadcast_to(1.0, len(outcome)))
+    seen_share = np.clip(chances.seen_share, _LEAST_SEEN, 1)
+    prior, influence = chances.prior.astype(float), chances.influence.astype(float)
+    outcome = prior + (chances.posterior - prior) / seen_share
+    shift = chances.prior_shift + (chances.posterior_shift - chances.prior_shift) / seen_share
+    centred = influence - influence.sum() / max(len(influence), 1)
+    return _Modelled(horizon, outcome, np.broadcast_to(1.0, len(outcome)), shift, centred)

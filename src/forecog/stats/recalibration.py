@@ -126,6 +126,21 @@ class Recalibration:
         parts = zip(self.transitions, _residuals(hazards, self._expect(hazards)), strict=True)
         return np.hstack([np.einsum("tnk,nk->nt", part.terms, residuals) for part, residuals in parts])
 
+    def excess_uncertainty(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One standard error in the level of the excess mortality, and how many of them each row moved it.
+
+        With S for the rows' scores, the coefficients' covariance is taken as ``V = (S' S + penalty)^-1``. If k is the
+        level's place, the first result is the change ``v = V[k] / sqrt(V[k, k])`` in all the coefficients, and the
+        second is ``S v``. Both are zero if nobody dies.
+        """
+        level = self.transitions.slices[-1].start
+        if level == len(coefficients):
+            return np.zeros(len(coefficients)), np.zeros(len(self.weights))
+        scores = self.scores(coefficients).astype(float)
+        covariance = np.linalg.inv(scores.T @ scores + self.penalty)
+        error = covariance[level] / np.sqrt(covariance[level, level])
+        return error, scores @ error
+
     def information(self, coefficients: np.ndarray) -> np.ndarray:
         """The observed information, with the penalty. It is less than if every onset had been seen."""
         gradient = self._objective(coefficients)[1]

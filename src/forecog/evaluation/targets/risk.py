@@ -130,7 +130,11 @@ class Risk(Target):
         """Who had the `cause` by a horizon, for scoring `model` on just these rows."""
         if not years or not self.held_out.examples.observation.dates_onset:
             return self.diagnoses.status(years, cause=cause)
-        return stats.pseudo_observations(years, stats.Chances(*self._chances(model, years, cause).T))
+        chances = stats.Chances(*self._chances(model, years, cause).T)
+        # Every repeat holds the same people, whose influence must count once.
+        return stats.pseudo_observations(
+            years, chances._replace(influence=chances.influence / len(self.held_out.folds))
+        )
 
     def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         metrics = {"c_index": self.discrimination(self.ranking(model))}
