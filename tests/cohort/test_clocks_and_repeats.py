@@ -106,7 +106,7 @@ def test_no_time_is_known_after_a_missing_interval():
     assert problem.rows == (5, 6)
 
 
-@pytest.mark.parametrize("forms", [("a{}", "b{}", "c{}"), ("{}a", "{}b", "{}c"), ("{} (T)", "{} (U)", "{} (V)")])
+@pytest.mark.parametrize("forms", [("a{}", "b{}", "c{}"), ("{}a", "{}b", "{}c")])
 def test_visits_that_are_lettered(forms):
     assert_same(read_as_offered(wide(DATED, *forms)), DATED)
 

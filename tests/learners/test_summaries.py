@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 
 from forecog import simulate_cohort
-from forecog.learners import preprocessing
 from forecog.learners.outside import Summaries, summaries
 from forecog.tasks import TaskSettings, build_examples
 
@@ -12,7 +11,7 @@ def test_summaries_match_pandas_however_small_the_lots(monkeypatch):
     landmarks = examples.landmarks
     _, whole = Summaries.fit(landmarks, examples.question)
 
-    monkeypatch.setattr(preprocessing, "_ROWS_AT_ONCE", 37)
+    monkeypatch.setattr("forecog.workers.jobs._ROWS_A_BLOCK", 37)
     monkeypatch.setattr(summaries, "_ROWS_AT_ONCE", 37)
     monkeypatch.setattr(summaries, "_CELLS_AT_ONCE", 1)
     _, in_lots = Summaries.fit(landmarks, examples.question)

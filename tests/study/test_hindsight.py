@@ -28,6 +28,7 @@ def with_column(table, name):
         "centred": table.mmse - people.mmse.transform("mean"),
         "class": pd.qcut(people.mmse.transform("last") - people.mmse.transform("first") + noise, 3, labels=False),
         "nothing": noise,
+        "strong marker": 1.2 * table.diagnosis.eq("dementia").groupby(table.participant).transform("max") + noise,
         "first score": people.mmse.transform("first") / 3,
     }
     return table.assign(extra=columns[name])
@@ -52,6 +53,6 @@ def test_naming_a_column_or_leaving_it_out_lets_the_run_go_on(table):
     assert "extra" not in forecog.fit(leaky, model="cox", exclude=["extra"]).card.question.input_names
 
 
-@pytest.mark.parametrize("holds", ["nothing", "first score"])
+@pytest.mark.parametrize("holds", ["nothing", "first score", "strong marker"])
 def test_an_honest_fixed_column_is_an_input(holds, table):
     assert "extra" in forecog.fit(with_column(table, holds), model="cox").card.question.input_names

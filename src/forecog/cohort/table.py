@@ -129,7 +129,7 @@ class Column:
 
     @cached_property
     def _is_mostly_numbers(self) -> bool:
-        return np.count_nonzero(np.isfinite(self.numbers)) >= np.count_nonzero(np.isinf(self.numbers))
+        return bool(np.count_nonzero(np.isfinite(self.numbers)) >= np.count_nonzero(np.isinf(self.numbers)))
 
     @cached_property
     def is_date(self) -> bool:

@@ -50,7 +50,7 @@ def likely_repeats(columns: Sequence[Column], found: VisitColumns) -> Repeats:
     for stem, family in sorted(families.items(), key=lambda each: (each[0] not in telling, -len(each[1]))):
         # `Initial MMSE` and `Final MMSE` may stand beside `First diagnosis` and `Last diagnosis`.
         own = _in_order(telling[stem]) if len(telling.get(stem, ())) == len(labels) else labels
-        row = [column if (column := family.get(label)) not in taken else None for label in own]
+        row = [None if family.get(label) in taken else family.get(label) for label in own]
         present = [(label, column) for label, column in zip(own, row, strict=True) if column]
         # Any name may begin with a letter that is a label, so a column alone needs a label that is a word of its own.
         is_apart = any(label and label.split()[0] in _words(column.name) for label, column in present)
@@ -114,10 +114,10 @@ def _is_like_a_diagnosis(column: Column) -> bool:
     return is_coded or diagnosed_share(column) > 0.5
 
 
-def _share_an_answer(one: Column, other: Column) -> bool:
+def _share_an_answer(first: Column, second: Column) -> bool:
     """Whether anyone has the same answer in both columns. A stage and a cause seldom agree."""
-    first, second = (np.array(column.meanings)[column.distinct[1]] for column in (one, other))
-    return bool(((first == second) & (first != "")).any())
+    ones, others = (np.array(column.meanings)[column.distinct[1]] for column in (first, second))
+    return bool(((ones == others) & (ones != "")).any())
 
 
 def _in_order(family: Mapping[str, Column]) -> list[str]:

@@ -1,8 +1,8 @@
 """Columns of the user's own that know what came after their visit.
 
 A final status or a class of trajectory looks like any other input, and makes a model seem far better than it is. So a
-column that nothing vouches for is an input only if, given what was known at a visit, it tells little of what followed.
-Any other is a question, which stops a run. A strong and honest marker has to be named too.
+column that nothing vouches for stops a run if, given what was known at a visit, it tells more of what followed than
+an honest marker could.
 """
 
 from __future__ import annotations
@@ -23,9 +23,10 @@ from forecog.evaluation.audits.strong_inputs import MOST_LEVELS
 from forecog.evaluation.privacy import SMALLEST_GROUP
 from forecog.workers import one_blas_thread
 
-# The squared partial correlations with a later fact from which a column is asked about. One that changes between visits
-# was probably measured at them. Nothing in the data says when a fixed one was, and a flag often means "ever".
-CHANGING_LIMIT, FIXED_LIMIT, FIXED_FLAG_LIMIT = 0.6, 0.25, 0.1
+COPY_LIMIT = 0.9
+"""The squared partial correlation from which a column counts as a copy of a later fact."""
+OUTCOME_LIMIT = 0.6
+"""The same for a fixed column and who does badly. An honest marker with an AUC of 0.9 reaches about 0.45."""
 _STANDARD_ERRORS = 4.5
 _LEVEL = 1e-4
 _FEWEST_FOLLOWED = 30
@@ -56,11 +57,12 @@ def find_hindsight(cohort: Cohort, unknown: list[str], audited: Mapping[str, str
     courses = Courses(cohort, [name for name in unknown if name not in fixed])
     features = _features(courses.visits[unknown])
     rows = sampled(courses.person, _MOST_ROWS * (courses.person.max() + 1) // len(courses.person))
-    found = dict(_foretelling(features, rows, *courses.at_visits(), CHANGING_LIMIT))
+    found = dict(_foretelling(features, rows, *courses.at_visits(), COPY_LIMIT))
     found |= dict(_centred(courses.visits[unknown].drop(columns=fixed), courses.person))
     if fixed:
-        limits = np.where(features[fixed].nunique() <= 2, FIXED_FLAG_LIMIT, FIXED_LIMIT)[:, None]
-        found |= dict(_foretelling(features[fixed], courses.is_first, *courses.at_entry(), limits))
+        known, later = courses.at_entry()
+        limits = np.where(later.columns.str.startswith("who "), OUTCOME_LIMIT, COPY_LIMIT)
+        found |= dict(_foretelling(features[fixed], courses.is_first, known, later, limits))
         found |= dict(_marking_the_dead(features[fixed][courses.is_first], courses.dies[courses.is_first]))
         # The audit's findings end in a remedy of their own.
         words = {name: each.partition(". That is leakage")[0] for name, each in audited.items() if name in fixed}
@@ -113,10 +115,14 @@ def _foretelling(
     """Each input that, beyond what was `known`, explains at least the share `limit` of a `later` fact."""
     design = known[rows].astype(float)
     design = ((design - design.mean()) / design.std()).dropna(axis=1, how="all").fillna(0).assign(one=1).to_numpy()
+    ones, others = features[rows].to_numpy(float), later[rows].to_numpy(float)
     with one_blas_thread:
-        correlations, people = _correlations(
-            *(_residuals(each[rows].to_numpy(float), design) for each in (features, later))
-        )
+        correlations, people = _correlations(_residuals(ones, design), _residuals(others, design))
+        # Columns with different gaps were adjusted on different rows, so a near miss is tried on those that they share.
+        for one, other in np.argwhere(correlations**2 > 0.75 * limit):
+            pair = np.column_stack([ones[:, one], others[:, other]])
+            pair = _residuals(np.where(np.isfinite(pair).all(axis=1, keepdims=True), pair, np.nan), design)
+            correlations[one, other] = _correlations(pair[:, :1], pair[:, 1:])[0].item()
     explained = np.minimum(correlations**2, 1 - 1e-9)
     is_sure = explained / (1 - explained) * (people - design.shape[1]) > _STANDARD_ERRORS**2
     explained *= is_sure & (explained >= limit)
@@ -134,10 +140,11 @@ def _residuals(columns: np.ndarray, design: np.ndarray) -> np.ndarray:
     for pattern, places in alike.items():
         rows = np.flatnonzero(np.frombuffer(pattern, bool))
         if len(rows) >= _FEWEST_FOLLOWED:
-            x, y = design[rows], columns[np.ix_(rows, places)]
+            cells = np.ix_(rows, np.array(places))
+            x, y = design[rows], columns[cells]
             y = y - y.mean(axis=0)
             rest = y - x @ np.linalg.solve(x.T @ x + 1e-6 * np.eye(x.shape[1]), x.T @ y)
-            left[np.ix_(rows, places)] = np.where(rest.std(axis=0) > 1e-3 * y.std(axis=0) + 1e-9, rest, np.nan)
+            left[cells] = np.where(rest.std(axis=0) > 1e-3 * y.std(axis=0) + 1e-9, rest, np.nan)
     return left
 
 
