@@ -93,3 +93,86 @@ def test_visits_may_be_named_with_at():
 def test_spaces_separate_where_nothing_else_does(cohort, tmp_path):
     cohort.to_csv(tmp_path / "cohort.txt", sep=" ", index=False, na_rep="NA")
     pd.testing.assert_frame_equal(read_cohort(tmp_path / "cohort.txt").visits, read_cohort(cohort).visits)
+
+
+def outcomes_of(table, **options):
+    """The years to each person's dementia and death, and to the last time that they were free of dementia."""
+    visits = read_cohort(table, **options).visits
+    years = visits.assign(diagnosis=visits["diagnosis"].replace(["CN", "MCI"], "nondemented"))
+    years = years.groupby(["participant", "diagnosis"])["years"]
+    return years.min().unstack().assign(nondemented=years.max().unstack()["nondemented"])
+
+
+def dates(years):
+    return (pd.Timestamp("2010-01-01") + pd.to_timedelta(np.round(years * 365.25), "D")).dt.strftime("%Y-%m-%d")
+
+
+def test_a_flag_on_an_interval_belongs_to_its_stop_even_if_a_draft_took_it_for_the_diagnosis():
+    start = np.tile([0, 1.1, 2.3], 20)
+    table = pd.DataFrame({"id": np.repeat(range(20), 3), "tstart": start, "tstop": np.tile([1.1, 2.3, 3.2], 20)})
+    table = table.assign(mmse=28, dementia=((start == 2.3) & (table["id"] < 8)).astype(int))
+    drafted = {"column": "dementia", "codes": {"0": "nondemented", "1": "dementia"}}
+    found = outcomes_of(table, columns={"participant": "id", "time": {"years": "tstart"}, "diagnosis": drafted})
+    assert found["dementia"].dropna().tolist() == pytest.approx([3.2] * 8)
+
+
+def test_the_code_of_a_later_dementia_is_not_the_first_visits_diagnosis(a_row_a_person):
+    people, ill = a_row_a_person, a_row_a_person["dem"] == 1
+    table = people[["participant", "age"]].assign(
+        date="2010-01-01", dementia_date=dates(people["time"]).where(ill), icd=np.where(ill, "G30.9", None)
+    )
+    table["free_date"] = dates(people["time"]).mask(ill)
+    free = {"free": {"date": "free_date"}}
+    assert outcomes_of(table, columns=free)["dementia"].min() > 0
+    with pytest.raises(InputError, match="over a year before its onset"):
+        read_cohort(table, columns=free | {"diagnosis": {"column": "icd"}, "onset": {"date": "dementia_date"}})
+
+
+def test_a_last_visit_just_before_its_planned_time_still_counts():
+    table = pd.DataFrame({"participant": range(30), "mmse_bl": 28, "mmse_m12": 27, "mmse_m24": 26, "seen": 1.9})
+    table["onset"] = np.where(table["participant"] < 5, 3.0, np.nan)
+    found = outcomes_of(table, columns={"onset": {"years": "onset"}, "free": {"years": "seen"}})
+    assert found["nondemented"].tolist() == pytest.approx([1.9] * 30)
+
+
+def test_a_list_of_events_dates_dementia_and_death(a_row_a_person):
+    people = a_row_a_person
+    exams = pd.concat(people[["participant"]].assign(date=day, mmse=28) for day in ("2009-01-01", "2010-01-01"))
+    kind = np.select([people["dem"] == 1, people["died"] == 1], ["Dementia", "Death"], "Stroke")
+    found = outcomes_of([exams, people[["participant"]].assign(event=kind, event_date=dates(people["time"]))])
+    for outcome, flag in (("dementia", "dem"), ("dead", "died")):
+        expected = 1 + people["time"][people[flag] == 1]
+        assert sorted(found[outcome].dropna()) == pytest.approx(sorted(expected), abs=0.01)
+
+
+def test_a_table_of_times_to_events_is_a_cohort_by_itself(a_row_a_person):
+    people = a_row_a_person
+    columns = {"USUBJID": people["participant"], "AGE": people["age"], "PARAMCD": "TTDEM", "STARTDT": "2010-01-01"}
+    table = pd.DataFrame(columns).assign(ADT=dates(people["time"]), AVAL=people["time"] * 365, CNSR=1 - people["dem"])
+    assert list(read_cohort(table).measures) == ["age"]
+    assert outcomes_of(table)["dementia"].count() == people["dem"].sum()
+
+
+def test_the_time_to_another_event_and_its_flag_are_no_inputs_but_a_duration_is(a_row_a_person):
+    random = np.random.default_rng(1)
+    stroke, diabetes = random.random((2, 300)) < 0.2
+    table = a_row_a_person.assign(stroke=stroke * 1, stroke_days=random.integers(1, 900, 300))
+    table = table.assign(diabetes=diabetes * 1, diabetes_years=diabetes * random.uniform(1, 20, 300))
+    cohort = read_cohort(table.drop(columns="died"), columns=ONSET)
+    assert list(cohort.measures) == ["age", "diabetes", "diabetes_years"]
+
+
+def test_undated_forms_belong_to_the_first_visit_if_they_come_first_and_to_none_if_they_come_last(cohort):
+    visits = cohort[cohort["diagnosis"] != "dead"]
+    people = visits[["participant"]].drop_duplicates()
+    table = pd.concat([people.assign(smoker=1), visits, people.assign(form_9=2)]).sort_values(
+        "participant", kind="stable"
+    )
+    read = read_cohort(table)
+    assert "form_9" not in read.measures
+    assert read.visits["smoker"].notna().equals(read.visits["years"].eq(0))
+    assert len(read.visits) == len(visits)
+
+
+def test_a_ptid_does_not_make_a_table_adnis(cohort):
+    assert read_cohort(cohort.rename(columns={"participant": "ptid"})).visits.equals(read_cohort(cohort).visits)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from forecog.cohort.findings import printable, some
 from forecog.cohort.hints.diagnosis import find_diagnosis, find_other_diagnoses
 from forecog.cohort.hints.leftovers import sort_leftovers
-from forecog.cohort.hints.measures import find_measures, set_aside_namesakes
+from forecog.cohort.hints.measures import doubt_allele_counts, find_measures, set_aside_namesakes
 from forecog.cohort.hints.outcomes import find_outcomes
 from forecog.cohort.hints.times import find_times
 from forecog.cohort.hints.witnesses import find_deaths_among_scores, find_witnesses
@@ -22,6 +22,7 @@ def complete_map(roles: Roles) -> None:
     if roles.layout.is_general:
         set_aside_namesakes(roles)
         find_measures(roles)
+        doubt_allele_counts(roles)
         find_diagnosis(roles)
         find_times(roles)
         find_other_diagnoses(roles)

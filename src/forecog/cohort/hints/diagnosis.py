@@ -10,6 +10,7 @@ import pyarrow as pa
 from forecog.cohort.findings import UNANSWERED, Fix, Problem, column_fix, quoted
 from forecog.cohort.hints import names
 from forecog.cohort.hints.measures import flag_of, is_flag
+from forecog.cohort.hints.outcome_columns import is_time
 from forecog.cohort.roles import Roles
 from forecog.cohort.sheets import Facts, label_key
 from forecog.cohort.table import Column
@@ -142,6 +143,7 @@ def _find_stage(roles: Roles) -> None:
         )
         and not ("alive" in map(str.lower, column.labels) or "censored" in map(str.lower, column.labels))
     ]
+    worded = [column for column in worded if not _is_kind_of_later_dementia(column, roles)]
     varying = [column for column in worded if not roles.is_fixed(column)]
     if not roles.has_row_a_person and len(roles.table.rows) > _ENOUGH_TO_TELL:
         # One diagnosis on all of a person's rows may be their last.
@@ -161,6 +163,15 @@ def _find_stage(roles: Roles) -> None:
     return None
 
 
+def _is_kind_of_later_dementia(column: Column, roles: Roles) -> bool:
+    """Whether a column names only dementias, and is filled for just those whose dementia another column dates."""
+    stages = set(map(diagnosis_of, column.labels))
+    if column.filled.all() or not stages <= {None, *DEMENTIA_LABELS} or not roles.is_fixed(column):
+        return False
+    onsets = (each for each in roles.table.columns if each.mentions(names.DEMENTIA) and is_time(each))
+    return any((each.filled == column.filled).mean() > 0.95 for each in onsets)
+
+
 def _as_in_a_map(diagnosis: str | None) -> str:
     return "non-AD dementia" if diagnosis == "non-AD" else diagnosis or UNANSWERED
 
@@ -168,14 +179,20 @@ def _as_in_a_map(diagnosis: str | None) -> str:
 def _find_coded_stage(roles: Roles, columns: list[Column]) -> None:
     for column in columns:
         is_named = column.is_called("dem(entia|ented|enz)?|demene", "has|is|any|allcause|status|dx|diagnosis|flag|yn")
-        if is_named and is_flag(column) and not roles.is_fixed(column):
+        # A worksheet that holds one visit has one row for each person.
+        is_each_visits = not roles.is_fixed(column) or (roles.table.visit is not None and roles.table.wave is None)
+        if is_named and is_flag(column) and is_each_visits:
             stages = {label: ("nondemented", "dementia")[flag_of(label)] for label in column.labels}
             return roles.confirm("diagnosis", column, codes=stages)
     stage = r"diagnos[a-z]+|diag|dx|cog(nitive|n)?(status|stat|stage|state|function)|syndrome|stage"
     for column in columns:
         is_named = column.is_called(stage, "clinical|clin|consensus|current|visit|code|group|cat|primary|main|at")
-        is_vague = column.is_called("status|group|state", "clinical|current|visit") and not roles.is_fixed(column)
-        if (is_named or is_vague) and 0 < len(column.labels) <= _MOST_CODES and not column.is_date:
+        is_vague = column.is_called("status|group|state", "clinical|current|visit") or column.mentions("<dx>")
+        if (
+            (is_named or (is_vague and not roles.is_fixed(column)))
+            and 0 < len(column.labels) <= _MOST_CODES
+            and not column.is_date
+        ):
             roles.findings.problems.append(_question(roles, column))
             roles.leave(column, "its role is in question")
             break

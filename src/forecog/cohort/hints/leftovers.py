@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import pairwise, permutations
 
 import numpy as np
 
-from forecog.cohort.arrays import Groups
+from forecog.cohort.arrays import Groups, only
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Fix, printable
 from forecog.cohort.hints import names
+from forecog.cohort.hints.measures import flag_of, is_flag
 from forecog.cohort.hints.times import TIMES_VISITS
 from forecog.cohort.layouts import Field
 from forecog.cohort.layouts.features import RADIOMICS, imaging_measure
@@ -55,6 +57,8 @@ _CONTEXT = re.compile(r"(race|ethnicity|site)_\d+|(race|ethnicity)_choice_.*")
 def sort_leftovers(roles: Roles) -> None:
     """Describe each of the user's own measures, and leave the other free columns unread."""
     _pass_over_undated_forms(roles)
+    _pass_over_closing_forms(roles)
+    _pass_over_other_events(roles)
     for name, (columns, stated) in list(roles.given.items()):
         if not (stated.measure or name in ROLES or name in CATALOGUE or name.startswith("_")):
             roles.given[name] = Assignment(columns, Field(measure=_described(name, columns[0], roles)))
@@ -88,10 +92,7 @@ def _pass_over_undated_forms(roles: Roles) -> None:
     form = next((column for column in roles.free if column.key.endswith("repeatinstrument")), None)
     if form is None:
         return
-    placing = [name for name in roles.given if name in ("date", "years", "age", "diagnosis") or _is_test(name)]
-    placed = np.any(
-        [np.zeros(len(form.filled), bool), *(roles.given[name].columns[0].filled for name in placing)], axis=0
-    )
+    placed = _rows_of_visits(roles)
     for title in form.labels:
         rows = form.where(title.__eq__)
         own = [each for each in roles.free if each.filled[rows].any() and not each.filled[~rows].any()]
@@ -99,6 +100,42 @@ def _pass_over_undated_forms(roles: Roles) -> None:
             roles.findings.notes.append(printable(f'The repeating form "{title}" has no dates, and is passed over.'))
             for column in own:
                 roles.leave(column, printable(f'the repeating form "{title}" has no dates'))
+
+
+def _pass_over_closing_forms(roles: Roles) -> None:
+    """What is only ever on an undated row below a person's visits, such as why they left, belongs to no visit."""
+    if not roles.layout.is_general or ("date" not in roles and "years" not in roles):
+        return
+    placed, rows = _rows_of_visits(roles), np.arange(len(roles.table.rows), dtype=float)
+    closing = rows > roles.people.highest(only(placed, rows))
+    if closing.any() and roles.table.wave is None:
+        for column in [each for each in roles.free if each.filled.any() and closing[each.filled].all()]:
+            roles.doubt(column, FUTURE)
+
+
+def _rows_of_visits(roles: Roles) -> np.ndarray:
+    placing = [name for name in roles.given if name in ("date", "years", "age", "diagnosis") or _is_test(name)]
+    filled = [column.filled for name in placing for column in roles.given[name].columns]
+    return np.any([np.zeros(len(roles.table.rows), bool), *filled], axis=0)
+
+
+def _pass_over_other_events(roles: Roles) -> None:
+    """A flag beside a time of the same name, which those without the flag have too, is a stroke or such to come.
+
+    A condition that is known at the start has a duration only for those who have it.
+    """
+    for pair in list(pairwise(roles.table.columns)) if roles.layout.is_general else ():
+        words = [column.titles[0].split("_") for column in pair]
+        if not {words[0][0], words[0][-1]} & {words[1][0], words[1][-1]}:
+            continue
+        for flag, time in permutations(pair):
+            is_duration = time.is_numeric and (names.unit_of(time) or time.mentions("time|surv|<fu>"))
+            if is_duration and flag in roles.free and is_flag(flag) and len(time.labels) > MAX_CATEGORIES:
+                spared = flag.where(lambda label: not flag_of(label))
+                is_followed = spared.any() and (time.values[spared] > 0).mean() > 0.95
+                if is_followed and roles.is_fixed(flag) and roles.is_fixed(time) and time in roles.free:
+                    roles.doubt(flag, FUTURE)
+                    roles.doubt(time, FUTURE)
 
 
 def _ask_about_tests(roles: Roles) -> None:

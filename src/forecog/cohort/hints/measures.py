@@ -79,6 +79,15 @@ def find_measures(roles: Roles) -> None:
             roles.confirm("sex", column, codes={label: sexes[flag_of(label)] for label in column.labels})
 
 
+def doubt_allele_counts(roles: Roles) -> None:
+    """About one carrier of APOE e4 in six has two copies, so a column with no 2 is probably a flag."""
+    column = roles.column("apoe4")
+    if column and column.is_numeric and not (column.values == 2).any():
+        carriers = len(np.unique(roles.people.index[column.values == 1]))
+        note = f"{column.name} is never 2. If it flags carriers, those with two copies of APOE e4 count as having one."
+        roles.findings.notes += [printable(note)] * (carriers >= _ENOUGH_TO_TELL)
+
+
 def is_flag(column: Column) -> bool:
     if column.is_numeric and (column.values > 1).any():
         return False

@@ -81,14 +81,14 @@ def _find_intervals(roles: Roles) -> None:
         return
     (start, *_), stated = roles.given["years"]
     earlier, later, _ = roles.steps
-    stops = (each for each in roles.free if each.mentions("stop|end|<to>|exit|<t_[12]>") and each.is_numeric)
+    stops = (each for each in roles.table.columns if each.mentions("stop|end|<to>|exit|<t_[12]>") and each.is_numeric)
     stop = next(
         (each for each in stops if len(later) and (each.values[earlier] == start.values[later]).mean() > 0.9), None
     )
     if stop is None:
         return
     diagnosis = roles.column("diagnosis")
-    if diagnosis and is_flag(diagnosis) and not roles.table_map.roles_of(diagnosis.keys):
+    if diagnosis and is_flag(diagnosis):
         roles.withdraw("diagnosis")
         roles.give("event", diagnosis)
         roles.found.append(f"{diagnosis.name} as event")

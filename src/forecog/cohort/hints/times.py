@@ -138,8 +138,11 @@ def _find_date(roles: Roles) -> None:
         roles.confirm("date", best, *apart)
         return
     what = f"it is one of several dates that could be the visit's ({quoted(each.name for each in [best, *rivals])})"
+    answers = {"If it is the date of the visit": "date"}
+    if roles.has_row_a_person:
+        answers["If it is the last time known to be free of dementia"] = "free_date"
     for column in [best, *rivals]:
-        roles.ask(column, what, {"If it is the date of the visit": "date", "If not": "ignore"})
+        roles.ask(column, what, answers | {"If not": "ignore"})
 
 
 def _measured_rows(roles: Roles) -> np.ndarray:

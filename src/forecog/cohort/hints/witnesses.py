@@ -227,7 +227,9 @@ def _as_flag(roles: Roles, column: Column, flag: str) -> list[Fix]:
         return []
     if flag == "died":
         return [Fix(key, {"role": "died", "codes": codes}, "If it is the vital status", ("alive", "dead"))]
-    if not roles.is_fixed(column) or (column.mentions("prev") and "diagnosis" not in roles):
+    # Beside other tables, one with dated tests and a row a person may be one wave of several.
+    is_a_wave = not roles.is_only_table and "date" in roles and any(map(CATALOGUE.get, roles.given))
+    if not roles.is_fixed(column) or is_a_wave or (column.mentions("prev") and "diagnosis" not in roles):
         stages = ("nondemented", "dementia", "dead")
         return [Fix(key, {"role": "diagnosis", "codes": codes}, "If it is the diagnosis", stages)]
     if not has_time(roles, "onset") and not any(is_time(each) for each in roles.table.columns if each is not column):

@@ -89,11 +89,19 @@ def times_of(observations: Observations, clock: str) -> np.ndarray:
         time = either(time, planned)
 
     # A form of enrolment has no time of its own, and belongs to the first visit.
-    examined = [name for name, measure in observations.measures.items() if not measure.describes_person]
+    examined = [name for name in observations.measures if _is_taken_at_visits(observations, name, time)]
     is_examined = observations.filled(["diagnosis", *examined])
     is_alone = (people.count(is_examined) <= 1) & (people.count(~np.isnan(time)) == 0)
     time = np.where(np.isnan(time) & ~is_examined, people.lowest(time), time)
     return np.where(is_alone, 0, time)
+
+
+def _is_taken_at_visits(observations: Observations, name: str, time: np.ndarray) -> bool:
+    """Not if it describes the person, or is the user's own and only on an untimed row above each person's others."""
+    measure, is_timed = observations.measures[name], ~np.isnan(time)
+    if measure.modality != "other" or not is_timed.any() or (filled := observations.filled([name]))[is_timed].any():
+        return not measure.describes_person
+    return not np.isin(np.flatnonzero(filled), Groups(observations[PERSON]).first_rows).all()
 
 
 def without_untimed(observations: Observations, findings: Findings) -> Observations:

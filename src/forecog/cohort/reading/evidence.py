@@ -31,6 +31,7 @@ ROUNDING = 2 / DAYS_A_YEAR
 _MEANS_NO_EVENT = re.compile(r"cens|cnsr|free|stable|healthy|surviv|non.?(dem|conv)|not?.?(dem|event)", re.IGNORECASE)
 # Standard errors.
 _TELLING = 3.5
+_SAME_YEAR, _PLANNED_WINDOW = 1.0, 0.25
 
 
 class Evidence(NamedTuple):
@@ -124,6 +125,7 @@ def _dementia_rows(observations: Observations, evidence: Evidence, findings: Fin
     if not any(f"{outcome}_{clock}" in observations for outcome in ("onset", "free") for clock in CLOCKS):
         return []
     people, time, stated = Groups(observations[PERSON]), observations[TIME], observations.texts("diagnosis")
+    _refuse_dementia_before_onset(observations, found_at, findings)
     is_bracketed = any(f"free_{clock}" in observations for clock in CLOCKS)
     # Between the last time free and the time found, nobody knows.
     is_free = (evidence.demented == 0) | (time < found_at - ROUNDING)
@@ -147,11 +149,23 @@ def _dementia_rows(observations: Observations, evidence: Evidence, findings: Fin
         return is_first_row & ~at_a_visit & (moment > first)
 
     found = is_news(found_at) & (is_dated_exactly | (found_at > last))
-    free = is_news(free_at) & never_diagnosed & ((free_at > last) | ~np.isnan(found_at)) & ~(free_at >= found_at)
+    last_diagnosed = people.highest(only(observations.filled(["diagnosis"]), time))
+    is_later = ~(free_at <= last_diagnosed) | ~np.isnan(found_at)
+    free = is_news(free_at) & never_diagnosed & is_later & ~(free_at >= found_at)
     if not is_dated_exactly and found.any():
         onsets = count(int(found.sum()), "onset comes", "onsets come")
         findings.notes.append(f"{onsets} after the person's last visit, and is dated as recorded.")
     return [_rows_at(observations, found, found_at, "dementia"), _rows_at(observations, free, free_at, "nondemented")]
+
+
+def _refuse_dementia_before_onset(observations: Observations, found_at: np.ndarray, findings: Findings) -> None:
+    """If most dated onsets come well after a diagnosis of dementia, that diagnosis is not the visit's own."""
+    early = np.isin(observations.texts("diagnosis"), DEMENTIA_LABELS) & (observations[TIME] < found_at - _SAME_YEAR)
+    contradicted, dated = (len(np.unique(observations[PERSON][rows])) for rows in (early, ~np.isnan(found_at)))
+    if contradicted > max(dated / 2, 2):
+        what = "a visit has a diagnosis of dementia over a year before its onset"
+        remedy = "If the diagnosis is each person's latest, ignore its column. If not, correct or ignore the onset."
+        findings.problems += observations.problems(early, what, remedy, skippable=False)
 
 
 def _vital_rows(
@@ -166,6 +180,9 @@ def _vital_rows(
     precision = either(
         observations.numbers(DEATH_PRECISION), np.where(observations.numbers("death_age") % 1 == 0, 1, ROUNDING)
     )
+    # So may one beside visits that are timed by their planned month or year.
+    if np.allclose(12 * time, np.round(12 * time)) and (time > people.lowest(time)).any():
+        precision = np.maximum(precision, _PLANNED_WINDOW)
     death = np.where((evidence.died_at < last) & (evidence.died_at >= last - precision), last, evidence.died_at)
     if layout.has_outliers and (early := death < last).any():
         findings.oddities += observations.problems(early, "a death is dated before a visit", "The death was left out.")

@@ -74,7 +74,7 @@ def extract(
         table.ids, table.columns = ids, [column for column in table.columns if column is not ids]
         trim(table, ids, findings)
         repeat_ids(table, findings)
-        table = reshape(table, sheet.part, layout, table_map, findings)
+        table = reshape(table, sheet.part, layout, table_map, findings, is_alone=is_only_table)
     elif named := [column for column in table.columns if layout.roles.get(column.key) == "participant"]:
         trim(table, named[0], findings)
     keys |= {column.key for column in table.columns}

@@ -1,7 +1,7 @@
 """The one reshaping step, which brings a table of any shape to a row for each occasion.
 
 A row a visit, a person or a reading is such a table already. A wide table's visits are stacked, the results of a table
-with a row a test are spread into columns, and what REDCap fills in for forms that were never opened is taken out.
+with a row a test or an event are spread into columns, and what REDCap fills in for unopened forms is taken out.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from forecog.cohort.layouts import Layout
 from forecog.cohort.layouts.layout import BOOKKEEPING
 from forecog.cohort.maps.table_map import TableMap, visit_key
 from forecog.cohort.shapes.counted_dates import as_dates
+from forecog.cohort.shapes.events import spread_event_log, spread_times_to_events
 from forecog.cohort.shapes.wide import lengthen
 from forecog.cohort.sheets import Facts, check_size, distinct
 from forecog.cohort.table import Column, Table
@@ -68,10 +69,14 @@ def repeat_ids(table: Table, findings: Findings) -> None:
             return
 
 
-def reshape(table: Table, title: str, layout: Layout, table_map: TableMap, findings: Findings) -> Table:
+def reshape(
+    table: Table, title: str, layout: Layout, table_map: TableMap, findings: Findings, *, is_alone: bool
+) -> Table:
     """The table with a row for each occasion. `title` is its worksheet's, which may name its visit."""
     _blank_unopened_forms(table, layout)
-    if not _spread_tests(table, layout, table_map, findings):
+    if not is_alone and spread_event_log(table, table_map, findings):
+        return table
+    if not _spread_tests(table, layout, table_map, findings, is_alone=is_alone):
         table = lengthen(table, layout, table_map, findings)
     table.columns = [as_dates(column, table_map) for column in table.columns]
     names_a_visit = title and (visit_key(title) in table_map.visits or not math.isnan(planned_years(title)))
@@ -102,7 +107,7 @@ def _blank_unopened_forms(table: Table, layout: Layout) -> None:
         form = []
 
 
-def _spread_tests(table: Table, layout: Layout, table_map: TableMap, findings: Findings) -> bool:
+def _spread_tests(table: Table, layout: Layout, table_map: TableMap, findings: Findings, *, is_alone: bool) -> bool:
     """Give each test a column, if the table has a row for each test. The rows of one visit are merged later."""
 
     def find(role: str, pattern: str) -> Column | None:
@@ -133,8 +138,7 @@ def _spread_tests(table: Table, layout: Layout, table_map: TableMap, findings: F
     unit = find("result_unit", _RESULT_UNIT)
     censored, date = (next((each for each in table.columns if each.key == key), None) for key in ("cnsr", "adt"))
     if censored and date:
-        _spread_events(table, test, censored, date)
-        table.leave_unread(result, "the date gives it")
+        spread_times_to_events(table, test, censored, date, is_alone=is_alone)
         return True
     tests = [_results_of(label, test, result, unit, table.name) for label in test.labels]
     unnamed = Origin(result.name, int((~test.filled).sum()))
@@ -143,25 +147,6 @@ def _spread_tests(table: Table, layout: Layout, table_map: TableMap, findings: F
     table.leave_unread(test, "it names the tests")
     table.by_test = True
     return True
-
-
-def _spread_events(table: Table, test: Column, censored: Column, date: Column) -> None:
-    """CDISC's table of times to events has a row for each outcome, with its date and a flag that is 0 for an event."""
-    described = [each for each in table.columns if each.key in ("param", test.key)]
-    events = pa.array(only(censored.filled, (censored.values == 0).astype(float)), from_pandas=True)
-    columns = []
-    for outcome, words in (("dementia", "dem"), ("death", "death|dth|^os$|survival")):
-        rows = np.any([each.where(re.compile(words, re.IGNORECASE).search) for each in described], axis=0)
-        if outcome == "death":
-            rows &= ~np.any([each.where(re.compile("dem|free", re.IGNORECASE).search) for each in described], axis=0)
-        for name, cells, source in (
-            ((outcome, events, censored), (f"{outcome} date", date.cells, date)) if rows.any() else ()
-        ):
-            origin = Origin(f"{source.name} [{outcome}]", int(rows.sum()))
-            columns.append(Column(name, pc.if_else(rows, cells, None), Facts(), (origin,), source.mark))
-    for column in list(table.columns):
-        table.leave_unread(column, "it describes a time to an event")
-    table.columns = columns
 
 
 def _results_of(label: str, test: Column, result: Column, unit: Column | None, file: str) -> Column:

@@ -106,7 +106,13 @@ ADNIMERGE = Layout(
         "synthetic": Field("SYNTHETIC"),
         **{name: _field(name) for name in CATALOGUE if name != "age"},
     },
-    signature=["RID|PTID", "DX_bl|DX|AGE|Years_bl|ADAS13|MMSE", "!TBMSYNSCOR|PACC_VISDATE"],
+    signature=[
+        "RID|PTID",
+        "DX_bl|DX|AGE|Years_bl|ADAS13|MMSE",
+        # Other studies have a PTID, an age and an MMSE too.
+        "RID|VISCODE|VISCODE2|EXAMDATE|Years_bl|DX_bl|PTGENDER|PTEDUCAT",
+        "!TBMSYNSCOR|PACC_VISDATE",
+    ],
     ignored={
         "m|month|monthbl": "the dates time the visits",
         ".*bl": "it repeats the baseline row",
