@@ -131,10 +131,9 @@ class Risk(Target):
         if not years or not self.held_out.examples.observation.dates_onset:
             return self.diagnoses.status(years, cause=cause)
         chances = stats.Chances(*self._chances(model, years, cause).T)
-        # Every repeat holds the same people, whose influence must count once.
-        return stats.pseudo_observations(
-            years, chances._replace(influence=chances.influence / len(self.held_out.folds))
-        )
+        # Every repeat holds the same people, who count once. Subgroups share the error, so it cannot set them apart.
+        share = 0 if self.whole else 1 / len(self.held_out.folds)
+        return stats.pseudo_observations(years, chances._replace(influence=share * chances.influence))
 
     def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         metrics = {"c_index": self.discrimination(self.ranking(model))}
