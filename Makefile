@@ -2,11 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The versions that still support Python 3.11 have no wheels for the newest Pythons.
 PINS = $(shell $(BIN)/python -c 'import sys; print("constraints.txt" if sys.version_info < (3, 14) else "constraints-3.14.txt")')
-INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS) --editable
+INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint $(PINS) --editable
+# Each core has a process already, so idle BLAS threads would only spin. Memory that is kept need not be faulted in again.
+PYTEST_SETTINGS = OPENBLAS_NUM_THREADS=1 MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=1000000000
 PYTEST = -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 OLDEST := .venv/oldest
 
-.PHONY: demo docs test test-oldest benchmark constraints
+# Only the modules that are imported get compiled, so their bytecode must be kept.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo docs lint test test-oldest benchmark constraints
 
 demo: .venv/.installed
 	$(BIN)/forecog demo --overwrite
@@ -15,17 +20,19 @@ demo: .venv/.installed
 docs: .venv/.installed-dev
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --keep-going docs site
 
-test: .venv/.installed-dev docs
+lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	$(BIN)/python -m compileall -q src
-	$(BIN)/python $(PYTEST)
+
+test: .venv/.installed-dev
+	$(MAKE) --jobs 2 docs lint
+	$(PYTEST_SETTINGS) $(BIN)/python $(PYTEST)
 
 # The tests again, with each dependency at exactly its lower bound.
 test-oldest: $(OLDEST)/.installed
-	$(OLDEST)/bin/python $(PYTEST)
+	$(PYTEST_SETTINGS) $(OLDEST)/bin/python $(PYTEST)
 
 benchmark: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.interfaces
