@@ -176,3 +176,43 @@ def test_undated_forms_belong_to_the_first_visit_if_they_come_first_and_to_none_
 
 def test_a_ptid_does_not_make_a_table_adnis(cohort):
     assert read_cohort(cohort.rename(columns={"participant": "ptid"})).visits.equals(read_cohort(cohort).visits)
+
+
+def test_a_conference_a_few_days_after_the_tests_diagnoses_their_visit(cohort):
+    visits = cohort[cohort["diagnosis"].ne("dead") & cohort["mmse"].notna()]
+    conferences = visits.drop(columns="mmse").assign(years=visits["years"] + 0.02, age=visits["age"] + 0.02)
+    read = read_cohort(pd.concat([visits.drop(columns="diagnosis"), conferences])).visits
+    pd.testing.assert_frame_equal(read.drop(columns="origin"), read_cohort(visits).visits.drop(columns="origin"))
+    assert (read["origin"] - read["years"]).to_numpy() == pytest.approx(0.02)
+
+
+def test_records_that_end_after_a_death_follow_nobody_beyond_it(a_row_a_person):
+    times = {f"{flag}_at": a_row_a_person["time"].where(a_row_a_person[flag] == 1) for flag in ("dem", "died")}
+    table = a_row_a_person[["participant", "age"]].assign(**times, end=60.0)
+    table["end"] = table["end"].mask(table["dem_at"].notna())
+    stated = {"onset": {"years": "dem_at"}, "death": {"years": "died_at"}, "free": {"years": "end"}}
+    dead = outcomes_of(table, columns=stated).dropna(subset="dead")
+    assert len(dead) == a_row_a_person["died"].sum()
+    assert dead["nondemented"].equals(dead["dead"])
+
+
+@pytest.mark.parametrize("code", [-96, 4444])
+def test_any_number_that_many_rows_share_far_from_the_rest_is_asked_about(a_row_a_person, code):
+    seconds = np.where(np.arange(300) % 10, 30 + np.arange(300), code)
+    with pytest.raises(InputError, match=rf"missing_codes = \[{code}\]"):
+        read_cohort(a_row_a_person.drop(columns="died").assign(walk=seconds), columns=ONSET)
+
+
+def test_a_legend_in_a_flags_name_does_not_turn_it_round(a_row_a_person):
+    name = "Progression (0=stable, 1=dementia)"
+    table = a_row_a_person.drop(columns="died").rename(columns={"dem": name})
+    found = outcomes_of(table, columns={"onset": {"event": name, "years": "time"}})
+    assert found["dementia"].count() == a_row_a_person["dem"].sum()
+
+
+def test_a_late_date_is_asked_about_beside_an_open_question_on_the_diagnosis(cohort):
+    visits = cohort[cohort["diagnosis"].ne("dead")]
+    died = cohort["years"].where(cohort["diagnosis"].eq("dead")).groupby(cohort["participant"]).transform("max")
+    table = visits.assign(date=dates(visits["years"]), zgon=dates(died), diagnosis=pd.factorize(visits["diagnosis"])[0])
+    reading = forecog.cohort.inspect_tables(table)
+    assert [each.column for each in (*reading.problems, *reading.cohort.questions)] == ["diagnosis", "zgon"]

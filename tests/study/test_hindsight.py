@@ -27,6 +27,8 @@ def with_column(table, name):
         "gap to come": people.years.shift(-1) - table.years,
         "centred": table.mmse - people.mmse.transform("mean"),
         "class": pd.qcut(people.mmse.transform("last") - people.mmse.transform("first") + noise, 3, labels=False),
+        "still in care": ~table.diagnosis.eq("dead").groupby(table.participant).transform("max") & (noise > -0.3),
+        "last row": people.cumcount(ascending=False).eq(0) * 1,
         "nothing": noise,
         "strong marker": 1.2 * table.diagnosis.eq("dementia").groupby(table.participant).transform("max") + noise,
         "first score": people.mmse.transform("first") / 3,
@@ -35,7 +37,18 @@ def with_column(table, name):
 
 
 @pytest.mark.parametrize(
-    "holds", ["converted", "died", "last score", "coming change", "gap to come", "centred", "class"]
+    "holds",
+    [
+        "converted",
+        "died",
+        "last score",
+        "coming change",
+        "gap to come",
+        "centred",
+        "class",
+        "still in care",
+        "last row",
+    ],
 )
 def test_hindsight_stops_every_command_that_fits(holds, table, tmp_path):
     cohort = read_cohort(with_column(table, holds))

@@ -67,7 +67,8 @@ def check(
     if cohort := reading.cohort:
         leakage = cohort_leakage(cohort)
         notes = [*cohort.notes, *cohort.notices, *leakage.values()]
-        reading = reading.asking(questions_about(cohort, leakage)) if reading.is_settled else reading
+        if reading.is_settled or cohort.tallies["people"].is_nearly_whole:
+            reading = reading.asking(questions_about(cohort, leakage))
     draft = reading.draft
     report = list(_as_text(reading, cohort, notes)) if cohort and not as_json else []
     if as_json:

@@ -50,6 +50,10 @@ class Tally(NamedTuple):
     read: int
     kept: int
 
+    @property
+    def is_nearly_whole(self) -> bool:
+        return self.kept > 0.95 * self.read
+
 
 @dataclass(frozen=True)
 class Account:

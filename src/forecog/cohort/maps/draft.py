@@ -38,9 +38,9 @@ def draft_map(written: Mapping[str, Any], hints: Sequence[Fix], problems: Sequen
         fresh = {key: value for key, value in asked if key not in questions}
         if not fresh and fix.key in questions:
             questions[fix.key][-1:-1] = _explained(problem)
-        # A change that leaves nothing to fill in must still be agreed to.
+        # A change that leaves nothing to fill in must still be agreed to, and one code's answer is not another's.
         if fresh and UNANSWERED not in fresh.values():
-            fresh[next(iter(fresh))] = UNANSWERED
+            fresh |= dict.fromkeys(list(fresh)[: None if fix.key[-1] == "codes" else 1], UNANSWERED)
         for at, (key, value) in enumerate(fresh.items()):
             _make_room(key, settings)
             questions[key] = [*([] if at else ["", *_explained(problem)]), toml_line(key, value)]

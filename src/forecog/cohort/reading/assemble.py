@@ -147,10 +147,12 @@ def assemble(
             remedy = "Check the IDs, sessions and dates, or widen --imaging-window."
             findings.problems.append(Problem(samples.file, what, remedy))
     visits = end_with_vital_status(visits, combined.layout, findings)
-    # While a diagnosis or a time is in question, follow-up is bound to be missing.
-    if all(problem.skippable for problem in findings.problems):
-        unexplained = [each for part in clinical for each in part.unexplained]
-        findings.questions += open_questions(unexplained, visits, table_map.allowed)
+    # While the clock is in question, most people are missing, and so is all that a column could be held against.
+    is_settled = all(problem.skippable for problem in findings.problems)
+    if is_settled or Tally(len(combined.everyone), len(set(visits["participant"]))).is_nearly_whole:
+        asked = {problem.column for problem in findings.problems if not problem.skippable}
+        unexplained = [each for part in clinical for each in part.unexplained if each.column.name not in asked]
+        findings.questions += open_questions(unexplained, visits, table_map.allowed, is_settled=is_settled)
     return combined, visits, tallies
 
 

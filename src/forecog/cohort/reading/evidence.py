@@ -29,6 +29,7 @@ from forecog.cohort.vocabulary import DEMENTIA_LABELS
 # Onsets are often rounded more coarsely than the visits that they were taken from.
 ROUNDING = 2 / DAYS_A_YEAR
 _MEANS_NO_EVENT = re.compile(r"cens|cnsr|free|stable|healthy|surviv|non.?(dem|conv)|not?.?(dem|event)", re.IGNORECASE)
+_MEANING_OF_ZERO = re.compile(r"0\s*[=:][^,;/)1]*")
 # Standard errors.
 _TELLING = 3.5
 _SAME_YEAR, _PLANNED_WINDOW = 1.0, 0.25
@@ -93,7 +94,8 @@ def evidence_of(observations: Observations, event_column: str, findings: Finding
     is_dated = observations.filled(f"death_{clock}" for clock in CLOCKS)
     dead = (died == 1) | (np.isnan(died) & is_dated & (not (is_dated & (died == 0)).any()))
     return Evidence(
-        free_at=np.fmax(free, only(event == 0, onset)),
+        # Records that end after a death say nothing of the time since.
+        free_at=np.minimum(np.fmax(free, only(event == 0, onset)), np.nan_to_num(only(dead, death), nan=np.inf)),
         found_at=only(event == 1, onset),
         alive_at=np.fmax(alive, only(died == 0, death)),
         died_at=only(dead, death),
@@ -217,7 +219,7 @@ def _right_way_round(
     followed_longer = _separation((onset - observations[TIME])[first], flagged)
     contradicted = np.isin(observations.texts("diagnosis"), DEMENTIA_LABELS)
 
-    named_so = bool(_MEANS_NO_EVENT.search(column))
+    named_so = bool(_MEANS_NO_EVENT.search(_MEANING_OF_ZERO.sub("", column)))
     if named_so and max(healthier, followed_longer) > _TELLING and healthier > -_TELLING:
         findings.notes.append(f'In "{printable(column)}", 1 is read as no dementia and 0 as dementia.')
         return 1 - event

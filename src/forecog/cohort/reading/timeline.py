@@ -34,6 +34,7 @@ _CLINICAL = ("diagnosis", "mci_stage", "cause")
 _INBORN = ("sex", "apoe4")
 _LAST_TO_COUNT = 100
 _NEAR_BASELINE = 0.3
+_CONFERENCE = 31 / DAYS_A_YEAR
 
 
 def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> tuple[Observations, dict[str, Tally]]:
@@ -66,7 +67,10 @@ def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> 
         observations = stack([observations, _at_first_visits(combined.undated, observations)])
 
     _split_diagnoses(observations)
-    visits = _until_death(_merged(_in_order(observations), table_map, findings), findings)
+    observations = _in_order(observations)
+    if layout.is_general:
+        _join_late_diagnoses(observations, findings)
+    visits = _until_death(_merged(observations, table_map, findings), findings)
     visits[STATED_YEARS] = either(visits.numbers("years"), visits.numbers(PLANNED))
     visits["years"] = visits[TIME] - Groups(visits[PERSON]).lowest(visits[TIME])
     visits = _within_a_lifetime(visits, findings)
@@ -150,6 +154,28 @@ def _in_order(observations: Observations) -> Observations:
     precedence, dead = np.nan_to_num(observations.numbers(PRECEDENCE)), observations["diagnosis"] == "dead"
     order = np.lexsort((precedence, dead, observations[TIME], observations[PERSON]))
     return observations if (np.diff(order) == 1).all() else observations.take(order)
+
+
+def _join_late_diagnoses(observations: Observations, findings: Findings) -> None:
+    """A row with only a diagnosis, within a month of tests that have none, is that visit's conference."""
+    diagnosed, time = observations.filled(["diagnosis"]), observations[TIME]
+    gaps = np.diff(time)
+    is_soon = (np.diff(observations[PERSON]) == 0) & (gaps > SAME_VISIT) & (gaps <= _CONFERENCE)
+    rows = np.flatnonzero(is_soon & ~diagnosed[:-1] & diagnosed[1:] & (observations["diagnosis"][1:] != "dead")) + 1
+    if not len(rows):
+        return
+    tested = observations.filled(name for name, each in observations.measures.items() if each.score)
+    visits = Groups(observations[PERSON], time)
+    rows = rows[(visits.count(diagnosed) == 0)[rows - 1] & tested[rows - 1] & (visits.count(tested) == 0)[rows]]
+    delay = np.full(len(time), np.nan)
+    delay[rows] = gaps[rows - 1]
+    if len(rows):
+        delay = visits.highest(delay)
+        observations[TIME] = time - np.nan_to_num(delay)
+        if "age" in observations:
+            observations["age"] = only(np.isnan(delay), observations["age"])
+        observations[DELAY] = np.fmax(observations.numbers(DELAY), delay)
+        findings.notes.append("A diagnosis that is dated within a month after a visit's tests belongs to that visit.")
 
 
 def _merged(observations: Observations, table_map: TableMap, findings: Findings) -> Observations:

@@ -39,27 +39,34 @@ _ENDING = r"status|state|outcome|disposition|reason|exit"
 _STAGES = ("CN", "MCI", "nondemented", "dementia", "dead", "")
 
 
-def open_questions(columns: Sequence[Unexplained], visits: Observations, allowed: frozenset[str]) -> Iterator[Problem]:
-    """A question for each unexplained column that may hold follow-up."""
+def open_questions(
+    columns: Sequence[Unexplained], visits: Observations, allowed: frozenset[str], *, is_settled: bool
+) -> Iterator[Problem]:
+    """A question for each unexplained column that may hold follow-up.
+
+    Until the reading `is_settled`, an open question may yet supply the outcomes, so only times are asked about.
+    """
     if not columns or not len(visits) or len(np.unique(visits[PERSON])) < ENOUGH_PEOPLE:
         return
     people = _People(visits.take(visits[PERSON] < visits[PERSON][0] + _MOST_PEOPLE))
     tables = {ids: people.rows_of(ids) for ids in dict.fromkeys(each.ids for each in columns)}
     suspects = [_Suspect(each, *tables[each.ids], people.size) for each in columns]
-    lacks_dementia = not people.demented.any() and "dementias" not in allowed
+    lacks_dementia = is_settled and not people.demented.any() and "dementias" not in allowed
     entry = _entry_dates(suspects, people)
     asked = False
     for at, suspect in enumerate(suspects):
         if clock := _clock_if_late(suspect, people, entry, lacks_dementia=lacks_dementia):
             beside = (each for each in suspects[max(at - 1, 0) : at + 2] if each.is_coded and each.is_fixed)
             yield _ask_what_time(suspect, clock, next(beside, None))
-        elif _is_an_untold_ending(suspect, people):
+        elif is_settled and _is_an_untold_ending(suspect, people):
             yield _ask_what_ending(suspect)
         else:
             continue
         asked = True
-    if lacks_dementia and not asked:
-        yield from _ask_for_dementia(suspects, people)
+    if lacks_dementia:
+        # A time that was asked about may be the onset, but it cannot be a diagnosis at each visit.
+        staged = [each for each in suspects if not asked or (each.is_coded and not each.is_fixed)]
+        yield from _ask_for_dementia(staged, people)
 
 
 class _People:

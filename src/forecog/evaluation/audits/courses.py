@@ -49,6 +49,7 @@ class Courses:
         known |= {"years": years, "visit": number} | {f"visit {at}": number.eq(at) for at in range(_FIRST_VISITS)}
         later["the time to the next visit"] = self._people["years"].shift(-1) - years
         later["which visit is the last"] = self._people.cumcount(ascending=False).eq(0)
+        later["where follow-up ends"] = self._end.eq(years)
         for name in self._scores:
             people, values = self._people[name], self.visits[name]
             known |= {f"first {name}": people.transform("first"), f"previous {name}": people.shift().fillna(values)}

@@ -29,6 +29,7 @@ OUTCOME_LIMIT = 0.6
 """The same for a fixed column and who does badly. An honest marker with an AUC of 0.9 reaches about 0.45."""
 _STANDARD_ERRORS = 4.5
 _LEVEL = 1e-4
+_SPARED, _MANY_DEATHS = 50, 0.1
 _FEWEST_FOLLOWED = 30
 _MOST_PEOPLE = 20_000
 _MOST_ROWS = 5000
@@ -168,7 +169,7 @@ def _centred(changing: pd.DataFrame, person: np.ndarray) -> Iterator[tuple[str, 
 
 
 def _marking_the_dead(features: pd.DataFrame, dies: np.ndarray) -> Iterator[tuple[str, str]]:
-    """Each input with a gap or a value that almost only the dead have, though too few of them to explain much."""
+    """Each input with a gap or a value that almost only the dead have, or that almost none of them have."""
     if min(dies.sum(), (~dies).sum()) < SMALLEST_GROUP:
         return
     for (name, _), values in features.items():
@@ -178,3 +179,7 @@ def _marking_the_dead(features: pd.DataFrame, dies: np.ndarray) -> Iterator[tupl
                 survivors, elsewhere = 1 - dies[marked].mean(), 1 - dies[~marked].mean()
                 if survivors <= min(1 - PURITY, elsewhere / 10) and stats.fisher_exact(marked, dies) < _LEVEL:
                     yield name, "it tells almost exactly who died"
+                # Being young also spares people, so this asks for more.
+                is_spared = 1 - survivors <= (1 - elsewhere) / _SPARED and 1 - elsewhere > _MANY_DEATHS
+                if is_spared and stats.fisher_exact(marked, ~dies) < _LEVEL**2:
+                    yield name, "it tells almost exactly who did not die"

@@ -18,15 +18,20 @@ _NEVER = np.datetime64("2090-01-01").astype(float)
 
 
 def missing_code_spikes(values: np.ndarray, measure: Measure) -> list[float]:
-    """The usual codes for a gap that a column holds, where they stand apart from all its other values."""
+    """The codes for a gap that a column seems to hold, since they stand apart from all its other values.
+
+    They are the usual codes, and any whole number of two digits or more that is many rows' and lies at either end.
+    """
     if len(values) <= _FEWEST_BESIDE_A_SPIKE:
         return []
     # What stands apart lies at one end, so most columns need not be sorted.
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
-    if lowest != 0 and lowest not in _CODES and highest not in _CODES:
+    ends = [end for end in (lowest, highest) if measure.high is None and _is_repeated_code(end, values)]
+    if lowest != 0 and lowest not in _CODES and highest not in _CODES and not ends:
         return []
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     is_usual = _CODES[np.searchsorted(_CODES, levels) % len(_CODES)] == levels
+    is_usual |= np.isin(levels, ends) & (len(levels) > _FEWEST_BESIDE_A_SPIKE)
     if measure.high is not None:
         # Within a known range, only the largest codes stand out.
         is_usual &= (np.abs(levels) > 77) & (measure.name != "age")
@@ -37,6 +42,10 @@ def missing_code_spikes(values: np.ndarray, measure: Measure) -> list[float]:
     codes = [*levels[negative].tolist(), *far]
     rest = ~np.isin(levels, codes)
     return sorted(codes + [0.0] * _is_zero_a_gap(levels[rest], counts[rest], measure))
+
+
+def _is_repeated_code(value: float, values: np.ndarray) -> bool:
+    return bool(abs(value) > 9 and value % 1 == 0 and (values == value).sum() >= max(5, len(values) / 100))
 
 
 def _negative_codes(levels: np.ndarray, is_usual: np.ndarray) -> np.ndarray:
