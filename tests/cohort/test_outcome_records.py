@@ -216,3 +216,38 @@ def test_a_late_date_is_asked_about_beside_an_open_question_on_the_diagnosis(coh
     table = visits.assign(date=dates(visits["years"]), zgon=dates(died), diagnosis=pd.factorize(visits["diagnosis"])[0])
     reading = forecog.cohort.inspect_tables(table)
     assert [each.column for each in (*reading.problems, *reading.cohort.questions)] == ["diagnosis", "zgon"]
+
+
+def test_the_time_of_death_is_not_the_end_of_an_interval_that_holds_the_onset(a_row_a_person):
+    people = a_row_a_person
+    table = people[["participant", "age"]].assign(inc_dem=people["dem"], dem_years=people["time"], mort=people["died"])
+    found = outcomes_of(table.assign(mort_years=people["time"] + 3 * people["dem"]))
+    assert sorted(found["dementia"].dropna()) == pytest.approx(sorted(people["time"][people["dem"] == 1]))
+
+
+def test_an_age_at_extraction_gives_way_to_the_date_of_birth(cohort):
+    visits = cohort[cohort["diagnosis"].ne("dead")]
+    people = visits.groupby("participant")["age"]
+    table = visits.assign(date=dates(visits["years"]), dob=dates(-people.transform("first")))
+    read = read_cohort(table.assign(age=people.transform("last").round() + 2)).visits
+    assert read["age"].to_numpy() == pytest.approx(read_cohort(visits).visits["age"].to_numpy(), abs=0.1)
+
+
+def test_a_dash_beside_a_plus_is_an_answer(a_row_a_person):
+    table = a_row_a_person.drop(columns="died").assign(amyloid=np.resize(["+", "-", "-"], 300))
+    first = read_cohort(table, columns=ONSET).visits.drop_duplicates("participant")
+    assert sorted(first["amyloid"].value_counts()) == [100, 200]
+
+
+def test_one_greek_letter_does_not_make_a_file_western(tmp_path):
+    (tmp_path / "t.csv").write_text("participant,age,ΔMMSE\n1,70,2\n", encoding="utf-8")
+    (tmp_path / "map.toml").write_text('participant = "participant"\nmeasures.change = "ΔMMSE"\n', encoding="utf-8")
+    assert read_cohort(tmp_path / "t.csv", columns=tmp_path / "map.toml").visits["change"].tolist() == [2]
+
+
+def test_a_list_of_icd_codes_dates_dementia(a_row_a_person):
+    people = a_row_a_person
+    exams = pd.concat(people[["participant"]].assign(date=day, mmse=28) for day in ("2009-01-01", "2010-01-01"))
+    codes = people[["participant"]].assign(eventdate=dates(people["time"]), icd=np.where(people["dem"], "F03", "I10"))
+    found = outcomes_of([exams, codes])
+    assert (found["dementia"].count(), found["nondemented"].count()) == (people["dem"].sum(), 300)

@@ -123,7 +123,7 @@ _TERMS = {
     "nondemented": r"(no|non|not|without|free of|keine|sin|pas de) ?demen\w*|dementia free|cind",
     "other cause": r"(non|not) ?(ad|alzheimer\w*)|vascular|vaskulare|lewy|fronto ?temporal|parkinson\w*|other",
     "CN": r"(no cognitive|subjective( cognitive| memory)?) (impairment|decline|complaints?|concerns?)|unimpaired"
-    r"|normal|healthy|controls?|preclinical|gesund|cn|nl|nc|hc|cu|nci|sm[ci]|sc[dic]",
+    r"|no impairment|normal|healthy|controls?|preclinical|gesund|cn|nl|nc|hc|cu|nci|sm[ci]|sc[dic]",
     "MCI": r"(mild|minor) (neuro)?cognitive (impairment|disorder)|leichte kognitive \w+|(n?a|[spv])?mci"
     r"|(mild|minor) ncd|tcl|lkb|prodromal|f06 ?7|g31 ?84",
     "other dementia": r"vad|dlb|lbd|(bv)?ftd|pdd|f0[12]( ?[\dx]+)?",

@@ -168,8 +168,10 @@ def _is_kind_of_later_dementia(column: Column, roles: Roles) -> bool:
     stages = set(map(diagnosis_of, column.labels))
     if column.filled.all() or not stages <= {None, *DEMENTIA_LABELS} or not roles.is_fixed(column):
         return False
-    onsets = (each for each in roles.table.columns if each.mentions(names.DEMENTIA) and is_time(each))
-    return any((each.filled == column.filled).mean() > 0.95 for each in onsets)
+    named = [each for each in roles.table.columns if each.mentions(names.DEMENTIA)]
+    dated = [each.filled for each in named if is_time(each)]
+    flagged = [each.where(flag_of) for each in named if dated and is_flag(each)]
+    return any((rows == column.filled).mean() > 0.95 for rows in dated + flagged)
 
 
 def _as_in_a_map(diagnosis: str | None) -> str:

@@ -13,12 +13,13 @@ from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import Fix, printable
 from forecog.cohort.hints import names
 from forecog.cohort.hints.measures import flag_of, is_flag
+from forecog.cohort.hints.outcome_columns import time_column
 from forecog.cohort.hints.times import TIMES_VISITS
 from forecog.cohort.layouts import Field
 from forecog.cohort.layouts.features import RADIOMICS, imaging_measure
 from forecog.cohort.layouts.layout import BOOKKEEPING, FUTURE, IDENTIFIER, UNREADABLE
 from forecog.cohort.maps.table_map import MAP_ROLES
-from forecog.cohort.observations import OUTCOME_ROLES, ROLES
+from forecog.cohort.observations import OUTCOME_ROLES, OUTCOMES, ROLES
 from forecog.cohort.roles import Assignment, Roles, is_fixed
 from forecog.cohort.sheets import label_key, name_key, tidy_text
 from forecog.cohort.table import Column, measure_name
@@ -130,12 +131,19 @@ def _pass_over_other_events(roles: Roles) -> None:
             continue
         for flag, time in permutations(pair):
             is_duration = time.is_numeric and (names.unit_of(time) or time.mentions("time|surv|<fu>"))
+            is_duration = is_duration or (time.is_numeric and _often_equals_an_outcomes_time(time, roles))
             if is_duration and flag in roles.free and is_flag(flag) and len(time.labels) > MAX_CATEGORIES:
                 spared = flag.where(lambda label: not flag_of(label))
                 is_followed = spared.any() and (time.values[spared] > 0).mean() > 0.95
                 if is_followed and roles.is_fixed(flag) and roles.is_fixed(time) and time in roles.free:
                     roles.doubt(flag, FUTURE)
                     roles.doubt(time, FUTURE)
+
+
+def _often_equals_an_outcomes_time(column: Column, roles: Roles) -> bool:
+    """For those to whom nothing happened, every time to an event is the end of follow-up."""
+    times = filter(None, (time_column(roles, outcome) for outcome in OUTCOMES))
+    return any((each.values == column.values).mean() > 0.3 for each in times)
 
 
 def _ask_about_tests(roles: Roles) -> None:

@@ -265,6 +265,9 @@ def _bracket(flag: Column, times: list[Column], roles: Roles) -> tuple[Column, C
     spared = flag.filled & ~found
     for before, after in itertools.permutations(times[:_MOST_TIMES], 2) if found.any() and spared.any() else ():
         gap = after.values - before.values
+        # A time of dementia and one of death or of leaving are in that order too.
+        if after.mentions(f"{names.DEATH}|<end>|exit|cens") or before.is_called(DEMENTIA, f"{FILLER}|{END}"):
+            continue
         is_comparable = clock_of(before, roles) == clock_of(after, roles) != ""
         if is_comparable and (gap[found] > 0).mean() > 0.9 and (np.abs(gap[spared]) < ROUNDING).mean() > 0.98:
             return before, after

@@ -68,8 +68,10 @@ def _find_birth(roles: Roles) -> None:
             names.OTHER_PEOPLE
         ):
             # With no dates of visits, a year of birth gives no age, and is an input like any other.
-            is_dated = "date" in roles or any(
-                each.is_date or names.holds_years(each) for each in roles.free if each is not column
+            is_dated = (
+                "date" in roles
+                or not roles.is_only_table
+                or any(each.is_date or names.holds_years(each) for each in roles.free if each is not column)
             )
             if (column.is_date or (names.holds_years(column) and is_dated)) and roles.is_fixed(column):
                 return roles.confirm("birth_date", column)

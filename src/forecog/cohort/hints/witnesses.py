@@ -50,7 +50,11 @@ _LONGEST_ANSWER = 6
 
 def find_witnesses(roles: Roles) -> None:
     for column in [column for column in roles.free if not column.mentions(names.NO_OUTCOME)]:
-        if column.mentions(names.DEATH) or is_worded(column, "died"):
+        if column.mentions(names.DEATH) and _is_about_dementia(column) and is_flag(column) and has_time(roles, "death"):
+            # With the deaths known, what such a flag can add is who had dementia by then.
+            what = "it may tell of dementias that the rest of the table lacks"
+            call_witness(roles, column, "dementias", column.where(flag_of), what)
+        elif column.mentions(names.DEATH) or is_worded(column, "died"):
             _witness_by_name(roles, column, "deaths")
         elif _is_about_dementia(column):
             _witness_by_name(roles, column, "dementias")
@@ -157,7 +161,7 @@ def _witness_other_outcome(roles: Roles) -> None:
     for role, other, outcome in (("died", "event", "dementias"), ("event", "died", "deaths")):
         column = roles.column(role)
         if column and not column.is_numeric and column is not roles.column(other):
-            told = column.where(says_died if other == "died" else lambda label: diagnosis_of(label) in DEMENTIA_LABELS)
+            told = column.where(says_died if other == "died" else says_dementia)
             what = f"it also tells of {outcome} that the rest of the table lacks"
             problem = roles.problem(column, what, [_as_ending(column), allowing(outcome)])
             roles.witnesses += [Witness(outcome, _people_in(roles, told), problem)] if told.any() else []
@@ -171,6 +175,10 @@ def _as_ending(column: Column) -> Fix:
     }
     stated = {"role": ["event", "died"], "codes": codes}
     return Fix(("columns", column.name), stated, "If it tells how follow-up ended", ("censored", "dementia", "dead"))
+
+
+def says_dementia(label: str) -> bool:
+    return diagnosis_of(label) in DEMENTIA_LABELS
 
 
 def says_died(label: str) -> bool:

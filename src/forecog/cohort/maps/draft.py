@@ -64,12 +64,19 @@ def _explained(problem: Problem) -> Iterator[str]:
         if UNANSWERED in fix.line:
             choices = f": {', '.join(map(toml_value, fix.choices))}" if fix.choices else ""
             yield from as_comment(f'{fix.when}, replace each "?"{choices}')
-        elif isinstance(fix.value, Mapping):
-            yield printable(f"# {fix.when}, replace this question's lines with: {fix.line}")
-        elif fix.key == problem.fixes[0].key:
+        elif fix.key == problem.fixes[0].key and not isinstance(fix.value, Mapping):
             yield printable(f"# {fix.when}: {toml_value(fix.value)}")
         else:
-            yield printable(f"# {fix.when}, replace this question's lines with: {fix.line}")
+            first, *others = _lines_of(fix)
+            yield printable(f"# {fix.when}, replace this question's lines with: {first}")
+            yield from (printable(f"#   and with: {line}") for line in others)
+
+
+def _lines_of(fix: Fix) -> list[str]:
+    """TOML sets `columns` whole only once, so beside a draft's other columns each needs a line of its own."""
+    if fix.key == ("columns",) and isinstance(fix.value, Mapping):
+        return [toml_line(("columns", name), stated) for name, stated in fix.value.items()]
+    return [fix.line]
 
 
 def _flattened(section: Mapping[str, Any], path: Key = ()) -> Iterator[tuple[Key, Any]]:

@@ -173,7 +173,14 @@ def add_ages(observations: Observations, layout: Layout, findings: Findings) -> 
     earliest = people.first_row(time == people.lowest(np.where(np.isnan(age), np.nan, time)))
     first_age, since = pick(age, earliest), time - pick(time, earliest)
     stuck = (people.highest(age) == people.lowest(age)) & (people.count(~np.isnan(age) & (since > _LAG)) > 0)
-    if stuck.any():
+    mismatch = np.abs(first_age + since - lived)[stuck & ~np.isnan(lived)]
+    if len(mismatch) and np.median(mismatch) > _LAG:
+        # A database may print each person's age today, or at their death, beside all their visits.
+        findings.notes.append("The ages never change and are not the first visit's, so dates of birth give the age.")
+        observations.blank("age", ~np.isnan(age), "it is not the age at the visit")
+        age, stuck = lived, np.zeros_like(stuck)
+        first_age = pick(age, earliest)
+    elif stuck.any():
         findings.notes.append("Where a person's age never changes, it is read as the age at their first visit.")
     expected = first_age + since
     capped = (age >= _OLDEST_STATED) & (age <= _OLDEST_STATED + 1) & (expected > age + _LAG)

@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 from forecog.cohort.account import Origin
 from forecog.cohort.arrays import Groups, only
 from forecog.cohort.findings import Findings, printable
-from forecog.cohort.hints.witnesses import says_died
+from forecog.cohort.hints.witnesses import says_dementia, says_died
 from forecog.cohort.maps.table_map import TableMap
 from forecog.cohort.roles import is_fixed
 from forecog.cohort.sheets import Facts
 from forecog.cohort.table import Column, Table
 from forecog.cohort.vocabulary import DEMENTIA_LABELS, diagnosis_of
 
+_ICD_CODE = re.compile(r"[A-Z]\d\d\.?\w{0,4}")
 _DESCRIBES_THE_EVENT = re.compile("param.*|aval.*|cnsr|adtf?|ady|evntdesc|cnsdtdsc|src.*")
 
 
@@ -62,9 +63,10 @@ def spread_event_log(table: Table, table_map: TableMap, findings: Findings) -> b
         return False
     for kind in others:
         stages = set(map(diagnosis_of, kind.labels))
-        demented, dead = kind.where(lambda label: diagnosis_of(label) in DEMENTIA_LABELS), kind.where(says_died)
+        demented, dead = kind.where(says_dementia), kind.where(says_died)
         # Beside dementia alone, an unknown word may be a diagnosis that is not understood.
-        is_log = dead.any() and (demented.any() or kind.mentions("event"))
+        is_coded = bool(kind.labels) and all(map(_ICD_CODE.fullmatch, kind.labels))
+        is_log = (dead.any() and (demented.any() or kind.mentions("event"))) or (is_coded and demented.any())
         if is_log and stages <= {None, "dead", *DEMENTIA_LABELS} and dates[0].filled[demented | dead].all():
             break
     else:

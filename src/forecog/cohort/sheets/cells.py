@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+_DASHES, _FEW_ANSWERS = {"-", "\N{EN DASH}"}, 10
 BLANKS = frozenset(
     {"", "na", "n/a", "nan", "nat", "null", "<na>", "#n/a", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
 )
@@ -74,9 +75,11 @@ def distinct(cells: pa.Array) -> tuple[list[str], np.ndarray]:
     # Most cells need no tidying, and Arrow finds the others far faster than Python would.
     is_text = pa.types.is_string(values.type)
     untidy = _matches(values, _MAYBE_UNTIDY, gap=True) if is_text else np.ones(len(values), bool)
+    # Beside a plus, a dash is the other answer.
+    blanks = BLANKS - _DASHES if len(texts) <= _FEW_ANSWERS and {"+", "++"} & set(texts) else BLANKS
     for at in np.flatnonzero(untidy).tolist():
         text = "" if texts[at] is None else tidy_text(texts[at])
-        texts[at] = "" if text.lower() in BLANKS else text
+        texts[at] = "" if text.lower() in blanks else text
     return texts, encoded.indices.to_numpy()
 
 

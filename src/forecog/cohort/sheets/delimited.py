@@ -37,8 +37,9 @@ def text_encoding(content: bytes) -> str:
     """The encoding of some text: UTF-8, UTF-16, or the code page in which Windows saves Western text."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf).best()
-    return match.encoding if match else "utf_8"
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=np.inf)
+    # Almost any bytes can be read as the code page, so it comes last.
+    return min((match.encoding for match in matches), key="cp1252".__eq__, default="utf_8")
 
 
 def open_delimited(name: str, opener: Opener, head: bytes, known: Container[str], encoding: str | None) -> Sheet:
