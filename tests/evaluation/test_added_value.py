@@ -125,7 +125,7 @@ def test_a_ratio_that_fades_is_not_proportional_and_a_category_has_a_row_a_level
 
 
 def test_a_run_written_a_few_people_at_a_time_holds_every_prediction(real, tmp_path, monkeypatch):
-    monkeypatch.setattr("forecog.study.private._PEOPLE_A_LOT", 200)
+    monkeypatch.setattr("forecog.study.private._LANDMARKS_A_LOT", 200)
     forecog.write_report(real, tmp_path)
     order = ["model", "participant", "years", "horizon"]
     written = pd.read_csv(tmp_path / "private" / "predictions.csv", dtype={"participant": str}).sort_values(order)

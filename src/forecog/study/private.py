@@ -35,7 +35,7 @@ _STORED = "private/held_out"
 REPEATED_MEASURES = f"{_STORED}/repeated.parquet"
 _SIGHTINGS = "sightings.parquet"
 _DECIMALS = 4
-_PEOPLE_A_LOT = 400
+_LANDMARKS_A_LOT = 3000
 _LOTS_AT_ONCE = 8
 _ARRAYS = ("time", "event", "label")
 
@@ -176,20 +176,24 @@ def read_held_out(folder: Path, version: int) -> HeldOut:
 
 def _write_predictions(held_out: HeldOut, path: Path) -> None:
     """A few lots of people at a time, since a large cohort's rows outweigh all else that a run holds."""
-    lot_of = held_out.examples.person // _PEOPLE_A_LOT
+    person = held_out.examples.person
+    lots = (np.cumsum(np.bincount(person)) // _LANDMARKS_A_LOT)[person]
+    batches = lots // _LOTS_AT_ONCE
 
-    def rows_of(lot: int) -> bytes:
-        keep = lot_of == lot
-        forecasts = {model: [each.take(keep) for each in repeats] for model, repeats in held_out.forecasts.items()}
-        examples, folds = held_out.examples.take(keep), held_out.folds[:, keep]
-        table = predictions(replace(held_out, examples=examples, forecasts=forecasts, folds=folds))
+    def rows_of(batch: HeldOut, own_lots: np.ndarray, lot: int) -> bytes:
+        table = predictions(_part(batch, own_lots == lot))
         rounded = table.round(dict.fromkeys(table.columns.drop(["years", "horizon"]), _DECIMALS))
-        return bulk_csv_bytes(rounded, header=lot == 0)
+        return bulk_csv_bytes(rounded, header=lot == lots.min())
 
-    jobs = [partial(rows_of, lot) for lot in range(lot_of.max() + 1)]
     with path.open("wb") as file:
-        for first in range(0, len(jobs), _LOTS_AT_ONCE):
-            file.writelines(side_by_side(jobs[first : first + _LOTS_AT_ONCE]))
+        for keep in (batches == each for each in np.unique(batches)):
+            rows_in_batch = partial(rows_of, _part(held_out, keep), lots[keep])
+            file.writelines(side_by_side([partial(rows_in_batch, lot) for lot in np.unique(lots[keep])]))
+
+
+def _part(held_out: HeldOut, keep: np.ndarray) -> HeldOut:
+    forecasts = {model: [each.take(keep) for each in repeats] for model, repeats in held_out.forecasts.items()}
+    return replace(held_out, examples=held_out.examples.take(keep), forecasts=forecasts, folds=held_out.folds[:, keep])
 
 
 def _folds(held_out: HeldOut) -> pd.DataFrame:
