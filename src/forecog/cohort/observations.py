@@ -13,6 +13,7 @@ from forecog.cohort.account import Ledger
 from forecog.cohort.arrays import only
 from forecog.cohort.catalogue import Measure
 from forecog.cohort.findings import Fix, Problem
+from forecog.workers import by_columns
 
 CellType = Literal["number", "text", "date", "rough date", "birth date"]
 CLOCKS = ("date", "years", "age")
@@ -162,7 +163,8 @@ class Observations:
         if chosen.dtype == bool and chosen.all():
             return self
         positions = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        columns = {name: self[name][positions] for name in self.names}
+        taken = by_columns(lambda values: values[positions], map(self.__getitem__, self.names), len(positions))
+        columns = dict(zip(self.names, taken, strict=True))
         return Observations.of(columns, self.lines[positions], dict(self.measures), self.ledger)
 
     def without(self, chosen: np.ndarray, rule: str) -> Observations:

@@ -35,6 +35,8 @@ Columns = PathLike | Mapping[str, Any]
 
 MOST_PROBLEMS_SHOWN = 100
 _FEW_CELLS = 10
+_MANY_ROWS = 100_000
+"""A smaller frame is copied into one block, which makes each later operation on it quicker."""
 
 
 @dataclass(frozen=True)
@@ -307,7 +309,7 @@ def _build_cohort(visits: Observations, combined: Combined, synthetic: bool, fin
     }
     typed = {name: pd.array(values, "str") if values.dtype == object else values for name, values in columns.items()}
     return Cohort(
-        pd.DataFrame(typed),
+        pd.DataFrame(typed, copy=len(visits) < _MANY_ROWS),
         measures,
         combined.layout.name,
         synthetic,

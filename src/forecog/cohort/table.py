@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from forecog.cohort.arrays import only
 from forecog.cohort.layouts.features import RADIOMICS
 from forecog.cohort.sheets import DecimalMark, Facts, Sheet, decimal_mark, distinct, name_key, to_days, to_numbers
 from forecog.cohort.vocabulary import is_no_answer
+from forecog.workers import by_columns
 
 _SIGNS = str.maketrans({"%": " percent", "#": " count", "+": " plus", "<": " under ", ">": " over "})
 _LEADING_NUMBER = re.compile(r"(-?\d+(?:[.,]\d+)?)(?:\s*[-=:(,.]?\s*[^\W\d][^\d]*)?")
@@ -223,4 +225,6 @@ def load_table(sheet: Sheet, why_unread: Callable[[str], str]) -> Table:
             table.unread[origin] = reasons[at]
         else:
             table.columns.append(Column(name, cells.columns[at], facts[at], (origin,), mark))
+    # Every column's numbers are wanted sooner or later, and here all the cores can parse them.
+    by_columns(attrgetter("as_written"), table.columns, size)
     return table

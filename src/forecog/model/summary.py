@@ -13,6 +13,7 @@ from forecog.learners.protocol import MIN_PEOPLE_STORED
 from forecog.stats import assumes_excess, headcount
 from forecog.stats.bootstrap import quantiles
 from forecog.tasks import Event, Examples, Observation
+from forecog.workers import by_columns
 
 _MARGIN = 0.1
 _FEWEST_COUNTED = 10
@@ -97,7 +98,8 @@ class TrainingSummary:
     @classmethod
     def of(cls, examples: Examples) -> TrainingSummary:
         latest, at_risk = examples.landmarks.latest, examples.at_risk
-        inputs = (_summarise(m, latest(m.name), examples.person, at_risk) for m in examples.question.inputs)
+        columns = [(measure, latest(measure.name)) for measure in examples.question.inputs]
+        inputs = by_columns(lambda column: _summarise(*column, examples.person, at_risk), columns, len(examples))
         events, competing = (headcount(examples.person[examples.event == kind]) for kind in list(Event)[1:])
         scores = () if examples.question.horizons else examples.question.scores
         people, later = pd.Series(examples.person).groupby(latest("diagnosis")).nunique(), examples.later

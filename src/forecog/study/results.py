@@ -22,6 +22,7 @@ from forecog.study.private import REPEATED_MEASURES, predictions, private_files
 from forecog.study.settings import Study
 from forecog.tasks import DEFAULT_PROTOCOL
 from forecog.trial import repeated_measures
+from forecog.workers import by_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,9 +34,14 @@ _LIBRARIES = ("numpy", "pandas", "scikit-learn", "jax")
 
 def fingerprint(command: str, cohort: Cohort, study: Study, *others: str) -> str:
     """Changes with anything that could change a result: the cohort as read, the settings, or forecog's version."""
-    rows = files.bytes_digest(pd.util.hash_pandas_object(cohort.visits, index=False).to_numpy().tobytes())
-    table = [rows, repr(dict(cohort.measures)), cohort.layout, cohort.synthetic, cohort.empty_participants]
+    columns = by_columns(_digest, (column for _, column in cohort.visits.items()), len(cohort.visits))
+    table = [columns, repr(dict(cohort.measures)), cohort.layout, cohort.synthetic, cohort.empty_participants]
     return files.fingerprint([__version__, command, table, study.toml(), *others])
+
+
+def _digest(column: pd.Series) -> str:
+    values = column if column.dtype.kind in "fM" else pd.util.hash_pandas_object(column, index=False)
+    return files.bytes_digest(values.to_numpy().tobytes())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
 """Called with what is being done, how many steps are finished, and how many there are."""
 
-_ROWS_A_BLOCK = 4096
+_ROWS_A_BLOCK, _ROWS_FOR_THREADS = 4096, 50_000
 
 # Inside a job, the CPUs that are its own, so that any jobs which it starts take no others.
 _SHARE: ContextVar[int | None] = ContextVar("share", default=None)
@@ -182,6 +182,12 @@ def by_blocks(function: Callable[[slice], Result], rows: int) -> list[Result]:
         return [function(slice(None))]
     blocks = (slice(first, first + _ROWS_A_BLOCK) for first in range(0, rows, _ROWS_A_BLOCK))
     return side_by_side([partial(function, block) for block in blocks])
+
+
+def by_columns(function: Callable[[Job], Result], columns: Iterable[Job], rows: int) -> list[Result]:
+    """Call `function` on each of the `columns`, side by side if they have enough `rows` to repay the threads."""
+    jobs = [partial(function, column) for column in columns]
+    return side_by_side(jobs) if rows > _ROWS_FOR_THREADS else [job() for job in jobs]
 
 
 def _in_turn(function: Callable[[Job], Result], jobs: Sequence[Job], cpus: int) -> Generator[tuple[Job, Result]]:
