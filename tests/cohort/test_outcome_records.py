@@ -1,5 +1,7 @@
 """However a table records outcomes and visits, it gives the same risks or a refusal. The people are synthetic."""
 
+import tomllib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +50,11 @@ def test_diagnoses_given_only_when_they_change_are_refused(cohort):
     unchanged = cohort["diagnosis"].eq(cohort.groupby("participant")["diagnosis"].shift())
     with pytest.raises(InputError, match="only when it changes"):
         examples_of(cohort.assign(diagnosis=cohort["diagnosis"].mask(unchanged)))
+    with pytest.raises(InputError, match="carry_forward = true"):
+        examples_of(cohort.assign(diagnosis=cohort["diagnosis"].mask(unchanged).replace("MCI", "CIND")))
+
+    changes = cohort.assign(diagnosis=cohort["diagnosis"].mask(unchanged & cohort["mmse"].notna()))
+    assert read_cohort(changes, columns={"carry_forward": True}).visits.equals(read_cohort(cohort).visits)
 
 
 @pytest.mark.parametrize(("flag", "codes"), [("died", (0, 1)), ("Vital status", ("Alive", "Dead"))])
@@ -249,5 +256,15 @@ def test_a_list_of_icd_codes_dates_dementia(a_row_a_person):
     people = a_row_a_person
     exams = pd.concat(people[["participant"]].assign(date=day, mmse=28) for day in ("2009-01-01", "2010-01-01"))
     codes = people[["participant"]].assign(eventdate=dates(people["time"]), icd=np.where(people["dem"], "F03", "I10"))
-    found = outcomes_of([exams, codes])
+    found = outcomes_of([exams, pd.concat([codes.assign(eventdate=dates(people["time"] + 1)), codes])])
+    assert found["dementia"].min() == pytest.approx(1 + people["time"][people["dem"] == 1].min(), abs=0.01)
     assert (found["dementia"].count(), found["nondemented"].count()) == (people["dem"].sum(), 300)
+
+
+def test_a_flag_of_dementia_at_baseline_is_asked_about_and_then_used(a_row_a_person):
+    prevalent = (a_row_a_person["dem"] == 0) & (a_row_a_person.index < 30)
+    table = a_row_a_person.drop(columns="died").assign(prevdem=prevalent * 1)
+    (problem,) = forecog.cohort.inspect_tables(table, columns=ONSET).problems
+    found = outcomes_of(table, columns=ONSET | tomllib.loads(problem.fixes[0].line))
+    assert found["dementia"].eq(0).sum() == prevalent.sum()
+    assert found["dementia"].count() == prevalent.sum() + table["dem"].sum()

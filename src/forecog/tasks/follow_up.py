@@ -28,7 +28,8 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     visits, is_visit = numbered(cohort.visits), cohort.is_visit
     endpoint, observation = find_endpoint(settings.endpoint), Observation.of(visits, settings)
     if endpoint.diagnoses:
-        _require_unchanged_diagnoses(visits, is_visit)
+        scores = [name for name, measure in cohort.measures.items() if measure.score]
+        _require_unchanged_diagnoses(visits, is_visit, cohort.visits[scores].notna().any(axis=1))
     findings = _findings_since_each if endpoint.changes else _findings
     seen = findings(visits, endpoint, settings.confirmed).join(_vital_status(visits, is_visit))
     seen[_TIMES] = seen[_TIMES].sub(visits["origin"], axis=0).clip(lower=0)
@@ -67,12 +68,13 @@ def follow_up(cohort: Cohort, settings: TaskSettings) -> pd.DataFrame:
     return seen.assign(time=time.where(followed), event=np.where(followed, event, Event.CENSORED).astype(np.int8))
 
 
-def _require_unchanged_diagnoses(visits: pd.DataFrame, is_visit: pd.Series) -> None:
+def _require_unchanged_diagnoses(visits: pd.DataFrame, is_visit: pd.Series, is_tested: pd.Series) -> None:
     """If only changes are written down, those who stay well have no follow-up, and every risk would be near one."""
     rows = visits[visits["diagnosis"].notna() & is_visit]
     person, diagnosis = rows["participant"], rows["diagnosis"]
     before = diagnosis.groupby(person, sort=False).shift()
-    unchanged = (diagnosis.eq(before) | diagnosis.eq("nondemented"))[before.notna() & before.ne("dementia")]
+    is_last_word = diagnosis.eq("nondemented") & ~is_tested[rows.index]
+    unchanged = (diagnosis.eq(before) | is_last_word)[before.notna() & before.ne("dementia")]
     if len(unchanged) < _FEWEST_JUDGED or unchanged.mean() >= _FEW_UNCHANGED:
         return
     # With no visit in between, word of a person's life or death is their follow-up.
@@ -83,8 +85,8 @@ def _require_unchanged_diagnoses(visits: pd.DataFrame, is_visit: pd.Series) -> N
     if never_again > free.sum() / 5:
         raise InputError(
             f"A later diagnosis is given only when it changes, and {never_again:,} people have none, so the risk "
-            "would be learned from those who got worse. Give the diagnosis at every visit that made one or, with a "
-            "row a person, the end of follow-up of those with no event."
+            "would be learned from those who got worse. If a blank means no change, put `carry_forward = true` in a "
+            "--columns map. With a row a person, give the end of follow-up of those with no event."
         )
 
 

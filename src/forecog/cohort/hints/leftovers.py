@@ -195,8 +195,10 @@ def _why_no_input(column: Column, roles: Roles) -> str:
 def _summarises_visits(column: Column, roles: Roles) -> bool:
     """Whether a column is named as a summary of a changing one, as `sbp_sd` is, and is the same at every visit."""
     summary = _SUMMARY.fullmatch(measure_name(column.name))
-    if not summary or roles.has_row_a_person or not roles.is_fixed(column):
+    if not summary or (roles.has_row_a_person and roles.is_only_table) or not roles.is_fixed(column):
         return False
+    if column.mentions("<slope>") and not column.mentions("learn"):
+        return True
     stem = name_key(summary["before"] or summary["after"])
     return any(each.key == stem and not roles.is_fixed(each) for each in roles.table.columns)
 

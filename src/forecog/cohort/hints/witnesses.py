@@ -50,7 +50,11 @@ _LONGEST_ANSWER = 6
 
 def find_witnesses(roles: Roles) -> None:
     for column in [column for column in roles.free if not column.mentions(names.NO_OUTCOME)]:
-        if column.mentions(names.DEATH) and _is_about_dementia(column) and is_flag(column) and has_time(roles, "death"):
+        if _flags_prevalent_dementia(column):
+            _witness_prevalence(roles, column)
+        elif (
+            column.mentions(names.DEATH) and _is_about_dementia(column) and is_flag(column) and has_time(roles, "death")
+        ):
             # With the deaths known, what such a flag can add is who had dementia by then.
             what = "it may tell of dementias that the rest of the table lacks"
             call_witness(roles, column, "dementias", column.where(flag_of), what)
@@ -93,6 +97,18 @@ def call_witness(
     ignoring = column_fix(column.name, "role", "ignore", "To go on without it")
     if people and not any(each.problem.column == column.name and each.outcome == outcome for each in roles.witnesses):
         roles.witnesses.append(Witness(outcome, people, roles.problem(column, what, [*fixes, ignoring])))
+
+
+def _flags_prevalent_dementia(column: Column) -> bool:
+    is_named = column.mentions(names.DEMENTIA) and column.mentions(f"{names.BASELINE}|<prev")
+    return (is_named or column.mentions("<prev(alent)?dem")) and is_flag(column) and not column.mentions("free|<non?>")
+
+
+def _witness_prevalence(roles: Roles, column: Column) -> None:
+    codes = {label: "dementia" if flag_of(label) else "" for label in sorted(column.labels)}
+    stated = Fix(("columns", column.name), {"role": "diagnosis", "codes": codes}, "If they had dementia from the start")
+    what = "it tells of dementias at baseline that the rest of the table lacks"
+    call_witness(roles, column, "dementias", column.where(flag_of), what, [stated])
 
 
 def _is_about_dementia(column: Column) -> bool:

@@ -61,7 +61,7 @@ def as_comment(text: str) -> list[str]:
 def _explained(problem: Problem) -> Iterator[str]:
     yield from as_comment(f"QUESTION. {problem.statement} {problem.remedy}")
     for fix in problem.fixes:
-        if UNANSWERED in fix.line:
+        if toml_value(UNANSWERED) in fix.line:
             choices = f": {', '.join(map(toml_value, fix.choices))}" if fix.choices else ""
             yield from as_comment(f'{fix.when}, replace each "?"{choices}')
         elif fix.key == problem.fixes[0].key and not isinstance(fix.value, Mapping):

@@ -50,6 +50,8 @@ class TableMap:
     """Which of date, years and age times the visits."""
     readings: str = ""
     """How several values of one measure at one visit become one."""
+    carry_forward: bool = False
+    """Whether a visit with tests and no diagnosis has the one before it."""
     allowed: frozenset[str] = frozenset()
     """The outcomes, `dementias` or `deaths`, whose evidence may be left out where it cannot be used."""
     written: Mapping[str, Any] = field(default_factory=dict)

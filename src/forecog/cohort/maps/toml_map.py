@@ -108,6 +108,7 @@ class _Map(_Section):
     visits: dict[str, float] = {}
     repeated: dict[str, list[str]] = {}
     readings: Literal["mean", "first", "last"] | None = None
+    carry_forward: bool = False
     tests: _Tests | None = None
     time: _Time | None = None
     diagnosis: Coded | None = None
@@ -163,6 +164,7 @@ def load_map(source: PathLike | Mapping[str, Any]) -> TableMap:
         repeated=_repeated(stated.repeated, name),
         clock="years" if clock in TIMES else clock,
         readings=stated.readings or "",
+        carry_forward=stated.carry_forward,
         allowed=frozenset(key.removeprefix("lost_") for key, allowed in stated.allow if allowed),
         written=written,
     )

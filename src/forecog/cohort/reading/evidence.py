@@ -217,7 +217,9 @@ def _right_way_round(
     ]
     healthier = float(np.mean(signs)) if signs else 0.0
     followed_longer = _separation((onset - observations[TIME])[first], flagged)
+    # Those who had dementia from the start have no onset to flag.
     contradicted = np.isin(observations.texts("diagnosis"), DEMENTIA_LABELS)
+    contradicted &= people.count(contradicted & (observations[TIME] == people.lowest(observations[TIME]))) == 0
 
     named_so = bool(_MEANS_NO_EVENT.search(_MEANING_OF_ZERO.sub("", column)))
     if named_so and max(healthier, followed_longer) > _TELLING and healthier > -_TELLING:

@@ -71,6 +71,8 @@ def into_visits(combined: Combined, table_map: TableMap, findings: Findings) -> 
     if layout.is_general:
         _join_late_diagnoses(observations, findings)
     visits = _until_death(_merged(observations, table_map, findings), findings)
+    if table_map.carry_forward:
+        _carry_diagnoses_forward(visits, findings)
     visits[STATED_YEARS] = either(visits.numbers("years"), visits.numbers(PLANNED))
     visits["years"] = visits[TIME] - Groups(visits[PERSON]).lowest(visits[TIME])
     visits = _within_a_lifetime(visits, findings)
@@ -281,6 +283,16 @@ def _if_widespread(observations: Observations, faulty: np.ndarray) -> str:
         " If each file numbers its own people, pass --cohorts. "
         'If each site does, name both columns in a map, as in participant = ["site", "id"].'
     )
+
+
+def _carry_diagnoses_forward(visits: Observations, findings: Findings) -> None:
+    people = Groups(visits[PERSON])
+    tested = visits.filled(name for name, measure in visits.measures.items() if measure.score)
+    latest = people.carried_forward(only(visits.filled(["diagnosis"]), np.arange(len(visits), dtype=float)))
+    source = np.where(tested & ~np.isnan(latest), latest, np.arange(len(visits))).astype(int)
+    for name in _CLINICAL:
+        visits[name] = visits[name][source]
+    findings.notes.append("A visit with tests and no diagnosis has the diagnosis before it, as the map says.")
 
 
 def _until_death(visits: Observations, findings: Findings) -> Observations:

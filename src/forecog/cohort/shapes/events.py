@@ -56,7 +56,7 @@ def spread_event_log(table: Table, table_map: TableMap, findings: Findings) -> b
     It has one column of dates and no numbers. It names dementia or death, and never says that someone is free of them.
     """
     dates = [column for column in table.columns if column.is_date]
-    if len(dates) != 1 or any(table_map.roles_of(column.keys) for column in table.columns):
+    if table.ids is None or len(dates) != 1 or any(table_map.roles_of(column.keys) for column in table.columns):
         return False
     others = [column for column in table.columns if column not in dates]
     if any(column.is_numeric for column in others):
@@ -73,10 +73,13 @@ def spread_event_log(table: Table, table_map: TableMap, findings: Findings) -> b
         return False
 
     (date,) = dates
+    # A register repeats a diagnosis at each admission, and the first dates it.
+    people = Groups(table.ids.distinct[1])
+    demented &= date.values == people.lowest(only(demented, date.values))
     for column in others:
         table.leave_unread(column, "it describes an event")
     if unused := int((~demented & ~dead).sum()):
-        table.unread[Origin(date.name, unused)] = "its event is neither dementia nor death"
+        table.unread[Origin(date.name, unused)] = "its event is neither a first dementia nor a death"
     outcomes = {"dementia": demented, "death": dead}
     table.columns = [_part_of(date, rows, name, f"{name} date") for name, rows in outcomes.items() if rows.any()]
     findings.notes.append(printable(f"Each row of {table.name} is one event, named in {kind.name}."))
