@@ -268,3 +268,31 @@ def test_a_flag_of_dementia_at_baseline_is_asked_about_and_then_used(a_row_a_per
     found = outcomes_of(table, columns=ONSET | tomllib.loads(problem.fixes[0].line))
     assert found["dementia"].eq(0).sum() == prevalent.sum()
     assert found["dementia"].count() == prevalent.sum() + table["dem"].sum()
+
+
+def test_a_reason_for_censoring_tells_who_died(a_row_a_person):
+    people = a_row_a_person
+    reason = np.select([people["dem"] == 1, people["died"] == 1], ["Dementia", "Death without dementia"], "Last visit")
+    columns = {"USUBJID": people["participant"], "MMSEBL": 27, "PARAMCD": "TTDEM", "STARTDT": "2010-01-01"}
+    table = pd.DataFrame(columns).assign(ADT=dates(people["time"]), AVAL=1, CNSR=1 - people["dem"], EVNTDESC=reason)
+    assert list(read_cohort(table).measures) == ["mmse"]
+    assert outcomes_of(table)[["dementia", "dead"]].count().tolist() == people[["dem", "died"]].sum().tolist()
+
+
+def test_a_month_of_death_joins_its_year():
+    table = pd.DataFrame({"participant": range(12), "date": "2010-01-01", "mmse": 28, "diagnosis": "CN"})
+    died = {"death_year": [2014] * 4 + [None] * 8, "death_month": [1, 2, 11, 12] + [None] * 8}
+    visits = read_cohort(table.assign(**died)).visits
+    assert sorted(visits["date"][visits["diagnosis"] == "dead"].dt.month) == [1, 2, 11, 12]
+
+
+def test_a_panels_rows_for_missed_waves_are_no_visits(cohort):
+    visits = cohort[cohort["diagnosis"] != "dead"].assign(sampling=1.5)
+    missed = visits[["participant"]].drop_duplicates().assign(sampling=0.5)
+    assert read_cohort(pd.concat([visits, missed])).visits.equals(read_cohort(visits).visits)
+
+
+def test_a_column_that_starts_from_zero_is_not_asked_about(cohort):
+    visits = cohort[cohort["diagnosis"] != "dead"]
+    followed = np.log1p(visits["years"]).where((visits["years"] == 0) | (visits["years"] > 0.9))
+    assert read_cohort(visits.assign(log_followed=followed)).visits["log_followed"].min() == 0

@@ -11,7 +11,7 @@ from forecog.cohort.hints.diagnosis import find_diagnosis, find_other_diagnoses
 from forecog.cohort.hints.leftovers import sort_leftovers
 from forecog.cohort.hints.measures import doubt_allele_counts, find_measures, set_aside_namesakes
 from forecog.cohort.hints.outcomes import find_outcomes
-from forecog.cohort.hints.times import find_times
+from forecog.cohort.hints.times import find_month_of_death, find_times
 from forecog.cohort.hints.witnesses import find_deaths_among_scores, find_witnesses
 from forecog.cohort.observations import OUTCOME_ROLES
 from forecog.cohort.roles import Roles
@@ -29,6 +29,7 @@ def complete_map(roles: Roles) -> None:
         find_deaths_among_scores(roles)
         if roles.free or any(role in roles for role in ("visit", *OUTCOME_ROLES)):
             find_outcomes(roles)
+            find_month_of_death(roles)
     if not roles.layout.holds_samples:
         find_witnesses(roles)
     sort_leftovers(roles)

@@ -45,7 +45,7 @@ _NEVER_INPUTS = {
     r"|(.*_)?(final|last|future|next|ever)_(dx|diagnosis|status|visit|mci|mmse|moca|cdr|age)(_.*)?"
     r"|(dx|diagnosis|status|mmse|moca|cdr|age)_(at_)?(final|last|next|end).*"
     r"|(mmse|moca|cdr|adas)(_.*)?_(slope|trajectory)|eosstt|trtdurd?|dcsreas"
-    r"|incident_.*|.*_(during_)?(fu|follow_?up)|(fast_)?decliner|pp_?(population|flag)|per_protocol|pprotfl"
+    r"|incident_.*|.*_(during_)?(fu|follow_?up)|(fast_)?decliner|pp_?(population|flag)|per_protocol|(pprot|compl)fl"
     r"|(reason_(for_)?)?(exit|discharge|leaving|discontinuation|end_of_study)(_reason|_status)?"
     r"|(.*_)?(drop_?out|dropped_out|withdr[ae]w(n|al)?|lost_to.*|ltfu|completer|autopsy)(_.*)?": FUTURE,
 }
@@ -185,7 +185,8 @@ def _why_no_input(column: Column, roles: Roles) -> str:
         return UNREADABLE
     if roles.table.by_test and not column.facts.form and not roles.is_fixed(column):
         return "it describes a test's row, and not the visit"
-    if _counts_down(column, roles) or _summarises_visits(column, roles):
+    is_incident = column.titles[0].startswith("inc_") and is_flag(column)
+    if is_incident or _counts_down(column, roles) or _summarises_visits(column, roles):
         return FUTURE
     if column.mentions(f"{names.AGE}|time") and column.is_numeric and (original := _copied_time(column, roles)):
         return f"it repeats {original}"

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
 from forecog.cohort.catalogue import CATALOGUE, Measure
 from forecog.cohort.findings import printable
+from forecog.cohort.hints import names
 from forecog.cohort.layouts import Field
 from forecog.cohort.layouts.layout import known
 from forecog.cohort.roles import Roles
@@ -41,6 +43,7 @@ _SYNONYMS = {
 }
 _SYNONYM = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _SYNONYMS.items()))
 _FIRST_NEUTRAL, _LAST_NEUTRAL = re.compile(f"^({_NEUTRAL})"), re.compile(f"({_NEUTRAL})$")
+_AT_BASELINE = re.compile("^(baseline|bl)_|_?(at_)?(baseline|bl)$|_0$")
 _MOST_CODES = 12
 _MOST_LEVELS_OF_SCHOOLING = 7
 _ENOUGH_TO_TELL = 30
@@ -71,12 +74,22 @@ def measure_called(title: str) -> str:
 
 def find_measures(roles: Roles) -> None:
     for column in list(roles.free):
-        name = next(filter(None, map(measure_called, column.titles)), "")
+        name = next(filter(None, map(measure_called, _plain_titles(column, roles))), "")
         if name and name not in roles and _fits(column, CATALOGUE[name]):
             roles.confirm(name, column)
         elif "sex" not in roles and column.is_called("(fe)?male|woman|man", "is|sex|gender") and is_flag(column):
             sexes = ("M", "F") if column.mentions("female|woman") else ("F", "M")
             roles.confirm("sex", column, codes={label: sexes[flag_of(label)] for label in column.labels})
+
+
+def _plain_titles(column: Column, roles: Roles) -> Iterator[str]:
+    """A column's titles, and then what is left of them without words that change nothing here."""
+    yield from column.titles
+    if column.mentions("^(sex|gender)>") and not column.mentions(names.OTHER_PEOPLE):
+        yield "sex"
+    # Where each person has one visit, a value at baseline is that visit's.
+    for title in column.titles if roles.is_only_table and roles.has_row_a_person else ():
+        yield _AT_BASELINE.sub("", title)
 
 
 def doubt_allele_counts(roles: Roles) -> None:

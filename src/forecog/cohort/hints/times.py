@@ -169,14 +169,30 @@ def _find_date_in_parts(roles: Roles) -> None:
         if part is None:
             break
         parts.append(part)
-    if len(parts) < 2 or not names.holds_years(parts[0]):
-        return
+    if len(parts) > 1 and names.holds_years(parts[0]):
+        _give_joined(roles, "date", parts)
+
+
+def find_month_of_death(roles: Roles) -> None:
+    """A year of death may have its month in the next column, filled for the same people."""
+    year = roles.column("death_date")
+    if year is None or year not in roles.table.columns or not names.holds_years(year):
+        return None
+    at = roles.table.columns.index(year)
+    for month in roles.table.columns[max(at - 1, 0) : at + 2]:
+        is_month = month in roles.free and month.is_numeric and month.mentions("mo(n|nth)?>")
+        if is_month and np.array_equal(np.isin(month.values, range(1, 13)), year.filled):
+            return _give_joined(roles, "death_date", [year, month])
+    return None
+
+
+def _give_joined(roles: Roles, role: str, parts: list[Column]) -> None:
     texts = [pa.array(part.distinct[0], pa.string()).take(part.distinct[1]) for part in parts]
     cells = pc.if_else(parts[0].filled, pc.binary_join_element_wise(*texts, "-"), None)
     for part in parts:
         roles.leave(part, "it is part of the date")
-    roles.give("date", replace(parts[0], cells=cells, facts=Facts(conversion="a date is put together from its parts")))
-    roles.found.append(f"{' with '.join(part.name for part in parts)} as date")
+    roles.give(role, replace(parts[0], cells=cells, facts=Facts(conversion="a date is put together from its parts")))
+    roles.found.append(f"{' with '.join(part.name for part in parts)} as {role}")
 
 
 def _is_each_rows_own(column: Column, roles: Roles) -> bool:

@@ -101,6 +101,8 @@ def call_witness(
 
 def _flags_prevalent_dementia(column: Column) -> bool:
     is_named = column.mentions(names.DEMENTIA) and column.mentions(f"{names.BASELINE}|<prev")
+    # `dem_0_6` is dementia between two waves.
+    is_named = is_named and not column.mentions(r"<0_\d")
     return (is_named or column.mentions("<prev(alent)?dem")) and is_flag(column) and not column.mentions("free|<non?>")
 
 

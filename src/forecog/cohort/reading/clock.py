@@ -108,6 +108,11 @@ def without_untimed(observations: Observations, findings: Findings) -> Observati
     untimed = np.isnan(observations[TIME])
     if not untimed.any():
         return observations
+    if (missed := _missed_waves(observations, untimed)).any():
+        findings.notes.append(
+            "Rows with no time, diagnosis or test are taken for waves that were missed, and left out."
+        )
+        return without_untimed(observations.without(missed, "the row has no time, diagnosis or test"), findings)
     # A row whose date could not be read has been reported already, and so has a table whose clock is in question.
     reported = {(problem.file, row) for problem in findings.problems for row in problem.rows}
     is_asked = any(fix.value in ("date", "years") for problem in findings.problems for fix in problem.fixes)
@@ -122,6 +127,15 @@ def without_untimed(observations: Observations, findings: Findings) -> Observati
         if not is_asked and (rows := tuple(row for row in problem.rows if (problem.file, row) not in reported)):
             findings.problems.append(replace(problem, rows=rows))
     return observations.without(untimed, f"{INVALID}the row has no time")
+
+
+def _missed_waves(observations: Observations, untimed: np.ndarray) -> np.ndarray:
+    """A panel may list every wave for everyone, with a weight or a status on the rows of those who did not come."""
+    examined = observations.filled(["diagnosis", *(name for name, each in observations.measures.items() if each.score)])
+    missed = untimed & ~examined
+    is_a_pattern = missed.sum() > max(len(missed) / 20, 10) and (~untimed[examined]).sum() > 0.9 * examined.sum()
+    # In a wide table, such rows may instead come of mistaking a column for a visit's.
+    return missed & (is_a_pattern and WAVE not in observations)
 
 
 def check_labels(observations: Observations, findings: Findings) -> None:

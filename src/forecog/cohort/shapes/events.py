@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from forecog.cohort.account import Origin
 from forecog.cohort.arrays import Groups, only
 from forecog.cohort.findings import Findings, printable
+from forecog.cohort.hints import names
 from forecog.cohort.hints.witnesses import says_dementia, says_died
 from forecog.cohort.maps.table_map import TableMap
 from forecog.cohort.roles import is_fixed
@@ -40,6 +41,12 @@ def spread_times_to_events(table: Table, test: Column, censored: Column, date: C
         if rows.any():
             columns.append(_part_of(replace(censored, cells=happened), rows, outcome, outcome))
             columns.append(_part_of(date, rows, outcome, f"{outcome} date"))
+    # With no row for death, the reason for censoring tells who died.
+    for reason in (each for each in table.columns if each.key in ("evntdesc", "cnsdtdsc")):
+        died = reason.where(says_died) & outcomes["dementia"] & (censored.values != 0)
+        if died.any() and not outcomes["death"].any():
+            columns.append(_part_of(replace(date, name=reason.name), died, "death", "death date"))
+            break
     for column in list(table.columns):
         is_about_person = table.ids is not None and is_fixed(column, Groups(table.ids.distinct[1]))
         if not (is_alone and is_about_person) or _DESCRIBES_THE_EVENT.fullmatch(column.key):
@@ -59,7 +66,8 @@ def spread_event_log(table: Table, table_map: TableMap, findings: Findings) -> b
     if table.ids is None or len(dates) != 1 or any(table_map.roles_of(column.keys) for column in table.columns):
         return False
     others = [column for column in table.columns if column not in dates]
-    if any(column.is_numeric for column in others):
+    # In a register of deaths, a code of dementia is the cause, and its date is not the onset.
+    if dates[0].mentions(names.DEATH) or any(column.is_numeric for column in others):
         return False
     for kind in others:
         stages = set(map(diagnosis_of, kind.labels))

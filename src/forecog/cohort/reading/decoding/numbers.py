@@ -73,7 +73,7 @@ class NumberDecoder(Decoder):
         if spikes := missing_code_spikes(values, measure):
             cells = np.isin(values, spikes)
             listed = ", ".join(f"{code:g}" for code in spikes)
-            what = f"{listed} stands apart from the other values, and is a usual code for a missing one"
+            what = f"{listed} stands apart from the other values, and may be a code for a missing one"
             self._report(cells, what, codes=np.unique(written[cells]).tolist(), may_be_real=True)
             self._blank(values, cells, f"{INVALID}probably a missing code")
 

@@ -9,6 +9,7 @@ from forecog.cohort.catalogue import Measure
 from forecog.cohort.vocabulary import MISSING_CODES
 
 _FEWEST_BESIDE_A_SPIKE = 10
+_SDS_FROM_ZERO, _MOST_GAPS = 4, 0.15
 _CODES = np.sort(MISSING_CODES)
 # The days from which spreadsheets, SAS and Unix count.
 _EPOCHS = np.array(["1899-12-30", "1899-12-31", "1900-01-01", "1960-01-01", "1970-01-01"], "datetime64[D]").astype(
@@ -78,6 +79,12 @@ def _is_zero_a_gap(levels: np.ndarray, counts: np.ndarray, measure: Measure) -> 
     """Whether 0 is common while the values next to it are not, as with an MMSE of 0 on a tenth of the rows."""
     if len(levels) < _FEWEST_BESIDE_A_SPIKE or levels[0] != 0 or counts[0] < 5 or measure.worse == "high":
         return False
+    if measure.modality == "other":
+        # Many of a user's own measures are truly 0 for some people. A weight or a pressure is far from it for all.
+        mean = np.average(levels[1:], weights=counts[1:])
+        sd = np.sqrt(np.average((levels[1:] - mean) ** 2, weights=counts[1:]))
+        if mean < _SDS_FROM_ZERO * sd or counts[0] > _MOST_GAPS * counts.sum():
+            return False
     median = levels[1:][np.searchsorted(np.cumsum(counts[1:]), counts[1:].sum() / 2)]
     nearby = counts[1:][levels[1:] <= median / 2].sum()
     return bool(counts[0] > 3 * nearby and nearby <= 0.03 * counts[1:].sum())
