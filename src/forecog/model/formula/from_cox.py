@@ -171,8 +171,9 @@ def _entry(summary: InputSummary) -> dict[str, Any]:
     entry: dict[str, Any] = {"label": measure.label, "unit": measure.unit or None, "measured_by": measure.source}
     if measure.kind == "category":
         return entry | {"categories": list(measure.categories or summary.shares), "shares": summary.shares}
-    if measure.possible_values:
-        entry["choices"] = list(measure.possible_values)
+    if choices := measure.possible_values or ((0, 1) if measure.high is None and summary.is_yes_or_no else ()):
+        entry["choices"] = list(choices)
+        measure = replace(measure, low=min(choices), high=max(choices))
     else:
         entry |= {"low": measure.low, "high": measure.high}
     usual = np.clip([summary.low, summary.high], measure.low, measure.high).tolist()
