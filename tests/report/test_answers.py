@@ -218,3 +218,12 @@ def test_recalibration_is_credited_only_with_a_gain_that_its_table_calls_clear()
     assert "does not show that recalibration helps" in report.section("finding")
     assert "lowers its Brier score" not in report.page
     assert "clearly above 0 at 0 of" in report.section("external")
+
+
+def test_where_most_die_first_a_model_is_judged_against_chance_at_the_main_horizon(real_data):
+    results = forecog.cross_validate(real_data / "cohorts/paquid_1000.csv", models=["cox"], settings={"resamples": 200})
+    figures = results.metrics.query("model == 'cox' and subgroup.isna() and horizon.isna()").set_index("metric")[
+        "value"
+    ]
+    assert figures["c_index"] < 0.56 < 0.7 < figures["time_auc"]
+    assert "Can it be used? Yes" in str(results)

@@ -269,7 +269,16 @@ def _metric_table(records: list[tuple], held_out: HeldOut) -> pd.DataFrame:
 
 def _target_table(targets: Sequence[Target]) -> pd.DataFrame:
     records = [
-        (each.name, each.kind, each.label, each.primary, each.comparator, each.people, each.chance_metric, each.chance)
+        (
+            each.name,
+            each.kind,
+            each.label,
+            each.primary,
+            each.comparator,
+            each.people,
+            each.metric_against_chance,
+            each.chance,
+        )
         for each in targets
     ]
     columns = ["target", "kind", "label", "metric", "comparator", "people", "chance_metric", "chance"]

@@ -77,8 +77,8 @@ def _differences(
     metrics = [name for name, each in definitions.items() if each.target == target.name and each.better in DIRECTIONS]
     chance = Estimate(target.chance, np.array(target.chance))
     for model in target.models:
-        if found := headlines.get((model, target.chance_metric)):
-            yield "chance", model, "chance", target.chance_metric, found - chance
+        if found := headlines.get((model, target.metric_against_chance)):
+            yield "chance", model, "chance", target.metric_against_chance, found - chance
         for kind, reference in _references(target, model).items():
             own, other = _on_the_same_people(target, (model, reference), headlines, bootstrap)
             for metric in (metric for metric in metrics if metric in own and metric in other):
@@ -110,7 +110,7 @@ def judge(targets: Sequence[Target], differences: pd.DataFrame, definitions: Map
     models = [model for model in targets[0].held_out.forecasts if model != NO_INFORMATION] if targets else []
     records = []
     for model, target in ((model, target) for model in models for target in targets if model in target.models):
-        chance = rows.get(("chance", model, target.chance_metric))
+        chance = rows.get(("chance", model, target.metric_against_chance))
         rival = rows.get(("comparator", model, target.primary))
         shortfall = target.forecast_by(model).shortfall
         beats_chance = bool(not shortfall and chance and chance.difference > 0 and chance.p_adjusted < CHANCE_LEVEL)

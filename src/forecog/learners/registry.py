@@ -75,7 +75,7 @@ VARIANTS = {
     "ktmnet-c2": _ktmnet("KTMnet on MRI, PET, risk factors and cognitive tests", modalities=(*_C1, "cognitive")),
     "ktmnet-c3": _ktmnet("KTMnet on MRI, PET, risk factors and CSF", modalities=(*_C1, "csf")),
     "ktmnet-c4": _ktmnet("KTMnet on all five of the paper's modalities", modalities=(*_C1, "cognitive", "csf")),
-    "cox": Variant("cox", "ridge Cox regression on the latest values"),
+    "cox": Variant("cox", "proportional hazards of onset and death, on the latest values"),
     "boosting": Variant(
         "boosting", "gradient-boosted trees on summaries of the history, fitted to at most 200,000 rows"
     ),

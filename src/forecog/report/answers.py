@@ -180,7 +180,7 @@ class Answers:
         own, other = (self.estimates.get(each, target.metric)[0] for each in (self.estimates.first, target.comparator))
         if verdict == "worse" and (target.kind == "score" or other - own > MOST_BEHIND):
             return "behind"
-        at_best = np.fmax(own, self.estimates.get(self.estimates.first, target.metric)[2])
+        at_best = np.fmax(*self.estimates.get(self.estimates.first, target.chance_metric)[::2])
         return "weak" if target.kind == "risk" and at_best < LEAST_DISCRIMINATION else "sound"
 
     @property

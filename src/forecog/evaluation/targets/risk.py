@@ -79,6 +79,18 @@ class Risk(Target):
         return min(self.estimable, key=lambda years: abs(years - usual), default=None)
 
     @cached_property
+    def metric_against_chance(self) -> str:
+        """Over a long follow-up in which more die first than fall ill, the old are hardly likelier ever to fall ill.
+
+        C is then near one half even for the true risks, so the AUC at the main horizon takes its place.
+        """
+        years, counts = self.main_horizon, np.bincount(self.event, minlength=len(Event))
+        is_long = years is not None and self.held_out.follow_up >= 2 * years
+        if not (years and is_long and counts[Event.COMPETING] > counts[Event.ENDPOINT]):
+            return self.chance_metric
+        return "time_auc" if all(self.gives_risk(model, years) for model in self.models) else self.chance_metric
+
+    @cached_property
     def shortfall(self) -> str:
         return super().shortfall or ("" if enough(self.person[self.event == Event.ENDPOINT]) else "too few events")
 

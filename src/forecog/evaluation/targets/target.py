@@ -88,6 +88,11 @@ class Target(ABC):
     def chance_metric(self) -> str:
         """The name of `discrimination`."""
 
+    @property
+    def metric_against_chance(self) -> str:
+        """The metric on which a model is said to beat chance."""
+        return self.chance_metric
+
     @abstractmethod
     def subgroup_metrics(self, model: str) -> dict[str, Statistic]:
         """The few metrics that are given for each subgroup."""
