@@ -296,3 +296,11 @@ def test_a_column_that_starts_from_zero_is_not_asked_about(cohort):
     visits = cohort[cohort["diagnosis"] != "dead"]
     followed = np.log1p(visits["years"]).where((visits["years"] == 0) | (visits["years"] > 0.9))
     assert read_cohort(visits.assign(log_followed=followed)).visits["log_followed"].min() == 0
+
+
+def test_a_death_after_leaving_for_another_reason_is_still_a_death(cohort):
+    died = cohort["years"].where(cohort["diagnosis"].eq("dead")).groupby(cohort["participant"]).transform("max")
+    has_left = pd.factorize(cohort["participant"])[0] % 4 == 0
+    reason = np.where(died.notna() & ~has_left, "Deceased", "Completed")
+    table = cohort.assign(exit_reason=reason, death_years=died)[cohort["diagnosis"] != "dead"]
+    assert outcomes_of(table)["dead"].count() == cohort["diagnosis"].eq("dead").sum()

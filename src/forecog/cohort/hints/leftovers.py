@@ -57,9 +57,10 @@ _CONTEXT = re.compile(r"(race|ethnicity|site)_\d+|(race|ethnicity)_choice_.*")
 
 def sort_leftovers(roles: Roles) -> None:
     """Describe each of the user's own measures, and leave the other free columns unread."""
-    _pass_over_undated_forms(roles)
-    _pass_over_closing_forms(roles)
-    _pass_over_other_events(roles)
+    if roles.free:
+        _pass_over_undated_forms(roles)
+        _pass_over_closing_forms(roles)
+        _pass_over_other_events(roles)
     for name, (columns, stated) in list(roles.given.items()):
         if not (stated.measure or name in ROLES or name in CATALOGUE or name.startswith("_")):
             roles.given[name] = Assignment(columns, Field(measure=_described(name, columns[0], roles)))

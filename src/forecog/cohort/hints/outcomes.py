@@ -52,6 +52,7 @@ def find_outcomes(roles: Roles) -> None:
         if named and not has_time(roles, outcome) and clock_of(named[0], roles):
             _give_time(roles, outcome, named[:1])
     _doubt_universal_death(roles)
+    _prefer_dated_deaths(roles)
     if not has_diagnoses(roles) or "event" in roles or has_time(roles, "onset"):
         _find_onset(roles, [column for column in times if column in roles.free])
     if "died" in roles and not has_time(roles, "death"):
@@ -159,6 +160,17 @@ def _doubt_universal_death(roles: Roles) -> None:
         roles.withdraw(role)
         answers = {"If everyone died": role, "If for some it is only the end of follow-up": "ignore"}
         roles.ask(column, "everyone has a time of death, and no column is known to say who died", answers)
+
+
+def _prefer_dated_deaths(roles: Roles) -> None:
+    """A reason for leaving a study misses those who died later. If only a few others have a date of death, it is one."""
+    flag, time = roles.column("died"), time_column(roles, "death")
+    if not flag or not time or f"{flag.name} as died" not in roles.found or flag is roles.column("event"):
+        return
+    flagged, dated = (roles.people.count(rows) > 0 for rows in (says(flag, "died"), own_times(time)))
+    if is_worded(flag, "died") and (~flagged).any() and 0 < dated[~flagged].mean() < 0.5:
+        roles.withdraw("died")
+        roles.free.append(flag)
 
 
 def _find_onset(roles: Roles, times: list[Column]) -> None:

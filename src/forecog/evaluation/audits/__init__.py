@@ -47,12 +47,15 @@ def cohort_leakage(cohort: Cohort) -> dict[str, str]:
     unknown = [name for name, measure in cohort.measures.items() if measure.modality == "other"]
     if not unknown:
         return {}
-    settings = TaskSettings.model_validate({"inputs": unknown, "forecast": {"scores": ()}})
+    # The audit holds an unknown column against the known tests, as it will in a run.
+    tests = [name for name, measure in cohort.measures.items() if measure.modality == "cognitive"]
+    settings = TaskSettings.model_validate({"inputs": unknown + tests, "forecast": {"scores": ()}})
     try:
         examples = build_examples(cohort, settings)
     except InputError:
         return {}
-    return find_leakage(examples.take(~pd.Index(examples.person).duplicated()))
+    found = find_leakage(examples.take(~pd.Index(examples.person).duplicated()))
+    return {name: finding for name, finding in found.items() if name in unknown}
 
 
 def _targets(examples: Examples, follow_up: float, seed: int) -> list[Target]:
