@@ -163,7 +163,7 @@ def _doubt_universal_death(roles: Roles) -> None:
 
 
 def _prefer_dated_deaths(roles: Roles) -> None:
-    """A reason for leaving a study misses those who died later. If only a few others have a date of death, it is one."""
+    """A reason for leaving a study misses those who died later. If few others have a date of death, those count."""
     flag, time = roles.column("died"), time_column(roles, "death")
     if not flag or not time or f"{flag.name} as died" not in roles.found or flag is roles.column("event"):
         return
