@@ -2,12 +2,14 @@
 
     python -m benchmarks.forecast_speed
 
-Both learn the risk of dementia and MMSE's median and interval, from the same table. It needs .peers/sksurv.
+Both learn the risk of dementia and MMSE's median and interval, from the same table. Each time is the median of three.
+It needs .peers/sksurv.
 """
 
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import pandas as pd
 
@@ -27,10 +29,12 @@ def rows(folder: Path) -> Iterator[list]:
         table.to_csv(folder / "training.csv", index=False)
         table.head(1).to_csv(folder / "histories.csv", index=False)
         options = ["--set", "forecast.scores=mmse", "-o", folder / "model.forecog", "--overwrite"]
-        ours = time_process([*FORECOG, "train", folder / "training.csv", *options])
+        training = [*FORECOG, "train", folder / "training.csv", *options]
         script = Path(__file__).with_name("forecast_sksurv.py")
-        peers = time_process([peer_python("sksurv"), script, "cox-history,lightgbm", folder])
-        yield [name, ours.seconds, peers.seconds, f"{peers.seconds / ours.seconds:.1f}x"]
+        peer = [peer_python("sksurv"), script, "cox-history,lightgbm", folder]
+        turns = [(time_process(training).seconds, time_process(peer).seconds) for _ in range(3)]
+        ours, theirs = map(median, zip(*turns, strict=True))
+        yield [name, ours, theirs, f"{theirs / ours:.1f}x"]
 
 
 if __name__ == "__main__":

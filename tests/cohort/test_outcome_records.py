@@ -304,3 +304,8 @@ def test_a_death_after_leaving_for_another_reason_is_still_a_death(cohort):
     reason = np.where(died.notna() & ~has_left, "Deceased", "Completed")
     table = cohort.assign(exit_reason=reason, death_years=died)[cohort["diagnosis"] != "dead"]
     assert outcomes_of(table)["dead"].count() == cohort["diagnosis"].eq("dead").sum()
+
+
+def test_an_onset_within_hours_of_the_first_visit_is_an_onset():
+    table = pd.DataFrame({"participant": 1, "years": [0, 0.001], "diagnosis": ["nondemented", "dementia"]})
+    assert read_cohort(table).visits["years"].tolist() == [0, 0.001]

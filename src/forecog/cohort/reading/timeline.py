@@ -184,7 +184,10 @@ def _merged(observations: Observations, table_map: TableMap, findings: Findings)
     """Rows of one person and time are one visit. They may fill each other's gaps, and must not disagree."""
     dead = observations["diagnosis"] == "dead"
     fresh = np.ones(len(observations), bool)
-    fresh[1:] = (np.diff(observations[PERSON]) != 0) | (np.diff(observations[TIME]) > SAME_VISIT) | np.diff(dead)
+    gaps, diagnosis = np.diff(observations[TIME]), observations["diagnosis"]
+    # An exact onset may follow the first visit by only hours.
+    is_onset = (gaps > 1e-6) & (diagnosis[1:] == "dementia") & (diagnosis[:-1] == "nondemented")
+    fresh[1:] = (np.diff(observations[PERSON]) != 0) | (gaps > SAME_VISIT) | np.diff(dead) | is_onset
     if fresh.all():
         return observations
     visits, precedence = Groups(np.cumsum(fresh)), np.nan_to_num(observations.numbers(PRECEDENCE))
