@@ -54,6 +54,8 @@ def rows(people: int, folder: Path) -> Iterator[list]:
         cost = time_process([*FORECOG, "train", training, "--model", name, "-o", model, "--overwrite"])
         time_process([*FORECOG, "predict", model, asked, "--horizons", YEARS, "-o", risks, "--overwrite"])
         yield ["", name, error(written()), cost.seconds, cost.cpu_seconds, round(cost.peak_mb)]
+    cost = time_process([*FORECOG, "evaluate", training, "-o", folder / "run", "--overwrite"])
+    yield ["", "`evaluate`, with its report", "", cost.seconds, cost.cpu_seconds, round(cost.peak_mb)]
     cost = time_process([peer_python("xgboost"), Path(__file__).with_name("size_xgboost.py"), training, asked, risks])
     yield ["", "XGBoost", error(written()), cost.seconds, cost.cpu_seconds, round(cost.peak_mb)]
 
