@@ -144,6 +144,10 @@ class Observations:
                     break
         return filled
 
+    def tested(self) -> np.ndarray:
+        """The rows that have any score."""
+        return self.filled(name for name, measure in self.measures.items() if measure.score)
+
     def add(self, measure: Measure, values: np.ndarray | pd.Series) -> None:
         self.measures[measure.name] = measure
         self[measure.name] = values

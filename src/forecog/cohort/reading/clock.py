@@ -131,7 +131,7 @@ def without_untimed(observations: Observations, findings: Findings) -> Observati
 
 def _missed_waves(observations: Observations, untimed: np.ndarray) -> np.ndarray:
     """A panel may list every wave for everyone, with a weight or a status on the rows of those who did not come."""
-    examined = observations.filled(["diagnosis", *(name for name, each in observations.measures.items() if each.score)])
+    examined = observations.filled(["diagnosis"]) | observations.tested()
     missed = untimed & ~examined
     is_a_pattern = missed.sum() > max(len(missed) / 20, 10) and (~untimed[examined]).sum() > 0.9 * examined.sum()
     # In a wide table, such rows may instead come of mistaking a column for a visit's.

@@ -71,9 +71,7 @@ def share_outcomes(observations: Observations) -> None:
 def _date_deaths_by_their_rows(observations: Observations) -> None:
     """A flag of death with no time of its own, on a row with no test or diagnosis, means that the row is the death."""
     if "died" in observations and not any(f"death_{clock}" in observations for clock in CLOCKS):
-        examined = observations.filled(
-            ["diagnosis", *(name for name, each in observations.measures.items() if each.score)]
-        )
+        examined = observations.filled(["diagnosis"]) | observations.tested()
         people = Groups(observations[PERSON])
         is_own_row = (people.count(examined) > 0) & (people.count(examined & (observations["died"] == 1)) == 0)
         deaths = is_own_row & (observations["died"] == 1) & observations.filled(["date", "years", "age"])

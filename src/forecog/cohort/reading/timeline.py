@@ -166,7 +166,7 @@ def _join_late_diagnoses(observations: Observations, findings: Findings) -> None
     rows = np.flatnonzero(is_soon & ~diagnosed[:-1] & diagnosed[1:] & (observations["diagnosis"][1:] != "dead")) + 1
     if not len(rows):
         return
-    tested = observations.filled(name for name, each in observations.measures.items() if each.score)
+    tested = observations.tested()
     visits = Groups(observations[PERSON], time)
     rows = rows[(visits.count(diagnosed) == 0)[rows - 1] & tested[rows - 1] & (visits.count(tested) == 0)[rows]]
     delay = np.full(len(time), np.nan)
@@ -290,9 +290,8 @@ def _if_widespread(observations: Observations, faulty: np.ndarray) -> str:
 
 def _carry_diagnoses_forward(visits: Observations, findings: Findings) -> None:
     people = Groups(visits[PERSON])
-    tested = visits.filled(name for name, measure in visits.measures.items() if measure.score)
     latest = people.carried_forward(only(visits.filled(["diagnosis"]), np.arange(len(visits), dtype=float)))
-    source = np.where(tested & ~np.isnan(latest), latest, np.arange(len(visits))).astype(int)
+    source = np.where(visits.tested() & ~np.isnan(latest), latest, np.arange(len(visits))).astype(int)
     for name in _CLINICAL:
         visits[name] = visits[name][source]
     findings.notes.append("A visit with tests and no diagnosis has the diagnosis before it, as the map says.")
